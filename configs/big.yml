@@ -1,0 +1,44 @@
+# The big Transformer with OpenNMT-tf's recipe, for many millions of pairs. Below ten million, raise dropout to 0.3.
+# Put your own file names in a second file, and run:
+#   nmt-train --config configs/big.yml my-files.yml train --with_eval
+model_dir: runs/big
+
+model:
+  num_layers: 6
+  num_units: 1024
+  num_heads: 16
+  ffn_inner_dim: 4096
+  share_embeddings: all
+  dropout: 0.1
+
+data:
+  train_features_file: train.src
+  train_labels_file: train.tgt
+  eval_features_file: valid.src
+  eval_labels_file: valid.tgt
+  subwords:
+    vocab_size: 32000
+
+params:
+  learning_rate: 2.0
+  optimizer_params: {beta_1: 0.9, beta_2: 0.998}
+  decay_type: NoamDecay
+  decay_params: {warmup_steps: 8000}
+  label_smoothing: 0.1
+  beam_width: 4
+  length_penalty: 0.6
+
+train:
+  batch_type: tokens
+  batch_size: 0
+  effective_batch_size: 25000
+  maximum_features_length: 100
+  maximum_labels_length: 100
+  max_step: 300000
+  save_checkpoints_steps: 1000
+
+eval:
+  steps: 5000
+  scorers: [bleu, chrf]
+  save_eval_predictions: true
+  early_stopping: {metric: bleu, min_improvement: 0.1, steps: 5}

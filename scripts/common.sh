@@ -1,0 +1,69 @@
+# shellcheck shell=bash
+# Shared by the other scripts: where things live, and how conda-forge packages get installed.
+
+repo=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=${NMT_TRAIN_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/nmt-train}
+
+say() { printf '%s\n' "$*" >&2; }
+
+fail() {
+  say "error: $*"
+  exit 2
+}
+
+find_installer() {
+  local candidate
+  for candidate in micromamba "${MAMBA_EXE:-}" mamba conda "${CONDA_EXE:-}"; do
+    if [[ -n $candidate ]] && type -P "$candidate"; then return; fi
+  done
+  fail "the dependencies are installed with micromamba, mamba or conda, and none was found.
+micromamba is one small program and needs no administrator rights. Install it as described at
+  https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html
+then open a new terminal and run this script again."
+}
+
+# ensure_environment LIST...: prints the folder that holds the packages of scripts/environments/LIST.txt,
+# installing them if needed. The folder's name depends on the lists, so a changed pin gets a new one.
+ensure_environment() {
+  local list packages=() digest prefix installer
+  for list in "$@"; do
+    mapfile -t -O "${#packages[@]}" packages < <(grep -v '^#' "$repo/scripts/environments/$list.txt")
+  done
+  digest=$(printf '%s\n' "${packages[@]}" | sha256sum | cut -c1-10)
+  prefix=$cache/environments/$1-$digest
+  mkdir -p "$cache/environments"
+  (
+    flock 9
+    [[ -f $prefix/.complete ]] && exit
+    installer=$(find_installer) || exit
+    say "Installing the '$1' packages into $prefix"
+    rm -rf "$prefix"
+    "$installer" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+      "${packages[@]}" >&2 || fail "the installation failed; check the network and the free disk space, then try again."
+    touch "$prefix/.complete"
+  ) 9>"$prefix.lock" || return
+  printf '%s\n' "$prefix"
+}
+
+# use_toolchain PREFIX: puts that environment's compiler and build tools first, without activating it.
+use_toolchain() {
+  export PATH=$1/bin:$PATH CXX=$1/bin/x86_64-conda-linux-gnu-g++
+  export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$repo CCACHE_NOHASHDIR=1
+  export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+  unset CXXFLAGS CPPFLAGS LDFLAGS # Those of another active environment would point at its libraries.
+}
+
+# configure FOLDER PREFIX [CMAKE_OPTION...]: runs CMake, and shows its output only if it fails.
+configure() {
+  local folder=$1 prefix=$2
+  shift 2
+  # CMake remembers where it found things, so another environment needs a fresh start.
+  grep -qsF "$prefix/" "$folder/CMakeCache.txt" || rm -rf "$folder"
+  mkdir -p "$folder"
+  cmake -S "$repo" -B "$folder" -G Ninja -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+    -DCMAKE_EXE_LINKER_FLAGS="-Wl,-rpath,$prefix/lib -Wl,--disable-new-dtags -Wl,--allow-shlib-undefined" \
+    "$@" >"$folder/configure.log" 2>&1 || {
+    cat "$folder/configure.log" >&2
+    fail "CMake could not configure the build; its messages are above."
+  }
+}

@@ -1,0 +1,58 @@
+function(sources_in variable)
+  list(TRANSFORM ARGN APPEND "/*.cc")
+  file(GLOB files CONFIGURE_DEPENDS ${ARGN})
+  set(${variable} ${files} PARENT_SCOPE)
+endfunction()
+
+# The CPU kernels, once for each instruction set. The choice among them is made at run time.
+add_library(nmt_kernels STATIC kernels/dispatch.cc)
+target_include_directories(nmt_kernels PUBLIC .)
+sources_in(kernel_sources kernels/isa)
+function(add_instruction_set name)
+  add_library(nmt_kernels_${name} OBJECT ${kernel_sources})
+  target_include_directories(nmt_kernels_${name} PRIVATE .)
+  target_compile_definitions(nmt_kernels_${name} PRIVATE NMT_ISA=${name} NMT_ISA_NAME="${name}")
+  target_compile_options(nmt_kernels_${name} PRIVATE -O3 -fno-math-errno -fno-trapping-math -ffp-contract=fast ${ARGN})
+  target_link_libraries(nmt_kernels PRIVATE nmt_kernels_${name})
+endfunction()
+add_instruction_set(generic)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_instruction_set(avx2 -mavx2 -mfma)
+  add_instruction_set(avx512 -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma -mprefer-vector-width=512)
+endif()
+
+# Everything that is free of LibTorch.
+sources_in(core_sources base config text data budget formats)
+add_library(nmt_core STATIC ${core_sources})
+target_include_directories(nmt_core PUBLIC .)
+target_compile_definitions(nmt_core PUBLIC NMT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(nmt_core
+  PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
+  PRIVATE ICU::uc SentencePiece::SentencePiece ZLIB::ZLIB
+          $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
+
+# Everything that has tensors.
+sources_in(engine_sources runtime ops model optim decode train)
+if(TARGET torch_cuda)
+  list(FILTER engine_sources EXCLUDE REGEX "/no_cuda.cc$")
+else()
+  list(FILTER engine_sources EXCLUDE REGEX "/cuda.cc$")
+endif()
+add_library(nmt_libtorch INTERFACE)
+target_link_libraries(nmt_libtorch INTERFACE ${TORCH_LIBRARIES} OpenMP::OpenMP_CXX)
+# PyTorch's wheel brings the headers of its own version of fmt, but no library to go with them.
+target_compile_definitions(nmt_libtorch INTERFACE FMT_HEADER_ONLY)
+add_library(nmt_engine STATIC ${engine_sources})
+target_link_libraries(nmt_engine PUBLIC nmt_core nmt_kernels PRIVATE nmt_libtorch)
+target_precompile_headers(nmt_engine PRIVATE <ATen/core/Tensor.h> <fmt/ranges.h> <filesystem> <future>)
+if(OneDNN_FOUND)
+  target_link_libraries(nmt_engine PRIVATE OneDNN::OneDNN)
+  set_source_files_properties(ops/cpu_product.cc PROPERTIES COMPILE_DEFINITIONS NMT_HAS_ONEDNN)
+endif()
+
+add_library(nmt_cli STATIC cli/command_line.cc)
+target_link_libraries(nmt_cli PUBLIC nmt_core PRIVATE Boost::program_options)
+
+add_executable(nmt-train cli/main.cc)
+target_link_libraries(nmt-train PRIVATE nmt_cli nmt_engine)
+install(TARGETS nmt-train)

@@ -1,0 +1,118 @@
+#include "base/files.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <system_error>
+
+#include "base/error.h"
+
+namespace nmt {
+namespace {
+
+std::string system_reason() { return std::generic_category().message(errno); }
+
+int open_descriptor(const Path& path, File::Mode mode) {
+  const bool reading = mode == File::Mode::kRead;
+  if (path == "-") return dup(reading ? STDIN_FILENO : STDOUT_FILENO);
+  const int flags = reading ? O_RDONLY : O_WRONLY | O_CREAT | (mode == File::Mode::kAppend ? O_APPEND : O_TRUNC);
+  return open(path.c_str(), flags | O_CLOEXEC, 0666);
+}
+
+}  // namespace
+
+File::File(Path path, Mode mode) : path_(std::move(path)), descriptor_(open_descriptor(path_, mode)) {
+  if (descriptor_ < 0) {
+    throw UserError("cannot {} '{}': {}. Check the path and its permissions.", mode == Mode::kRead ? "read" : "write",
+                    path_.string(), system_reason());
+  }
+}
+
+File::~File() { close(descriptor_); }
+
+size_t File::read_some(std::span<char> buffer) {
+  const ssize_t count = TEMP_FAILURE_RETRY(read(descriptor_, buffer.data(), buffer.size()));
+  if (count < 0 && errno == EISDIR) throw UserError("'{}' is a folder. Name a file in it.", path_.string());
+  if (count < 0) throw RunError("cannot read '{}': {}.", path_.string(), system_reason());
+  return count;
+}
+
+void File::read_exactly(int64_t offset, std::span<char> buffer) {
+  while (!buffer.empty()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(pread(descriptor_, buffer.data(), buffer.size(), offset));
+    if (count < 0) throw RunError("cannot read '{}': {}.", path_.string(), system_reason());
+    if (count == 0) throw UserError("'{}' ends too early. Restore it from a copy.", path_.string());
+    buffer = buffer.subspan(count);
+    offset += count;
+  }
+}
+
+bool File::read_would_wait() const {
+  pollfd request{.fd = descriptor_, .events = POLLIN, .revents = 0};
+  return poll(&request, 1, 0) == 0;
+}
+
+void File::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(::write(descriptor_, bytes.data(), bytes.size()));
+    if (count < 0) throw RunError("cannot write '{}': {}.", path_.string(), system_reason());
+    bytes.remove_prefix(count);
+  }
+}
+
+void File::sync() {
+  // EINVAL: the file system has no such operation.
+  if (fsync(descriptor_) != 0 && errno != EINVAL) {
+    throw RunError("cannot write '{}': {}.", path_.string(), system_reason());
+  }
+}
+
+// A file system without locks is no reason to refuse a run.
+bool File::try_lock() { return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
+
+std::string read_file(const Path& path) {
+  File file(path, File::Mode::kRead);
+  std::string content;
+  std::array<char, 65536> buffer{};
+  while (const size_t count = file.read_some(buffer)) content.append(buffer.data(), count);
+  return content;
+}
+
+void write_file(const Path& path, std::string_view bytes) {
+  File file(path, File::Mode::kWrite);
+  file.write(bytes);
+  file.sync();
+}
+
+void replace_file(const Path& path, std::string_view bytes) {
+  const Path aside = path.string() + ".partial";
+  write_file(aside, bytes);
+  rename_durably(aside, path);
+}
+
+void rename_durably(const Path& from, const Path& to) {
+  std::error_code error;
+  std::filesystem::rename(from, to, error);
+  if (error) throw RunError("cannot rename '{}' to '{}': {}.", from.string(), to.string(), error.message());
+  File(std::filesystem::absolute(to).parent_path(), File::Mode::kRead).sync();
+}
+
+void make_directories(const Path& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error) {
+    throw UserError("cannot create the folder '{}': {}. Choose a place that you can write to.", path.string(),
+                    error.message());
+  }
+}
+
+bool is_same_file(const Path& a, const Path& b) {
+  std::error_code missing;
+  return std::filesystem::equivalent(a, b, missing);
+}
+
+}  // namespace nmt

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace nmt {
+
+using Path = std::filesystem::path;
+
+// An open file. Errors carry the path and the system's reason: a UserError on opening, a RunError later.
+class File {
+ public:
+  enum class Mode : uint8_t { kRead, kWrite, kAppend };
+
+  // "-" is standard input or output.
+  File(Path path, Mode mode);
+  ~File();
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+
+  // Waits for at least one byte; returns 0 only at the end.
+  size_t read_some(std::span<char> buffer);
+  void read_exactly(int64_t offset, std::span<char> buffer);
+  bool read_would_wait() const;
+
+  void write(std::string_view bytes);
+  void sync();
+
+  // Takes a lock that ends with this object or with the process. False if another process holds it.
+  bool try_lock();
+
+  const Path& path() const { return path_; }
+
+ private:
+  Path path_;
+  int descriptor_;
+};
+
+std::string read_file(const Path& path);
+
+// Returns once the bytes are on disk.
+void write_file(const Path& path, std::string_view bytes);
+
+// Readers see the old content or the new, never a part, even across a crash.
+void replace_file(const Path& path, std::string_view bytes);
+
+// Renames and makes the new name durable.
+void rename_durably(const Path& from, const Path& to);
+
+void make_directories(const Path& path);
+
+bool is_same_file(const Path& a, const Path& b);
+
+}  // namespace nmt

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+// Messages for people, on standard error. Control characters are escaped, so users' text stays text.
+namespace nmt::log {
+
+// Line breaks in a message are indented, so that none of its lines can pass for a message of its own.
+void write(std::string_view prefix, std::string_view message);
+
+template <typename... Args>
+void info(fmt::format_string<Args...> format, Args&&... args) {
+  write("", fmt::format(format, std::forward<Args>(args)...));
+}
+
+template <typename... Args>
+void warning(fmt::format_string<Args...> format, Args&&... args) {
+  write("warning: ", fmt::format(format, std::forward<Args>(args)...));
+}
+
+// The terminal's width in columns, or 0 where standard error is no terminal.
+int terminal_width();
+
+// Keeps one line below the messages, redrawn in place; an empty one removes it. For terminals only.
+void set_status_line(std::string line);
+
+std::string escape_controls(std::string_view text);
+
+}  // namespace nmt::log

@@ -1,0 +1,30 @@
+#include "base/nearest_name.h"
+
+#include <algorithm>
+#include <cctype>
+#include <cstdint>
+#include <numeric>
+#include <utility>
+
+namespace nmt {
+
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j < row.size(); ++j) {
+      const bool same = std::tolower(static_cast<uint8_t>(letter)) == std::tolower(static_cast<uint8_t>(b[j - 1]));
+      diagonal = std::exchange(row[j], std::min({row[j] + 1, row[j - 1] + 1, diagonal + (same ? 0 : 1)}));
+    }
+  }
+  return row.back();
+}
+
+std::string nearest_name(std::string_view name, const std::vector<std::string>& candidates) {
+  const auto nearest =
+      std::ranges::min_element(candidates, {}, [&](const std::string& other) { return edit_distance(name, other); });
+  return nearest == candidates.end() ? std::string() : *nearest;
+}
+
+}  // namespace nmt

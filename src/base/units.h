@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace nmt {
+
+constexpr int64_t kMiB = int64_t{1} << 20;
+constexpr int64_t kGiB = int64_t{1} << 30;
+
+constexpr int64_t divide_rounding_up(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
+
+// "2GiB", "1.5 GB", "600M" (a lone letter is binary), or a number of bytes.
+std::optional<int64_t> parse_bytes(std::string_view text);
+
+// "15m", "1h30m", "2 days", or a number of seconds.
+std::optional<double> parse_seconds(std::string_view text);
+
+// "2 epochs", "0.5epoch".
+std::optional<double> parse_epochs(std::string_view text);
+
+std::string format_bytes(int64_t bytes);
+std::string format_seconds(double seconds);
+std::string format_count(int64_t count);  // 12,345
+
+}  // namespace nmt

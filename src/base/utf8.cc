@@ -1,0 +1,58 @@
+#include "base/utf8.h"
+
+#include <unicode/utf8.h>
+
+#include <algorithm>
+
+namespace nmt::utf8 {
+
+std::optional<char32_t> next(std::string_view text, size_t& position) {
+  const auto* bytes = reinterpret_cast<const uint8_t*>(text.data() + position);
+  const auto available = static_cast<int32_t>(std::min<size_t>(text.size() - position, U8_MAX_LENGTH));
+  int32_t used = 0;
+  UChar32 code_point = 0;
+  U8_NEXT(bytes, used, available, code_point);
+  position += used;
+  if (code_point < 0) return std::nullopt;
+  return static_cast<char32_t>(code_point);
+}
+
+bool is_valid(std::string_view text) {
+  for (size_t position = 0; position < text.size();) {
+    if (!next(text, position)) return false;
+  }
+  return true;
+}
+
+std::u32string decode(std::string_view text) {
+  std::u32string decoded;
+  for (size_t position = 0; position < text.size();) decoded += next(text, position).value_or(U'\uFFFD');
+  return decoded;
+}
+
+bool is_space(char32_t code_point) {
+  constexpr std::u32string_view kSingles = U"\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000";
+  if (code_point < 0x80)
+    return (code_point >= 0x09 && code_point <= 0x0d) || (code_point >= 0x1c && code_point <= 0x20);
+  return (code_point >= 0x2000 && code_point <= 0x200a) || kSingles.find(code_point) != std::u32string_view::npos;
+}
+
+bool is_blank(std::string_view text) {
+  for (size_t position = 0; position < text.size();) {
+    if (!is_space(next(text, position).value_or(U'\uFFFD'))) return false;
+  }
+  return true;
+}
+
+std::vector<std::u32string_view> split_on_space(std::u32string_view text) {
+  std::vector<std::u32string_view> words;
+  size_t start = 0;
+  for (size_t i = 0; i <= text.size(); ++i) {
+    if (i < text.size() && !is_space(text[i])) continue;
+    if (i > start) words.push_back(text.substr(start, i - start));
+    start = i + 1;
+  }
+  return words;
+}
+
+}  // namespace nmt::utf8

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace nmt::utf8 {
+
+// Decodes the code point at `position` and moves past it. Ill-formed bytes are passed too, and give nothing.
+std::optional<char32_t> next(std::string_view text, size_t& position);
+
+bool is_valid(std::string_view text);
+
+// Ill-formed bytes become U+FFFD.
+std::u32string decode(std::string_view text);
+
+// White space as Python's str.split() sees it, which sacreBLEU's scores depend on.
+bool is_space(char32_t code_point);
+
+bool is_blank(std::string_view text);
+
+std::vector<std::u32string_view> split_on_space(std::u32string_view text);
+
+}  // namespace nmt::utf8

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "data/batch.h"
+
+namespace nmt {
+
+// Cuts items into the fewest consecutive runs that each cost at most `limit`, as evenly as possible.
+// An item that costs more than `limit` gets a run of its own.
+std::vector<IndexRange> split_evenly(std::span<const int64_t> costs, int64_t limit);
+
+int64_t total_cost(std::span<const int64_t> costs, IndexRange items);
+
+}  // namespace nmt

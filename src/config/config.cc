@@ -1,0 +1,93 @@
+#include "config/config.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "config/layers.h"
+#include "config/readers.h"
+
+namespace nmt {
+namespace {
+
+void read_inference_batch(Section& section, BatchLimit& batch) {
+  if (section.has("batch_size")) batch.unit = BatchUnit::kExamples;  // As in OpenNMT-tf.
+  section.read_choice("batch_type", batch.unit, {"tokens", "examples"});
+  if (batch.unit == BatchUnit::kExamples) batch.size = 32;
+  section.read("batch_size", batch.size, {1, 1'000'000});
+  note_length_bucket_width(section);
+}
+
+EarlyStoppingConfig read_early_stopping(Section section, const std::vector<std::string>& scorers) {
+  std::vector<std::string> metrics = {"loss", "perplexity"};
+  metrics.insert(metrics.end(), scorers.begin(), scorers.end());
+  EarlyStoppingConfig config;
+  std::string given = ascii_lowercase(section.raw("metric").Scalar());
+  if (std::ranges::count(kScorerNames, given) > std::ranges::count(scorers, given)) {
+    section.refuse("metric", "listed in eval.scorers too");
+  }
+  config.metric = metrics[section.choice("metric", 0, metrics)];
+  section.read("min_improvement", config.min_improvement, kNonNegative);
+  section.read("steps", config.steps, kPositive);
+  section.read("min_step", config.min_step, kNonNegative);
+  section.refuse_unknown_keys();
+  return config;
+}
+
+EvalConfig read_eval_section(Section eval) {
+  EvalConfig config;
+  eval.read("steps", config.interval, kPositive);
+  read_inference_batch(eval, config.batch);
+  eval.read("scorers", config.scorers);
+  for (std::string& scorer : config.scorers) {
+    scorer = ascii_lowercase(scorer);
+    if (std::ranges::count(kScorerNames, scorer) == 0) {
+      eval.refuse("scorers", fmt::format("taken from: {}", fmt::join(kScorerNames, ", ")));
+    }
+  }
+  eval.read_choice("tokenize", config.scoring.tokenize, kBleuTokenizerNames);
+  eval.read("lowercase", config.scoring.lowercase);
+  eval.read("save_eval_predictions", config.save_eval_predictions);
+  if (!eval.raw("early_stopping").IsNull()) {
+    config.early_stopping = read_early_stopping(eval.section("early_stopping"), config.scorers);
+  }
+  eval.refuse_unknown_keys();
+  return config;
+}
+
+InferConfig read_infer_section(Section infer, int64_t beam_width) {
+  InferConfig config;
+  read_inference_batch(infer, config.batch);
+  infer.read("n_best", config.n_best, kPositive);
+  if (config.n_best > beam_width) infer.refuse("n_best", fmt::format("at most params.beam_width ({})", beam_width));
+  infer.read("with_scores", config.with_scores);
+  infer.refuse_unknown_keys();
+  return config;
+}
+
+}  // namespace
+
+Config load_config(const ConfigSources& sources) {
+  Section root(merge_layers(sources), "");
+  Config config;
+  std::vector<std::string> freeze_layers;
+  root.read("model_dir", config.model_dir);
+  config.model_type = sources.model_type;
+  config.model_section_yaml = to_yaml(root.raw("model"));
+  config.data = read_data_section(root.section("data"));
+  config.params = read_params_section(root.section("params"), freeze_layers);
+  config.train = read_train_section(root.section("train"), freeze_layers);
+  config.eval = read_eval_section(root.section("eval"));
+  config.infer = read_infer_section(root.section("infer"), config.params.decoding.beam_width);
+  root.refuse_unknown_keys();
+  config.other_sections_yaml = to_yaml(root.in_force());
+  return config;
+}
+
+std::string config_to_yaml(const Config& config, const ModelConfig& model) {
+  YAML::Node root = YAML::Load(config.other_sections_yaml);
+  root["model"] = YAML::Load(model_to_yaml(model));
+  return to_yaml(root);
+}
+
+}  // namespace nmt

@@ -1,0 +1,205 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+#include "config/model_config.h"
+
+// The configuration as typed, validated values. docs/configuration.md describes each key.
+namespace nmt {
+
+enum class BatchUnit : uint8_t { kTokens, kExamples };
+
+inline const char* unit_name(BatchUnit unit) { return unit == BatchUnit::kTokens ? "tokens" : "examples"; }
+
+struct BatchLimit {
+  int64_t size = 0;
+  BatchUnit unit = BatchUnit::kTokens;
+};
+
+// A stretch of training, in updates or in passes over the corpus.
+struct Period {
+  double amount = 0;
+  bool in_epochs = false;
+};
+
+struct SubwordSide {
+  Path model;                                          // An existing model; learnt if empty.
+  std::map<std::string, std::string> trainer_options;  // In SentencePiece's own names.
+};
+
+struct SubwordConfig {
+  bool shared = true;  // Then the two sides below are equal.
+  SubwordSide source;
+  SubwordSide target;
+};
+
+// Marks put around each source sentence.
+struct SequenceControls {
+  bool start = false;
+  bool end = false;
+  bool operator==(const SequenceControls&) const = default;
+};
+
+struct DataConfig {
+  Path train_features_file;
+  Path train_labels_file;
+  Path eval_features_file;
+  Path eval_labels_file;
+  Path source_vocabulary;
+  Path target_vocabulary;
+  std::optional<SubwordConfig> subwords;
+  std::optional<SequenceControls> source_sequence_controls;
+};
+
+struct AdamConfig {
+  double beta_1 = 0.9;
+  double beta_2 = 0.999;
+  double epsilon = 1e-7;
+  std::optional<double> global_clipnorm;
+};
+
+enum class DecayType : uint8_t { kConstant, kNoam, kInvSqrt, kRsqrt, kWarmupHoldDecay };
+
+struct ScheduleConfig {
+  std::optional<double> learning_rate;
+  DecayType decay_type = DecayType::kConstant;
+  Period warmup;
+  std::optional<int64_t> model_dim;  // Noam; the model's width if absent.
+  double initial_learning_rate = 0;  // InvSqrt.
+  double decay_fraction = 0.5;       // WarmupHoldDecay: the share of the run over which the rate falls to zero.
+  int64_t start_decay_steps = 0;
+  int64_t decay_step_duration = 1;
+  double minimum_learning_rate = 0;
+};
+
+struct DecodingConfig {
+  int64_t beam_width = 1;
+  double length_penalty = 0;
+  int64_t minimum_decoding_length = 0;
+  int64_t maximum_decoding_length = 250;
+};
+
+struct ParamsConfig {
+  AdamConfig adam;
+  ScheduleConfig schedule;
+  DecodingConfig decoding;
+  double label_smoothing = 0;
+};
+
+enum class AutotuneMode : uint8_t { kLargest, kFastest };
+
+struct AutotuneConfig {
+  AutotuneMode mode = AutotuneMode::kLargest;
+  int64_t min = 1;
+  std::optional<int64_t> max;
+  double precision = 0.02;
+  int64_t updates = 1;
+  double scale = 0.95;
+  double timeout_seconds = 900;
+  std::optional<int64_t> scale_lr;
+};
+
+enum class Recompute : uint8_t { kFalse, kTrue, kAuto };
+
+struct Stage {
+  Period start;
+  std::vector<std::string> freeze_layers;
+};
+
+struct TrainConfig {
+  BatchLimit batch;                  // A size of 0 asks for the search.
+  std::optional<BatchLimit> update;  // Absent: the searched size is the update size.
+  AutotuneConfig autotune;
+  std::optional<int64_t> memory_limit;
+  Recompute recompute = Recompute::kAuto;
+  std::vector<Stage> stages{Stage{}};  // In order; the first starts at 0.
+  std::optional<int64_t> max_step;
+  std::optional<double> max_epochs;
+  std::optional<double> max_seconds;
+  std::optional<int64_t> maximum_features_length;
+  std::optional<int64_t> maximum_labels_length;
+  Period save_checkpoints{5000};
+  Period save_summary{100};
+  int64_t keep_checkpoint_max = 8;
+};
+
+enum class BleuTokenizer : uint8_t { k13a, kIntl, kZh, kChar, kNone };
+
+// In the order of the enumerators.
+inline const std::vector<std::string> kBleuTokenizerNames = {"13a", "intl", "zh", "char", "none"};
+inline const std::vector<std::string> kScorerNames = {"bleu", "chrf", "chrf++"};
+
+struct ScoringConfig {
+  BleuTokenizer tokenize = BleuTokenizer::k13a;
+  bool lowercase = false;
+};
+
+struct EarlyStoppingConfig {
+  std::string metric = "loss";
+  double min_improvement = 0;
+  int64_t steps = 4;
+  int64_t min_step = 0;
+};
+
+struct EvalConfig {
+  Period interval{5000};
+  BatchLimit batch{2048};
+  std::vector<std::string> scorers;
+  ScoringConfig scoring;
+  bool save_eval_predictions = false;
+  std::optional<EarlyStoppingConfig> early_stopping;
+};
+
+struct InferConfig {
+  BatchLimit batch{2048};
+  int64_t n_best = 1;
+  bool with_scores = false;
+};
+
+// What the command line says about the configuration.
+struct ConfigSources {
+  std::vector<Path> files;
+  std::vector<std::string> assignments;  // section.key=value
+  std::optional<std::string> model_type;
+  std::optional<Path> model_dir;
+  bool auto_config = false;
+};
+
+struct Config {
+  Path model_dir;
+  DataConfig data;
+  ParamsConfig params;
+  TrainConfig train;
+  EvalConfig eval;
+  InferConfig infer;
+
+  // The model is settled late, since a checkpoint supplies whatever these two leave out.
+  std::optional<std::string> model_type;
+  std::string model_section_yaml;
+  std::string other_sections_yaml;  // With defaults filled in.
+
+  ModelConfig model(const ModelConfig& fallback = {}) const {
+    return model_from_yaml(model_section_yaml, model_type ? model_preset(*model_type) : fallback);
+  }
+};
+
+// Merges --auto_config, the files and --set, in rising priority, and validates the result.
+Config load_config(const ConfigSources& sources);
+
+// The configuration in force, as a file that --config accepts.
+std::string config_to_yaml(const Config& config, const ModelConfig& model);
+
+// How the program runs, from the command line. None of it is stored with a model.
+struct RunOptions {
+  std::string device = "auto";
+  int threads = 0;  // 0: all cores.
+  std::optional<uint64_t> seed;
+  Path checkpoint_path;
+};
+
+}  // namespace nmt

@@ -1,0 +1,123 @@
+#include "config/layers.h"
+
+#include <set>
+#include <utility>
+
+#include "base/error.h"
+
+namespace nmt {
+namespace {
+
+constexpr int kMaxDepth = 16;
+constexpr int kMaxNodes = 100'000;
+
+// OpenNMT-tf's values for Transformers, less those of features that don't exist here.
+constexpr const char* kAutoConfig = R"(
+params:
+  optimizer: Adam
+  optimizer_params: {beta_1: 0.9, beta_2: 0.998}
+  learning_rate: 2.0
+  decay_type: NoamDecay
+  decay_params: {warmup_steps: 8000}
+  label_smoothing: 0.1
+  beam_width: 4
+train:
+  batch_type: tokens
+  batch_size: 3072
+  effective_batch_size: 25000
+  maximum_features_length: 100
+  maximum_labels_length: 100
+  max_step: 500000
+)";
+
+// Aliases can make a short text into an endless tree, hence the bounds.
+void check_tree(const YAML::Node& node, std::string_view origin, int depth, int& visited) {
+  if (depth > kMaxDepth || ++visited > kMaxNodes) {
+    throw UserError("{} nests deeper than {} levels or holds over {} values. Is it a configuration file?", origin,
+                    kMaxDepth, kMaxNodes);
+  }
+  std::set<std::string> keys;
+  for (const auto& entry : node) {
+    if (node.IsMap() && !keys.insert(entry.first.Scalar()).second) {
+      throw UserError("{}, line {}: '{}' is given twice. Join the two.", origin, entry.first.Mark().line + 1,
+                      entry.first.Scalar());
+    }
+    check_tree(node.IsMap() ? entry.second : YAML::Node(entry), origin, depth + 1, visited);
+  }
+}
+
+void merge_into(YAML::Node base, const YAML::Node& layer, int depth) {
+  for (const auto& entry : layer) {
+    const std::string& key = entry.first.Scalar();
+    const bool earlier_is_map = base[key].IsMap();
+    // A section whose lines are all commented out changes nothing; deeper down, null removes a setting.
+    if (earlier_is_map && entry.second.IsNull() && depth == 0) continue;
+    if (earlier_is_map && entry.second.IsMap()) {
+      merge_into(base[key], entry.second, depth + 1);
+    } else {
+      base[key] = YAML::Clone(entry.second);
+    }
+  }
+}
+
+YAML::Node load_file(const Path& path) {
+  const std::string origin = fmt::format("'{}'", path.string());
+  const YAML::Node layer = parse_yaml(read_file(path), origin);
+  if (!layer.IsMap() && !layer.IsNull()) {
+    throw UserError("{} is not a configuration: it should hold lines such as 'model_dir: run'.", origin);
+  }
+  return layer;
+}
+
+YAML::Node nest(std::string_view dotted_key, const YAML::Node& value) {
+  const size_t dot = dotted_key.find('.');
+  YAML::Node node;
+  node[std::string(dotted_key.substr(0, dot))] =
+      dot == std::string_view::npos ? value : nest(dotted_key.substr(dot + 1), value);
+  return node;
+}
+
+YAML::Node load_assignment(const std::string& assignment) {
+  const size_t equals = assignment.find('=');
+  if (equals == std::string::npos || equals == 0) {
+    throw UserError("--set '{}' should look like section.key=value, as in --set train.max_step=1000.", assignment);
+  }
+  return nest(assignment.substr(0, equals),
+              parse_yaml(assignment.substr(equals + 1), fmt::format("--set '{}'", assignment)));
+}
+
+}  // namespace
+
+YAML::Node parse_yaml(const std::string& text, std::string_view origin) {
+  try {
+    const YAML::Node root = YAML::Load(text);
+    int visited = 0;
+    check_tree(root, origin, 0, visited);
+    return root;
+  } catch (const YAML::Exception& error) {
+    throw UserError("{}, line {}: not valid YAML ({}). Check the indentation (spaces, no tabs), colons and quotes.",
+                    origin, error.mark.line + 1, error.msg);
+  }
+}
+
+std::string to_yaml(const YAML::Node& node) { return YAML::Dump(node) + "\n"; }
+
+YAML::Node merge_layers(const ConfigSources& sources) {
+  YAML::Node user(YAML::NodeType::Map);
+  for (const Path& file : sources.files) merge_into(user, load_file(file), 0);
+  for (const std::string& assignment : sources.assignments) merge_into(user, load_assignment(assignment), 0);
+  if (sources.model_dir) user["model_dir"] = sources.model_dir->string();
+  if (!sources.auto_config) return user;
+
+  YAML::Node merged = YAML::Load(kAutoConfig);
+  const YAML::Node params = std::as_const(user)["params"];
+  if (params && params.IsMap() && params["decay_type"] && params["decay_type"].Scalar() != "NoamDecay") {
+    // These two are chosen for Noam's schedule; as a plain rate, 2.0 would ruin the run.
+    merged["params"].remove("learning_rate");
+    merged["params"].remove("decay_params");
+  }
+  merge_into(merged, user, 0);
+  return merged;
+}
+
+}  // namespace nmt

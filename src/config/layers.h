@@ -1,0 +1,20 @@
+#pragma once
+
+#include <yaml-cpp/yaml.h>
+
+#include <string>
+#include <string_view>
+
+#include "config/config.h"
+
+namespace nmt {
+
+// Refuses bad syntax, repeated keys and runaway nesting. `origin` names the text in errors.
+YAML::Node parse_yaml(const std::string& text, std::string_view origin);
+
+std::string to_yaml(const YAML::Node& node);
+
+// --auto_config, the files and --set as one tree. Maps merge key by key; any other value replaces the earlier one.
+YAML::Node merge_layers(const ConfigSources& sources);
+
+}  // namespace nmt

@@ -1,0 +1,83 @@
+#include "config/model_config.h"
+
+#include <fmt/ranges.h>
+
+#include <map>
+
+#include "base/error.h"
+#include "base/nearest_name.h"
+#include "config/layers.h"
+#include "config/section.h"
+
+namespace nmt {
+namespace {
+
+constexpr int64_t kMaxLayers = 1000;
+constexpr int64_t kMaxWidth = 1 << 20;
+
+// The section with every key filled in.
+YAML::Node describe(const ModelConfig& model) {
+  Section section{YAML::Node(), "model"};
+  read_model_section(section, model);
+  return section.in_force();
+}
+
+}  // namespace
+
+ModelConfig model_preset(std::string_view model_type) {
+  const ModelConfig tiny{
+      .encoder_layers = 2, .decoder_layers = 2, .num_units = 64, .num_heads = 2, .ffn_inner_dim = 64};
+  const ModelConfig big{.num_units = 1024, .num_heads = 16, .ffn_inner_dim = 4096};
+  const std::map<std::string, ModelConfig> presets = {
+      {"Transformer", {}}, {"TransformerBase", {}}, {"TransformerBig", big}, {"TransformerTiny", tiny}};
+  std::vector<std::string> names;
+  for (auto [name, preset] : presets) {
+    if (model_type == names.emplace_back(name)) return preset;
+    preset.share_embeddings = EmbeddingSharing::kAll;
+    if (model_type == names.emplace_back(name + "SharedEmbeddings")) return preset;
+  }
+  throw UserError("there is no --model_type '{}'. Did you mean {}? The choices are {}.", model_type,
+                  nearest_name(model_type, names), fmt::join(names, ", "));
+}
+
+ModelConfig read_model_section(Section section, ModelConfig base) {
+  const auto layers = section.integers("num_layers", {base.encoder_layers, base.decoder_layers}, {1, kMaxLayers});
+  if (layers.empty() || layers.size() > 2) section.refuse("num_layers", "a number, or [encoder, decoder]");
+  base.encoder_layers = layers.front();
+  base.decoder_layers = layers.back();
+  section.read("num_units", base.num_units, {4, kMaxWidth});
+  section.read("num_heads", base.num_heads, {1, kMaxWidth});
+  section.read("ffn_inner_dim", base.ffn_inner_dim, {1, kMaxWidth});
+  section.read_choice("ffn_activation", base.ffn_activation, {"relu", "gelu", "swish"});
+  section.read_choice("share_embeddings", base.share_embeddings, {"none", "source_target_input", "target", "all"});
+  section.read("pre_norm", base.pre_norm);
+  section.read("dropout", base.dropout, kProbability);
+  section.read("attention_dropout", base.attention_dropout, kProbability);
+  section.read("ffn_dropout", base.ffn_dropout, kProbability);
+  section.refuse_unknown_keys();
+  if (base.num_units % 2 != 0 || base.num_units % base.num_heads != 0) {
+    throw UserError("model.num_units ({}) must be even and a multiple of model.num_heads ({}). Change one of them.",
+                    base.num_units, base.num_heads);
+  }
+  return base;
+}
+
+std::string model_to_yaml(const ModelConfig& model) { return to_yaml(describe(model)); }
+
+ModelConfig model_from_yaml(const std::string& yaml, const ModelConfig& base) {
+  return read_model_section(Section(parse_yaml(yaml, "the model's description"), "model"), base);
+}
+
+void require_same_shape(const ModelConfig& wanted, const ModelConfig& trained, std::string_view checkpoint) {
+  const YAML::Node stored = describe(trained);
+  for (const auto& entry : describe(wanted)) {
+    const std::string& key = entry.first.Scalar();
+    if (key.ends_with("dropout") || YAML::Dump(entry.second) == YAML::Dump(stored[key])) continue;
+    throw UserError(
+        "model.{} is {}, but '{}' was trained with {}. Set it back (--model_type sets it too), or choose a new "
+        "model_dir for a new model.",
+        key, YAML::Dump(entry.second), checkpoint, YAML::Dump(stored[key]));
+  }
+}
+
+}  // namespace nmt

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace nmt {
+
+enum class EmbeddingSharing : uint8_t { kNone, kSourceTargetInput, kTarget, kAll };
+enum class FfnActivation : uint8_t { kRelu, kGelu, kSwish };
+
+// The defaults are the preset "Transformer".
+struct ModelConfig {
+  int64_t encoder_layers = 6;
+  int64_t decoder_layers = 6;
+  int64_t num_units = 512;
+  int64_t num_heads = 8;
+  int64_t ffn_inner_dim = 2048;
+  FfnActivation ffn_activation = FfnActivation::kRelu;
+  EmbeddingSharing share_embeddings = EmbeddingSharing::kNone;
+  bool pre_norm = true;
+  double dropout = 0.1;
+  double attention_dropout = 0.1;
+  double ffn_dropout = 0.1;
+
+  bool shares_input_embeddings() const {
+    return share_embeddings == EmbeddingSharing::kSourceTargetInput || share_embeddings == EmbeddingSharing::kAll;
+  }
+  bool shares_output_embeddings() const {
+    return share_embeddings == EmbeddingSharing::kTarget || share_embeddings == EmbeddingSharing::kAll;
+  }
+  bool operator==(const ModelConfig&) const = default;
+};
+
+ModelConfig model_preset(std::string_view model_type);
+
+// The `model` section as YAML, which is how checkpoints store it. Parsing starts from `base`.
+std::string model_to_yaml(const ModelConfig& model);
+ModelConfig model_from_yaml(const std::string& yaml, const ModelConfig& base = {});
+
+// Refuses, by key, a change to anything that the trained weights depend on. Dropout may change.
+void require_same_shape(const ModelConfig& wanted, const ModelConfig& trained, std::string_view checkpoint);
+
+class Section;
+ModelConfig read_model_section(Section section, ModelConfig base);
+
+}  // namespace nmt

@@ -1,0 +1,124 @@
+#include <fmt/ranges.h>
+
+#include <array>
+
+#include "base/error.h"
+#include "config/readers.h"
+
+namespace nmt {
+namespace {
+
+// SentencePiece's trainer options, less those for its input, output and special tokens, which nmt-train sets.
+constexpr std::array kTrainerOptions = {"vocab_size",
+                                        "model_type",
+                                        "character_coverage",
+                                        "byte_fallback",
+                                        "normalization_rule_name",
+                                        "normalization_rule_tsv",
+                                        "input_sentence_size",
+                                        "seed_sentencepiece_size",
+                                        "shrinking_factor",
+                                        "max_sentence_length",
+                                        "num_threads",
+                                        "num_sub_iterations",
+                                        "max_sentencepiece_length",
+                                        "split_by_unicode_script",
+                                        "split_by_number",
+                                        "split_by_whitespace",
+                                        "split_digits",
+                                        "treat_whitespace_as_suffix",
+                                        "allow_whitespace_only_pieces",
+                                        "pretokenization_delimiter",
+                                        "user_defined_symbols",
+                                        "required_chars",
+                                        "hard_vocab_limit",
+                                        "use_all_vocab",
+                                        "add_dummy_prefix",
+                                        "remove_extra_whitespaces",
+                                        "train_extremely_large_corpus",
+                                        "unk_surface"};
+
+// SentencePiece reads a list as one line of comma-separated values.
+std::string to_csv(const std::vector<std::string>& values) {
+  std::vector<std::string> fields;
+  for (const std::string& value : values) {
+    std::string& field = fields.emplace_back("\"");
+    for (const char letter : value) field.append(letter == '"' ? 2 : 1, letter);
+    field += '"';
+  }
+  return fmt::format("{}", fmt::join(fields, ","));
+}
+
+void read_subword_options(Section& section, SubwordSide& side) {
+  section.read("model", side.model);
+  for (const std::string name : kTrainerOptions) {
+    if (name == "vocab_size" || name == "input_sentence_size") {
+      std::optional<int64_t> number;
+      section.read(name, number, {name == "vocab_size" ? 5 : 0, 1'000'000'000});
+      if (number) side.trainer_options[name] = std::to_string(*number);
+      continue;
+    }
+    std::vector<std::string> values;
+    section.read(name, values);
+    if (values.empty()) continue;
+    side.trainer_options[name] = section.raw(name).IsSequence() ? to_csv(values) : values.front();
+  }
+}
+
+SubwordConfig read_subwords(Section subwords) {
+  SubwordSide common;
+  read_subword_options(subwords, common);
+  const bool has_sides = subwords.has("source") || subwords.has("target");
+  SubwordConfig config{.shared = !has_sides, .source = common, .target = common};
+  subwords.read("shared", config.shared);
+  if (config.shared && has_sides) subwords.refuse("shared", "false when source or target has options of its own");
+  for (const auto& [name, side] : {std::pair{"source", &config.source}, std::pair{"target", &config.target}}) {
+    if (subwords.has(name)) {
+      Section own = subwords.section(name);
+      read_subword_options(own, *side);
+      own.refuse_unknown_keys();
+    } else {
+      subwords.raw(name);
+    }
+    if (!side->model.empty() && !side->trainer_options.empty()) {
+      throw UserError(
+          "data.subwords names the existing model '{}' and also {}, which is for learning one. Remove either.",
+          side->model.string(), side->trainer_options.begin()->first);
+    }
+  }
+  subwords.refuse_unknown_keys();
+  return config;
+}
+
+}  // namespace
+
+DataConfig read_data_section(Section data) {
+  DataConfig config;
+  data.read("train_features_file", config.train_features_file);
+  data.read("train_labels_file", config.train_labels_file);
+  data.read("eval_features_file", config.eval_features_file);
+  data.read("eval_labels_file", config.eval_labels_file);
+  data.read("source_vocabulary", config.source_vocabulary);
+  data.read("target_vocabulary", config.target_vocabulary);
+  if (!data.raw("subwords").IsNull()) config.subwords = read_subwords(data.section("subwords"));
+  if (!data.raw("source_sequence_controls").IsNull()) {
+    Section controls = data.section("source_sequence_controls");
+    SequenceControls& marks = config.source_sequence_controls.emplace();
+    controls.read("start", marks.start);
+    controls.read("end", marks.end);
+    controls.refuse_unknown_keys();
+  }
+  data.refuse_unknown_keys();
+  if (config.subwords && !(config.source_vocabulary.empty() && config.target_vocabulary.empty())) {
+    throw UserError(
+        "data.subwords makes its own vocabulary, so it can't be combined with data.source_vocabulary or "
+        "data.target_vocabulary. Keep subwords for raw text, or the vocabularies for tokenized text.");
+  }
+  if (config.source_vocabulary.empty() != config.target_vocabulary.empty()) {
+    data.refuse(config.source_vocabulary.empty() ? "source_vocabulary" : "target_vocabulary",
+                "a vocabulary file (the same file may serve both sides)");
+  }
+  return config;
+}
+
+}  // namespace nmt

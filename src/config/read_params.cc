@@ -1,0 +1,68 @@
+#include "base/log.h"
+#include "config/readers.h"
+
+namespace nmt {
+namespace {
+
+AdamConfig read_optimizer(Section& params) {
+  if (params.choice("optimizer", 0, {"Adam", "LazyAdam"}) == 1) {
+    log::info("Note: LazyAdam runs as Adam, which also updates the embeddings that a batch doesn't use.");
+  }
+  AdamConfig adam;
+  Section options = params.section("optimizer_params");
+  options.read("beta_1", adam.beta_1, kProbability);
+  options.read("beta_2", adam.beta_2, kProbability);
+  options.read("epsilon", adam.epsilon, {1e-30, 1});
+  options.read("global_clipnorm", adam.global_clipnorm, kPositive);
+  options.refuse_unknown_keys();
+  return adam;
+}
+
+ScheduleConfig read_schedule(Section& params) {
+  ScheduleConfig schedule;
+  params.read("learning_rate", schedule.learning_rate, kNonNegative);
+  params.read("minimum_learning_rate", schedule.minimum_learning_rate, kNonNegative);
+  params.read("start_decay_steps", schedule.start_decay_steps, kNonNegative);
+  params.read("decay_step_duration", schedule.decay_step_duration, kPositive);
+  params.read_choice("decay_type", schedule.decay_type,
+                     {"Constant", "NoamDecay", "InvSqrtDecay", "RsqrtDecay", "WarmupHoldDecay"});
+  Section decay = params.section("decay_params");
+  if (schedule.decay_type == DecayType::kWarmupHoldDecay) {
+    decay.read("warmup_steps", schedule.warmup, kNonNegative);
+    decay.read("decay_fraction", schedule.decay_fraction, {kPositive.low, 1});
+  } else if (schedule.decay_type != DecayType::kConstant) {
+    decay.read("warmup_steps", schedule.warmup, kPositive);
+  }
+  if (schedule.decay_type == DecayType::kNoam) decay.read("model_dim", schedule.model_dim, kPositive);
+  if (schedule.decay_type == DecayType::kInvSqrt) {
+    decay.read("initial_learning_rate", schedule.initial_learning_rate, kNonNegative);
+  }
+  decay.refuse_unknown_keys();
+  const bool needs_warmup =
+      schedule.decay_type != DecayType::kConstant && schedule.decay_type != DecayType::kWarmupHoldDecay;
+  if (needs_warmup && !decay.has("warmup_steps"))
+    decay.refuse("warmup_steps", "the length of the warm-up, such as 4000");
+  return schedule;
+}
+
+DecodingConfig read_decoding(Section& params) {
+  DecodingConfig decoding;
+  params.read("beam_width", decoding.beam_width, {1, 1000});
+  params.read("length_penalty", decoding.length_penalty, {0, 10});
+  params.read("maximum_decoding_length", decoding.maximum_decoding_length, {1, 100'000});
+  params.read("minimum_decoding_length", decoding.minimum_decoding_length, {0, decoding.maximum_decoding_length});
+  return decoding;
+}
+
+}  // namespace
+
+ParamsConfig read_params_section(Section params, std::vector<std::string>& freeze_layers) {
+  ParamsConfig config{
+      .adam = read_optimizer(params), .schedule = read_schedule(params), .decoding = read_decoding(params)};
+  params.read("label_smoothing", config.label_smoothing, kProbability);
+  params.read("freeze_layers", freeze_layers);
+  params.refuse_unknown_keys();
+  return config;
+}
+
+}  // namespace nmt

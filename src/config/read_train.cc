@@ -1,0 +1,115 @@
+#include "base/error.h"
+#include "base/log.h"
+#include "config/readers.h"
+
+namespace nmt {
+namespace {
+
+constexpr int64_t kDefaultUpdateTokens = 25'000;
+constexpr int64_t kMaxBatchSize = 100'000'000;  // Keeps a token's place in its update within 32 bits.
+
+void read_batch_sizes(Section& train, TrainConfig& config) {
+  train.read("batch_size", config.batch.size, {0, kMaxBatchSize});
+  // A size given by hand counts examples unless told otherwise, as in OpenNMT-tf. The search counts tokens.
+  config.batch.unit = config.batch.size > 0 ? BatchUnit::kExamples : BatchUnit::kTokens;
+  train.read_choice("batch_type", config.batch.unit, {"tokens", "examples"});
+
+  std::optional<int64_t> effective;
+  train.read("effective_batch_size", effective, {1, kMaxBatchSize});
+  if (effective) {
+    config.update = {*effective, config.batch.unit};
+  } else if (config.batch.size > 0) {
+    config.update = config.batch;
+  } else if (train.is_explicit_null("effective_batch_size")) {
+    train.raw("effective_batch_size");
+  } else {
+    config.update = {kDefaultUpdateTokens, BatchUnit::kTokens};
+  }
+}
+
+AutotuneConfig read_autotune(Section& train) {
+  AutotuneConfig autotune;
+  train.read_choice("batch_size_autotune_mode", autotune.mode, {"largest", "fastest"});
+  train.read("batch_size_autotune_min", autotune.min, {1, kMaxBatchSize});
+  train.read("batch_size_autotune_max", autotune.max, {autotune.min, kMaxBatchSize});
+  train.read("batch_size_autotune_precision", autotune.precision, {0, 1});
+  train.read("batch_size_autotune_updates", autotune.updates, {1, 1000});
+  train.read("batch_size_autotune_scale", autotune.scale, {kPositive.low, 1});
+  train.read("batch_size_autotune_scale_lr", autotune.scale_lr, kPositive);
+  std::optional<double> timeout;
+  train.read_seconds("batch_size_autotune_timeout", timeout);
+  autotune.timeout_seconds = timeout.value_or(autotune.timeout_seconds);
+  return autotune;
+}
+
+Stage read_stage(Section& entry) {
+  std::optional<int64_t> step;
+  std::optional<double> epoch;
+  Stage stage;
+  entry.read("step", step, kNonNegative);
+  entry.read("epoch", epoch, kNonNegative);
+  entry.read("freeze_layers", stage.freeze_layers);
+  entry.refuse_unknown_keys();
+  if (step.has_value() == epoch.has_value()) {
+    throw UserError("give either {} or {}, to say when the stage starts.", entry.path_of("step"),
+                    entry.path_of("epoch"));
+  }
+  stage.start = {epoch.value_or(static_cast<double>(step.value_or(0))), epoch.has_value()};
+  return stage;
+}
+
+std::vector<Stage> read_stages(Section& train, const std::vector<std::string>& freeze_layers) {
+  std::vector<Stage> stages;
+  for (Section& entry : train.sections("stages")) {
+    const Stage stage = read_stage(entry);
+    if (stages.empty() && stage.start.amount == 0 && !freeze_layers.empty()) {
+      throw UserError("params.freeze_layers would never apply, since train.stages starts at 0. Remove one of them.");
+    }
+    if (!stages.empty()) {
+      const Period& before = stages.back().start;
+      if (stage.start.amount <= before.amount || (before.amount > 0 && before.in_epochs != stage.start.in_epochs)) {
+        throw UserError("train.stages must be in rising order, and all by step or all by epoch. Check entry {}.",
+                        stages.size() + 1);
+      }
+    }
+    stages.push_back(stage);
+  }
+  if (stages.empty() || stages.front().start.amount > 0) stages.insert(stages.begin(), {{}, freeze_layers});
+  return stages;
+}
+
+}  // namespace
+
+void note_length_bucket_width(Section& section) {
+  if (!section.raw("length_bucket_width").IsNull()) {
+    log::info("Note: {} has no effect, since batches hold no padding.", section.path_of("length_bucket_width"));
+  }
+}
+
+TrainConfig read_train_section(Section train, const std::vector<std::string>& freeze_layers) {
+  TrainConfig config;
+  read_batch_sizes(train, config);
+  config.autotune = read_autotune(train);
+  train.read_bytes("memory_limit", config.memory_limit);
+  train.read_choice("recompute", config.recompute, {"false", "true", "auto"});
+  train.choice("precision", 0, {"float32"});
+  config.stages = read_stages(train, freeze_layers);
+  train.read("max_step", config.max_step, kPositive);
+  train.read("max_epochs", config.max_epochs, kPositive);
+  train.read_seconds("max_time", config.max_seconds);
+  train.read("maximum_features_length", config.maximum_features_length, kPositive);
+  train.read("maximum_labels_length", config.maximum_labels_length, kPositive);
+  train.read("save_checkpoints_steps", config.save_checkpoints, kPositive);
+  train.read("save_summary_steps", config.save_summary, kPositive);
+  train.read("keep_checkpoint_max", config.keep_checkpoint_max, kPositive);
+  note_length_bucket_width(train);
+  train.refuse_unknown_keys();
+  if (config.autotune.scale_lr && config.update) {
+    throw UserError(
+        "train.batch_size_autotune_scale_lr needs 'batch_size: 0' and 'effective_batch_size: null'. Otherwise the "
+        "search doesn't change the size of an update, and the rate needs no scaling. Remove it, or set those two.");
+  }
+  return config;
+}
+
+}  // namespace nmt

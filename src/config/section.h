@@ -1,0 +1,91 @@
+#pragma once
+
+#include <yaml-cpp/yaml.h>
+
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/config.h"
+
+namespace nmt {
+
+// Inclusive bounds on a number.
+struct Bounds {
+  template <typename Low, typename High>
+  constexpr Bounds(Low lowest, High highest) : low(static_cast<double>(lowest)), high(static_cast<double>(highest)) {}
+  double low;
+  double high;
+};
+
+constexpr double kUnbounded = 1e15;
+constexpr Bounds kNonNegative{0, kUnbounded};
+constexpr Bounds kPositive{std::numeric_limits<double>::min(), kUnbounded};
+constexpr Bounds kProbability{0, 0.999999};
+
+// A handle on one map of the configuration. Each read() leaves its target alone if the key is absent or null, and
+// notes the key as known and the value as in force. So the reading code is the only list of keys.
+class Section {
+ public:
+  Section(const YAML::Node& node, std::string path);
+
+  bool has(const std::string& key) const;  // Present, and not null.
+  bool is_explicit_null(const std::string& key) const;
+  std::string path_of(std::string_view key) const;
+
+  void read(const std::string& key, bool& value);
+  void read(const std::string& key, int64_t& value, Bounds bounds);
+  void read(const std::string& key, double& value, Bounds bounds);
+  void read(const std::string& key, Path& value);
+  void read(const std::string& key, Period& value, Bounds bounds);
+  void read(const std::string& key, std::vector<std::string>& values);  // A list, or one value.
+  void read_bytes(const std::string& key, std::optional<int64_t>& value);
+  void read_seconds(const std::string& key, std::optional<double>& value);
+  std::vector<int64_t> integers(const std::string& key, std::vector<int64_t> fallback, Bounds bounds);
+
+  template <typename T>
+  void read(const std::string& key, std::optional<T>& value, Bounds bounds) {
+    if (has(key)) {
+      read(key, value.emplace(), bounds);
+    } else {
+      know(key);
+    }
+  }
+
+  // `names` are in the order of the enumerators, and match in any letter case.
+  template <typename Enum>
+  void read_choice(const std::string& key, Enum& value, const std::vector<std::string>& names) {
+    value = static_cast<Enum>(choice(key, static_cast<size_t>(value), names));
+  }
+  size_t choice(const std::string& key, size_t fallback, const std::vector<std::string>& names);
+
+  Section section(const std::string& key);
+  std::vector<Section> sections(const std::string& key);  // A list of maps.
+
+  // The value as it was written, for another reader.
+  YAML::Node raw(const std::string& key);
+
+  [[noreturn]] void refuse(const std::string& key, std::string_view expected) const;
+
+  // Call after the last read.
+  void refuse_unknown_keys() const;
+
+  YAML::Node in_force() const { return in_force_; }
+
+ private:
+  void know(const std::string& key) { known_->push_back(key); }
+  std::optional<std::string> scalar(const std::string& key, std::string_view expected);
+  double to_number(const std::string& key, const std::string& text, Bounds bounds, bool whole) const;
+
+  const YAML::Node node_;
+  std::string path_;
+  YAML::Node in_force_{YAML::NodeType::Map};
+  std::shared_ptr<std::vector<std::string>> known_ = std::make_shared<std::vector<std::string>>();
+};
+
+std::string ascii_lowercase(std::string text);
+
+}  // namespace nmt

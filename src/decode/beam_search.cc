@@ -1,0 +1,124 @@
+#include "decode/beam_search.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace nmt {
+namespace {
+
+constexpr int64_t kSpareCandidates = 3;  // <blank>, <s> and </s> may take places without giving a live hypothesis.
+
+struct Candidate {
+  int32_t parent = 0;  // Its row in the last step.
+  TokenId token = 0;
+  double log_probability = 0;
+};
+
+// The search for one sentence.
+class Beam {
+ public:
+  Beam(const DecodingConfig& config, int64_t n_best) : config_(config), n_best_(n_best) {}
+
+  int64_t live_count() const { return std::ssize(live_); }
+
+  // This beam's rows in `top` start at `first_row`. Appends its part of the next step to `parents` and `tokens`.
+  void advance(const TopTokens& top, int32_t first_row, std::vector<int32_t>& parents, TokenIds& tokens) {
+    const int64_t length = std::ssize(live_.front().tokens) + 1;
+    std::vector<Hypothesis> next;
+    const size_t start = parents.size();
+    int64_t rank = 0;
+    for (const Candidate& candidate : ranked_candidates(top, first_row, length)) {
+      if (std::ssize(next) == config_.beam_width) break;
+      Hypothesis extended{live_[candidate.parent - first_row].tokens, candidate.log_probability};
+      if (candidate.token != kEndId) {
+        extended.tokens.push_back(candidate.token);
+        next.push_back(std::move(extended));
+        parents.push_back(candidate.parent);
+        tokens.push_back(candidate.token);
+      } else if (rank < config_.beam_width) {
+        finish(std::move(extended), length);
+      }
+      ++rank;
+    }
+    live_ = std::move(next);
+    if (!is_settled(length)) {
+      if (length < config_.maximum_decoding_length) return;
+      for (Hypothesis& hypothesis : live_) finish({std::move(hypothesis.tokens), hypothesis.score, true}, length);
+    }
+    live_.clear();
+    parents.resize(start);
+    tokens.resize(start);
+  }
+
+  std::vector<Hypothesis> take_best() {
+    finished_.resize(n_best_, {.score = -HUGE_VAL});  // A tiny vocabulary may offer fewer.
+    return std::move(finished_);
+  }
+
+ private:
+  // Wu et al. (2016), as in OpenNMT-tf.
+  double penalty(int64_t length) const {
+    return std::pow((5 + static_cast<double>(length)) / 6, config_.length_penalty);
+  }
+
+  std::vector<Candidate> ranked_candidates(const TopTokens& top, int32_t first_row, int64_t length) const {
+    std::vector<Candidate> candidates;
+    for (int32_t row = first_row; row < first_row + live_count(); ++row) {
+      for (int64_t at = row * top.per_row; at < (row + 1) * top.per_row; ++at) {
+        const TokenId token = top.ids[at];
+        if (token == kBlankId || token == kStartId || (token == kEndId && length <= config_.minimum_decoding_length))
+          continue;
+        const double log_probability = live_[row - first_row].score + top.log_probabilities[at];
+        if (!std::isnan(log_probability)) candidates.push_back({row, token, log_probability});
+      }
+    }
+    std::ranges::stable_sort(candidates, std::greater<>(), &Candidate::log_probability);
+    return candidates;
+  }
+
+  void finish(Hypothesis hypothesis, int64_t length) {
+    hypothesis.score /= penalty(length);
+    finished_.insert(std::ranges::upper_bound(finished_, hypothesis.score, std::greater<>(), &Hypothesis::score),
+                     std::move(hypothesis));
+  }
+
+  // Without a length penalty no live hypothesis can still rise, so this is exact. With one, wait for a full beam too.
+  bool is_settled(int64_t length) const {
+    if (live_.empty()) return true;
+    if (std::ssize(finished_) < (config_.length_penalty > 0 ? config_.beam_width : n_best_)) return false;
+    return live_.front().score / penalty(length) <= finished_[n_best_ - 1].score;
+  }
+
+  const DecodingConfig& config_;
+  int64_t n_best_;
+  std::vector<Hypothesis> live_{Hypothesis{}};  // Best first; their scores have no penalty yet.
+  std::vector<Hypothesis> finished_;            // Best first.
+};
+
+}  // namespace
+
+std::vector<std::vector<Hypothesis>> beam_search(int64_t sentences, const DecodingConfig& config, int64_t n_best,
+                                                 const ExtendFunction& extend) {
+  std::vector<Beam> beams(sentences, Beam(config, n_best));
+  std::vector<int32_t> parents(sentences);
+  std::iota(parents.begin(), parents.end(), 0);
+  TokenIds tokens(sentences, kStartId);
+  while (!parents.empty()) {
+    const TopTokens top = extend(parents, tokens, config.beam_width + kSpareCandidates);
+    parents.clear();
+    tokens.clear();
+    int64_t first_row = 0;
+    for (Beam& beam : beams) {
+      const int64_t rows = beam.live_count();
+      if (rows > 0) beam.advance(top, static_cast<int32_t>(first_row), parents, tokens);
+      first_row += rows;
+    }
+  }
+  std::vector<std::vector<Hypothesis>> results;
+  results.reserve(beams.size());
+  for (Beam& beam : beams) results.push_back(beam.take_best());
+  return results;
+}
+
+}  // namespace nmt

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "config/config.h"
+#include "data/corpus.h"
+#include "ops/top_tokens.h"
+
+namespace nmt {
+
+struct Hypothesis {
+  TokenIds tokens;   // Without the start and end tokens.
+  double score = 0;  // The log probability, over the length penalty.
+  bool cut_short = false;
+};
+
+// See IncrementalDecoder::extend().
+using ExtendFunction = std::function<TopTokens(std::span<const int32_t> parents, TokenSpan tokens, int64_t count)>;
+
+// The `n_best` best translations of each sentence, best first. A beam of 1 is greedy search.
+// A sentence leaves the batch as soon as it is settled.
+std::vector<std::vector<Hypothesis>> beam_search(int64_t sentences, const DecodingConfig& config, int64_t n_best,
+                                                 const ExtendFunction& extend);
+
+}  // namespace nmt

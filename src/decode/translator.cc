@@ -1,0 +1,72 @@
+#include "decode/translator.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "model/incremental_decoder.h"
+
+namespace nmt {
+
+std::vector<std::vector<Hypothesis>> decode_batch(const Transformer& model, const PackedSentences& source,
+                                                  const DecodingConfig& decoding, int64_t n_best) {
+  IncrementalDecoder decoder(model, source);
+  return beam_search(source.count(), decoding, n_best, std::bind_front(&IncrementalDecoder::extend, &decoder));
+}
+
+Translator::Translator(const Transformer& model, const TextCodec& codec, const DecodingConfig& decoding,
+                       BatchLimit batch, int64_t n_best)
+    : model_(model), codec_(codec), decoding_(decoding), batch_(batch), n_best_(n_best) {}
+
+std::vector<std::vector<Translation>> Translator::translate(std::span<const std::string> lines,
+                                                            const SplitListener& on_split) {
+  std::vector<TokenIds> sources;
+  std::vector<int64_t> order;  // Of the lines that aren't blank: by length, so that a batch ends together.
+  for (const std::string& line : lines) {
+    TokenIds& ids = sources.emplace_back(codec_.encode_source(line));
+    if (!ids.empty()) order.push_back(std::ssize(sources) - 1);
+    if (std::ssize(ids) > kMaxSourceTokens) {
+      ids.resize(kMaxSourceTokens);
+      ++cut_sources_;
+    }
+  }
+  std::ranges::stable_sort(order, {}, [&](int64_t line) { return sources[line].size(); });
+  std::vector<int64_t> costs;
+  costs.reserve(order.size());
+  for (const int64_t line : order) costs.push_back(cost_in(batch_.unit, {std::ssize(sources[line]), 0}));
+
+  std::vector<std::vector<Translation>> translations(lines.size(), std::vector<Translation>(n_best_));
+  const auto translate_piece = [&](IndexRange piece) {
+    PackedSentences source;
+    for (int64_t i = piece.begin; i < piece.end; ++i) source.add(sources[order[i]]);
+    const auto results = decode_batch(model_, source, decoding_, n_best_);
+    for (int64_t i = 0; i < piece.size(); ++i) {
+      cut_translations_ += results[i].front().cut_short ? 1 : 0;
+      std::ranges::transform(results[i], translations[order[piece.begin + i]].begin(),
+                             [&](const Hypothesis& hypothesis) {
+                               return Translation{codec_.target.decode(hypothesis.tokens), hypothesis.score};
+                             });
+    }
+  };
+  if (const auto failed = run_piecewise(costs, batch_.size, translate_piece, on_split)) {
+    throw RunError(
+        "out of memory while translating line {} alone ({} tokens, beam {}). Free some memory or raise "
+        "train.memory_limit; or lower params.beam_width, or split the line.",
+        lines_done_ + order[*failed] + 1, sources[order[*failed]].size(), decoding_.beam_width);
+  }
+  lines_done_ += std::ssize(lines);
+  return translations;
+}
+
+void Translator::report_cut_lines() const {
+  if (cut_sources_ > 0) {
+    log::warning("{} line(s) were cut to their first {} tokens. Split them into sentences.", cut_sources_,
+                 kMaxSourceTokens);
+  }
+  if (cut_translations_ > 0) {
+    log::warning("{} of {} translations were cut at params.maximum_decoding_length ({} tokens).", cut_translations_,
+                 lines_done_, decoding_.maximum_decoding_length);
+  }
+}
+
+}  // namespace nmt

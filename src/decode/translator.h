@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "decode/beam_search.h"
+#include "decode/piecewise.h"
+#include "text/text_codec.h"
+
+namespace nmt {
+
+class Transformer;
+
+struct Translation {
+  std::string text;
+  double score = 0;
+};
+
+// Lines of text in, lines of text out. Evaluation and `infer` share it, so that they agree.
+class Translator {
+ public:
+  // Attention costs the square of a line's length, and no model translates a line this long.
+  static constexpr int64_t kMaxSourceTokens = 4096;
+
+  Translator(const Transformer& model, const TextCodec& codec, const DecodingConfig& decoding, BatchLimit batch,
+             int64_t n_best);
+
+  // `n_best` translations for each line, in order; a blank line's are blank.
+  std::vector<std::vector<Translation>> translate(std::span<const std::string> lines, const SplitListener& on_split);
+
+  // Warns of the lines so far that met a length limit.
+  void report_cut_lines() const;
+
+ private:
+  const Transformer& model_;
+  const TextCodec& codec_;
+  DecodingConfig decoding_;
+  BatchLimit batch_;
+  int64_t n_best_;
+  int64_t lines_done_ = 0;
+  int64_t cut_sources_ = 0;
+  int64_t cut_translations_ = 0;
+};
+
+std::vector<std::vector<Hypothesis>> decode_batch(const Transformer& model, const PackedSentences& source,
+                                                  const DecodingConfig& decoding, int64_t n_best);
+
+}  // namespace nmt

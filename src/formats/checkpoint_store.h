@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "base/files.h"
+
+// The ckpt-STEP folders of a model directory: writing them safely, checking, finding and pruning them.
+// docs/files.md describes the format.
+namespace nmt {
+
+constexpr int kCheckpointFormatVersion = 1;
+constexpr const char* kWeightsFile = "model.safetensors";
+constexpr const char* kOptimizerFile = "optimizer.safetensors";
+constexpr const char* kModelConfigFile = "model.yml";
+
+// One whose files match their checksums.
+struct Checkpoint {
+  Path folder;
+  int64_t step = 0;
+  std::string training_state;  // JSON.
+};
+
+// Translating doesn't need the optimizer's file, so it may be missing then.
+enum class CheckpointUse : uint8_t { kTranslate, kTrain };
+
+Path checkpoint_folder(const Path& model_dir, int64_t step);
+
+void refuse_foreign_checkpoints(const Path& model_dir);
+
+// The newest sound one. Damaged ones are named and skipped; if there are only damaged ones, that is an error.
+std::optional<Checkpoint> latest_checkpoint(const Path& model_dir, CheckpointUse use);
+
+// `path` is a checkpoint, or a model directory.
+Checkpoint open_checkpoint(const Path& path);
+
+// Renames the checkpoints after `step`, which latest_checkpoint() skipped, so that a resumed run can write its own.
+void set_aside_checkpoints_after(const Path& model_dir, int64_t step);
+
+// `write_files` fills a temporary folder, which gets its final name only once all of it is on disk.
+void write_checkpoint(const Path& model_dir, int64_t step, const std::string& training_state,
+                      const std::function<void(const Path&)>& write_files);
+
+void replace_training_state(const Path& folder, const std::string& training_state);
+
+// Keeps the newest `count`, and the one at `best_step` besides.
+void prune_checkpoints(const Path& model_dir, int64_t count, std::optional<int64_t> best_step);
+
+}  // namespace nmt

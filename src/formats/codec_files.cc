@@ -1,0 +1,60 @@
+#include "formats/codec_files.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+
+namespace nmt {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr const char* kDescriptionFile = "tokenizer.json";
+
+// `side` is "source", "target" or "shared".
+Path subword_file(const std::string& side) { return side == "shared" ? "sentencepiece.model" : side + ".model"; }
+Path vocabulary_file(const std::string& side) { return side + "_vocabulary.json"; }
+
+void write_side(const Tokenizer& tokenizer, const std::string& side, const Path& folder) {
+  write_file(folder / vocabulary_file(side),
+             Json(tokenizer.vocabulary().tokens()).dump(0, ' ', false, Json::error_handler_t::replace) + "\n");
+  if (!tokenizer.subword_model().empty()) write_file(folder / subword_file(side), tokenizer.subword_model());
+}
+
+Tokenizer read_side(bool subwords, const std::string& side, const Path& folder) {
+  if (subwords) return {read_file(folder / subword_file(side)), folder / subword_file(side)};
+  return Tokenizer(Vocabulary(Json::parse(read_file(folder / vocabulary_file(side))).get<std::vector<std::string>>()));
+}
+
+}  // namespace
+
+void write_codec(const TextCodec& codec, const Path& folder) {
+  const bool shared = codec.source == codec.target;
+  write_side(codec.source, shared ? "shared" : "source", folder);
+  if (!shared) write_side(codec.target, "target", folder);
+  const Json description = {{"subwords", !codec.source.subword_model().empty()},
+                            {"shared", shared},
+                            {"add_source_start", codec.source_controls.start},
+                            {"add_source_end", codec.source_controls.end},
+                            {"source_options", codec.source_options},
+                            {"target_options", codec.target_options}};
+  write_file(folder / kDescriptionFile, description.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+}
+
+TextCodec read_codec(const Path& folder) {
+  try {
+    const Json description = Json::parse(read_file(folder / kDescriptionFile));
+    const bool subwords = description.at("subwords");
+    const bool shared = description.at("shared");
+    const Tokenizer source = read_side(subwords, shared ? "shared" : "source", folder);
+    return {.source = source,
+            .target = shared ? source : read_side(subwords, "target", folder),
+            .source_controls = {description.at("add_source_start"), description.at("add_source_end")},
+            .source_options = description.at("source_options"),
+            .target_options = description.at("target_options")};
+  } catch (const Json::exception& error) {
+    throw UserError("the tokenizer in '{}' is damaged ({}). Use another checkpoint.", folder.string(), error.what());
+  }
+}
+
+}  // namespace nmt

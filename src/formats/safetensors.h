@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+
+// The safetensors container, for float32 arrays.
+namespace nmt {
+
+struct ArrayInfo {
+  std::string name;
+  std::vector<int64_t> shape;
+};
+
+// Takes the arrays one at a time, in the order announced, so that only one need be in host memory.
+class SafetensorsWriter {
+ public:
+  SafetensorsWriter(const Path& path, const std::vector<ArrayInfo>& arrays);
+
+  void append(std::span<const float> values);
+  void finish();
+
+ private:
+  File file_;
+  int64_t bytes_left_ = 0;
+};
+
+class SafetensorsReader {
+ public:
+  explicit SafetensorsReader(const Path& path);
+
+  // Refuses an array that is missing or has another shape.
+  void read(const ArrayInfo& array, std::span<float> values);
+
+ private:
+  struct Entry {
+    std::vector<int64_t> shape;
+    int64_t offset = 0;  // From the start of the file.
+  };
+
+  File file_;
+  std::map<std::string, Entry> entries_;
+};
+
+}  // namespace nmt

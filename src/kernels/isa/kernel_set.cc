@@ -1,0 +1,21 @@
+#include "kernels/isa/entry_points.h"
+
+namespace nmt::kernels::NMT_ISA {
+
+extern constexpr KernelSet kKernelSet = {
+    .name = NMT_ISA_NAME,
+    .activate = activate,
+    .activate_backward = activate_backward,
+    .layer_norm = layer_norm,
+    .layer_norm_backward = layer_norm_backward,
+    .attention = attention,
+    .attention_backward = attention_backward,
+    .cached_attention = cached_attention,
+    .cross_entropy = cross_entropy,
+    .top_log_probabilities = top_log_probabilities,
+    .adam = adam,
+    .sum_of_squares = sum_of_squares,
+    .add_scaled = add_scaled,
+};
+
+}  // namespace nmt::kernels::NMT_ISA

@@ -1,0 +1,127 @@
+#include "model/sublayer.h"
+
+namespace nmt {
+namespace {
+
+// From [tokens, 3 * width].
+QueryKeyValue split(const Tensor& projected) {
+  const auto parts = projected.chunk(3, 1);
+  return {parts[0], parts[1], parts[2]};
+}
+
+// From [tokens, width] and [source tokens, 2 * width].
+QueryKeyValue split(const Tensor& queries, const Tensor& keys_and_values) {
+  const auto parts = keys_and_values.chunk(2, 1);
+  return {queries, parts[0], parts[1]};
+}
+
+class SelfAttention final : public Sublayer {
+ public:
+  SelfAttention(Parameters& parameters, const ModelConfig& config, const std::string& name, Norm norm)
+      : Sublayer(parameters, config, name, norm, 3 * config.num_units, config.num_units) {}
+
+  SublayerWidths widths() const override {
+    return {.kept = (first().trainable() ? 4 : 3) * config().num_units, .working = 3 * config().num_units};
+  }
+
+ protected:
+  void mix(const Pass& pass, const Tensor& normed, SublayerTape& tape) const override {
+    tape.projected = first().forward(pass.ops, normed);
+    tape.mixed = pass.ops.attention(split(tape.projected), layout(pass));
+  }
+
+  Tensor mix_backward(const Pass& pass, const SublayerTape& tape, const Tensor& mixed_gradient) const override {
+    Tensor gradient = tape.projected.new_empty(tape.projected.sizes());
+    pass.ops.attention_backward(split(tape.projected), layout(pass), mixed_gradient, split(gradient));
+    first().add_bias_gradient(pass.ops, gradient);
+    return gradient;
+  }
+
+  // Rows are only ever appended. Hypotheses share their prefixes' rows, so reordering a beam copies nothing.
+  Tensor mix_step(const DecodingStep& step, const Tensor& normed, Tensor& cache) const override {
+    const int64_t width = config().num_units;
+    const int64_t used = step.first_cache_row;
+    const int64_t rows = normed.size(0);
+    if (!cache.defined() || used + rows > cache.size(0)) {
+      constexpr int64_t kStepsAhead = 8;
+      const Tensor larger = normed.new_empty({used + std::max(used / 2, kStepsAhead * rows), 2 * width});
+      if (used > 0) larger.narrow(0, 0, used).copy_(cache.narrow(0, 0, used));
+      cache = larger;
+    }
+    const Tensor projected = first().forward(step.ops, normed);
+    cache.narrow(0, used, rows).copy_(projected.narrow(1, width, 2 * width));
+    return step.ops.cached_attention(projected.narrow(1, 0, width), cache, step.prefixes, config().num_heads);
+  }
+
+ private:
+  AttentionLayout layout(const Pass& pass) const {
+    return {.query_offsets = pass.sentences.offsets,
+            .key_offsets = pass.sentences.offsets,
+            .heads = config().num_heads,
+            .causal = pass.source != nullptr,
+            .dropout = pass.dropout(config().attention_dropout, name(), "weights")};
+  }
+};
+
+class CrossAttention final : public Sublayer {
+ public:
+  CrossAttention(Parameters& parameters, const ModelConfig& config, const std::string& name, Norm norm)
+      : Sublayer(parameters, config, name, norm, config.num_units, config.num_units),
+        memory_(parameters, name + "/memory", config.num_units, 2 * config.num_units) {}
+
+  Tensor start_cache(Ops& ops, const Tensor& memory) const override { return memory_.forward(ops, memory); }
+  bool reads_memory() const override { return true; }
+
+  SublayerWidths widths() const override {
+    return {.kept = (first().trainable() ? 4 : 3) * config().num_units, .working = 3 * config().num_units};
+  }
+
+ protected:
+  void mix(const Pass& pass, const Tensor& normed, SublayerTape& tape) const override {
+    tape.projected = first().forward(pass.ops, normed);
+    tape.projected_memory = memory_.forward(pass.ops, pass.memory);
+    tape.mixed = pass.ops.attention(split(tape.projected, tape.projected_memory), layout(pass));
+  }
+
+  Tensor mix_backward(const Pass& pass, const SublayerTape& tape, const Tensor& mixed_gradient) const override {
+    Ops& ops = pass.ops;
+    Tensor query_gradient = tape.projected.new_empty(tape.projected.sizes());
+    const Tensor key_value_gradient = tape.projected_memory.new_empty(tape.projected_memory.sizes());
+    ops.attention_backward(split(tape.projected, tape.projected_memory), layout(pass), mixed_gradient,
+                           split(query_gradient, key_value_gradient));
+    first().add_bias_gradient(ops, query_gradient);
+    memory_.add_bias_gradient(ops, key_value_gradient);
+    memory_.add_weight_gradient(ops, key_value_gradient, pass.memory);
+    if (pass.memory_gradient.defined())
+      ops.multiply(key_value_gradient, memory_.weight(), pass.memory_gradient, Write::kAdd);
+    return query_gradient;
+  }
+
+  Tensor mix_step(const DecodingStep& step, const Tensor& normed, Tensor& cache) const override {
+    return step.ops.cached_attention(first().forward(step.ops, normed), cache, step.sources, config().num_heads);
+  }
+
+ private:
+  AttentionLayout layout(const Pass& pass) const {
+    return {.query_offsets = pass.sentences.offsets,
+            .key_offsets = pass.source->offsets,
+            .heads = config().num_heads,
+            .dropout = pass.dropout(config().attention_dropout, name(), "weights")};
+  }
+
+  Linear memory_;
+};
+
+}  // namespace
+
+std::unique_ptr<Sublayer> make_self_attention(Parameters& parameters, const ModelConfig& config,
+                                              const std::string& name, Norm norm) {
+  return std::make_unique<SelfAttention>(parameters, config, name, norm);
+}
+
+std::unique_ptr<Sublayer> make_cross_attention(Parameters& parameters, const ModelConfig& config,
+                                               const std::string& name, Norm norm) {
+  return std::make_unique<CrossAttention>(parameters, config, name, norm);
+}
+
+}  // namespace nmt

@@ -1,0 +1,63 @@
+#include "model/sublayer.h"
+
+namespace nmt {
+namespace {
+
+Activation kernel_activation(FfnActivation activation) {
+  if (activation == FfnActivation::kRelu) return Activation::kRelu;
+  return activation == FfnActivation::kGelu ? Activation::kGelu : Activation::kSwish;
+}
+
+// Keeps one wide tensor, `projected`. ReLU works in place on it, since its backward needs only its output.
+class FeedForward final : public Sublayer {
+ public:
+  FeedForward(Parameters& parameters, const ModelConfig& config, const std::string& name, Norm norm)
+      : Sublayer(parameters, config, name, norm, config.ffn_inner_dim, config.ffn_inner_dim),
+        activation_(kernel_activation(config.ffn_activation)) {}
+
+  SublayerWidths widths() const override {
+    return {.kept = config().ffn_inner_dim, .working = config().ffn_inner_dim + config().num_units};
+  }
+
+ protected:
+  void mix(const Pass& pass, const Tensor& normed, SublayerTape& tape) const override {
+    tape.projected = first().product(pass.ops, normed);
+    tape.mixed = keeps_mixed() ? tape.projected : tape.projected.new_empty(tape.projected.sizes());
+    pass.ops.activate(pointwise(pass), tape.projected, {}, tape.mixed);
+  }
+
+  bool keeps_mixed() const override { return activation_ == Activation::kRelu; }
+
+  void restore_mixed(const Pass& pass, SublayerTape& tape) const override {
+    tape.mixed = tape.projected.new_empty(tape.projected.sizes());
+    pass.ops.activate(pointwise(pass), tape.projected, {}, tape.mixed);
+  }
+
+  Tensor mix_backward(const Pass& pass, const SublayerTape& tape, const Tensor& mixed_gradient) const override {
+    pass.ops.activate_backward(pointwise(pass), tape.projected, mixed_gradient, mixed_gradient,
+                               first().bias_gradient());
+    return mixed_gradient;
+  }
+
+  Tensor mix_step(const DecodingStep& step, const Tensor& normed, Tensor& /*cache*/) const override {
+    Tensor hidden = first().product(step.ops, normed);
+    step.ops.activate({.bias = first().bias(), .activation = activation_}, hidden, {}, hidden);
+    return hidden;
+  }
+
+ private:
+  Pointwise pointwise(const Pass& pass) const {
+    return {first().bias(), activation_, pass.dropout(config().ffn_dropout, name(), "hidden")};
+  }
+
+  Activation activation_;
+};
+
+}  // namespace
+
+std::unique_ptr<Sublayer> make_feed_forward(Parameters& parameters, const ModelConfig& config, const std::string& name,
+                                            Norm norm) {
+  return std::make_unique<FeedForward>(parameters, config, name, norm);
+}
+
+}  // namespace nmt

@@ -1,0 +1,56 @@
+#include "model/incremental_decoder.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace nmt {
+namespace {
+
+CacheRows to_device(const std::vector<int32_t>& rows, const std::vector<int32_t>& counts, const Transformer& model) {
+  const c10::Device device = model.parameters().weights().device();
+  return {upload(rows, device).view({std::ssize(counts), -1}), upload(counts, device)};
+}
+
+}  // namespace
+
+IncrementalDecoder::IncrementalDecoder(const Transformer& model, const PackedSentences& source)
+    : model_(model),
+      source_offsets_(source.offsets),
+      caches_(model.decoder().start_caches(model.ops(), model.encode(source))),
+      sentences_(source.count()) {
+  std::iota(sentences_.begin(), sentences_.end(), 0);
+}
+
+CacheRows IncrementalDecoder::source_rows() const {
+  std::vector<int32_t> counts;
+  counts.reserve(sentences_.size());
+  for (const int32_t sentence : sentences_) counts.push_back(source_offsets_[sentence + 1] - source_offsets_[sentence]);
+  const int32_t longest = std::ranges::max(counts);
+  std::vector<int32_t> rows(sentences_.size() * longest);
+  for (int64_t i = 0; i < std::ssize(sentences_); ++i)
+    std::iota(rows.begin() + i * longest, rows.begin() + i * longest + counts[i], source_offsets_[sentences_[i]]);
+  return to_device(rows, counts, model_);
+}
+
+TopTokens IncrementalDecoder::extend(std::span<const int32_t> parents, TokenSpan tokens, int64_t count) {
+  const int32_t first_cache_row = cache_rows_;
+  std::vector<int32_t> sentences;
+  std::vector<int32_t> prefix_rows;
+  for (const int32_t parent : parents) {
+    sentences.push_back(sentences_[parent]);
+    const auto prefix = prefix_rows_.begin() + parent * position_;
+    prefix_rows.insert(prefix_rows.end(), prefix, prefix + position_);
+    prefix_rows.push_back(cache_rows_++);
+  }
+  sentences_ = std::move(sentences);
+  prefix_rows_ = std::move(prefix_rows);
+
+  Ops& ops = model_.ops();
+  const std::vector<int32_t> lengths(parents.size(), static_cast<int32_t>(position_ + 1));
+  const DecodingStep step{ops, first_cache_row, to_device(prefix_rows_, lengths, model_), source_rows()};
+  const Tensor hidden = model_.decoder().decode(step, tokens, position_++, caches_);
+  const Linear& output = model_.output_layer();
+  return ops.top_tokens(output.product(ops, hidden), output.bias(), std::min(count, output.outputs()));
+}
+
+}  // namespace nmt

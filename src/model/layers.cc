@@ -1,0 +1,48 @@
+#include "model/layers.h"
+
+#include <cmath>
+
+namespace nmt {
+
+Initializer glorot(int64_t inputs, int64_t outputs) {
+  return {Initializer::Kind::kUniform, std::sqrt(6 / static_cast<double>(inputs + outputs))};
+}
+
+Linear::Linear(Parameters& parameters, const std::string& name, int64_t inputs, int64_t outputs)
+    : weight_(&parameters.declare(name + "/weight", {outputs, inputs}, glorot(inputs, outputs))),
+      bias_(&parameters.declare(name + "/bias", {outputs}, {})) {}
+
+Tensor Linear::forward(Ops& ops, const Tensor& input) const {
+  Tensor output = product(ops, input);
+  ops.activate({.bias = bias()}, output, {}, output);
+  return output;
+}
+
+void Linear::add_weight_gradient(Ops& ops, const Tensor& output_gradient, const Tensor& input) const {
+  if (trainable()) ops.multiply(output_gradient.t(), input, weight_->gradient, Write::kAdd);
+}
+
+void Linear::add_bias_gradient(Ops& ops, const Tensor& output_gradient) const {
+  ops.activate_backward({}, {}, output_gradient, {}, bias_gradient());
+}
+
+Norm::Norm(Parameters& parameters, const std::string& prefix, int64_t width)
+    : gamma_(&parameters.declare(prefix + "gamma", {width}, {.scale = 1})),
+      beta_(&parameters.declare(prefix + "beta", {width}, {})) {}
+
+Tensor Norm::forward(Ops& ops, const Tensor& input) const {
+  return gamma_ == nullptr ? input : ops.layer_norm(input, gamma_->value, beta_->value);
+}
+
+void Norm::backward(Ops& ops, const Tensor& input, const Tensor& gradient) const {
+  if (gamma_ == nullptr) return;
+  ops.layer_norm_backward(input, gamma_->value, gradient, gradient, Write::kReplace, gamma_->gradient, beta_->gradient);
+}
+
+void Norm::backward_adding(Ops& ops, const Tensor& input, const Tensor& output_gradient,
+                           const Tensor& input_gradient) const {
+  ops.layer_norm_backward(input, gamma_->value, output_gradient, input_gradient, Write::kAdd, gamma_->gradient,
+                          beta_->gradient);
+}
+
+}  // namespace nmt

@@ -1,0 +1,116 @@
+#include "model/parameters.h"
+
+#include <ATen/ops/zeros.h>
+#include <fmt/ranges.h>
+
+#include <numeric>
+
+#include "base/error.h"
+#include "base/nearest_name.h"
+#include "base/random.h"
+#include "base/units.h"
+
+namespace nmt {
+namespace {
+
+constexpr int64_t kAlignment = 16;  // Floats in a cache line.
+constexpr int64_t kFloatBytes = sizeof(float);
+
+bool is_under(const std::string& group, const std::string& layer) {
+  return group == layer || group.starts_with(layer + "/");
+}
+
+double draw(const Initializer& initializer, RandomStream& random) {
+  if (initializer.kind == Initializer::Kind::kUniform) return (2 * random.uniform() - 1) * initializer.scale;
+  return initializer.kind == Initializer::Kind::kNormal ? random.normal() * initializer.scale : initializer.scale;
+}
+
+}  // namespace
+
+int64_t Parameter::size() const { return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>()); }
+
+Tensor Parameter::view_in(const Tensor& group_buffer) const {
+  return group_buffer.narrow(0, offset, size()).view(shape);
+}
+
+void Parameters::begin_group(std::string name) { groups_.push_back({.name = std::move(name)}); }
+
+const Parameter& Parameters::declare(const std::string& name, std::vector<int64_t> shape, Initializer initializer) {
+  ParameterGroup& group = groups_.back();
+  parameters_.push_back({.name = group.name + "/" + name,
+                         .shape = std::move(shape),
+                         .initializer = initializer,
+                         .group = &group,
+                         .offset = group.size});
+  group.size += divide_rounding_up(parameters_.back().size(), kAlignment) * kAlignment;
+  return parameters_.back();
+}
+
+void Parameters::allocate_weights(c10::Device device) {
+  weights_ = at::zeros({weight_bytes() / kFloatBytes}, device);
+  int64_t offset = 0;
+  for (ParameterGroup& group : groups_) {
+    group.weights = weights_.narrow(0, offset, group.size);
+    offset += group.size;
+  }
+  for (Parameter& parameter : parameters_) parameter.value = parameter.view_in(parameter.group->weights);
+}
+
+void Parameters::initialize(uint64_t seed) {
+  for (const Parameter& parameter : parameters_) {
+    RandomStream random(derive_key(seed, parameter.name));
+    write_from_host(parameter.value, [&](std::span<float> values) {
+      for (float& value : values) value = static_cast<float>(draw(parameter.initializer, random));
+    });
+  }
+}
+
+void Parameters::freeze(const std::vector<std::string>& layers) {
+  std::vector<std::string> names = {"embeddings", "encoder", "decoder"};
+  for (const ParameterGroup& group : groups_) names.push_back(group.name);
+  for (const std::string& layer : layers) {
+    if (std::ranges::any_of(names, [&](const std::string& name) { return is_under(name, layer); })) continue;
+    throw UserError("freeze_layers names '{}', which this model lacks. Did you mean {}? The choices are: {}.", layer,
+                    nearest_name(layer, names), fmt::join(names, ", "));
+  }
+  for (ParameterGroup& group : groups_) {
+    group.frozen = std::ranges::any_of(layers, [&](const std::string& layer) { return is_under(group.name, layer); });
+    group.gradients.reset();
+  }
+  for (Parameter& parameter : parameters_) parameter.gradient.reset();
+  gradients_.reset();
+  if (gradient_bytes() == 0) throw UserError("freeze_layers {} leaves nothing to train. Remove one of them.", layers);
+}
+
+void Parameters::allocate_gradients() {
+  gradients_ = weights_.new_zeros({gradient_bytes() / kFloatBytes});
+  int64_t offset = 0;
+  for (ParameterGroup& group : groups_) {
+    if (group.frozen) continue;
+    group.gradients = gradients_.narrow(0, offset, group.size);
+    offset += group.size;
+  }
+  for (Parameter& parameter : parameters_) {
+    if (parameter.trainable()) parameter.gradient = parameter.view_in(parameter.group->gradients);
+  }
+}
+
+int64_t Parameters::count() const {
+  int64_t total = 0;
+  for (const Parameter& parameter : parameters_) total += parameter.size();
+  return total;
+}
+
+int64_t Parameters::weight_bytes() const {
+  int64_t total = 0;
+  for (const ParameterGroup& group : groups_) total += group.size * kFloatBytes;
+  return total;
+}
+
+int64_t Parameters::gradient_bytes() const {
+  int64_t total = 0;
+  for (const ParameterGroup& group : groups_) total += group.frozen ? 0 : group.size * kFloatBytes;
+  return total;
+}
+
+}  // namespace nmt

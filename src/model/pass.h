@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "base/random.h"
+#include "data/batch.h"
+#include "ops/ops.h"
+
+namespace nmt {
+
+// What the encoder's or the decoder's layers need to know about one micro-batch.
+struct Pass {
+  Ops& ops;
+  const PackedSentences& sentences;
+  std::optional<uint64_t> dropout_key;  // Absent: no dropout.
+  bool recompute = false;
+
+  // For the decoder only.
+  const PackedSentences* source = nullptr;
+  Tensor memory;           // The encoder's output.
+  Tensor memory_gradient;  // Added to by backward; undefined when nothing before it trains.
+
+  Dropout dropout(double rate, std::string_view layer, std::string_view site) const {
+    if (!dropout_key) return {};
+    return {rate, derive_key(derive_key(*dropout_key, layer), site), sentences.first_place};
+  }
+};
+
+// One step of incremental decoding, with one row for each live hypothesis.
+struct DecodingStep {
+  Ops& ops;
+  int64_t first_cache_row = 0;  // Where this step's keys and values go.
+  CacheRows prefixes;           // Each hypothesis's own tokens, this step's included.
+  CacheRows sources;
+};
+
+}  // namespace nmt

@@ -1,0 +1,110 @@
+#include "model/stack.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace nmt {
+
+Stack::Stack(Parameters& parameters, const ModelConfig& config, Role role, const Parameter& embedding,
+             const PositionEncoding& positions)
+    : config_(config),
+      name_(role == Role::kEncoder ? "encoder" : "decoder"),
+      embedding_(embedding),
+      positions_(positions) {
+  const auto add = [&](const std::string& name, const auto& make) {
+    const Norm own(parameters, name + "/layer_norm/", config.num_units);
+    // With post-norm, a sublayer's own norm is applied by whatever follows it.
+    sublayers_.push_back(make(parameters, config, name, config.pre_norm ? own : std::exchange(final_norm_, own)));
+  };
+  const int64_t layers = role == Role::kEncoder ? config.encoder_layers : config.decoder_layers;
+  for (int64_t layer = 0; layer < layers; ++layer) {
+    parameters.begin_group(name_ + "/layers/" + std::to_string(layer));
+    add("self_attention", make_self_attention);
+    if (role == Role::kDecoder) add("attention", make_cross_attention);
+    add("ffn", make_feed_forward);
+  }
+  if (config.pre_norm) {
+    parameters.begin_group(name_ + "/layer_norm");
+    final_norm_ = Norm(parameters, "", config.num_units);
+  }
+}
+
+bool Stack::trainable() const {
+  return embedding_.trainable() || final_norm_.trainable() ||
+         std::ranges::any_of(sublayers_, [](const auto& sublayer) { return sublayer->trainable(); });
+}
+
+StackTape Stack::start_tape(bool memory_trains) const {
+  const auto first = std::ranges::find_if(sublayers_, [&](const auto& sublayer) {
+    return embedding_.trainable() || sublayer->trainable() || (memory_trains && sublayer->reads_memory());
+  });
+  return {.first_sublayer = static_cast<size_t>(first - sublayers_.begin()),
+          .sublayers = std::vector<SublayerTape>(sublayers_.size())};
+}
+
+float Stack::embedding_scale() const { return std::sqrt(static_cast<float>(config_.num_units)); }
+
+Pointwise Stack::embedding_dropout(const Pass& pass) const {
+  return {.dropout = pass.dropout(config_.dropout, name_, "embedding")};
+}
+
+Tensor Stack::embed(Ops& ops, TokenSpan tokens, const Tensor& position_table,
+                    std::span<const int32_t> positions) const {
+  const c10::Device device = position_table.device();
+  return ops.embed(embedding_.value, upload(tokens, device), embedding_scale(), position_table,
+                   upload(positions, device));
+}
+
+Tensor Stack::forward(const Pass& pass, StackTape* tape) const {
+  std::vector<int32_t> positions;
+  for (int64_t sentence = 0; sentence < pass.sentences.count(); ++sentence) {
+    for (int32_t position = 0; position < pass.sentences.length(sentence); ++position) positions.push_back(position);
+  }
+  Tensor stream = embed(pass.ops, pass.sentences.ids, positions_.rows(0, std::ranges::max(positions) + 1), positions);
+  if (const Pointwise step = embedding_dropout(pass); step.dropout.rate > 0)
+    pass.ops.activate(step, stream, {}, stream);
+  for (size_t i = 0; i < sublayers_.size(); ++i) {
+    const bool keep = tape != nullptr && i >= tape->first_sublayer;
+    stream = sublayers_[i]->forward(pass, stream, keep ? &tape->sublayers[i] : nullptr);
+  }
+  if (tape != nullptr) tape->last_input = stream;
+  return final_norm_.forward(pass.ops, stream);
+}
+
+void Stack::backward(const Pass& pass, StackTape tape, const Tensor& gradient) const {
+  final_norm_.backward(pass.ops, tape.last_input, gradient);
+  tape.last_input.reset();
+  for (size_t i = sublayers_.size(); i-- > tape.first_sublayer;)
+    sublayers_[i]->backward(pass, std::move(tape.sublayers[i]), gradient);
+  if (!embedding_.trainable()) return;
+  if (const Pointwise step = embedding_dropout(pass); step.dropout.rate > 0)
+    pass.ops.activate_backward(step, {}, gradient, gradient, {});
+  pass.ops.embed_backward(gradient, upload(pass.sentences.ids, gradient.device()), embedding_scale(),
+                          embedding_.gradient);
+}
+
+std::vector<Tensor> Stack::start_caches(Ops& ops, const Tensor& memory) const {
+  std::vector<Tensor> caches;
+  caches.reserve(sublayers_.size());
+  for (const auto& sublayer : sublayers_) caches.push_back(sublayer->start_cache(ops, memory));
+  return caches;
+}
+
+Tensor Stack::decode(const DecodingStep& step, TokenSpan tokens, int64_t position, std::vector<Tensor>& caches) const {
+  Tensor stream = embed(step.ops, tokens, positions_.rows(position, 1), std::vector<int32_t>(tokens.size(), 0));
+  for (size_t i = 0; i < sublayers_.size(); ++i) stream = sublayers_[i]->decode(step, stream, caches[i]);
+  return final_norm_.forward(step.ops, stream);
+}
+
+SublayerWidths Stack::widths(bool memory_trains, bool recompute) const {
+  SublayerWidths total{.kept = config_.num_units};
+  for (size_t i = start_tape(memory_trains).first_sublayer; i < sublayers_.size(); ++i) {
+    const SublayerWidths own = sublayers_[i]->widths();
+    total.kept += config_.num_units + (recompute ? 0 : own.kept);
+    // Backward peaks in the last sublayer, or with recomputation in the widest.
+    total.working = recompute ? std::max(total.working, own.kept + own.working) : own.working;
+  }
+  return total;
+}
+
+}  // namespace nmt

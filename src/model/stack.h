@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "model/positions.h"
+#include "model/sublayer.h"
+
+namespace nmt {
+
+struct StackTape {
+  size_t first_sublayer = 0;  // Backward stops here, since nothing below needs a gradient.
+  std::vector<SublayerTape> sublayers;
+  Tensor last_input;  // Of the final norm.
+};
+
+// The encoder or the decoder: an embedding, the layers and a final norm.
+class Stack {
+ public:
+  enum class Role : uint8_t { kEncoder, kDecoder };
+
+  Stack(Parameters& parameters, const ModelConfig& config, Role role, const Parameter& embedding,
+        const PositionEncoding& positions);
+
+  // An empty tape. `memory_trains` says whether the encoder's output needs a gradient.
+  StackTape start_tape(bool memory_trains) const;
+
+  // `tape` is null when there will be no backward.
+  Tensor forward(const Pass& pass, StackTape* tape) const;
+
+  // Overwrites `gradient`, that of the output.
+  void backward(const Pass& pass, StackTape tape, const Tensor& gradient) const;
+
+  // One key/value cache for each sublayer.
+  std::vector<Tensor> start_caches(Ops& ops, const Tensor& memory) const;
+  Tensor decode(const DecodingStep& step, TokenSpan tokens, int64_t position, std::vector<Tensor>& caches) const;
+
+  bool trainable() const;
+  SublayerWidths widths(bool memory_trains, bool recompute) const;
+
+ private:
+  Tensor embed(Ops& ops, TokenSpan tokens, const Tensor& position_table, std::span<const int32_t> positions) const;
+  float embedding_scale() const;
+  Pointwise embedding_dropout(const Pass& pass) const;
+
+  const ModelConfig& config_;
+  std::string name_;
+  const Parameter& embedding_;
+  const PositionEncoding& positions_;
+  std::vector<std::unique_ptr<Sublayer>> sublayers_;
+  Norm final_norm_;
+};
+
+}  // namespace nmt

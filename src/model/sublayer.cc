@@ -1,0 +1,62 @@
+#include "model/sublayer.h"
+
+namespace nmt {
+
+Sublayer::Sublayer(Parameters& parameters, const ModelConfig& config, const std::string& name, Norm norm,
+                   int64_t projected_width, int64_t mixed_width)
+    : config_(config),
+      norm_(norm),
+      first_(parameters, name + "/input", config.num_units, projected_width),
+      second_(parameters, name + "/output", mixed_width, config.num_units),
+      name_(parameters.groups().back().name + "/" + name) {}
+
+Tensor Sublayer::finish(Ops& ops, const Tensor& mixed, const Tensor& residual, const Dropout& dropout) const {
+  Tensor output = second_.product(ops, mixed);
+  ops.activate({.bias = second_.bias(), .dropout = dropout}, output, residual, output);
+  return output;
+}
+
+Tensor Sublayer::forward(const Pass& pass, const Tensor& input, SublayerTape* tape) const {
+  const Tensor normed = norm_.forward(pass.ops, input);
+  SublayerTape made{.input = input};
+  mix(pass, normed, made);
+  Tensor output =
+      finish(pass.ops, made.mixed, config_.pre_norm ? input : normed, pass.dropout(config_.dropout, name_, "output"));
+  if (!keeps_mixed() || !second_.trainable()) made.mixed.reset();
+  if (tape != nullptr) *tape = pass.recompute ? SublayerTape{.input = input} : made;
+  return output;
+}
+
+Tensor Sublayer::decode(const DecodingStep& step, const Tensor& input, Tensor& cache) const {
+  const Tensor normed = norm_.forward(step.ops, input);
+  return finish(step.ops, mix_step(step, normed, cache), config_.pre_norm ? input : normed, {});
+}
+
+// Returns the gradient of `mixed`, and takes `mixed` off the tape.
+Tensor Sublayer::second_backward(const Pass& pass, SublayerTape& tape, const Tensor& gradient) const {
+  const Dropout dropout = pass.dropout(config_.dropout, name_, "output");
+  const Tensor dropped = dropout.rate > 0 ? gradient.new_empty(gradient.sizes()) : Tensor();
+  pass.ops.activate_backward({.dropout = dropout}, {}, gradient, dropped, second_.bias_gradient());
+  const Tensor& branch_gradient = dropped.defined() ? dropped : gradient;
+  if (second_.trainable() && !tape.mixed.defined()) restore_mixed(pass, tape);
+  second_.add_weight_gradient(pass.ops, branch_gradient, tape.mixed);
+  tape.mixed.reset();
+  return pass.ops.product(branch_gradient, second_.weight());
+}
+
+void Sublayer::backward(const Pass& pass, SublayerTape tape, const Tensor& gradient) const {
+  Ops& ops = pass.ops;
+  if (!tape.projected.defined()) mix(pass, norm_.forward(ops, tape.input), tape);
+  const Tensor projected_gradient = mix_backward(pass, tape, second_backward(pass, tape, gradient));
+  tape.projected.reset();
+  tape.projected_memory.reset();
+  if (first_.trainable()) first_.add_weight_gradient(ops, projected_gradient, norm_.forward(ops, tape.input));
+  if (config_.pre_norm) {
+    norm_.backward_adding(ops, tape.input, ops.product(projected_gradient, first_.weight()), gradient);
+  } else {
+    ops.multiply(projected_gradient, first_.weight(), gradient, Write::kAdd);
+    norm_.backward(ops, tape.input, gradient);
+  }
+}
+
+}  // namespace nmt

@@ -1,0 +1,115 @@
+#include "model/transformer.h"
+
+#include <cmath>
+
+#include "base/units.h"
+
+namespace nmt {
+namespace {
+
+// Enough rows for an efficient product; on the CPU, few enough for the logits to stay in the cache.
+int64_t loss_chunk_rows(c10::DeviceType device) { return device == c10::kCPU ? 256 : 1024; }
+
+const Parameter& declare_embedding(Parameters& parameters, std::string_view side, int64_t vocabulary, int64_t width) {
+  parameters.begin_group("embeddings/" + std::string(side));
+  return parameters.declare("weight", {vocabulary, width}, {Initializer::Kind::kNormal, 1 / std::sqrt(width)});
+}
+
+Linear declare_output(Parameters& parameters, const ModelConfig& config, const Parameter& target_embedding) {
+  const int64_t vocabulary = target_embedding.shape[0];
+  parameters.begin_group("decoder/output_layer");
+  const Parameter& weight =
+      config.shares_output_embeddings()
+          ? target_embedding
+          : parameters.declare("weight", target_embedding.shape, glorot(config.num_units, vocabulary));
+  return {weight, parameters.declare("bias", {vocabulary}, {})};
+}
+
+}  // namespace
+
+Transformer::Transformer(const ModelConfig& config, int64_t source_vocabulary, int64_t target_vocabulary)
+    : config_(config),
+      source_embedding_(declare_embedding(parameters_, config.shares_input_embeddings() ? "shared" : "source",
+                                          source_vocabulary, config.num_units)),
+      target_embedding_(config.shares_input_embeddings()
+                            ? source_embedding_
+                            : declare_embedding(parameters_, "target", target_vocabulary, config.num_units)),
+      encoder_(parameters_, config_, Stack::Role::kEncoder, source_embedding_, positions_),
+      decoder_(parameters_, config_, Stack::Role::kDecoder, target_embedding_, positions_),
+      output_(declare_output(parameters_, config, target_embedding_)) {}
+
+void Transformer::allocate(c10::Device device, std::unique_ptr<Ops> ops) {
+  ops_ = std::move(ops);
+  parameters_.allocate_weights(device);
+  positions_.allocate(config_.num_units, device);
+}
+
+Pass Transformer::decoder_pass(const Batch& batch, const TrainingOptions& options, const Tensor& memory) const {
+  return {*ops_, batch.target, options.dropout_key, options.recompute, &batch.source, memory};
+}
+
+// With a gradient scale, `hidden` is overwritten by its gradient.
+void Transformer::add_loss(const Tensor& hidden, const TokenIds& labels, const LossOptions& options,
+                           const Tensor& loss_sum) const {
+  const bool training = options.gradient_scale != 0;
+  const Tensor label_ids = upload(labels, hidden.device());
+  const int64_t tokens = hidden.size(0);
+  const int64_t chunk_rows = std::min(tokens, loss_chunk_rows(hidden.device().type()));
+  const Tensor buffer = hidden.new_empty({chunk_rows, output_.outputs()});
+  const int64_t chunks = divide_rounding_up(tokens, chunk_rows);
+  for (int64_t chunk = 0; chunk < chunks; ++chunk) {
+    const int64_t first = tokens * chunk / chunks;
+    const int64_t count = tokens * (chunk + 1) / chunks - first;
+    const Tensor rows = hidden.narrow(0, first, count);
+    const Tensor logits = buffer.narrow(0, 0, count);
+    ops_->multiply(rows, output_.weight().t(), logits, Write::kReplace);
+    ops_->cross_entropy(logits, output_.bias(), label_ids.narrow(0, first, count), options,
+                        training ? output_.bias_gradient() : Tensor(), loss_sum);
+    if (!training) continue;
+    output_.add_weight_gradient(*ops_, logits, rows);
+    ops_->multiply(logits, output_.weight(), rows, Write::kReplace);
+  }
+}
+
+TransformerTape Transformer::forward(const Batch& batch, const TrainingOptions& options, const Tensor& loss_sum) const {
+  TransformerTape tape{.decoder = decoder_.start_tape(encoder_.trainable())};
+  if (encoder_.trainable()) tape.encoder = encoder_.start_tape(false);
+  tape.memory = encoder_.forward({*ops_, batch.source, options.dropout_key, options.recompute},
+                                 tape.encoder ? &*tape.encoder : nullptr);
+  tape.output_gradient = decoder_.forward(decoder_pass(batch, options, tape.memory), &tape.decoder);
+  add_loss(tape.output_gradient, batch.labels, options.loss, loss_sum);
+  return tape;
+}
+
+void Transformer::backward(const Batch& batch, const TrainingOptions& options, TransformerTape tape) const {
+  Pass pass = decoder_pass(batch, options, std::exchange(tape.memory, {}));
+  if (tape.encoder) pass.memory_gradient = pass.memory.new_zeros(pass.memory.sizes());
+  decoder_.backward(pass, std::move(tape.decoder), std::exchange(tape.output_gradient, {}));
+  if (!tape.encoder) return;
+  pass.memory.reset();
+  encoder_.backward({*ops_, batch.source, options.dropout_key, options.recompute}, std::move(*tape.encoder),
+                    pass.memory_gradient);
+}
+
+Tensor Transformer::encode(const PackedSentences& source) const { return encoder_.forward({*ops_, source}, nullptr); }
+
+double Transformer::negative_log_likelihood(const Batch& batch) const {
+  const Tensor hidden = decoder_.forward(decoder_pass(batch, {}, encode(batch.source)), nullptr);
+  const Tensor loss_sum = hidden.new_zeros({}, at::kDouble);
+  add_loss(hidden, batch.labels, {}, loss_sum);
+  return loss_sum.item<double>();
+}
+
+int64_t Transformer::activation_bytes(int64_t tokens, bool recompute, c10::DeviceType device) const {
+  const bool encoder_trains = encoder_.trainable();
+  const SublayerWidths decoder = decoder_.widths(encoder_trains, recompute);
+  const int64_t width = config_.num_units;
+  const int64_t kept = (encoder_trains ? encoder_.widths(false, recompute).kept : 0) + decoder.kept + 2 * width;
+  const int64_t logits = std::min(tokens, loss_chunk_rows(device)) * output_.outputs();
+  const int64_t backward = tokens * (decoder.working - (encoder_trains ? 0 : width));
+  // With most layers frozen, the peak is an ordinary forward step.
+  const int64_t forward = tokens * (4 * width + std::max(config_.ffn_inner_dim, 4 * width));
+  return std::max(tokens * kept + std::max(logits, backward), forward) * static_cast<int64_t>(sizeof(float));
+}
+
+}  // namespace nmt

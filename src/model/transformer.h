@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+
+#include "model/stack.h"
+
+namespace nmt {
+
+struct TrainingOptions {
+  std::optional<uint64_t> dropout_key;
+  LossOptions loss;
+  bool recompute = false;
+};
+
+// What forward() leaves for backward().
+struct TransformerTape {
+  std::optional<StackTape> encoder;  // Absent when nothing in it trains.
+  StackTape decoder;
+  Tensor memory;
+  Tensor output_gradient;
+};
+
+// The encoder-decoder Transformer, on packed sentences.
+class Transformer {
+ public:
+  // Declares the parameters. No tensor exists until allocate().
+  Transformer(const ModelConfig& config, int64_t source_vocabulary, int64_t target_vocabulary);
+  Transformer(const Transformer&) = delete;
+  Transformer& operator=(const Transformer&) = delete;
+  ~Transformer() = default;
+
+  // The weights start as zeros.
+  void allocate(c10::Device device, std::unique_ptr<Ops> ops);
+
+  // Adds the batch's summed loss to `loss_sum`, a float64 scalar. The output layer's gradients are added here already,
+  // a chunk of rows at a time, so that the logits never exist all at once.
+  TransformerTape forward(const Batch& batch, const TrainingOptions& options, const Tensor& loss_sum) const;
+  void backward(const Batch& batch, const TrainingOptions& options, TransformerTape tape) const;
+
+  // Summed over the target tokens, without dropout or smoothing.
+  double negative_log_likelihood(const Batch& batch) const;
+
+  Tensor encode(const PackedSentences& source) const;
+
+  // An estimate of the peak that a micro-batch with this many tokens on each side adds to the resting memory.
+  int64_t activation_bytes(int64_t tokens, bool recompute, c10::DeviceType device) const;
+
+  const ModelConfig& config() const { return config_; }
+  Parameters& parameters() { return parameters_; }
+  const Parameters& parameters() const { return parameters_; }
+  const Stack& decoder() const { return decoder_; }
+  const Linear& output_layer() const { return output_; }
+  Ops& ops() const { return *ops_; }
+
+ private:
+  Pass decoder_pass(const Batch& batch, const TrainingOptions& options, const Tensor& memory) const;
+  void add_loss(const Tensor& hidden, const TokenIds& labels, const LossOptions& options, const Tensor& loss_sum) const;
+
+  ModelConfig config_;
+  Parameters parameters_;
+  PositionEncoding positions_;
+  const Parameter& source_embedding_;
+  const Parameter& target_embedding_;
+  Stack encoder_;
+  Stack decoder_;
+  Linear output_;
+  std::unique_ptr<Ops> ops_;
+};
+
+}  // namespace nmt

@@ -1,0 +1,136 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "kernels/kernels.h"
+#include "ops/top_tokens.h"
+#include "runtime/host_transfer.h"
+
+// The operations that the model and the optimizer are made of, each with its backward form.
+//
+// There is no autograd: the model calls the backward forms itself, which lets it add weight gradients straight into
+// the flat buffer and free each activation at its last use. Activations are contiguous [tokens, width] float32 unless
+// noted, and ids are int32. Parameter gradients are added to, and an undefined one is skipped.
+namespace nmt {
+
+using kernels::Activation;
+using kernels::AdamFactors;
+
+// A mask that is a function of the key and of each token's place in its update, so it is never stored.
+struct Dropout {
+  double rate = 0;
+  uint64_t key = 0;
+  int64_t first_place = 0;
+
+  // For a tensor whose first row is `row`.
+  kernels::DropoutMask mask(int64_t row = 0) const;
+};
+
+// dropout(activation(x + bias))
+struct Pointwise {
+  Tensor bias;  // Optional.
+  Activation activation = Activation::kIdentity;
+  Dropout dropout;
+};
+
+// [tokens, width] each; they may be column ranges of wider tensors. Keys and values have the same stride.
+struct QueryKeyValue {
+  Tensor queries;
+  Tensor keys;
+  Tensor values;
+};
+
+// Sentence i's queries attend to sentence i's keys. No sentence is empty.
+struct AttentionLayout {
+  std::span<const int32_t> query_offsets;
+  std::span<const int32_t> key_offsets;
+  int64_t heads = 1;
+  bool causal = false;
+  Dropout dropout;
+};
+
+// The rows of a key/value cache that each query attends to.
+struct CacheRows {
+  Tensor rows;    // [queries, longest]; valid indices even past a query's count.
+  Tensor counts;  // [queries]
+};
+
+struct LossOptions {
+  double smoothing = 0;
+  double gradient_scale = 0;  // 0: no gradients.
+};
+
+struct AdamBuffers {
+  Tensor weights;
+  Tensor gradients;
+  Tensor first_moments;
+  Tensor second_moments;
+};
+
+enum class Write : uint8_t { kReplace, kAdd };
+
+class Ops {
+ public:
+  virtual ~Ops() = default;
+
+  virtual std::string name() const = 0;
+
+  // result (+)= left * right. The factors may be transposed views.
+  virtual void multiply(const Tensor& left, const Tensor& right, const Tensor& result, Write write) = 0;
+
+  // table[ids] * scale + position_table[positions]
+  virtual Tensor embed(const Tensor& table, const Tensor& ids, float scale, const Tensor& position_table,
+                       const Tensor& positions) = 0;
+  virtual void embed_backward(const Tensor& gradient, const Tensor& ids, float scale, const Tensor& table_gradient) = 0;
+
+  // output = residual + step(input). The residual is optional, and the output may be the input.
+  virtual void activate(const Pointwise& step, const Tensor& input, const Tensor& residual, const Tensor& output) = 0;
+
+  // `saved` is the output for ReLU and the input for the smooth activations. The input gradient is optional, and may
+  // be the output gradient.
+  virtual void activate_backward(const Pointwise& step, const Tensor& saved, const Tensor& output_gradient,
+                                 const Tensor& input_gradient, const Tensor& bias_gradient) = 0;
+
+  virtual Tensor layer_norm(const Tensor& input, const Tensor& gamma, const Tensor& beta) = 0;
+
+  // The input gradient may be the output gradient.
+  virtual void layer_norm_backward(const Tensor& input, const Tensor& gamma, const Tensor& output_gradient,
+                                   const Tensor& input_gradient, Write write, const Tensor& gamma_gradient,
+                                   const Tensor& beta_gradient) = 0;
+
+  virtual Tensor attention(const QueryKeyValue& input, const AttentionLayout& layout) = 0;
+
+  // Fills `gradients`, which have the strides of `input`.
+  virtual void attention_backward(const QueryKeyValue& input, const AttentionLayout& layout,
+                                  const Tensor& context_gradient, const QueryKeyValue& gradients) = 0;
+
+  // `queries` may be a column range; `cache` is [rows, 2 * width], a key and then a value.
+  virtual Tensor cached_attention(const Tensor& queries, const Tensor& cache, const CacheRows& visible,
+                                  int64_t heads) = 0;
+
+  // Adds the loss of logits + bias to `loss_sum`, a float64 scalar. Overwrites the logits, with their gradient if
+  // asked.
+  virtual void cross_entropy(const Tensor& logits, const Tensor& bias, const Tensor& labels, const LossOptions& options,
+                             const Tensor& bias_gradient, const Tensor& loss_sum) = 0;
+
+  // May overwrite the logits.
+  virtual TopTokens top_tokens(const Tensor& logits, const Tensor& bias, int64_t count) = 0;
+
+  // These two allocate no memory on the device. The first also zeroes the gradients.
+  virtual void adam(const AdamBuffers& buffers, const AdamFactors& factors) = 0;
+  virtual double sum_of_squares(const Tensor& values) = 0;
+
+  Tensor product(const Tensor& left, const Tensor& right);
+};
+
+// Plain ATen, for any device. It is also the reference that the fast forms are tested against.
+std::unique_ptr<Ops> make_portable_ops(c10::Device device);
+
+std::unique_ptr<Ops> make_cpu_ops(const kernels::KernelSet& kernels);
+
+// The fastest for the device. NMT_TRAIN_KERNELS (avx512, avx2, generic or portable) overrides the CPU's choice.
+std::unique_ptr<Ops> make_ops(c10::Device device);
+
+}  // namespace nmt

@@ -1,0 +1,63 @@
+#include "runtime/device.h"
+
+#include <ATen/DeviceAccelerator.h>
+#include <ATen/Parallel.h>
+
+#include <charconv>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/units.h"
+#include "runtime/arena.h"
+#include "runtime/cuda.h"
+
+namespace nmt {
+namespace {
+
+std::optional<int> choose_card(const std::string& request) {
+  if (request == "cpu") return std::nullopt;
+  if (request == "auto") return cuda::device_count() > 0 ? std::optional(0) : std::nullopt;
+  int index = 0;
+  constexpr std::string_view kNumbered = "cuda:";
+  if (request.starts_with(kNumbered))
+    std::from_chars(&request[kNumbered.size()], request.data() + request.size(), index);
+  if (index < 0 || (request != "cuda" && request != fmt::format("{}{}", kNumbered, index))) {
+    throw UserError("--device is '{}', but it must be auto, cpu, cuda or cuda:N.", request);
+  }
+  if (!cuda::is_built()) {
+    throw UserError("this nmt-train was built without CUDA. Use --device cpu, or run scripts/build.sh --cuda.");
+  }
+  if (index >= cuda::device_count()) {
+    throw UserError("--device {}: found {} NVIDIA card(s). Check the driver with nvidia-smi, or use --device cpu.",
+                    request, cuda::device_count());
+  }
+  return index;
+}
+
+}  // namespace
+
+Device::Device(const RunOptions& options) : memory_(&cpu_arena()) {
+  if (options.threads > 0) at::set_num_threads(options.threads);
+  threads_ = at::get_num_threads();
+  if (const auto index = choose_card(options.device)) {
+    const cuda::Card card = cuda::open_card(*index);
+    id_ = c10::Device(c10::kCUDA, static_cast<c10::DeviceIndex>(*index));
+    name_ = fmt::format("cuda:{} ({})", *index, card.name);
+    memory_ = card.memory;
+  }
+}
+
+void Device::limit_memory(std::optional<int64_t> configured) const {
+  const int64_t free = memory_->default_limit();
+  if (configured > free) {
+    log::warning("train.memory_limit is {}, but only {} can be spared now, so that is the limit.",
+                 format_bytes(*configured), format_bytes(free));
+  }
+  memory_->set_limit(std::min(free, configured.value_or(free)));
+}
+
+void Device::synchronize() const {
+  if (!id_.is_cpu()) at::accelerator::synchronizeDevice(id_.index());
+}
+
+}  // namespace nmt

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <c10/core/Device.h>
+
+#include <optional>
+#include <string>
+
+#include "config/config.h"
+#include "runtime/memory_pool.h"
+
+namespace nmt {
+
+// The processor that a command runs on.
+class Device {
+ public:
+  // Also sets the number of threads. Create it before any tensor.
+  explicit Device(const RunOptions& options);
+
+  c10::Device id() const { return id_; }
+  const std::string& name() const { return name_; }
+  int threads() const { return threads_; }
+  MemoryPool& memory() const { return *memory_; }
+
+  // With no configured limit, takes what is free now, less a reserve.
+  void limit_memory(std::optional<int64_t> configured) const;
+
+  // Waits for queued work, so that it can be timed.
+  void synchronize() const;
+
+ private:
+  c10::Device id_ = c10::kCPU;
+  std::string name_ = "cpu";
+  int threads_ = 1;
+  MemoryPool* memory_;
+};
+
+}  // namespace nmt

@@ -1,0 +1,118 @@
+#include "text/subword_trainer.h"
+
+#include <sentencepiece_processor.h>
+#include <sentencepiece_trainer.h>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/random.h"
+#include "base/units.h"
+#include "base/utf8.h"
+#include "text/line_reader.h"
+#include "text/tokenizer.h"
+
+namespace nmt {
+namespace {
+
+// Byte fallback and no normalization: any text comes back from its pieces as it went in.
+const SubwordOptions kDefaults = {
+    {"vocab_size", "32000"},
+    {"model_type", "bpe"},
+    {"byte_fallback", "true"},
+    {"normalization_rule_name", "identity"},
+    {"hard_vocab_limit", "false"},
+    {"input_sentence_size", "1000000"},
+    // With all four special tokens counted, the model's vocabulary has exactly vocab_size entries.
+    {"pad_id", "0"},
+    {"pad_piece", "<blank>"},
+    {"bos_id", "1"},
+    {"eos_id", "2"},
+    {"unk_id", "3"}};
+
+class SampleIterator : public sentencepiece::SentenceIterator {
+ public:
+  explicit SampleIterator(const std::vector<std::string>& lines) : lines_(lines) {}
+  bool done() const override { return position_ == lines_.size(); }
+  void Next() override { ++position_; }
+  const std::string& value() const override { return lines_[position_]; }
+  sentencepiece::util::Status status() const override { return {}; }
+
+ private:
+  const std::vector<std::string>& lines_;
+  size_t position_ = 0;
+};
+
+// Reservoir sampling; a `limit` of 0 keeps every line.
+std::vector<std::string> sample_lines(const std::vector<Path>& corpora, uint64_t limit) {
+  std::vector<std::string> sample;
+  RandomStream random(0);
+  uint64_t seen = 0;
+  for (const Path& corpus : corpora) {
+    LineReader reader(corpus);
+    const uint64_t seen_before = seen;
+    for (std::string line; reader.next(line);) {
+      if (utf8::is_blank(line) || !utf8::is_valid(line)) continue;
+      ++seen;
+      if (limit == 0 || sample.size() < limit) {
+        sample.push_back(line);
+      } else if (const uint64_t slot = random.below(seen); slot < limit) {
+        sample[slot] = line;
+      }
+    }
+    if (seen == seen_before) {
+      throw UserError("'{}' holds no text: every line is blank or not UTF-8. Check the file.", corpus.string());
+    }
+  }
+  return sample;
+}
+
+std::string fingerprint(const SubwordOptions& options, const std::vector<std::string>& sample) {
+  uint64_t key = 0;
+  for (const auto& [name, value] : options) key = derive_key(derive_key(key, name), value);
+  for (const std::string& line : sample) key = derive_key(key, std::hash<std::string>()(line));
+  return fmt::format("{:016x}\n", key);
+}
+
+std::string run_trainer(const SubwordOptions& options, const std::vector<std::string>& sample) {
+  std::unordered_map<std::string, std::string> arguments(options.begin(), options.end());
+  arguments.erase("input_sentence_size");
+  arguments["minloglevel"] = "2";
+  if (arguments.contains("normalization_rule_tsv")) arguments.erase("normalization_rule_name");
+  SampleIterator lines(sample);
+  std::string model;
+  const auto status = sentencepiece::SentencePieceTrainer::Train(arguments, &lines, &model);
+  if (status.ok()) return model;
+  const std::string reason = status.ToString();
+  if (reason.find("smaller than required_chars") != std::string::npos) {
+    throw UserError(
+        "data.subwords.vocab_size ({}) is too small to hold the corpus's letters and the 256 byte pieces. Raise it, "
+        "or lower data.subwords.character_coverage.",
+        options.at("vocab_size"));
+  }
+  throw UserError("SentencePiece refused data.subwords. Correct the option that it names: {}", reason);
+}
+
+}  // namespace
+
+std::string learn_subwords(const std::vector<Path>& corpora, const SubwordOptions& options, const Path& model_file) {
+  SubwordOptions complete = options;
+  complete.insert(kDefaults.begin(), kDefaults.end());
+  const auto sample = sample_lines(corpora, std::stoull(complete["input_sentence_size"]));
+  const std::string origin = fingerprint(complete, sample);
+  const Path origin_file = model_file.string() + ".origin";
+  if (exists(model_file) && exists(origin_file) && read_file(origin_file) == origin) return read_file(model_file);
+
+  log::info("Learning subwords from {} lines, into '{}'", format_count(std::ssize(sample)), model_file.string());
+  std::string model = run_trainer(complete, sample);
+  const int64_t size = Tokenizer(model, model_file).vocabulary().size();
+  if (size < std::stoll(complete["vocab_size"])) {
+    log::info("Note: the corpus fills {} subwords, so data.subwords.vocab_size was lowered from {}.",
+              format_count(size), complete["vocab_size"]);
+  }
+  std::filesystem::remove(origin_file);
+  replace_file(model_file, model);
+  replace_file(origin_file, origin);
+  return model;
+}
+
+}  // namespace nmt

@@ -1,0 +1,77 @@
+#include "text/text_codec.h"
+
+#include "base/error.h"
+
+namespace nmt {
+namespace {
+
+Tokenizer prepare_subwords(const SubwordSide& side, const std::vector<Path>& corpora, const Path& model_file) {
+  if (!side.model.empty()) return {read_file(side.model), side.model};
+  return {learn_subwords(corpora, side.trainer_options, model_file), model_file};
+}
+
+std::pair<Tokenizer, Tokenizer> prepare_tokenizers(const DataConfig& data, const Path& model_dir) {
+  if (data.subwords && data.subwords->shared) {
+    const Tokenizer both = prepare_subwords(data.subwords->source, {data.train_features_file, data.train_labels_file},
+                                            model_dir / "sentencepiece.model");
+    return {both, both};
+  }
+  if (data.subwords) {
+    return {prepare_subwords(data.subwords->source, {data.train_features_file}, model_dir / "source.model"),
+            prepare_subwords(data.subwords->target, {data.train_labels_file}, model_dir / "target.model")};
+  }
+  if (data.source_vocabulary.empty()) {
+    throw UserError(
+        "the configuration doesn't say how to split the text. For raw text, add 'subwords: {{vocab_size: 8000}}' "
+        "under data. For tokenized text, set data.source_vocabulary and data.target_vocabulary.");
+  }
+  return {Tokenizer(Vocabulary::from_file(data.source_vocabulary)),
+          Tokenizer(Vocabulary::from_file(data.target_vocabulary))};
+}
+
+// A file that has since been moved or deleted contradicts nothing: the checkpoint has its own copy.
+bool contradicts(const Path& vocabulary_file, const Tokenizer& trained) {
+  return exists(vocabulary_file) && Tokenizer(Vocabulary::from_file(vocabulary_file)) != trained;
+}
+
+bool contradicts(const SubwordSide& side, const Tokenizer& trained, const SubwordOptions& trained_options) {
+  if (trained.subword_model().empty()) return true;
+  if (!side.model.empty()) return exists(side.model) && read_file(side.model) != trained.subword_model();
+  return !side.trainer_options.empty() && side.trainer_options != trained_options;
+}
+
+}  // namespace
+
+TokenIds TextCodec::encode_source(std::string_view line) const {
+  TokenIds ids = source.encode(line);
+  if (ids.empty()) return ids;
+  if (source_controls.start) ids.insert(ids.begin(), kStartId);
+  if (source_controls.end) ids.push_back(kEndId);
+  return ids;
+}
+
+TextCodec prepare_codec(const DataConfig& data, const Path& model_dir) {
+  auto [source, target] = prepare_tokenizers(data, model_dir);
+  const SubwordConfig subwords = data.subwords.value_or(SubwordConfig{});
+  return {std::move(source), std::move(target), data.source_sequence_controls.value_or(SequenceControls{}),
+          subwords.source.trainer_options, subwords.target.trainer_options};
+}
+
+void require_same_codec(const DataConfig& data, const TextCodec& trained, const Path& checkpoint) {
+  const auto refuse_if = [&](bool differs, std::string_view key) {
+    if (!differs) return;
+    throw UserError(
+        "data.{} differs from what '{}' was trained with. Set it back or remove it (the checkpoint has its own copy), "
+        "or choose a new model_dir for a new model.",
+        key, checkpoint.string());
+  };
+  refuse_if(contradicts(data.source_vocabulary, trained.source), "source_vocabulary");
+  refuse_if(contradicts(data.target_vocabulary, trained.target), "target_vocabulary");
+  refuse_if(data.subwords && (contradicts(data.subwords->source, trained.source, trained.source_options) ||
+                              contradicts(data.subwords->target, trained.target, trained.target_options)),
+            "subwords");
+  refuse_if(data.source_sequence_controls.value_or(trained.source_controls) != trained.source_controls,
+            "source_sequence_controls");
+}
+
+}  // namespace nmt

@@ -1,0 +1,58 @@
+#include "text/tokenizer.h"
+
+#include <fmt/ranges.h>
+#include <sentencepiece_processor.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/utf8.h"
+
+namespace nmt {
+
+Tokenizer::Tokenizer(std::string subword_model, const Path& origin)
+    : subword_model_(std::move(subword_model)), processor_(std::make_shared<sentencepiece::SentencePieceProcessor>()) {
+  if (!processor_->LoadFromSerializedProto(subword_model_).ok()) {
+    throw UserError("'{}' is not a SentencePiece model. Name the .model file, not the .vocab file.", origin.string());
+  }
+  std::vector<std::string> pieces;
+  for (int piece = 0; piece < processor_->GetPieceSize(); ++piece) {
+    if (!processor_->IsControl(piece) && !processor_->IsUnknown(piece)) pieces.push_back(processor_->IdToPiece(piece));
+  }
+  vocabulary_ = Vocabulary(pieces);
+  for (int piece = 0; piece < processor_->GetPieceSize(); ++piece) {
+    token_of_piece_.push_back(vocabulary_.id(processor_->IdToPiece(piece)));
+  }
+}
+
+TokenIds Tokenizer::encode(std::string_view line) const {
+  TokenIds ids;
+  if (utf8::is_blank(line)) return ids;
+  if (processor_) {
+    const auto status = processor_->Encode({line.data(), line.size()}, &ids);
+    if (!status.ok()) throw RunError("SentencePiece could not split a line: {}", status.ToString());
+    for (TokenId& id : ids) id = token_of_piece_[id];
+    return ids;
+  }
+  constexpr std::string_view kSeparators = " \t\r\v\f";
+  for (size_t start = line.find_first_not_of(kSeparators); start != std::string_view::npos;) {
+    const size_t end = line.find_first_of(kSeparators, start);
+    ids.push_back(vocabulary_.id(std::string(line.substr(start, end - start))));
+    start = line.find_first_not_of(kSeparators, end);
+  }
+  return ids;
+}
+
+std::string Tokenizer::decode(std::span<const TokenId> ids) const {
+  std::vector<std::string> tokens;
+  for (const TokenId id : ids) tokens.push_back(vocabulary_.tokens().at(id));
+  if (!processor_) return fmt::format("{}", fmt::join(tokens, " "));
+  std::string text;
+  const auto status = processor_->Decode(tokens, &text);
+  if (!status.ok()) throw RunError("SentencePiece could not join a line: {}", status.ToString());
+  // Byte pieces let a model spell a line break.
+  std::ranges::replace_if(text, [](char letter) { return letter == '\n' || letter == '\r'; }, ' ');
+  return text;
+}
+
+}  // namespace nmt

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "text/vocabulary.h"
+
+namespace sentencepiece {
+class SentencePieceProcessor;
+}
+
+namespace nmt {
+
+// Turns one language's lines into token ids and back. Safe to share between threads.
+class Tokenizer {
+ public:
+  // For text that is already split by spaces.
+  explicit Tokenizer(Vocabulary vocabulary) : vocabulary_(std::move(vocabulary)) {}
+
+  // For raw text, from the bytes of a SentencePiece model. `origin` names it in errors.
+  Tokenizer(std::string subword_model, const Path& origin);
+
+  // A line of nothing but white space gives no tokens.
+  TokenIds encode(std::string_view line) const;
+
+  // Always a single line.
+  std::string decode(std::span<const TokenId> ids) const;
+
+  const Vocabulary& vocabulary() const { return vocabulary_; }
+  const std::string& subword_model() const { return subword_model_; }  // Empty for tokenized text.
+
+  bool operator==(const Tokenizer& other) const {
+    return vocabulary_ == other.vocabulary_ && subword_model_ == other.subword_model_;
+  }
+
+ private:
+  Vocabulary vocabulary_;
+  std::string subword_model_;
+  std::shared_ptr<sentencepiece::SentencePieceProcessor> processor_;
+  TokenIds token_of_piece_;
+};
+
+}  // namespace nmt

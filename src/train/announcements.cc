@@ -1,0 +1,47 @@
+#include "train/announcements.h"
+
+#include <fmt/ranges.h>
+
+#include "base/log.h"
+#include "base/units.h"
+
+namespace nmt {
+
+void announce_model(const Learner& learner) {
+  const Device& device = learner.device();
+  const ModelConfig& model = learner.model().config();
+  log::info("Device:      {}, {} threads; {}; float32", device.name(), device.threads(), learner.model().ops().name());
+  log::info("Model:       {} + {} layers, width {}, {} heads, feed-forward {}; {} parameters", model.encoder_layers,
+            model.decoder_layers, model.num_units, model.num_heads, model.ffn_inner_dim,
+            format_count(learner.model().parameters().count()));
+}
+
+void announce_plan(const Config& config, const Learner& learner, const BatchPlan& plan, BatchLimit update,
+                   int64_t updates_per_epoch) {
+  const TrainConfig& train = config.train;
+  const MemoryPool& memory = learner.device().memory();
+  if (const auto& frozen = train.stages[plan.stage].freeze_layers; !frozen.empty() || train.stages.size() > 1) {
+    log::info("Stage:       {} of {}; frozen: {}", plan.stage + 1, train.stages.size(),
+              frozen.empty() ? "nothing" : fmt::format("{}", fmt::join(frozen, ", ")));
+  }
+  log::info("Memory:      limit {}, of which weights, gradients and optimizer take {}{}", format_bytes(memory.limit()),
+            format_bytes(memory.stats().live_bytes), plan.recompute ? "; recomputation is on" : "");
+  const std::string accumulation =
+      update.unit == train.batch.unit
+          ? fmt::format(", accumulated over {} batch(es)", divide_rounding_up(update.size, plan.sizer.size))
+          : "";
+  log::info("Batch:       up to {} {}; an update is {} {}{}; {} updates an epoch", format_count(plan.sizer.size),
+            unit_name(train.batch.unit), format_count(update.size), unit_name(update.unit), accumulation,
+            format_count(updates_per_epoch));
+}
+
+void announce_samples(const ValidationSet& set, const std::vector<std::string>& predictions) {
+  constexpr size_t kSamples = 3;
+  for (size_t i = 0; i < std::min(kSamples, predictions.size()); ++i) {
+    log::info("  source:      {}", set.sources[i]);
+    log::info("  translation: {}", predictions[i]);
+    log::info("  reference:   {}", set.references[i]);
+  }
+}
+
+}  // namespace nmt

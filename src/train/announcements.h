@@ -1,0 +1,14 @@
+#pragma once
+
+#include "train/evaluator.h"
+#include "train/learner.h"
+
+// The summaries that a person reads at the start of training, at each new batch plan, and at each evaluation.
+namespace nmt {
+
+void announce_model(const Learner& learner);
+void announce_plan(const Config& config, const Learner& learner, const BatchPlan& plan, BatchLimit update,
+                   int64_t updates_per_epoch);
+void announce_samples(const ValidationSet& set, const std::vector<std::string>& predictions);
+
+}  // namespace nmt

@@ -1,0 +1,98 @@
+#include "base/error.h"
+#include "base/log.h"
+#include "base/units.h"
+#include "train/announcements.h"
+#include "train/batch_planner.h"
+#include "train/commands.h"
+#include "train/memory_estimate.h"
+
+namespace nmt {
+namespace {
+
+constexpr int64_t kCardReserve = kGiB;  // CUDA's context and libraries, and a desktop.
+constexpr int64_t kSmallestCard = 2 * kGiB;
+
+struct Prediction {
+  int64_t largest = 0;
+  bool recompute = false;
+};
+
+// Makes the choices that the real search would.
+Prediction predict(const Transformer& model, const TrainConfig& train, const SearchBounds& bounds, int64_t limit,
+                   c10::DeviceType device) {
+  const auto largest = [&](bool recompute) {
+    return Prediction{estimate_largest_batch(model, limit, bounds.largest * bounds.tokens_per_unit, recompute, device) /
+                          bounds.tokens_per_unit,
+                      recompute};
+  };
+  const Prediction plain = largest(train.recompute == Recompute::kTrue);
+  if (train.recompute != Recompute::kAuto || !bounds.is_too_small(plain.largest, device)) return plain;
+  const Prediction recomputed = largest(true);
+  return plain.largest < bounds.smallest || is_worth_recomputing(plain.largest, recomputed.largest) ? recomputed
+                                                                                                    : plain;
+}
+
+}  // namespace
+
+std::string run_autotune(const Config& config, const RunOptions& options) {
+  const Device device(options);
+  const TrainingInputs inputs = prepare_training(config, options, device.threads());
+  device.limit_memory(config.train.memory_limit);
+  MetricsLog metrics(config.model_dir);
+  Learner learner(device, inputs.model, config.params);
+  BatchPlanner planner(config.train, inputs.corpus, learner, metrics);
+  planner.set_up(0);
+  learner.model().parameters().initialize(options.seed.value_or(kDefaultSeed));
+  announce_model(learner);
+  BatchPlan plan;
+  return planner.search(plan, (inputs.model.checkpoint ? inputs.model.checkpoint->step : 0) + 1).to_json();
+}
+
+std::string run_autotune_prediction(const Config& config, const RunOptions& options, std::optional<int64_t> memory) {
+  const TrainConfig& train = config.train;
+  const bool is_card = memory > kSmallestCard && options.device != "cpu";
+  const Device device(memory ? RunOptions{.device = "cpu", .threads = options.threads} : options);
+  const TrainingInputs inputs = prepare_training(config, options, device.threads());
+  if (!memory && !train.memory_limit) device.limit_memory(std::nullopt);
+  const int64_t reserve = is_card ? kCardReserve : 0;
+  const int64_t limit = memory.value_or(train.memory_limit.value_or(device.memory().limit())) - reserve;
+  const c10::DeviceType type = is_card ? c10::kCUDA : device.id().type();
+
+  Learner learner(device, inputs.model, config.params);
+  Transformer& model = learner.model();
+  model.parameters().freeze(train.stages.front().freeze_layers);
+  const SearchBounds bounds = search_bounds(train, inputs.corpus, train.update);
+  const auto [largest, recompute] = predict(model, train, bounds, limit, type);
+  if (largest < bounds.smallest)
+    throw UserError("by the estimate, {}", explain_shortfall(model, train, inputs.corpus.longest(), limit, type));
+  const bool memory_bound = largest < bounds.largest;
+  const int64_t size =
+      memory_bound
+          ? std::max(bounds.smallest, static_cast<int64_t>(static_cast<double>(largest) * train.autotune.scale))
+          : largest;
+  const MemoryEstimate need = estimate_memory(model, size * bounds.tokens_per_unit, recompute, type);
+  const std::string bound = memory_bound ? "memory" : bounds.largest_reason;
+  log::info("Estimate for {} of {}: a batch of about {} {}{} (bound: {}). Nothing was run; the real search may differ.",
+            is_card ? "a card" : "a limit", format_bytes(limit + reserve), format_count(size),
+            unit_name(train.batch.unit), recompute ? ", with recomputation" : "", bound);
+  log::info("Memory:      {}, reserve {}", need.describe(), format_bytes(reserve));
+  return Event{"autotune",
+               {{"estimate", true},
+                {"batch_size", size},
+                {"largest", largest},
+                {"trials", int64_t{0}},
+                {"static_bytes", need.resting()},
+                {"peak_bytes", need.total()},
+                {"seconds", 0.0},
+                {"limit_bytes", limit},
+                {"bound", bound},
+                {"recompute", recompute},
+                {"weights_bytes", need.weights},
+                {"gradients_bytes", need.gradients},
+                {"optimizer_bytes", need.optimizer},
+                {"activations_bytes", need.activations},
+                {"reserve_bytes", reserve}}}
+      .to_json();
+}
+
+}  // namespace nmt

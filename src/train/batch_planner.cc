@@ -1,0 +1,147 @@
+#include "train/batch_planner.h"
+
+#include <fmt/ranges.h>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/stopwatch.h"
+#include "base/units.h"
+#include "train/memory_estimate.h"
+#include "train/training_probe.h"
+
+namespace nmt {
+namespace {
+
+std::string describe_bound(const std::string& bound) {
+  if (bound == "memory") return "memory set the bound";
+  if (bound == "corpus") return "that holds the whole corpus; memory was not the bound";
+  return fmt::format("train.{}, not memory, set the bound", bound);
+}
+
+std::string bound_of(const SearchResult& result, const SearchBounds& bounds) {
+  if (result.end == SearchEnd::kTopOfSpace) return bounds.largest_reason;
+  return result.end == SearchEnd::kMemory ? "memory" : "batch_size_autotune_timeout";
+}
+
+}  // namespace
+
+void BatchPlanner::refuse() const {
+  const Device& device = learner_.device();
+  throw UserError(
+      "{}{}", train_.stages.size() > 1 ? fmt::format("in stage {} of train.stages, ", stage_ + 1) : "",
+      explain_shortfall(learner_.model(), train_, corpus_.longest(), device.memory().limit(), device.id().type()));
+}
+
+void BatchPlanner::set_up(size_t stage) {
+  for (const Stage& each : train_.stages)
+    learner_.model().parameters().freeze(each.freeze_layers);  // Checks the names.
+  if (!fits_in_memory([&] { learner_.allocate_weights(); })) refuse();
+  for (size_t later = stage + 1; later < train_.stages.size(); ++later) {
+    enter_stage(later);
+    if (!longest_pair_fits(train_.recompute != Recompute::kFalse)) refuse();
+    learner_.leave_stage();
+  }
+  enter_stage(stage);
+}
+
+void BatchPlanner::enter_stage(size_t stage) {
+  stage_ = stage;
+  if (!fits_in_memory([&] { learner_.enter_stage(train_.stages[stage]); })) refuse();
+}
+
+bool BatchPlanner::longest_pair_fits(bool recompute) {
+  return TrainingProbe(learner_, train_, corpus_.longest(), recompute, metrics_, 0).try_size(1).fits;
+}
+
+bool BatchPlanner::longest_pair_needs_recomputation() {
+  const bool always = train_.recompute == Recompute::kTrue;
+  if (longest_pair_fits(always)) return always;
+  if (train_.recompute != Recompute::kAuto || !longest_pair_fits(true)) refuse();
+  return true;
+}
+
+std::string BatchPlanner::settings() const {
+  const AutotuneConfig& search = train_.autotune;
+  const BatchLimit update = train_.update.value_or(BatchLimit{});
+  return fmt::format(
+      "device {}, limit {}, batch {} {}, update {} {}, recompute {}, longest {}+{}, frozen {}, dropout {}, search {} "
+      "{} {} {} {}",
+      learner_.device().name(), train_.memory_limit.value_or(0), train_.batch.size, unit_name(train_.batch.unit),
+      update.size, unit_name(update.unit), fmt::underlying(train_.recompute), corpus_.longest().source,
+      corpus_.longest().target, train_.stages[stage_].freeze_layers, learner_.model().config().dropout,
+      fmt::underlying(search.mode), search.min, search.max.value_or(0), search.precision, search.scale);
+}
+
+BatchLimit BatchPlanner::update_size(const BatchPlan& plan) const {
+  return train_.update.value_or(BatchLimit{plan.searched_update_size, train_.batch.unit});
+}
+
+void BatchPlanner::settle(BatchPlan& plan, int64_t step) {
+  if (plan.settings == settings() && plan.peak_bytes <= learner_.device().memory().limit()) {
+    plan.stage = stage_;
+  } else if (train_.batch.size == 0) {
+    search(plan, step);
+  } else {
+    plan = {.settings = settings(),
+            .stage = stage_,
+            .sizer = {train_.batch.size},
+            .recompute = longest_pair_needs_recomputation()};
+  }
+}
+
+Event BatchPlanner::search(BatchPlan& plan, int64_t step) {
+  // A new stage keeps the update size that the first search set.
+  const int64_t kept_update_size = plan.stage != stage_ ? plan.searched_update_size : 0;
+  const SearchBounds bounds = search_bounds(train_, corpus_, kept_update_size > 0 ? update_size(plan) : train_.update);
+  const MemoryPool& memory = learner_.device().memory();
+  const SearchSpace space{bounds.smallest, bounds.largest, memory.stats().live_bytes, memory.limit()};
+  const Stopwatch stopwatch;
+  int64_t trials = 0;
+  const auto run = [&](bool recompute) {
+    log::info("Searching for the batch size that fits in {}{}:", format_bytes(space.memory_limit),
+              recompute ? ", with recomputation" : "");
+    TrainingProbe probe(learner_, train_, corpus_.longest(), recompute, metrics_, step);
+    const auto found = search_batch_size(space, train_.autotune, probe);
+    trials += probe.trials_reported();
+    return found;
+  };
+  bool recompute = train_.recompute == Recompute::kTrue;
+  std::optional<SearchResult> result = run(recompute);
+  if (train_.recompute == Recompute::kAuto &&
+      (!result ||
+       (result->end == SearchEnd::kMemory && bounds.is_too_small(result->largest, learner_.device().id().type())))) {
+    const auto recomputed = run(true);
+    recompute = recomputed && (!result || is_worth_recomputing(result->largest, recomputed->largest));
+    if (recompute) result = recomputed;
+  }
+  if (!result && longest_pair_fits(train_.recompute != Recompute::kFalse) && train_.autotune.min > 1) {
+    throw UserError("train.batch_size_autotune_min ({}) doesn't fit in {}. Lower it.", train_.autotune.min,
+                    format_bytes(space.memory_limit));
+  }
+  if (!result) refuse();
+
+  plan = {.settings = settings(),
+          .stage = stage_,
+          .sizer = {result->batch_size},
+          .recompute = recompute,
+          .peak_bytes = result->peak_bytes};
+  if (!train_.update) plan.searched_update_size = kept_update_size > 0 ? kept_update_size : result->batch_size;
+  const std::string bound = bound_of(*result, bounds);
+  log::info("Chose {} {}; the largest that ran was {}: {}.", format_count(result->batch_size),
+            unit_name(train_.batch.unit), format_count(result->largest), describe_bound(bound));
+  Event event{"autotune",
+              {{"step", step},
+               {"batch_size", result->batch_size},
+               {"largest", result->largest},
+               {"trials", trials},
+               {"static_bytes", space.static_bytes},
+               {"peak_bytes", result->peak_bytes},
+               {"seconds", stopwatch.seconds()},
+               {"limit_bytes", space.memory_limit},
+               {"bound", bound},
+               {"recompute", recompute}}};
+  metrics_.write(event);
+  return event;
+}
+
+}  // namespace nmt

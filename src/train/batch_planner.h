@@ -1,0 +1,43 @@
+#pragma once
+
+#include "budget/search.h"
+#include "train/learner.h"
+#include "train/metrics_log.h"
+#include "train/search_bounds.h"
+#include "train/train_state.h"
+
+namespace nmt {
+
+// Fits the learner into memory: allocates it, checks that each stage will fit, and settles the micro-batch size.
+// What doesn't fit is a UserError that says what needs how much.
+class BatchPlanner {
+ public:
+  BatchPlanner(const TrainConfig& train, const Corpus& corpus, Learner& learner, MetricsLog& metrics)
+      : train_(train), corpus_(corpus), learner_(learner), metrics_(metrics) {}
+
+  // Allocates the weights, tries the longest pair in every later stage, and enters `stage`.
+  void set_up(size_t stage);
+  void enter_stage(size_t stage);
+
+  // Keeps `plan` if it was made for the present settings and still fits. `step` is the next update.
+  void settle(BatchPlan& plan, int64_t step);
+
+  // Searches, whatever `batch_size` is, and returns the `autotune` event.
+  Event search(BatchPlan& plan, int64_t step);
+
+  BatchLimit update_size(const BatchPlan& plan) const;
+
+ private:
+  std::string settings() const;
+  bool longest_pair_fits(bool recompute);
+  bool longest_pair_needs_recomputation();
+  [[noreturn]] void refuse() const;
+
+  const TrainConfig& train_;
+  const Corpus& corpus_;
+  Learner& learner_;
+  MetricsLog& metrics_;
+  size_t stage_ = 0;
+};
+
+}  // namespace nmt

@@ -1,0 +1,80 @@
+#include "train/checkpointing.h"
+
+#include <cmath>
+
+#include "base/error.h"
+#include "formats/codec_files.h"
+#include "formats/safetensors.h"
+
+namespace nmt {
+namespace {
+
+using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
+
+NamedTensors weights_of(const Parameters& parameters) {
+  NamedTensors tensors;
+  for (const Parameter& parameter : parameters.all()) tensors.emplace_back(parameter.name, parameter.value);
+  return tensors;
+}
+
+// Named by parameter, so that the files don't depend on the layout of the flat buffers.
+NamedTensors moments_of(const Learner& learner, const std::map<std::string, int64_t>& groups) {
+  NamedTensors tensors;
+  for (const Parameter& parameter : learner.model().parameters().all()) {
+    const auto state = learner.optimizer().state().find(parameter.group->name);
+    if (state == learner.optimizer().state().end() || !groups.contains(state->first)) continue;
+    tensors.emplace_back(parameter.name + "/adam_m", parameter.view_in(state->second.first_moments));
+    tensors.emplace_back(parameter.name + "/adam_v", parameter.view_in(state->second.second_moments));
+  }
+  return tensors;
+}
+
+void write_tensors(const Path& path, const NamedTensors& tensors) {
+  std::vector<ArrayInfo> arrays;
+  for (const auto& [name, tensor] : tensors) arrays.push_back({name, tensor.sizes().vec()});
+  SafetensorsWriter writer(path, arrays);
+  for (const auto& entry : tensors)
+    read_on_host(entry.second, [&](std::span<const float> values) { writer.append(values); });
+  writer.finish();
+}
+
+void read_tensors(const Path& path, const NamedTensors& tensors) {
+  SafetensorsReader reader(path);
+  for (const auto& [name, tensor] : tensors) {
+    const ArrayInfo array{name, tensor.sizes().vec()};
+    write_from_host(tensor, [&](std::span<float> values) { reader.read(array, values); });
+  }
+}
+
+}  // namespace
+
+void save_checkpoint(const Path& model_dir, const Learner& learner, const TextCodec& codec, TrainState& state) {
+  const Transformer& model = learner.model();
+  if (!std::isfinite(model.ops().sum_of_squares(model.parameters().weights()))) {
+    throw RunError(
+        "the weights are no longer finite at step {}, so they were not saved. Lower params.learning_rate, and run "
+        "again to resume from the last checkpoint.",
+        state.step);
+  }
+  state.optimizer_steps.clear();
+  for (const auto& [group, moments] : learner.optimizer().state()) state.optimizer_steps[group] = moments.steps;
+  write_checkpoint(model_dir, state.step, to_json_text(state), [&](const Path& folder) {
+    write_tensors(folder / kWeightsFile, weights_of(model.parameters()));
+    write_tensors(folder / kOptimizerFile, moments_of(learner, state.optimizer_steps));
+    write_file(folder / kModelConfigFile, model_to_yaml(model.config()));
+    write_codec(codec, folder);
+  });
+}
+
+void load_weights(const Checkpoint& checkpoint, const Parameters& parameters) {
+  read_tensors(checkpoint.folder / kWeightsFile, weights_of(parameters));
+}
+
+void load_optimizer(const Checkpoint& checkpoint, const TrainState& state, Learner& learner) {
+  read_tensors(checkpoint.folder / kOptimizerFile, moments_of(learner, state.optimizer_steps));
+  for (auto& [group, moments] : learner.optimizer().state()) {
+    if (state.optimizer_steps.contains(group)) moments.steps = state.optimizer_steps.at(group);
+  }
+}
+
+}  // namespace nmt

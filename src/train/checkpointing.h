@@ -1,0 +1,16 @@
+#pragma once
+
+#include "train/learner.h"
+#include "train/train_state.h"
+
+// Between a learner's tensors and a checkpoint's files. Nothing here allocates tensor memory.
+namespace nmt {
+
+void save_checkpoint(const Path& model_dir, const Learner& learner, const TextCodec& codec, TrainState& state);
+
+void load_weights(const Checkpoint& checkpoint, const Parameters& parameters);
+
+// Groups that were frozen when it was saved keep their fresh state.
+void load_optimizer(const Checkpoint& checkpoint, const TrainState& state, Learner& learner);
+
+}  // namespace nmt

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "config/config.h"
+
+// The run types that need a model, as plain functions. This header is free of LibTorch.
+namespace nmt {
+
+// Tells tests where a run is. The phases are "search", "forward", "backward", "optimizer", "save" and "evaluation".
+using PhaseObserver = std::function<void(int64_t step, std::string_view phase)>;
+
+// Returns the exit status: 0, or 128 + N after saving on signal N.
+int run_train(const Config& config, const RunOptions& options, bool with_eval, const PhaseObserver& observer = {});
+
+// These three return their event, as a line of JSON.
+std::string run_autotune(const Config& config, const RunOptions& options);
+std::string run_autotune_prediction(const Config& config, const RunOptions& options, std::optional<int64_t> memory);
+std::string run_eval(const Config& config, const RunOptions& options);
+
+// "-" is standard input or output.
+void run_infer(const Config& config, const RunOptions& options, const Path& features_file,
+               const Path& predictions_file);
+
+}  // namespace nmt

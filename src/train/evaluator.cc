@@ -1,0 +1,116 @@
+#include "train/evaluator.h"
+
+#include <fmt/ranges.h>
+
+#include <cmath>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/stopwatch.h"
+#include "base/units.h"
+#include "model/transformer.h"
+#include "runtime/memory_pool.h"
+#include "text/metrics.h"
+
+namespace nmt {
+namespace {
+
+constexpr double kHighestExponent = 700;  // Keeps the perplexity finite, since JSON has no infinity.
+
+std::string display_name(const std::string& scorer) { return scorer == "bleu" ? "BLEU" : "chrF" + scorer.substr(4); }
+
+}  // namespace
+
+Evaluator::Evaluator(const Config& config, const Transformer& model, const TextCodec& codec, const ValidationSet& set)
+    : config_(config), model_(model), codec_(codec), set_(set) {
+  for (size_t line = 0; line < set.sources.size(); ++line) {
+    TokenIds source = codec.encode_source(set.sources[line]);
+    if (source.empty()) source.push_back(kEndId);  // Attention needs something to look at.
+    pairs_.add(source, codec.target.encode(set.references[line]));
+  }
+}
+
+Batch Evaluator::batch_of(IndexRange lines) const {
+  Batch batch;
+  for (int64_t line = lines.begin; line < lines.end; ++line) batch.add(line, pairs_.source(line), pairs_.target(line));
+  return batch;
+}
+
+void Evaluator::check_memory() const {
+  const PairShape longest = pairs_.longest();
+  Batch batch;
+  batch.add(0, TokenIds(longest.source, kEndId), TokenIds(longest.target - 1, kEndId));
+  DecodingConfig decoding = config_.params.decoding;
+  decoding.minimum_decoding_length = decoding.maximum_decoding_length;
+  if (fits_in_memory([&] {
+        model_.negative_log_likelihood(batch);
+        if (needs_predictions()) decode_batch(model_, batch.source, decoding, 1);
+      })) {
+    return;
+  }
+  throw UserError(
+      "evaluating the longest line of '{}' ({} tokens, beam {}) doesn't fit in memory beside the optimizer. Raise "
+      "train.memory_limit, lower params.beam_width or params.maximum_decoding_length, or split that line.",
+      config_.data.eval_features_file.string(), longest.cost(), decoding.beam_width);
+}
+
+double Evaluator::mean_loss(const SplitListener& on_split) const {
+  std::vector<int64_t> costs;
+  int64_t tokens = 0;
+  for (int64_t line = 0; line < pairs_.size(); ++line) {
+    costs.push_back(cost_in(config_.eval.batch.unit, pairs_.shape(line)));
+    tokens += pairs_.shape(line).target;
+  }
+  double sum = 0;
+  const auto add_piece = [&](IndexRange lines) { sum += model_.negative_log_likelihood(batch_of(lines)); };
+  if (const auto failed = run_piecewise(costs, config_.eval.batch.size, add_piece, on_split)) {
+    throw RunError(
+        "out of memory in the evaluation phase, on line {} alone ({} source and {} target tokens). Free some memory, "
+        "or split that line.",
+        *failed + 1, pairs_.shape(*failed).source, pairs_.shape(*failed).target);
+  }
+  if (!std::isfinite(sum))
+    throw RunError("the validation loss is not a number: this model has diverged. Use an earlier checkpoint.");
+  return sum / static_cast<double>(tokens);
+}
+
+std::vector<std::string> Evaluator::predict(const SplitListener& on_split) const {
+  Translator translator(model_, codec_, config_.params.decoding, config_.eval.batch, 1);
+  std::vector<std::string> predictions;
+  for (auto& best : translator.translate(set_.sources, on_split)) predictions.push_back(std::move(best.front().text));
+  translator.report_cut_lines();
+  return predictions;
+}
+
+void Evaluator::save_predictions(int64_t step, const std::vector<std::string>& predictions) const {
+  const Path folder = config_.model_dir / "eval";
+  try {
+    make_directories(folder);
+    replace_file(folder / fmt::format("predictions.txt.{}", step), fmt::format("{}\n", fmt::join(predictions, "\n")));
+  } catch (const std::runtime_error& error) {
+    log::warning("the predictions were not saved: {}", error.what());
+  }
+}
+
+Evaluation Evaluator::evaluate(int64_t step, const SplitListener& on_split) const {
+  const Stopwatch stopwatch;
+  const double loss = mean_loss(on_split);
+  const double perplexity = std::exp(std::min(loss, kHighestExponent));
+  Evaluation result{
+      .record = {step, {{"loss", loss}, {"perplexity", perplexity}}},
+      .event = {"eval", {{"step", step}, {"set", "validation"}, {"loss", loss}, {"perplexity", perplexity}}}};
+  std::string summary = fmt::format("loss {:.3f}, perplexity {:.2f}", loss, perplexity);
+  if (needs_predictions()) result.predictions = predict(on_split);
+  if (config_.eval.save_eval_predictions) save_predictions(step, result.predictions);
+  for (const std::string& scorer : config_.eval.scorers) {
+    const auto [score, signature] = score_corpus(scorer, result.predictions, set_.references, config_.eval.scoring);
+    result.record.metrics[scorer] = score;
+    result.event.fields.emplace_back(scorer, score);
+    result.event.fields.emplace_back(scorer + "_signature", signature);
+    summary += fmt::format(", {} {:.2f}", display_name(scorer), score);
+  }
+  log::info("Evaluation at step {}: {} ({})", step, summary, format_seconds(stopwatch.seconds()));
+  return result;
+}
+
+}  // namespace nmt

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "decode/translator.h"
+#include "train/metrics_log.h"
+#include "train/train_state.h"
+#include "train/validation_set.h"
+
+namespace nmt {
+
+struct Evaluation {
+  EvalRecord record;
+  Event event;
+  std::vector<std::string> predictions;  // Empty if nothing needed them.
+};
+
+// Scores a model on the validation set. No line is dropped: a batch that doesn't fit is split.
+class Evaluator {
+ public:
+  Evaluator(const Config& config, const Transformer& model, const TextCodec& codec, const ValidationSet& set);
+
+  // Tries the longest line at the longest output, so that a set that can't fit is refused before training.
+  void check_memory() const;
+
+  // Also logs the scores, and saves the predictions if the configuration asks for that.
+  Evaluation evaluate(int64_t step, const SplitListener& on_split) const;
+
+ private:
+  Batch batch_of(IndexRange lines) const;
+  double mean_loss(const SplitListener& on_split) const;
+  std::vector<std::string> predict(const SplitListener& on_split) const;
+  void save_predictions(int64_t step, const std::vector<std::string>& predictions) const;
+  bool needs_predictions() const { return !config_.eval.scorers.empty() || config_.eval.save_eval_predictions; }
+
+  const Config& config_;
+  const Transformer& model_;
+  const TextCodec& codec_;
+  const ValidationSet& set_;
+  Corpus pairs_;
+};
+
+}  // namespace nmt

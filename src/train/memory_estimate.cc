@@ -1,0 +1,53 @@
+#include "train/memory_estimate.h"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "base/units.h"
+#include "optim/adam.h"
+
+namespace nmt {
+
+std::string MemoryEstimate::describe() const {
+  return fmt::format("weights {}, gradients {}, optimizer {}, activations {}", format_bytes(weights),
+                     format_bytes(gradients), format_bytes(optimizer), format_bytes(activations));
+}
+
+MemoryEstimate estimate_memory(const Transformer& model, int64_t tokens, bool recompute, c10::DeviceType device) {
+  const Parameters& parameters = model.parameters();
+  return {.weights = parameters.weight_bytes() +
+                     PositionEncoding::kKeptRows * model.config().num_units * int64_t{sizeof(float)},
+          .gradients = parameters.gradient_bytes(),
+          .optimizer = Adam::state_bytes(parameters),
+          .activations = model.activation_bytes(tokens, recompute, device)};
+}
+
+int64_t estimate_largest_batch(const Transformer& model, int64_t limit, int64_t ceiling, bool recompute,
+                               c10::DeviceType device) {
+  int64_t fits = 0;
+  int64_t too_large = ceiling + 1;
+  while (too_large - fits > 1) {
+    const int64_t middle = std::midpoint(fits, too_large);
+    (estimate_memory(model, middle, recompute, device).total() <= limit ? fits : too_large) = middle;
+  }
+  return fits;
+}
+
+std::string explain_shortfall(const Transformer& model, const TrainConfig& train, PairShape longest, int64_t limit,
+                              c10::DeviceType device) {
+  const MemoryEstimate need = estimate_memory(model, longest.cost(), train.recompute != Recompute::kFalse, device);
+  std::string advice =
+      train.memory_limit ? "\n- raise train.memory_limit" : "\n- close other programs that use this memory";
+  if (need.resting() < limit) {
+    if (train.recompute == Recompute::kFalse) advice += "\n- set train.recompute to auto";
+    advice += "\n- lower train.maximum_features_length and train.maximum_labels_length";
+  }
+  return fmt::format(
+      "the longest pair ({} source and {} target tokens) doesn't fit in {}. It needs about {}: {}. What would help:{}"
+      "\n- a smaller model (model.num_layers, num_units, ffn_inner_dim) or vocabulary (data.subwords.vocab_size)"
+      "\n- model.share_embeddings: all, or params.freeze_layers",
+      longest.source, longest.target, format_bytes(limit), format_bytes(need.total()), need.describe(), advice);
+}
+
+}  // namespace nmt

@@ -1,0 +1,41 @@
+#include "base/log.h"
+#include "train/commands.h"
+#include "train/trainer.h"
+
+namespace nmt {
+namespace {
+
+void check_recipe(const Config& config, bool with_eval) {
+  const TrainConfig& train = config.train;
+  const ScheduleConfig& schedule = config.params.schedule;
+  const bool has_end = train.max_step || train.max_epochs || train.max_seconds;
+  if (!schedule.learning_rate)
+    throw UserError("params.learning_rate is missing. Set it (0.001 is a common start), or add --auto_config.");
+  if (schedule.decay_type == DecayType::kWarmupHoldDecay) {
+    if (!has_end)
+      throw UserError(
+          "params.decay_type WarmupHoldDecay needs to know the run's end. Set train.max_step, max_epochs or max_time.");
+    if (train.max_seconds)
+      log::info("Note: the learning rate can end at train.max_time, so the result depends on this machine's speed.");
+  }
+  if (!train.update)
+    log::info(
+        "Note: effective_batch_size is null, so the size of an update, and with it the result, depends on the memory.");
+  if (config.eval.early_stopping && !with_eval) log::warning("eval.early_stopping has no effect without --with_eval.");
+  if (!has_end && !(config.eval.early_stopping && with_eval))
+    log::info("Note: no limit is set, so training goes on until you press Ctrl+C, which saves it.");
+}
+
+}  // namespace
+
+int run_train(const Config& config, const RunOptions& options, bool with_eval, const PhaseObserver& observer) {
+  const Stopwatch since_start;
+  check_recipe(config, with_eval);
+  const Device device(options);
+  const auto validation = with_eval ? std::make_unique<ValidationSet>(load_validation_set(config.data)) : nullptr;
+  const TrainingInputs inputs = prepare_training(config, options, device.threads());
+  device.limit_memory(config.train.memory_limit);
+  return Trainer(config, options, device, inputs, validation.get(), since_start, observer).run();
+}
+
+}  // namespace nmt

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "budget/batch_sizer.h"
+#include "data/update_stream.h"
+
+namespace nmt {
+
+constexpr uint64_t kDefaultSeed = 1234;
+
+// How updates are cut into micro-batches.
+struct BatchPlan {
+  std::string settings;  // All that it was made for; when that changes, so does the plan.
+  size_t stage = 0;
+  BatchSizer sizer;
+  bool recompute = false;
+  int64_t peak_bytes = 0;            // At the size that the search chose.
+  int64_t searched_update_size = 0;  // With `effective_batch_size: null`.
+};
+
+// Sums over one update, or over all since the last `train` event.
+struct TrainingTotals {
+  int64_t updates = 0;
+  int64_t pairs = 0;
+  uint32_t pairs_checksum = 0;  // Of which pairs went into which update.
+  int64_t target_tokens = 0;
+  int64_t micro_batches = 0;
+  int64_t allocator_retries = 0;
+  double loss = 0;
+  double seconds = 0;
+  int64_t peak_bytes = 0;    // The highest.
+  double learning_rate = 0;  // The latest.
+  double gradient_norm = 0;  // The latest.
+
+  void add(const TrainingTotals& update);
+};
+
+struct EvalRecord {
+  int64_t step = 0;
+  std::map<std::string, double> metrics;
+};
+
+// All that a resumed run needs, besides tensors. Randomness is derived from the seed and the step.
+struct TrainState {
+  int64_t step = 0;
+  uint64_t seed = kDefaultSeed;
+  DataCursor cursor;
+  int64_t corpus_pairs = 0;  // The size that the cursor refers to.
+  double seconds = 0;        // Over all starts.
+  BatchPlan plan;
+  TrainingTotals unreported;
+  std::map<std::string, int64_t> optimizer_steps;  // By parameter group.
+  std::string validation_set;                      // A fingerprint of what the evaluations scored.
+  std::vector<EvalRecord> evaluations;
+  bool evaluation_due = false;  // Saved, but not yet scored.
+
+  double epochs() const { return cursor.epochs(corpus_pairs); }
+};
+
+std::string to_json_text(const TrainState& state);
+TrainState state_from_json_text(const std::string& text, const Path& checkpoint);
+
+}  // namespace nmt

@@ -1,0 +1,232 @@
+#include "train/trainer.h"
+
+#include "base/log.h"
+#include "base/stop_signal.h"
+#include "base/units.h"
+#include "train/announcements.h"
+#include "train/checkpointing.h"
+#include "train/early_stopping.h"
+
+namespace nmt {
+
+Trainer::Trainer(const Config& config, const RunOptions& options, const Device& device, const TrainingInputs& inputs,
+                 const ValidationSet* validation, Stopwatch since_start, PhaseObserver observer)
+    : config_(config),
+      inputs_(inputs),
+      validation_(validation),
+      since_start_(since_start),
+      observer_(observer ? std::move(observer) : [](int64_t, std::string_view) {}),
+      metrics_(config.model_dir),
+      learner_(device, inputs.model, config.params),
+      planner_(config.train, inputs.corpus, learner_, metrics_),
+      updater_(config.train, learner_, metrics_, observer_) {
+  restore_state(options);
+}
+
+int Trainer::run() {
+  const bool is_scored = !state_.evaluations.empty() && state_.evaluations.back().step == state_.step;
+  if (const auto reason = reason_to_stop(); reason && saved_step_ && (validation_ == nullptr || is_scored)) {
+    log::info(
+        "Nothing to train: at step {}, this run has already ended: {}. Change that setting to go on, or choose a new "
+        "model_dir.",
+        state_.step, *reason);
+    return 0;
+  }
+  start();
+  const StopSignal stop_signal;
+  try {
+    train();
+  } catch (const MemoryExhausted& error) {
+    save();
+    throw RunError("{} Step {} is saved; the same command resumes from it.", error.what(), state_.step);
+  }
+  finish(reason_to_stop().value_or(""));
+  return StopSignal::received() != 0 ? 128 + StopSignal::received() : 0;
+}
+
+void Trainer::train() {
+  const TrainConfig& train = config_.train;
+  UpdateStream updates(inputs_.corpus, state_.seed, planner_.update_size(state_.plan), state_.cursor);
+  if (state_.evaluation_due) evaluate();
+  while (!reason_to_stop()) {
+    const Moment before = now();
+    if (const size_t stage = stage_at(before, train); stage != state_.plan.stage) enter_stage(stage);
+    if (!make_update(updates.next())) break;
+    const Moment after = now();
+    if (is_due(train.save_summary, before, after)) report();
+    state_.evaluation_due = evaluator_ && is_due(config_.eval.interval, before, after);
+    if (state_.evaluation_due || is_due(train.save_checkpoints, before, after)) save();
+    if (state_.evaluation_due && StopSignal::received() == 0) evaluate();
+  }
+}
+
+void Trainer::restore_state(const RunOptions& options) {
+  const int64_t pairs = inputs_.corpus.size();
+  if (const auto& checkpoint = inputs_.model.checkpoint) {
+    state_ = state_from_json_text(checkpoint->training_state, checkpoint->folder);
+    saved_step_ = state_.step;
+    earlier_seconds_ = state_.seconds;
+    if (state_.corpus_pairs != pairs) {
+      log::warning("the corpus had {} pairs and now has {}, so the current epoch starts again.",
+                   format_count(state_.corpus_pairs), format_count(pairs));
+      state_.cursor.position = 0;
+    }
+    if (options.seed.value_or(state_.seed) != state_.seed) {
+      log::warning("this run had --seed {}. The new seed changes the order of the pairs from here on.", state_.seed);
+    }
+  }
+  state_.seed = options.seed.value_or(state_.seed);
+  state_.corpus_pairs = pairs;
+  if (validation_ == nullptr) {
+    state_.evaluation_due = false;
+    return;
+  }
+  const std::string fingerprint = validation_->fingerprint(config_.eval.scoring);
+  if (std::exchange(state_.validation_set, fingerprint) != fingerprint && !state_.evaluations.empty()) {
+    log::warning(
+        "the validation set or its scoring changed, so early stopping and the choice of the best checkpoint start "
+        "afresh.");
+    state_.evaluations.clear();
+  }
+}
+
+void Trainer::start() {
+  const auto& checkpoint = inputs_.model.checkpoint;
+  observer_(state_.step + 1, "search");
+  planner_.set_up(stage_at(now(), config_.train));
+  announce_model(learner_);
+  if (checkpoint) {
+    log::info("Resuming:    '{}', step {}, epoch {:.2f}", checkpoint->folder.string(), state_.step, state_.epochs());
+    load_weights(*checkpoint, learner_.model().parameters());
+    load_optimizer(*checkpoint, state_, learner_);
+    set_aside_checkpoints_after(config_.model_dir, state_.step);
+  } else {
+    learner_.model().parameters().initialize(state_.seed);
+  }
+  if (validation_ != nullptr) {
+    evaluator_ = std::make_unique<Evaluator>(config_, learner_.model(), inputs_.model.codec, *validation_);
+    evaluator_->check_memory();
+  }
+  metrics_.rewind(state_.step, state_.evaluation_due);
+  settle_plan();
+  replace_file(config_.model_dir / "config.yml", config_to_yaml(config_, inputs_.model.config));
+  learner_.device().memory().release_cache();
+  progress_ = std::make_unique<Progress>(config_.train, now());
+}
+
+void Trainer::settle_plan() {
+  planner_.settle(state_.plan, state_.step + 1);
+  const BatchLimit update = planner_.update_size(state_.plan);
+  const int64_t epoch_updates = updates_per_epoch(inputs_.corpus, state_.seed, update);
+  announce_plan(config_, learner_, state_.plan, update, epoch_updates);
+  ScheduleConfig schedule = config_.params.schedule;
+  if (const auto reference_size = config_.train.autotune.scale_lr) {
+    schedule.learning_rate =
+        schedule.learning_rate.value_or(0) * static_cast<double>(update.size) / static_cast<double>(*reference_size);
+    log::info("Rate:        scaled by {} / {}, to {:g}", update.size, *reference_size, *schedule.learning_rate);
+  }
+  schedule_ = std::make_unique<Schedule>(schedule, inputs_.model.config.num_units, epoch_updates);
+}
+
+void Trainer::enter_stage(size_t stage) {
+  observer_(state_.step + 1, "search");
+  try {
+    planner_.enter_stage(stage);
+    settle_plan();
+  } catch (const UserError& error) {  // It did fit at the start, so something else has taken the memory since.
+    throw MemoryExhausted("{}\n", error.what());
+  }
+}
+
+Moment Trainer::now() const { return {state_.step, state_.epochs(), earlier_seconds_ + since_start_.seconds()}; }
+
+std::optional<std::string> Trainer::reason_to_stop() const {
+  if (const int signal = StopSignal::received()) return fmt::format("signal {} was received", signal);
+  if (const auto limit = reached_limit(now(), config_.train)) return fmt::format("train.{} is reached", *limit);
+  const auto& early = config_.eval.early_stopping;
+  if (validation_ != nullptr && early && should_stop_early(state_.evaluations, *early)) {
+    return fmt::format("{} has not improved in {} evaluations (eval.early_stopping)", early->metric, early->steps);
+  }
+  return std::nullopt;
+}
+
+bool Trainer::make_update(const Update& update) {
+  const Stopwatch stopwatch;
+  auto totals = updater_.apply(update.batch, schedule_->rate(state_.step, progress_at(now(), config_.train)), state_);
+  if (!totals) return false;
+  totals->seconds = stopwatch.seconds();
+  ++state_.step;
+  state_.cursor = update.next;
+  state_.unreported.add(*totals);
+  progress_->show_update(now(), *totals);
+  return true;
+}
+
+void Trainer::report() {
+  const TrainingTotals interval = std::exchange(state_.unreported, {});
+  if (interval.updates == 0) return;
+  metrics_.write({"train",
+                  {{"step", state_.step},
+                   {"epoch", state_.epochs()},
+                   {"loss", interval.loss / static_cast<double>(interval.target_tokens)},
+                   {"learning_rate", interval.learning_rate},
+                   {"gradient_norm", interval.gradient_norm},
+                   {"target_tokens", interval.target_tokens},
+                   {"pairs", interval.pairs},
+                   {"pairs_checksum", int64_t{interval.pairs_checksum}},
+                   {"seconds", interval.seconds},
+                   {"batch_size", state_.plan.sizer.size},
+                   {"micro_batches", interval.micro_batches},
+                   {"peak_bytes", interval.peak_bytes},
+                   {"allocator_retries", interval.allocator_retries}}});
+  progress_->show_summary(now(), interval);
+}
+
+void Trainer::save() {
+  observer_(state_.step, "save");
+  state_.seconds = now().seconds;
+  if (saved_step_ == state_.step) {
+    replace_training_state(checkpoint_folder(config_.model_dir, state_.step), to_json_text(state_));
+  } else {
+    save_checkpoint(config_.model_dir, learner_, inputs_.model.codec, state_);
+    saved_step_ = state_.step;
+  }
+  const EvalRecord* best = best_evaluation(state_.evaluations, deciding_metric(config_.eval));
+  prune_checkpoints(config_.model_dir, config_.train.keep_checkpoint_max,
+                    best != nullptr ? std::optional(best->step) : std::nullopt);
+}
+
+void Trainer::evaluate() {
+  observer_(state_.step, "evaluation");
+  Evaluation evaluation = evaluator_->evaluate(state_.step, [&](int64_t failed_cost, int64_t new_limit) {
+    metrics_.write(
+        {"oom",
+         {{"step", state_.step}, {"phase", "evaluation"}, {"batch_size", failed_cost}, {"new_batch_size", new_limit}}});
+  });
+  learner_.device().memory().release_cache();
+  metrics_.write(evaluation.event);
+  latest_predictions_ = std::move(evaluation.predictions);
+  state_.evaluations.push_back(evaluation.record);
+  state_.evaluation_due = false;
+  save();
+}
+
+void Trainer::finish(const std::string& reason) {
+  report();
+  progress_.reset();
+  const bool is_scored = !state_.evaluations.empty() && state_.evaluations.back().step == state_.step;
+  const bool evaluate_now = evaluator_ && !is_scored && StopSignal::received() == 0;
+  state_.evaluation_due = state_.evaluation_due || evaluate_now;
+  save();
+  if (evaluate_now) evaluate();
+  if (validation_ != nullptr) announce_samples(*validation_, latest_predictions_);
+  log::info("Stopped at step {} after {}: {}. Saved '{}'.", state_.step, format_seconds(now().seconds), reason,
+            checkpoint_folder(config_.model_dir, state_.step).string());
+  const std::string metric = deciding_metric(config_.eval);
+  if (const EvalRecord* best = best_evaluation(state_.evaluations, metric)) {
+    log::info("The best checkpoint is '{}', with {} {:.2f}.", checkpoint_folder(config_.model_dir, best->step).string(),
+              metric, best->metrics.at(metric));
+  }
+}
+
+}  // namespace nmt

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "base/stopwatch.h"
+#include "optim/schedule.h"
+#include "train/batch_planner.h"
+#include "train/evaluator.h"
+#include "train/progress.h"
+#include "train/updater.h"
+
+namespace nmt {
+
+// The training loop, from a fresh model or from the latest checkpoint.
+class Trainer {
+ public:
+  // `validation` is null for a run without evaluation. `since_start` counts towards `max_time`.
+  Trainer(const Config& config, const RunOptions& options, const Device& device, const TrainingInputs& inputs,
+          const ValidationSet* validation, Stopwatch since_start, PhaseObserver observer);
+
+  // Returns the exit status.
+  int run();
+
+ private:
+  void restore_state(const RunOptions& options);
+  void start();
+  void train();
+  void finish(const std::string& reason);
+
+  Moment now() const;
+  std::optional<std::string> reason_to_stop() const;
+  void enter_stage(size_t stage);
+  void settle_plan();
+  bool make_update(const Update& update);
+  void report();
+  void save();
+  void evaluate();
+
+  const Config& config_;
+  const TrainingInputs& inputs_;
+  const ValidationSet* validation_;
+  Stopwatch since_start_;
+  PhaseObserver observer_;
+  TrainState state_;
+  double earlier_seconds_ = 0;
+  std::optional<int64_t> saved_step_;
+  std::vector<std::string> latest_predictions_;
+  MetricsLog metrics_;
+  Learner learner_;
+  BatchPlanner planner_;
+  Updater updater_;
+  std::unique_ptr<Evaluator> evaluator_;
+  std::unique_ptr<Schedule> schedule_;
+  std::unique_ptr<Progress> progress_;
+};
+
+}  // namespace nmt

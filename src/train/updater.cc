@@ -1,0 +1,127 @@
+#include "train/updater.h"
+
+#include <cmath>
+
+#include "base/log.h"
+#include "base/stop_signal.h"
+#include "base/units.h"
+#include "budget/split.h"
+
+namespace nmt {
+namespace {
+
+// Any other failure halves the micro-batch, so the attempts at an update are bounded by these and a logarithm.
+constexpr int kAttemptsAlone = 4;
+
+}  // namespace
+
+std::optional<Updater::Failure> Updater::accumulate(const Batch& batch, std::span<const IndexRange> pieces,
+                                                    const TrainState& state, TrainingTotals& totals) {
+  const int64_t step = state.step + 1;
+  const uint64_t dropout_key = derive_key(derive_key(state.seed, "dropout"), step);
+  for (const IndexRange piece : pieces) {
+    if (StopSignal::received() != 0) break;
+    const Batch micro_batch = batch.slice(piece);
+    std::string phase;
+    const auto enter = [&](const char* name) { observer_(step, phase = name); };
+    enter("forward");
+    if (!fits_in_memory([&] {
+          learner_.accumulate(micro_batch, dropout_key, std::ssize(batch.labels), state.plan.recompute,
+                              [&] { enter("backward"); });
+        })) {
+      return Failure{phase, piece};
+    }
+    ++totals.micro_batches;
+    totals.pairs += micro_batch.size();
+    totals.target_tokens += std::ssize(micro_batch.labels);
+    for (const int64_t pair : micro_batch.pair_numbers)
+      totals.pairs_checksum += static_cast<uint32_t>(derive_key(step, pair));
+  }
+  return std::nullopt;
+}
+
+void Updater::recover(const Batch& batch, const Failure& failure, int attempt, int& attempts_alone, TrainState& state) {
+  learner_.discard();
+  learner_.device().memory().release_cache();
+  BatchPlan& plan = state.plan;
+  const int64_t step = state.step + 1;
+  const int64_t old_size = plan.sizer.size;
+  if (failure.pairs.size() > 1) {
+    plan.sizer.shrink(total_cost(batch.costs(train_.batch.unit), failure.pairs), attempt);
+  } else if (++attempts_alone == kAttemptsAlone) {
+    const PairShape shape = batch.shape(failure.pairs.begin);
+    throw MemoryExhausted(
+        "out of memory in the {} phase of step {}, {} times, at last on a single pair of {} source and {} target "
+        "tokens, with a limit of {}. Close other programs that use this memory, or lower the length limits.",
+        failure.phase, step, attempt, shape.source, shape.target, format_bytes(learner_.device().memory().limit()));
+  } else if (attempts_alone > 1 && train_.recompute == Recompute::kAuto && !plan.recompute) {
+    plan.recompute = true;
+    log::info("A single pair doesn't fit, so recomputation is on from now.");
+  }
+  metrics_.write(
+      {"oom",
+       {{"step", step}, {"phase", failure.phase}, {"batch_size", old_size}, {"new_batch_size", plan.sizer.size}}});
+  log::info("Step {}: memory ran out in the {} phase. Redoing the update in pieces of at most {} {}; nothing is lost.",
+            step, failure.phase, format_count(plan.sizer.size), unit_name(train_.batch.unit));
+}
+
+void Updater::note_success(int64_t largest_cost, int64_t recovered_retries, BatchSizer& sizer) {
+  if (recovered_retries > 0) {
+    // From a clean start, whether an update needs a retry depends on that update alone, as a resumed run requires.
+    learner_.device().memory().release_cache();
+    if (!std::exchange(has_explained_retries_, true)) {
+      log::info(
+          "Note: the allocator had to tidy its memory and try again, which worked. Nothing was lost. Such retries are "
+          "counted in metrics.jsonl.");
+    }
+  }
+  const int64_t old_size = sizer.size;
+  sizer.finish_update(largest_cost, recovered_retries > 0);
+  if (sizer.size == old_size) return;
+  log::info("{}: the batch size is now {} {}. The updates stay the same.",
+            sizer.size < old_size ? "Allocator retries are frequent" : "Memory has been calm", format_count(sizer.size),
+            unit_name(train_.batch.unit));
+}
+
+std::optional<TrainingTotals> Updater::apply(const Batch& batch, double learning_rate, TrainState& state) {
+  MemoryPool& memory = learner_.device().memory();
+  memory.reset_peak();
+  const int64_t retries_at_start = memory.stats().retries;
+  const std::vector<int64_t> costs = batch.costs(train_.batch.unit);
+  TrainingTotals totals;
+  std::vector<IndexRange> pieces;
+  int64_t retries_before_attempt = 0;
+  for (int attempt = 1, attempts_alone = 0;; ++attempt) {
+    totals = {.updates = 1, .learning_rate = learning_rate};
+    pieces = split_evenly(costs, state.plan.sizer.size);
+    retries_before_attempt = memory.stats().retries;
+    const auto failure = accumulate(batch, pieces, state, totals);
+    if (!failure) break;
+    recover(batch, *failure, attempt, attempts_alone, state);
+  }
+  if (totals.pairs < batch.size()) {
+    learner_.discard();
+    return std::nullopt;
+  }
+
+  observer_(state.step + 1, "optimizer");
+  const auto [loss_sum, gradient_norm] = learner_.step(learning_rate);
+  if (!std::isfinite(loss_sum) || !std::isfinite(gradient_norm)) {
+    throw RunError(
+        "training diverged at step {}: the loss is no longer a number. Nothing more was saved. Lower "
+        "params.learning_rate or "
+        "lengthen the warm-up, and run again to resume from the last checkpoint.",
+        state.step + 1);
+  }
+  const MemoryStats stats = memory.stats();
+  totals.loss = loss_sum;
+  totals.gradient_norm = gradient_norm;
+  totals.peak_bytes = stats.peak_bytes;
+  totals.allocator_retries = stats.retries - retries_at_start;
+  int64_t largest_cost = 0;
+  for (const IndexRange piece : pieces) largest_cost = std::max(largest_cost, total_cost(costs, piece));
+  note_success(largest_cost, stats.retries - retries_before_attempt, state.plan.sizer);
+  return totals;
+}
+
+}  // namespace nmt

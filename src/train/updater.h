@@ -1,0 +1,45 @@
+#pragma once
+
+#include "base/error.h"
+#include "train/commands.h"
+#include "train/learner.h"
+#include "train/metrics_log.h"
+#include "train/train_state.h"
+
+namespace nmt {
+
+// Every attempt at an update ran out of memory. The weights are still those of the update before.
+class MemoryExhausted : public RunError {
+ public:
+  using RunError::RunError;
+};
+
+// Carries out one update, in as many micro-batches as memory demands.
+class Updater {
+ public:
+  Updater(const TrainConfig& train, Learner& learner, MetricsLog& metrics, const PhaseObserver& observer)
+      : train_(train), learner_(learner), metrics_(metrics), observer_(observer) {}
+
+  // Makes update state.step + 1, adjusting state.plan if memory is short. Gives nothing, and leaves the weights alone,
+  // if a stop signal arrives between its micro-batches.
+  std::optional<TrainingTotals> apply(const Batch& batch, double learning_rate, TrainState& state);
+
+ private:
+  struct Failure {
+    std::string phase;
+    IndexRange pairs;
+  };
+
+  std::optional<Failure> accumulate(const Batch& batch, std::span<const IndexRange> pieces, const TrainState& state,
+                                    TrainingTotals& totals);
+  void recover(const Batch& batch, const Failure& failure, int attempt, int& attempts_alone, TrainState& state);
+  void note_success(int64_t largest_cost, int64_t recovered_retries, BatchSizer& sizer);
+
+  const TrainConfig& train_;
+  Learner& learner_;
+  MetricsLog& metrics_;
+  const PhaseObserver& observer_;
+  bool has_explained_retries_ = false;
+};
+
+}  // namespace nmt

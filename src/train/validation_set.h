@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/config.h"
+
+namespace nmt {
+
+// Every line of the two files, as it was written.
+struct ValidationSet {
+  std::vector<std::string> sources;
+  std::vector<std::string> references;
+
+  // Changes whenever earlier scores would no longer be comparable.
+  std::string fingerprint(const ScoringConfig& scoring) const;
+};
+
+ValidationSet load_validation_set(const DataConfig& data);
+
+}  // namespace nmt
