@@ -17,7 +17,7 @@ data:
   eval_features_file: data/valid.src
   eval_labels_file: data/valid.tgt
   subwords:
-    vocab_size: 600
+    vocab_size: 1000
 
 params:
   learning_rate: 0.004
@@ -32,10 +32,10 @@ train:
   batch_size: 0               # Search for what fits.
   effective_batch_size: 1536
   memory_limit: 32MiB         # Far too little on purpose, so that the search has a limit to find.
-  max_step: 800
+  max_step: 600
   save_summary_steps: 100
 
 eval:
-  steps: 400
+  steps: 300
   scorers: [bleu, chrf]
   save_eval_predictions: true

@@ -39,16 +39,18 @@ else()
   list(FILTER engine_sources EXCLUDE REGEX "/cuda.cc$")
 endif()
 add_library(nmt_libtorch INTERFACE)
+if(OneDNN_FOUND)
+  # LibTorch holds another version of oneDNN, and both export the same set-up templates. The one loaded second then
+  # falls back to reference loops, four times slower. So ours comes first, and runtime/device.cc turns LibTorch's off.
+  target_link_libraries(nmt_libtorch INTERFACE OneDNN::OneDNN)
+  set_source_files_properties(ops/cpu_product.cc PROPERTIES COMPILE_DEFINITIONS NMT_HAS_ONEDNN)
+endif()
 target_link_libraries(nmt_libtorch INTERFACE ${TORCH_LIBRARIES} OpenMP::OpenMP_CXX)
 # PyTorch's wheel brings the headers of its own version of fmt, but no library to go with them.
 target_compile_definitions(nmt_libtorch INTERFACE FMT_HEADER_ONLY)
 add_library(nmt_engine STATIC ${engine_sources})
 target_link_libraries(nmt_engine PUBLIC nmt_core nmt_kernels PRIVATE nmt_libtorch)
 target_precompile_headers(nmt_engine PRIVATE <ATen/core/Tensor.h> <fmt/ranges.h> <filesystem> <future>)
-if(OneDNN_FOUND)
-  target_link_libraries(nmt_engine PRIVATE OneDNN::OneDNN)
-  set_source_files_properties(ops/cpu_product.cc PROPERTIES COMPILE_DEFINITIONS NMT_HAS_ONEDNN)
-endif()
 
 add_library(nmt_cli STATIC cli/command_line.cc)
 target_link_libraries(nmt_cli PUBLIC nmt_core PRIVATE Boost::program_options)

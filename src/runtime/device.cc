@@ -1,5 +1,6 @@
 #include "runtime/device.h"
 
+#include <ATen/Context.h>
 #include <ATen/DeviceAccelerator.h>
 #include <ATen/Parallel.h>
 
@@ -37,6 +38,7 @@ std::optional<int> choose_card(const std::string& request) {
 }  // namespace
 
 Device::Device(const RunOptions& options) : memory_(&cpu_arena()) {
+  at::globalContext().setUserEnabledMkldnn(false);  // It clashes with the oneDNN that we link.
   if (options.threads > 0) at::set_num_threads(options.threads);
   threads_ = at::get_num_threads();
   if (const auto index = choose_card(options.device)) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "kernels/kernels.h"
 
@@ -68,14 +70,18 @@ template <typename Body>
   if (index < count) body(index, FirstLanes{count - index});
 }
 
+template <uint32_t Distance, size_t... Lane>
+inline Floats swap_lanes(Floats value, std::index_sequence<Lane...> /*lanes*/) {
+  return __builtin_shufflevector(value, value, (Lane ^ Distance)...);
+}
+
 // Folds the lanes as a tree, in log2(kLanes) steps.
 template <uint32_t Distance = kLanes / 2, typename Combine>
 inline float fold_lanes(Floats value, Combine combine) {
   if constexpr (Distance == 0) {
     return value[0];
   } else {
-    Floats swapped{};
-    for (uint32_t lane = 0; lane < kLanes; ++lane) swapped[lane] = value[lane ^ Distance];
+    const Floats swapped = swap_lanes<Distance>(value, std::make_index_sequence<kLanes>());
     return fold_lanes<Distance / 2>(combine(value, swapped), combine);
   }
 }
