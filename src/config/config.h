@@ -149,7 +149,7 @@ struct EarlyStoppingConfig {
 struct EvalConfig {
   Period interval{5000};
   BatchLimit batch{2048};
-  std::vector<std::string> scorers;
+  std::vector<std::string> scorers{"bleu"};
   ScoringConfig scoring;
   bool save_eval_predictions = false;
   std::optional<EarlyStoppingConfig> early_stopping;

@@ -16,7 +16,7 @@ constexpr int kAttemptsAlone = 4;
 }  // namespace
 
 std::optional<Updater::Failure> Updater::accumulate(const Batch& batch, std::span<const IndexRange> pieces,
-                                                    const TrainState& state, TrainingTotals& totals) {
+                                                    const TrainState& state, bool recompute, TrainingTotals& totals) {
   const int64_t step = state.step + 1;
   const uint64_t dropout_key = derive_key(derive_key(state.seed, "dropout"), step);
   for (const IndexRange piece : pieces) {
@@ -26,7 +26,7 @@ std::optional<Updater::Failure> Updater::accumulate(const Batch& batch, std::spa
     const auto enter = [&](const char* name) { observer_(step, phase = name); };
     enter("forward");
     if (!fits_in_memory([&] {
-          learner_.accumulate(micro_batch, dropout_key, std::ssize(batch.labels), state.plan.recompute,
+          learner_.accumulate(micro_batch, dropout_key, std::ssize(batch.labels), recompute,
                               [&] { enter("backward"); });
         })) {
       return Failure{phase, piece};
@@ -40,11 +40,10 @@ std::optional<Updater::Failure> Updater::accumulate(const Batch& batch, std::spa
   return std::nullopt;
 }
 
-void Updater::recover(const Batch& batch, const Failure& failure, int attempt, int& attempts_alone, TrainState& state) {
+void Updater::recover(const Batch& batch, const Failure& failure, int attempt, int& attempts_alone, int64_t step,
+                      BatchPlan& plan) {
   learner_.discard();
   learner_.device().memory().release_cache();
-  BatchPlan& plan = state.plan;
-  const int64_t step = state.step + 1;
   const int64_t old_size = plan.sizer.size;
   if (failure.pairs.size() > 1) {
     plan.sizer.shrink(total_cost(batch.costs(train_.batch.unit), failure.pairs), attempt);
@@ -88,16 +87,17 @@ std::optional<TrainingTotals> Updater::apply(const Batch& batch, double learning
   memory.reset_peak();
   const int64_t retries_at_start = memory.stats().retries;
   const std::vector<int64_t> costs = batch.costs(train_.batch.unit);
+  BatchPlan plan = state.plan;  // An update that is given up leaves the saved plan as it was.
   TrainingTotals totals;
   std::vector<IndexRange> pieces;
   int64_t retries_before_attempt = 0;
   for (int attempt = 1, attempts_alone = 0;; ++attempt) {
     totals = {.updates = 1, .learning_rate = learning_rate};
-    pieces = split_evenly(costs, state.plan.sizer.size);
+    pieces = split_evenly(costs, plan.sizer.size);
     retries_before_attempt = memory.stats().retries;
-    const auto failure = accumulate(batch, pieces, state, totals);
+    const auto failure = accumulate(batch, pieces, state, plan.recompute, totals);
     if (!failure) break;
-    recover(batch, *failure, attempt, attempts_alone, state);
+    recover(batch, *failure, attempt, attempts_alone, state.step + 1, plan);
   }
   if (totals.pairs < batch.size()) {
     learner_.discard();
@@ -120,7 +120,8 @@ std::optional<TrainingTotals> Updater::apply(const Batch& batch, double learning
   totals.allocator_retries = stats.retries - retries_at_start;
   int64_t largest_cost = 0;
   for (const IndexRange piece : pieces) largest_cost = std::max(largest_cost, total_cost(costs, piece));
-  note_success(largest_cost, stats.retries - retries_before_attempt, state.plan.sizer);
+  note_success(largest_cost, stats.retries - retries_before_attempt, plan.sizer);
+  state.plan = std::move(plan);
   return totals;
 }
 

@@ -31,8 +31,9 @@ class Updater {
   };
 
   std::optional<Failure> accumulate(const Batch& batch, std::span<const IndexRange> pieces, const TrainState& state,
-                                    TrainingTotals& totals);
-  void recover(const Batch& batch, const Failure& failure, int attempt, int& attempts_alone, TrainState& state);
+                                    bool recompute, TrainingTotals& totals);
+  void recover(const Batch& batch, const Failure& failure, int attempt, int& attempts_alone, int64_t step,
+               BatchPlan& plan);
   void note_success(int64_t largest_cost, int64_t recovered_retries, BatchSizer& sizer);
 
   const TrainConfig& train_;

@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Checks formatting, and runs the linters and the type checker. With --fix, reformats first.
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+
+tools=$(ensure_environment lint)/bin
+prefix=$(ensure_environment cpu build)
+use_toolchain "$prefix"
+cd "$repo"
+mapfile -t cpp_files < <(find src tests -name '*.cc' -o -name '*.h' | sort)
+
+if [[ ${1:-} == --fix ]]; then
+  "$tools/clang-format" -i "${cpp_files[@]}"
+  "$tools/ruff" format --quiet .
+fi
+"$tools/clang-format" --dry-run --Werror "${cpp_files[@]}"
+"$tools/shellcheck" --external-sources scripts/*.sh .ci/run
+"$tools/ruff" format --check --quiet .
+"$tools/ruff" check --quiet .
+"$tools/mypy" --strict --no-error-summary scripts
+
+# Clang can't read GCC's precompiled headers, so clang-tidy gets a configuration without them.
+configure build/tidy "$prefix" -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+"$tools/python" scripts/cached_tidy.py "$tools/clang-tidy" build/tidy "$cache/tidy"
+say "Lint passed."

@@ -1,0 +1,49 @@
+#include "cli/command_line.h"
+
+#include "support/scratch.h"
+
+namespace nmt {
+namespace {
+
+std::string why_refused(const std::vector<std::string>& arguments) {
+  return refusal([&] { parse_command_line(arguments); });
+}
+
+TEST(CommandLine, ARunTypeEndsAListAndOptionsMayFollowIt) {
+  const CommandLine command = parse_command_line({"--set", "a=1", "--config", "a.yml", "b.yml", "train", "--with_eval",
+                                                  "--config", "c.yml", "--seed", "3", "--set", "b=2"});
+  EXPECT_EQ(command.run_type, "train");
+  EXPECT_THAT(command.sources.files, ElementsAre("a.yml", "b.yml", "c.yml"));
+  EXPECT_THAT(command.sources.assignments, ElementsAre("a=1", "b=2"));
+  EXPECT_TRUE(command.with_eval);
+  EXPECT_EQ(command.run.seed, 3);
+}
+
+TEST(CommandLine, AValueMayLookLikeARunType) {
+  const CommandLine command = parse_command_line({"--model_dir", "train", "infer", "--features_file", "-"});
+  EXPECT_EQ(command.run_type, "infer");
+  EXPECT_EQ(command.sources.model_dir, "train");
+  EXPECT_EQ(command.features_file, "-");
+}
+
+TEST(CommandLine, ASwitchMayComeBeforeTheRunType) {
+  EXPECT_TRUE(parse_command_line({"--auto_config", "train"}).sources.auto_config);
+  EXPECT_TRUE(parse_command_line({"train", "--auto_config"}).sources.auto_config);
+}
+
+TEST(CommandLine, MistakesGetARemedy) {
+  EXPECT_THAT(why_refused({"--config", "a.yml", "trian"}), HasSubstr("Did you mean 'train'"));
+  EXPECT_THAT(why_refused({"train", "--with_evl"}), HasSubstr("Did you mean --with_eval?"));
+  EXPECT_THAT(why_refused({"train", "extra"}), HasSubstr("'extra' belongs to no option"));
+  EXPECT_THAT(why_refused({"infer"}), HasSubstr("--features_file"));
+  EXPECT_THAT(why_refused({"autotune", "--memory", "11GiB"}), HasSubstr("--predict"));
+  EXPECT_THAT(why_refused({"export"}), HasSubstr("not supported"));
+  EXPECT_THAT(why_refused({"train", "--seed", "x"}), HasSubstr("--seed"));
+}
+
+TEST(CommandLine, HelpHasAnExample) {
+  EXPECT_THAT(parse_command_line({"infer", "--help"}).text_to_print, HasSubstr("infer --features_file test.en"));
+}
+
+}  // namespace
+}  // namespace nmt

@@ -1,0 +1,136 @@
+#include "base/units.h"
+#include "support/scratch.h"
+
+namespace nmt {
+namespace {
+
+Config load(const std::string& yaml, bool auto_config = false) {
+  const Scratch scratch;
+  return load_config({.files = {scratch.write("a.yml", yaml)}, .auto_config = auto_config});
+}
+
+std::string why_refused(const std::string& yaml) {
+  return refusal([&] { load(yaml).model(); });
+}
+
+TEST(Config, LaterLayersWinKeyByKey) {
+  const Scratch scratch;
+  const Config config =
+      load_config({.files = {scratch.write("a.yml", "model_dir: a\ntrain: {max_step: 1, max_epochs: 2, max_time: 1h}"),
+                             scratch.write("b.yml", "train: {max_step: 3, max_epochs: 4}\nparams:\n")},
+                   .assignments = {"train.max_step=5", "eval.scorers=[BLEU, chrF]"},
+                   .model_dir = "b",
+                   .auto_config = true});
+  EXPECT_EQ(config.model_dir, "b");
+  EXPECT_EQ(config.train.max_step, 5);
+  EXPECT_EQ(config.train.max_epochs, 4);
+  EXPECT_EQ(config.train.max_seconds, 3600);
+  EXPECT_THAT(config.eval.scorers, ElementsAre("bleu", "chrf"));
+  EXPECT_EQ(config.params.schedule.decay_type, DecayType::kNoam);
+  EXPECT_EQ(config.params.adam.beta_2, 0.998);
+}
+
+TEST(Config, AutoConfigKeepsNoamsRateFromOtherSchedules) {
+  EXPECT_EQ(load("", true).params.schedule.learning_rate, 2.0);
+  EXPECT_FALSE(load("params: {decay_type: Constant}", true).params.schedule.learning_rate);
+}
+
+TEST(Config, UpdateSizeFollowsTheRules) {
+  const auto update = [](const std::string& train) {
+    const auto limit = load("train: " + train).train.update;
+    return limit ? fmt::format("{} {}", limit->size, unit_name(limit->unit)) : "searched";
+  };
+  EXPECT_EQ(update("{}"), "25000 tokens");
+  EXPECT_EQ(update("{batch_size: 0, batch_type: examples}"), "25000 tokens");
+  EXPECT_EQ(update("{batch_size: 64}"), "64 examples");
+  EXPECT_EQ(update("{batch_size: 512, batch_type: tokens, effective_batch_size: 4096}"), "4096 tokens");
+  EXPECT_EQ(update("{batch_size: 0, effective_batch_size: null}"), "searched");
+  EXPECT_FALSE(load("train: {batch_size: 0, effective_batch_size: null}", true).train.update);
+}
+
+TEST(Config, MisspeltKeysGetTheNearestName) {
+  EXPECT_THAT(why_refused("train: {bach_size: 1}"), HasSubstr("Did you mean train.batch_size?"));
+  EXPECT_THAT(why_refused("trian: {}"), HasSubstr("Did you mean train?"));
+  EXPECT_THAT(why_refused("model: {num_unit: 8}"), HasSubstr("model.num_units"));
+  EXPECT_THAT(why_refused("data: {subwords: {source: {vocabsize: 8}}}"), HasSubstr("data.subwords.source.vocab_size"));
+  EXPECT_THAT(why_refused("train: {stages: [{step: 1, freeze_layer: []}]}"),
+              HasSubstr("train.stages[0].freeze_layers"));
+}
+
+TEST(Config, UnbuiltFeaturesAreRefused) {
+  EXPECT_THAT(why_refused("train: {moving_average_decay: 0.999}"), HasSubstr("not supported"));
+  EXPECT_THAT(why_refused("train: {train_steps: 5}"), HasSubstr("train.max_step"));
+  EXPECT_THAT(why_refused("params: {decay_params: {warmup_steps: 5}}"), HasSubstr("params.decay_params.warmup_steps"));
+}
+
+TEST(Config, BadValuesNameTheKey) {
+  const std::map<std::string, std::string> cases = {
+      {"train: {batch_size: -1}", "train.batch_size"},
+      {"train: {max_step: 25.000}", "train.max_step"},
+      {"train: {max_step: [1]}", "train.max_step"},
+      {"train: {memory_limit: 11}", "with its unit"},
+      {"train: {max_time: soon}", "train.max_time"},
+      {"train: {batch_type: words}", "tokens, examples"},
+      {"train: {batch_size_autotune_scale_lr: 100}", "effective_batch_size: null"},
+      {"train: {stages: [{step: 5}, {step: 2}]}", "rising order"},
+      {"train: 5", "train is '5'"},
+      {"params: {learning_rate: .nan}", "params.learning_rate"},
+      {"params: {decay_type: NoamDecay}", "warmup_steps is missing"},
+      {"model: {dropout: 1}", "model.dropout"},
+      {"model: {num_heads: 7}", "multiple of model.num_heads"},
+      {"eval: {scorers: rouge}", "eval.scorers"},
+      {"eval: {early_stopping: {metric: chrf}}", "eval.scorers"},
+      {"infer: {n_best: 2}", "params.beam_width"},
+      {"data: {source_vocabulary: a}", "data.target_vocabulary"},
+      {"data: {subwords: {model: m, vocab_size: 100}}", "existing model"},
+      {"train: {}\ntrain: {}", "line 2: 'train' is given twice"},
+      {"train: [", "not valid YAML"},
+      {"a: &a [*a]", "nests deeper"},
+  };
+  for (const auto& [yaml, expected] : cases) EXPECT_THAT(why_refused(yaml), HasSubstr(expected)) << yaml;
+}
+
+TEST(Config, IntervalsAndStagesMayBeInEpochs) {
+  const Config config =
+      load("{eval: {steps: 0.5 epochs}, params: {freeze_layers: encoder}, train: {stages: [{epoch: 2}]}}");
+  EXPECT_TRUE(config.eval.interval.in_epochs);
+  EXPECT_EQ(config.eval.interval.amount, 0.5);
+  ASSERT_EQ(config.train.stages.size(), 2);
+  EXPECT_THAT(config.train.stages[0].freeze_layers, ElementsAre("encoder"));
+  EXPECT_TRUE(config.train.stages[1].start.in_epochs);
+}
+
+TEST(Config, TheModelSectionChangesThePresetOrTheCheckpoint) {
+  const ModelConfig trained = model_preset("TransformerTiny");
+  const ModelConfig big =
+      load_config({.assignments = {"model.num_layers=[2, 1]"}, .model_type = "TransformerBigSharedEmbeddings"})
+          .model(trained);
+  EXPECT_EQ(big.num_units, 1024);
+  EXPECT_EQ(big.decoder_layers, 1);
+  EXPECT_EQ(big.share_embeddings, EmbeddingSharing::kAll);
+  EXPECT_EQ(model_from_yaml(model_to_yaml(big)), big);
+  EXPECT_EQ(load("").model(trained), trained);
+  EXPECT_NO_THROW(require_same_shape(load("model: {dropout: 0.3}").model(trained), trained, "c"));
+  EXPECT_THAT(refusal([&] { require_same_shape(load("model: {num_heads: 4}").model(trained), trained, "c"); }),
+              HasSubstr("model.num_heads is 4"));
+  EXPECT_THAT(refusal([] { model_preset("Transfomer"); }), HasSubstr("Did you mean Transformer?"));
+}
+
+TEST(Config, TheConfigurationInForceLoadsToTheSame) {
+  const Config config = load(R"(
+data: {subwords: {source: {vocab_size: 500}, user_defined_symbols: ['a,b', '"']}, train_features_file: "a: b"}
+train: {batch_size: 0, effective_batch_size: null, memory_limit: 1GiB, stages: [{step: 3, freeze_layers: [encoder]}]}
+eval: {steps: 2 epochs, early_stopping: {metric: bleu}})",
+                             true);
+  const std::string written = config_to_yaml(config, config.model());
+  const Config again = load(written);
+  EXPECT_EQ(config_to_yaml(again, again.model()), written);
+  EXPECT_FALSE(again.train.update);
+  EXPECT_EQ(again.train.memory_limit, kGiB);
+  EXPECT_EQ(again.data.train_features_file, "a: b");
+  EXPECT_EQ(again.data.subwords.value_or(SubwordConfig{}).target.trainer_options.at("user_defined_symbols"),
+            R"("a,b","""")");
+}
+
+}  // namespace
+}  // namespace nmt

@@ -1,0 +1,48 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+REPO = Path(__file__).resolve().parents[2]
+BINARY = REPO / "build/bin/nmt-train"
+SMALL_DEMO = [
+    "--device", "cpu", "--config", REPO / "configs/demo.yml", "--set",
+    "model={num_layers: 1, num_units: 48, ffn_inner_dim: 96}",
+    "train={max_step: 150, effective_batch_size: 700, save_summary_steps: 50}",
+    "params={learning_rate: 0.01, decay_params: {warmup_steps: 30}, maximum_decoding_length: 40}",
+]  # fmt: skip
+
+
+def run(*arguments, status=0, stdin=b"", **options):
+    result = subprocess.run([BINARY, *map(str, arguments)], input=stdin, capture_output=True, cwd=REPO, **options)
+    result.stdout, result.stderr = result.stdout.decode(), result.stderr.decode()
+    assert result.returncode == status, result.stderr
+    return result
+
+
+def events(model_dir, kind):
+    lines = (model_dir / "metrics.jsonl").read_text().splitlines()
+    return [event for event in map(json.loads, lines) if event["event"] == kind]
+
+
+def lines_of(path):
+    return Path(path).read_bytes().decode().split("\n")[:-1]
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A model_dir after a short run on the demo corpus: far from perfect, so that its scores tell something."""
+    model_dir = tmp_path_factory.mktemp("run") / "ein Modell ü"
+    log = run(*SMALL_DEMO, "--model_dir", model_dir, "train", "--with_eval").stderr
+    (model_dir / "log").write_text(log)
+    return model_dir
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(os.environ.get("NMT_TRAIN_TEST_DATA", REPO.parent / "shared/data"))
+    if not folder.is_dir():
+        pytest.skip(f"{folder} is absent; NMT_TRAIN_TEST_DATA may name another folder that holds multi30k/")
+    return folder

@@ -1,0 +1,75 @@
+#include "formats/checkpoint_store.h"
+
+#include "formats/safetensors.h"
+#include "support/scratch.h"
+
+namespace nmt {
+namespace {
+
+class Store : public testing::Test {
+ protected:
+  void save(int64_t step) const {
+    write_checkpoint(scratch.path(), step, "{}",
+                     [](const Path& folder) { write_file(folder / kWeightsFile, "weights"); });
+  }
+
+  int64_t latest() const { return open_checkpoint(scratch.path()).step; }
+
+  std::set<std::string> names() const {
+    std::set<std::string> found;
+    for (const auto& entry : std::filesystem::directory_iterator(scratch.path())) found.insert(entry.path().filename());
+    return found;
+  }
+
+  Scratch scratch;
+};
+
+TEST_F(Store, PruningKeepsTheNewestTheBestAndOtherPeoplesFiles) {
+  for (const int64_t step : {5, 10, 20, 100}) save(step);
+  scratch.write("ckpt-1/notes.txt", "");
+  scratch.write("ckpt-10.copy/state.json", "");
+  prune_checkpoints(scratch.path(), 2, 5);
+  EXPECT_THAT(names(), ElementsAre("ckpt-1", "ckpt-10.copy", "ckpt-100", "ckpt-20", "ckpt-5"));
+  EXPECT_EQ(latest(), 100);
+}
+
+TEST_F(Store, ADamagedCheckpointIsSkippedAndKept) {
+  save(1);
+  save(2);
+  scratch.write("ckpt-2/model.safetensors", "Weights");
+  EXPECT_EQ(latest(), 1);
+  set_aside_checkpoints_after(scratch.path(), 1);
+  EXPECT_THAT(names(), ElementsAre("ckpt-1", "ckpt-2.damaged"));
+  scratch.write("ckpt-1/state.json", "{");
+  EXPECT_THAT(refusal([&] { latest(); }), HasSubstr("ckpt-1' is damaged"));
+}
+
+TEST_F(Store, AFailedSaveLeavesNothingBehind) {
+  save(1);
+  EXPECT_THAT(refusal<RunError>([&] {
+                write_checkpoint(scratch.path(), 2, "{}", [](const Path&) { write_file("/dev/full", "x"); });
+              }),
+              HasSubstr("No space left"));
+  EXPECT_THAT(names(), ElementsAre("ckpt-1"));
+}
+
+TEST_F(Store, ANewerFormatIsRefusedRatherThanSkipped) {
+  save(1);
+  scratch.write("ckpt-2/state.json", R"({"format_version": 99})");
+  EXPECT_THAT(refusal([&] { latest(); }), HasSubstr("Update nmt-train"));
+}
+
+TEST_F(Store, ArraysComeBackOnlyInTheirOwnShape) {
+  const Path path = scratch.path() / "arrays";
+  SafetensorsWriter writer(path, {{"b", {1}}, {"a", {2, 1}}});
+  writer.append(std::vector<float>{1});
+  writer.append(std::vector<float>{2, 3});
+  writer.finish();
+  std::vector<float> values(2);
+  SafetensorsReader(path).read({"a", {2, 1}}, values);
+  EXPECT_THAT(values, ElementsAre(2, 3));
+  EXPECT_THAT(refusal([&] { SafetensorsReader(path).read({"a", {1, 2}}, values); }), HasSubstr("another model"));
+}
+
+}  // namespace
+}  // namespace nmt

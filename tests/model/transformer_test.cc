@@ -1,0 +1,196 @@
+#include <gmock/gmock.h>
+
+#include "budget/split.h"
+#include "model/incremental_decoder.h"
+#include "runtime/arena.h"
+#include "support/padded_reference.h"
+#include "support/tensors.h"
+
+namespace nmt {
+namespace {
+
+const TrainingOptions kWithDropout{.dropout_key = 5, .loss = {0.1, 0.01}};
+
+ModelConfig variant(bool pre_norm, EmbeddingSharing sharing, FfnActivation activation) {
+  ModelConfig config = test_model_config();
+  config.pre_norm = pre_norm;
+  config.share_embeddings = sharing;
+  config.ffn_activation = activation;
+  return config;
+}
+
+class Variants : public testing::TestWithParam<ModelConfig> {};
+
+INSTANTIATE_TEST_SUITE_P(Transformer, Variants,
+                         testing::Values(variant(true, EmbeddingSharing::kAll, FfnActivation::kRelu),
+                                         variant(false, EmbeddingSharing::kNone, FfnActivation::kRelu),
+                                         variant(true, EmbeddingSharing::kSourceTargetInput, FfnActivation::kGelu),
+                                         variant(false, EmbeddingSharing::kTarget, FfnActivation::kSwish)));
+
+TEST_P(Variants, MatchesAPlainPaddedModel) {
+  const Batch batch = random_batch(14, 45, 1);
+  ASSERT_GT(batch.labels.size(), 256) << "the loss should run in several chunks";
+  for (const bool portable : {false, true}) {
+    const auto model = random_model(GetParam(), portable ? make_portable_ops(at::kCPU) : make_ops(at::kCPU));
+    const PaddedReference reference(*model);
+    const Tensor expected = reference.summed_loss(batch, 0.1);
+    expected.backward();
+    EXPECT_NEAR(backpropagate(*model, batch, {.loss = {0.1, 1}}) / expected.item<double>(), 1, 1e-5);
+    EXPECT_NEAR(model->negative_log_likelihood(batch) / reference.summed_loss(batch, 0).item<double>(), 1, 1e-5);
+    for (const Parameter& parameter : model->parameters().all()) {
+      EXPECT_LT(relative_error(parameter.gradient, reference.gradient(parameter.name)), 1e-4) << parameter.name;
+    }
+  }
+}
+
+TEST_P(Variants, TheCutDoesNotChangeTheGradientsWithDropoutOn) {
+  const Batch batch = random_batch(21, 30, 2);
+  const auto gradients = [&](const std::vector<IndexRange>& pieces, bool recompute) {
+    const auto model = random_model(GetParam());
+    for (const IndexRange piece : pieces)
+      backpropagate(*model, batch.slice(piece), {kWithDropout.dropout_key, kWithDropout.loss, recompute});
+    return model->parameters().gradients();
+  };
+  const Tensor whole = gradients({{0, 21}}, false);
+  EXPECT_LT(relative_error(gradients({{0, 1}, {1, 21}}, false), whole), 1e-4);
+  EXPECT_LT(relative_error(gradients(split_evenly(batch.costs(BatchUnit::kExamples), 3), false), whole), 1e-4)
+      << "7 ways";
+  EXPECT_TRUE(gradients({{0, 21}}, true).equal(whole)) << "recomputed";
+  EXPECT_GT(relative_error(gradients({{0, 20}}, false), whole), 1e-2) << "a dropped pair must show";
+}
+
+TEST_P(Variants, ThePortableFormDrawsTheSameMasks) {
+  const Batch batch = random_batch(9, 20, 3).slice({2, 9});
+  const auto fast = random_model(GetParam());
+  const auto portable = random_model(GetParam(), make_portable_ops(at::kCPU));
+  const double loss = backpropagate(*fast, batch, kWithDropout);
+  EXPECT_NEAR(backpropagate(*portable, batch, kWithDropout) / loss, 1, 1e-5);
+  EXPECT_LT(relative_error(fast->parameters().gradients(), portable->parameters().gradients()), 1e-4);
+  EXPECT_GT(std::abs(backpropagate(*fast, batch, {6, kWithDropout.loss}) / loss - 1), 1e-4) << "another key";
+}
+
+TEST_P(Variants, WithDropoutTheGradientIsTheSlopeOfTheLoss) {
+  const Batch batch = random_batch(6, 12, 4);
+  const auto model = random_model(GetParam());
+  const TrainingOptions options{5, {0.1, 1}};
+  backpropagate(*model, batch, options);
+  const auto norm = model->parameters().gradients().norm().item<double>();
+  constexpr double kDistance = 2e-3;
+  const Tensor move = model->parameters().gradients().mul(kDistance / norm);
+  model->parameters().weights().add_(move);
+  const double above = backpropagate(*model, batch, options);
+  model->parameters().weights().sub_(move, 2);
+  EXPECT_NEAR((above - backpropagate(*model, batch, options)) / (2 * kDistance * norm), 1, 5e-3);
+}
+
+TEST_P(Variants, FreezingLeavesTheOtherGradientsAsTheyWere) {
+  const Batch batch = random_batch(6, 12, 5);
+  const auto full = random_model(GetParam());
+  backpropagate(*full, batch, kWithDropout);
+  for (const std::vector<std::string>& frozen :
+       std::vector<std::vector<std::string>>{{"embeddings", "encoder"},
+                                             {"decoder"},
+                                             {"embeddings", "decoder"},
+                                             {"encoder/layers", "decoder/layers/1"},
+                                             {"embeddings", "encoder", "decoder/layers/1"},
+                                             {"embeddings", "encoder/layers/0", "decoder/layers/0"},
+                                             {"embeddings", "encoder", "decoder/layers"}}) {
+    const auto model = random_model(GetParam());
+    model->parameters().freeze(frozen);
+    model->parameters().allocate_gradients();
+    backpropagate(*model, batch, kWithDropout);
+    EXPECT_LT(model->parameters().gradients().numel(), full->parameters().gradients().numel());
+    for (size_t i = 0; i < model->parameters().all().size(); ++i) {
+      const Parameter& parameter = model->parameters().all()[i];
+      EXPECT_TRUE(!parameter.trainable() || parameter.gradient.equal(full->parameters().all()[i].gradient))
+          << parameter.name << testing::PrintToString(frozen);
+    }
+  }
+}
+
+TEST_P(Variants, CachedDecodingEqualsUncached) {
+  const auto model = random_model(GetParam());
+  const PaddedReference reference(*model);
+  const Batch sources = random_batch(4, 20, 6);
+  IncrementalDecoder decoder(*model, sources.source);
+  RandomStream random(7);
+  std::vector<std::pair<int32_t, TokenIds>> hypotheses = {{0, {}}, {1, {}}, {2, {}}, {3, {}}};
+  TopTokens top = decoder.extend(std::vector{0, 1, 2, 3}, TokenIds(4, kStartId), 5);
+  for (int64_t length = 0; length < 20; ++length) {
+    Batch prefixes;
+    for (const auto& [sentence, tokens] : hypotheses)
+      prefixes.add(0, sources.slice({sentence, sentence + 1}).source.ids, tokens);
+    const Tensor expected = reference.logits(prefixes).select(1, length).log_softmax(1);
+    for (int64_t i = 0; i < std::ssize(top.ids); ++i) {
+      EXPECT_NEAR(top.log_probabilities[i], expected[i / 5][top.ids[i]].item<double>(), 1e-4);
+      EXPECT_NEAR(top.log_probabilities[i], std::get<0>(expected[i / 5].topk(5))[i % 5].item<double>(), 1e-4);
+    }
+    // Hypotheses are forked, reordered and dropped at random, as a beam would.
+    std::vector<int32_t> parents(3 + random.below(4));
+    TokenIds tokens;
+    auto before = std::exchange(hypotheses, {});
+    for (int32_t& parent : parents) {
+      parent = static_cast<int32_t>(random.below(before.size()));
+      tokens.push_back(random_sentence(random, 1).front());
+      hypotheses.emplace_back(before[parent]).second.push_back(tokens.back());
+    }
+    top = decoder.extend(parents, tokens, 5);
+  }
+}
+
+TEST_P(Variants, NoTargetPositionSeesALaterOneOrAnotherSentence) {
+  const auto model = random_model(GetParam());
+  Batch batch;
+  batch.add(0, TokenIds{5, 6, 7}, TokenIds(70, 8));
+  batch.add(1, TokenIds{9}, TokenIds{10, 11});
+  const auto hidden = [&] {
+    return model->decoder().forward({model->ops(), batch.target, 5, false, &batch.source, model->encode(batch.source)},
+                                    nullptr);
+  };
+  for (const int64_t changed : {1, 31, 32, 50, 70}) {
+    const Tensor before = hidden();
+    batch.target.ids[changed] = 12;
+    const Tensor moved = hidden().ne(before).any(1);
+    EXPECT_FALSE(moved.slice(0, 0, changed).any().item<bool>()) << changed;
+    EXPECT_TRUE(moved.slice(0, changed, 71).all().item<bool>()) << changed;
+    EXPECT_FALSE(moved.slice(0, 71).any().item<bool>()) << changed;
+  }
+}
+
+TEST(Transformer, SentencesMayBeLongerThanThePositionTable) {
+  const auto model = random_model(test_model_config());
+  Batch batch;
+  batch.add(0, TokenIds(PositionEncoding::kKeptRows + 9, 5), TokenIds(PositionEncoding::kKeptRows + 3, 6));
+  EXPECT_NEAR(model->negative_log_likelihood(batch) / PaddedReference(*model).summed_loss(batch, 0).item<double>(), 1,
+              1e-5);
+}
+
+TEST(Transformer, HasOpenNmtsParameterCount) {
+  EXPECT_EQ(Transformer(model_preset("Transformer"), 50'000, 50'000).parameters().count() / 100'000, 1209);
+}
+
+TEST(Transformer, TheEstimateFollowsTheMeasuredPeak) {
+  cpu_arena();
+  Batch batch;
+  for (int pair = 0; pair < 100; ++pair) batch.add(pair, TokenIds(20, 5), TokenIds(19, 6));
+  for (const int64_t ffn_width : {40, 150}) {
+    for (const std::vector<std::string>& frozen : std::vector<std::vector<std::string>>{
+             {}, {"embeddings", "encoder"}, {"decoder"}, {"embeddings", "encoder", "decoder/layers"}}) {
+      for (const bool recompute : {false, true}) {
+        ModelConfig config = test_model_config();
+        config.ffn_inner_dim = ffn_width;
+        const auto model = random_model(config);
+        model->parameters().freeze(frozen);
+        model->parameters().allocate_gradients();
+        cpu_arena().reset_peak();
+        backpropagate(*model, batch, {kWithDropout.dropout_key, kWithDropout.loss, recompute});
+        const auto measured = static_cast<double>(cpu_arena().stats().peak_bytes - cpu_arena().stats().live_bytes);
+        EXPECT_NEAR(static_cast<double>(model->activation_bytes(2000, recompute, at::kCPU)) / measured, 1, 0.08)
+            << ffn_width << testing::PrintToString(frozen) << recompute;
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace nmt

@@ -1,0 +1,196 @@
+#include <gmock/gmock.h>
+
+#include "kernels/dispatch.h"
+#include "ops/portable_dropout.h"
+#include "support/tensors.h"
+
+namespace nmt {
+namespace {
+
+using Results = std::vector<Tensor>;
+
+constexpr Dropout kDropout{.rate = 0.3, .key = 0xfedcba9876543210U, .first_place = 77};
+constexpr std::array<int64_t, 4> kWidths = {3, 32, 45, 128};
+constexpr int64_t kRows = 301;  // Enough for several threads.
+
+// Each fast kernel against its portable twin, on every instruction set that this machine has.
+class Twins : public testing::TestWithParam<const kernels::KernelSet*> {
+ protected:
+  static void expect_same(const std::function<Results(Ops&)>& compute) {
+    const Results fast = compute(*make_cpu_ops(*GetParam()));
+    const Results portable = compute(*make_portable_ops(at::kCPU));
+    ASSERT_EQ(fast.size(), portable.size());
+    for (size_t i = 0; i < fast.size(); ++i)
+      EXPECT_LT(relative_error(fast[i], portable[i]), 2e-5) << "result " << i << ", " << fast[i].sizes();
+  }
+
+  static Tensor random_ids(int64_t count, uint64_t bound, uint64_t seed) {
+    RandomStream random(seed);
+    TokenIds ids(count);
+    for (TokenId& id : ids) id = static_cast<TokenId>(random.below(bound));
+    return upload(ids, at::kCPU);
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(InstructionSets, Twins, testing::ValuesIn(kernels::available_kernel_sets()),
+                         [](const auto& set) { return std::string(set.param->name); });
+
+TEST_P(Twins, Products) {
+  for (const auto& [rows, inner, columns] :
+       {std::array<int64_t, 3>{70, 33, 45}, {1, 8, 5}, {9, 1, 4}, {6, 7, 1}, {1, 1, 1}}) {
+    for (const int transposed : {0, 1, 2, 3}) {
+      const Tensor left = transposed % 2 == 1 ? random_tensor({inner, rows}, 1).t() : random_tensor({rows, inner}, 1);
+      const Tensor right =
+          transposed / 2 == 1 ? random_tensor({columns, inner}, 2).t() : random_tensor({inner, columns}, 2);
+      expect_same([&](Ops& ops) {
+        const Tensor sum = random_tensor({left.size(0), right.size(1)}, 3);
+        const Tensor replaced = sum.mul(NAN);
+        ops.multiply(left, right, sum, Write::kAdd);
+        ops.multiply(left, right, replaced, Write::kReplace);
+        return Results{sum, replaced};
+      });
+    }
+  }
+}
+
+TEST_P(Twins, Embedding) {
+  for (const int64_t width : kWidths) {
+    expect_same([&](Ops& ops) {
+      const Tensor ids = random_ids(kRows, 20, 1);
+      const Tensor gradient = random_tensor({20, width}, 2);
+      ops.embed_backward(random_tensor({kRows, width}, 3), ids, 1.5, gradient);
+      return Results{
+          ops.embed(random_tensor({20, width}, 4), ids, 1.5, random_tensor({9, width}, 5), random_ids(kRows, 9, 6)),
+          gradient};
+    });
+  }
+}
+
+TEST_P(Twins, BiasActivationDropoutResidual) {
+  for (const int64_t width : kWidths) {
+    for (const Activation activation :
+         {Activation::kIdentity, Activation::kRelu, Activation::kGelu, Activation::kSwish}) {
+      for (const Dropout& dropout : {Dropout{}, kDropout}) {
+        expect_same([&](Ops& ops) {
+          const Pointwise step{random_tensor({width}, 1), activation, dropout};
+          const Tensor input = random_tensor({kRows, width}, 2).mul(3);
+          const Tensor output = input.clone();
+          const Tensor with_residual = input.new_empty(input.sizes());
+          ops.activate(step, output, {}, output);
+          ops.activate(step, input, random_tensor({kRows, width}, 3), with_residual);
+          const Tensor gradient = random_tensor({kRows, width}, 4);
+          const Tensor bias_gradient = random_tensor({width}, 5);
+          ops.activate_backward(step, activation == Activation::kRelu ? output : input, gradient, gradient,
+                                bias_gradient);
+          return Results{output, with_residual, gradient, bias_gradient};
+        });
+      }
+    }
+  }
+}
+
+TEST_P(Twins, LayerNorm) {
+  for (const int64_t width : kWidths) {
+    for (const Write write : {Write::kReplace, Write::kAdd}) {
+      expect_same([&](Ops& ops) {
+        const Tensor input = random_tensor({kRows, width}, 1).mul(4).add(2);
+        const Tensor gamma = random_tensor({width}, 2);
+        Results results{random_tensor({kRows, width}, 3), random_tensor({width}, 4), random_tensor({width}, 5)};
+        ops.layer_norm_backward(input, gamma, random_tensor({kRows, width}, 6), results[0], write, results[1],
+                                results[2]);
+        results.push_back(ops.layer_norm(input, gamma, random_tensor({width}, 7)));
+        return results;
+      });
+    }
+  }
+}
+
+TEST_P(Twins, Attention) {
+  const std::vector<int32_t> queries = {0, 1, 8, 24, 57, 157, 160, 224};  // Within, at and across blocks of 32.
+  const std::vector<int32_t> other_keys = {0, 40, 41, 58, 66, 71, 171, 173};
+  for (const int64_t depth : {5, 16, 40, 64}) {
+    for (const Dropout& dropout : {Dropout{}, kDropout}) {
+      for (const AttentionLayout& layout :
+           {AttentionLayout{queries, queries, 3, false, dropout}, AttentionLayout{queries, queries, 3, true, dropout},
+            AttentionLayout{queries, other_keys, 3, false, dropout}}) {
+        expect_same([&](Ops& ops) {
+          const auto make = [&](uint64_t seed) {
+            const auto keys_and_values = random_tensor({layout.key_offsets.back(), 6 * depth}, seed).chunk(2, 1);
+            return QueryKeyValue{random_tensor({queries.back(), 9 * depth}, seed + 1).chunk(3, 1)[1],
+                                 keys_and_values[0], keys_and_values[1]};
+          };
+          const QueryKeyValue input = make(1);
+          const QueryKeyValue gradients = make(3);
+          ops.attention_backward(input, layout, random_tensor(input.queries.sizes(), 5), gradients);
+          return Results{ops.attention(input, layout), gradients.queries, gradients.keys, gradients.values};
+        });
+      }
+    }
+  }
+}
+
+TEST_P(Twins, CachedAttention) {
+  for (const int64_t depth : {5, 32}) {
+    expect_same([&](Ops& ops) {
+      const CacheRows visible{random_ids(int64_t{40} * 21, 60, 1).view({40, 21}), random_ids(40, 21, 2).add(1)};
+      return Results{ops.cached_attention(random_tensor({40, 9 * depth}, 3).chunk(3, 1)[0],
+                                          random_tensor({60, 6 * depth}, 4), visible, 3)};
+    });
+  }
+}
+
+TEST_P(Twins, CrossEntropy) {
+  for (const int64_t classes : {5, 64, 1003}) {
+    for (const LossOptions options : {LossOptions{0, 0}, LossOptions{0, 1}, LossOptions{0.1, 0.01}}) {
+      expect_same([&](Ops& ops) {
+        const Tensor logits = random_tensor({kRows, classes}, 1).mul(10).add(100);
+        const Tensor bias_gradient = random_tensor({classes}, 2).mul(0.01);
+        const Tensor loss = logits.new_ones({}, at::kDouble);
+        ops.cross_entropy(logits, random_tensor({classes}, 3), random_ids(kRows, classes, 4), options, bias_gradient,
+                          loss);
+        return options.gradient_scale == 0 ? Results{loss, bias_gradient} : Results{loss, bias_gradient, logits};
+      });
+    }
+  }
+}
+
+TEST_P(Twins, TopTokens) {
+  for (const int64_t classes : {7, 1003}) {
+    const auto top = [&](const std::unique_ptr<Ops>& ops) {
+      return ops->top_tokens(random_tensor({40, classes}, 1).mul(3), random_tensor({classes}, 2), 7);
+    };
+    const TopTokens fast = top(make_cpu_ops(*GetParam()));
+    const TopTokens portable = top(make_portable_ops(at::kCPU));
+    EXPECT_EQ(fast.ids, portable.ids);
+    EXPECT_THAT(fast.log_probabilities, testing::Pointwise(testing::FloatNear(1e-5), portable.log_probabilities));
+  }
+}
+
+TEST_P(Twins, AdamAndNorm) {
+  constexpr int64_t kCount = 40'003;
+  expect_same([&](Ops& ops) {
+    const AdamBuffers buffers{random_tensor({kCount}, 1), random_tensor({kCount}, 2), random_tensor({kCount}, 3),
+                              random_tensor({kCount}, 4).square()};
+    const Tensor squares = buffers.weights.new_full({}, ops.sum_of_squares(buffers.gradients));
+    ops.adam(buffers, {0.5, 0.9, 0.98, 1e-3, 0.1, 1.2});
+    EXPECT_FALSE(buffers.gradients.any().item<bool>());
+    return Results{squares, buffers.weights, buffers.first_moments, buffers.second_moments};
+  });
+}
+
+TEST(Dropout, KeepsTheRightShareWithoutPattern) {
+  const auto numbers = [](int64_t count) { return random_tensor({count}, 0).fill_(1).cumsum(0).to(at::kInt); };
+  const auto factors = [&](const Dropout& dropout) {
+    return dropout_factors(dropout, numbers(1000).unsqueeze(1), numbers(500));
+  };
+  const Tensor centred = factors(kDropout).sub(1);
+  const auto mean = [](const Tensor& values) { return values.mean().item<double>(); };
+  EXPECT_NEAR(mean(centred), 0, 0.004);
+  EXPECT_NEAR(mean(factors(kDropout).eq(0).to(at::kFloat)), 0.3, 0.003);
+  EXPECT_NEAR(mean(centred.mul(centred.roll(1, 0))), 0, 0.003) << "neighbouring rows";
+  EXPECT_NEAR(mean(centred.mul(centred.roll(1, 1))), 0, 0.003) << "neighbouring columns";
+  EXPECT_NEAR(mean(centred.mul(factors({0.3, derive_key(kDropout.key, 1), 77}).sub(1))), 0, 0.003) << "another key";
+}
+
+}  // namespace
+}  // namespace nmt

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <ATen/ops/empty.h>
+
+#include "base/random.h"
+#include "data/batch.h"
+#include "model/transformer.h"
+
+namespace nmt {
+
+inline Tensor random_tensor(at::IntArrayRef shape, uint64_t seed) {
+  Tensor tensor = at::empty(shape, at::kFloat);
+  RandomStream random(seed);
+  write_from_host(tensor, [&](std::span<float> values) {
+    for (float& value : values) value = static_cast<float>(random.normal());
+  });
+  return tensor;
+}
+
+// The L2 distance, over the norm of `expected`.
+inline double relative_error(const Tensor& actual, const Tensor& expected) {
+  return actual.to(at::kDouble).sub(expected).norm().item<double>() / expected.to(at::kDouble).norm().item<double>();
+}
+
+constexpr int64_t kTestVocabulary = 53;
+
+inline TokenIds random_sentence(RandomStream& random, uint64_t longest) {
+  TokenIds ids(1 + random.below(longest));
+  for (TokenId& id : ids) id = static_cast<TokenId>(3 + random.below(kTestVocabulary - 3));
+  return ids;
+}
+
+inline Batch random_batch(int64_t pairs, uint64_t longest, uint64_t seed) {
+  RandomStream random(seed);
+  Batch batch;
+  for (int64_t pair = 0; pair < pairs; ++pair) {
+    const TokenIds source = random_sentence(random, longest);
+    batch.add(pair, source, random_sentence(random, longest));
+  }
+  return batch;
+}
+
+// No size is a multiple of a vector's width, so every tail loop runs.
+inline ModelConfig test_model_config() {
+  return {.encoder_layers = 2, .decoder_layers = 2, .num_units = 36, .num_heads = 3, .ffn_inner_dim = 50};
+}
+
+// Biases and norms are random too: their usual zeros and ones would hide mistakes.
+inline std::unique_ptr<Transformer> random_model(const ModelConfig& config,
+                                                 std::unique_ptr<Ops> ops = make_ops(at::kCPU)) {
+  auto model = std::make_unique<Transformer>(config, kTestVocabulary, kTestVocabulary);
+  model->allocate(at::kCPU, std::move(ops));
+  model->parameters().initialize(1);
+  for (const Parameter& parameter : model->parameters().all()) {
+    if (parameter.shape.size() == 1)
+      parameter.value.add_(random_tensor(parameter.shape, derive_key(2, parameter.name)), 0.2);
+  }
+  model->parameters().allocate_gradients();
+  return model;
+}
+
+// Adds to the model's gradients, and returns the summed loss.
+inline double backpropagate(const Transformer& model, const Batch& batch, const TrainingOptions& options) {
+  const Tensor loss = model.parameters().weights().new_zeros({}, at::kDouble);
+  model.backward(batch, options, model.forward(batch, options, loss));
+  return loss.item<double>();
+}
+
+}  // namespace nmt

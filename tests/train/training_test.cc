@@ -1,0 +1,137 @@
+#include <csignal>
+
+#include "support/toy_runs.h"
+
+namespace nmt {
+namespace {
+
+using Training = ToyRuns;
+
+struct Crash : std::exception {};
+
+PhaseObserver at(int64_t wanted_step, const std::string& wanted_phase, const std::function<void()>& action) {
+  return [=](int64_t step, std::string_view phase) {
+    if (step == wanted_step && phase == wanted_phase) action();
+  };
+}
+
+TEST_F(Training, LearnsToReverseSentences) {
+  write_pairs("train", 2000, 5);
+  write_pairs("valid", 50, 5);
+  train_with_eval("run",
+                  {"train.max_step=600", "model={num_layers: 1, dropout: 0, attention_dropout: 0, ffn_dropout: 0}",
+                   "params={learning_rate: 0.01, decay_type: WarmupHoldDecay, decay_params: {warmup_steps: 50}}"});
+  EXPECT_GT(series<double>("run", "eval", "bleu").back(), 90);
+  EXPECT_EQ(Json::parse(run_eval(config("run"), options))["bleu"], series<double>("run", "eval", "bleu").back());
+}
+
+TEST_F(Training, AResumedRunEqualsAnUnbrokenOneBitForBit) {
+  const Settings recipe = {"train.batch_size=110",
+                           "params={decay_type: NoamDecay, decay_params: {warmup_steps: 5}, learning_rate: 0.1}"};
+  train("unbroken", recipe + Settings{"train.max_step=20"});
+  train("resumed", recipe + Settings{"train.max_step=7"});
+  train("resumed", recipe + Settings{"train.max_step=20"});
+  EXPECT_GT(series<double>("unbroken", "train", "epoch").back(), 3);
+  EXPECT_TRUE(saved("resumed") == saved("unbroken"));
+  EXPECT_TRUE(saved("resumed", kOptimizerFile) == saved("unbroken", kOptimizerFile));
+  EXPECT_EQ(series<double>("resumed", "train", "loss"), series<double>("unbroken", "train", "loss"));
+}
+
+TEST_F(Training, ACrashInAnyPhaseLeavesNoGapAndNoDoubledEvent) {
+  const Settings recipe = {"train={save_checkpoints_steps: 4, save_summary_steps: 3}", "eval.steps=4"};
+  train_with_eval("unbroken", recipe);
+  for (const std::string phase : {"backward", "save", "evaluation"}) {
+    EXPECT_THROW(train_with_eval(phase, recipe, at(8, phase, [] { throw Crash(); })), Crash);
+    File(folder(phase) / "metrics.jsonl", File::Mode::kAppend).write(R"({"event":"tra)");
+    train_with_eval(phase, recipe);
+    EXPECT_TRUE(saved(phase) == saved("unbroken")) << phase;
+    expect_same_training(phase, "unbroken");
+    EXPECT_THAT(series(phase, "eval", "step"), ElementsAre(4, 8, 10));
+  }
+}
+
+TEST_F(Training, ASignalSavesAndTheRunGoesOnUnchanged) {
+  train("unbroken", {"train.batch_size=110"});
+  EXPECT_EQ(train("stopped", {"train.batch_size=110"}, at(4, "backward", [] { std::raise(SIGTERM); })), 128 + SIGTERM);
+  EXPECT_EQ(open_checkpoint(folder("stopped")).step, 3);
+  EXPECT_EQ(train("stopped", {"train.batch_size=110"}), 0);
+  EXPECT_TRUE(saved("stopped") == saved("unbroken"));
+}
+
+TEST_F(Training, TheSeedDecidesTheRunAndIsRemembered) {
+  train("default");
+  options.seed = 5;
+  train("seeded");
+  train("resumed", {"train.max_step=4"});
+  options.seed.reset();
+  train("resumed");
+  EXPECT_FALSE(saved("seeded") == saved("default"));
+  EXPECT_TRUE(saved("resumed") == saved("seeded"));
+}
+
+TEST_F(Training, UnequalMicroBatchesAndAShortLastUpdateWeighTokensAlike) {
+  const Settings recipe = {"train={max_step: null, max_epochs: 1, effective_batch_size: 400}",
+                           "params.optimizer_params.global_clipnorm=0.1"};
+  train("whole", recipe + Settings{"train.batch_size=400"});
+  train("single pairs", recipe + Settings{"train.batch_size=1"});
+  expect_same_training("single pairs", "whole");
+  EXPECT_LT(series("whole", "train", "target_tokens").back(), 200);
+  EXPECT_THAT(series<double>("single pairs", "train", "gradient_norm"),
+              testing::Pointwise(testing::DoubleNear(1e-4), series<double>("whole", "train", "gradient_norm")));
+}
+
+TEST_F(Training, CountsExamplesAndEpochs) {
+  train_with_eval(
+      "run", {"train={batch_type: examples, batch_size: 20, effective_batch_size: 50, max_step: null, max_epochs: 2}",
+              "eval.steps=1 epoch"});
+  EXPECT_THAT(series("run", "train", "pairs"), ElementsAre(50, 50, 20, 50, 50, 20));
+  EXPECT_THAT(series("run", "train", "micro_batches"), ElementsAre(3, 3, 1, 3, 3, 1));
+  EXPECT_THAT(series("run", "eval", "step"), ElementsAre(3, 6));
+}
+
+TEST_F(Training, MaxTimeIsSummedOverStarts) {
+  train("run", {"train.max_step=2"});
+  const Checkpoint checkpoint = open_checkpoint(folder("run"));
+  TrainState state = state_from_json_text(checkpoint.training_state, checkpoint.folder);
+  EXPECT_GT(std::exchange(state.seconds, 3600), 0);
+  replace_training_state(checkpoint.folder, to_json_text(state));
+  train("run", {"train.max_time=1h"});
+  EXPECT_EQ(open_checkpoint(folder("run")).step, 2);
+  train("run", {"train.max_time=2h"});
+  EXPECT_EQ(open_checkpoint(folder("run")).step, 10);
+}
+
+TEST_F(Training, KeepsTheBestCheckpointAndStopsEarlyAcrossARestart) {
+  // With a rate of 0 every evaluation ties, so the first is the best.
+  const Settings recipe = {"params.learning_rate=0", "train.keep_checkpoint_max=1",
+                           "eval={steps: 1, early_stopping: {steps: 3}}"};
+  train_with_eval("run", recipe + Settings{"train.max_step=2"});
+  train_with_eval("run", recipe);
+  EXPECT_THAT(series("run", "eval", "step"), ElementsAre(1, 2, 3, 4));
+  for (const int64_t step : {1, 2, 3, 4})
+    EXPECT_EQ(exists(checkpoint_folder(folder("run"), step)), step == 1 || step == 4) << step;
+}
+
+TEST_F(Training, ADivergedRunStopsAndSavesNothingBad) {
+  train("run", {"train.max_step=2"});
+  EXPECT_THAT(refusal<RunError>([&] { train("run", {"params.learning_rate=1e15", "train.save_checkpoints_steps=4"}); }),
+              HasSubstr("params.learning_rate"));
+  EXPECT_EQ(open_checkpoint(folder("run")).step, 2);
+}
+
+TEST_F(Training, ACheckpointRefusesAnotherShapeButNeedsNoneRepeated) {
+  train("run", {"train.max_step=1"});
+  EXPECT_THAT(refusal([&] { train("run", {"model.num_layers=3"}); }), HasSubstr("model.num_layers"));
+  train("run",
+        {"model={num_layers: null, num_units: null}", "data={source_vocabulary: null, target_vocabulary: null}"});
+  EXPECT_EQ(open_checkpoint(folder("run")).step, 10);
+}
+
+TEST_F(Training, ASecondTrainerIsKeptOut) {
+  std::string message;
+  train("run", {}, at(1, "forward", [&] { message = refusal([&] { train("run"); }); }));
+  EXPECT_THAT(message, HasSubstr("another nmt-train"));
+}
+
+}  // namespace
+}  // namespace nmt
