@@ -73,6 +73,7 @@ Config load_config(const ConfigSources& sources) {
   std::vector<std::string> freeze_layers;
   root.read("model_dir", config.model_dir);
   config.model_type = sources.model_type;
+  root.section("model");  // Holds its place in the configuration in force.
   config.model_section_yaml = to_yaml(root.raw("model"));
   config.data = read_data_section(root.section("data"));
   config.params = read_params_section(root.section("params"), freeze_layers);

@@ -12,26 +12,6 @@ namespace {
 constexpr int64_t kCardReserve = kGiB;  // CUDA's context and libraries, and a desktop.
 constexpr int64_t kSmallestCard = 2 * kGiB;
 
-struct Prediction {
-  int64_t largest = 0;
-  bool recompute = false;
-};
-
-// Makes the choices that the real search would.
-Prediction predict(const Transformer& model, const TrainConfig& train, const SearchBounds& bounds, int64_t limit,
-                   c10::DeviceType device) {
-  const auto largest = [&](bool recompute) {
-    return Prediction{estimate_largest_batch(model, limit, bounds.largest * bounds.tokens_per_unit, recompute, device) /
-                          bounds.tokens_per_unit,
-                      recompute};
-  };
-  const Prediction plain = largest(train.recompute == Recompute::kTrue);
-  if (train.recompute != Recompute::kAuto || !bounds.is_too_small(plain.largest, device)) return plain;
-  const Prediction recomputed = largest(true);
-  return plain.largest < bounds.smallest || is_worth_recomputing(plain.largest, recomputed.largest) ? recomputed
-                                                                                                    : plain;
-}
-
 }  // namespace
 
 std::string run_autotune(const Config& config, const RunOptions& options) {
@@ -62,7 +42,7 @@ std::string run_autotune_prediction(const Config& config, const RunOptions& opti
   Transformer& model = learner.model();
   model.parameters().freeze(train.stages.front().freeze_layers);
   const SearchBounds bounds = search_bounds(train, inputs.corpus, train.update);
-  const auto [largest, recompute] = predict(model, train, bounds, limit, type);
+  const auto [largest, recompute] = estimate_batch(model, train.recompute, bounds, limit, type);
   if (largest < bounds.smallest)
     throw UserError("by the estimate, {}", explain_shortfall(model, train, inputs.corpus.longest(), limit, type));
   const bool memory_bound = largest < bounds.largest;

@@ -105,16 +105,15 @@ Event BatchPlanner::search(BatchPlan& plan, int64_t step) {
     trials += probe.trials_reported();
     return found;
   };
-  bool recompute = train_.recompute == Recompute::kTrue;
+  bool recompute =
+      estimate_batch(learner_.model(), train_.recompute, bounds, memory.limit(), learner_.device().id().type())
+          .recompute;
   std::optional<SearchResult> result = run(recompute);
-  if (train_.recompute == Recompute::kAuto &&
-      (!result ||
-       (result->end == SearchEnd::kMemory && bounds.is_too_small(result->largest, learner_.device().id().type())))) {
-    const auto recomputed = run(true);
-    recompute = recomputed && (!result || is_worth_recomputing(result->largest, recomputed->largest));
-    if (recompute) result = recomputed;
+  if (!result && !recompute && train_.recompute == Recompute::kAuto) {
+    recompute = true;
+    result = run(recompute);
   }
-  if (!result && longest_pair_fits(train_.recompute != Recompute::kFalse) && train_.autotune.min > 1) {
+  if (!result && train_.autotune.min > 1 && longest_pair_fits(recompute)) {
     throw UserError("train.batch_size_autotune_min ({}) doesn't fit in {}. Lower it.", train_.autotune.min,
                     format_bytes(space.memory_limit));
   }

@@ -23,15 +23,25 @@ MemoryEstimate estimate_memory(const Transformer& model, int64_t tokens, bool re
           .activations = model.activation_bytes(tokens, recompute, device)};
 }
 
-int64_t estimate_largest_batch(const Transformer& model, int64_t limit, int64_t ceiling, bool recompute,
-                               c10::DeviceType device) {
-  int64_t fits = 0;
-  int64_t too_large = ceiling + 1;
-  while (too_large - fits > 1) {
-    const int64_t middle = std::midpoint(fits, too_large);
-    (estimate_memory(model, middle, recompute, device).total() <= limit ? fits : too_large) = middle;
-  }
-  return fits;
+BatchEstimate estimate_batch(const Transformer& model, Recompute recompute, const SearchBounds& bounds, int64_t limit,
+                             c10::DeviceType device) {
+  const auto largest = [&](bool recomputing) {
+    int64_t fits = 0;
+    int64_t too_large = bounds.largest + 1;
+    while (too_large - fits > 1) {
+      const int64_t middle = std::midpoint(fits, too_large);
+      (estimate_memory(model, middle * bounds.tokens_per_unit, recomputing, device).total() <= limit ? fits
+                                                                                                     : too_large) =
+          middle;
+    }
+    return BatchEstimate{fits, recomputing};
+  };
+  const BatchEstimate plain = largest(recompute == Recompute::kTrue);
+  const int64_t tokens_to_run_well = device == c10::kCPU ? 256 : 2048;
+  const bool is_too_small = plain.largest * bounds.tokens_per_unit < tokens_to_run_well;
+  if (recompute != Recompute::kAuto || (!is_too_small && plain.largest >= bounds.smallest)) return plain;
+  const BatchEstimate recomputed = largest(true);
+  return plain.largest < bounds.smallest || 2 * recomputed.largest >= 3 * plain.largest ? recomputed : plain;
 }
 
 std::string explain_shortfall(const Transformer& model, const TrainConfig& train, PairShape longest, int64_t limit,

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "model/transformer.h"
+#include "train/search_bounds.h"
 
 namespace nmt {
 
@@ -20,9 +21,14 @@ struct MemoryEstimate {
 
 MemoryEstimate estimate_memory(const Transformer& model, int64_t tokens, bool recompute, c10::DeviceType device);
 
-// The most tokens, up to `ceiling`, that the estimate allows within `limit`.
-int64_t estimate_largest_batch(const Transformer& model, int64_t limit, int64_t ceiling, bool recompute,
-                               c10::DeviceType device);
+struct BatchEstimate {
+  int64_t largest = 0;
+  bool recompute = false;
+};
+
+// The largest batch within `limit`. This also decides `recompute: auto`, so that the real search need run only once.
+BatchEstimate estimate_batch(const Transformer& model, Recompute recompute, const SearchBounds& bounds, int64_t limit,
+                             c10::DeviceType device);
 
 // Says what needs how much when even the longest pair doesn't fit, and which settings would help.
 std::string explain_shortfall(const Transformer& model, const TrainConfig& train, PairShape longest, int64_t limit,

@@ -41,6 +41,7 @@ void Progress::show_update(const Moment& now, const TrainingTotals& update) {
 
 void Progress::show_summary(const Moment& now, const TrainingTotals& interval) {
   log::info("{}", describe(now, interval));
+  if (log::terminal_width() > 0) return;
   unshown_ = {};
   since_shown_ = {};
 }

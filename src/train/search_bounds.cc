@@ -2,11 +2,6 @@
 
 namespace nmt {
 
-bool SearchBounds::is_too_small(int64_t size, c10::DeviceType device) const {
-  const int64_t efficient_tokens = device == c10::kCPU ? 256 : 2048;
-  return size < largest && size * tokens_per_unit < efficient_tokens;
-}
-
 SearchBounds search_bounds(const TrainConfig& train, const Corpus& corpus, std::optional<BatchLimit> update) {
   const bool in_tokens = train.batch.unit == BatchUnit::kTokens;
   SearchBounds bounds{.largest = in_tokens ? corpus.total_cost() : corpus.size(),

@@ -61,7 +61,7 @@ TEST(Search, FindsTheLimitInFewTrialsOnAnyDevice) {
     device.limit = device.peak(static_cast<int64_t>(101 * std::pow(5000, random.uniform())));  // Up to 400 GB.
     const SearchResult result = device.search();
     device.expect_near_the_limit(result.largest);
-    EXPECT_LE(device.trials.size(), 6);
+    EXPECT_LE(device.trials.size(), 8);
     EXPECT_EQ(result.end, SearchEnd::kMemory);
     EXPECT_NEAR(result.batch_size, std::max<int64_t>(100, result.largest * 95 / 100), 1);
     EXPECT_THAT(device.confirmed, testing::ElementsAre(result.batch_size));

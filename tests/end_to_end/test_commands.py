@@ -103,7 +103,7 @@ def test_the_weights_are_plain_safetensors(trained):
         ("train.bach_size=5", "train.batch_size"),
         ("train.memory_limit=1MiB", "doesn't fit in 1.0 MiB"),
         ("params.learning_rate=null", "params.learning_rate"),
-        ("model_dir=README.md/run", "Not a directory"),
+        ("model_dir=CMakeLists.txt/run", "Not a directory"),
     ],
 )
 def test_bad_input_ends_before_step_one_with_status_2(tmp_path, setting, expected):

@@ -61,7 +61,7 @@ TEST_F(Autotune, ARestartReusesTheResultUntilASettingChanges) {
 }
 
 TEST_F(Autotune, RecomputationIsChosenOnlyForABatchThatIsTooSmall) {
-  const Json tight = autotune(searched() + Settings{"train.recompute=auto"});
+  const Json tight = autotune(searched() + Settings{"train={recompute: auto, effective_batch_size: 800}"});
   EXPECT_TRUE(tight["recompute"]);
   EXPECT_GT(tight["largest"], autotune(searched())["largest"]);
   const Json roomier = autotune(searched("4MiB") + Settings{"train={recompute: auto, effective_batch_size: 800}"});

@@ -22,7 +22,8 @@ TEST_F(Training, LearnsToReverseSentences) {
                   {"train.max_step=600", "model={num_layers: 1, dropout: 0, attention_dropout: 0, ffn_dropout: 0}",
                    "params={learning_rate: 0.01, decay_type: WarmupHoldDecay, decay_params: {warmup_steps: 50}}"});
   EXPECT_GT(series<double>("run", "eval", "bleu").back(), 90);
-  EXPECT_EQ(Json::parse(run_eval(config("run"), options))["bleu"], series<double>("run", "eval", "bleu").back());
+  EXPECT_EQ(Json::parse(run_eval(config("run", {"model.num_layers=1"}), options))["bleu"],
+            series<double>("run", "eval", "bleu").back());
 }
 
 TEST_F(Training, AResumedRunEqualsAnUnbrokenOneBitForBit) {
