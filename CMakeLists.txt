@@ -17,6 +17,12 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/src/cmake)
 
+# A CUDA LibTorch tries the CUDA compiler, although nothing here uses it, and would otherwise look for a card.
+set(CMAKE_CUDA_STANDARD 17)
+if(NOT DEFINED TORCH_CUDA_ARCH_LIST AND NOT DEFINED ENV{TORCH_CUDA_ARCH_LIST})
+  set(TORCH_CUDA_ARCH_LIST 7.5)
+endif()
+
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)
 find_package(fmt 9 REQUIRED)
 find_package(ICU REQUIRED COMPONENTS uc)

@@ -39,7 +39,7 @@ use_toolchain "$prefix"
 folder=$repo/build/$variant
 options=(-DNMT_WERROR="$werror")
 if [[ $variant == cuda ]]; then
-  export TORCH_CUDA_ARCH_LIST="7.5;8.0;8.6;8.9;9.0;12.0" CUDAHOSTCXX=$CXX
+  export CUDAHOSTCXX=$CXX
   options+=(-DCUDA_TOOLKIT_ROOT_DIR="$prefix/targets/x86_64-linux" -DCMAKE_CUDA_COMPILER="$prefix/bin/nvcc")
 fi
 configure "$folder" "$prefix" "${options[@]}"

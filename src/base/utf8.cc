@@ -11,7 +11,7 @@ std::optional<char32_t> next(std::string_view text, size_t& position) {
   const auto available = static_cast<int32_t>(std::min<size_t>(text.size() - position, U8_MAX_LENGTH));
   int32_t used = 0;
   UChar32 code_point = 0;
-  U8_NEXT(bytes, used, available, code_point);
+  U8_NEXT(bytes, used, available, code_point);  // NOLINT(bugprone-inc-dec-in-conditions): inside ICU's macro.
   position += used;
   if (code_point < 0) return std::nullopt;
   return static_cast<char32_t>(code_point);

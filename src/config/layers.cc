@@ -46,6 +46,7 @@ void check_tree(const YAML::Node& node, std::string_view origin, int depth, int&
   }
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a node is a handle, and indexing a const one adds no keys.
 void merge_into(YAML::Node base, const YAML::Node& layer, int depth) {
   for (const auto& entry : layer) {
     const std::string& key = entry.first.Scalar();

@@ -32,16 +32,18 @@ void BatchPlanner::refuse() const {
       explain_shortfall(learner_.model(), train_, corpus_.longest(), device.memory().limit(), device.id().type()));
 }
 
-void BatchPlanner::set_up(size_t stage) {
+void BatchPlanner::set_up(size_t stage, const std::function<void()>& check) {
   for (const Stage& each : train_.stages)
     learner_.model().parameters().freeze(each.freeze_layers);  // Checks the names.
   if (!fits_in_memory([&] { learner_.allocate_weights(); })) refuse();
   for (size_t later = stage + 1; later < train_.stages.size(); ++later) {
     enter_stage(later);
     if (!longest_pair_fits(train_.recompute != Recompute::kFalse)) refuse();
+    check();
     learner_.leave_stage();
   }
   enter_stage(stage);
+  check();
 }
 
 void BatchPlanner::enter_stage(size_t stage) {

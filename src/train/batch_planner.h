@@ -16,7 +16,8 @@ class BatchPlanner {
       : train_(train), corpus_(corpus), learner_(learner), metrics_(metrics) {}
 
   // Allocates the weights, tries the longest pair in every later stage, and enters `stage`.
-  void set_up(size_t stage);
+  // `check` is called in each of these stages, for whatever else must fit.
+  void set_up(size_t stage, const std::function<void()>& check = [] {});
   void enter_stage(size_t stage);
 
   // Keeps `plan` if it was made for the present settings and still fits. `step` is the next update.

@@ -58,6 +58,7 @@ struct TrainState {
   bool evaluation_due = false;  // Saved, but not yet scored.
 
   double epochs() const { return cursor.epochs(corpus_pairs); }
+  bool is_scored() const { return !evaluations.empty() && evaluations.back().step == step; }
 };
 
 std::string to_json_text(const TrainState& state);

@@ -24,8 +24,7 @@ Trainer::Trainer(const Config& config, const RunOptions& options, const Device& 
 }
 
 int Trainer::run() {
-  const bool is_scored = !state_.evaluations.empty() && state_.evaluations.back().step == state_.step;
-  if (const auto reason = reason_to_stop(); reason && saved_step_ && (validation_ == nullptr || is_scored)) {
+  if (const auto reason = reason_to_stop(); reason && saved_step_ && (validation_ == nullptr || state_.is_scored())) {
     log::info(
         "Nothing to train: at step {}, this run has already ended: {}. Change that setting to go on, or choose a new "
         "model_dir.",
@@ -93,7 +92,11 @@ void Trainer::restore_state(const RunOptions& options) {
 void Trainer::start() {
   const auto& checkpoint = inputs_.model.checkpoint;
   observer_(state_.step + 1, "search");
-  planner_.set_up(stage_at(now(), config_.train));
+  if (validation_ != nullptr)
+    evaluator_ = std::make_unique<Evaluator>(config_, learner_.model(), inputs_.model.codec, *validation_);
+  planner_.set_up(stage_at(now(), config_.train), [&] {
+    if (evaluator_) evaluator_->check_memory();
+  });
   announce_model(learner_);
   if (checkpoint) {
     log::info("Resuming:    '{}', step {}, epoch {:.2f}", checkpoint->folder.string(), state_.step, state_.epochs());
@@ -102,10 +105,6 @@ void Trainer::start() {
     set_aside_checkpoints_after(config_.model_dir, state_.step);
   } else {
     learner_.model().parameters().initialize(state_.seed);
-  }
-  if (validation_ != nullptr) {
-    evaluator_ = std::make_unique<Evaluator>(config_, learner_.model(), inputs_.model.codec, *validation_);
-    evaluator_->check_memory();
   }
   metrics_.rewind(state_.step, state_.evaluation_due);
   settle_plan();
@@ -214,8 +213,8 @@ void Trainer::evaluate() {
 void Trainer::finish(const std::string& reason) {
   report();
   progress_.reset();
-  const bool is_scored = !state_.evaluations.empty() && state_.evaluations.back().step == state_.step;
-  const bool evaluate_now = evaluator_ && !is_scored && StopSignal::received() == 0;
+
+  const bool evaluate_now = evaluator_ && !state_.is_scored() && StopSignal::received() == 0;
   state_.evaluation_due = state_.evaluation_due || evaluate_now;
   save();
   if (evaluate_now) evaluate();

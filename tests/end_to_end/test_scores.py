@@ -11,7 +11,8 @@ from sacrebleu.metrics import BLEU, CHRF
 AWKWARD = [
     "It costs $1,000.50, i.e. 3-4% more...", "1.,2 ,.3 a.,b 5.-6 2020.", "&quot;a&quot; &amp;lt; b &gt; <skipped>c",
     "l'été — «naïve» „Größe“ 10⁶ m² ½ €5", "no\u00a0break\u202fthin\u2028line\u3000wide\u200bzero\x1cfs\x85nel",
-    "我喜欢猫。他说：“好的！”𠀋 2020年…", "日本語のテキスト、カタカナ。", "İSTANBUL ΟΔΟΣ ẞ ǅ", "(a) [b] {c} d/e f\\g h_i ~`^|",
+    "我喜欢猫。他说：“好的！”𠀋 2020年…", "日本語のテキスト、カタカナ。", "İSTANBUL ΟΔΟΣ ẞ ǅ",
+    "(a) [b] {c} d/e f\\g h_i ~`^|",
     "tab\there\rcr \0nul", "😀👍🏽 e\u0301", "", " ", ".", "-", "a", "trailing  ", "  leading", "!hi", "hi!", "٣.٤ ४,५",
 ]  # fmt: skip
 VARIANTS = [("bleu", name) for name in ["13a", "intl", "zh", "char", "none"]] + [("chrf", "13a"), ("chrf++", "13a")]

@@ -45,7 +45,7 @@ TEST_F(Recovery, MemoryNeverChangesThePairsOrTheLossCurve) {
 TEST_F(Recovery, AnyOneFailedAllocationLeavesTheCleanRunsWeights) {
   write_pairs("train", 24);
   const Settings recipe = {"model.num_layers=1", "train={max_step: 3, batch_size: 60}",
-                           "params={optimizer_params: {epsilon: 1e-3}, maximum_decoding_length: 9}"};
+                           "params={optimizer_params: {epsilon: 1e-3}, minimum_decoding_length: 4}"};
   train("start", recipe + Settings{"params.learning_rate=0"});
   std::map<std::string, int> allocations;
   train_failing("clean", recipe, [&](int64_t, const std::string& phase) { return ++allocations[phase] < 0; });
