@@ -38,6 +38,10 @@ find_package(ZLIB REQUIRED)
 # Members left out of an initializer have defaults, which is what the structs here are written for.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${NMT_WERROR}>:-Werror>)
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict) # GCC 12 warns of its own std::string.
+endif()
+
 add_subdirectory(src)
 if(NMT_BUILD_TESTS)
   enable_testing()
