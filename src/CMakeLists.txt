@@ -46,6 +46,8 @@ if(OneDNN_FOUND)
   set_source_files_properties(ops/cpu_product.cc PROPERTIES COMPILE_DEFINITIONS NMT_HAS_ONEDNN)
 endif()
 target_link_libraries(nmt_libtorch INTERFACE ${TORCH_LIBRARIES} OpenMP::OpenMP_CXX)
+# PyTorch's wheel exports a broken std::filesystem::remove_all, so the C++ library must be loaded before it.
+target_link_options(nmt_libtorch INTERFACE LINKER:--push-state,--no-as-needed,-lstdc++,--pop-state)
 # PyTorch's wheel brings the headers of its own version of fmt, but no library to go with them.
 target_compile_definitions(nmt_libtorch INTERFACE FMT_HEADER_ONLY)
 add_library(nmt_engine STATIC ${engine_sources})

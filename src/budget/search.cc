@@ -8,7 +8,7 @@
 namespace nmt {
 namespace {
 
-constexpr int64_t kCalibrationStep = 16;  // A cheap trial this much larger sharpens the line before a costly one.
+constexpr int64_t kCalibrationStep = 16;  // A cheap trial this much larger sharpens the model before a costly one.
 constexpr double kLeastSpread = 0.9;      // Peaks of closer sizes than this give too noisy a slope.
 constexpr double kShrinkAfterFailedConfirmation = 0.9;
 constexpr int kHalvingsForFastest = 5;
@@ -58,19 +58,22 @@ class Search {
     return trial;
   }
 
-  // The size at which the line through the measured peaks meets the limit.
+  // The size at which the model, put through two measured peaks, meets the limit.
   int64_t predicted() const {
     const Trial& upper = fitted_.back();
     const Trial& lower = *std::find_if(fitted_.rbegin(), fitted_.rend(), [&](const Trial& trial) {
       return trial.size <= scaled(upper.size, kLeastSpread);
     });
-    const double slope =
-        static_cast<double>(upper.peak_bytes - lower.peak_bytes) / static_cast<double>(upper.size - lower.size);
-    const double room = static_cast<double>(space_.memory_limit - upper.peak_bytes) / std::max(slope, 1e-6);
-    return upper.size + static_cast<int64_t>(std::min(room, 2 * static_cast<double>(space_.largest)));
+    const int64_t upper_growth = space_.growth(upper.size);
+    const double factor = static_cast<double>(upper.peak_bytes - lower.peak_bytes) /
+                          static_cast<double>(upper_growth - space_.growth(lower.size));
+    return largest_passing(2 * space_.largest, [&](int64_t size) {
+      return size <= upper.size || factor * static_cast<double>(space_.growth(size) - upper_growth) <=
+                                       static_cast<double>(space_.memory_limit - upper.peak_bytes);
+    });
   }
 
-  // Tries just below the predicted limit, then just above. Each time that the line proves wrong, the steps away from
+  // Tries just below the predicted limit, then just above. Each time that the model proves wrong, the steps away from
   // it double, until they are those of a plain bisection.
   void narrow() {
     const int64_t prediction = predicted();
@@ -124,6 +127,16 @@ class Search {
 };
 
 }  // namespace
+
+int64_t largest_passing(int64_t most, const std::function<bool(int64_t)>& test) {
+  int64_t passes = 0;
+  int64_t fails = most + 1;
+  while (fails - passes > 1) {
+    const int64_t middle = std::midpoint(passes, fails);
+    (test(middle) ? passes : fails) = middle;
+  }
+  return passes;
+}
 
 std::optional<SearchResult> search_batch_size(const SearchSpace& space, const AutotuneConfig& config, Probe& probe) {
   return Search(space, config, probe).run();

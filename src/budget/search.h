@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 
 #include "config/config.h"
@@ -33,7 +34,13 @@ struct SearchSpace {
   int64_t largest = 1;
   int64_t static_bytes = 0;  // In use before any micro-batch.
   int64_t memory_limit = 0;
+
+  // How memory grows with the size, in any unit: the search fits the offset and the factor to its measurements.
+  std::function<int64_t(int64_t size)> growth = std::identity();
 };
+
+// The last size in [0, most] that passes `test`, given that all smaller ones do.
+int64_t largest_passing(int64_t most, const std::function<bool(int64_t)>& test);
 
 enum class SearchEnd : uint8_t { kMemory, kTopOfSpace, kTimeout };
 
@@ -44,7 +51,7 @@ struct SearchResult {
   SearchEnd end = SearchEnd::kMemory;
 };
 
-// A binary search, in which a straight line through the measured peaks proposes the next candidate.
+// A binary search, in which a memory model that is fitted to the measured peaks proposes the next candidate.
 // Gives nothing if even the smallest size doesn't fit.
 std::optional<SearchResult> search_batch_size(const SearchSpace& space, const AutotuneConfig& config, Probe& probe);
 

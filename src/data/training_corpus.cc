@@ -44,13 +44,14 @@ void tokenize(std::vector<LinePair>& block, const TextCodec& codec, size_t threa
   for (auto& worker : workers) worker.get();
 }
 
-void keep_or_drop(const LinePair& pair, const TrainConfig& train, TrainingCorpus& corpus) {
+void keep_or_drop(const LinePair& pair, const TrainConfig& train, SequenceControls marks, TrainingCorpus& corpus) {
   const auto& [source, target] = pair;
+  const int64_t source_words = std::ssize(source.ids) - (marks.start ? 1 : 0) - (marks.end ? 1 : 0);
   if (!source.valid || !target.valid) {
     ++corpus.dropped.invalid_utf8;
   } else if (source.ids.empty() || target.ids.empty()) {
     ++corpus.dropped.empty;
-  } else if (std::ssize(source.ids) > train.maximum_features_length.value_or(INT64_MAX)) {
+  } else if (source_words > train.maximum_features_length.value_or(INT64_MAX)) {
     ++corpus.dropped.long_source;
   } else if (std::ssize(target.ids) > train.maximum_labels_length.value_or(INT64_MAX)) {
     ++corpus.dropped.long_target;
@@ -144,7 +145,7 @@ TrainingCorpus load_training_corpus(const Config& config, const TextCodec& codec
     tokenize(block, codec, threads);
     for (const LinePair& pair : block) {
       ++lines;
-      keep_or_drop(pair, config.train, corpus);
+      keep_or_drop(pair, config.train, codec.source_controls, corpus);
       if (corpus.dropped.invalid_utf8 > 0 && first_invalid.empty()) {
         first_invalid = fmt::format(
             "'{}', line {}", (pair.first.valid ? data.train_labels_file : data.train_features_file).string(), lines);

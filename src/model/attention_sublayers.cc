@@ -15,14 +15,17 @@ QueryKeyValue split(const Tensor& queries, const Tensor& keys_and_values) {
   return {queries, parts[0], parts[1]};
 }
 
+// Queries, keys, values and the context, which only a weight gradient needs. Backward makes a gradient for each.
+SublayerWidths attention_widths(int64_t width, bool trainable) {
+  return {.made = 4 * width, .kept = (trainable ? 4 : 3) * width, .working = (trainable ? 3 : 4) * width};
+}
+
 class SelfAttention final : public Sublayer {
  public:
   SelfAttention(Parameters& parameters, const ModelConfig& config, const std::string& name, Norm norm)
       : Sublayer(parameters, config, name, norm, 3 * config.num_units, config.num_units) {}
 
-  SublayerWidths widths() const override {
-    return {.kept = (first().trainable() ? 4 : 3) * config().num_units, .working = 3 * config().num_units};
-  }
+  SublayerWidths widths() const override { return attention_widths(config().num_units, first().trainable()); }
 
  protected:
   void mix(const Pass& pass, const Tensor& normed, SublayerTape& tape) const override {
@@ -72,9 +75,7 @@ class CrossAttention final : public Sublayer {
   Tensor start_cache(Ops& ops, const Tensor& memory) const override { return memory_.forward(ops, memory); }
   bool reads_memory() const override { return true; }
 
-  SublayerWidths widths() const override {
-    return {.kept = (first().trainable() ? 4 : 3) * config().num_units, .working = 3 * config().num_units};
-  }
+  SublayerWidths widths() const override { return attention_widths(config().num_units, first().trainable()); }
 
  protected:
   void mix(const Pass& pass, const Tensor& normed, SublayerTape& tape) const override {

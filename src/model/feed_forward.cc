@@ -16,7 +16,10 @@ class FeedForward final : public Sublayer {
         activation_(kernel_activation(config.ffn_activation)) {}
 
   SublayerWidths widths() const override {
-    return {.kept = config().ffn_inner_dim, .working = config().ffn_inner_dim + config().num_units};
+    const int64_t inner = config().ffn_inner_dim;
+    return {.made = keeps_mixed() ? inner : 2 * inner,
+            .kept = inner,
+            .working = inner + (config().dropout > 0 ? config().num_units : 0)};
   }
 
  protected:

@@ -96,14 +96,18 @@ Tensor Stack::decode(const DecodingStep& step, TokenSpan tokens, int64_t positio
   return final_norm_.forward(step.ops, stream);
 }
 
-SublayerWidths Stack::widths(bool memory_trains, bool recompute) const {
-  SublayerWidths total{.kept = config_.num_units};
-  for (size_t i = start_tape(memory_trains).first_sublayer; i < sublayers_.size(); ++i) {
+StackWidths Stack::widths(bool memory_trains, bool recompute) const {
+  const int64_t width = config_.num_units;
+  const size_t first_kept = start_tape(memory_trains).first_sublayer;
+  StackWidths total;
+  for (size_t i = 0; i < sublayers_.size(); ++i) {
     const SublayerWidths own = sublayers_[i]->widths();
-    total.kept += config_.num_units + (recompute ? 0 : own.kept);
-    // Backward peaks in the last sublayer, or with recomputation in the widest.
-    total.working = recompute ? std::max(total.working, own.kept + own.working) : own.working;
+    total.forward_peak = std::max(total.forward_peak, total.tape + 3 * width + own.made);  // Input, norm and output.
+    if (i < first_kept) continue;
+    total.backward_peak = std::max(total.backward_peak, total.tape + width + own.kept + own.working);
+    total.tape += width + (recompute ? 0 : own.kept);
   }
+  total.tape += width;
   return total;
 }
 

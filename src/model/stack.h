@@ -14,6 +14,13 @@ struct StackTape {
   Tensor last_input;  // Of the final norm.
 };
 
+// Floats for each token, for the memory estimate.
+struct StackWidths {
+  int64_t tape = 0;
+  int64_t forward_peak = 0;
+  int64_t backward_peak = 0;  // Without the gradient that is passed in.
+};
+
 // The encoder or the decoder: an embedding, the layers and a final norm.
 class Stack {
  public:
@@ -36,7 +43,7 @@ class Stack {
   Tensor decode(const DecodingStep& step, TokenSpan tokens, int64_t position, std::vector<Tensor>& caches) const;
 
   bool trainable() const;
-  SublayerWidths widths(bool memory_trains, bool recompute) const;
+  StackWidths widths(bool memory_trains, bool recompute) const;
 
  private:
   Tensor embed(Ops& ops, TokenSpan tokens, const Tensor& position_table, std::span<const int32_t> positions) const;

@@ -16,8 +16,9 @@ struct SublayerTape {
 
 // Floats for each token, for the memory estimate.
 struct SublayerWidths {
-  int64_t kept = 0;     // Of the tape, beyond the input.
-  int64_t working = 0;  // What its backward holds besides.
+  int64_t made = 0;     // By mix().
+  int64_t kept = 0;     // Of that, for backward.
+  int64_t working = 0;  // What backward holds besides.
 };
 
 // output = residual + dropout(second(mix(first(norm(input)))))

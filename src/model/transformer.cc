@@ -102,14 +102,14 @@ double Transformer::negative_log_likelihood(const Batch& batch) const {
 
 int64_t Transformer::activation_bytes(int64_t tokens, bool recompute, c10::DeviceType device) const {
   const bool encoder_trains = encoder_.trainable();
-  const SublayerWidths decoder = decoder_.widths(encoder_trains, recompute);
+  const StackWidths encoder = encoder_.widths(false, recompute);
+  const StackWidths decoder = decoder_.widths(encoder_trains, recompute);
   const int64_t width = config_.num_units;
-  const int64_t kept = (encoder_trains ? encoder_.widths(false, recompute).kept : 0) + decoder.kept + 2 * width;
-  const int64_t logits = std::min(tokens, loss_chunk_rows(device)) * output_.outputs();
-  const int64_t backward = tokens * (decoder.working - (encoder_trains ? 0 : width));
-  // With most layers frozen, the peak is an ordinary forward step.
-  const int64_t forward = tokens * (4 * width + std::max(config_.ffn_inner_dim, 4 * width));
-  return std::max(tokens * kept + std::max(logits, backward), forward) * static_cast<int64_t>(sizeof(float));
+  // The peak is always in the decoder, which runs with the encoder's tape and output in memory.
+  const int64_t held = tokens * ((encoder_trains ? encoder.tape : 0) + width);
+  const int64_t loss = tokens * (decoder.tape + width) + std::min(tokens, loss_chunk_rows(device)) * output_.outputs();
+  const int64_t backward = tokens * (decoder.backward_peak + (encoder_trains ? 2 : 1) * width);
+  return (held + std::max({tokens * decoder.forward_peak, loss, backward})) * static_cast<int64_t>(sizeof(float));
 }
 
 }  // namespace nmt

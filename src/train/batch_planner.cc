@@ -96,20 +96,22 @@ Event BatchPlanner::search(BatchPlan& plan, int64_t step) {
   const int64_t kept_update_size = plan.stage != stage_ ? plan.searched_update_size : 0;
   const SearchBounds bounds = search_bounds(train_, corpus_, kept_update_size > 0 ? update_size(plan) : train_.update);
   const MemoryPool& memory = learner_.device().memory();
-  const SearchSpace space{bounds.smallest, bounds.largest, memory.stats().live_bytes, memory.limit()};
+  const c10::DeviceType device = learner_.device().id().type();
+  SearchSpace space{bounds.smallest, bounds.largest, memory.stats().live_bytes, memory.limit()};
   const Stopwatch stopwatch;
   int64_t trials = 0;
   const auto run = [&](bool recompute) {
     log::info("Searching for the batch size that fits in {}{}:", format_bytes(space.memory_limit),
               recompute ? ", with recomputation" : "");
+    space.growth = [&](int64_t size) {
+      return learner_.model().activation_bytes(size * bounds.tokens_per_unit, recompute, device);
+    };
     TrainingProbe probe(learner_, train_, corpus_.longest(), recompute, metrics_, step);
     const auto found = search_batch_size(space, train_.autotune, probe);
     trials += probe.trials_reported();
     return found;
   };
-  bool recompute =
-      estimate_batch(learner_.model(), train_.recompute, bounds, memory.limit(), learner_.device().id().type())
-          .recompute;
+  bool recompute = estimate_batch(learner_.model(), train_.recompute, bounds, memory.limit(), device).recompute;
   std::optional<SearchResult> result = run(recompute);
   if (!result && !recompute && train_.recompute == Recompute::kAuto) {
     recompute = true;

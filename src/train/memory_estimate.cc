@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <numeric>
-
 #include "base/units.h"
+#include "budget/search.h"
 #include "optim/adam.h"
 
 namespace nmt {
@@ -26,15 +25,10 @@ MemoryEstimate estimate_memory(const Transformer& model, int64_t tokens, bool re
 BatchEstimate estimate_batch(const Transformer& model, Recompute recompute, const SearchBounds& bounds, int64_t limit,
                              c10::DeviceType device) {
   const auto largest = [&](bool recomputing) {
-    int64_t fits = 0;
-    int64_t too_large = bounds.largest + 1;
-    while (too_large - fits > 1) {
-      const int64_t middle = std::midpoint(fits, too_large);
-      (estimate_memory(model, middle * bounds.tokens_per_unit, recomputing, device).total() <= limit ? fits
-                                                                                                     : too_large) =
-          middle;
-    }
-    return BatchEstimate{fits, recomputing};
+    const auto fits = [&](int64_t size) {
+      return estimate_memory(model, size * bounds.tokens_per_unit, recomputing, device).total() <= limit;
+    };
+    return BatchEstimate{largest_passing(bounds.largest, fits), recomputing};
   };
   const BatchEstimate plain = largest(recompute == Recompute::kTrue);
   const int64_t tokens_to_run_well = device == c10::kCPU ? 256 : 2048;

@@ -222,7 +222,8 @@ void Trainer::finish(const std::string& reason) {
   log::info("Stopped at step {} after {}: {}. Saved '{}'.", state_.step, format_seconds(now().seconds), reason,
             checkpoint_folder(config_.model_dir, state_.step).string());
   const std::string metric = deciding_metric(config_.eval);
-  if (const EvalRecord* best = best_evaluation(state_.evaluations, metric)) {
+  const EvalRecord* best = best_evaluation(state_.evaluations, metric);
+  if (best != nullptr && exists(checkpoint_folder(config_.model_dir, best->step))) {
     log::info("The best checkpoint is '{}', with {} {:.2f}.", checkpoint_folder(config_.model_dir, best->step).string(),
               metric, best->metrics.at(metric));
   }

@@ -55,7 +55,6 @@ void Updater::recover(const Batch& batch, const Failure& failure, int attempt, i
         failure.phase, step, attempt, shape.source, shape.target, format_bytes(learner_.device().memory().limit()));
   } else if (attempts_alone > 1 && train_.recompute == Recompute::kAuto && !plan.recompute) {
     plan.recompute = true;
-    log::info("A single pair doesn't fit, so recomputation is on from now.");
   }
   metrics_.write(
       {"oom",
@@ -121,7 +120,7 @@ std::optional<TrainingTotals> Updater::apply(const Batch& batch, double learning
   int64_t largest_cost = 0;
   for (const IndexRange piece : pieces) largest_cost = std::max(largest_cost, total_cost(costs, piece));
   note_success(largest_cost, stats.retries - retries_before_attempt, plan.sizer);
-  state.plan = std::move(plan);
+  state.plan.sizer = plan.sizer;  // Recomputation that was turned on for one pair ends with its update.
   return totals;
 }
 

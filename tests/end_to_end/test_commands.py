@@ -140,7 +140,7 @@ def test_a_terminal_gets_a_bar_and_ctrl_c_saves(tmp_path):
     with subprocess.Popen(command, stderr=theirs, cwd=REPO, env={"TERM": "xterm"}) as process:
         os.close(theirs)
         screen = b""
-        while not re.search(rb"\x1b\[K.*step \d+  epoch .* loss .* steps/s .* tokens/s .* left", screen):
+        while not re.search(rb"\x1b\[K\[[# ]+\] epoch .* loss .* steps/s .* tokens/s .* left", screen):
             screen += os.read(ours, 4096)
         process.send_signal(signal.SIGINT)
     os.close(ours)

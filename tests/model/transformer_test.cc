@@ -173,19 +173,20 @@ TEST(Transformer, TheEstimateFollowsTheMeasuredPeak) {
   cpu_arena();
   Batch batch;
   for (int pair = 0; pair < 100; ++pair) batch.add(pair, TokenIds(20, 5), TokenIds(19, 6));
-  for (const int64_t ffn_width : {40, 150}) {
+  for (const int64_t ffn_width : {40, 150, 200}) {
     for (const std::vector<std::string>& frozen : std::vector<std::vector<std::string>>{
              {}, {"embeddings", "encoder"}, {"decoder"}, {"embeddings", "encoder", "decoder/layers"}}) {
       for (const bool recompute : {false, true}) {
         ModelConfig config = test_model_config();
         config.ffn_inner_dim = ffn_width;
+        if (ffn_width == 200) config.ffn_activation = FfnActivation::kGelu;
         const auto model = random_model(config);
         model->parameters().freeze(frozen);
         model->parameters().allocate_gradients();
         cpu_arena().reset_peak();
         backpropagate(*model, batch, {kWithDropout.dropout_key, kWithDropout.loss, recompute});
         const auto measured = static_cast<double>(cpu_arena().stats().peak_bytes - cpu_arena().stats().live_bytes);
-        EXPECT_NEAR(static_cast<double>(model->activation_bytes(2000, recompute, at::kCPU)) / measured, 1, 0.08)
+        EXPECT_NEAR(static_cast<double>(model->activation_bytes(2000, recompute, at::kCPU)) / measured, 1, 0.05)
             << ffn_width << testing::PrintToString(frozen) << recompute;
       }
     }

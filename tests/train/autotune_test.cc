@@ -78,6 +78,20 @@ TEST_F(Autotune, ThePredictionIsCloseToTheSearch) {
   EXPECT_NEAR(predicted["static_bytes"].get<double>(), real["static_bytes"].get<double>(), 1024);
 }
 
+TEST_F(Autotune, FewTrialsSufficeWhateverTheShapeOfThePeak) {
+  write_pairs("train", 1500);
+  for (const char* model :
+       {"model.ffn_inner_dim=32", "model={ffn_inner_dim: 256, ffn_activation: gelu, pre_norm: false}"}) {
+    for (const char* recompute : {"train.recompute=false", "train.recompute=true"}) {
+      for (const char* limit : {"2MiB", "3MiB", "12MiB"}) {
+        const Json event = autotune(searched(limit) + Settings{model, recompute, "train.effective_batch_size=9000"});
+        EXPECT_LE(event["trials"], 8) << event;
+        EXPECT_EQ(event["bound"], "memory");
+      }
+    }
+  }
+}
+
 TEST_F(Autotune, WithANullUpdateSizeTheRateChangesOnlyOnRequest) {
   const Settings settings = searched() + Settings{"train={effective_batch_size: null, max_step: 2}"};
   train("plain", settings);
