@@ -51,7 +51,7 @@ Device::Device(const RunOptions& options) : memory_(&cpu_arena()) {
 
 void Device::limit_memory(std::optional<int64_t> configured) const {
   const int64_t free = memory_->default_limit();
-  if (configured > free) {
+  if (configured && *configured > free) {
     log::warning("train.memory_limit is {}, but only {} can be spared now, so that is the limit.",
                  format_bytes(*configured), format_bytes(free));
   }
