@@ -1,4 +1,4 @@
-# The demo: a small model learns the invented language in data/, in about a minute. Run it from the repository's root.
+# The demo: a small model learns the invented language in data/, in under a minute. Run it from the repository's root.
 model_dir: runs/demo
 
 model:

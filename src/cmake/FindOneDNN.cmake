@@ -1,4 +1,4 @@
-# oneDNN's own CMake package insists on the GPU runtimes that it was built with; its CPU products need none of them.
+# Only oneDNN's CPU products are used, so its header and library are all that is needed.
 find_library(OneDNN_LIBRARY dnnl)
 find_path(OneDNN_INCLUDE_DIR dnnl.h)
 
