@@ -17,17 +17,16 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/src/cmake)
 
-# A CUDA LibTorch tries the CUDA compiler, although nothing here uses it, and would otherwise look for a card.
+# For a CUDA LibTorch, which passes these on to our kernels and would otherwise look for a card.
 set(CMAKE_CUDA_STANDARD 17)
 if(NOT DEFINED TORCH_CUDA_ARCH_LIST AND NOT DEFINED ENV{TORCH_CUDA_ARCH_LIST})
-  set(TORCH_CUDA_ARCH_LIST 7.5)
+  set(TORCH_CUDA_ARCH_LIST "7.5;8.0;8.6;8.9;9.0;10.0;12.0+PTX")
 endif()
 
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)
 find_package(fmt 9 REQUIRED)
 find_package(ICU REQUIRED COMPONENTS uc)
 find_package(nlohmann_json 3.11 REQUIRED)
-find_package(OneDNN)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(SentencePiece MODULE REQUIRED)
 find_package(Threads REQUIRED)
@@ -36,10 +35,11 @@ find_package(yaml-cpp REQUIRED)
 find_package(ZLIB REQUIRED)
 
 # Members left out of an initializer have defaults, which is what the structs here are written for.
-add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${NMT_WERROR}>:-Werror>)
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>"
+  $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${NMT_WERROR}>>:-Werror>)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  add_compile_options(-Wno-restrict) # GCC 12 warns of its own std::string.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>) # GCC 12 warns of its own std::string.
 endif()
 
 add_subdirectory(src)

@@ -8,7 +8,7 @@ tools=$(ensure_environment lint)/bin
 prefix=$(ensure_environment cpu build)
 use_toolchain "$prefix"
 cd "$repo"
-mapfile -t cpp_files < <(find src tests -name '*.cc' -o -name '*.h' | sort)
+mapfile -t cpp_files < <(find src tests -name '*.cc' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh' | sort)
 
 if [[ ${1:-} == --fix ]]; then
   "$tools/clang-format" -i "${cpp_files[@]}"

@@ -17,8 +17,10 @@ function(add_instruction_set name)
 endfunction()
 add_instruction_set(generic)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_instruction_set(avx2 -mavx2 -mfma)
-  add_instruction_set(avx512 -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma -mprefer-vector-width=512)
+  set(avx512 -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma -mprefer-vector-width=512)
+  add_instruction_set(avx2 -mavx2 -mfma -mf16c)
+  add_instruction_set(avx512 ${avx512})
+  add_instruction_set(avx512_bf16 ${avx512} -mavx512bf16)
 endif()
 
 # Everything that is free of LibTorch.
@@ -35,23 +37,23 @@ target_link_libraries(nmt_core
 sources_in(engine_sources runtime ops model optim decode train)
 if(TARGET torch_cuda)
   list(FILTER engine_sources EXCLUDE REGEX "/no_cuda.cc$")
+  file(GLOB gpu_sources CONFIGURE_DEPENDS kernels/gpu/*.cu)
+  add_library(nmt_gpu_kernels STATIC ${gpu_sources})
+  target_include_directories(nmt_gpu_kernels PRIVATE .)
+  # LibTorch's own CUDA runtime, so that one thread-local state holds the device and the errors.
+  set_target_properties(nmt_gpu_kernels PROPERTIES CUDA_RUNTIME_LIBRARY None)
+  set(cuda_libraries nmt_gpu_kernels CUDA::cublas CUDA::cudart)
 else()
-  list(FILTER engine_sources EXCLUDE REGEX "/cuda.cc$")
+  list(FILTER engine_sources EXCLUDE REGEX "/(cuda|gpu_ops).cc$")
 endif()
 add_library(nmt_libtorch INTERFACE)
-if(OneDNN_FOUND)
-  # LibTorch holds another version of oneDNN, and both export the same set-up templates. The one loaded second then
-  # falls back to reference loops, four times slower. So ours comes first, and runtime/device.cc turns LibTorch's off.
-  target_link_libraries(nmt_libtorch INTERFACE OneDNN::OneDNN)
-  set_source_files_properties(ops/cpu_product.cc PROPERTIES COMPILE_DEFINITIONS NMT_HAS_ONEDNN)
-endif()
 target_link_libraries(nmt_libtorch INTERFACE ${TORCH_LIBRARIES} OpenMP::OpenMP_CXX)
 # PyTorch's wheel exports a broken std::filesystem::remove_all, so the C++ library must be loaded before it.
 target_link_options(nmt_libtorch INTERFACE LINKER:--push-state,--no-as-needed,-lstdc++,--pop-state)
 # PyTorch's wheel brings the headers of its own version of fmt, but no library to go with them.
 target_compile_definitions(nmt_libtorch INTERFACE FMT_HEADER_ONLY)
 add_library(nmt_engine STATIC ${engine_sources})
-target_link_libraries(nmt_engine PUBLIC nmt_core nmt_kernels PRIVATE nmt_libtorch)
+target_link_libraries(nmt_engine PUBLIC nmt_core nmt_kernels PRIVATE nmt_libtorch ${cuda_libraries})
 target_precompile_headers(nmt_engine PRIVATE <ATen/core/Tensor.h> <fmt/ranges.h> <filesystem> <future>)
 
 add_library(nmt_cli STATIC cli/command_line.cc)

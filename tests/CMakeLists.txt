@@ -13,5 +13,14 @@ endfunction()
 add_suite(core_tests FOLDERS base config text data budget formats cli LIBRARIES nmt_cli nmt_core ZLIB::ZLIB)
 target_precompile_headers(core_tests PRIVATE <gmock/gmock.h> <fmt/format.h> <filesystem>)
 
-add_suite(engine_tests FOLDERS runtime ops model optim decode train LIBRARIES nmt_engine nmt_libtorch)
+# The CUDA kernels and their wrapper, compiled for the CPU, and renamed so that a CUDA build can hold both.
+file(GLOB gpu_kernels CONFIGURE_DEPENDS ../src/kernels/gpu/*.cu)
+set_source_files_properties(${gpu_kernels} PROPERTIES LANGUAGE CXX)
+add_library(emulated_gpu STATIC ${gpu_kernels} ../src/ops/gpu_ops.cc emulated_gpu/block.cc)
+target_include_directories(emulated_gpu PRIVATE emulated_gpu .)
+target_compile_definitions(emulated_gpu PRIVATE gpu=emulated_gpu make_gpu_ops=make_emulated_gpu_ops)
+target_compile_options(emulated_gpu PRIVATE -fno-strict-aliasing)
+target_link_libraries(emulated_gpu PRIVATE nmt_engine nmt_libtorch)
+
+add_suite(engine_tests FOLDERS runtime ops model optim decode train device LIBRARIES emulated_gpu nmt_engine nmt_libtorch)
 target_precompile_headers(engine_tests PRIVATE <ATen/core/Tensor.h> <gmock/gmock.h> <nlohmann/json.hpp> <future>)

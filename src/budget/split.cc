@@ -1,15 +1,17 @@
 #include "budget/split.h"
 
+#include <algorithm>
 #include <numeric>
+#include "budget/search.h"
 
 namespace nmt {
 namespace {
 
-std::vector<IndexRange> split_greedily(std::span<const int64_t> costs, int64_t limit) {
+std::vector<IndexRange> split_greedily(std::span<const int64_t> costs, int64_t limit, int64_t most_items) {
   std::vector<IndexRange> runs;
   int64_t room = 0;
   for (int64_t item = 0; item < std::ssize(costs); ++item) {
-    if (runs.empty() || costs[item] > room) {
+    if (runs.empty() || costs[item] > room || runs.back().size() == most_items) {
       runs.push_back({item, item});
       room = limit;
     }
@@ -21,14 +23,17 @@ std::vector<IndexRange> split_greedily(std::span<const int64_t> costs, int64_t l
 
 }  // namespace
 
-std::vector<IndexRange> split_evenly(std::span<const int64_t> costs, int64_t limit) {
-  const size_t fewest = split_greedily(costs, limit).size();
-  int64_t too_small = 0;
-  while (limit - too_small > 1) {
-    const int64_t middle = std::midpoint(too_small, limit);
-    (split_greedily(costs, middle).size() > fewest ? too_small : limit) = middle;
-  }
-  return split_greedily(costs, limit);
+std::vector<IndexRange> split_evenly(std::span<const int64_t> costs, int64_t limit, int64_t most_items) {
+  const size_t fewest = split_greedily(costs, limit, most_items).size();
+  const auto is_too_small = [&](int64_t smaller) { return split_greedily(costs, smaller, most_items).size() > fewest; };
+  return split_greedily(costs, std::min(limit, largest_passing(limit, is_too_small) + 1), most_items);
+}
+
+int64_t pair_cap(BatchLimit size) {
+  constexpr int64_t kShortestMeanCost = 12;
+  constexpr int64_t kFewest = 64;
+  constexpr int64_t kMost = 65'534;  // A launch grid's side, less the filler pair.
+  return size.unit == BatchUnit::kTokens ? std::clamp(size.size / kShortestMeanCost, kFewest, kMost) : kMost;
 }
 
 int64_t total_cost(std::span<const int64_t> costs, IndexRange items) {

@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/nearest_name.h"
 #include "base/units.h"
 
@@ -33,13 +34,13 @@ constexpr std::array kRunTypes = {
             "--config my.yml eval --features_file test.en --labels_file test.de"},
     RunType{"infer", "Translate a file", "--config my.yml infer --features_file test.en --predictions_file test.out"},
     RunType{"bleu", "Score translations against references", "bleu --predictions_file test.out --labels_file test.de"},
+    RunType{"doctor", "Describe the device, and test the kernels on it", "doctor"},
 };
 
-constexpr std::array<std::string_view, 7> kUnbuiltRunTypes = {
-    "score", "export", "average_checkpoints", "update_vocab", "import", "build_vocab", "doctor"};
-constexpr std::array<std::string_view, 7> kUnbuiltOptions = {
-    "--mixed_precision", "--gpu_allow_growth",         "--num_gpus", "--num_workers",
-    "--horovod",         "--continue_from_checkpoint", "--data_dir"};
+constexpr std::array<std::string_view, 6> kUnbuiltRunTypes = {"score",        "export", "average_checkpoints",
+                                                              "update_vocab", "import", "build_vocab"};
+constexpr std::array<std::string_view, 5> kUnbuiltOptions = {"--num_gpus", "--num_workers", "--horovod",
+                                                             "--continue_from_checkpoint", "--data_dir"};
 
 po::typed_value<std::string>* text(const char* placeholder) {
   return po::value<std::string>()->value_name(placeholder);
@@ -58,11 +59,13 @@ po::options_description global_options() {
   add("model_type", text("NAME"),
       "Transformer (the default), TransformerTiny or TransformerBig, each also with SharedEmbeddings after its name");
   add("auto_config", po::bool_switch(), "Start from OpenNMT-tf's recommended settings");
+  add("mixed_precision", po::bool_switch(), "Use 16 bits where they are faster, as train.precision: auto does");
   add("model_dir", text("FOLDER"), "Replaces the configuration's model_dir");
   add("checkpoint_path", text("FOLDER"), "The checkpoint for eval and infer (default: the latest)");
   add("seed", po::value<int64_t>()->value_name("N"), "Decides the first weights, the order of the pairs, and dropout");
   add("device", text("NAME"), "auto (the default), cpu, cuda or cuda:N");
   add("intra_op_parallelism_threads", po::value<int>()->value_name("N"), "CPU threads (default: one for each core)");
+  add("gpu_allow_growth", po::bool_switch(), "Accepted for OpenNMT-tf's sake: memory always grows on demand");
   add("version", po::bool_switch(), "Print the version");
   add("help,h", po::bool_switch(), "Print this help, or a run type's");
   return options;
@@ -167,6 +170,9 @@ void read_global_options(const po::variables_map& values, CommandLine& command) 
   command.sources.model_type = given<std::string>(values, "model_type");
   command.sources.model_dir = given<std::string>(values, "model_dir");
   command.sources.auto_config = values["auto_config"].as<bool>();
+  command.sources.mixed_precision = values["mixed_precision"].as<bool>();
+  if (values["gpu_allow_growth"].as<bool>())
+    log::info("Note: --gpu_allow_growth changes nothing, since memory always grows on demand.");
   command.run.checkpoint_path = given<std::string>(values, "checkpoint_path").value_or("");
   command.run.seed = given<int64_t>(values, "seed");
   command.run.device = given<std::string>(values, "device").value_or("auto");

@@ -33,6 +33,11 @@ int run(const CommandLine& command) {
     print(run_bleu(command) + "\n");
     return 0;
   }
+  if (command.run_type == "doctor") {
+    const Diagnosis diagnosis = run_doctor(command.run);
+    print(diagnosis.text);
+    return diagnosis.healthy ? 0 : 1;
+  }
   Config config = load_config(command.sources);
   if (command.run_type == "train") return run_train(config, command.run, command.with_eval);
   if (command.run_type == "autotune") {

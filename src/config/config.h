@@ -60,6 +60,7 @@ struct AdamConfig {
   double beta_1 = 0.9;
   double beta_2 = 0.999;
   double epsilon = 1e-7;
+  double weight_decay = 0;
   std::optional<double> global_clipnorm;
 };
 
@@ -106,6 +107,8 @@ struct AutotuneConfig {
 
 enum class Recompute : uint8_t { kFalse, kTrue, kAuto };
 
+enum class Precision : uint8_t { kFloat32, kFloat16, kBfloat16, kAuto };
+
 struct Stage {
   Period start;
   std::vector<std::string> freeze_layers;
@@ -117,6 +120,8 @@ struct TrainConfig {
   AutotuneConfig autotune;
   std::optional<int64_t> memory_limit;
   Recompute recompute = Recompute::kAuto;
+  Precision precision = Precision::kFloat32;
+  bool tf32 = false;
   std::vector<Stage> stages{Stage{}};  // In order; the first starts at 0.
   std::optional<int64_t> max_step;
   std::optional<double> max_epochs;
@@ -168,6 +173,7 @@ struct ConfigSources {
   std::optional<std::string> model_type;
   std::optional<Path> model_dir;
   bool auto_config = false;
+  bool mixed_precision = false;
 };
 
 struct Config {

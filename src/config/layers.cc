@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "config/section.h"
 
 namespace nmt {
 namespace {
@@ -106,6 +107,12 @@ std::string to_yaml(const YAML::Node& node) { return YAML::Dump(node) + "\n"; }
 YAML::Node merge_layers(const ConfigSources& sources) {
   YAML::Node user(YAML::NodeType::Map);
   for (const Path& file : sources.files) merge_into(user, load_file(file), 0);
+  if (sources.mixed_precision) {
+    const YAML::Node train = std::as_const(user)["train"];
+    const std::string named =
+        train && train.IsMap() && train["precision"] ? ascii_lowercase(train["precision"].Scalar()) : "";
+    if (named != "float16" && named != "bfloat16") merge_into(user, load_assignment("train.precision=auto"), 0);
+  }
   for (const std::string& assignment : sources.assignments) merge_into(user, load_assignment(assignment), 0);
   if (sources.model_dir) user["model_dir"] = sources.model_dir->string();
   if (!sources.auto_config) return user;

@@ -92,7 +92,8 @@ TrainConfig read_train_section(Section train, const std::vector<std::string>& fr
   config.autotune = read_autotune(train);
   train.read_bytes("memory_limit", config.memory_limit);
   train.read_choice("recompute", config.recompute, {"false", "true", "auto"});
-  train.choice("precision", 0, {"float32"});
+  train.read_choice("precision", config.precision, {"float32", "float16", "bfloat16", "auto"});
+  train.read("tf32", config.tf32);
   config.stages = read_stages(train, freeze_layers);
   train.read("max_step", config.max_step, kPositive);
   train.read("max_epochs", config.max_epochs, kPositive);

@@ -34,21 +34,6 @@ uint32_t checksum(const Path& path) {
   return crc;
 }
 
-// Newest first.
-std::vector<int64_t> list_steps(const Path& model_dir) {
-  std::vector<int64_t> steps;
-  std::error_code missing;
-  for (const auto& entry : fs::directory_iterator(model_dir, missing)) {
-    const std::string name = entry.path().filename().string();
-    if (!name.starts_with(kPrefix)) continue;
-    int64_t step = 0;
-    std::from_chars(name.data() + kPrefix.size(), name.data() + name.size(), step);
-    if (entry.is_directory() && entry.path() == checkpoint_folder(model_dir, step)) steps.push_back(step);
-  }
-  std::ranges::sort(steps, std::greater<>());
-  return steps;
-}
-
 Checkpoint verify(const Path& folder, CheckpointUse use) {
   if (!exists(folder / kStateFile)) throw DamagedCheckpoint(folder, "state.json is missing");
   try {
@@ -79,6 +64,20 @@ void write_state(const Path& folder, Json state, const std::string& training_sta
 
 Path checkpoint_folder(const Path& model_dir, int64_t step) { return model_dir / fmt::format("{}{}", kPrefix, step); }
 
+std::vector<int64_t> checkpoint_steps(const Path& model_dir) {
+  std::vector<int64_t> steps;
+  std::error_code missing;
+  for (const auto& entry : fs::directory_iterator(model_dir, missing)) {
+    const std::string name = entry.path().filename().string();
+    if (!name.starts_with(kPrefix)) continue;
+    int64_t step = 0;
+    std::from_chars(name.data() + kPrefix.size(), name.data() + name.size(), step);
+    if (entry.is_directory() && entry.path() == checkpoint_folder(model_dir, step)) steps.push_back(step);
+  }
+  std::ranges::sort(steps, std::greater<>());
+  return steps;
+}
+
 void refuse_foreign_checkpoints(const Path& model_dir) {
   std::error_code missing;
   for (const auto& entry : fs::directory_iterator(model_dir, missing)) {
@@ -89,7 +88,7 @@ void refuse_foreign_checkpoints(const Path& model_dir) {
 }
 
 std::optional<Checkpoint> latest_checkpoint(const Path& model_dir, CheckpointUse use) {
-  const std::vector<int64_t> steps = list_steps(model_dir);
+  const std::vector<int64_t> steps = checkpoint_steps(model_dir);
   for (const int64_t step : steps) {
     try {
       return verify(checkpoint_folder(model_dir, step), use);
@@ -113,7 +112,7 @@ Checkpoint open_checkpoint(const Path& path) {
 }
 
 void set_aside_checkpoints_after(const Path& model_dir, int64_t step) {
-  for (const int64_t later : list_steps(model_dir)) {
+  for (const int64_t later : checkpoint_steps(model_dir)) {
     if (later <= step) break;
     const Path folder = checkpoint_folder(model_dir, later);
     Path aside = folder;
@@ -149,7 +148,7 @@ void replace_training_state(const Path& folder, const std::string& training_stat
 
 void prune_checkpoints(const Path& model_dir, int64_t count, std::optional<int64_t> best_step) {
   int64_t kept = 0;
-  for (const int64_t step : list_steps(model_dir)) {
+  for (const int64_t step : checkpoint_steps(model_dir)) {
     const Path folder = checkpoint_folder(model_dir, step);
     if (!exists(folder / kStateFile) || ++kept <= count || step == best_step) continue;
     // Renamed first, so that a crash can't leave half a checkpoint under a checkpoint's name.

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include <vector>
 #include "base/files.h"
 
 // The ckpt-STEP folders of a model directory: writing them safely, checking, finding and pruning them.
@@ -26,6 +27,9 @@ struct Checkpoint {
 enum class CheckpointUse : uint8_t { kTranslate, kTrain };
 
 Path checkpoint_folder(const Path& model_dir, int64_t step);
+
+// The newest first, sound or not.
+std::vector<int64_t> checkpoint_steps(const Path& model_dir);
 
 void refuse_foreign_checkpoints(const Path& model_dir);
 

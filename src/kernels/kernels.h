@@ -2,8 +2,9 @@
 
 #include <cstdint>
 
-// Fused CPU loops over raw pointers, compiled once for each instruction set. A call runs on the calling thread.
-// Matrices are row-major float32, and contiguous unless a stride is given. A pointer marked "optional" may be null.
+// The jobs of the fused kernels, over raw pointers. The CPU's kernels are compiled once for each instruction set, and a
+// call runs on the calling thread. All arithmetic is float32, whatever the storage. Whatever is marked "optional" may
+// be null.
 //
 // The per-instruction-set sources include this header, so it holds plain data only: an inline function here could be
 // linked in its AVX-512 form into code that any processor runs.
@@ -12,6 +13,15 @@ namespace nmt::kernels {
 constexpr float kNormEpsilon = 1e-5F;
 
 enum class Activation : uint8_t { kIdentity, kRelu, kGelu, kSwish };
+
+enum class Type : uint8_t { kFloat32, kFloat16, kBfloat16 };
+
+// Row-major. The stride counts elements.
+struct Matrix {
+  void* data;
+  int64_t stride;
+  Type type;
+};
 
 // With h the 32-bit hash below, element (row, column) is kept when
 //   h(h(h(key_low + first_place + row) ^ key_high) + column) >> 8  >=  threshold.
@@ -30,23 +40,24 @@ constexpr uint32_t kHeadShift = 20;
 constexpr uint32_t kHashFirstFactor = 0x7feb352dU;
 constexpr uint32_t kHashSecondFactor = 0x846ca68bU;
 
-// output = residual + dropout(activation(input + bias)). The output may be the input.
+// output = residual + dropout(activation(input + bias)). The output may be the input or the residual.
 struct Activate {
-  const float* input;
-  const float* bias;      // Optional.
-  const float* residual;  // Optional.
-  float* output;
+  Matrix input;
+  const float* bias;  // Optional.
+  Matrix residual;    // Optional.
+  Matrix output;
   int64_t rows;
   int64_t width;
   Activation activation;
   DropoutMask dropout;
+  uint32_t first_column;  // For the mask, when the matrices are column ranges.
 };
 
 struct ActivateBackward {
-  const float* output_gradient;
-  const float* saved;     // Identity: unused. ReLU: the output. Otherwise: the input.
+  Matrix output_gradient;
+  Matrix saved;           // Identity: unused. ReLU: the output. Otherwise: the input.
   const float* bias;      // Optional.
-  float* input_gradient;  // Optional; may be output_gradient.
+  Matrix input_gradient;  // Optional; may be output_gradient.
   float* bias_gradient;   // Optional; added to.
   int64_t rows;
   int64_t width;
@@ -54,11 +65,29 @@ struct ActivateBackward {
   DropoutMask dropout;
 };
 
+// One factor of a product. Its lines are the rows of the left one, or the columns of the right one.
+struct Factor {
+  Matrix matrix;
+  bool lines_are_rows;  // Of `matrix`, as it is stored.
+};
+
+// Computes left * right as the input of `finish`, whose rows and width are the product's. Its activation is the
+// identity or ReLU.
+struct Product {
+  Factor left;
+  Factor right;
+  int64_t depth;
+  Activate finish;
+  float* scratch;  // kProductScratch floats, aligned to 64 bytes.
+};
+
+constexpr int64_t kProductScratch = int64_t{9} << 16;
+
 struct LayerNorm {
   const float* input;
   const float* gamma;
   const float* beta;
-  float* output;
+  Matrix output;
   int64_t rows;
   int64_t width;
 };
@@ -66,64 +95,65 @@ struct LayerNorm {
 struct LayerNormBackward {
   const float* input;
   const float* gamma;
-  const float* output_gradient;
-  const float* addend;         // Optional: added to the input gradient.
-  float* input_gradient;       // May be output_gradient or addend.
-  float* gamma_beta_gradient;  // [2, width], added to.
+  Matrix output_gradient;
+  const float* addend;    // Optional: added to the input gradient.
+  float* input_gradient;  // May be output_gradient or addend.
+  float* gamma_gradient;  // These two are added to. Both or neither may be null.
+  float* beta_gradient;
   int64_t rows;
   int64_t width;
 };
 
-// One head of one sentence. Pointers are to the head's first column; gradients have their tensor's stride.
-struct AttentionHead {
-  const float* queries;
-  const float* keys;
-  const float* values;
-  int64_t query_stride;
-  int64_t key_value_stride;
-  int64_t context_stride;
+// One sentence, all heads.
+struct Attention {
+  Matrix queries;
+  Matrix keys;
+  Matrix values;
   int64_t query_count;
-  int64_t key_count;
-  int64_t depth;
-  uint32_t head;
-  bool causal;
-  DropoutMask dropout;
-  float* scratch;  // 2 * (depth + kAttentionQueryBlock) * (key_count + kMaxLanes) floats.
-};
-
-constexpr int64_t kAttentionQueryBlock = 32;
-constexpr int64_t kMaxLanes = 16;
-
-struct AttentionGradients {
-  const float* context;
-  float* queries;
-  float* keys;
-  float* values;
-};
-
-// One query, all heads, over chosen rows of a cache whose rows are a key followed by a value.
-struct CachedAttention {
-  const float* query;
-  const float* cache;
-  const int32_t* cache_rows;
-  float* context;
   int64_t key_count;
   int64_t heads;
   int64_t depth;
-  float* scratch;  // key_count + kMaxLanes floats.
+  bool causal;
+  DropoutMask dropout;
+  float* scratch;  // 4 * (key_count + kMaxLanes) * (depth + 2 * kMaxLanes) floats.
 };
 
-// Returns the summed, smoothed loss of logits + bias, and overwrites the logits: with their gradient, if there is a
-// scale.
+constexpr int64_t kMaxLanes = 16;
+
+struct AttentionGradients {
+  Matrix context;
+  Matrix queries;
+  Matrix keys;
+  Matrix values;
+};
+
+// Each query, all heads, over chosen rows of a cache whose rows are a key followed by a value.
+struct CachedAttention {
+  Matrix queries;
+  Matrix cache;
+  const int32_t* cache_rows;  // [rows, longest]
+  const int32_t* counts;      // [rows]
+  Matrix context;
+  int64_t rows;
+  int64_t longest;
+  int64_t heads;
+  int64_t depth;
+  float* scratch;  // longest + kMaxLanes floats; on the CPU only.
+};
+
+// The summed, smoothed loss of logits + bias. With a scale, the logits are overwritten by their gradient: zero in the
+// columns from `classes` to the stride, and in the rows whose label is negative.
 struct CrossEntropy {
-  float* logits;
+  Matrix logits;
   const float* bias;
   const int32_t* labels;
   float* bias_gradient;  // Optional; added to.
+  double* loss;          // Added to.
   int64_t rows;
   int64_t classes;
   float smoothing;
   float gradient_scale;  // 0: the loss alone.
+  float* scratch;        // `classes` floats; on the CPU only.
 };
 
 // The `count` likeliest classes of one row of logits + bias, best first.
@@ -136,15 +166,6 @@ struct TopLogProbabilities {
   int64_t count;
 };
 
-struct AdamFactors {
-  float gradient_scale;
-  float beta_1;
-  float beta_2;
-  float epsilon;
-  float step_size;          // The rate over (1 - beta_1^t).
-  float second_correction;  // 1 / sqrt(1 - beta_2^t).
-};
-
 // Also zeroes the gradients.
 struct AdamStep {
   float* weights;
@@ -152,24 +173,42 @@ struct AdamStep {
   float* first_moments;
   float* second_moments;
   int64_t count;
-  AdamFactors factors;
+  float gradient_scale;
+  float beta_1;
+  float beta_2;
+  float epsilon;
+  float step_size;          // The rate over (1 - beta_1^t).
+  float second_correction;  // 1 / sqrt(1 - beta_2^t).
+  float weight_factor;      // 1, less the decay.
+};
+
+// output = first_factor * first + second_factor * second. The output may be either.
+struct Combine {
+  Matrix first;
+  float first_factor;
+  Matrix second;
+  float second_factor;
+  Matrix output;
+  int64_t rows;
+  int64_t width;
 };
 
 struct KernelSet {
   const char* name;
+  bool multiplies_bfloat16;  // Natively. Otherwise 16-bit factors are widened as they are read.
+  void (*product)(const Product&);
   void (*activate)(const Activate&);
   void (*activate_backward)(const ActivateBackward&);
   void (*layer_norm)(const LayerNorm&);
   void (*layer_norm_backward)(const LayerNormBackward&);
-  void (*attention)(const AttentionHead&, float* context);
-  void (*attention_backward)(const AttentionHead&, const AttentionGradients&);
+  void (*attention)(const Attention&, const Matrix& context);
+  void (*attention_backward)(const Attention&, const AttentionGradients&);
   void (*cached_attention)(const CachedAttention&);
-  double (*cross_entropy)(const CrossEntropy&);
+  void (*cross_entropy)(const CrossEntropy&);
   void (*top_log_probabilities)(const TopLogProbabilities&);
   void (*adam)(const AdamStep&);
-  double (*sum_of_squares)(const float* values, int64_t count);
-  // output = addend + scale * input. The output may be the addend.
-  void (*add_scaled)(const float* addend, const float* input, float scale, float* output, int64_t count);
+  double (*sum_of_squares)(const float* values, int64_t count);  // Finite for any finite values.
+  void (*combine)(const Combine&);
 };
 
 }  // namespace nmt::kernels

@@ -15,6 +15,16 @@ QueryKeyValue split(const Tensor& queries, const Tensor& keys_and_values) {
   return {queries, parts[0], parts[1]};
 }
 
+AttentionLayout layout_of(const UploadedSentences& queries, const UploadedSentences& keys, int64_t heads, bool causal,
+                          const Dropout& dropout) {
+  return {queries.host.offsets, keys.host.offsets, heads, causal, dropout, queries.offsets, keys.offsets};
+}
+
+void keep(Attended attended, SublayerTape& tape) {
+  tape.mixed = std::move(attended.context);
+  tape.saved = std::move(attended.saved);
+}
+
 // Queries, keys, values and the context, which only a weight gradient needs. Backward makes a gradient for each.
 SublayerWidths attention_widths(int64_t width, bool trainable) {
   return {.made = 4 * width, .kept = (trainable ? 4 : 3) * width, .working = (trainable ? 3 : 4) * width};
@@ -30,12 +40,12 @@ class SelfAttention final : public Sublayer {
  protected:
   void mix(const Pass& pass, const Tensor& normed, SublayerTape& tape) const override {
     tape.projected = first().forward(pass.ops, normed);
-    tape.mixed = pass.ops.attention(split(tape.projected), layout(pass));
+    keep(pass.ops.attention(split(tape.projected), layout(pass)), tape);
   }
 
   Tensor mix_backward(const Pass& pass, const SublayerTape& tape, const Tensor& mixed_gradient) const override {
     Tensor gradient = tape.projected.new_empty(tape.projected.sizes());
-    pass.ops.attention_backward(split(tape.projected), layout(pass), mixed_gradient, split(gradient));
+    pass.ops.attention_backward(split(tape.projected), layout(pass), tape.saved, mixed_gradient, split(gradient));
     first().add_bias_gradient(pass.ops, gradient);
     return gradient;
   }
@@ -58,11 +68,8 @@ class SelfAttention final : public Sublayer {
 
  private:
   AttentionLayout layout(const Pass& pass) const {
-    return {.query_offsets = pass.sentences.offsets,
-            .key_offsets = pass.sentences.offsets,
-            .heads = config().num_heads,
-            .causal = pass.source != nullptr,
-            .dropout = pass.dropout(config().attention_dropout, name(), "weights")};
+    return layout_of(pass.sentences, pass.sentences, config().num_heads, /*causal=*/pass.source != nullptr,
+                     pass.dropout(config().attention_dropout, name(), "weights"));
   }
 };
 
@@ -81,14 +88,14 @@ class CrossAttention final : public Sublayer {
   void mix(const Pass& pass, const Tensor& normed, SublayerTape& tape) const override {
     tape.projected = first().forward(pass.ops, normed);
     tape.projected_memory = memory_.forward(pass.ops, pass.memory);
-    tape.mixed = pass.ops.attention(split(tape.projected, tape.projected_memory), layout(pass));
+    keep(pass.ops.attention(split(tape.projected, tape.projected_memory), layout(pass)), tape);
   }
 
   Tensor mix_backward(const Pass& pass, const SublayerTape& tape, const Tensor& mixed_gradient) const override {
     Ops& ops = pass.ops;
     Tensor query_gradient = tape.projected.new_empty(tape.projected.sizes());
     const Tensor key_value_gradient = tape.projected_memory.new_empty(tape.projected_memory.sizes());
-    ops.attention_backward(split(tape.projected, tape.projected_memory), layout(pass), mixed_gradient,
+    ops.attention_backward(split(tape.projected, tape.projected_memory), layout(pass), tape.saved, mixed_gradient,
                            split(query_gradient, key_value_gradient));
     first().add_bias_gradient(ops, query_gradient);
     memory_.add_bias_gradient(ops, key_value_gradient);
@@ -104,10 +111,8 @@ class CrossAttention final : public Sublayer {
 
  private:
   AttentionLayout layout(const Pass& pass) const {
-    return {.query_offsets = pass.sentences.offsets,
-            .key_offsets = pass.source->offsets,
-            .heads = config().num_heads,
-            .dropout = pass.dropout(config().attention_dropout, name(), "weights")};
+    return layout_of(pass.sentences, *pass.source, config().num_heads, /*causal=*/false,
+                     pass.dropout(config().attention_dropout, name(), "weights"));
   }
 
   Linear memory_;

@@ -19,14 +19,17 @@ class FeedForward final : public Sublayer {
     const int64_t inner = config().ffn_inner_dim;
     return {.made = keeps_mixed() ? inner : 2 * inner,
             .kept = inner,
-            .working = inner + (config().dropout > 0 ? config().num_units : 0)};
+            .working = inner + (config().dropout > 0 || type() != at::kFloat ? config().num_units : 0)};
   }
 
  protected:
   void mix(const Pass& pass, const Tensor& normed, SublayerTape& tape) const override {
-    tape.projected = first().product(pass.ops, normed);
-    tape.mixed = keeps_mixed() ? tape.projected : tape.projected.new_empty(tape.projected.sizes());
-    pass.ops.activate(pointwise(pass), tape.projected, {}, tape.mixed);
+    if (keeps_mixed()) {
+      tape.mixed = tape.projected = first().forward(pass.ops, normed, activation_, pointwise(pass).dropout);
+    } else {
+      tape.projected = first().product(pass.ops, normed);
+      restore_mixed(pass, tape);
+    }
   }
 
   bool keeps_mixed() const override { return activation_ == Activation::kRelu; }
@@ -43,6 +46,7 @@ class FeedForward final : public Sublayer {
   }
 
   Tensor mix_step(const DecodingStep& step, const Tensor& normed, Tensor& /*cache*/) const override {
+    if (keeps_mixed()) return first().forward(step.ops, normed, activation_);
     Tensor hidden = first().product(step.ops, normed);
     step.ops.activate({.bias = first().bias(), .activation = activation_}, hidden, {}, hidden);
     return hidden;

@@ -12,14 +12,14 @@ Linear::Linear(Parameters& parameters, const std::string& name, int64_t inputs, 
     : weight_(&parameters.declare(name + "/weight", {outputs, inputs}, glorot(inputs, outputs))),
       bias_(&parameters.declare(name + "/bias", {outputs}, {})) {}
 
-Tensor Linear::forward(Ops& ops, const Tensor& input) const {
-  Tensor output = product(ops, input);
-  ops.activate({.bias = bias()}, output, {}, output);
+Tensor Linear::forward(Ops& ops, const Tensor& input, Activation activation, const Dropout& dropout) const {
+  Tensor output = input.new_empty({input.size(0), outputs()});
+  ops.linear(input, weight(), {bias(), activation, dropout}, {}, output);
   return output;
 }
 
 void Linear::add_weight_gradient(Ops& ops, const Tensor& output_gradient, const Tensor& input) const {
-  if (trainable()) ops.multiply(output_gradient.t(), input, weight_->gradient, Write::kAdd);
+  if (trainable()) ops.multiply(output_gradient.t(), input, weight_->factor_gradient, Write::kAdd);
 }
 
 void Linear::add_bias_gradient(Ops& ops, const Tensor& output_gradient) const {
@@ -30,8 +30,8 @@ Norm::Norm(Parameters& parameters, const std::string& prefix, int64_t width)
     : gamma_(&parameters.declare(prefix + "gamma", {width}, {.scale = 1})),
       beta_(&parameters.declare(prefix + "beta", {width}, {})) {}
 
-Tensor Norm::forward(Ops& ops, const Tensor& input) const {
-  return gamma_ == nullptr ? input : ops.layer_norm(input, gamma_->value, beta_->value);
+Tensor Norm::forward(Ops& ops, const Tensor& input, at::ScalarType type) const {
+  return gamma_ == nullptr ? input.to(type) : ops.layer_norm(input, gamma_->value, beta_->value, type);
 }
 
 void Norm::backward(Ops& ops, const Tensor& input, const Tensor& gradient) const {

@@ -13,16 +13,18 @@ class Linear {
 
   // Without the bias, which the caller fuses into its next step.
   Tensor product(Ops& ops, const Tensor& input) const { return ops.product(input, weight().t()); }
-  Tensor forward(Ops& ops, const Tensor& input) const;
+  Tensor forward(Ops& ops, const Tensor& input, Activation activation = Activation::kIdentity,
+                 const Dropout& dropout = {}) const;
 
   // These two do nothing while frozen.
   void add_weight_gradient(Ops& ops, const Tensor& output_gradient, const Tensor& input) const;
   void add_bias_gradient(Ops& ops, const Tensor& output_gradient) const;
 
-  const Tensor& weight() const { return weight_->value; }  // [outputs, inputs]
+  const Tensor& weight() const { return weight_->factor; }  // [padded outputs, inputs]
   const Tensor& bias() const { return bias_->value; }
   const Tensor& bias_gradient() const { return bias_->gradient; }
   int64_t outputs() const { return weight_->shape[0]; }
+  int64_t padded_outputs() const { return weight_->padded_rows; }
   bool trainable() const { return weight_->trainable(); }
 
  private:
@@ -35,7 +37,7 @@ class Norm {
   Norm() = default;  // Passes values through.
   Norm(Parameters& parameters, const std::string& prefix, int64_t width);
 
-  Tensor forward(Ops& ops, const Tensor& input) const;
+  Tensor forward(Ops& ops, const Tensor& input, at::ScalarType type) const;
 
   // Turns the output's gradient into the input's, in place.
   void backward(Ops& ops, const Tensor& input, const Tensor& gradient) const;

@@ -33,27 +33,43 @@ Tensor Parameter::view_in(const Tensor& group_buffer) const {
   return group_buffer.narrow(0, offset, size()).view(shape);
 }
 
+Tensor Parameter::padded_view_in(const Tensor& group_buffer) const {
+  return group_buffer.narrow(0, offset, size() / shape[0] * padded_rows).view({padded_rows, -1});
+}
+
 void Parameters::begin_group(std::string name) { groups_.push_back({.name = std::move(name)}); }
 
-const Parameter& Parameters::declare(const std::string& name, std::vector<int64_t> shape, Initializer initializer) {
+const Parameter& Parameters::declare(const std::string& name, std::vector<int64_t> shape, Initializer initializer,
+                                     int64_t row_multiple) {
   ParameterGroup& group = groups_.back();
   parameters_.push_back({.name = group.name + "/" + name,
                          .shape = std::move(shape),
                          .initializer = initializer,
                          .group = &group,
                          .offset = group.size});
-  group.size += divide_rounding_up(parameters_.back().size(), kAlignment) * kAlignment;
-  return parameters_.back();
+  Parameter& added = parameters_.back();
+  added.padded_rows = divide_rounding_up(added.shape[0], row_multiple) * row_multiple;
+  group.size += divide_rounding_up(added.size() / added.shape[0] * added.padded_rows, kAlignment) * kAlignment;
+  return added;
 }
 
 void Parameters::allocate_weights(c10::Device device) {
-  weights_ = at::zeros({weight_bytes() / kFloatBytes}, device);
+  weights_ = at::zeros({size()}, device);
+  factors_ = weights_.to(type_);
   int64_t offset = 0;
   for (ParameterGroup& group : groups_) {
     group.weights = weights_.narrow(0, offset, group.size);
     offset += group.size;
   }
-  for (Parameter& parameter : parameters_) parameter.value = parameter.view_in(parameter.group->weights);
+  for (Parameter& parameter : parameters_) {
+    const ParameterGroup& group = *parameter.group;
+    parameter.value = parameter.view_in(group.weights);
+    parameter.factor = parameter.padded_view_in(factors_.narrow(0, group.weights.storage_offset(), group.size));
+  }
+}
+
+void Parameters::refresh_factors() const {
+  if (type_ != at::kFloat) factors_.copy_(weights_);
 }
 
 void Parameters::initialize(uint64_t seed) {
@@ -63,6 +79,7 @@ void Parameters::initialize(uint64_t seed) {
       for (float& value : values) value = static_cast<float>(draw(parameter.initializer, random));
     });
   }
+  refresh_factors();
 }
 
 void Parameters::freeze(const std::vector<std::string>& layers) {
@@ -77,7 +94,7 @@ void Parameters::freeze(const std::vector<std::string>& layers) {
     group.frozen = std::ranges::any_of(layers, [&](const std::string& layer) { return is_under(group.name, layer); });
     group.gradients.reset();
   }
-  for (Parameter& parameter : parameters_) parameter.gradient.reset();
+  for (Parameter& parameter : parameters_) parameter.gradient = parameter.factor_gradient = Tensor();
   gradients_.reset();
   if (gradient_bytes() == 0) throw UserError("freeze_layers {} leaves nothing to train. Remove one of them.", layers);
 }
@@ -91,7 +108,9 @@ void Parameters::allocate_gradients() {
     offset += group.size;
   }
   for (Parameter& parameter : parameters_) {
-    if (parameter.trainable()) parameter.gradient = parameter.view_in(parameter.group->gradients);
+    if (!parameter.trainable()) continue;
+    parameter.gradient = parameter.view_in(parameter.group->gradients);
+    parameter.factor_gradient = parameter.padded_view_in(parameter.group->gradients);
   }
 }
 
@@ -101,9 +120,11 @@ int64_t Parameters::count() const {
   return total;
 }
 
-int64_t Parameters::weight_bytes() const {
+int64_t Parameters::weight_bytes() const { return size() * (kFloatBytes + (type_ == at::kFloat ? 0 : 2)); }
+
+int64_t Parameters::size() const {
   int64_t total = 0;
-  for (const ParameterGroup& group : groups_) total += group.size * kFloatBytes;
+  for (const ParameterGroup& group : groups_) total += group.size;
   return total;
 }
 

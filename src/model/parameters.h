@@ -32,8 +32,14 @@ struct Parameter {
   Tensor value;
   Tensor gradient;  // Undefined while frozen.
 
+  // For products. These two have the padding rows too, which stay zero.
+  int64_t padded_rows = 0;
+  Tensor factor;  // In the model's precision.
+  Tensor factor_gradient;
+
   int64_t size() const;
   Tensor view_in(const Tensor& group_buffer) const;
+  Tensor padded_view_in(const Tensor& group_buffer) const;
   bool trainable() const { return !group->frozen; }
 };
 
@@ -41,12 +47,18 @@ struct Parameter {
 // Declaring them takes no tensor memory, so a model can be measured without being built.
 class Parameters {
  public:
+  explicit Parameters(at::ScalarType type) : type_(type) {}
+
   // Later parameters join this group, and their names start with its name.
   void begin_group(std::string name);
-  const Parameter& declare(const std::string& name, std::vector<int64_t> shape, Initializer initializer);
+  const Parameter& declare(const std::string& name, std::vector<int64_t> shape, Initializer initializer,
+                           int64_t row_multiple = 1);
 
   void allocate_weights(c10::Device device);
   void initialize(uint64_t seed);
+
+  // Call after changing the weights, so that their 16-bit copy follows. Allocates nothing.
+  void refresh_factors() const;
 
   // Freezes exactly the groups that `layers` names, or lie under such a name. Frees the gradients.
   void freeze(const std::vector<std::string>& layers);
@@ -57,14 +69,19 @@ class Parameters {
   const Tensor& weights() const { return weights_; }
   const Tensor& gradients() const { return gradients_; }
 
+  at::ScalarType type() const { return type_; }  // Of activations and products.
   int64_t count() const;
-  int64_t weight_bytes() const;
+  int64_t weight_bytes() const;  // With the copy.
   int64_t gradient_bytes() const;
 
  private:
+  int64_t size() const;
+
   std::deque<ParameterGroup> groups_;
   std::deque<Parameter> parameters_;
+  at::ScalarType type_;
   Tensor weights_;
+  Tensor factors_;  // The weights themselves in float32.
   Tensor gradients_;
 };
 

@@ -9,21 +9,32 @@
 
 namespace nmt {
 
+// One side of a micro-batch, with what its kernels read on the device. `host` must outlive it.
+struct UploadedSentences {
+  UploadedSentences(const PackedSentences& sentences, c10::Device device);
+
+  const PackedSentences& host;
+  int64_t longest = 0;
+  Tensor ids;
+  Tensor positions;  // Of each token in its sentence.
+  Tensor offsets;
+};
+
 // What the encoder's or the decoder's layers need to know about one micro-batch.
 struct Pass {
   Ops& ops;
-  const PackedSentences& sentences;
+  const UploadedSentences& sentences;
   std::optional<uint64_t> dropout_key;  // Absent: no dropout.
   bool recompute = false;
 
   // For the decoder only.
-  const PackedSentences* source = nullptr;
+  const UploadedSentences* source = nullptr;
   Tensor memory;           // The encoder's output.
   Tensor memory_gradient;  // Added to by backward; undefined when nothing before it trains.
 
   Dropout dropout(double rate, std::string_view layer, std::string_view site) const {
     if (!dropout_key) return {};
-    return {rate, derive_key(derive_key(*dropout_key, layer), site), sentences.first_place};
+    return {rate, derive_key(derive_key(*dropout_key, layer), site), sentences.host.first_place};
   }
 };
 

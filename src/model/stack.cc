@@ -8,6 +8,7 @@ namespace nmt {
 Stack::Stack(Parameters& parameters, const ModelConfig& config, Role role, const Parameter& embedding,
              const PositionEncoding& positions)
     : config_(config),
+      type_(parameters.type()),
       name_(role == Role::kEncoder ? "encoder" : "decoder"),
       embedding_(embedding),
       positions_(positions) {
@@ -48,19 +49,10 @@ Pointwise Stack::embedding_dropout(const Pass& pass) const {
   return {.dropout = pass.dropout(config_.dropout, name_, "embedding")};
 }
 
-Tensor Stack::embed(Ops& ops, TokenSpan tokens, const Tensor& position_table,
-                    std::span<const int32_t> positions) const {
-  const c10::Device device = position_table.device();
-  return ops.embed(embedding_.value, upload(tokens, device), embedding_scale(), position_table,
-                   upload(positions, device));
-}
-
 Tensor Stack::forward(const Pass& pass, StackTape* tape) const {
-  std::vector<int32_t> positions;
-  for (int64_t sentence = 0; sentence < pass.sentences.count(); ++sentence) {
-    for (int32_t position = 0; position < pass.sentences.length(sentence); ++position) positions.push_back(position);
-  }
-  Tensor stream = embed(pass.ops, pass.sentences.ids, positions_.rows(0, std::ranges::max(positions) + 1), positions);
+  const UploadedSentences& sentences = pass.sentences;
+  Tensor stream = pass.ops.embed(embedding_.value, sentences.ids, embedding_scale(),
+                                 positions_.rows(0, sentences.longest), sentences.positions);
   if (const Pointwise step = embedding_dropout(pass); step.dropout.rate > 0)
     pass.ops.activate(step, stream, {}, stream);
   for (size_t i = 0; i < sublayers_.size(); ++i) {
@@ -68,7 +60,7 @@ Tensor Stack::forward(const Pass& pass, StackTape* tape) const {
     stream = sublayers_[i]->forward(pass, stream, keep ? &tape->sublayers[i] : nullptr);
   }
   if (tape != nullptr) tape->last_input = stream;
-  return final_norm_.forward(pass.ops, stream);
+  return final_norm_.forward(pass.ops, stream, type_);
 }
 
 void Stack::backward(const Pass& pass, StackTape tape, const Tensor& gradient) const {
@@ -79,8 +71,7 @@ void Stack::backward(const Pass& pass, StackTape tape, const Tensor& gradient) c
   if (!embedding_.trainable()) return;
   if (const Pointwise step = embedding_dropout(pass); step.dropout.rate > 0)
     pass.ops.activate_backward(step, {}, gradient, gradient, {});
-  pass.ops.embed_backward(gradient, upload(pass.sentences.ids, gradient.device()), embedding_scale(),
-                          embedding_.gradient);
+  pass.ops.embed_backward(gradient, pass.sentences.ids, embedding_scale(), embedding_.gradient);
 }
 
 std::vector<Tensor> Stack::start_caches(Ops& ops, const Tensor& memory) const {
@@ -91,23 +82,28 @@ std::vector<Tensor> Stack::start_caches(Ops& ops, const Tensor& memory) const {
 }
 
 Tensor Stack::decode(const DecodingStep& step, TokenSpan tokens, int64_t position, std::vector<Tensor>& caches) const {
-  Tensor stream = embed(step.ops, tokens, positions_.rows(position, 1), std::vector<int32_t>(tokens.size(), 0));
+  const Tensor ids = upload(tokens, embedding_.value.device());
+  Tensor stream = step.ops.embed(embedding_.value, ids, embedding_scale(), positions_.rows(position, 1),
+                                 ids.new_zeros(ids.sizes()));
   for (size_t i = 0; i < sublayers_.size(); ++i) stream = sublayers_[i]->decode(step, stream, caches[i]);
-  return final_norm_.forward(step.ops, stream);
+  return final_norm_.forward(step.ops, stream, type_);
 }
 
 StackWidths Stack::widths(bool memory_trains, bool recompute) const {
-  const int64_t width = config_.num_units;
+  const int64_t stream = config_.num_units * int64_t{sizeof(float)};
+  const auto element = static_cast<int64_t>(c10::elementSize(type_));
   const size_t first_kept = start_tape(memory_trains).first_sublayer;
   StackWidths total;
   for (size_t i = 0; i < sublayers_.size(); ++i) {
     const SublayerWidths own = sublayers_[i]->widths();
-    total.forward_peak = std::max(total.forward_peak, total.tape + 3 * width + own.made);  // Input, norm and output.
+    // The input and the output, then the norm.
+    total.forward_peak =
+        std::max(total.forward_peak, total.tape + 2 * stream + (config_.num_units + own.made) * element);
     if (i < first_kept) continue;
-    total.backward_peak = std::max(total.backward_peak, total.tape + width + own.kept + own.working);
-    total.tape += width + (recompute ? 0 : own.kept);
+    total.backward_peak = std::max(total.backward_peak, total.tape + stream + (own.kept + own.working) * element);
+    total.tape += stream + (recompute ? 0 : own.kept * element);
   }
-  total.tape += width;
+  total.tape += stream;
   return total;
 }
 

@@ -14,7 +14,7 @@ struct StackTape {
   Tensor last_input;  // Of the final norm.
 };
 
-// Floats for each token, for the memory estimate.
+// Bytes for each token, for the memory estimate.
 struct StackWidths {
   int64_t tape = 0;
   int64_t forward_peak = 0;
@@ -32,10 +32,10 @@ class Stack {
   // An empty tape. `memory_trains` says whether the encoder's output needs a gradient.
   StackTape start_tape(bool memory_trains) const;
 
-  // `tape` is null when there will be no backward.
+  // The output is in the model's precision. `tape` is null when there will be no backward.
   Tensor forward(const Pass& pass, StackTape* tape) const;
 
-  // Overwrites `gradient`, that of the output.
+  // Overwrites `gradient`, that of the output, which is float32.
   void backward(const Pass& pass, StackTape tape, const Tensor& gradient) const;
 
   // One key/value cache for each sublayer.
@@ -46,11 +46,11 @@ class Stack {
   StackWidths widths(bool memory_trains, bool recompute) const;
 
  private:
-  Tensor embed(Ops& ops, TokenSpan tokens, const Tensor& position_table, std::span<const int32_t> positions) const;
   float embedding_scale() const;
   Pointwise embedding_dropout(const Pass& pass) const;
 
   const ModelConfig& config_;
+  at::ScalarType type_;
   std::string name_;
   const Parameter& embedding_;
   const PositionEncoding& positions_;

@@ -5,37 +5,41 @@ namespace nmt {
 Sublayer::Sublayer(Parameters& parameters, const ModelConfig& config, const std::string& name, Norm norm,
                    int64_t projected_width, int64_t mixed_width)
     : config_(config),
+      type_(parameters.type()),
       norm_(norm),
       first_(parameters, name + "/input", config.num_units, projected_width),
       second_(parameters, name + "/output", mixed_width, config.num_units),
       name_(parameters.groups().back().name + "/" + name) {}
 
-Tensor Sublayer::finish(Ops& ops, const Tensor& mixed, const Tensor& residual, const Dropout& dropout) const {
-  Tensor output = second_.product(ops, mixed);
-  ops.activate({.bias = second_.bias(), .dropout = dropout}, output, residual, output);
+Tensor Sublayer::finish(Ops& ops, const Tensor& input, const Tensor& normed, const Tensor& mixed,
+                        const Dropout& dropout) const {
+  Tensor residual = input;
+  if (!config_.pre_norm) residual = type_ == at::kFloat ? normed : norm_.forward(ops, input, at::kFloat);
+  Tensor output = input.new_empty(input.sizes());
+  ops.linear(mixed, second_.weight(), {.bias = second_.bias(), .dropout = dropout}, residual, output);
   return output;
 }
 
 Tensor Sublayer::forward(const Pass& pass, const Tensor& input, SublayerTape* tape) const {
-  const Tensor normed = norm_.forward(pass.ops, input);
+  const Tensor normed = norm_.forward(pass.ops, input, type_);
   SublayerTape made{.input = input};
   mix(pass, normed, made);
-  Tensor output =
-      finish(pass.ops, made.mixed, config_.pre_norm ? input : normed, pass.dropout(config_.dropout, name_, "output"));
+  Tensor output = finish(pass.ops, input, normed, made.mixed, pass.dropout(config_.dropout, name_, "output"));
   if (!keeps_mixed() || !second_.trainable()) made.mixed.reset();
   if (tape != nullptr) *tape = pass.recompute ? SublayerTape{.input = input} : made;
   return output;
 }
 
 Tensor Sublayer::decode(const DecodingStep& step, const Tensor& input, Tensor& cache) const {
-  const Tensor normed = norm_.forward(step.ops, input);
-  return finish(step.ops, mix_step(step, normed, cache), config_.pre_norm ? input : normed, {});
+  const Tensor normed = norm_.forward(step.ops, input, type_);
+  return finish(step.ops, input, normed, mix_step(step, normed, cache), {});
 }
 
 // Returns the gradient of `mixed`, and takes `mixed` off the tape.
 Tensor Sublayer::second_backward(const Pass& pass, SublayerTape& tape, const Tensor& gradient) const {
   const Dropout dropout = pass.dropout(config_.dropout, name_, "output");
-  const Tensor dropped = dropout.rate > 0 ? gradient.new_empty(gradient.sizes()) : Tensor();
+  const Tensor dropped =
+      dropout.rate > 0 || type_ != at::kFloat ? gradient.new_empty(gradient.sizes(), type_) : Tensor();
   pass.ops.activate_backward({.dropout = dropout}, {}, gradient, dropped, second_.bias_gradient());
   const Tensor& branch_gradient = dropped.defined() ? dropped : gradient;
   if (second_.trainable() && !tape.mixed.defined()) restore_mixed(pass, tape);
@@ -46,11 +50,12 @@ Tensor Sublayer::second_backward(const Pass& pass, SublayerTape& tape, const Ten
 
 void Sublayer::backward(const Pass& pass, SublayerTape tape, const Tensor& gradient) const {
   Ops& ops = pass.ops;
-  if (!tape.projected.defined()) mix(pass, norm_.forward(ops, tape.input), tape);
+  if (!tape.projected.defined()) mix(pass, norm_.forward(ops, tape.input, type_), tape);
   const Tensor projected_gradient = mix_backward(pass, tape, second_backward(pass, tape, gradient));
   tape.projected.reset();
   tape.projected_memory.reset();
-  if (first_.trainable()) first_.add_weight_gradient(ops, projected_gradient, norm_.forward(ops, tape.input));
+  tape.saved.clear();
+  if (first_.trainable()) first_.add_weight_gradient(ops, projected_gradient, norm_.forward(ops, tape.input, type_));
   if (config_.pre_norm) {
     norm_.backward_adding(ops, tape.input, ops.product(projected_gradient, first_.weight()), gradient);
   } else {

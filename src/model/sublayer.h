@@ -9,12 +9,13 @@ namespace nmt {
 // What a sublayer's backward needs. With recomputation only the input is kept.
 struct SublayerTape {
   Tensor input;
-  Tensor projected;         // After the first linear layer.
-  Tensor projected_memory;  // Cross-attention's keys and values.
-  Tensor mixed;             // Before the second linear layer.
+  Tensor projected;           // After the first linear layer.
+  Tensor projected_memory;    // Cross-attention's keys and values.
+  Tensor mixed;               // Before the second linear layer.
+  std::vector<Tensor> saved;  // By attention, for its own backward.
 };
 
-// Floats for each token, for the memory estimate.
+// Elements for each token, in the model's precision, for the memory estimate.
 struct SublayerWidths {
   int64_t made = 0;     // By mix().
   int64_t kept = 0;     // Of that, for backward.
@@ -59,14 +60,16 @@ class Sublayer {
   virtual void restore_mixed(const Pass& /*pass*/, SublayerTape& /*tape*/) const {}
 
   const ModelConfig& config() const { return config_; }
+  at::ScalarType type() const { return type_; }
   const std::string& name() const { return name_; }
   const Linear& first() const { return first_; }
 
  private:
-  Tensor finish(Ops& ops, const Tensor& mixed, const Tensor& residual, const Dropout& dropout) const;
+  Tensor finish(Ops& ops, const Tensor& input, const Tensor& normed, const Tensor& mixed, const Dropout& dropout) const;
   Tensor second_backward(const Pass& pass, SublayerTape& tape, const Tensor& gradient) const;
 
   const ModelConfig& config_;
+  at::ScalarType type_;
   Norm norm_;
   Linear first_;
   Linear second_;

@@ -7,28 +7,50 @@
 namespace nmt {
 namespace {
 
+constexpr int64_t kTokenMultiple = 8;
+constexpr int64_t kVocabularyMultiple = 64;
+
+Batch with_filler(Batch batch) {
+  const auto filler = [](const TokenIds& ids) {
+    return TokenIds(kTokenMultiple - ids.size() % kTokenMultiple, kBlankId);
+  };
+  batch.source.add(filler(batch.source.ids));
+  batch.target.add(filler(batch.target.ids));
+  batch.labels.resize(batch.target.ids.size(), -1);
+  return batch;
+}
+
 // Enough rows for an efficient product; on the CPU, few enough for the logits to stay in the cache.
-int64_t loss_chunk_rows(c10::DeviceType device) { return device == c10::kCPU ? 256 : 1024; }
+int64_t loss_chunk_rows(c10::DeviceType device) { return device == c10::kCPU ? 256 : 2048; }
 
 const Parameter& declare_embedding(Parameters& parameters, std::string_view side, int64_t vocabulary, int64_t width) {
   parameters.begin_group("embeddings/" + std::string(side));
-  return parameters.declare("weight", {vocabulary, width}, {Initializer::Kind::kNormal, 1 / std::sqrt(width)});
+  return parameters.declare("weight", {vocabulary, width}, {Initializer::Kind::kNormal, 1 / std::sqrt(width)},
+                            kVocabularyMultiple);
 }
 
 Linear declare_output(Parameters& parameters, const ModelConfig& config, const Parameter& target_embedding) {
   const int64_t vocabulary = target_embedding.shape[0];
   parameters.begin_group("decoder/output_layer");
-  const Parameter& weight =
-      config.shares_output_embeddings()
-          ? target_embedding
-          : parameters.declare("weight", target_embedding.shape, glorot(config.num_units, vocabulary));
+  const Parameter& weight = config.shares_output_embeddings()
+                                ? target_embedding
+                                : parameters.declare("weight", target_embedding.shape,
+                                                     glorot(config.num_units, vocabulary), kVocabularyMultiple);
   return {weight, parameters.declare("bias", {vocabulary}, {})};
 }
 
 }  // namespace
 
-Transformer::Transformer(const ModelConfig& config, int64_t source_vocabulary, int64_t target_vocabulary)
+UploadedBatch::UploadedBatch(Batch batch, const Parameters& parameters)
+    : host(parameters.type() == at::kFloat ? std::move(batch) : with_filler(std::move(batch))),
+      source(host.source, parameters.weights().device()),
+      target(host.target, parameters.weights().device()),
+      labels(upload(host.labels, parameters.weights().device())) {}
+
+Transformer::Transformer(const ModelConfig& config, int64_t source_vocabulary, int64_t target_vocabulary,
+                         at::ScalarType type)
     : config_(config),
+      parameters_(type),
       source_embedding_(declare_embedding(parameters_, config.shares_input_embeddings() ? "shared" : "source",
                                           source_vocabulary, config.num_units)),
       target_embedding_(config.shares_input_embeddings()
@@ -44,72 +66,84 @@ void Transformer::allocate(c10::Device device, std::unique_ptr<Ops> ops) {
   positions_.allocate(config_.num_units, device);
 }
 
-Pass Transformer::decoder_pass(const Batch& batch, const TrainingOptions& options, const Tensor& memory) const {
+Pass Transformer::decoder_pass(const UploadedBatch& batch, const TrainingOptions& options, const Tensor& memory) const {
   return {*ops_, batch.target, options.dropout_key, options.recompute, &batch.source, memory};
 }
 
-// With a gradient scale, `hidden` is overwritten by its gradient.
-void Transformer::add_loss(const Tensor& hidden, const TokenIds& labels, const LossOptions& options,
-                           const Tensor& loss_sum) const {
+// With a gradient scale, returns the gradient of `hidden`, which takes its place in float32.
+Tensor Transformer::add_loss(const Tensor& hidden, const Tensor& labels, const LossOptions& options,
+                             const Tensor& loss_sum) const {
   const bool training = options.gradient_scale != 0;
-  const Tensor label_ids = upload(labels, hidden.device());
+  Tensor gradient =
+      training && hidden.scalar_type() != at::kFloat ? hidden.new_empty(hidden.sizes(), at::kFloat) : hidden;
   const int64_t tokens = hidden.size(0);
-  const int64_t chunk_rows = std::min(tokens, loss_chunk_rows(hidden.device().type()));
-  const Tensor buffer = hidden.new_empty({chunk_rows, output_.outputs()});
-  const int64_t chunks = divide_rounding_up(tokens, chunk_rows);
-  for (int64_t chunk = 0; chunk < chunks; ++chunk) {
-    const int64_t first = tokens * chunk / chunks;
-    const int64_t count = tokens * (chunk + 1) / chunks - first;
+  const int64_t most_rows = std::min(tokens, loss_chunk_rows(hidden.device().type()));
+  const Tensor buffer = hidden.new_empty({most_rows, output_.padded_outputs()});
+  const int64_t chunk_rows =
+      divide_rounding_up(tokens, divide_rounding_up(tokens, most_rows) * kTokenMultiple) * kTokenMultiple;
+  for (int64_t first = 0; first < tokens; first += chunk_rows) {
+    const int64_t count = std::min(chunk_rows, tokens - first);
     const Tensor rows = hidden.narrow(0, first, count);
     const Tensor logits = buffer.narrow(0, 0, count);
     ops_->multiply(rows, output_.weight().t(), logits, Write::kReplace);
-    ops_->cross_entropy(logits, output_.bias(), label_ids.narrow(0, first, count), options,
+    ops_->cross_entropy(logits, output_.bias(), labels.narrow(0, first, count), options,
                         training ? output_.bias_gradient() : Tensor(), loss_sum);
     if (!training) continue;
     output_.add_weight_gradient(*ops_, logits, rows);
-    ops_->multiply(logits, output_.weight(), rows, Write::kReplace);
+    ops_->multiply(logits, output_.weight(), gradient.narrow(0, first, count), Write::kReplace);
   }
+  return gradient;
 }
 
 TransformerTape Transformer::forward(const Batch& batch, const TrainingOptions& options, const Tensor& loss_sum) const {
-  TransformerTape tape{.decoder = decoder_.start_tape(encoder_.trainable())};
+  TransformerTape tape{.batch = std::make_unique<UploadedBatch>(batch, parameters_),
+                       .decoder = decoder_.start_tape(encoder_.trainable())};
   if (encoder_.trainable()) tape.encoder = encoder_.start_tape(false);
-  tape.memory = encoder_.forward({*ops_, batch.source, options.dropout_key, options.recompute},
+  tape.memory = encoder_.forward({*ops_, tape.batch->source, options.dropout_key, options.recompute},
                                  tape.encoder ? &*tape.encoder : nullptr);
-  tape.output_gradient = decoder_.forward(decoder_pass(batch, options, tape.memory), &tape.decoder);
-  add_loss(tape.output_gradient, batch.labels, options.loss, loss_sum);
+  const Tensor hidden = decoder_.forward(decoder_pass(*tape.batch, options, tape.memory), &tape.decoder);
+  tape.output_gradient = add_loss(hidden, tape.batch->labels, options.loss, loss_sum);
   return tape;
 }
 
-void Transformer::backward(const Batch& batch, const TrainingOptions& options, TransformerTape tape) const {
-  Pass pass = decoder_pass(batch, options, std::exchange(tape.memory, {}));
-  if (tape.encoder) pass.memory_gradient = pass.memory.new_zeros(pass.memory.sizes());
+void Transformer::backward(const TrainingOptions& options, TransformerTape tape) const {
+  Pass pass = decoder_pass(*tape.batch, options, std::exchange(tape.memory, {}));
+  if (tape.encoder) pass.memory_gradient = pass.memory.new_zeros(pass.memory.sizes(), at::kFloat);
   decoder_.backward(pass, std::move(tape.decoder), std::exchange(tape.output_gradient, {}));
   if (!tape.encoder) return;
   pass.memory.reset();
-  encoder_.backward({*ops_, batch.source, options.dropout_key, options.recompute}, std::move(*tape.encoder),
+  encoder_.backward({*ops_, tape.batch->source, options.dropout_key, options.recompute}, std::move(*tape.encoder),
                     pass.memory_gradient);
 }
 
-Tensor Transformer::encode(const PackedSentences& source) const { return encoder_.forward({*ops_, source}, nullptr); }
+Tensor Transformer::encode(const PackedSentences& source) const {
+  return encoder_.forward({*ops_, UploadedSentences(source, parameters_.weights().device())}, nullptr);
+}
 
 double Transformer::negative_log_likelihood(const Batch& batch) const {
-  const Tensor hidden = decoder_.forward(decoder_pass(batch, {}, encode(batch.source)), nullptr);
+  const UploadedBatch uploaded(batch, parameters_);
+  const Tensor memory = encoder_.forward({*ops_, uploaded.source}, nullptr);
+  const Tensor hidden = decoder_.forward(decoder_pass(uploaded, {}, memory), nullptr);
   const Tensor loss_sum = hidden.new_zeros({}, at::kDouble);
-  add_loss(hidden, batch.labels, {}, loss_sum);
+  add_loss(hidden, uploaded.labels, {}, loss_sum);
   return loss_sum.item<double>();
 }
 
 int64_t Transformer::activation_bytes(int64_t tokens, bool recompute, c10::DeviceType device) const {
+  const bool is_narrow = parameters_.type() != at::kFloat;
+  if (is_narrow) tokens += kTokenMultiple;
   const bool encoder_trains = encoder_.trainable();
   const StackWidths encoder = encoder_.widths(false, recompute);
   const StackWidths decoder = decoder_.widths(encoder_trains, recompute);
-  const int64_t width = config_.num_units;
+  const auto element = static_cast<int64_t>(c10::elementSize(parameters_.type()));
+  const int64_t output = config_.num_units * element;
+  const int64_t gradient = config_.num_units * int64_t{sizeof(float)};
   // The peak is always in the decoder, which runs with the encoder's tape and output in memory.
-  const int64_t held = tokens * ((encoder_trains ? encoder.tape : 0) + width);
-  const int64_t loss = tokens * (decoder.tape + width) + std::min(tokens, loss_chunk_rows(device)) * output_.outputs();
-  const int64_t backward = tokens * (decoder.backward_peak + (encoder_trains ? 2 : 1) * width);
-  return (held + std::max({tokens * decoder.forward_peak, loss, backward})) * static_cast<int64_t>(sizeof(float));
+  const int64_t held = tokens * ((encoder_trains ? encoder.tape : 0) + output);
+  const int64_t loss = tokens * (decoder.tape + output + (is_narrow ? gradient : 0)) +
+                       std::min(tokens, loss_chunk_rows(device)) * output_.padded_outputs() * element;
+  const int64_t backward = tokens * (decoder.backward_peak + (encoder_trains ? 2 : 1) * gradient);
+  return held + std::max({tokens * decoder.forward_peak, loss, backward});
 }
 
 }  // namespace nmt

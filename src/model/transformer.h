@@ -12,8 +12,23 @@ struct TrainingOptions {
   bool recompute = false;
 };
 
+// A micro-batch on the device. In 16 bits, a filler pair with no loss brings each side to a multiple of 8 tokens, which
+// tensor cores want.
+struct UploadedBatch {
+  UploadedBatch(Batch batch, const Parameters& parameters);
+  UploadedBatch(const UploadedBatch&) = delete;
+  UploadedBatch& operator=(const UploadedBatch&) = delete;
+  ~UploadedBatch() = default;
+
+  const Batch host;
+  UploadedSentences source;
+  UploadedSentences target;
+  Tensor labels;
+};
+
 // What forward() leaves for backward().
 struct TransformerTape {
+  std::unique_ptr<const UploadedBatch> batch;
   std::optional<StackTape> encoder;  // Absent when nothing in it trains.
   StackTape decoder;
   Tensor memory;
@@ -24,7 +39,8 @@ struct TransformerTape {
 class Transformer {
  public:
   // Declares the parameters. No tensor exists until allocate().
-  Transformer(const ModelConfig& config, int64_t source_vocabulary, int64_t target_vocabulary);
+  Transformer(const ModelConfig& config, int64_t source_vocabulary, int64_t target_vocabulary,
+              at::ScalarType type = at::kFloat);
   Transformer(const Transformer&) = delete;
   Transformer& operator=(const Transformer&) = delete;
   ~Transformer() = default;
@@ -35,7 +51,7 @@ class Transformer {
   // Adds the batch's summed loss to `loss_sum`, a float64 scalar. The output layer's gradients are added here already,
   // a chunk of rows at a time, so that the logits never exist all at once.
   TransformerTape forward(const Batch& batch, const TrainingOptions& options, const Tensor& loss_sum) const;
-  void backward(const Batch& batch, const TrainingOptions& options, TransformerTape tape) const;
+  void backward(const TrainingOptions& options, TransformerTape tape) const;
 
   // Summed over the target tokens, without dropout or smoothing.
   double negative_log_likelihood(const Batch& batch) const;
@@ -53,8 +69,8 @@ class Transformer {
   Ops& ops() const { return *ops_; }
 
  private:
-  Pass decoder_pass(const Batch& batch, const TrainingOptions& options, const Tensor& memory) const;
-  void add_loss(const Tensor& hidden, const TokenIds& labels, const LossOptions& options, const Tensor& loss_sum) const;
+  Pass decoder_pass(const UploadedBatch& batch, const TrainingOptions& options, const Tensor& memory) const;
+  Tensor add_loss(const Tensor& hidden, const Tensor& labels, const LossOptions& options, const Tensor& loss_sum) const;
 
   ModelConfig config_;
   Parameters parameters_;

@@ -1,51 +1,66 @@
 #include "ops/cpu_product.h"
 
-#ifdef NMT_HAS_ONEDNN
-#include <dnnl.h>
-#endif
-
-#include "base/error.h"
+#include "base/units.h"
+#include "ops/parts.h"
+#include "ops/raw_views.h"
 
 namespace nmt {
-
-#ifdef NMT_HAS_ONEDNN
-
 namespace {
 
-// A factor as BLAS describes it.
-struct Operand {
-  explicit Operand(const Tensor& matrix)
-      : transposed(matrix.stride(1) != 1 || matrix.stride(0) < matrix.size(1)),
-        leading_stride(transposed ? std::max(matrix.stride(1), matrix.size(0)) : matrix.stride(0)) {}
+constexpr int64_t kColumnMultiple = 64;        // Whole tiles in every instruction set.
+constexpr int64_t kProductsForAnElement = 32;  // What Parts counts as one element's work.
 
-  bool transposed;
-  int64_t leading_stride;
-};
+float* thread_scratch() {
+  struct alignas(64) Scratch {
+    std::array<float, kernels::kProductScratch> floats;
+  };
+  thread_local const auto scratch = std::make_unique_for_overwrite<Scratch>();
+  return scratch->floats.data();
+}
+
+// Each thread packs its own rows and columns, so the best grid has the most nearly square cells.
+int64_t column_parts(int64_t threads, int64_t rows, int64_t columns) {
+  int64_t best = 1;
+  for (int64_t parts = 2; parts <= std::min(threads, columns / kColumnMultiple); ++parts) {
+    if (threads % parts == 0 && rows * parts / threads + columns / parts < rows * best / threads + columns / best)
+      best = parts;
+  }
+  return best;
+}
 
 }  // namespace
 
-void cpu_multiply(const Tensor& left, const Tensor& right, const Tensor& result, Write write) {
-  const Operand a(left);
-  const Operand b(right);
-  const dnnl_status_t status =
-      dnnl_sgemm(a.transposed ? 'T' : 'N', b.transposed ? 'T' : 'N', left.size(0), right.size(1), left.size(1), 1,
-                 left.data_ptr<float>(), a.leading_stride, right.data_ptr<float>(), b.leading_stride,
-                 write == Write::kAdd ? 1 : 0, result.data_ptr<float>(), result.stride(0));
-  TORCH_CHECK_WITH(OutOfMemoryError, status != dnnl_out_of_memory, "oneDNN is out of scratch memory");
-  if (status != dnnl_success)
-    throw RunError("oneDNN's matrix product failed with status {}.", static_cast<int>(status));
+void cpu_multiply(const kernels::KernelSet& kernels, const Tensor& left, const Tensor& right, const Pointwise& step,
+                  const Tensor& residual, const Tensor& result) {
+  const int64_t rows = result.size(0);
+  const int64_t columns = result.size(1);
+  const Parts parts(rows * columns, divide_rounding_up(left.size(1), kProductsForAnElement));
+  const int64_t across = column_parts(parts.count(), rows, columns);
+  const int64_t down = parts.count() / across;
+  const auto column_edge = [&](int64_t part) {
+    return std::min(columns, divide_rounding_up(columns, kColumnMultiple) * part / across * kColumnMultiple);
+  };
+  parts.run([&](int64_t part, int64_t, int64_t) {
+    const int64_t row = rows * (part / across) / down;
+    const int64_t row_count = rows * (part / across + 1) / down - row;
+    const int64_t column = column_edge(part % across);
+    if (row_count == 0) return;
+    const StoredFactor a(left, row, 0);
+    const StoredFactor b(right, 0, column);
+    kernels.product({.left = {a.matrix, !a.transposed},
+                     .right = {b.matrix, b.transposed},
+                     .depth = left.size(1),
+                     .finish = {{},
+                                row_of(step.bias, column),
+                                rows_from(residual, row, column),
+                                rows_from(result, row, column),
+                                row_count,
+                                column_edge(part % across + 1) - column,
+                                step.activation,
+                                step.dropout.mask(row),
+                                static_cast<uint32_t>(column)},
+                     .scratch = thread_scratch()});
+  });
 }
-
-const char* cpu_product_library() { return "oneDNN"; }
-
-#else
-
-void cpu_multiply(const Tensor& left, const Tensor& right, const Tensor& result, Write write) {
-  result.addmm_(left, right, /*beta=*/write == Write::kAdd ? 1 : 0);
-}
-
-const char* cpu_product_library() { return "LibTorch"; }
-
-#endif
 
 }  // namespace nmt

@@ -4,9 +4,9 @@
 
 namespace nmt {
 
-// Every large matrix product on the CPU goes through here: oneDNN where the build found it, at::mm otherwise.
-void cpu_multiply(const Tensor& left, const Tensor& right, const Tensor& result, Write write);
-
-const char* cpu_product_library();
+// result = residual + step(left * right), on all threads. Every large matrix product on the CPU goes through here.
+// It takes no tensor memory, and its result doesn't depend on the number of threads.
+void cpu_multiply(const kernels::KernelSet& kernels, const Tensor& left, const Tensor& right, const Pointwise& step,
+                  const Tensor& residual, const Tensor& result);
 
 }  // namespace nmt

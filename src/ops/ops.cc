@@ -1,12 +1,5 @@
 #include "ops/ops.h"
 
-#include <fmt/ranges.h>
-
-#include <cstdlib>
-
-#include "base/error.h"
-#include "kernels/dispatch.h"
-
 namespace nmt {
 
 kernels::DropoutMask Dropout::mask(int64_t row) const {
@@ -23,16 +16,10 @@ Tensor Ops::product(const Tensor& left, const Tensor& right) {
   return result;
 }
 
-std::unique_ptr<Ops> make_ops(c10::Device device) {
-  const char* variable = std::getenv("NMT_TRAIN_KERNELS");
-  const std::string_view wanted = variable != nullptr ? variable : "";
-  if (!device.is_cpu() || wanted == "portable") return make_portable_ops(device);
-  std::vector<std::string_view> names;
-  for (const kernels::KernelSet* set : kernels::available_kernel_sets()) {
-    if (wanted.empty() || wanted == set->name) return make_cpu_ops(*set);
-    names.emplace_back(set->name);
-  }
-  throw UserError("NMT_TRAIN_KERNELS is '{}'. This processor can run: {}, portable.", wanted, fmt::join(names, ", "));
+void Ops::linear(const Tensor& input, const Tensor& weight, const Pointwise& step, const Tensor& residual,
+                 const Tensor& output) {
+  multiply(input, weight.t(), output, Write::kReplace);
+  activate(step, output, residual, output);
 }
 
 }  // namespace nmt

@@ -4,6 +4,8 @@
 #include <span>
 #include <string>
 
+#include <cmath>
+#include <vector>
 #include "kernels/kernels.h"
 #include "ops/top_tokens.h"
 #include "runtime/host_transfer.h"
@@ -11,12 +13,12 @@
 // The operations that the model and the optimizer are made of, each with its backward form.
 //
 // There is no autograd: the model calls the backward forms itself, which lets it add weight gradients straight into
-// the flat buffer and free each activation at its last use. Activations are contiguous [tokens, width] float32 unless
-// noted, and ids are int32. Parameter gradients are added to, and an undefined one is skipped.
+// the flat buffer and free each activation at its last use. Activations are contiguous [tokens, width] unless
+// noted, and ids are int32. The residual stream, its gradient, biases and norms' weights are float32; other activations
+// may have 16 bits, but sums never do. Parameter gradients are float32 and added to, and an undefined one is skipped.
 namespace nmt {
 
 using kernels::Activation;
-using kernels::AdamFactors;
 
 // A mask that is a function of the key and of each token's place in its update, so it is never stored.
 struct Dropout {
@@ -49,6 +51,13 @@ struct AttentionLayout {
   int64_t heads = 1;
   bool causal = false;
   Dropout dropout;
+  Tensor device_query_offsets;  // The same offsets, for LibTorch's fused kernels.
+  Tensor device_key_offsets;
+};
+
+struct Attended {
+  Tensor context;
+  std::vector<Tensor> saved;  // Whatever else this form's backward needs.
 };
 
 // The rows of a key/value cache that each query attends to.
@@ -69,6 +78,27 @@ struct AdamBuffers {
   Tensor second_moments;
 };
 
+struct AdamFactors {
+  int64_t step = 1;  // From 1.
+  double learning_rate = 0;
+  double beta_1 = 0;
+  double beta_2 = 0;
+  double epsilon = 0;
+  double weight_decay = 0;
+};
+
+// Lets the device scale, clip or skip a step without asking the host.
+struct StepGate {
+  static constexpr double kLargestNorm = 1e18;  // Its square still fits Adam's float32 moments.
+
+  Tensor sum_of_squares;  // Of the gradients as they are stored; a float64 scalar.
+  double unscale = 1;     // From those to the true gradients.
+  double clip = HUGE_VAL;
+
+  double norm(double sum) const { return std::sqrt(sum) * unscale; }
+  bool skips(double sum) const { return !std::isfinite(sum) || std::min(norm(sum), clip) > kLargestNorm; }
+};
+
 enum class Write : uint8_t { kReplace, kAdd };
 
 class Ops {
@@ -79,6 +109,10 @@ class Ops {
 
   // result (+)= left * right. The factors may be transposed views.
   virtual void multiply(const Tensor& left, const Tensor& right, const Tensor& result, Write write) = 0;
+
+  // output = residual + step(input * weight^T). The residual is optional, and the activation is the identity or ReLU.
+  virtual void linear(const Tensor& input, const Tensor& weight, const Pointwise& step, const Tensor& residual,
+                      const Tensor& output);
 
   // table[ids] * scale + position_table[positions]
   virtual Tensor embed(const Tensor& table, const Tensor& ids, float scale, const Tensor& position_table,
@@ -93,34 +127,39 @@ class Ops {
   virtual void activate_backward(const Pointwise& step, const Tensor& saved, const Tensor& output_gradient,
                                  const Tensor& input_gradient, const Tensor& bias_gradient) = 0;
 
-  virtual Tensor layer_norm(const Tensor& input, const Tensor& gamma, const Tensor& beta) = 0;
+  virtual Tensor layer_norm(const Tensor& input, const Tensor& gamma, const Tensor& beta, at::ScalarType type) = 0;
 
   // The input gradient may be the output gradient.
   virtual void layer_norm_backward(const Tensor& input, const Tensor& gamma, const Tensor& output_gradient,
                                    const Tensor& input_gradient, Write write, const Tensor& gamma_gradient,
                                    const Tensor& beta_gradient) = 0;
 
-  virtual Tensor attention(const QueryKeyValue& input, const AttentionLayout& layout) = 0;
+  virtual Attended attention(const QueryKeyValue& input, const AttentionLayout& layout) = 0;
 
-  // Fills `gradients`, which have the strides of `input`.
+  // Fills `gradients`, which have the strides of `input`. `saved` is what attention() gave.
   virtual void attention_backward(const QueryKeyValue& input, const AttentionLayout& layout,
-                                  const Tensor& context_gradient, const QueryKeyValue& gradients) = 0;
+                                  std::span<const Tensor> saved, const Tensor& context_gradient,
+                                  const QueryKeyValue& gradients) = 0;
+
+  // Whether attention takes memory for each sentence, however short.
+  virtual bool charges_per_sentence() const { return false; }
 
   // `queries` may be a column range; `cache` is [rows, 2 * width], a key and then a value.
   virtual Tensor cached_attention(const Tensor& queries, const Tensor& cache, const CacheRows& visible,
                                   int64_t heads) = 0;
 
   // Adds the loss of logits + bias to `loss_sum`, a float64 scalar. Overwrites the logits, with their gradient if
-  // asked.
+  // asked. Columns past the bias and rows with a negative label are padding, with no loss and a zero gradient.
   virtual void cross_entropy(const Tensor& logits, const Tensor& bias, const Tensor& labels, const LossOptions& options,
                              const Tensor& bias_gradient, const Tensor& loss_sum) = 0;
 
   // May overwrite the logits.
   virtual TopTokens top_tokens(const Tensor& logits, const Tensor& bias, int64_t count) = 0;
 
-  // These two allocate no memory on the device. The first also zeroes the gradients.
-  virtual void adam(const AdamBuffers& buffers, const AdamFactors& factors) = 0;
-  virtual double sum_of_squares(const Tensor& values) = 0;
+  // These two allocate no memory on the device, and never wait for it. The first also zeroes the gradients. The second
+  // replaces `sum`, a float64 scalar, and can't overflow.
+  virtual void adam(std::span<const AdamBuffers> buffers, const AdamFactors& factors, const StepGate& gate) = 0;
+  virtual void sum_of_squares(const Tensor& values, const Tensor& sum) = 0;
 
   Tensor product(const Tensor& left, const Tensor& right);
 };
@@ -129,8 +168,5 @@ class Ops {
 std::unique_ptr<Ops> make_portable_ops(c10::Device device);
 
 std::unique_ptr<Ops> make_cpu_ops(const kernels::KernelSet& kernels);
-
-// The fastest for the device. NMT_TRAIN_KERNELS (avx512, avx2, generic or portable) overrides the CPU's choice.
-std::unique_ptr<Ops> make_ops(c10::Device device);
 
 }  // namespace nmt

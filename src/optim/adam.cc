@@ -1,7 +1,5 @@
 #include "optim/adam.h"
 
-#include <cmath>
-
 namespace nmt {
 
 void Adam::match_frozen_groups() {
@@ -15,26 +13,20 @@ void Adam::match_frozen_groups() {
   }
 }
 
-double Adam::step(Ops& ops, std::optional<double> learning_rate) {
-  const double norm = std::sqrt(ops.sum_of_squares(parameters_.gradients()));
-  if (!learning_rate || !std::isfinite(norm)) {
-    parameters_.gradients().zero_();
-    return norm;
-  }
-  const double clip = config_.global_clipnorm.value_or(HUGE_VAL);
+void Adam::step(Ops& ops, double learning_rate, const StepGate& gate) {
+  std::map<int64_t, std::vector<AdamBuffers>> by_steps;
   for (const ParameterGroup& group : parameters_.groups()) {
     if (group.frozen) continue;
-    GroupState& state = state_.at(group.name);
-    const auto steps = static_cast<double>(++state.steps);
-    ops.adam({group.weights, group.gradients, state.first_moments, state.second_moments},
-             {.gradient_scale = static_cast<float>(norm > clip ? clip / norm : 1),
-              .beta_1 = static_cast<float>(config_.beta_1),
-              .beta_2 = static_cast<float>(config_.beta_2),
-              .epsilon = static_cast<float>(config_.epsilon),
-              .step_size = static_cast<float>(*learning_rate / (1 - std::pow(config_.beta_1, steps))),
-              .second_correction = static_cast<float>(1 / std::sqrt(1 - std::pow(config_.beta_2, steps)))});
+    const GroupState& state = state_.at(group.name);
+    by_steps[state.steps].push_back({group.weights, group.gradients, state.first_moments, state.second_moments});
   }
-  return norm;
+  for (const auto& [steps, buffers] : by_steps)
+    ops.adam(buffers, {steps + 1, learning_rate, config_.beta_1, config_.beta_2, config_.epsilon, config_.weight_decay},
+             gate);
+}
+
+void Adam::count_step() {
+  for (auto& [group, state] : state_) ++state.steps;
 }
 
 }  // namespace nmt

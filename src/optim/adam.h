@@ -24,9 +24,15 @@ class Adam {
   // Drops the state of frozen groups, and creates that of the others where it is missing.
   void match_frozen_groups();
 
-  // Clips, updates the weights and zeroes the gradients, without allocating. Returns the norm before clipping.
-  // With no rate, or a norm that isn't finite, it only zeroes the gradients.
-  double step(Ops& ops, std::optional<double> learning_rate);
+  // Queues a step that the gate may skip, and zeroes the gradients, without allocating or waiting.
+  void step(Ops& ops, double learning_rate, const StepGate& gate);
+
+  // Call once it is known that the gate let the step through.
+  void count_step();
+
+  StepGate gate(const Tensor& sum_of_squares, double unscale) const {
+    return {sum_of_squares, unscale, config_.global_clipnorm.value_or(HUGE_VAL)};
+  }
 
   // By group name.
   std::map<std::string, GroupState>& state() { return state_; }

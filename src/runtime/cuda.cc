@@ -11,13 +11,17 @@
 #include <algorithm>
 #include <map>
 
-#include "base/units.h"
+#include <ATen/cuda/CUDAContextLight.h>
+#include <ATen/cuda/CUDAEvent.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/from_blob.h>
+#include <c10/core/AllocatorConfig.h>
+#include <c10/cuda/CUDAGuard.h>
+#include "base/log.h"
+#include "runtime/card_policy.h"
 
 namespace nmt::cuda {
 namespace {
-
-// For kernels that load later, and for a desktop on the same card.
-constexpr int64_t kReserve = 512 * kMiB;
 
 // LibTorch's caching allocator. Its limit and its peak count reserved bytes, cached blocks included.
 class CachingPool final : public MemoryPool {
@@ -35,7 +39,7 @@ class CachingPool final : public MemoryPool {
   int64_t default_limit() const override {
     const auto free = static_cast<int64_t>(at::accelerator::getMemoryInfo(index_).first);
     const int64_t ours = at::accelerator::getDeviceStats(index_).reserved_bytes[kAllPools].current;
-    return std::max<int64_t>(0, free + ours - kReserve);
+    return card_limit(free + ours, is_wsl());
   }
 
   int64_t limit() const override { return limit_; }
@@ -51,25 +55,87 @@ class CachingPool final : public MemoryPool {
   static constexpr auto kAllPools = static_cast<size_t>(c10::CachingAllocator::StatType::AGGREGATE);
 
   c10::DeviceIndex index_;
-  int64_t limit_ = 0;
+  int64_t limit_ = INT64_MAX;
 };
+
+std::string version_text(int version) {
+  return version == 0 ? "" : fmt::format("{}.{}", version / 1000, version % 1000 / 10);
+}
+
+// Undefined where pinned memory has run out, as it soon does under WSL2.
+at::Tensor try_pinned(int64_t count, at::ScalarType type) {
+  static bool has_failed = false;
+  at::Tensor pinned;
+  if (!has_failed &&
+      !fits_in_memory([&] { pinned = at::empty({count}, at::TensorOptions(type).pinned_memory(true)); })) {
+    has_failed = true;
+    log::info("Note: no pinned memory is left, so batches are copied from ordinary memory, which is a little slower.");
+  }
+  return pinned;
+}
 
 }  // namespace
 
-bool is_built() { return true; }
+std::string built_version() { return version_text(CUDART_VERSION); }
+
+std::string driver_version() {
+  int version = 0;
+  return cudaDriverGetVersion(&version) == cudaSuccess ? version_text(version) : "";
+}
 
 int device_count() { return c10::cuda::device_count(); }
 
 Card open_card(int index) {
   const auto device = static_cast<c10::DeviceIndex>(index);
+  const auto settings = allocator_settings(is_wsl());
+  if (settings) c10::CachingAllocator::setAllocatorSettings(*settings);
   at::globalContext().lazyInitDevice(at::kCUDA);
   at::accelerator::setDeviceIndex(device);
   const at::Tensor square = at::zeros({8, 8}, at::Device(at::kCUDA, device));
   at::mm(square, square);  // Creates cuBLAS's handle before free memory is measured.
-  cudaDeviceProp properties{};
-  C10_CUDA_CHECK(cudaGetDeviceProperties(&properties, index));
+  const cudaDeviceProp& properties = *at::cuda::getDeviceProperties(device);
   static std::map<int, CachingPool> pools;
-  return {properties.name, &pools.try_emplace(index, device).first->second};
+  return {properties.name, 10 * properties.major + properties.minor, static_cast<int64_t>(properties.totalGlobalMem),
+          settings.value_or("as the environment sets it"), &pools.try_emplace(index, device).first->second};
+}
+
+bool is_usable() {
+  cudaGetLastError();  // Clears any error that isn't sticky.
+  return cudaDeviceSynchronize() == cudaSuccess;
+}
+
+at::Tensor upload(std::span<const int32_t> values) {
+  const at::Tensor pinned = try_pinned(std::ssize(values), at::kInt);
+  if (!pinned.defined()) {
+    std::vector<int32_t> ordinary(values.begin(), values.end());
+    return at::from_blob(ordinary.data(), {std::ssize(ordinary)}, at::kInt).to(at::kCUDA);
+  }
+  std::ranges::copy(values, pinned.data_ptr<int32_t>());
+  const c10::cuda::CUDAStream compute = c10::cuda::getCurrentCUDAStream();
+  static const c10::cuda::CUDAStream kSide = c10::cuda::getStreamFromPool();  // A process uses one card.
+  const c10::cuda::CUDAStreamGuard on_side(kSide);
+  at::Tensor copy = pinned.to(at::kCUDA, at::kInt, /*non_blocking=*/true);
+  at::cuda::CUDAEvent copied;
+  copied.record(kSide);
+  copied.block(compute);
+  copy.record_stream(compute.unwrap());  // Its block is the side stream's, and mustn't be reused too soon.
+  return copy;
+}
+
+std::function<std::vector<double>()> read_later(const at::Tensor& values) {
+  const at::Tensor pinned = try_pinned(values.numel(), at::kDouble);
+  if (!pinned.defined()) {
+    std::vector<double> now(values.numel());
+    at::from_blob(now.data(), values.sizes(), at::kDouble).copy_(values);
+    return [now] { return now; };
+  }
+  pinned.copy_(values, /*non_blocking=*/true);
+  const auto copied = std::make_shared<at::cuda::CUDAEvent>();
+  copied->record(c10::cuda::getCurrentCUDAStream());
+  return [pinned, copied] {
+    copied->synchronize();
+    return std::vector<double>(pinned.data_ptr<double>(), pinned.data_ptr<double>() + pinned.numel());
+  };
 }
 
 }  // namespace nmt::cuda

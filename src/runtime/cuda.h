@@ -1,21 +1,42 @@
 #pragma once
 
+#include <span>
 #include <string>
+#include <vector>
 
 #include "runtime/memory_pool.h"
 
-// All that needs CUDA's headers. cuda.cc implements it in a CUDA build, and no_cuda.cc otherwise.
+namespace at {
+class Tensor;
+}
+
+// All of the runtime that needs CUDA's headers. cuda.cc implements it in a CUDA build, and no_cuda.cc otherwise.
 namespace nmt::cuda {
 
-bool is_built();
+// Such as "13.0"; empty in a build without CUDA.
+std::string built_version();
+
+// The newest CUDA that the driver runs; empty without a driver.
+std::string driver_version();
+
 int device_count();
 
 struct Card {
   std::string name;
+  int capability = 0;  // 75 for 7.5.
+  int64_t total_bytes = 0;
+  std::string allocator_settings;
   MemoryPool* memory = nullptr;  // Lives as long as the process.
 };
 
 // Makes the card current on this thread, and starts the libraries that take memory outside the pool.
 Card open_card(int index);
+
+// False after a sticky error, which only a new process clears. Waits for the card.
+bool is_usable();
+
+// See host_transfer.h. Both use the current card.
+at::Tensor upload(std::span<const int32_t> values);
+std::function<std::vector<double>()> read_later(const at::Tensor& values);
 
 }  // namespace nmt::cuda

@@ -1,6 +1,5 @@
 #include "runtime/device.h"
 
-#include <ATen/Context.h>
 #include <ATen/DeviceAccelerator.h>
 #include <ATen/Parallel.h>
 
@@ -10,14 +9,22 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "runtime/arena.h"
-#include "runtime/cuda.h"
 
 namespace nmt {
 namespace {
 
 std::optional<int> choose_card(const std::string& request) {
   if (request == "cpu") return std::nullopt;
-  if (request == "auto") return cuda::device_count() > 0 ? std::optional(0) : std::nullopt;
+  if (request == "auto") {
+    if (cuda::device_count() > 0) return 0;
+    if (!cuda::driver_version().empty()) {
+      log::warning(
+          "no card is usable, so this runs on the CPU. The driver runs CUDA up to {}, and this build needs {}. Check "
+          "nvidia-smi and CUDA_VISIBLE_DEVICES.",
+          cuda::driver_version(), cuda::built_version());
+    }
+    return std::nullopt;
+  }
   int index = 0;
   constexpr std::string_view kNumbered = "cuda:";
   if (request.starts_with(kNumbered))
@@ -25,7 +32,7 @@ std::optional<int> choose_card(const std::string& request) {
   if (index < 0 || (request != "cuda" && request != fmt::format("{}{}", kNumbered, index))) {
     throw UserError("--device is '{}', but it must be auto, cpu, cuda or cuda:N.", request);
   }
-  if (!cuda::is_built()) {
+  if (cuda::built_version().empty()) {
     throw UserError("this nmt-train was built without CUDA. Use --device cpu, or run scripts/build.sh --cuda.");
   }
   if (index >= cuda::device_count()) {
@@ -38,11 +45,10 @@ std::optional<int> choose_card(const std::string& request) {
 }  // namespace
 
 Device::Device(const RunOptions& options) : memory_(&cpu_arena()) {
-  at::globalContext().setUserEnabledMkldnn(false);  // It clashes with the oneDNN that we link.
   if (options.threads > 0) at::set_num_threads(options.threads);
   threads_ = at::get_num_threads();
   if (const auto index = choose_card(options.device)) {
-    const cuda::Card card = cuda::open_card(*index);
+    const cuda::Card& card = card_.emplace(cuda::open_card(*index));
     id_ = c10::Device(c10::kCUDA, static_cast<c10::DeviceIndex>(*index));
     name_ = fmt::format("cuda:{} ({})", *index, card.name);
     memory_ = card.memory;

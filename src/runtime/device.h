@@ -6,7 +6,7 @@
 #include <string>
 
 #include "config/config.h"
-#include "runtime/memory_pool.h"
+#include "runtime/cuda.h"
 
 namespace nmt {
 
@@ -18,6 +18,7 @@ class Device {
 
   c10::Device id() const { return id_; }
   const std::string& name() const { return name_; }
+  const std::optional<cuda::Card>& card() const { return card_; }
   int threads() const { return threads_; }
   MemoryPool& memory() const { return *memory_; }
 
@@ -30,6 +31,7 @@ class Device {
  private:
   c10::Device id_ = c10::kCPU;
   std::string name_ = "cpu";
+  std::optional<cuda::Card> card_;
   int threads_ = 1;
   MemoryPool* memory_;
 };

@@ -5,13 +5,20 @@
 
 #include <algorithm>
 #include <vector>
+#include "runtime/cuda.h"
 
 namespace nmt {
 
 Tensor upload(std::span<const int32_t> values, c10::Device device) {
-  const Tensor host = at::empty({std::ssize(values)}, at::kInt);
+  if (!device.is_cpu()) return cuda::upload(values);
+  Tensor host = at::empty({std::ssize(values)}, at::kInt);
   std::ranges::copy(values, host.data_ptr<int32_t>());
-  return host.to(device);
+  return host;
+}
+
+std::function<std::vector<double>()> read_later(const Tensor& values) {
+  if (!values.is_cpu()) return cuda::read_later(values);
+  return [now = std::vector(values.data_ptr<double>(), values.data_ptr<double>() + values.numel())] { return now; };
 }
 
 void read_on_host(const Tensor& tensor, const std::function<void(std::span<const float>)>& read) {

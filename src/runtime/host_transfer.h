@@ -4,13 +4,20 @@
 
 #include <functional>
 #include <span>
+#include <vector>
 
 // Between tensors on any device and plain host memory.
 namespace nmt {
 
 using Tensor = at::Tensor;
 
+// Never makes the host wait for a card. The copy goes through pinned memory, on a stream of its own, so it
+// overlaps the work that is queued.
 Tensor upload(std::span<const int32_t> values, c10::Device device);
+
+// Takes a float64 vector as it will be when the work queued so far is done. Calling the result waits for just that
+// work.
+std::function<std::vector<double>()> read_later(const Tensor& values);
 
 // These two take contiguous float32 tensors, and allocate no tensor memory.
 void read_on_host(const Tensor& tensor, const std::function<void(std::span<const float>)>& read);

@@ -28,7 +28,7 @@ class MemoryPool {
   virtual void set_limit(int64_t bytes) = 0;
 };
 
-// False if `work` ran out of tensor memory. Every other error passes through.
+// False if `work` ran out of memory, in the pool or in a library beside it. Every other error passes through.
 [[nodiscard]] bool fits_in_memory(const std::function<void()>& work);
 
 }  // namespace nmt

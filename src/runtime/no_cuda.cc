@@ -1,13 +1,22 @@
+#include <ATen/core/Tensor.h>
+
 #include <stdexcept>
 
 #include "runtime/cuda.h"
 
 namespace nmt::cuda {
+namespace {
 
-bool is_built() { return false; }
+[[noreturn]] void refuse() { throw std::logic_error("this build has no CUDA"); }
 
+}  // namespace
+
+std::string built_version() { return ""; }
+std::string driver_version() { return ""; }
 int device_count() { return 0; }
-
-Card open_card(int /*index*/) { throw std::logic_error("this build has no CUDA"); }
+Card open_card(int /*index*/) { refuse(); }
+bool is_usable() { refuse(); }
+at::Tensor upload(std::span<const int32_t> /*values*/) { refuse(); }
+std::function<std::vector<double>()> read_later(const at::Tensor& /*values*/) { refuse(); }
 
 }  // namespace nmt::cuda

@@ -10,7 +10,7 @@ namespace nmt {
 void announce_model(const Learner& learner) {
   const Device& device = learner.device();
   const ModelConfig& model = learner.model().config();
-  log::info("Device:      {}, {} threads; {}; float32", device.name(), device.threads(), learner.model().ops().name());
+  log::info("Device:      {}, {} threads; {}", device.name(), device.threads(), learner.model().ops().name());
   log::info("Model:       {} + {} layers, width {}, {} heads, feed-forward {}; {} parameters", model.encoder_layers,
             model.decoder_layers, model.num_units, model.num_heads, model.ffn_inner_dim,
             format_count(learner.model().parameters().count()));

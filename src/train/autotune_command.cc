@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "ops/precision.h"
 #include "train/announcements.h"
 #include "train/batch_planner.h"
 #include "train/commands.h"
@@ -11,6 +12,7 @@ namespace {
 
 constexpr int64_t kCardReserve = kGiB;  // CUDA's context and libraries, and a desktop.
 constexpr int64_t kSmallestCard = 2 * kGiB;
+constexpr int kAssumedCapability = 86;  // Either 16-bit type takes the same memory.
 
 }  // namespace
 
@@ -19,7 +21,7 @@ std::string run_autotune(const Config& config, const RunOptions& options) {
   const TrainingInputs inputs = prepare_training(config, options, device.threads());
   device.limit_memory(config.train.memory_limit);
   MetricsLog metrics(config.model_dir);
-  Learner learner(device, inputs.model, config.params);
+  Learner learner(device, inputs.model, config.params, settle_precision(config.train, device));
   BatchPlanner planner(config.train, inputs.corpus, learner, metrics);
   planner.set_up(0);
   learner.model().parameters().initialize(options.seed.value_or(kDefaultSeed));
@@ -38,7 +40,9 @@ std::string run_autotune_prediction(const Config& config, const RunOptions& opti
   const int64_t limit = memory.value_or(train.memory_limit.value_or(device.memory().limit())) - reserve;
   const c10::DeviceType type = is_card ? c10::kCUDA : device.id().type();
 
-  Learner learner(device, inputs.model, config.params);
+  Learner learner(
+      device, inputs.model, config.params,
+      is_card ? choose_precision(train.precision, kAssumedCapability, false).type : settle_precision(train, device));
   Transformer& model = learner.model();
   model.parameters().freeze(train.stages.front().freeze_layers);
   const SearchBounds bounds = search_bounds(train, inputs.corpus, train.update);

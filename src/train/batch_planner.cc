@@ -66,12 +66,14 @@ std::string BatchPlanner::settings() const {
   const AutotuneConfig& search = train_.autotune;
   const BatchLimit update = train_.update.value_or(BatchLimit{});
   return fmt::format(
-      "device {}, limit {}, batch {} {}, update {} {}, recompute {}, longest {}+{}, frozen {}, dropout {}, search {} "
+      "device {}, precision {}, limit {}, batch {} {}, update {} {}, recompute {}, longest {}+{}, frozen {}, dropout "
+      "{}, search {} "
       "{} {} {} {}",
-      learner_.device().name(), train_.memory_limit.value_or(0), train_.batch.size, unit_name(train_.batch.unit),
-      update.size, unit_name(update.unit), fmt::underlying(train_.recompute), corpus_.longest().source,
-      corpus_.longest().target, train_.stages[stage_].freeze_layers, learner_.model().config().dropout,
-      fmt::underlying(search.mode), search.min, search.max.value_or(0), search.precision, search.scale);
+      learner_.device().name(), c10::toString(learner_.model().parameters().type()), train_.memory_limit.value_or(0),
+      train_.batch.size, unit_name(train_.batch.unit), update.size, unit_name(update.unit),
+      fmt::underlying(train_.recompute), corpus_.longest().source, corpus_.longest().target,
+      train_.stages[stage_].freeze_layers, learner_.model().config().dropout, fmt::underlying(search.mode), search.min,
+      search.max.value_or(0), search.precision, search.scale);
 }
 
 BatchLimit BatchPlanner::update_size(const BatchPlan& plan) const {

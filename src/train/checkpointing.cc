@@ -1,8 +1,5 @@
 #include "train/checkpointing.h"
 
-#include <cmath>
-
-#include "base/error.h"
 #include "formats/codec_files.h"
 #include "formats/safetensors.h"
 
@@ -50,12 +47,6 @@ void read_tensors(const Path& path, const NamedTensors& tensors) {
 
 void save_checkpoint(const Path& model_dir, const Learner& learner, const TextCodec& codec, TrainState& state) {
   const Transformer& model = learner.model();
-  if (!std::isfinite(model.ops().sum_of_squares(model.parameters().weights()))) {
-    throw RunError(
-        "the weights are no longer finite at step {}, so they were not saved. Lower params.learning_rate, and run "
-        "again to resume from the last checkpoint.",
-        state.step);
-  }
   state.optimizer_steps.clear();
   for (const auto& [group, moments] : learner.optimizer().state()) state.optimizer_steps[group] = moments.steps;
   write_checkpoint(model_dir, state.step, to_json_text(state), [&](const Path& folder) {
@@ -68,6 +59,7 @@ void save_checkpoint(const Path& model_dir, const Learner& learner, const TextCo
 
 void load_weights(const Checkpoint& checkpoint, const Parameters& parameters) {
   read_tensors(checkpoint.folder / kWeightsFile, weights_of(parameters));
+  parameters.refresh_factors();
 }
 
 void load_optimizer(const Checkpoint& checkpoint, const TrainState& state, Learner& learner) {

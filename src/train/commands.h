@@ -21,6 +21,13 @@ std::string run_autotune(const Config& config, const RunOptions& options);
 std::string run_autotune_prediction(const Config& config, const RunOptions& options, std::optional<int64_t> memory);
 std::string run_eval(const Config& config, const RunOptions& options);
 
+struct Diagnosis {
+  std::string text;
+  bool healthy = true;  // No self-test failed.
+};
+
+Diagnosis run_doctor(const RunOptions& options);
+
 // "-" is standard input or output.
 void run_infer(const Config& config, const RunOptions& options, const Path& features_file,
                const Path& predictions_file);

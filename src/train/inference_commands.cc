@@ -2,10 +2,12 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "base/utf8.h"
+#include "ops/precision.h"
 #include "text/line_reader.h"
 #include "train/checkpointing.h"
 #include "train/commands.h"
 #include "train/evaluator.h"
+#include "train/model_setup.h"
 
 namespace nmt {
 namespace {
@@ -19,9 +21,9 @@ struct TrainedModel {
         description(describe_trained_model(config, options)),
         checkpoint(description.checkpoint.value_or(Checkpoint{})),
         model(description.config, description.codec.source.vocabulary().size(),
-              description.codec.target.vocabulary().size()) {
+              description.codec.target.vocabulary().size(), settle_precision(config.train, device)) {
     device.limit_memory(config.train.memory_limit);
-    if (!fits_in_memory([&] { model.allocate(device.id(), make_ops(device.id())); })) {
+    if (!fits_in_memory([&] { allocate_model(model, device); })) {
       throw UserError("the model's weights ({}) don't fit in {}. Free some memory, or raise train.memory_limit.",
                       format_bytes(model.parameters().weight_bytes()), format_bytes(device.memory().limit()));
     }

@@ -1,17 +1,20 @@
 #include "train/learner.h"
+#include "budget/split.h"
+#include "train/model_setup.h"
 
 namespace nmt {
 
-Learner::Learner(const Device& device, const ModelDescription& description, const ParamsConfig& params)
+Learner::Learner(const Device& device, const ModelDescription& description, const ParamsConfig& params,
+                 at::ScalarType type)
     : device_(device),
       label_smoothing_(params.label_smoothing),
       model_(description.config, description.codec.source.vocabulary().size(),
-             description.codec.target.vocabulary().size()),
+             description.codec.target.vocabulary().size(), type),
       optimizer_(params.adam, model_.parameters()) {}
 
 void Learner::allocate_weights() {
-  model_.allocate(device_.id(), make_ops(device_.id()));
-  loss_sum_ = model_.parameters().weights().new_zeros({}, at::kDouble);
+  allocate_model(model_, device_);
+  sums_ = model_.parameters().weights().new_zeros({2}, at::kDouble);
 }
 
 // The gradients come last, so that unfreezing leaves no hole where the smaller buffer was.
@@ -27,23 +30,44 @@ void Learner::leave_stage() {
   optimizer_.state().clear();
 }
 
-void Learner::accumulate(const Batch& batch, uint64_t dropout_key, int64_t update_tokens, bool recompute,
+void Learner::accumulate(const Batch& batch, uint64_t dropout_key, const UpdateScale& scale, bool recompute,
                          const std::function<void()>& before_backward) {
-  const TrainingOptions options{dropout_key, {label_smoothing_, 1 / static_cast<double>(update_tokens)}, recompute};
-  TransformerTape tape = model_.forward(batch, options, loss_sum_);
+  const TrainingOptions options{dropout_key, {label_smoothing_, scale.gradient_scale()}, recompute};
+  TransformerTape tape = model_.forward(batch, options, sums_[0]);
   if (before_backward) before_backward();
-  model_.backward(batch, options, std::move(tape));
+  model_.backward(options, std::move(tape));
 }
 
 void Learner::discard() {
   model_.parameters().gradients().zero_();
-  loss_sum_.zero_();
+  sums_.zero_();
 }
 
-Learner::StepResult Learner::step(std::optional<double> learning_rate) {
-  const StepResult result{loss_sum_.item<double>(), optimizer_.step(model_.ops(), learning_rate)};
-  loss_sum_.zero_();
-  return result;
+Learner::StepResult Learner::step(double learning_rate, const UpdateScale& scale) {
+  const StepGate gate = optimizer_.gate(sums_[1], scale.unscale());
+  model_.ops().sum_of_squares(model_.parameters().gradients(), gate.sum_of_squares);
+  gate.sum_of_squares.add_(sums_[0], 0);  // So that a loss that isn't finite closes the gate too.
+  const auto read_sums = read_later(sums_);
+  optimizer_.step(model_.ops(), learning_rate, gate);
+  model_.parameters().refresh_factors();
+  sums_.zero_();
+  const std::vector<double> sums = read_sums();
+  if (!gate.skips(sums[1])) optimizer_.count_step();
+  return {sums[0], gate.norm(sums[1]), gate.skips(sums[1])};
+}
+
+void Learner::rehearse_step() {
+  sums_.fill_(NAN);
+  step(0, {});
+}
+
+bool Learner::has_finite_weights() const {
+  model_.ops().sum_of_squares(model_.parameters().weights(), sums_[1]);
+  return std::isfinite(read_later(sums_)()[1]);
+}
+
+int64_t Learner::most_pairs(BatchLimit size) const {
+  return model_.ops().charges_per_sentence() ? pair_cap(size) : INT64_MAX;
 }
 
 }  // namespace nmt

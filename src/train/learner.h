@@ -7,11 +7,21 @@
 
 namespace nmt {
 
+// What each token's loss is multiplied by in backward.
+struct UpdateScale {
+  int64_t tokens = 1;                // The update's real target tokens.
+  std::optional<double> loss_scale;  // For float16.
+
+  double gradient_scale() const { return loss_scale.value_or(1 / static_cast<double>(tokens)); }
+  double unscale() const { return loss_scale ? 1 / (*loss_scale * static_cast<double>(tokens)) : 1; }
+};
+
 // A model with its gradients and optimizer, on a device: all the tensors that live between updates.
 class Learner {
  public:
   // Takes no tensor memory yet.
-  Learner(const Device& device, const ModelDescription& description, const ParamsConfig& params);
+  Learner(const Device& device, const ModelDescription& description, const ParamsConfig& params,
+          at::ScalarType type = at::kFloat);
 
   // These two may run out of memory.
   void allocate_weights();
@@ -21,7 +31,7 @@ class Learner {
   void leave_stage();
 
   // Adds one micro-batch to the gradients and to the loss. `before_backward` is called between the two halves.
-  void accumulate(const Batch& batch, uint64_t dropout_key, int64_t update_tokens, bool recompute,
+  void accumulate(const Batch& batch, uint64_t dropout_key, const UpdateScale& scale, bool recompute,
                   const std::function<void()>& before_backward = {});
 
   // Forgets what has been accumulated.
@@ -29,11 +39,21 @@ class Learner {
 
   struct StepResult {
     double loss_sum;
-    double gradient_norm;
+    double gradient_norm;  // Before clipping.
+    bool overflowed;       // Then neither the weights nor the optimizer changed.
   };
 
-  // Applies what has been accumulated and forgets it. With no rate, the optimizer runs but changes nothing.
-  StepResult step(std::optional<double> learning_rate);
+  // Applies what has been accumulated and forgets it. This is an update's only wait for a card: it comes when all the
+  // work is queued, and ends before the optimizer's does.
+  StepResult step(double learning_rate, const UpdateScale& scale);
+
+  // Runs the same kernels with the gate closed, and forgets what has been accumulated.
+  void rehearse_step();
+
+  bool has_finite_weights() const;
+
+  // The most pairs that a micro-batch of this size may hold.
+  int64_t most_pairs(BatchLimit size) const;
 
   const Device& device() const { return device_; }
   Transformer& model() { return model_; }
@@ -46,7 +66,7 @@ class Learner {
   double label_smoothing_;
   Transformer model_;
   Adam optimizer_;
-  Tensor loss_sum_;
+  Tensor sums_;  // Float64: the loss, and the squares of the gradients.
 };
 
 }  // namespace nmt

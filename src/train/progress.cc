@@ -20,7 +20,7 @@ Progress::~Progress() { log::set_status_line(""); }
 std::string Progress::describe(const Moment& now, const TrainingTotals& totals) const {
   const auto tokens = static_cast<double>(totals.target_tokens);
   const auto left = seconds_left(now, start_, train_);
-  return fmt::format("epoch {:.2f}  loss {:.3f}  {:.2f} steps/s  {} tokens/s{}", now.epochs, totals.loss / tokens,
+  return fmt::format("epoch {:.2f}  loss {:.3f}  {:.2f} steps/s  {} tokens/s{}", now.epochs, totals.mean_loss(),
                      static_cast<double>(totals.updates) / totals.seconds,
                      format_count(std::llround(tokens / totals.seconds)),
                      left ? fmt::format("  {} left", format_seconds(*left)) : "");

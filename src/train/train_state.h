@@ -6,6 +6,7 @@
 
 #include "budget/batch_sizer.h"
 #include "data/update_stream.h"
+#include "optim/loss_scaler.h"
 
 namespace nmt {
 
@@ -29,12 +30,15 @@ struct TrainingTotals {
   int64_t target_tokens = 0;
   int64_t micro_batches = 0;
   int64_t allocator_retries = 0;
+  int64_t skipped_updates = 0;
+  int64_t skipped_tokens = 0;  // These are left out of the loss.
   double loss = 0;
   double seconds = 0;
   int64_t peak_bytes = 0;    // The highest.
   double learning_rate = 0;  // The latest.
   double gradient_norm = 0;  // The latest.
 
+  double mean_loss() const { return loss / static_cast<double>(target_tokens - skipped_tokens); }
   void add(const TrainingTotals& update);
 };
 
@@ -51,6 +55,9 @@ struct TrainState {
   int64_t corpus_pairs = 0;  // The size that the cursor refers to.
   double seconds = 0;        // Over all starts.
   BatchPlan plan;
+  LossScaler loss_scaler;
+  int64_t overflows_in_a_row = 0;
+ int64_t last_good_step = 0;  // While they last: the latest step whose weights are not under suspicion.
   TrainingTotals unreported;
   std::map<std::string, int64_t> optimizer_steps;  // By parameter group.
   std::string validation_set;                      // A fingerprint of what the evaluations scored.

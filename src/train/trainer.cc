@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/stop_signal.h"
 #include "base/units.h"
+#include "ops/precision.h"
 #include "train/announcements.h"
 #include "train/checkpointing.h"
 #include "train/early_stopping.h"
@@ -17,7 +18,7 @@ Trainer::Trainer(const Config& config, const RunOptions& options, const Device& 
       since_start_(since_start),
       observer_(observer ? std::move(observer) : [](int64_t, std::string_view) {}),
       metrics_(config.model_dir),
-      learner_(device, inputs.model, config.params),
+      learner_(device, inputs.model, config.params, settle_precision(config.train, device)),
       planner_(config.train, inputs.corpus, learner_, metrics_),
       updater_(config.train, learner_, metrics_, observer_) {
   restore_state(options);
@@ -35,11 +36,20 @@ int Trainer::run() {
   const StopSignal stop_signal;
   try {
     train();
+    finish(reason_to_stop().value_or(""));
   } catch (const MemoryExhausted& error) {
     save();
     throw RunError("{} Step {} is saved; the same command resumes from it.", error.what(), state_.step);
+  } catch (const Diverged& error) {
+ if (state_.overflows_in_a_row > 0) set_aside_checkpoints_after(config_.model_dir, state_.last_good_step);
+    throw RunError("{} {} Lower params.learning_rate, lengthen the warm-up or change train.precision, and run again.",
+                   error.what(), last_good_checkpoint());
+  } catch (const c10::AcceleratorError& error) {
+    throw RunError(
+        "the card failed, and only a new start can use it again: {}\n{} Run the same command again; if this comes "
+        "back, run 'nmt-train doctor'.",
+        error.msg().substr(0, error.msg().find('\n')), last_good_checkpoint());
   }
-  finish(reason_to_stop().value_or(""));
   return StopSignal::received() != 0 ? 128 + StopSignal::received() : 0;
 }
 
@@ -137,6 +147,14 @@ void Trainer::enter_stage(size_t stage) {
   }
 }
 
+std::string Trainer::last_good_checkpoint() const {
+  for (const int64_t step : checkpoint_steps(config_.model_dir)) {
+    if (state_.overflows_in_a_row == 0 || step <= state_.last_good_step)
+      return fmt::format("The last good checkpoint is '{}'.", checkpoint_folder(config_.model_dir, step).string());
+  }
+  return "No good checkpoint was saved.";
+}
+
 Moment Trainer::now() const { return {state_.step, state_.epochs(), earlier_seconds_ + since_start_.seconds()}; }
 
 std::optional<std::string> Trainer::reason_to_stop() const {
@@ -167,7 +185,7 @@ void Trainer::report() {
   metrics_.write({"train",
                   {{"step", state_.step},
                    {"epoch", state_.epochs()},
-                   {"loss", interval.loss / static_cast<double>(interval.target_tokens)},
+                   {"loss", interval.mean_loss()},
                    {"learning_rate", interval.learning_rate},
                    {"gradient_norm", interval.gradient_norm},
                    {"target_tokens", interval.target_tokens},
@@ -177,7 +195,9 @@ void Trainer::report() {
                    {"batch_size", state_.plan.sizer.size},
                    {"micro_batches", interval.micro_batches},
                    {"peak_bytes", interval.peak_bytes},
-                   {"allocator_retries", interval.allocator_retries}}});
+                   {"allocator_retries", interval.allocator_retries},
+                   {"skipped_updates", interval.skipped_updates},
+                   {"loss_scale", learner_.model().parameters().type() == at::kHalf ? state_.loss_scaler.scale : 1}}});
   progress_->show_summary(now(), interval);
 }
 
@@ -187,9 +207,13 @@ void Trainer::save() {
   if (saved_step_ == state_.step) {
     replace_training_state(checkpoint_folder(config_.model_dir, state_.step), to_json_text(state_));
   } else {
+    if (!learner_.has_finite_weights())
+      throw Diverged("training diverged by step {}: a weight is no longer a number, so nothing was saved.",
+                     state_.step);
     save_checkpoint(config_.model_dir, learner_, inputs_.model.codec, state_);
     saved_step_ = state_.step;
   }
+  if (state_.overflows_in_a_row > 0) return;  // A run that may be diverging mustn't push the good checkpoints out.
   const EvalRecord* best = best_evaluation(state_.evaluations, deciding_metric(config_.eval));
   prune_checkpoints(config_.model_dir, config_.train.keep_checkpoint_max,
                     best != nullptr ? std::optional(best->step) : std::nullopt);
@@ -213,6 +237,8 @@ void Trainer::evaluate() {
 void Trainer::finish(const std::string& reason) {
   report();
   progress_.reset();
+  if (state_.overflows_in_a_row >= kMostOverflows && StopSignal::received() == 0)
+    throw Diverged("training diverged: its last {} updates overflowed.", state_.overflows_in_a_row);
 
   const bool evaluate_now = evaluator_ && !state_.is_scored() && StopSignal::received() == 0;
   state_.evaluation_due = state_.evaluation_due || evaluate_now;

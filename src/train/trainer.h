@@ -19,6 +19,9 @@ class Trainer {
   // Returns the exit status.
   int run();
 
+  // For tests, which inject faults from their observer.
+  Learner& learner() { return learner_; }
+
  private:
   void restore_state(const RunOptions& options);
   void start();
@@ -27,6 +30,7 @@ class Trainer {
 
   Moment now() const;
   std::optional<std::string> reason_to_stop() const;
+  std::string last_good_checkpoint() const;
   void enter_stage(size_t stage);
   void settle_plan();
   bool make_update(const Update& update);

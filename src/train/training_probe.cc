@@ -12,7 +12,7 @@ TrainingProbe::TrainingProbe(Learner& learner, const TrainConfig& train, PairSha
     : learner_(learner), train_(train), longest_(longest), recompute_(recompute), metrics_(metrics), step_(step) {}
 
 void TrainingProbe::accumulate(const Batch& batch) {
-  learner_.accumulate(batch, /*dropout_key=*/0, std::ssize(batch.labels), recompute_);
+  learner_.accumulate(batch, /*dropout_key=*/0, {std::ssize(batch.labels)}, recompute_);
 }
 
 Trial TrainingProbe::measure(int64_t size, const std::function<void()>& work) {
@@ -29,7 +29,8 @@ Trial TrainingProbe::measure(int64_t size, const std::function<void()>& work) {
 }
 
 Trial TrainingProbe::try_size(int64_t size) {
-  const Batch batch = worst_batch(longest_, {size, train_.batch.unit});
+  const BatchLimit limit{size, train_.batch.unit};
+  const Batch batch = worst_batch(longest_, limit, learner_.most_pairs(limit));
   return measure(size, [&] {
     for (int64_t pass = 0; pass < train_.autotune.updates; ++pass) accumulate(batch);
   });
@@ -37,8 +38,9 @@ Trial TrainingProbe::try_size(int64_t size) {
 
 Trial TrainingProbe::confirm(int64_t size) {
   return measure(size, [&] {
-    for (const Batch& batch : hard_batches(longest_, {size, train_.batch.unit})) accumulate(batch);
-    learner_.step(std::nullopt);
+    const BatchLimit limit{size, train_.batch.unit};
+    for (const Batch& batch : hard_batches(longest_, limit, learner_.most_pairs(limit))) accumulate(batch);
+    learner_.rehearse_step();
   });
 }
 

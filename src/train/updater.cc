@@ -1,11 +1,10 @@
 #include "train/updater.h"
 
-#include <cmath>
-
 #include "base/log.h"
 #include "base/stop_signal.h"
 #include "base/units.h"
 #include "budget/split.h"
+#include <cmath>
 
 namespace nmt {
 namespace {
@@ -26,8 +25,7 @@ std::optional<Updater::Failure> Updater::accumulate(const Batch& batch, std::spa
     const auto enter = [&](const char* name) { observer_(step, phase = name); };
     enter("forward");
     if (!fits_in_memory([&] {
-          learner_.accumulate(micro_batch, dropout_key, std::ssize(batch.labels), recompute,
-                              [&] { enter("backward"); });
+          learner_.accumulate(micro_batch, dropout_key, scale_of(batch, state), recompute, [&] { enter("backward"); });
         })) {
       return Failure{phase, piece};
     }
@@ -63,6 +61,33 @@ void Updater::recover(const Batch& batch, const Failure& failure, int attempt, i
             step, failure.phase, format_count(plan.sizer.size), unit_name(train_.batch.unit));
 }
 
+UpdateScale Updater::scale_of(const Batch& batch, const TrainState& state) const {
+  const bool is_scaled = learner_.model().parameters().type() == at::kHalf;
+  return {std::ssize(batch.labels), is_scaled ? std::optional(state.loss_scaler.scale) : std::nullopt};
+}
+
+void Updater::note_overflow(const UpdateScale& scale, double loss, TrainState& state) {
+  const int64_t step = state.step + 1;
+  // A loss that isn't finite blames the weights themselves.
+ if (++state.overflows_in_a_row == 1) state.last_good_step = state.step - (std::isfinite(loss) ? 0 : 1);
+if (!learner_.has_finite_weights())
+    throw Diverged("training diverged at step {}: a weight is no longer a number.", step);
+  Event event{"overflow", {{"step", step}, {"in_a_row", state.overflows_in_a_row}}};
+  if (scale.loss_scale) {
+    event.fields.emplace_back("loss_scale", *scale.loss_scale);
+    event.fields.emplace_back("new_loss_scale", state.loss_scaler.scale);
+    log::info(
+        "Step {}: the gradients overflowed float16, so this update is skipped; now and then, that is normal. The loss "
+        "scale is now {:g}.",
+        step, state.loss_scaler.scale);
+  } else {
+    log::warning("step {}: the loss or the gradients are out of range, so this update is skipped.", step);
+  }
+  metrics_.write(event);
+  if (state.overflows_in_a_row >= (scale.loss_scale ? kMostScaledOverflows : kMostOverflows))
+    throw Diverged("training diverged at step {}: {} updates in a row overflowed.", step, state.overflows_in_a_row);
+}
+
 void Updater::note_success(int64_t largest_cost, int64_t recovered_retries, BatchSizer& sizer) {
   if (recovered_retries > 0) {
     // From a clean start, whether an update needs a retry depends on that update alone, as a resumed run requires.
@@ -92,7 +117,7 @@ std::optional<TrainingTotals> Updater::apply(const Batch& batch, double learning
   int64_t retries_before_attempt = 0;
   for (int attempt = 1, attempts_alone = 0;; ++attempt) {
     totals = {.updates = 1, .learning_rate = learning_rate};
-    pieces = split_evenly(costs, plan.sizer.size);
+    pieces = split_evenly(costs, plan.sizer.size, learner_.most_pairs({plan.sizer.size, train_.batch.unit}));
     retries_before_attempt = memory.stats().retries;
     const auto failure = accumulate(batch, pieces, state, plan.recompute, totals);
     if (!failure) break;
@@ -104,17 +129,19 @@ std::optional<TrainingTotals> Updater::apply(const Batch& batch, double learning
   }
 
   observer_(state.step + 1, "optimizer");
-  const auto [loss_sum, gradient_norm] = learner_.step(learning_rate);
-  if (!std::isfinite(loss_sum) || !std::isfinite(gradient_norm)) {
-    throw RunError(
-        "training diverged at step {}: the loss is no longer a number. Nothing more was saved. Lower "
-        "params.learning_rate or "
-        "lengthen the warm-up, and run again to resume from the last checkpoint.",
-        state.step + 1);
+  const UpdateScale scale = scale_of(batch, state);
+  const auto [loss_sum, gradient_norm, overflowed] = learner_.step(learning_rate, scale);
+  if (scale.loss_scale) state.loss_scaler.finish_update(overflowed);
+  if (overflowed) {
+    note_overflow(scale, loss_sum, state);
+    totals.skipped_updates = 1;
+    totals.skipped_tokens = totals.target_tokens;
+  } else {
+    state.overflows_in_a_row = 0;
+    totals.loss = loss_sum;
+    totals.gradient_norm = gradient_norm;
   }
   const MemoryStats stats = memory.stats();
-  totals.loss = loss_sum;
-  totals.gradient_norm = gradient_norm;
   totals.peak_bytes = stats.peak_bytes;
   totals.allocator_retries = stats.retries - retries_at_start;
   int64_t largest_cost = 0;

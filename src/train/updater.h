@@ -14,6 +14,17 @@ class MemoryExhausted : public RunError {
   using RunError::RunError;
 };
 
+// Overflows in a row that end a run. With loss scaling, enough to take the scale from its highest to far below any
+// healthy value.
+constexpr int64_t kMostOverflows = 5;
+constexpr int64_t kMostScaledOverflows = 25;
+
+// The weights are no longer fit to save.
+class Diverged : public RunError {
+ public:
+  using RunError::RunError;
+};
+
 // Carries out one update, in as many micro-batches as memory demands.
 class Updater {
  public:
@@ -34,6 +45,8 @@ class Updater {
                                     bool recompute, TrainingTotals& totals);
   void recover(const Batch& batch, const Failure& failure, int attempt, int& attempts_alone, int64_t step,
                BatchPlan& plan);
+  UpdateScale scale_of(const Batch& batch, const TrainState& state) const;
+  void note_overflow(const UpdateScale& scale, double loss, TrainState& state);
   void note_success(int64_t largest_cost, int64_t recovered_retries, BatchSizer& sizer);
 
   const TrainConfig& train_;

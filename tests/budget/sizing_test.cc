@@ -76,5 +76,15 @@ TEST(BatchSizer, TrimsForFrequentRetriesOnly) {
   EXPECT_EQ(sizer.size, 900);
 }
 
+TEST(PairCap, VeryShortPairsMakeMorePiecesAndTheProbeCoversThem) {
+  const int64_t cap = pair_cap({6000});
+  for (const IndexRange piece : split_evenly(std::vector<int64_t>(2900, 2), 6000, cap)) EXPECT_LE(piece.size(), cap);
+  EXPECT_EQ(split_evenly(std::vector<int64_t>(400, 15), 6000, cap).size(), 1);
+  for (const Batch& batch : hard_batches({100, 100}, {6000}, cap)) EXPECT_LE(batch.size(), cap);
+  const Batch worst = worst_batch({100, 100}, {6000}, cap);
+  EXPECT_GT(worst.size(), cap * 98 / 100);
+  EXPECT_GE(worst.labels.size(), 5999);
+}
+
 }  // namespace
 }  // namespace nmt

@@ -31,7 +31,7 @@ TEST_P(Variants, MatchesAPlainPaddedModel) {
   const Batch batch = random_batch(14, 45, 1);
   ASSERT_GT(batch.labels.size(), 256) << "the loss should run in several chunks";
   for (const bool portable : {false, true}) {
-    const auto model = random_model(GetParam(), portable ? make_portable_ops(at::kCPU) : make_ops(at::kCPU));
+    const auto model = random_model(GetParam(), portable ? make_portable_ops(at::kCPU) : best_cpu_ops());
     const PaddedReference reference(*model);
     const Tensor expected = reference.summed_loss(batch, 0.1);
     expected.backward();
@@ -39,6 +39,24 @@ TEST_P(Variants, MatchesAPlainPaddedModel) {
     EXPECT_NEAR(model->negative_log_likelihood(batch) / reference.summed_loss(batch, 0).item<double>(), 1, 1e-5);
     for (const Parameter& parameter : model->parameters().all()) {
       EXPECT_LT(relative_error(parameter.gradient, reference.gradient(parameter.name)), 1e-4) << parameter.name;
+    }
+  }
+}
+
+TEST_P(Variants, SixteenBitsGiveNearlyTheSameGradientsAndThePaddingNone) {
+  const Batch batch = random_batch(14, 45, 1);
+  const auto wide = random_model(GetParam());
+  const double loss = backpropagate(*wide, batch, {5, {0.1, 1}});
+  for (const auto& [type, tolerance] : {std::pair{at::kHalf, 0.02}, {at::kBFloat16, 0.07}}) {
+    for (const bool portable : {false, true}) {
+      const auto model = random_model(GetParam(), portable ? make_portable_ops(at::kCPU) : best_cpu_ops(), type);
+      EXPECT_NEAR(backpropagate(*model, batch, {5, {0.1, 1}}) / loss, 1, tolerance / 50);
+      EXPECT_LT(relative_error(model->parameters().gradients(), wide->parameters().gradients()), tolerance) << type;
+      const Tensor& table_gradient = model->parameters().all().front().factor_gradient;
+      EXPECT_EQ(table_gradient.size(0), 64);
+      EXPECT_FALSE(table_gradient.slice(0, kTestVocabulary).any().item<bool>());
+      const UploadedBatch uploaded(batch, model->parameters());
+      EXPECT_EQ(uploaded.source.ids.numel() % 8 + uploaded.labels.numel() % 8, 0);
     }
   }
 }
@@ -144,8 +162,9 @@ TEST_P(Variants, NoTargetPositionSeesALaterOneOrAnotherSentence) {
   batch.add(0, TokenIds{5, 6, 7}, TokenIds(70, 8));
   batch.add(1, TokenIds{9}, TokenIds{10, 11});
   const auto hidden = [&] {
-    return model->decoder().forward({model->ops(), batch.target, 5, false, &batch.source, model->encode(batch.source)},
-                                    nullptr);
+    const UploadedBatch uploaded(batch, model->parameters());
+    return model->decoder().forward(
+        {model->ops(), uploaded.target, 5, false, &uploaded.source, model->encode(batch.source)}, nullptr);
   };
   for (const int64_t changed : {1, 31, 32, 50, 70}) {
     const Tensor before = hidden();
@@ -176,18 +195,19 @@ TEST(Transformer, TheEstimateFollowsTheMeasuredPeak) {
   for (const int64_t ffn_width : {40, 150, 200}) {
     for (const std::vector<std::string>& frozen : std::vector<std::vector<std::string>>{
              {}, {"embeddings", "encoder"}, {"decoder"}, {"embeddings", "encoder", "decoder/layers"}}) {
-      for (const bool recompute : {false, true}) {
+      for (const auto& [recompute, type] :
+           {std::pair{false, at::kFloat}, {true, at::kFloat}, {false, at::kHalf}, {true, at::kHalf}}) {
         ModelConfig config = test_model_config();
         config.ffn_inner_dim = ffn_width;
         if (ffn_width == 200) config.ffn_activation = FfnActivation::kGelu;
-        const auto model = random_model(config);
+        const auto model = random_model(config, best_cpu_ops(), type);
         model->parameters().freeze(frozen);
         model->parameters().allocate_gradients();
         cpu_arena().reset_peak();
         backpropagate(*model, batch, {kWithDropout.dropout_key, kWithDropout.loss, recompute});
         const auto measured = static_cast<double>(cpu_arena().stats().peak_bytes - cpu_arena().stats().live_bytes);
         EXPECT_NEAR(static_cast<double>(model->activation_bytes(2000, recompute, at::kCPU)) / measured, 1, 0.05)
-            << ffn_width << testing::PrintToString(frozen) << recompute;
+            << ffn_width << testing::PrintToString(frozen) << recompute << type;
       }
     }
   }

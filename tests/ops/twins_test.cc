@@ -2,6 +2,7 @@
 
 #include "kernels/dispatch.h"
 #include "ops/portable_dropout.h"
+#include "support/emulated_card.h"
 #include "support/tensors.h"
 
 namespace nmt {
@@ -10,18 +11,43 @@ namespace {
 using Results = std::vector<Tensor>;
 
 constexpr Dropout kDropout{.rate = 0.3, .key = 0xfedcba9876543210U, .first_place = 77};
-constexpr std::array<int64_t, 4> kWidths = {3, 32, 45, 128};
+constexpr std::array<int64_t, 4> kWidths = {3, 32, 45, 530};
 constexpr int64_t kRows = 301;  // Enough for several threads.
 
-// Each fast kernel against its portable twin, on every instruction set that this machine has.
-class Twins : public testing::TestWithParam<const kernels::KernelSet*> {
+struct Form {
+  const kernels::KernelSet* set;  // Null for the CUDA kernels, emulated.
+  at::ScalarType type;
+};
+
+std::vector<Form> all_forms() {
+  std::vector<Form> forms;
+  for (const at::ScalarType type : {at::kFloat, at::kHalf, at::kBFloat16}) {
+    for (const kernels::KernelSet* set : kernels::available_kernel_sets()) forms.push_back({set, type});
+    forms.push_back({nullptr, type});
+  }
+  return forms;
+}
+
+// Each fast kernel against its portable twin, in every precision, on every instruction set that this machine has.
+class Twins : public testing::TestWithParam<Form> {
  protected:
+  static std::unique_ptr<Ops> fast_ops() {
+    return GetParam().set != nullptr ? make_cpu_ops(*GetParam().set) : emulated_gpu_ops();
+  }
+
   static void expect_same(const std::function<Results(Ops&)>& compute) {
-    const Results fast = compute(*make_cpu_ops(*GetParam()));
+    const Results fast = compute(*fast_ops());
     const Results portable = compute(*make_portable_ops(at::kCPU));
     ASSERT_EQ(fast.size(), portable.size());
-    for (size_t i = 0; i < fast.size(); ++i)
-      EXPECT_LT(relative_error(fast[i], portable[i]), 2e-5) << "result " << i << ", " << fast[i].sizes();
+    for (size_t i = 0; i < fast.size(); ++i) {
+      // Both round a float32 result once, so in 16 bits only a few elements differ, by one unit.
+      const double tolerance = fast[i].element_size() == 2 ? 1e-3 : 2e-5;
+      EXPECT_LT(relative_error(fast[i], portable[i]), tolerance) << "result " << i << ", " << fast[i].sizes();
+    }
+  }
+
+  static Tensor activations(at::IntArrayRef shape, uint64_t seed) {
+    return random_tensor(shape, seed).to(GetParam().type);
   }
 
   static Tensor random_ids(int64_t count, uint64_t bound, uint64_t seed) {
@@ -32,22 +58,47 @@ class Twins : public testing::TestWithParam<const kernels::KernelSet*> {
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(InstructionSets, Twins, testing::ValuesIn(kernels::available_kernel_sets()),
-                         [](const auto& set) { return std::string(set.param->name); });
+INSTANTIATE_TEST_SUITE_P(Forms, Twins, testing::ValuesIn(all_forms()), [](const auto& form) {
+  return std::string(form.param.set != nullptr ? form.param.set->name : "cuda") + "_" + c10::toString(form.param.type);
+});
 
 TEST_P(Twins, Products) {
-  for (const auto& [rows, inner, columns] :
-       {std::array<int64_t, 3>{70, 33, 45}, {1, 8, 5}, {9, 1, 4}, {6, 7, 1}, {1, 1, 1}}) {
+  // The larger ones span several blocks of rows, columns and depth.
+  for (const auto& [rows, inner, columns] : {std::array<int64_t, 3>{70, 33, 45},
+                                             {1, 8, 5},
+                                             {9, 1, 4},
+                                             {6, 7, 1},
+                                             {1, 1, 1},
+                                             {96, 64, 128},
+                                             {13, 300, 2300},
+                                             {1700, 531, 470}}) {
     for (const int transposed : {0, 1, 2, 3}) {
-      const Tensor left = transposed % 2 == 1 ? random_tensor({inner, rows}, 1).t() : random_tensor({rows, inner}, 1);
+      const Tensor left = transposed % 2 == 1 ? activations({inner, rows}, 1).t() : activations({rows, inner}, 1);
       const Tensor right =
-          transposed / 2 == 1 ? random_tensor({columns, inner}, 2).t() : random_tensor({inner, columns}, 2);
+          transposed / 2 == 1 ? activations({columns, inner}, 2).t() : activations({inner, columns}, 2);
+      const Tensor start = random_tensor({rows, columns}, 3);
       expect_same([&](Ops& ops) {
-        const Tensor sum = random_tensor({left.size(0), right.size(1)}, 3);
-        const Tensor replaced = sum.mul(NAN);
+        const Tensor sum = start.clone();
+        const Tensor replaced = sum.mul(NAN).to(left.dtype());
         ops.multiply(left, right, sum, Write::kAdd);
         ops.multiply(left, right, replaced, Write::kReplace);
         return Results{sum, replaced};
+      });
+    }
+  }
+}
+
+TEST_P(Twins, FusedLinear) {
+  for (const Dropout& dropout : {Dropout{}, kDropout}) {
+    for (const int64_t rows : {int64_t{20}, kRows}) {
+      expect_same([&](Ops& ops) {
+        const Tensor residual = random_tensor({rows, 200}, 1);
+        Results results{residual.mul(NAN), residual.mul(NAN)};
+        const Pointwise step{random_tensor({200}, 2), Activation::kRelu, dropout};
+        ops.linear(activations({rows, 90}, 3), activations({200, 90}, 4), step, {}, results[0]);
+        ops.linear(activations({rows, 90}, 3), activations({200, 90}, 4), {.bias = step.bias, .dropout = dropout},
+                   residual, results[1]);
+        return results;
       });
     }
   }
@@ -73,12 +124,12 @@ TEST_P(Twins, BiasActivationDropoutResidual) {
       for (const Dropout& dropout : {Dropout{}, kDropout}) {
         expect_same([&](Ops& ops) {
           const Pointwise step{random_tensor({width}, 1), activation, dropout};
-          const Tensor input = random_tensor({kRows, width}, 2).mul(3);
+          const Tensor input = activations({kRows, width}, 2).mul(3);
           const Tensor output = input.clone();
-          const Tensor with_residual = input.new_empty(input.sizes());
+          const Tensor with_residual = input.new_empty(input.sizes(), at::kFloat);
           ops.activate(step, output, {}, output);
           ops.activate(step, input, random_tensor({kRows, width}, 3), with_residual);
-          const Tensor gradient = random_tensor({kRows, width}, 4);
+          const Tensor gradient = activations({kRows, width}, 4);
           const Tensor bias_gradient = random_tensor({width}, 5);
           ops.activate_backward(step, activation == Activation::kRelu ? output : input, gradient, gradient,
                                 bias_gradient);
@@ -96,9 +147,9 @@ TEST_P(Twins, LayerNorm) {
         const Tensor input = random_tensor({kRows, width}, 1).mul(4).add(2);
         const Tensor gamma = random_tensor({width}, 2);
         Results results{random_tensor({kRows, width}, 3), random_tensor({width}, 4), random_tensor({width}, 5)};
-        ops.layer_norm_backward(input, gamma, random_tensor({kRows, width}, 6), results[0], write, results[1],
+        ops.layer_norm_backward(input, gamma, activations({kRows, width}, 6), results[0], write, results[1],
                                 results[2]);
-        results.push_back(ops.layer_norm(input, gamma, random_tensor({width}, 7)));
+        results.push_back(ops.layer_norm(input, gamma, random_tensor({width}, 7), GetParam().type));
         return results;
       });
     }
@@ -115,14 +166,14 @@ TEST_P(Twins, Attention) {
             AttentionLayout{queries, other_keys, 3, false, dropout}}) {
         expect_same([&](Ops& ops) {
           const auto make = [&](uint64_t seed) {
-            const auto keys_and_values = random_tensor({layout.key_offsets.back(), 6 * depth}, seed).chunk(2, 1);
-            return QueryKeyValue{random_tensor({queries.back(), 9 * depth}, seed + 1).chunk(3, 1)[1],
-                                 keys_and_values[0], keys_and_values[1]};
+            const auto keys_and_values = activations({layout.key_offsets.back(), 6 * depth}, seed).chunk(2, 1);
+            return QueryKeyValue{activations({queries.back(), 9 * depth}, seed + 1).chunk(3, 1)[1], keys_and_values[0],
+                                 keys_and_values[1]};
           };
           const QueryKeyValue input = make(1);
           const QueryKeyValue gradients = make(3);
-          ops.attention_backward(input, layout, random_tensor(input.queries.sizes(), 5), gradients);
-          return Results{ops.attention(input, layout), gradients.queries, gradients.keys, gradients.values};
+          ops.attention_backward(input, layout, {}, activations(input.queries.sizes(), 5), gradients);
+          return Results{ops.attention(input, layout).context, gradients.queries, gradients.keys, gradients.values};
         });
       }
     }
@@ -130,11 +181,11 @@ TEST_P(Twins, Attention) {
 }
 
 TEST_P(Twins, CachedAttention) {
-  for (const int64_t depth : {5, 32}) {
+  for (const int64_t depth : {5, 32, 200}) {
     expect_same([&](Ops& ops) {
       const CacheRows visible{random_ids(int64_t{40} * 21, 60, 1).view({40, 21}), random_ids(40, 21, 2).add(1)};
-      return Results{ops.cached_attention(random_tensor({40, 9 * depth}, 3).chunk(3, 1)[0],
-                                          random_tensor({60, 6 * depth}, 4), visible, 3)};
+      return Results{ops.cached_attention(activations({40, 9 * depth}, 3).chunk(3, 1)[0],
+                                          activations({60, 6 * depth}, 4), visible, 3)};
     });
   }
 }
@@ -143,11 +194,13 @@ TEST_P(Twins, CrossEntropy) {
   for (const int64_t classes : {5, 64, 1003}) {
     for (const LossOptions options : {LossOptions{0, 0}, LossOptions{0, 1}, LossOptions{0.1, 0.01}}) {
       expect_same([&](Ops& ops) {
-        const Tensor logits = random_tensor({kRows, classes}, 1).mul(10).add(100);
+        const Tensor logits = activations({kRows, classes + 5}, 1).mul(10).add(100);
         const Tensor bias_gradient = random_tensor({classes}, 2).mul(0.01);
         const Tensor loss = logits.new_ones({}, at::kDouble);
-        ops.cross_entropy(logits, random_tensor({classes}, 3), random_ids(kRows, classes, 4), options, bias_gradient,
-                          loss);
+        ops.cross_entropy(logits, random_tensor({classes}, 3), random_ids(kRows, classes + 1, 4).sub(1), options,
+                          bias_gradient, loss);
+        if (logits.element_size() == 2 && GetParam().set == nullptr)
+          return Results{loss, logits};  // It sums rounded gradients.
         return options.gradient_scale == 0 ? Results{loss, bias_gradient} : Results{loss, bias_gradient, logits};
       });
     }
@@ -159,7 +212,7 @@ TEST_P(Twins, TopTokens) {
     const auto top = [&](const std::unique_ptr<Ops>& ops) {
       return ops->top_tokens(random_tensor({40, classes}, 1).mul(3), random_tensor({classes}, 2), 7);
     };
-    const TopTokens fast = top(make_cpu_ops(*GetParam()));
+    const TopTokens fast = top(fast_ops());
     const TopTokens portable = top(make_portable_ops(at::kCPU));
     EXPECT_EQ(fast.ids, portable.ids);
     EXPECT_THAT(fast.log_probabilities, testing::Pointwise(testing::FloatNear(1e-5), portable.log_probabilities));
@@ -171,8 +224,9 @@ TEST_P(Twins, AdamAndNorm) {
   expect_same([&](Ops& ops) {
     const AdamBuffers buffers{random_tensor({kCount}, 1), random_tensor({kCount}, 2), random_tensor({kCount}, 3),
                               random_tensor({kCount}, 4).square()};
-    const Tensor squares = buffers.weights.new_full({}, ops.sum_of_squares(buffers.gradients));
-    ops.adam(buffers, {0.5, 0.9, 0.98, 1e-3, 0.1, 1.2});
+    const Tensor squares = buffers.weights.new_empty({}, at::kDouble);
+    ops.sum_of_squares(buffers.gradients, squares);
+    ops.adam({&buffers, 1}, {2, 0.1, 0.9, 0.98, 1e-3, 0.3}, {squares, 0.5, 20});
     EXPECT_FALSE(buffers.gradients.any().item<bool>());
     return Results{squares, buffers.weights, buffers.first_moments, buffers.second_moments};
   });

@@ -43,6 +43,17 @@ TEST(Schedule, HonoursEpochsOffsetsAndFloors) {
   EXPECT_DOUBLE_EQ(schedule.rate(1'000'000, 0), 0.5);
 }
 
+// Returns the gradients' norm.
+double take_step(Adam& adam, const Transformer& model, double learning_rate) {
+  const Tensor& gradients = model.parameters().gradients();
+  const StepGate gate = adam.gate(gradients.new_empty({}, at::kDouble), 1);
+  model.ops().sum_of_squares(gradients, gate.sum_of_squares);
+  adam.step(model.ops(), learning_rate, gate);
+  const auto sum = gate.sum_of_squares.item<double>();
+  if (!gate.skips(sum)) adam.count_step();
+  return gate.norm(sum);
+}
+
 TEST(Adam, MatchesThePaperWithClipping) {
   const auto model = random_model(test_model_config());
   const Parameters& parameters = model->parameters();
@@ -56,7 +67,7 @@ TEST(Adam, MatchesThePaperWithClipping) {
     const Tensor gradient = random_tensor(start.sizes(), step).mul(step % 2 == 0 ? 1 : 1e-3);
     const auto norm = gradient.to(at::kDouble).norm().item<double>();
     parameters.gradients().copy_(gradient);
-    EXPECT_NEAR(adam.step(model->ops(), 0.01) / norm, 1, 1e-5);
+    EXPECT_NEAR(take_step(adam, *model, 0.01) / norm, 1, 1e-5);
     gradient.mul_(std::min(1.0, 5 / norm));
     first.mul_(0.8).add_(gradient, 0.2);
     second.mul_(0.95).add_(gradient.square(), 0.05);
@@ -65,15 +76,15 @@ TEST(Adam, MatchesThePaperWithClipping) {
   EXPECT_LT(relative_error(parameters.weights().sub(start), moved), 1e-4);
 }
 
-TEST(Adam, ASkippedOrNonFiniteStepOnlyClearsTheGradients) {
+TEST(Adam, ANonFiniteStepOnlyClearsTheGradients) {
   const auto model = random_model(test_model_config());
   Adam adam({}, model->parameters());
   adam.match_frozen_groups();
   const Tensor start = model->parameters().weights().clone();
   model->parameters().gradients().fill_(1);
-  adam.step(model->ops(), std::nullopt);
+
   model->parameters().gradients()[7].fill_(INFINITY);
-  adam.step(model->ops(), 0.1);
+  take_step(adam, *model, 0.1);
   EXPECT_TRUE(model->parameters().weights().equal(start));
   EXPECT_FALSE(model->parameters().gradients().any().item<bool>());
   for (const auto& [group, state] : adam.state())
@@ -91,7 +102,7 @@ TEST(Adam, AGroupUnfrozenLateTakesAnOrdinaryFirstStep) {
     const Tensor before = parameters.groups().front().weights.clone();
     for (int step = 0; step < steps; ++step) {
       parameters.gradients().fill_(1);
-      adam.step(model->ops(), 0.01);
+      take_step(adam, *model, 0.01);
     }
     return before.sub(parameters.groups().front().weights).mean().item<double>();
   };

@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "data/batch.h"
 #include "model/transformer.h"
+#include "ops/selection.h"
 
 namespace nmt {
 
@@ -45,16 +46,19 @@ inline ModelConfig test_model_config() {
   return {.encoder_layers = 2, .decoder_layers = 2, .num_units = 36, .num_heads = 3, .ffn_inner_dim = 50};
 }
 
+inline std::unique_ptr<Ops> best_cpu_ops() { return make_cpu_ops(*cpu_kernels()); }
+
 // Biases and norms are random too: their usual zeros and ones would hide mistakes.
-inline std::unique_ptr<Transformer> random_model(const ModelConfig& config,
-                                                 std::unique_ptr<Ops> ops = make_ops(at::kCPU)) {
-  auto model = std::make_unique<Transformer>(config, kTestVocabulary, kTestVocabulary);
+inline std::unique_ptr<Transformer> random_model(const ModelConfig& config, std::unique_ptr<Ops> ops = best_cpu_ops(),
+                                                 at::ScalarType type = at::kFloat) {
+  auto model = std::make_unique<Transformer>(config, kTestVocabulary, kTestVocabulary, type);
   model->allocate(at::kCPU, std::move(ops));
   model->parameters().initialize(1);
   for (const Parameter& parameter : model->parameters().all()) {
     if (parameter.shape.size() == 1)
       parameter.value.add_(random_tensor(parameter.shape, derive_key(2, parameter.name)), 0.2);
   }
+  model->parameters().refresh_factors();
   model->parameters().allocate_gradients();
   return model;
 }
@@ -62,7 +66,7 @@ inline std::unique_ptr<Transformer> random_model(const ModelConfig& config,
 // Adds to the model's gradients, and returns the summed loss.
 inline double backpropagate(const Transformer& model, const Batch& batch, const TrainingOptions& options) {
   const Tensor loss = model.parameters().weights().new_zeros({}, at::kDouble);
-  model.backward(batch, options, model.forward(batch, options, loss));
+  model.backward(options, model.forward(batch, options, loss));
   return loss.item<double>();
 }
 

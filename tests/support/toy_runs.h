@@ -106,7 +106,7 @@ eval: {{save_eval_predictions: true}}
     cpu_arena().set_limit(cpu_arena().default_limit());
     const Checkpoint checkpoint = open_checkpoint(folder(run));
     Transformer model(model_from_yaml(saved(run, kModelConfigFile)), kTestVocabulary + 1, kTestVocabulary + 1);
-    model.allocate(at::kCPU, make_ops(at::kCPU));
+    model.allocate(at::kCPU, best_cpu_ops());
     load_weights(checkpoint, model.parameters());
     std::vector<Tensor> chosen;
     for (const Parameter& parameter : model.parameters().all()) {

@@ -83,8 +83,8 @@ TEST_F(Recovery, AnyOneFailedAllocationLeavesTheCleanRunsWeights) {
     for (int64_t step = 1; step <= 3; ++step) {
       const Batch batch = updates.next().batch;
       learner.accumulate(batch.slice({0, batch.size() - (step == 2 ? dropped : 0)}),
-                         derive_key(derive_key(kDefaultSeed, "dropout"), step), std::ssize(batch.labels), false);
-      learner.step(0.002);
+                         derive_key(derive_key(kDefaultSeed, "dropout"), step), {std::ssize(batch.labels)}, false);
+      learner.step(0.002, {});
     }
     TrainState state{.step = 3 + dropped};
     save_checkpoint(folder("by hand"), learner, inputs.model.codec, state);
@@ -95,8 +95,9 @@ TEST_F(Recovery, AnyOneFailedAllocationLeavesTheCleanRunsWeights) {
 
 TEST_F(Recovery, TheOptimizerStepAndSavingAllocateNoTensorMemory) {
   std::map<std::string, int> allocations;
-  train_failing("run", {"params.optimizer_params.global_clipnorm=0.1", "train.save_checkpoints_steps=2"},
-                [&](int64_t, const std::string& phase) { return ++allocations[phase] < 0; });
+  train_failing(
+      "run", {"params.optimizer_params.global_clipnorm=0.1", "train={save_checkpoints_steps: 2, precision: float16}"},
+      [&](int64_t, const std::string& phase) { return ++allocations[phase] < 0; });
   EXPECT_GT(allocations["backward"], 0);
   EXPECT_EQ(allocations["optimizer"], 0);
   EXPECT_EQ(allocations["save"], 0);

@@ -1,5 +1,5 @@
 #include "kernels/isa/entry_points.h"
-#include "kernels/isa/vector.h"
+#include "kernels/isa/storage.h"
 
 namespace nmt::kernels::NMT_ISA {
 namespace {
@@ -39,14 +39,13 @@ Floats smooth_slope(Floats x) {
 template <Activation Kind>
 void forward(const Activate job) {
   for (int64_t row = 0; row < job.rows; ++row) {
-    const RowDropout dropout(job.dropout, row);
+    const auto dropout = DropoutLanes::along_row(job.dropout, row, job.first_column);
     for_each_vector(job.width, [&](int64_t column, auto lanes) {
-      const int64_t at = row * job.width + column;
-      Floats value = lanes.load(job.input + at);
+      Floats value = lanes.load(job.input, row, column);
       if (job.bias != nullptr) value += lanes.load(job.bias + column);
       value = apply<Kind>(value) * dropout.factors(column);
-      if (job.residual != nullptr) value += lanes.load(job.residual + at);
-      lanes.store(job.output + at, value);
+      if (job.residual.data != nullptr) value += lanes.load(job.residual, row, column);
+      lanes.store(job.output, row, column, value);
     });
   }
 }
@@ -54,21 +53,20 @@ void forward(const Activate job) {
 template <Activation Kind>
 void backward(const ActivateBackward job) {
   for (int64_t row = 0; row < job.rows; ++row) {
-    const RowDropout dropout(job.dropout, row);
+    const auto dropout = DropoutLanes::along_row(job.dropout, row);
     for_each_vector(job.width, [&](int64_t column, auto lanes) {
-      const int64_t at = row * job.width + column;
-      Floats gradient = lanes.load(job.output_gradient + at);
+      Floats gradient = lanes.load(job.output_gradient, row, column);
       if constexpr (Kind == Activation::kRelu) {
         // The output is zero wherever ReLU or dropout blocked it, so the mask needn't be made again.
-        gradient = lanes.load(job.saved + at) > 0.0F ? gradient * job.dropout.scale : Floats{};
+        gradient = lanes.load(job.saved, row, column) > 0.0F ? gradient * job.dropout.scale : Floats{};
       } else {
         gradient *= dropout.factors(column);
       }
       if constexpr (Kind == Activation::kGelu || Kind == Activation::kSwish) {
         const Floats bias = job.bias != nullptr ? lanes.load(job.bias + column) : Floats{};
-        gradient *= smooth_slope<Kind>(lanes.load(job.saved + at) + bias);
+        gradient *= smooth_slope<Kind>(lanes.load(job.saved, row, column) + bias);
       }
-      if (job.input_gradient != nullptr) lanes.store(job.input_gradient + at, gradient);
+      if (job.input_gradient.data != nullptr) lanes.store(job.input_gradient, row, column, gradient);
       if (job.bias_gradient != nullptr)
         lanes.store(job.bias_gradient + column, lanes.load(job.bias_gradient + column) + gradient);
     });

@@ -1,162 +1,178 @@
 #include "kernels/isa/entry_points.h"
 #include "kernels/isa/small_product.h"
 
-// Queries go in blocks, and backward computes a block's probabilities again, so no attention matrix is ever kept.
+// Queries go in blocks of one vector, each query in a lane, so softmax needs no sum across lanes. Backward computes a
+// block's probabilities again, so no attention matrix is ever kept.
 namespace nmt::kernels::NMT_ISA {
 namespace {
 
 float score_scale(int64_t depth) { return 1 / __builtin_sqrtf(static_cast<float>(depth)); }
 
-// Softmax of scale * row[0, visible), in place. The rest of the row, up to `padded`, becomes zero.
-void softmax(float* row, int64_t visible, int64_t padded, float scale) {
-  const auto load = [&](int64_t at) {
-    return FirstLanes{visible - at}.or_else(AllLanes::load(row + at) * scale, kLowest);
-  };
-  Floats top = splat(kLowest);
-  for (int64_t at = 0; at < visible; at += kLanes) top = larger(top, load(at));
-  const float maximum = max_of(top);
-  Floats total{};
-  for (int64_t at = 0; at < visible; at += kLanes) {
-    const Floats weight = exp_of_negative(load(at) - maximum);
-    total += weight;
-    AllLanes::store(row + at, weight);
-  }
-  const float inverse = 1 / sum_of(total);
-  for (int64_t at = 0; at < padded; at += kLanes) {
-    AllLanes::store(row + at, at < visible ? AllLanes::load(row + at) * inverse : Floats{});
-  }
-}
-
-// A head's scratch space. Every row has one column for each key, padded to whole vectors.
-struct Workspace {
-  explicit Workspace(const AttentionHead& head)
-      : stride(round_up_to_lanes(head.key_count)),
-        keys(head.scratch),
-        values(keys + head.depth * stride),
-        weights(values + head.depth * stride),
-        score_gradients(weights + kAttentionQueryBlock * stride) {}
-
+struct FloatRows {
+  float* data;
   int64_t stride;
-  float* keys;             // [depth, stride]
-  float* values;           // [depth, stride]
-  float* weights;          // [block, stride]
-  float* score_gradients;  // [block, stride]
 };
 
-struct QueryBlock {
-  QueryBlock(const AttentionHead& head, int64_t first_query)
-      : first(first_query),
-        rows(smaller(kAttentionQueryBlock, head.query_count - first)),
-        keys(head.causal ? first + rows : head.key_count),
-        padded_keys(round_up_to_lanes(keys)) {}
+void copy_rows(const Matrix from, const Matrix to, int64_t rows, int64_t width) {
+  for (int64_t row = 0; row < rows; ++row)
+    for_each_vector(width, [&](int64_t at, auto lanes) { lanes.store(to, row, at, lanes.load(from, row, at)); });
+}
 
-  int64_t first;
-  int64_t rows;
-  int64_t keys;  // Those that any of its queries sees.
-  int64_t padded_keys;
+// One head of a sentence, and its scratch space.
+class Head {
+ public:
+  Head(const Attention& job, int64_t number)
+      : job_(job),
+        number_(static_cast<uint32_t>(number)),
+        column_(number * job.depth),
+        padded_depth_(round_up_to_lanes(job.depth)),
+        free_(job.scratch),
+        keys_(widened(job.keys, 0, job.key_count, take(job.key_count * padded_depth_))),
+        values_(widened(job.values, 0, job.key_count, take(job.key_count * padded_depth_))),
+        query_copy_(take(kLanes * padded_depth_)),
+        transposed_(take(kLanes * padded_depth_)),
+        weights_(take(kLanes * job.key_count)) {}
+
+  void forward(const Matrix& context) {
+    for (int64_t first = 0; first < job_.query_count; first += kLanes) {
+      start_block(first);
+      for (int64_t key = 0; key < visible_ && job_.dropout.threshold != 0; ++key)
+        kAll.store(weights_ + key * kLanes, kAll.load(weights_ + key * kLanes) * dropout_.factors(key));
+      sum_over_keys(weights_, values_, part_of(context, first, column_));
+    }
+  }
+
+  void backward(const AttentionGradients& gradients) {
+    float* const context_copy = take(kLanes * padded_depth_);
+    float* const score_gradients = take(kLanes * job_.key_count);
+    // Several blocks add up their key and value gradients in float32.
+    const bool sums_aside = job_.query_count > kLanes && gradients.keys.type != Type::kFloat32;
+    const auto sums_for = [&](const Matrix& gradient) {
+      return sums_aside ? Matrix{take(job_.key_count * padded_depth_), padded_depth_} : part_of(gradient, 0, column_);
+    };
+    const Matrix key_sums = sums_for(gradients.keys);
+    const Matrix value_sums = sums_for(gradients.values);
+    // The last block sees every key, so it goes first and writes the sums that the others add to.
+    const int64_t last = (job_.query_count - 1) / kLanes * kLanes;
+    for (int64_t first = last; first >= 0; first -= kLanes) {
+      start_block(first);
+      const FloatRows context_gradient = widened(gradients.context, first, rows_, context_copy);
+      dot_with_block(values_, context_gradient, score_gradients);
+      softmax_backward(score_gradients);
+      sum_over_keys(score_gradients, keys_, part_of(gradients.queries, first, column_));
+      sum_over_queries(score_gradients, queries_, key_sums, first != last);
+      sum_over_queries(weights_, context_gradient, value_sums, first != last);
+    }
+    if (!sums_aside) return;
+    copy_rows(key_sums, part_of(gradients.keys, 0, column_), job_.key_count, job_.depth);
+    copy_rows(value_sums, part_of(gradients.values, 0, column_), job_.key_count, job_.depth);
+  }
+
+ private:
+  float* take(int64_t floats) { return (free_ += floats) - floats; }
+
+  // This head's part of some rows, in float32: where they are, or copied to `space`.
+  FloatRows widened(const Matrix& matrix, int64_t first, int64_t rows, float* space) const {
+    const Matrix part = part_of(matrix, first, column_);
+    if (matrix.type == Type::kFloat32) return {static_cast<float*>(part.data), part.stride};
+    copy_rows(part, {space, padded_depth_}, rows, job_.depth);
+    return {space, padded_depth_};
+  }
+
+  // result[key, query] = by_key[key] . block[query]
+  void dot_with_block(FloatRows by_key, FloatRows block, float* result) const {
+    const int64_t rows = rows_;
+    float* const transposed = transposed_;
+    for_each_vector(job_.depth, [&](int64_t at, auto lanes) {
+      Floats square[kLanes];
+#pragma GCC unroll 16
+      for (int64_t row = 0; row < kLanes; ++row)
+        square[row] = row < rows ? lanes.load(block.data + row * block.stride + at) : Floats{};
+      transpose(square);
+#pragma GCC unroll 16
+      for (int64_t d = 0; d < kLanes; ++d) kAll.store(transposed + (at + d) * kLanes, square[d]);
+    });
+    multiply(
+        {by_key.data, by_key.stride, 1, transposed, kLanes, {result, kLanes}, visible_, kLanes, job_.depth, false});
+  }
+
+  void sum_over_keys(const float* factors, FloatRows by_key, const Matrix& result) const {
+    multiply({factors, 1, kLanes, by_key.data, by_key.stride, result, rows_, job_.depth, visible_, false});
+  }
+
+  void sum_over_queries(const float* factors, FloatRows block, const Matrix& result, bool accumulate) const {
+    multiply({factors, kLanes, 1, block.data, block.stride, result, visible_, job_.depth, rows_, accumulate});
+  }
+
+  // Leaves the block's probabilities in weights_.
+  void start_block(int64_t first) {
+    rows_ = smaller(kLanes, job_.query_count - first);
+    visible_ = job_.causal ? first + rows_ : job_.key_count;
+    dropout_ = DropoutLanes::down_rows(job_.dropout, first, number_ << kHeadShift);
+    queries_ = widened(job_.queries, first, rows_, query_copy_);
+    dot_with_block(keys_, queries_, weights_);
+    float* const weights = weights_;
+    const int64_t end = visible_ * kLanes;
+    for (int64_t later = 1; later < rows_ && job_.causal; ++later) {
+      float* scores = weights + (first + later) * kLanes;
+      kAll.store(scores, lane_numbers() < static_cast<uint32_t>(later) ? splat(kLowest) : kAll.load(scores));
+    }
+    Floats top = splat(kLowest);
+    for (int64_t at = 0; at < end; at += kLanes) top = larger(top, kAll.load(weights + at));
+    const float scale = score_scale(job_.depth);
+    Floats total{};
+    for (int64_t at = 0; at < end; at += kLanes) {
+      const Floats weight = exp_of_negative((kAll.load(weights + at) - top) * scale);
+      total += weight;
+      kAll.store(weights + at, weight);
+    }
+    const Floats inverse = 1.0F / total;
+    for (int64_t at = 0; at < end; at += kLanes) kAll.store(weights + at, kAll.load(weights + at) * inverse);
+  }
+
+  // Turns the gradients of the dropped-out weights into those of the scores, and applies dropout to the weights.
+  void softmax_backward(float* gradients) const {
+    float* const weights = weights_;
+    const DropoutLanes dropout = dropout_;
+    const int64_t visible = visible_;
+    Floats mean{};
+    for (int64_t key = 0, at = 0; key < visible; ++key, at += kLanes)
+      mean += kAll.load(weights + at) * dropout.factors(key) * kAll.load(gradients + at);
+    const float scale = score_scale(job_.depth);
+    for (int64_t key = 0, at = 0; key < visible; ++key, at += kLanes) {
+      const Floats probabilities = kAll.load(weights + at);
+      const Floats dropped = probabilities * dropout.factors(key);
+      kAll.store(gradients + at, (dropped * kAll.load(gradients + at) - probabilities * mean) * scale);
+      kAll.store(weights + at, dropped);
+    }
+  }
+
+  const Attention& job_;
+  uint32_t number_;
+  int64_t column_;
+  int64_t padded_depth_;
+  float* free_;
+  FloatRows keys_;
+  FloatRows values_;
+  float* query_copy_;
+  float* transposed_;  // [depth, lanes]
+  float* weights_;     // [keys, lanes]
+
+  // The block of queries in hand.
+  int64_t rows_ = 0;
+  int64_t visible_ = 0;  // The keys that any of them sees.
+  FloatRows queries_{};
+  DropoutLanes dropout_ = DropoutLanes::along_row({}, 0);
 };
-
-void transpose(const AttentionHead& head, const float* from, float* to, int64_t stride) {
-  const int64_t depth = head.depth;
-  for (int64_t d = 0; d < depth; ++d) AllLanes::store(to + (d + 1) * stride - kLanes, Floats{});
-  for (int64_t key = 0; key < head.key_count; ++key) {
-    const float* row = from + key * head.key_value_stride;
-#pragma GCC unroll 8
-    for (int64_t d = 0; d < depth; ++d) to[d * stride + key] = row[d];
-  }
-}
-
-void compute_probabilities(const AttentionHead& head, const Workspace& space, const QueryBlock& block) {
-  multiply({head.queries + block.first * head.query_stride, head.query_stride, 1, space.keys, space.stride,
-            space.weights, space.stride, block.rows, block.padded_keys, head.depth, false});
-  const float scale = score_scale(head.depth);
-  for (int64_t row = 0; row < block.rows; ++row) {
-    softmax(space.weights + row * space.stride, head.causal ? block.first + row + 1 : block.keys, block.padded_keys,
-            scale);
-  }
-}
-
-// Turns one row of gradients of the dropped-out weights into those of the scores, and applies dropout to the weights.
-void softmax_backward(float* weights, float* gradients, int64_t padded, const RowDropout& dropout, float scale) {
-  Floats weighted{};
-  for (int64_t at = 0; at < padded; at += kLanes) {
-    weighted += AllLanes::load(weights + at) * dropout.factors(at) * AllLanes::load(gradients + at);
-  }
-  const float mean = sum_of(weighted);
-  for (int64_t at = 0; at < padded; at += kLanes) {
-    const Floats probabilities = AllLanes::load(weights + at);
-    const Floats dropped = probabilities * dropout.factors(at);
-    AllLanes::store(gradients + at, (dropped * AllLanes::load(gradients + at) - probabilities * mean) * scale);
-    AllLanes::store(weights + at, dropped);
-  }
-}
 
 }  // namespace
 
-void attention(const AttentionHead& head, float* context) {
-  const Workspace space(head);
-  transpose(head, head.keys, space.keys, space.stride);
-  for (int64_t first = 0; first < head.query_count; first += kAttentionQueryBlock) {
-    const QueryBlock block(head, first);
-    compute_probabilities(head, space, block);
-    for (int64_t row = 0; row < block.rows && head.dropout.threshold != 0; ++row) {
-      const RowDropout dropout(head.dropout, first + row, head.head << kHeadShift);
-      float* weights = space.weights + row * space.stride;
-      for (int64_t at = 0; at < block.padded_keys; at += kLanes) {
-        AllLanes::store(weights + at, AllLanes::load(weights + at) * dropout.factors(at));
-      }
-    }
-    multiply({space.weights, space.stride, 1, head.values, head.key_value_stride, context + first * head.context_stride,
-              head.context_stride, block.rows, head.depth, block.keys, false});
-  }
+void attention(const Attention& job, const Matrix& context) {
+  for (int64_t head = 0; head < job.heads; ++head) Head(job, head).forward(context);
 }
 
-void attention_backward(const AttentionHead& head, const AttentionGradients& gradients) {
-  const Workspace space(head);
-  transpose(head, head.keys, space.keys, space.stride);
-  transpose(head, head.values, space.values, space.stride);
-  const float scale = score_scale(head.depth);
-  // The last block sees every key, so it goes first and writes the key and value gradients that the others add to.
-  const int64_t last = (head.query_count - 1) / kAttentionQueryBlock * kAttentionQueryBlock;
-  for (int64_t first = last; first >= 0; first -= kAttentionQueryBlock) {
-    const QueryBlock block(head, first);
-    const float* context_gradient = gradients.context + first * head.context_stride;
-    compute_probabilities(head, space, block);
-    multiply({context_gradient, head.context_stride, 1, space.values, space.stride, space.score_gradients, space.stride,
-              block.rows, block.padded_keys, head.depth, false});
-    for (int64_t row = 0; row < block.rows; ++row) {
-      softmax_backward(space.weights + row * space.stride, space.score_gradients + row * space.stride,
-                       block.padded_keys, RowDropout(head.dropout, first + row, head.head << kHeadShift), scale);
-    }
-    multiply({space.score_gradients, space.stride, 1, head.keys, head.key_value_stride,
-              gradients.queries + first * head.query_stride, head.query_stride, block.rows, head.depth, block.keys,
-              false});
-    multiply({space.score_gradients, 1, space.stride, head.queries + first * head.query_stride, head.query_stride,
-              gradients.keys, head.key_value_stride, block.keys, head.depth, block.rows, first != last});
-    multiply({space.weights, 1, space.stride, context_gradient, head.context_stride, gradients.values,
-              head.key_value_stride, block.keys, head.depth, block.rows, first != last});
-  }
-}
-
-void cached_attention(const CachedAttention& job) {
-  const int64_t width = job.heads * job.depth;
-  const auto cached = [&](int64_t key) { return job.cache + 2 * width * job.cache_rows[key]; };
-  for (int64_t start = 0; start < width; start += job.depth) {
-    for (int64_t key = 0; key < job.key_count; ++key) {
-      Floats dot{};
-      for_each_vector(job.depth, [&](int64_t d, auto lanes) {
-        dot += lanes.load(job.query + start + d) * lanes.load(cached(key) + start + d);
-      });
-      job.scratch[key] = sum_of(dot);
-    }
-    softmax(job.scratch, job.key_count, round_up_to_lanes(job.key_count), score_scale(job.depth));
-    for_each_vector(job.depth, [&](int64_t d, auto lanes) {
-      Floats sum{};
-      for (int64_t key = 0; key < job.key_count; ++key)
-        sum += job.scratch[key] * lanes.load(cached(key) + width + start + d);
-      lanes.store(job.context + start + d, sum);
-    });
-  }
+void attention_backward(const Attention& job, const AttentionGradients& gradients) {
+  for (int64_t head = 0; head < job.heads; ++head) Head(job, head).backward(gradients);
 }
 
 }  // namespace nmt::kernels::NMT_ISA

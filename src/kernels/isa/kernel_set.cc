@@ -1,9 +1,12 @@
 #include "kernels/isa/entry_points.h"
+#include "kernels/isa/storage.h"
 
 namespace nmt::kernels::NMT_ISA {
 
 extern constexpr KernelSet kKernelSet = {
     .name = NMT_ISA_NAME,
+    .multiplies_bfloat16 = kMultipliesBfloat16,
+    .product = product,
     .activate = activate,
     .activate_backward = activate_backward,
     .layer_norm = layer_norm,
@@ -15,7 +18,7 @@ extern constexpr KernelSet kKernelSet = {
     .top_log_probabilities = top_log_probabilities,
     .adam = adam,
     .sum_of_squares = sum_of_squares,
-    .add_scaled = add_scaled,
+    .combine = combine,
 };
 
 }  // namespace nmt::kernels::NMT_ISA

@@ -1,5 +1,5 @@
 #include "kernels/isa/entry_points.h"
-#include "kernels/isa/vector.h"
+#include "kernels/isa/storage.h"
 
 namespace nmt::kernels::NMT_ISA {
 namespace {
@@ -25,40 +25,40 @@ RowStatistics measure(const float* row, int64_t width) {
 
 }  // namespace
 
-void layer_norm(const LayerNorm& job) {
-  for (int64_t start = 0; start < job.rows * job.width; start += job.width) {
-    const float* input = job.input + start;
+void layer_norm(const LayerNorm& norm) {
+  const LayerNorm job = norm;
+  for (int64_t row = 0; row < job.rows; ++row) {
+    const float* input = job.input + row * job.width;
     const RowStatistics statistics = measure(input, job.width);
     for_each_vector(job.width, [&](int64_t column, auto lanes) {
       const Floats normalized = statistics.normalize(lanes.load(input + column));
-      lanes.store(job.output + start + column,
-                  normalized * lanes.load(job.gamma + column) + lanes.load(job.beta + column));
+      lanes.store(job.output, row, column, normalized * lanes.load(job.gamma + column) + lanes.load(job.beta + column));
     });
   }
 }
 
-void layer_norm_backward(const LayerNormBackward& job) {
-  float* gamma_gradient = job.gamma_beta_gradient;
-  float* beta_gradient = job.gamma_beta_gradient + job.width;
-  for (int64_t start = 0; start < job.rows * job.width; start += job.width) {
+void layer_norm_backward(const LayerNormBackward& norm) {
+  const LayerNormBackward job = norm;
+  for (int64_t row = 0; row < job.rows; ++row) {
+    const int64_t start = row * job.width;
     const float* input = job.input + start;
-    const float* output_gradient = job.output_gradient + start;
     const RowStatistics statistics = measure(input, job.width);
     Floats sum{};
     Floats sum_along_input{};
     for_each_vector(job.width, [&](int64_t column, auto lanes) {
-      const Floats gradient = lanes.load(output_gradient + column);
+      const Floats gradient = lanes.load(job.output_gradient, row, column);
       const Floats along_input = gradient * statistics.normalize(lanes.load(input + column));
       const Floats gamma = lanes.load(job.gamma + column);
       sum += gradient * gamma;
       sum_along_input += along_input * gamma;
-      lanes.store(gamma_gradient + column, lanes.load(gamma_gradient + column) + along_input);
-      lanes.store(beta_gradient + column, lanes.load(beta_gradient + column) + gradient);
+      if (job.gamma_gradient == nullptr) return;
+      lanes.store(job.gamma_gradient + column, lanes.load(job.gamma_gradient + column) + along_input);
+      lanes.store(job.beta_gradient + column, lanes.load(job.beta_gradient + column) + gradient);
     });
     const float mean = sum_of(sum) / static_cast<float>(job.width);
     const float mean_along_input = sum_of(sum_along_input) / static_cast<float>(job.width);
     for_each_vector(job.width, [&](int64_t column, auto lanes) {
-      const Floats scaled = lanes.load(output_gradient + column) * lanes.load(job.gamma + column);
+      const Floats scaled = lanes.load(job.output_gradient, row, column) * lanes.load(job.gamma + column);
       const Floats normalized = statistics.normalize(lanes.load(input + column));
       Floats gradient = (scaled - mean - normalized * mean_along_input) * statistics.inverse_deviation;
       if (job.addend != nullptr) gradient += lanes.load(job.addend + start + column);

@@ -1,5 +1,5 @@
 #include "kernels/isa/entry_points.h"
-#include "kernels/isa/vector.h"
+#include "kernels/isa/storage.h"
 
 namespace nmt::kernels::NMT_ISA {
 namespace {
@@ -9,16 +9,21 @@ struct BiasedRow {
   float sum;
 };
 
-BiasedRow add_bias(float* logits, const float* bias, int64_t classes) {
+BiasedRow add_bias(const Matrix logits, const float* bias, float* biased, int64_t classes) {
   Floats top = splat(kLowest);
   Floats sum{};
   for_each_vector(classes, [&](int64_t at, auto lanes) {
-    const Floats value = lanes.load(logits + at) + lanes.load(bias + at);
-    lanes.store(logits + at, value);
+    const Floats value = lanes.load(logits, 0, at) + lanes.load(bias + at);
+    lanes.store(biased + at, value);
     top = larger(top, lanes.or_else(value, kLowest));
     sum += value;
   });
   return {max_of(top), sum_of(sum)};
+}
+
+void clear(const Matrix row, int64_t first_column) {
+  for_each_vector(row.stride - first_column,
+                  [&](int64_t at, auto lanes) { lanes.store(row, 0, first_column + at, Floats{}); });
 }
 
 // Replaces each logit by exp(logit - maximum), and returns their sum.
@@ -34,35 +39,38 @@ float exponentiate(float* logits, float maximum, int64_t classes) {
 
 }  // namespace
 
-double cross_entropy(const CrossEntropy& job) {
+void cross_entropy(const CrossEntropy& loss) {
+  const CrossEntropy job = loss;
   // The label's target probability is 1 - smoothing; every other class gets an equal part of the rest.
   const float other_share = job.smoothing / static_cast<float>(job.classes - 1);
   const float label_extra = 1 - job.smoothing - other_share;
-  float* const bias_gradient = job.bias_gradient;
-  double loss = 0;
+  double sum = 0;
   for (int64_t row = 0; row < job.rows; ++row) {
-    float* logits = job.logits + row * job.classes;
+    const Matrix logits = part_of(job.logits, row, 0);
     const int32_t label = job.labels[row];
-    const BiasedRow biased = add_bias(logits, job.bias, job.classes);
-    const float label_logit = logits[label];
-    const float total = exponentiate(logits, biased.maximum, job.classes);
-    loss += biased.maximum + __builtin_logf(total) - label_extra * label_logit - other_share * biased.sum;
+    if (job.gradient_scale != 0) clear(logits, label < 0 ? 0 : job.classes);
+    if (label < 0) continue;
+    const BiasedRow biased = add_bias(logits, job.bias, job.scratch, job.classes);
+    const float label_logit = job.scratch[label];
+    const float total = exponentiate(job.scratch, biased.maximum, job.classes);
+    sum += biased.maximum + __builtin_logf(total) - label_extra * label_logit - other_share * biased.sum;
     if (job.gradient_scale == 0) continue;
 
     const float factor = job.gradient_scale / total;
     const float offset = job.gradient_scale * other_share;
-    logits[label] -= label_extra * total;
+    job.scratch[label] -= label_extra * total;
     for_each_vector(job.classes, [&](int64_t at, auto lanes) {
-      const Floats gradient = lanes.load(logits + at) * factor - offset;
-      lanes.store(logits + at, gradient);
-      if (bias_gradient != nullptr) lanes.store(bias_gradient + at, lanes.load(bias_gradient + at) + gradient);
+      const Floats gradient = lanes.load(job.scratch + at) * factor - offset;
+      lanes.store(logits, 0, at, gradient);
+      if (job.bias_gradient != nullptr)
+        lanes.store(job.bias_gradient + at, lanes.load(job.bias_gradient + at) + gradient);
     });
   }
-  return loss;
+  *job.loss += sum;
 }
 
 void top_log_probabilities(const TopLogProbabilities& job) {
-  const float maximum = add_bias(job.logits, job.bias, job.classes).maximum;
+  const float maximum = add_bias({job.logits}, job.bias, job.logits, job.classes).maximum;
   float* best = job.log_probabilities;
   const int64_t last = job.count - 1;
   for (int64_t rank = 0; rank <= last; ++rank) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/isa/vector.h"
+#include "kernels/isa/storage.h"
 
 // Matrix products of a sentence's size, for which a library call would cost more than the arithmetic.
 namespace nmt::kernels::NMT_ISA {
@@ -12,8 +12,7 @@ struct SmallProduct {
   int64_t left_depth_stride;
   const float* right;
   int64_t right_stride;
-  float* result;
-  int64_t result_stride;
+  Matrix result;
   int64_t rows;
   int64_t columns;
   int64_t depth;
@@ -21,45 +20,47 @@ struct SmallProduct {
 };
 
 // One tile, held in registers.
-template <int Rows, int Vectors, typename Lanes>
-inline void multiply_tile(const SmallProduct& product, int64_t row, int64_t column, Lanes lanes) {
+template <int Rows, int Vectors, typename Reach>
+inline void multiply_tile(const SmallProduct& product, int64_t row, int64_t column, Reach lanes) {
   Floats sums[Rows][Vectors] = {};
   const float* left = product.left + row * product.left_row_stride;
   const float* right = product.right + column;
   for (int64_t k = 0; k < product.depth; ++k, left += product.left_depth_stride, right += product.right_stride) {
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (int r = 0; r < Rows; ++r) {
-#pragma GCC unroll 2
+#pragma GCC unroll 4
       for (int v = 0; v < Vectors; ++v)
         sums[r][v] += left[r * product.left_row_stride] * lanes.load(right + v * kLanes);
     }
   }
-#pragma GCC unroll 4
+  const Matrix result = part_of(product.result, row, column);
+  const bool accumulate = product.accumulate;
+#pragma GCC unroll 8
   for (int r = 0; r < Rows; ++r) {
-#pragma GCC unroll 2
-    for (int v = 0; v < Vectors; ++v) {
-      float* result = product.result + (row + r) * product.result_stride + column + v * kLanes;
-      lanes.store(result, product.accumulate ? sums[r][v] + lanes.load(result) : sums[r][v]);
-    }
+#pragma GCC unroll 4
+    for (int v = 0; v < Vectors; ++v)
+      lanes.store(result, r, v * kLanes, accumulate ? sums[r][v] + lanes.load(result, r, v * kLanes) : sums[r][v]);
   }
 }
 
-template <int Rows>
-inline void multiply_rows(const SmallProduct& product, int64_t row) {
+// The last rows take the one tile that has just their number.
+template <int Rows, int Vectors, typename Reach>
+inline void multiply_columns(const SmallProduct& product, int64_t row, int64_t column, Reach lanes) {
+  for (; row + Rows <= product.rows; row += Rows) multiply_tile<Rows, Vectors>(product, row, column, lanes);
+  if constexpr (Rows > 1) {
+    if (row < product.rows) multiply_columns<Rows - 1, Vectors>(product, row, column, lanes);
+  }
+}
+
+[[gnu::noinline]] inline void multiply(const SmallProduct product) {
   int64_t column = 0;
-  for (; column + 2 * kLanes <= product.columns; column += 2 * kLanes) {
-    multiply_tile<Rows, 2>(product, row, column, AllLanes{});
+  if constexpr (kRegisters >= 32) {
+    for (; column + 4 * kLanes <= product.columns; column += 4 * kLanes)
+      multiply_columns<5, 4>(product, 0, column, kAll);
   }
-  for_each_vector(product.columns - column,
-                  [&](int64_t offset, auto lanes) { multiply_tile<Rows, 1>(product, row, column + offset, lanes); });
-}
-
-inline void multiply(const SmallProduct product) {
-  int64_t row = 0;
-  for (; row + 4 <= product.rows; row += 4) multiply_rows<4>(product, row);
-  if (product.rows - row == 3) multiply_rows<3>(product, row);
-  if (product.rows - row == 2) multiply_rows<2>(product, row);
-  if (product.rows - row == 1) multiply_rows<1>(product, row);
+  for (; column + 2 * kLanes <= product.columns; column += 2 * kLanes) multiply_columns<6, 2>(product, 0, column, kAll);
+  for (; column + kLanes <= product.columns; column += kLanes) multiply_columns<8, 1>(product, 0, column, kAll);
+  if (column < product.columns) multiply_columns<2, 1>(product, 0, column, FirstLanes{{product.columns - column}});
 }
 
 }  // namespace nmt::kernels::NMT_ISA

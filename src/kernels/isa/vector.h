@@ -17,6 +17,7 @@ constexpr int64_t kLanes = 8;
 #else
 constexpr int64_t kLanes = 4;
 #endif
+constexpr int kRegisters = kLanes == 16 ? 32 : 16;
 
 using Floats = float __attribute__((vector_size(kLanes * sizeof(float))));
 using Bits = uint32_t __attribute__((vector_size(kLanes * sizeof(float))));
@@ -35,54 +36,19 @@ inline Bits lane_numbers() {
   return numbers;
 }
 
-// Kernels reach memory through one of these two, so that one body serves whole vectors and a row's tail.
-struct AllLanes {
-  static Floats load(const float* from) {
-    Floats value;
-    __builtin_memcpy(&value, from, sizeof value);
-    return value;
-  }
-  static void store(float* to, Floats value) { __builtin_memcpy(to, &value, sizeof value); }
-  static Floats or_else(Floats value, float /*filler*/) { return value; }
-};
-
-struct FirstLanes {
-  int64_t count;
-
-  Floats load(const float* from) const {
-    Floats value{};
-    for (int64_t lane = 0; lane < count; ++lane) value[lane] = from[lane];
-    return value;
-  }
-  void store(float* to, Floats value) const {
-    for (int64_t lane = 0; lane < count; ++lane) to[lane] = value[lane];
-  }
-  Floats or_else(Floats value, float filler) const {
-    return lane_numbers() < static_cast<uint32_t>(count) ? value : splat(filler);
-  }
-};
-
-// Calls body(index, lanes) for each vector of [0, count).
-template <typename Body>
-[[gnu::always_inline]] inline void for_each_vector(int64_t count, Body body) {
-  int64_t index = 0;
-  for (; index + kLanes <= count; index += kLanes) body(index, AllLanes{});
-  if (index < count) body(index, FirstLanes{count - index});
-}
-
 template <uint32_t Distance, size_t... Lane>
 inline Floats swap_lanes(Floats value, std::index_sequence<Lane...> /*lanes*/) {
   return __builtin_shufflevector(value, value, (Lane ^ Distance)...);
 }
 
 // Folds the lanes as a tree, in log2(kLanes) steps.
-template <uint32_t Distance = kLanes / 2, typename Combine>
-inline float fold_lanes(Floats value, Combine combine) {
+template <uint32_t Distance = kLanes / 2, typename Join>
+inline float fold_lanes(Floats value, Join join) {
   if constexpr (Distance == 0) {
     return value[0];
   } else {
     const Floats swapped = swap_lanes<Distance>(value, std::make_index_sequence<kLanes>());
-    return fold_lanes<Distance / 2>(combine(value, swapped), combine);
+    return fold_lanes<Distance / 2>(join(value, swapped), join);
   }
 }
 
@@ -92,6 +58,26 @@ inline float sum_of(Floats value) {
 
 inline float max_of(Floats value) {
   return fold_lanes(value, [](Floats a, Floats b) { return larger(a, b); });
+}
+
+// Swaps the blocks of `Distance` lanes that lie off the diagonal of the two vectors.
+template <uint32_t Distance, size_t... Lane>
+[[gnu::always_inline]] inline void exchange_blocks(Floats& upper, Floats& lower,
+                                                   std::index_sequence<Lane...> /*lanes*/) {
+  const Floats first =
+      __builtin_shufflevector(upper, lower, ((Lane & Distance) != 0 ? kLanes + Lane - Distance : Lane)...);
+  lower = __builtin_shufflevector(upper, lower, ((Lane & Distance) != 0 ? kLanes + Lane : Lane + Distance)...);
+  upper = first;
+}
+
+template <uint32_t Distance = kLanes / 2>
+[[gnu::always_inline]] inline void transpose(Floats (&square)[kLanes]) {
+#pragma GCC unroll 16
+  for (uint32_t row = 0; row < kLanes; ++row) {
+    if ((row & Distance) == 0)
+      exchange_blocks<Distance>(square[row], square[row + Distance], std::make_index_sequence<kLanes>());
+  }
+  if constexpr (Distance > 1) transpose<Distance / 2>(square);
 }
 
 inline Floats square_root(Floats value) {
@@ -122,14 +108,15 @@ inline Word hash(Word value) {
   return value ^ (value >> 16U);
 }
 
-// The dropout mask of one row.
-class RowDropout {
+// The dropout mask, either along one row or down kLanes rows.
+class DropoutLanes {
  public:
-  RowDropout(const DropoutMask& mask, int64_t row, uint32_t first_column = 0)
-      : counters_(lane_numbers() + first_column +
-                  hash(hash(mask.key_low + mask.first_place + static_cast<uint32_t>(row)) ^ mask.key_high)),
-        threshold_(mask.threshold),
-        scale_(mask.scale) {}
+  static DropoutLanes along_row(const DropoutMask& mask, int64_t row, uint32_t first_column = 0) {
+    return {mask, lane_numbers() + first_column + row_key(mask, static_cast<uint32_t>(row))};
+  }
+  static DropoutLanes down_rows(const DropoutMask& mask, int64_t first_row, uint32_t first_column) {
+    return {mask, row_key(mask, lane_numbers() + static_cast<uint32_t>(first_row)) + first_column};
+  }
 
   // 0 for a dropped element, the scale for a kept one.
   Floats factors(int64_t column) const {
@@ -138,6 +125,14 @@ class RowDropout {
   }
 
  private:
+  DropoutLanes(const DropoutMask& mask, Bits counters)
+      : counters_(counters), threshold_(mask.threshold), scale_(mask.scale) {}
+
+  template <typename Word>
+  static Word row_key(const DropoutMask& mask, Word row) {
+    return mask.threshold == 0 ? row : hash(hash(mask.key_low + mask.first_place + row) ^ mask.key_high);
+  }
+
   Bits counters_;
   uint32_t threshold_;
   float scale_;

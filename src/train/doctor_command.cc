@@ -1,0 +1,59 @@
+#include <torch/version.h>
+
+#include "base/stopwatch.h"
+#include "base/units.h"
+#include "ops/precision.h"
+#include "ops/selection.h"
+#include "runtime/card_policy.h"
+#include "train/commands.h"
+
+namespace nmt {
+namespace {
+
+std::string line(std::string_view label, std::string_view text) { return fmt::format("{:<13}{}\n", label, text); }
+
+std::string describe_device(const Device& device) {
+  const std::string built = cuda::built_version();
+  const std::string driver = cuda::driver_version();
+  std::string text = line("Build:", fmt::format("nmt-train {}, LibTorch {}, {}", NMT_VERSION, TORCH_VERSION,
+                                                built.empty() ? "without CUDA" : "CUDA " + built));
+  if (!built.empty()) {
+    text += line("Driver:", driver.empty()
+                                ? "no NVIDIA driver was found"
+                                : fmt::format("runs CUDA up to {}; {} usable card(s)", driver, cuda::device_count()));
+  }
+  text += line("Device:", fmt::format("{}, {} threads", device.name(), device.threads()));
+  if (const auto& card = device.card()) {
+    text += line("Card:", fmt::format("compute capability {}.{}, {}{}", card->capability / 10, card->capability % 10,
+                                      format_bytes(card->total_bytes), is_wsl() ? ", under WSL2" : ""));
+    text += line("Allocator:", card->allocator_settings);
+  }
+  return text + line("Memory:", format_bytes(device.memory().default_limit()) + " can be used now");
+}
+
+}  // namespace
+
+Diagnosis run_doctor(const RunOptions& options) {
+  const Device device(options);
+  const kernels::KernelSet* set = cpu_kernels();
+  const std::optional<int> capability = device.card() ? std::optional(device.card()->capability) : std::nullopt;
+  const ChosenPrecision automatic =
+      choose_precision(Precision::kAuto, capability, set != nullptr && set->multiplies_bfloat16);
+  Diagnosis diagnosis{describe_device(device) + line("Precision:", "--mixed_precision gives " + automatic.description)};
+  for (const auto& [type, name] :
+       {std::pair{at::kFloat, "float32"}, {at::kHalf, "float16"}, {at::kBFloat16, "bfloat16"}}) {
+    if (capability && type == at::kBFloat16 && automatic.type != type) continue;
+    const Stopwatch stopwatch;
+    const OpsUse use{device.id(), type};
+    const SelectedOps selected = select_ops(fast_forms(use), use);
+    diagnosis.text += fmt::format("\nSelf-tests in {} ({}):\n", name, format_seconds(stopwatch.seconds()));
+    for (const PathReport& report : selected.reports) {
+      diagnosis.text += fmt::format("  {:<11}{}{}\n", report.path, report.form, report.is_fast ? ": passed" : "");
+      for (const std::string& failure : report.failures) diagnosis.text += line("", "FAILED: " + failure);
+      diagnosis.healthy = diagnosis.healthy && report.failures.empty();
+    }
+  }
+  return diagnosis;
+}
+
+}  // namespace nmt

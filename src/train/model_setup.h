@@ -1,0 +1,11 @@
+#pragma once
+
+#include "model/transformer.h"
+#include "runtime/device.h"
+
+namespace nmt {
+
+// Chooses the kernels by their self-tests, and allocates the weights, which may run out of memory.
+void allocate_model(Transformer& model, const Device& device);
+
+}  // namespace nmt
