@@ -5,23 +5,6 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
-# CUDA 13 needs driver 580 and compute capability 7.5.
-choose_variant() {
-  local card driver capability
-  if ! card=$(nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>/dev/null); then
-    echo cpu
-    return
-  fi
-  IFS=', ' read -r driver capability <<<"$card"
-  if ((${driver%%.*} >= 580 && ${capability/./} >= 75)); then
-    echo cuda
-  else
-    say "Building for the CPU: CUDA 13 needs driver 580 and an RTX 20 or newer card;" \
-      "found driver $driver and compute capability $capability."
-    echo cpu
-  fi
-}
-
 variant='' target=nmt-train werror=OFF
 for argument in "$@"; do
   case $argument in
@@ -31,22 +14,28 @@ for argument in "$@"; do
     *) fail "unknown option '$argument'. Usage: scripts/build.sh [--cpu | --cuda] [--tests] [--werror]" ;;
   esac
 done
-variant=${variant:-$(choose_variant)}
+if [[ $variant != cpu ]]; then
+  case $variant:$(cuda_variant) in
+    *:cuda | cuda:) variant=cuda ;;
+    *:cuda12) variant=cuda12 ;;
+    cuda:none) fail "update the NVIDIA driver, or build for the CPU with scripts/build.sh --cpu." ;;
+    *) variant=cpu ;;
+  esac
+fi
 
 # The override lets the CUDA packages install on a machine without a card.
 prefix=$(CONDA_OVERRIDE_CUDA=13.0 ensure_environment "$variant" build)
 use_toolchain "$prefix"
 folder=$repo/build/$variant
 options=(-DNMT_WERROR="$werror")
-if [[ $variant == cuda ]]; then
+if [[ $variant != cpu ]]; then
   export CUDAHOSTCXX=$CXX
   options+=(-DCUDA_TOOLKIT_ROOT_DIR="$prefix/targets/x86_64-linux" -DCMAKE_CUDA_COMPILER="$prefix/bin/nvcc")
 fi
+[[ $variant != cuda12 ]] || options+=(-DTORCH_CUDA_ARCH_LIST="6.0;7.0;7.5;8.0;8.6;8.9;9.0;12.0+PTX")
 configure "$folder" "$prefix" "${options[@]}"
 
-# A compiler that reads LibTorch's headers takes up to 1.5 GB.
-jobs=$(awk -v cores="$(nproc)" '/^MemAvailable/ {n = int($2 / 1500000); print n < 1 ? 1 : n < cores ? n : cores}' /proc/meminfo)
-cmake --build "$folder" --target "$target" --parallel "$jobs" >&2
+cmake --build "$folder" --target "$target" --parallel "$(build_jobs)" >&2
 mkdir -p "$repo/build/bin"
 ln -sf "../$variant/bin/nmt-train" "$repo/build/bin/nmt-train"
 say "Built $repo/build/bin/nmt-train ($variant)"

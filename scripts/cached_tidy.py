@@ -21,6 +21,8 @@ def with_project_headers(path: Path, found: set[Path]) -> set[Path]:
         for name in re.findall(r'^#include "(.+)"', path.read_text(), re.MULTILINE):
             with_project_headers(REPO / "src" / name, found)
             with_project_headers(REPO / "tests" / name, found)
+            with_project_headers(REPO / "tests/emulated_gpu" / name, found)
+            with_project_headers(REPO / "benchmarks" / name, found)
     return found
 
 
@@ -28,7 +30,7 @@ def check(tidy: str, build: Path, cache: Path, source: Path, commands: str) -> b
     # The paths of the tool and of the libraries name their pinned environments, so they stand for the versions.
     digest = hashlib.sha256((tidy + commands.replace(str(REPO), "")).encode())
     for path in sorted({*with_project_headers(source, set()), REPO / ".clang-tidy"}):
-        digest.update(path.read_bytes())
+        digest.update(path.read_bytes().replace(bytes(REPO), b""))
     stamp = cache / digest.hexdigest()
     if stamp.exists():
         return True

@@ -49,7 +49,7 @@ ensure_environment() {
 use_toolchain() {
   export PATH=$1/bin:$PATH CXX=$1/bin/x86_64-conda-linux-gnu-g++
   export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$repo CCACHE_NOHASHDIR=1
-  export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+  export CCACHE_SLOPPINESS=include_file_mtime,include_file_ctime
   unset CXXFLAGS CPPFLAGS LDFLAGS # Those of another active environment would point at its libraries.
 }
 
@@ -66,4 +66,30 @@ configure() {
     cat "$folder/configure.log" >&2
     fail "CMake could not configure the build; its messages are above."
   }
+}
+
+# cuda_variant: prints cuda (CUDA 13) or cuda12 for this machine's first card, "none" if neither can run on it, and
+# nothing without a card.
+cuda_variant() {
+  local card driver capability
+  card=$(nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>/dev/null) ||
+    card=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null) || return 0
+  IFS=', ' read -r driver capability <<<"$card"
+  [[ $driver =~ ^[0-9]+\. ]] || return 0
+  [[ $capability =~ ^[0-9]+\.[0-9]$ ]] || capability=0.0
+  local found="driver $driver and compute capability $capability"
+  if ((${driver%%.*} >= 580 && 10#${capability/./} >= 75)); then
+    echo cuda
+  elif ((${driver%%.*} >= 525 && 10#${capability/./} >= 60)); then
+    say "Using CUDA 12, since CUDA 13 needs driver 580 and an RTX 20 or newer card; found $found."
+    echo cuda12
+  else
+    say "CUDA needs driver 525 and a GTX 10 or newer card; found $found."
+    echo none
+  fi
+}
+
+# A compiler that reads LibTorch's headers takes up to 2 GB.
+build_jobs() {
+  awk -v cores="$(nproc)" '/^MemAvailable/ {n = int($2 / 2000000); print n < 1 ? 1 : n < cores ? n : cores}' /proc/meminfo
 }

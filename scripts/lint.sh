@@ -8,7 +8,7 @@ tools=$(ensure_environment lint)/bin
 prefix=$(ensure_environment cpu build)
 use_toolchain "$prefix"
 cd "$repo"
-mapfile -t cpp_files < <(find src tests -name '*.cc' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh' | sort)
+mapfile -t cpp_files < <(find src tests benchmarks -name '*.cc' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh' | sort)
 
 if [[ ${1:-} == --fix ]]; then
   "$tools/clang-format" -i "${cpp_files[@]}"
@@ -20,7 +20,6 @@ fi
 "$tools/ruff" check --quiet .
 "$tools/mypy" --strict --no-error-summary scripts
 
-# Clang can't read GCC's precompiled headers, so clang-tidy gets a configuration without them.
-configure build/tidy "$prefix" -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+configure build/tidy "$prefix"
 "$tools/python" scripts/cached_tidy.py "$tools/clang-tidy" build/tidy "$cache/tidy"
 say "Lint passed."

@@ -4,6 +4,18 @@ function(sources_in variable)
   set(${variable} ${files} PARENT_SCOPE)
 endfunction()
 
+# Most of a file's compile time goes on its headers, so each folder is compiled as one unit. Hence no two files of a
+# folder may give one name to different things, even in anonymous namespaces.
+function(compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(files ${target} SOURCES)
+  foreach(file IN LISTS files)
+    cmake_path(GET file PARENT_PATH folder)
+    cmake_path(GET folder FILENAME name)
+    set_source_files_properties(${file} PROPERTIES UNITY_GROUP ${name})
+  endforeach()
+endfunction()
+
 # The CPU kernels, once for each instruction set. The choice among them is made at run time.
 add_library(nmt_kernels STATIC kernels/dispatch.cc)
 target_include_directories(nmt_kernels PUBLIC .)
@@ -26,6 +38,7 @@ endif()
 # Everything that is free of LibTorch.
 sources_in(core_sources base config text data budget formats)
 add_library(nmt_core STATIC ${core_sources})
+compile_by_folder(nmt_core)
 target_include_directories(nmt_core PUBLIC .)
 target_compile_definitions(nmt_core PUBLIC NMT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(nmt_core
@@ -53,8 +66,8 @@ target_link_options(nmt_libtorch INTERFACE LINKER:--push-state,--no-as-needed,-l
 # PyTorch's wheel brings the headers of its own version of fmt, but no library to go with them.
 target_compile_definitions(nmt_libtorch INTERFACE FMT_HEADER_ONLY)
 add_library(nmt_engine STATIC ${engine_sources})
+compile_by_folder(nmt_engine)
 target_link_libraries(nmt_engine PUBLIC nmt_core nmt_kernels PRIVATE nmt_libtorch ${cuda_libraries})
-target_precompile_headers(nmt_engine PRIVATE <ATen/core/Tensor.h> <fmt/ranges.h> <filesystem> <future>)
 
 add_library(nmt_cli STATIC cli/command_line.cc)
 target_link_libraries(nmt_cli PUBLIC nmt_core PRIVATE Boost::program_options)

@@ -4,6 +4,7 @@ function(add_suite name)
   cmake_parse_arguments(PARSE_ARGV 1 suite "" "" "FOLDERS;LIBRARIES")
   sources_in(sources ${suite_FOLDERS})
   add_executable(${name} ${sources})
+  compile_by_folder(${name})
   target_include_directories(${name} PRIVATE .)
   target_compile_options(${name} PRIVATE -O0) # They compile twice as fast, and spend their time in the product.
   target_link_libraries(${name} PRIVATE ${suite_LIBRARIES} GTest::gmock GTest::gtest_main)
@@ -11,7 +12,6 @@ function(add_suite name)
 endfunction()
 
 add_suite(core_tests FOLDERS base config text data budget formats cli LIBRARIES nmt_cli nmt_core ZLIB::ZLIB)
-target_precompile_headers(core_tests PRIVATE <gmock/gmock.h> <fmt/format.h> <filesystem>)
 
 # The CUDA kernels and their wrapper, compiled for the CPU, and renamed so that a CUDA build can hold both.
 file(GLOB gpu_kernels CONFIGURE_DEPENDS ../src/kernels/gpu/*.cu)
@@ -23,4 +23,3 @@ target_compile_options(emulated_gpu PRIVATE -fno-strict-aliasing)
 target_link_libraries(emulated_gpu PRIVATE nmt_engine nmt_libtorch)
 
 add_suite(engine_tests FOLDERS runtime ops model optim decode train device LIBRARIES emulated_gpu nmt_engine nmt_libtorch)
-target_precompile_headers(engine_tests PRIVATE <ATen/core/Tensor.h> <gmock/gmock.h> <nlohmann/json.hpp> <future>)

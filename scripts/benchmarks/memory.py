@@ -75,13 +75,13 @@ def check_search(corpus: Path, scratch: Path, cases: list[tuple[str, int, bool]]
         print("|", " | ".join([name + ", recomputing" * recompute, *row]), "|", flush=True)
 
 
-def pairs_of_100_tokens(folder: Path, name: str) -> Settings:
+def pairs_of_100_tokens(folder: Path, vocabulary: int, pairs: int = 400) -> Settings:
     """The target's 100 include its end token."""
     folder.mkdir()
-    words = [f"w{i}" for i in range(vocabulary_size(name) - 4)]
+    words = [f"w{i}" for i in range(vocabulary - 4)]
     (folder / "vocabulary").write_text("\n".join(["<blank>", "<s>", "</s>", *words]))
-    (folder / "source").write_text(("w1 " * 100 + "\n") * 400)
-    (folder / "target").write_text(("w2 " * 99 + "\n") * 400)
+    (folder / "source").write_text(("w1 " * 100 + "\n") * pairs)
+    (folder / "target").write_text(("w2 " * 99 + "\n") * pairs)
     files = {"train_features_file": "source", "train_labels_file": "target"}
     files |= {"source_vocabulary": "vocabulary", "target_vocabulary": "vocabulary"}
     return {key: str(folder / file) for key, file in files.items()}
@@ -90,21 +90,47 @@ def pairs_of_100_tokens(folder: Path, name: str) -> Settings:
 def measure_capacity(scratch: Path) -> None:
     for name in ["small", "base"]:
         folder = scratch / name
-        data = pairs_of_100_tokens(folder, name)
-        peaks = [
-            autotune(folder, name, data, {"recompute": False, "batch_size_autotune_max": size})["peak_bytes"]
-            for size in (500, 1500)
-        ]
-        print(f"{name}: {(peaks[1] - peaks[0]) / 1000 / 1000:.0f} KB a token, from 500 to 1,500 tokens", flush=True)
-        for recompute in [False, True] if name == "small" else []:
-            event = autotune(folder, name, data, {"memory_limit": "625MiB", "recompute": recompute})
-            print(f"{name} in 625 MiB, recompute {recompute}: largest {event['largest']}, chosen {event['batch_size']}")
+        data = pairs_of_100_tokens(folder, vocabulary_size(name))
+        for precision in ["float32", "float16"]:
+            train: Settings = {"precision": precision, "recompute": False}
+            low, high = (
+                autotune(folder, name, data, {**train, "batch_size_autotune_max": size})["peak_bytes"]
+                for size in (500, 1500)
+            )
+            print(
+                f"{name}, {precision}: {(high - low) / 1000 / 1000:.0f} KB a token, from 500 to 1,500 tokens",
+                flush=True,
+            )
+            for limit, recompute in [(300, False), (625, False), (625, True)] if name == "small" else []:
+                event = autotune(folder, name, data, {**train, "memory_limit": f"{limit}MiB", "recompute": recompute})
+                print(f"  in {limit} MiB, recompute {recompute}: largest {event['largest']}", flush=True)
+
+
+def run_forum_cases(scratch: Path) -> None:
+    """One real float16 update of 8,192 tokens on each side, in one piece."""
+    for name, vocabulary, limit in [("TransformerBig", 32000, "10GiB"), ("Transformer", 50000, "5GiB")]:
+        folder = scratch / name
+        data = pairs_of_100_tokens(folder, vocabulary, pairs=81)
+        for side, words in [("source", 92), ("target", 91)]:
+            with (folder / side).open("a") as file:
+                file.write("w3 " * words + "\n")
+        train = {"batch_size": 8192, "max_step": 1, "precision": "float16", "recompute": False, "memory_limit": limit}
+        run(command(folder, name, data, train, "train"))
+        (event,) = events(folder, "train")
+        print(
+            name,
+            limit,
+            {key: event[key] for key in ["target_tokens", "micro_batches", "skipped_updates", "peak_bytes"]},
+            flush=True,
+        )
+        shutil.rmtree(folder)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parts = parser.add_subparsers(dest="part", required=True)
     parts.add_parser("capacity")
+    parts.add_parser("forum")
     search = parts.add_parser("search")
     search.add_argument("corpus", type=Path, help="a folder with train.en.gz and train.de.gz")
     search.add_argument("--models", nargs="+", help="only these")
@@ -112,6 +138,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         if options.part == "capacity":
             measure_capacity(Path(scratch))
+        elif options.part == "forum":
+            run_forum_cases(Path(scratch))
         else:
             cases = [case for case in CASES if not options.models or case[0] in options.models]
             check_search(options.corpus, Path(scratch), cases)

@@ -1,81 +1,129 @@
-"""Trains workload "small" with nmt-train and with OpenNMT-py in turn, and prints real target tokens per second."""
+"""Runs nmt-train, its peers and the matrix-only limit in turn, and reports real target tokens per second."""
 
 import argparse
-import json
-import re
 import shutil
 import statistics
-import sys
 import tempfile
+from collections.abc import Callable
+from functools import partial
+from html import escape
 from pathlib import Path
 
-from workloads import command, events, raw_text, run
+from peers import PEERS, TOKENIZE, Job
+from workloads import BINARY, MODELS, command, raw_text, run, run_measured, tokens_per_second, vocabulary_size
 
-PEER_PACKAGES = ["OpenNMT-py==3.5.1", "numpy<2", "sentencepiece"]
-UPDATE_TOKENS = 2048
-STEPS_PER_REPORT = 10
-STEPS = 40  # The first report is the warm-up.
+# The corpus, the tokens in an update, the updates in a report, and all updates.
+WORKLOADS = {"small": ("multi30k", 2048, 5, 20), "base": ("wmt-sample", 3072, 1, 3)}
+OURS, LIMIT = "nmt-train", "Matrix-only limit"
 
-# Run by the peer's Python: gives it the same pieces, by number, since it splits on any kind of space.
-TOKENIZE = """
-import gzip, sys, sentencepiece
-model, corpus, folder = sys.argv[1:]
-pieces = sentencepiece.SentencePieceProcessor(model_file=model)
-for side in ["en", "de"]:
-    with open(f"{folder}/train.{side}", "w") as output:
-        for line in gzip.open(f"{corpus}/train.{side}.gz", "rt"):
-            print(*pieces.encode(line.rstrip("\\n")), file=output)
-with open(f"{folder}/vocabulary", "w") as output:
-    for i in range(4, len(pieces)):
-        print(i, 1, sep="\\t", file=output)
-"""
+Contender = Callable[[], tuple[float, int]]
+Results = dict[str, list[tuple[float, int]]]
 
 
-def time_nmt_train(corpus: Path, folder: Path) -> float:
-    shutil.rmtree(folder / f"ckpt-{STEPS}", ignore_errors=True)
-    train = {"batch_size": UPDATE_TOKENS, "max_step": STEPS, "save_summary_steps": STEPS_PER_REPORT}
-    run(command(folder, "small", raw_text(corpus, "small"), train, "train"))
-    return float(statistics.harmonic_mean(e["target_tokens"] / e["seconds"] for e in events(folder, "train")[1:]))
+def train_ours(corpus: Path, job: Job, precision: str = "float32", environment: str = "") -> tuple[float, int]:
+    train = {
+        "batch_size": job.update,
+        "max_step": job.steps,
+        "save_summary_steps": job.report_every,
+        "precision": precision,
+    }
+    _, resident = run_measured(
+        ["env", *environment.split(), *command(job.folder, job.name, raw_text(corpus, job.name), train, "train")]
+    )
+    shutil.rmtree(job.folder / f"ckpt-{job.steps}")
+    return tokens_per_second(job.folder), resident
 
 
-def time_peer(python: str, folder: Path) -> float:
-    config = {
-        "data": {"corpus_1": {"path_src": str(folder / "train.en"), "path_tgt": str(folder / "train.de")}},
-        "src_vocab": str(folder / "vocabulary"), "share_vocab": True, "save_model": str(folder / "peer"),
-        "encoder_type": "transformer", "decoder_type": "transformer", "position_encoding": True, "layers": 3,
-        "hidden_size": 256, "word_vec_size": 256, "heads": 4, "transformer_ff": 1024, "self_attn_type": "scaled-dot",
-        "share_embeddings": True, "share_decoder_embeddings": True, "dropout": [0.1], "attention_dropout": [0.1],
-        "param_init": 0, "param_init_glorot": True, "label_smoothing": 0.1, "normalization": "tokens",
-        "optim": "adam", "learning_rate": 0.2, "decay_method": "noam", "warmup_steps": 100, "max_grad_norm": 0,
-        "batch_type": "tokens", "batch_size": UPDATE_TOKENS, "train_steps": STEPS, "report_every": STEPS_PER_REPORT,
-        "bucket_size": 29000, "num_workers": 0, "seed": 1,  # Sorting the whole corpus gives it the least padding.
-    }  # fmt: skip
-    (folder / "peer.yml").write_text(json.dumps(config, indent=1))
-    log = run([python, "-m", "onmt.bin.train", "-config", str(folder / "peer.yml")]).stderr
-    return float(statistics.harmonic_mean(float(rate) for rate in re.findall(r"/ *(\d+) tok/s", log)[1:]))
+def matrix_limit(job: Job) -> tuple[float, int]:
+    shape = MODELS[job.name]
+    sizes = [shape["num_layers"], shape["num_units"], shape["ffn_inner_dim"], vocabulary_size(job.name), job.update]
+    return float(run([str(BINARY.resolve().with_name("matrix_limit")), *map(str, sizes)]).stdout), 0
+
+
+def cause(error: Exception) -> str:
+    return (str(error).strip().splitlines() or ["no message"])[-1]
+
+
+def contenders(corpus: Path, job: Job, environments: Path, variants: bool) -> dict[str, Contender]:
+    chosen: dict[str, Contender] = {OURS: partial(train_ours, corpus, job), LIMIT: partial(matrix_limit, job)}
+    if variants:
+        chosen["nmt-train, bfloat16"] = partial(train_ours, corpus, job, "bfloat16")
+        chosen["nmt-train, float16"] = partial(train_ours, corpus, job, "float16")
+        chosen["nmt-train, at::mm's products"] = partial(
+            train_ours, corpus, job, "float32", "NMT_TRAIN_PORTABLE=products"
+        )
+    run(command(job.folder, job.name, raw_text(corpus, job.name), {}, "autotune", "--predict"))  # Learns the subwords.
+    for peer in PEERS:
+        try:
+            python = peer.install(environments)
+            if not (job.folder / "source").exists():
+                run([str(python), "-c", TOKENIZE, str(corpus), str(job.folder)])
+            chosen[peer.name] = partial(peer.train, python, job)
+        except RuntimeError as error:
+            print(f"{peer.name} didn't install: {cause(error)}")
+    return chosen
+
+
+def compete(chosen: dict[str, Contender], rounds: int) -> Results:
+    results: Results = {name: [] for name in chosen}
+    for _ in range(rounds):
+        for name in list(results):
+            try:
+                results[name].append(chosen[name]())
+            except (RuntimeError, statistics.StatisticsError) as error:
+                if name == OURS:
+                    raise
+                print(f"{name} didn't train: {cause(error)}", flush=True)
+                del results[name]
+    return results
+
+
+def print_table(name: str, results: Results) -> None:
+    print(f"\n| {name} | Tokens/s in each round | nmt-train over it, median | Peak resident, MiB |\n|---|---|---|---|")
+    for contender, rounds in results.items():
+        ratio = statistics.median(ours[0] / theirs[0] for ours, theirs in zip(results[OURS], rounds, strict=True))
+        rates, resident = " / ".join(f"{rate:,.0f}" for rate, _ in rounds), max(peak for _, peak in rounds) >> 20
+        print(f"| {contender} | {rates} | {ratio:.2f} | {f'{resident:,}' if resident else ''} |", flush=True)
+    if "Marian" not in results:
+        print("\nThis comparison lacks Marian, the fastest known peer.")
+
+
+def plot(by_workload: dict[str, Results]) -> str:
+    shapes, y = [], 0
+    for name, results in by_workload.items():
+        medians = {contender: statistics.median(rate for rate, _ in rounds) for contender, rounds in results.items()}
+        y += 30
+        shapes.append(f'<text x="8" y="{y}" font-weight="bold">{name}: target tokens per second</text>')
+        for contender, rate in sorted(medians.items(), key=lambda item: -item[1]):
+            y += 22
+            width, colour = 380 * rate / max(medians.values()), "#1f6fb2" if contender.startswith(OURS) else "#999"
+            shapes.append(f'<text x="8" y="{y}">{escape(contender)}</text>')
+            shapes.append(f'<text x="{216 + width:.0f}" y="{y}">{rate:,.0f}</text>')
+            shapes.append(f'<rect x="210" y="{y - 13}" width="{width:.0f}" height="16" fill="{colour}"/>')
+    start = f'<svg xmlns="http://www.w3.org/2000/svg" width="660" height="{y + 16}" style="font: 13px sans-serif">'
+    return "\n".join([start, '<rect width="100%" height="100%" fill="white"/>', *shapes, "</svg>\n"])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("multi30k", type=Path, help="the folder with train.en.gz and train.de.gz")
-    parser.add_argument("peer", type=Path, help="OpenNMT-py's virtual environment; installed from PyPI if absent")
+    parser.add_argument(
+        "data", type=Path, help="holds multi30k/ and wmt-sample/, each with train.en.gz and train.de.gz"
+    )
+    parser.add_argument("environments", type=Path, help="where the peers are installed from PyPI, if they aren't yet")
+    parser.add_argument("--workloads", nargs="+", choices=list(WORKLOADS), default=list(WORKLOADS))
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--plot", type=Path, default=Path("speed.svg"))
     options = parser.parse_args()
-    python = str(options.peer / "bin/python")
-    if not options.peer.exists():
-        run([sys.executable, "-m", "venv", str(options.peer)])
-        run([python, "-m", "pip", "install", *PEER_PACKAGES])
-    print("| Round | nmt-train | OpenNMT-py | Ratio |\n|---|---|---|---|")
-    ratios = []
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        for number in range(1, options.rounds + 1):
-            ours = time_nmt_train(options.multi30k, folder)
-            run([python, "-c", TOKENIZE, str(folder / "sentencepiece.model"), str(options.multi30k), name])
-            theirs = time_peer(python, folder)
-            ratios.append(ours / theirs)
-            print(f"| {number} | {ours:,.0f} | {theirs:,.0f} | {ratios[-1]:.2f} |", flush=True)
-    print(f"Median ratio: {statistics.median(ratios):.2f}")
+    by_workload = {}
+    for name in options.workloads:
+        corpus, *sizes = WORKLOADS[name]
+        with tempfile.TemporaryDirectory() as folder:
+            chosen = contenders(
+                options.data / corpus, Job(name, Path(folder), *sizes), options.environments, variants=name == "small"
+            )
+            by_workload[name] = compete(chosen, options.rounds)
+        print_table(name, by_workload[name])
+    options.plot.write_text(plot(by_workload))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 """The benchmarks' models, and how they run nmt-train."""
 
 import json
+import os
 import subprocess
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +19,13 @@ def model(layers: int, width: int, heads: int, ffn: int, **more: Any) -> Setting
 
 MODELS = {
     "TransformerTiny": model(2, 64, 2, 64, share_embeddings="none"),
+    "Transformer": model(6, 512, 8, 2048, share_embeddings="none"),
+    "TransformerBig": model(6, 1024, 16, 4096, share_embeddings="none"),
     "tiny": model(4, 128, 4, 256, attention_dropout=0, ffn_dropout=0),
     "tiny, post-norm, GELU": model(4, 128, 4, 256, pre_norm=False, ffn_activation="gelu"),
     "small": model(3, 256, 4, 1024),
     "base": model(6, 512, 8, 2048),
+    "big": model(6, 1024, 16, 4096),
 }
 
 
@@ -33,7 +38,15 @@ def raw_text(folder: Path, name: str) -> Settings:
     return {**files, "subwords": {"vocab_size": vocabulary_size(name), "character_coverage": 1.0}}
 
 
-def command(model_dir: Path, name: str, data: Settings, train: Settings, *arguments: str) -> list[str]:
+def command(
+    model_dir: Path,
+    name: str,
+    data: Settings,
+    train: Settings,
+    *arguments: str,
+    binary: Path = BINARY,
+    device: str = "cpu",
+) -> list[str]:
     """Writes the configuration (JSON is YAML) and returns the command line. `model_dir` keeps the subwords."""
     model_dir.mkdir(parents=True, exist_ok=True)
     limits = {"batch_type": "tokens", "maximum_features_length": 100, "maximum_labels_length": 100}
@@ -46,7 +59,7 @@ def command(model_dir: Path, name: str, data: Settings, train: Settings, *argume
         "train": {**limits, **train},
     }
     (model_dir / "benchmark.yml").write_text(json.dumps(config))
-    return [str(BINARY), "--device", "cpu", "--config", str(model_dir / "benchmark.yml"), *arguments]
+    return [str(binary), "--device", device, "--config", str(model_dir / "benchmark.yml"), *arguments]
 
 
 def run(arguments: list[str]) -> subprocess.CompletedProcess[str]:
@@ -59,3 +72,21 @@ def run(arguments: list[str]) -> subprocess.CompletedProcess[str]:
 def events(model_dir: Path, kind: str) -> list[Settings]:
     lines = (model_dir / "metrics.jsonl").read_text().splitlines()
     return [event for event in map(json.loads, lines) if event["event"] == kind]
+
+
+def tokens_per_second(model_dir: Path) -> float:
+    """The first report is the warm-up."""
+    timed = events(model_dir, "train")[1:]
+    return float(sum(event["target_tokens"] for event in timed) / sum(event["seconds"] for event in timed))
+
+
+def run_measured(arguments: list[str]) -> tuple[str, int]:
+    """Returns all that it printed, and its peak resident memory in bytes."""
+    with tempfile.TemporaryFile("w+", errors="replace") as output:
+        process = subprocess.Popen(arguments, stdout=output, stderr=output)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        output.seek(0)
+        log = output.read()
+    if process.returncode != 0:
+        raise RuntimeError(log[-2000:])
+    return log, usage.ru_maxrss * 1024

@@ -56,11 +56,13 @@ struct DataConfig {
   std::optional<SequenceControls> source_sequence_controls;
 };
 
-struct AdamConfig {
+struct OptimizerConfig {
+  bool muon = false;       // For the hidden matrices.
+  double momentum = 0.95;  // Muon's.
   double beta_1 = 0.9;
   double beta_2 = 0.999;
   double epsilon = 1e-7;
-  double weight_decay = 0;
+  double weight_decay = 0;  // Decoupled, and of matrices only.
   std::optional<double> global_clipnorm;
 };
 
@@ -86,7 +88,7 @@ struct DecodingConfig {
 };
 
 struct ParamsConfig {
-  AdamConfig adam;
+  OptimizerConfig optimizer;
   ScheduleConfig schedule;
   DecodingConfig decoding;
   double label_smoothing = 0;
@@ -122,6 +124,7 @@ struct TrainConfig {
   Recompute recompute = Recompute::kAuto;
   Precision precision = Precision::kFloat32;
   bool tf32 = false;
+  std::optional<double> moving_average_decay;
   std::vector<Stage> stages{Stage{}};  // In order; the first starts at 0.
   std::optional<int64_t> max_step;
   std::optional<double> max_epochs;

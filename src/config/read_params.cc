@@ -4,18 +4,21 @@
 namespace nmt {
 namespace {
 
-AdamConfig read_optimizer(Section& params) {
-  if (params.choice("optimizer", 0, {"Adam", "LazyAdam"}) == 1) {
+OptimizerConfig read_optimizer(Section& params) {
+  const std::vector<std::string> names = {"Adam", "LazyAdam", "AdamW", "Muon"};
+  const std::string& name = names[params.choice("optimizer", 0, names)];
+  if (name == "LazyAdam")
     log::info("Note: LazyAdam runs as Adam, which also updates the embeddings that a batch doesn't use.");
-  }
-  AdamConfig adam;
+  OptimizerConfig config{.muon = name == "Muon", .weight_decay = name == "AdamW" ? 0.004 : 0};  // Keras's default.
   Section options = params.section("optimizer_params");
-  options.read("beta_1", adam.beta_1, kProbability);
-  options.read("beta_2", adam.beta_2, kProbability);
-  options.read("epsilon", adam.epsilon, {1e-30, 1});
-  options.read("global_clipnorm", adam.global_clipnorm, kPositive);
+  if (config.muon) options.read("momentum", config.momentum, kProbability);
+  options.read("weight_decay", config.weight_decay, {0, 10});
+  options.read("beta_1", config.beta_1, kProbability);
+  options.read("beta_2", config.beta_2, kProbability);
+  options.read("epsilon", config.epsilon, {1e-30, 1});
+  options.read("global_clipnorm", config.global_clipnorm, kPositive);
   options.refuse_unknown_keys();
-  return adam;
+  return config;
 }
 
 ScheduleConfig read_schedule(Section& params) {
@@ -58,7 +61,7 @@ DecodingConfig read_decoding(Section& params) {
 
 ParamsConfig read_params_section(Section params, std::vector<std::string>& freeze_layers) {
   ParamsConfig config{
-      .adam = read_optimizer(params), .schedule = read_schedule(params), .decoding = read_decoding(params)};
+      .optimizer = read_optimizer(params), .schedule = read_schedule(params), .decoding = read_decoding(params)};
   params.read("label_smoothing", config.label_smoothing, kProbability);
   params.read("freeze_layers", freeze_layers);
   params.refuse_unknown_keys();

@@ -94,6 +94,7 @@ TrainConfig read_train_section(Section train, const std::vector<std::string>& fr
   train.read_choice("recompute", config.recompute, {"false", "true", "auto"});
   train.read_choice("precision", config.precision, {"float32", "float16", "bfloat16", "auto"});
   train.read("tf32", config.tf32);
+  train.read("moving_average_decay", config.moving_average_decay, kProbability);
   config.stages = read_stages(train, freeze_layers);
   train.read("max_step", config.max_step, kPositive);
   train.read("max_epochs", config.max_epochs, kPositive);

@@ -48,7 +48,7 @@ std::optional<std::string> why_unsupported(const std::string& dotted_key) {
       "params.guided_alignment_weight",
       "params.mask_loss_outliers",
       "params.max_margin_eta",
-      "params.optimizer_params.weight_decay",
+
       "params.regularization",
       "params.replace_unknown_target",
       "params.sampling_temperature",
@@ -58,7 +58,7 @@ std::optional<std::string> why_unsupported(const std::string& dotted_key) {
       "params.scheduled_sampling_type",
       "score",
       "train.average_last_checkpoints",
-      "train.moving_average_decay",
+
       "train.pad_to_bucket_boundary",
       "train.prefetch_buffer_size",
       "train.sample_buffer_size",

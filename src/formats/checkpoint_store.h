@@ -17,6 +17,9 @@ constexpr const char* kOptimizerFile = "optimizer.safetensors";
 constexpr const char* kModelConfigFile = "model.yml";
 
 // One whose files match their checksums.
+// Only with a moving average, which translation then uses.
+constexpr const char* kAverageFile = "average.safetensors";
+
 struct Checkpoint {
   Path folder;
   int64_t step = 0;

@@ -33,7 +33,7 @@ SublayerWidths attention_widths(int64_t width, bool trainable) {
 class SelfAttention final : public Sublayer {
  public:
   SelfAttention(Parameters& parameters, const ModelConfig& config, const std::string& name, Norm norm)
-      : Sublayer(parameters, config, name, norm, 3 * config.num_units, config.num_units) {}
+      : Sublayer(parameters, config, name, norm, config.num_units, 3) {}
 
   SublayerWidths widths() const override { return attention_widths(config().num_units, first().trainable()); }
 
@@ -76,8 +76,8 @@ class SelfAttention final : public Sublayer {
 class CrossAttention final : public Sublayer {
  public:
   CrossAttention(Parameters& parameters, const ModelConfig& config, const std::string& name, Norm norm)
-      : Sublayer(parameters, config, name, norm, config.num_units, config.num_units),
-        memory_(parameters, name + "/memory", config.num_units, 2 * config.num_units) {}
+      : Sublayer(parameters, config, name, norm, config.num_units, 1),
+        memory_(parameters, name + "/memory", config.num_units, config.num_units, 2) {}
 
   Tensor start_cache(Ops& ops, const Tensor& memory) const override { return memory_.forward(ops, memory); }
   bool reads_memory() const override { return true; }

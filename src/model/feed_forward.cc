@@ -12,7 +12,7 @@ Activation kernel_activation(FfnActivation activation) {
 class FeedForward final : public Sublayer {
  public:
   FeedForward(Parameters& parameters, const ModelConfig& config, const std::string& name, Norm norm)
-      : Sublayer(parameters, config, name, norm, config.ffn_inner_dim, config.ffn_inner_dim),
+      : Sublayer(parameters, config, name, norm, config.ffn_inner_dim, 1),
         activation_(kernel_activation(config.ffn_activation)) {}
 
   SublayerWidths widths() const override {

@@ -8,9 +8,13 @@ Initializer glorot(int64_t inputs, int64_t outputs) {
   return {Initializer::Kind::kUniform, std::sqrt(6 / static_cast<double>(inputs + outputs))};
 }
 
-Linear::Linear(Parameters& parameters, const std::string& name, int64_t inputs, int64_t outputs)
-    : weight_(&parameters.declare(name + "/weight", {outputs, inputs}, glorot(inputs, outputs))),
-      bias_(&parameters.declare(name + "/bias", {outputs}, {})) {}
+Linear::Linear(Parameters& parameters, const std::string& name, int64_t inputs, int64_t outputs, int64_t blocks) {
+  Parameter& weight =
+      parameters.declare(name + "/weight", {blocks * outputs, inputs}, glorot(inputs, blocks * outputs));
+  weight.hidden_blocks = blocks;
+  weight_ = &weight;
+  bias_ = &parameters.declare(name + "/bias", {blocks * outputs}, {});
+}
 
 Tensor Linear::forward(Ops& ops, const Tensor& input, Activation activation, const Dropout& dropout) const {
   Tensor output = input.new_empty({input.size(0), outputs()});

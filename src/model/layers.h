@@ -8,7 +8,8 @@ namespace nmt {
 
 class Linear {
  public:
-  Linear(Parameters& parameters, const std::string& name, int64_t inputs, int64_t outputs);
+  // A hidden layer: `blocks` maps side by side, each with `outputs`.
+  Linear(Parameters& parameters, const std::string& name, int64_t inputs, int64_t outputs, int64_t blocks = 1);
   Linear(const Parameter& weight, const Parameter& bias) : weight_(&weight), bias_(&bias) {}
 
   // Without the bias, which the caller fuses into its next step.

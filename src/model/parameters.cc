@@ -29,18 +29,14 @@ double draw(const Initializer& initializer, RandomStream& random) {
 
 int64_t Parameter::size() const { return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>()); }
 
-Tensor Parameter::view_in(const Tensor& group_buffer) const {
-  return group_buffer.narrow(0, offset, size()).view(shape);
-}
-
 Tensor Parameter::padded_view_in(const Tensor& group_buffer) const {
   return group_buffer.narrow(0, offset, size() / shape[0] * padded_rows).view({padded_rows, -1});
 }
 
 void Parameters::begin_group(std::string name) { groups_.push_back({.name = std::move(name)}); }
 
-const Parameter& Parameters::declare(const std::string& name, std::vector<int64_t> shape, Initializer initializer,
-                                     int64_t row_multiple) {
+Parameter& Parameters::declare(const std::string& name, std::vector<int64_t> shape, Initializer initializer,
+                               int64_t row_multiple) {
   ParameterGroup& group = groups_.back();
   parameters_.push_back({.name = group.name + "/" + name,
                          .shape = std::move(shape),
@@ -49,7 +45,8 @@ const Parameter& Parameters::declare(const std::string& name, std::vector<int64_
                          .offset = group.size});
   Parameter& added = parameters_.back();
   added.padded_rows = divide_rounding_up(added.shape[0], row_multiple) * row_multiple;
-  group.size += divide_rounding_up(added.size() / added.shape[0] * added.padded_rows, kAlignment) * kAlignment;
+  added.stored_size = divide_rounding_up(added.size() / added.shape[0] * added.padded_rows, kAlignment) * kAlignment;
+  group.size += added.stored_size;
   return added;
 }
 

@@ -28,7 +28,9 @@ struct Parameter {
   std::vector<int64_t> shape;
   Initializer initializer;
   const ParameterGroup* group = nullptr;
-  int64_t offset = 0;  // In its group.
+  int64_t offset = 0;         // In its group.
+  int64_t stored_size = 0;    // With its padding.
+  int64_t hidden_blocks = 0;  // For a matrix between two layers: how many maps its rows hold, such as Q, K and V.
   Tensor value;
   Tensor gradient;  // Undefined while frozen.
 
@@ -38,7 +40,8 @@ struct Parameter {
   Tensor factor_gradient;
 
   int64_t size() const;
-  Tensor view_in(const Tensor& group_buffer) const;
+  Tensor view_of(const Tensor& flat) const { return flat.narrow(0, 0, size()).view(shape); }
+  Tensor view_in(const Tensor& group_buffer) const { return view_of(group_buffer.slice(0, offset)); }
   Tensor padded_view_in(const Tensor& group_buffer) const;
   bool trainable() const { return !group->frozen; }
 };
@@ -51,8 +54,8 @@ class Parameters {
 
   // Later parameters join this group, and their names start with its name.
   void begin_group(std::string name);
-  const Parameter& declare(const std::string& name, std::vector<int64_t> shape, Initializer initializer,
-                           int64_t row_multiple = 1);
+  Parameter& declare(const std::string& name, std::vector<int64_t> shape, Initializer initializer,
+                     int64_t row_multiple = 1);
 
   void allocate_weights(c10::Device device);
   void initialize(uint64_t seed);
@@ -71,12 +74,11 @@ class Parameters {
 
   at::ScalarType type() const { return type_; }  // Of activations and products.
   int64_t count() const;
+  int64_t size() const;          // With the padding.
   int64_t weight_bytes() const;  // With the copy.
   int64_t gradient_bytes() const;
 
  private:
-  int64_t size() const;
-
   std::deque<ParameterGroup> groups_;
   std::deque<Parameter> parameters_;
   at::ScalarType type_;

@@ -3,11 +3,11 @@
 namespace nmt {
 
 Sublayer::Sublayer(Parameters& parameters, const ModelConfig& config, const std::string& name, Norm norm,
-                   int64_t projected_width, int64_t mixed_width)
+                   int64_t mixed_width, int64_t projections)
     : config_(config),
       type_(parameters.type()),
       norm_(norm),
-      first_(parameters, name + "/input", config.num_units, projected_width),
+      first_(parameters, name + "/input", config.num_units, mixed_width, projections),
       second_(parameters, name + "/output", mixed_width, config.num_units),
       name_(parameters.groups().back().name + "/" + name) {}
 

@@ -44,8 +44,8 @@ class Sublayer {
   virtual SublayerWidths widths() const = 0;
 
  protected:
-  Sublayer(Parameters& parameters, const ModelConfig& config, const std::string& name, Norm norm,
-           int64_t projected_width, int64_t mixed_width);
+  Sublayer(Parameters& parameters, const ModelConfig& config, const std::string& name, Norm norm, int64_t mixed_width,
+           int64_t projections);
 
   // Fills everything but the tape's input.
   virtual void mix(const Pass& pass, const Tensor& normed, SublayerTape& tape) const = 0;

@@ -4,10 +4,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <atomic>
+
 #include <numeric>
 
 #include "ops/cpu_product.h"
+#include "ops/muon.h"
 #include "ops/parts.h"
 #include "ops/raw_views.h"
 
@@ -164,7 +165,7 @@ class CpuOps final : public Ops {
     const double sum = *gate.sum_of_squares.data_ptr<double>();
     const auto step = static_cast<double>(factors.step);
     const kernels::AdamStep shared{
-        .gradient_scale = static_cast<float>(gate.unscale * std::min(1.0, gate.clip / gate.norm(sum))),
+        .gradient_scale = static_cast<float>(gate.gradient_scale(sum)),
         .beta_1 = static_cast<float>(factors.beta_1),
         .beta_2 = static_cast<float>(factors.beta_2),
         .epsilon = static_cast<float>(factors.epsilon),
@@ -186,6 +187,10 @@ class CpuOps final : public Ops {
         kernels_.adam(job);
       });
     }
+  }
+
+  void muon(std::span<const MuonMatrix> matrices, const MuonFactors& factors, const StepGate& gate) override {
+    muon::step_on_cpu(kernels_, matrices, factors, gate);
   }
 
   void sum_of_squares(const Tensor& values, const Tensor& sum) override {
@@ -212,7 +217,8 @@ class CpuOps final : public Ops {
     }
   }
 
-  // Calls body(job, first_query, first_key). Sentences differ in cost, so each thread takes the next.
+  // Calls body(job, first_query, first_key). A thread takes the sentences that start in its rows, which are in its
+  // cache.
   template <typename Body>
   static void for_each_sentence(const QueryKeyValue& input, const AttentionLayout& layout, const Body& body) {
     const int64_t sentences = std::ssize(layout.key_offsets) - 1;
@@ -224,9 +230,11 @@ class CpuOps final : public Ops {
     const Parts parts(input.queries.size(0), width * longest);
     const Tensor scratch =
         at::empty({parts.count(), 4 * (longest + kernels::kMaxLanes) * (depth + 2 * kernels::kMaxLanes)}, at::kFloat);
-    std::atomic<int64_t> next_sentence = 0;
-    parts.run([&](int64_t part, int64_t, int64_t) {
-      for (int64_t i = next_sentence++; i < sentences; i = next_sentence++) {
+    const auto sentence_at = [&](int64_t row) {
+      return std::ranges::lower_bound(layout.query_offsets, row) - layout.query_offsets.begin();
+    };
+    parts.run([&](int64_t part, int64_t first, int64_t rows) {
+      for (int64_t i = sentence_at(first), end = sentence_at(first + rows); i < end; ++i) {
         const int64_t query = layout.query_offsets[i];
         const int64_t key = layout.key_offsets[i];
         body({rows_from(input.queries, query), rows_from(input.keys, key), rows_from(input.values, key),

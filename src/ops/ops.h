@@ -87,6 +87,21 @@ struct AdamFactors {
   double weight_decay = 0;
 };
 
+// Float32, contiguous, and of one shape.
+struct MuonMatrix {
+  Tensor weights;
+  Tensor gradients;
+  Tensor momentum;
+};
+
+struct MuonFactors {
+  double learning_rate = 0;
+  double momentum = 0;
+  double weight_decay = 0;
+  at::ScalarType type = at::kFloat;  // Of its products.
+  Tensor workspace;                  // Each row holds muon::workspace_floats() for any of the matrices.
+};
+
 // Lets the device scale, clip or skip a step without asking the host.
 struct StepGate {
   static constexpr double kLargestNorm = 1e18;  // Its square still fits Adam's float32 moments.
@@ -96,6 +111,7 @@ struct StepGate {
   double clip = HUGE_VAL;
 
   double norm(double sum) const { return std::sqrt(sum) * unscale; }
+  double gradient_scale(double sum) const { return unscale * std::min(1.0, clip / norm(sum)); }
   bool skips(double sum) const { return !std::isfinite(sum) || std::min(norm(sum), clip) > kLargestNorm; }
 };
 
@@ -156,9 +172,10 @@ class Ops {
   // May overwrite the logits.
   virtual TopTokens top_tokens(const Tensor& logits, const Tensor& bias, int64_t count) = 0;
 
-  // These two allocate no memory on the device, and never wait for it. The first also zeroes the gradients. The second
+  // These three allocate no memory on the device, and never wait for it. The steps also zero the gradients. The last
   // replaces `sum`, a float64 scalar, and can't overflow.
   virtual void adam(std::span<const AdamBuffers> buffers, const AdamFactors& factors, const StepGate& gate) = 0;
+  virtual void muon(std::span<const MuonMatrix> matrices, const MuonFactors& factors, const StepGate& gate) = 0;
   virtual void sum_of_squares(const Tensor& values, const Tensor& sum) = 0;
 
   Tensor product(const Tensor& left, const Tensor& right);

@@ -13,7 +13,8 @@ class Parts {
  public:
   Parts(int64_t rows, int64_t width)
       : rows_(rows),
-        count_(std::clamp<int64_t>(std::min(rows, rows * width / kElementsWorthAThread), 1, at::get_num_threads())) {}
+        count_(std::clamp<int64_t>(std::min(rows, rows * width / kElementsWorthAThread), 1,
+                                   at::in_parallel_region() ? 1 : at::get_num_threads())) {}
   explicit Parts(const Tensor& matrix) : Parts(matrix.size(0), matrix.size(1)) {}
 
   int64_t count() const { return count_; }

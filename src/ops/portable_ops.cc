@@ -13,6 +13,7 @@
 #include <ATen/ops/_fused_adamw.h>
 #include <ATen/ops/zeros.h>
 #include <cfloat>
+#include "ops/muon.h"
 #include "ops/portable_attention.h"
 #include "ops/portable_dropout.h"
 
@@ -156,6 +157,11 @@ void PortableOps::adam(std::span<const AdamBuffers> buffers, const AdamFactors& 
                     factors.learning_rate, factors.beta_1, factors.beta_2, factors.weight_decay, factors.epsilon,
                     /*amsgrad=*/false, /*maximize=*/false, /*grad_scale=*/gate_[0], /*found_inf=*/gate_[1]);
   at::_foreach_zero_(each(&AdamBuffers::gradients));
+}
+
+void PortableOps::muon(std::span<const MuonMatrix> matrices, const MuonFactors& factors, const StepGate& gate) {
+  open_gate(gate);
+  muon::step_portably(matrices, factors, gate_[0], gate_[1]);
 }
 
 void PortableOps::sum_of_squares(const Tensor& values, const Tensor& sum) {

@@ -31,12 +31,13 @@ class PortableOps : public Ops {
                      const Tensor& bias_gradient, const Tensor& loss_sum) override;
   TopTokens top_tokens(const Tensor& logits, const Tensor& bias, int64_t count) override;
   void adam(std::span<const AdamBuffers> buffers, const AdamFactors& factors, const StepGate& gate) override;
+  void muon(std::span<const MuonMatrix> matrices, const MuonFactors& factors, const StepGate& gate) override;
   void sum_of_squares(const Tensor& values, const Tensor& sum) override;
 
  private:
   void open_gate(const StepGate& gate) const;
 
-  Tensor gate_;  // For LibTorch's fused Adam: the gradients' divisor, 1 to skip, and the step.
+  Tensor gate_;  // The gradients' divisor, 1 to skip, and Adam's step.
   Tensor wide_;  // Float64 scratch: two scalars, then a block.
 };
 

@@ -89,6 +89,10 @@ class RoutedOps final : public Ops {
     to(OpsPath::kOptimizer).adam(buffers, factors, gate);
   }
 
+  void muon(std::span<const MuonMatrix> matrices, const MuonFactors& factors, const StepGate& gate) override {
+    to(OpsPath::kOptimizer).muon(matrices, factors, gate);
+  }
+
   void sum_of_squares(const Tensor& values, const Tensor& sum) override {
     to(OpsPath::kOptimizer).sum_of_squares(values, sum);
   }

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/random.h"
+#include "ops/muon.h"
 #include "runtime/cuda.h"
 
 namespace nmt {
@@ -147,6 +148,10 @@ class Exercises {
       const StepGate gate{all.new_empty({}, at::kDouble), 0.5, 10};
       ops_.sum_of_squares(buffers.gradients, gate.sum_of_squares);
       ops_.adam({&buffers, 1}, {3, 0.5, 0.6, 0.7, 0.01, 0.2}, gate);
+      const Tensor matrices = wide({3, 24, 40});
+      const Tensor workspace = all.new_empty({1, muon::workspace_floats(24, 40, at::kFloat)});
+      const MuonMatrix matrix{result(matrices[0]), result(matrices[1]), result(matrices[2])};
+      ops_.muon({&matrix, 1}, {2, 0.9, 0.1, at::kFloat, workspace}, gate);
       result(gate.sum_of_squares.reciprocal());
     }
   }

@@ -21,7 +21,7 @@ std::string run_autotune(const Config& config, const RunOptions& options) {
   const TrainingInputs inputs = prepare_training(config, options, device.threads());
   device.limit_memory(config.train.memory_limit);
   MetricsLog metrics(config.model_dir);
-  Learner learner(device, inputs.model, config.params, settle_precision(config.train, device));
+  Learner learner(device, inputs.model, config, settle_precision(config.train, device));
   BatchPlanner planner(config.train, inputs.corpus, learner, metrics);
   planner.set_up(0);
   learner.model().parameters().initialize(options.seed.value_or(kDefaultSeed));
@@ -41,20 +41,19 @@ std::string run_autotune_prediction(const Config& config, const RunOptions& opti
   const c10::DeviceType type = is_card ? c10::kCUDA : device.id().type();
 
   Learner learner(
-      device, inputs.model, config.params,
+      device, inputs.model, config,
       is_card ? choose_precision(train.precision, kAssumedCapability, false).type : settle_precision(train, device));
-  Transformer& model = learner.model();
-  model.parameters().freeze(train.stages.front().freeze_layers);
+  learner.model().parameters().freeze(train.stages.front().freeze_layers);
   const SearchBounds bounds = search_bounds(train, inputs.corpus, train.update);
-  const auto [largest, recompute] = estimate_batch(model, train.recompute, bounds, limit, type);
+  const auto [largest, recompute] = estimate_batch(learner, train.recompute, bounds, limit, type);
   if (largest < bounds.smallest)
-    throw UserError("by the estimate, {}", explain_shortfall(model, train, inputs.corpus.longest(), limit, type));
+    throw UserError("by the estimate, {}", explain_shortfall(learner, train, inputs.corpus.longest(), limit, type));
   const bool memory_bound = largest < bounds.largest;
   const int64_t size =
       memory_bound
           ? std::max(bounds.smallest, static_cast<int64_t>(static_cast<double>(largest) * train.autotune.scale))
           : largest;
-  const MemoryEstimate need = estimate_memory(model, size * bounds.tokens_per_unit, recompute, type);
+  const MemoryEstimate need = estimate_memory(learner, size * bounds.tokens_per_unit, recompute, type);
   const std::string bound = memory_bound ? "memory" : bounds.largest_reason;
   log::info("Estimate for {} of {}: a batch of about {} {}{} (bound: {}). Nothing was run; the real search may differ.",
             is_card ? "a card" : "a limit", format_bytes(limit + reserve), format_count(size),

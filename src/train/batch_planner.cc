@@ -27,9 +27,8 @@ std::string bound_of(const SearchResult& result, const SearchBounds& bounds) {
 
 void BatchPlanner::refuse() const {
   const Device& device = learner_.device();
-  throw UserError(
-      "{}{}", train_.stages.size() > 1 ? fmt::format("in stage {} of train.stages, ", stage_ + 1) : "",
-      explain_shortfall(learner_.model(), train_, corpus_.longest(), device.memory().limit(), device.id().type()));
+  throw UserError("{}{}", train_.stages.size() > 1 ? fmt::format("in stage {} of train.stages, ", stage_ + 1) : "",
+                  explain_shortfall(learner_, train_, corpus_.longest(), device.memory().limit(), device.id().type()));
 }
 
 void BatchPlanner::set_up(size_t stage, const std::function<void()>& check) {
@@ -66,14 +65,15 @@ std::string BatchPlanner::settings() const {
   const AutotuneConfig& search = train_.autotune;
   const BatchLimit update = train_.update.value_or(BatchLimit{});
   return fmt::format(
-      "device {}, precision {}, limit {}, batch {} {}, update {} {}, recompute {}, longest {}+{}, frozen {}, dropout "
+      "device {}, precision {}, optimizer {} {}, limit {}, batch {} {}, update {} {}, recompute {}, longest {}+{}, "
+      "frozen {}, dropout "
       "{}, search {} "
       "{} {} {} {}",
-      learner_.device().name(), c10::toString(learner_.model().parameters().type()), train_.memory_limit.value_or(0),
-      train_.batch.size, unit_name(train_.batch.unit), update.size, unit_name(update.unit),
-      fmt::underlying(train_.recompute), corpus_.longest().source, corpus_.longest().target,
-      train_.stages[stage_].freeze_layers, learner_.model().config().dropout, fmt::underlying(search.mode), search.min,
-      search.max.value_or(0), search.precision, search.scale);
+      learner_.device().name(), c10::toString(learner_.model().parameters().type()), learner_.optimizer().name(),
+      learner_.keeps_average(), train_.memory_limit.value_or(0), train_.batch.size, unit_name(train_.batch.unit),
+      update.size, unit_name(update.unit), fmt::underlying(train_.recompute), corpus_.longest().source,
+      corpus_.longest().target, train_.stages[stage_].freeze_layers, learner_.model().config().dropout,
+      fmt::underlying(search.mode), search.min, search.max.value_or(0), search.precision, search.scale);
 }
 
 BatchLimit BatchPlanner::update_size(const BatchPlan& plan) const {
@@ -113,7 +113,7 @@ Event BatchPlanner::search(BatchPlan& plan, int64_t step) {
     trials += probe.trials_reported();
     return found;
   };
-  bool recompute = estimate_batch(learner_.model(), train_.recompute, bounds, memory.limit(), device).recompute;
+  bool recompute = estimate_batch(learner_, train_.recompute, bounds, memory.limit(), device).recompute;
   std::optional<SearchResult> result = run(recompute);
   if (!result && !recompute && train_.recompute == Recompute::kAuto) {
     recompute = true;

@@ -1,5 +1,6 @@
 #include "train/checkpointing.h"
 
+#include "base/log.h"
 #include "formats/codec_files.h"
 #include "formats/safetensors.h"
 
@@ -17,12 +18,20 @@ NamedTensors weights_of(const Parameters& parameters) {
 // Named by parameter, so that the files don't depend on the layout of the flat buffers.
 NamedTensors moments_of(const Learner& learner, const std::map<std::string, int64_t>& groups) {
   NamedTensors tensors;
-  for (const Parameter& parameter : learner.model().parameters().all()) {
-    const auto state = learner.optimizer().state().find(parameter.group->name);
-    if (state == learner.optimizer().state().end() || !groups.contains(state->first)) continue;
-    tensors.emplace_back(parameter.name + "/adam_m", parameter.view_in(state->second.first_moments));
-    tensors.emplace_back(parameter.name + "/adam_v", parameter.view_in(state->second.second_moments));
+  for (const auto& [group, state] : learner.optimizer().state()) {
+    if (!groups.contains(group)) continue;
+    for (const auto& [parameter, first, second] : state.moments) {
+      tensors.emplace_back(parameter->name + (second.defined() ? "/adam_m" : "/muon_m"), parameter->view_of(first));
+      if (second.defined()) tensors.emplace_back(parameter->name + "/adam_v", parameter->view_of(second));
+    }
   }
+  return tensors;
+}
+
+NamedTensors average_of(const Learner& learner) {
+  NamedTensors tensors;
+  for (const Parameter& parameter : learner.model().parameters().all())
+    tensors.emplace_back(parameter.name, learner.average()->of(parameter));
   return tensors;
 }
 
@@ -47,11 +56,13 @@ void read_tensors(const Path& path, const NamedTensors& tensors) {
 
 void save_checkpoint(const Path& model_dir, const Learner& learner, const TextCodec& codec, TrainState& state) {
   const Transformer& model = learner.model();
+  state.optimizer = learner.optimizer().name();
   state.optimizer_steps.clear();
   for (const auto& [group, moments] : learner.optimizer().state()) state.optimizer_steps[group] = moments.steps;
   write_checkpoint(model_dir, state.step, to_json_text(state), [&](const Path& folder) {
     write_tensors(folder / kWeightsFile, weights_of(model.parameters()));
     write_tensors(folder / kOptimizerFile, moments_of(learner, state.optimizer_steps));
+    if (learner.average() != nullptr) write_tensors(folder / kAverageFile, average_of(learner));
     write_file(folder / kModelConfigFile, model_to_yaml(model.config()));
     write_codec(codec, folder);
   });
@@ -62,7 +73,20 @@ void load_weights(const Checkpoint& checkpoint, const Parameters& parameters) {
   parameters.refresh_factors();
 }
 
+void load_weights_to_translate(const Checkpoint& checkpoint, const Parameters& parameters) {
+  read_tensors(checkpoint.folder / (exists(checkpoint.folder / kAverageFile) ? kAverageFile : kWeightsFile),
+               weights_of(parameters));
+  parameters.refresh_factors();
+}
+
 void load_optimizer(const Checkpoint& checkpoint, const TrainState& state, Learner& learner) {
+  if (learner.average() != nullptr && exists(checkpoint.folder / kAverageFile))
+    read_tensors(checkpoint.folder / kAverageFile, average_of(learner));
+  if (state.optimizer != learner.optimizer().name()) {
+    log::warning("this run was trained with {}, so {} starts without its moments.", state.optimizer,
+                 learner.optimizer().name());
+    return;
+  }
   read_tensors(checkpoint.folder / kOptimizerFile, moments_of(learner, state.optimizer_steps));
   for (auto& [group, moments] : learner.optimizer().state()) {
     if (state.optimizer_steps.contains(group)) moments.steps = state.optimizer_steps.at(group);

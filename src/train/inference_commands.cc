@@ -27,7 +27,7 @@ struct TrainedModel {
       throw UserError("the model's weights ({}) don't fit in {}. Free some memory, or raise train.memory_limit.",
                       format_bytes(model.parameters().weight_bytes()), format_bytes(device.memory().limit()));
     }
-    load_weights(checkpoint, model.parameters());
+    load_weights_to_translate(checkpoint, model.parameters());
     log::info("Using '{}' on {}", checkpoint.folder.string(), device.name());
   }
 

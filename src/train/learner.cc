@@ -4,16 +4,17 @@
 
 namespace nmt {
 
-Learner::Learner(const Device& device, const ModelDescription& description, const ParamsConfig& params,
-                 at::ScalarType type)
+Learner::Learner(const Device& device, const ModelDescription& description, const Config& config, at::ScalarType type)
     : device_(device),
-      label_smoothing_(params.label_smoothing),
+      label_smoothing_(config.params.label_smoothing),
       model_(description.config, description.codec.source.vocabulary().size(),
              description.codec.target.vocabulary().size(), type),
-      optimizer_(params.adam, model_.parameters()) {}
+      optimizer_(config.params.optimizer, model_.parameters()),
+      average_decay_(config.train.moving_average_decay) {}
 
 void Learner::allocate_weights() {
   allocate_model(model_, device_);
+  if (average_decay_) average_ = std::make_unique<MovingAverage>(model_.parameters(), *average_decay_);
   sums_ = model_.parameters().weights().new_zeros({2}, at::kDouble);
 }
 
@@ -27,7 +28,7 @@ void Learner::enter_stage(const Stage& stage) {
 
 void Learner::leave_stage() {
   model_.parameters().freeze({});
-  optimizer_.state().clear();
+  optimizer_.release();
 }
 
 void Learner::accumulate(const Batch& batch, uint64_t dropout_key, const UpdateScale& scale, bool recompute,

@@ -1,7 +1,8 @@
 #pragma once
 
 #include "model/transformer.h"
-#include "optim/adam.h"
+#include "optim/moving_average.h"
+#include "optim/optimizer.h"
 #include "runtime/device.h"
 #include "train/inputs.h"
 
@@ -20,7 +21,7 @@ struct UpdateScale {
 class Learner {
  public:
   // Takes no tensor memory yet.
-  Learner(const Device& device, const ModelDescription& description, const ParamsConfig& params,
+  Learner(const Device& device, const ModelDescription& description, const Config& config,
           at::ScalarType type = at::kFloat);
 
   // These two may run out of memory.
@@ -56,16 +57,20 @@ class Learner {
   int64_t most_pairs(BatchLimit size) const;
 
   const Device& device() const { return device_; }
+  bool keeps_average() const { return average_decay_.has_value(); }
+  const MovingAverage* average() const { return average_.get(); }  // Null without one.
   Transformer& model() { return model_; }
   const Transformer& model() const { return model_; }
-  Adam& optimizer() { return optimizer_; }
-  const Adam& optimizer() const { return optimizer_; }
+  Optimizer& optimizer() { return optimizer_; }
+  const Optimizer& optimizer() const { return optimizer_; }
 
  private:
   const Device& device_;
   double label_smoothing_;
   Transformer model_;
-  Adam optimizer_;
+  Optimizer optimizer_;
+  std::optional<double> average_decay_;
+  std::unique_ptr<MovingAverage> average_;
   Tensor sums_;  // Float64: the loss, and the squares of the gradients.
 };
 

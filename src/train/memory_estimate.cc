@@ -4,7 +4,6 @@
 
 #include "base/units.h"
 #include "budget/search.h"
-#include "optim/adam.h"
 
 namespace nmt {
 
@@ -13,20 +12,22 @@ std::string MemoryEstimate::describe() const {
                      format_bytes(gradients), format_bytes(optimizer), format_bytes(activations));
 }
 
-MemoryEstimate estimate_memory(const Transformer& model, int64_t tokens, bool recompute, c10::DeviceType device) {
+MemoryEstimate estimate_memory(const Learner& learner, int64_t tokens, bool recompute, c10::DeviceType device) {
+  const Transformer& model = learner.model();
   const Parameters& parameters = model.parameters();
   return {.weights = parameters.weight_bytes() +
                      PositionEncoding::kKeptRows * model.config().num_units * int64_t{sizeof(float)},
           .gradients = parameters.gradient_bytes(),
-          .optimizer = Adam::state_bytes(parameters),
+          .optimizer = learner.optimizer().state_bytes(device) +
+                       (learner.keeps_average() ? parameters.size() * int64_t{sizeof(float)} : 0),
           .activations = model.activation_bytes(tokens, recompute, device)};
 }
 
-BatchEstimate estimate_batch(const Transformer& model, Recompute recompute, const SearchBounds& bounds, int64_t limit,
+BatchEstimate estimate_batch(const Learner& learner, Recompute recompute, const SearchBounds& bounds, int64_t limit,
                              c10::DeviceType device) {
   const auto largest = [&](bool recomputing) {
     const auto fits = [&](int64_t size) {
-      return estimate_memory(model, size * bounds.tokens_per_unit, recomputing, device).total() <= limit;
+      return estimate_memory(learner, size * bounds.tokens_per_unit, recomputing, device).total() <= limit;
     };
     return BatchEstimate{largest_passing(bounds.largest, fits), recomputing};
   };
@@ -38,9 +39,9 @@ BatchEstimate estimate_batch(const Transformer& model, Recompute recompute, cons
   return plain.largest < bounds.smallest || 2 * recomputed.largest >= 3 * plain.largest ? recomputed : plain;
 }
 
-std::string explain_shortfall(const Transformer& model, const TrainConfig& train, PairShape longest, int64_t limit,
+std::string explain_shortfall(const Learner& learner, const TrainConfig& train, PairShape longest, int64_t limit,
                               c10::DeviceType device) {
-  const MemoryEstimate need = estimate_memory(model, longest.cost(), train.recompute != Recompute::kFalse, device);
+  const MemoryEstimate need = estimate_memory(learner, longest.cost(), train.recompute != Recompute::kFalse, device);
   std::string advice =
       train.memory_limit ? "\n- raise train.memory_limit" : "\n- close other programs that use this memory";
   if (need.resting() < limit) {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "model/transformer.h"
+#include "train/learner.h"
 #include "train/search_bounds.h"
 
 namespace nmt {
@@ -19,7 +19,7 @@ struct MemoryEstimate {
   std::string describe() const;
 };
 
-MemoryEstimate estimate_memory(const Transformer& model, int64_t tokens, bool recompute, c10::DeviceType device);
+MemoryEstimate estimate_memory(const Learner& learner, int64_t tokens, bool recompute, c10::DeviceType device);
 
 struct BatchEstimate {
   int64_t largest = 0;
@@ -27,11 +27,11 @@ struct BatchEstimate {
 };
 
 // The largest batch within `limit`. This also decides `recompute: auto`, so that the real search need run only once.
-BatchEstimate estimate_batch(const Transformer& model, Recompute recompute, const SearchBounds& bounds, int64_t limit,
+BatchEstimate estimate_batch(const Learner& learner, Recompute recompute, const SearchBounds& bounds, int64_t limit,
                              c10::DeviceType device);
 
 // Says what needs how much when even the longest pair doesn't fit, and which settings would help.
-std::string explain_shortfall(const Transformer& model, const TrainConfig& train, PairShape longest, int64_t limit,
+std::string explain_shortfall(const Learner& learner, const TrainConfig& train, PairShape longest, int64_t limit,
                               c10::DeviceType device);
 
 }  // namespace nmt

@@ -17,8 +17,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainingTotals, updates, pairs, pairs_checksu
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LossScaler, scale, calm_updates)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EvalRecord, step, metrics)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainState, step, seed, cursor, corpus_pairs, seconds, plan, loss_scaler,
-                                   overflows_in_a_row, last_good_step, unreported, optimizer_steps, validation_set, evaluations,
-                                   evaluation_due)
+                                   overflows_in_a_row, last_good_step, unreported, optimizer, optimizer_steps,
+                                   validation_set, evaluations, evaluation_due)
 
 void TrainingTotals::add(const TrainingTotals& update) {
   updates += update.updates;

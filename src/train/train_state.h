@@ -57,8 +57,9 @@ struct TrainState {
   BatchPlan plan;
   LossScaler loss_scaler;
   int64_t overflows_in_a_row = 0;
- int64_t last_good_step = 0;  // While they last: the latest step whose weights are not under suspicion.
+  int64_t last_good_step = 0;  // While they last: the latest step whose weights are not under suspicion.
   TrainingTotals unreported;
+  std::string optimizer;
   std::map<std::string, int64_t> optimizer_steps;  // By parameter group.
   std::string validation_set;                      // A fingerprint of what the evaluations scored.
   std::vector<EvalRecord> evaluations;

@@ -1,5 +1,6 @@
 #include "train/trainer.h"
 
+#include <c10/util/ScopeExit.h>
 #include "base/log.h"
 #include "base/stop_signal.h"
 #include "base/units.h"
@@ -18,7 +19,7 @@ Trainer::Trainer(const Config& config, const RunOptions& options, const Device& 
       since_start_(since_start),
       observer_(observer ? std::move(observer) : [](int64_t, std::string_view) {}),
       metrics_(config.model_dir),
-      learner_(device, inputs.model, config.params, settle_precision(config.train, device)),
+      learner_(device, inputs.model, config, settle_precision(config.train, device)),
       planner_(config.train, inputs.corpus, learner_, metrics_),
       updater_(config.train, learner_, metrics_, observer_) {
   restore_state(options);
@@ -41,7 +42,7 @@ int Trainer::run() {
     save();
     throw RunError("{} Step {} is saved; the same command resumes from it.", error.what(), state_.step);
   } catch (const Diverged& error) {
- if (state_.overflows_in_a_row > 0) set_aside_checkpoints_after(config_.model_dir, state_.last_good_step);
+    if (state_.overflows_in_a_row > 0) set_aside_checkpoints_after(config_.model_dir, state_.last_good_step);
     throw RunError("{} {} Lower params.learning_rate, lengthen the warm-up or change train.precision, and run again.",
                    error.what(), last_good_checkpoint());
   } catch (const c10::AcceleratorError& error) {
@@ -111,11 +112,13 @@ void Trainer::start() {
   if (checkpoint) {
     log::info("Resuming:    '{}', step {}, epoch {:.2f}", checkpoint->folder.string(), state_.step, state_.epochs());
     load_weights(*checkpoint, learner_.model().parameters());
-    load_optimizer(*checkpoint, state_, learner_);
+
     set_aside_checkpoints_after(config_.model_dir, state_.step);
   } else {
     learner_.model().parameters().initialize(state_.seed);
   }
+  if (const MovingAverage* average = learner_.average()) average->restart();
+  if (checkpoint) load_optimizer(*checkpoint, state_, learner_);
   metrics_.rewind(state_.step, state_.evaluation_due);
   settle_plan();
   replace_file(config_.model_dir / "config.yml", config_to_yaml(config_, inputs_.model.config));
@@ -219,13 +222,22 @@ void Trainer::save() {
                     best != nullptr ? std::optional(best->step) : std::nullopt);
 }
 
-void Trainer::evaluate() {
-  observer_(state_.step, "evaluation");
-  Evaluation evaluation = evaluator_->evaluate(state_.step, [&](int64_t failed_cost, int64_t new_limit) {
+Evaluation Trainer::score_weights() {
+  const auto swap_average = [&] {
+    if (const MovingAverage* average = learner_.average()) average->swap();
+  };
+  swap_average();
+  const auto swap_back = c10::make_scope_exit(swap_average);
+  return evaluator_->evaluate(state_.step, [&](int64_t failed_cost, int64_t new_limit) {
     metrics_.write(
         {"oom",
          {{"step", state_.step}, {"phase", "evaluation"}, {"batch_size", failed_cost}, {"new_batch_size", new_limit}}});
   });
+}
+
+void Trainer::evaluate() {
+  observer_(state_.step, "evaluation");
+  Evaluation evaluation = score_weights();
   learner_.device().memory().release_cache();
   metrics_.write(evaluation.event);
   latest_predictions_ = std::move(evaluation.predictions);

@@ -36,6 +36,7 @@ class Trainer {
   bool make_update(const Update& update);
   void report();
   void save();
+  Evaluation score_weights();  // Or their moving average.
   void evaluate();
 
   const Config& config_;

@@ -1,10 +1,10 @@
 #include "train/updater.h"
 
+#include <cmath>
 #include "base/log.h"
 #include "base/stop_signal.h"
 #include "base/units.h"
 #include "budget/split.h"
-#include <cmath>
 
 namespace nmt {
 namespace {
@@ -69,8 +69,8 @@ UpdateScale Updater::scale_of(const Batch& batch, const TrainState& state) const
 void Updater::note_overflow(const UpdateScale& scale, double loss, TrainState& state) {
   const int64_t step = state.step + 1;
   // A loss that isn't finite blames the weights themselves.
- if (++state.overflows_in_a_row == 1) state.last_good_step = state.step - (std::isfinite(loss) ? 0 : 1);
-if (!learner_.has_finite_weights())
+  if (++state.overflows_in_a_row == 1) state.last_good_step = state.step - (std::isfinite(loss) ? 0 : 1);
+  if (!learner_.has_finite_weights())
     throw Diverged("training diverged at step {}: a weight is no longer a number.", step);
   Event event{"overflow", {{"step", step}, {"in_a_row", state.overflows_in_a_row}}};
   if (scale.loss_scale) {
@@ -138,6 +138,7 @@ std::optional<TrainingTotals> Updater::apply(const Batch& batch, double learning
     totals.skipped_tokens = totals.target_tokens;
   } else {
     state.overflows_in_a_row = 0;
+    if (const MovingAverage* average = learner_.average()) average->update(state.step);
     totals.loss = loss_sum;
     totals.gradient_norm = gradient_norm;
   }

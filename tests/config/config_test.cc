@@ -27,7 +27,7 @@ TEST(Config, LaterLayersWinKeyByKey) {
   EXPECT_EQ(config.train.max_seconds, 3600);
   EXPECT_THAT(config.eval.scorers, ElementsAre("bleu", "chrf"));
   EXPECT_EQ(config.params.schedule.decay_type, DecayType::kNoam);
-  EXPECT_EQ(config.params.adam.beta_2, 0.998);
+  EXPECT_EQ(config.params.optimizer.beta_2, 0.998);
 }
 
 TEST(Config, AutoConfigKeepsNoamsRateFromOtherSchedules) {
@@ -58,7 +58,7 @@ TEST(Config, MisspeltKeysGetTheNearestName) {
 }
 
 TEST(Config, UnbuiltFeaturesAreRefused) {
-  EXPECT_THAT(why_refused("train: {moving_average_decay: 0.999}"), HasSubstr("not supported"));
+  EXPECT_THAT(why_refused("train: {average_last_checkpoints: 8}"), HasSubstr("not supported"));
   EXPECT_THAT(why_refused("train: {train_steps: 5}"), HasSubstr("train.max_step"));
   EXPECT_THAT(why_refused("params: {decay_params: {warmup_steps: 5}}"), HasSubstr("params.decay_params.warmup_steps"));
 }

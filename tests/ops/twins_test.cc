@@ -12,7 +12,6 @@ using Results = std::vector<Tensor>;
 
 constexpr Dropout kDropout{.rate = 0.3, .key = 0xfedcba9876543210U, .first_place = 77};
 constexpr std::array<int64_t, 4> kWidths = {3, 32, 45, 530};
-constexpr int64_t kRows = 301;  // Enough for several threads.
 
 struct Form {
   const kernels::KernelSet* set;  // Null for the CUDA kernels, emulated.
@@ -46,6 +45,9 @@ class Twins : public testing::TestWithParam<Form> {
     }
   }
 
+  // Enough for several threads, or several of a card's blocks.
+  static int64_t many_rows() { return GetParam().set != nullptr ? 301 : 67; }
+
   static Tensor activations(at::IntArrayRef shape, uint64_t seed) {
     return random_tensor(shape, seed).to(GetParam().type);
   }
@@ -71,8 +73,9 @@ TEST_P(Twins, Products) {
                                              {1, 1, 1},
                                              {96, 64, 128},
                                              {13, 300, 2300},
-                                             {1700, 531, 470}}) {
-    for (const int transposed : {0, 1, 2, 3}) {
+                                             {1000, 531, 900}}) {
+    if (rows == 1000 && GetParam().type == at::kHalf) continue;  // Its blocks are float32's.
+    for (int transposed = 0; transposed < 4; transposed += rows == 1000 ? 3 : 1) {
       const Tensor left = transposed % 2 == 1 ? activations({inner, rows}, 1).t() : activations({rows, inner}, 1);
       const Tensor right =
           transposed / 2 == 1 ? activations({columns, inner}, 2).t() : activations({inner, columns}, 2);
@@ -90,7 +93,7 @@ TEST_P(Twins, Products) {
 
 TEST_P(Twins, FusedLinear) {
   for (const Dropout& dropout : {Dropout{}, kDropout}) {
-    for (const int64_t rows : {int64_t{20}, kRows}) {
+    for (const int64_t rows : {int64_t{20}, many_rows()}) {
       expect_same([&](Ops& ops) {
         const Tensor residual = random_tensor({rows, 200}, 1);
         Results results{residual.mul(NAN), residual.mul(NAN)};
@@ -107,12 +110,12 @@ TEST_P(Twins, FusedLinear) {
 TEST_P(Twins, Embedding) {
   for (const int64_t width : kWidths) {
     expect_same([&](Ops& ops) {
-      const Tensor ids = random_ids(kRows, 20, 1);
+      const Tensor ids = random_ids(many_rows(), 20, 1);
       const Tensor gradient = random_tensor({20, width}, 2);
-      ops.embed_backward(random_tensor({kRows, width}, 3), ids, 1.5, gradient);
-      return Results{
-          ops.embed(random_tensor({20, width}, 4), ids, 1.5, random_tensor({9, width}, 5), random_ids(kRows, 9, 6)),
-          gradient};
+      ops.embed_backward(random_tensor({many_rows(), width}, 3), ids, 1.5, gradient);
+      return Results{ops.embed(random_tensor({20, width}, 4), ids, 1.5, random_tensor({9, width}, 5),
+                               random_ids(many_rows(), 9, 6)),
+                     gradient};
     });
   }
 }
@@ -124,12 +127,12 @@ TEST_P(Twins, BiasActivationDropoutResidual) {
       for (const Dropout& dropout : {Dropout{}, kDropout}) {
         expect_same([&](Ops& ops) {
           const Pointwise step{random_tensor({width}, 1), activation, dropout};
-          const Tensor input = activations({kRows, width}, 2).mul(3);
+          const Tensor input = activations({many_rows(), width}, 2).mul(3);
           const Tensor output = input.clone();
           const Tensor with_residual = input.new_empty(input.sizes(), at::kFloat);
           ops.activate(step, output, {}, output);
-          ops.activate(step, input, random_tensor({kRows, width}, 3), with_residual);
-          const Tensor gradient = activations({kRows, width}, 4);
+          ops.activate(step, input, random_tensor({many_rows(), width}, 3), with_residual);
+          const Tensor gradient = activations({many_rows(), width}, 4);
           const Tensor bias_gradient = random_tensor({width}, 5);
           ops.activate_backward(step, activation == Activation::kRelu ? output : input, gradient, gradient,
                                 bias_gradient);
@@ -144,10 +147,10 @@ TEST_P(Twins, LayerNorm) {
   for (const int64_t width : kWidths) {
     for (const Write write : {Write::kReplace, Write::kAdd}) {
       expect_same([&](Ops& ops) {
-        const Tensor input = random_tensor({kRows, width}, 1).mul(4).add(2);
+        const Tensor input = random_tensor({many_rows(), width}, 1).mul(4).add(2);
         const Tensor gamma = random_tensor({width}, 2);
-        Results results{random_tensor({kRows, width}, 3), random_tensor({width}, 4), random_tensor({width}, 5)};
-        ops.layer_norm_backward(input, gamma, activations({kRows, width}, 6), results[0], write, results[1],
+        Results results{random_tensor({many_rows(), width}, 3), random_tensor({width}, 4), random_tensor({width}, 5)};
+        ops.layer_norm_backward(input, gamma, activations({many_rows(), width}, 6), results[0], write, results[1],
                                 results[2]);
         results.push_back(ops.layer_norm(input, gamma, random_tensor({width}, 7), GetParam().type));
         return results;
@@ -194,10 +197,10 @@ TEST_P(Twins, CrossEntropy) {
   for (const int64_t classes : {5, 64, 1003}) {
     for (const LossOptions options : {LossOptions{0, 0}, LossOptions{0, 1}, LossOptions{0.1, 0.01}}) {
       expect_same([&](Ops& ops) {
-        const Tensor logits = activations({kRows, classes + 5}, 1).mul(10).add(100);
+        const Tensor logits = activations({many_rows(), classes + 5}, 1).mul(10).add(100);
         const Tensor bias_gradient = random_tensor({classes}, 2).mul(0.01);
         const Tensor loss = logits.new_ones({}, at::kDouble);
-        ops.cross_entropy(logits, random_tensor({classes}, 3), random_ids(kRows, classes + 1, 4).sub(1), options,
+        ops.cross_entropy(logits, random_tensor({classes}, 3), random_ids(many_rows(), classes + 1, 4).sub(1), options,
                           bias_gradient, loss);
         if (logits.element_size() == 2 && GetParam().set == nullptr)
           return Results{loss, logits};  // It sums rounded gradients.

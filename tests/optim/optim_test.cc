@@ -1,6 +1,9 @@
 #include <gmock/gmock.h>
 
-#include "optim/adam.h"
+#include <ATen/ops/linalg_svd.h>
+#include "ops/muon.h"
+#include "optim/moving_average.h"
+#include "optim/optimizer.h"
 #include "optim/schedule.h"
 #include "support/tensors.h"
 
@@ -44,7 +47,7 @@ TEST(Schedule, HonoursEpochsOffsetsAndFloors) {
 }
 
 // Returns the gradients' norm.
-double take_step(Adam& adam, const Transformer& model, double learning_rate) {
+double take_step(Optimizer& adam, const Transformer& model, double learning_rate) {
   const Tensor& gradients = model.parameters().gradients();
   const StepGate gate = adam.gate(gradients.new_empty({}, at::kDouble), 1);
   model.ops().sum_of_squares(gradients, gate.sum_of_squares);
@@ -57,7 +60,7 @@ double take_step(Adam& adam, const Transformer& model, double learning_rate) {
 TEST(Adam, MatchesThePaperWithClipping) {
   const auto model = random_model(test_model_config());
   const Parameters& parameters = model->parameters();
-  Adam adam({.beta_1 = 0.8, .beta_2 = 0.95, .epsilon = 1e-3, .global_clipnorm = 5}, parameters);
+  Optimizer adam({.beta_1 = 0.8, .beta_2 = 0.95, .epsilon = 1e-3, .global_clipnorm = 5}, parameters);
   adam.match_frozen_groups();
   const Tensor start = parameters.weights().clone();
   const Tensor moved = start.new_zeros(start.sizes(), at::kDouble);
@@ -76,9 +79,82 @@ TEST(Adam, MatchesThePaperWithClipping) {
   EXPECT_LT(relative_error(parameters.weights().sub(start), moved), 1e-4);
 }
 
+TEST(Adam, WeightDecayShrinksOnlyMatrices) {
+  const auto model = random_model(test_model_config());
+  const auto start = random_model(test_model_config());
+  Optimizer adam({.weight_decay = 0.5}, model->parameters());
+  adam.match_frozen_groups();
+  take_step(adam, *model, 0.1);
+  for (size_t i = 0; i < model->parameters().all().size(); ++i) {
+    const Tensor& before = start->parameters().all()[i].value;
+    EXPECT_LT(relative_error(model->parameters().all()[i].value, before.mul(before.dim() == 2 ? 0.95 : 1)), 1e-6);
+  }
+}
+
+// The iteration acts on each singular value alone, so a decomposition is an independent reference.
+Tensor orthogonal_by_decomposition(const Tensor& matrix) {
+  auto [left, values, right] = at::linalg_svd(matrix.div(matrix.norm()).to(at::kDouble), false);
+  for (int step = 0; step < 5; ++step)
+    values = values.mul(3.4445).sub(values.pow(3), 4.7750).add(values.pow(5), 2.0315);
+  return left.mul(values).mm(right).mul(0.2 * std::sqrt(std::max(matrix.size(0), matrix.size(1))));
+}
+
+TEST(Muon, OrthogonalizesEachHiddenMapAndLeavesTheRestToAdam) {
+  for (const auto& [portable, type] :
+       {std::pair{false, at::kFloat}, {true, at::kFloat}, {false, at::kBFloat16}, {true, at::kHalf}}) {
+    const auto model = random_model(test_model_config(), portable ? make_portable_ops(at::kCPU) : best_cpu_ops(), type);
+    const Parameters& parameters = model->parameters();
+    Optimizer optimizer({.muon = true, .momentum = 0.9}, parameters);
+    optimizer.match_frozen_groups();
+    const Tensor first = random_tensor(parameters.weights().sizes(), 1);
+    const Tensor second = random_tensor(first.sizes(), 2);
+    for (const Tensor& gradients : {first, second.div(0)}) {  // The second is skipped.
+      parameters.gradients().copy_(gradients);
+      take_step(optimizer, *model, 0.01);
+    }
+    const Tensor start = parameters.weights().clone();
+    parameters.gradients().copy_(second);
+    take_step(optimizer, *model, 0.01);
+    for (const Parameter& parameter : parameters.all()) {
+      EXPECT_FALSE(parameter.gradient.any().item<bool>());
+      const auto own = [&](const Tensor& flat) {
+        return parameter.view_of(flat.slice(0, parameter.value.storage_offset()));
+      };
+      const Tensor moved = own(start).sub(parameter.value).div(0.01);
+      const int64_t blocks = parameter.name.ends_with("self_attention/input/weight") ? 3
+                             : parameter.name.ends_with("memory/weight")             ? 2
+                                                                                     : 1;
+      if (moved.dim() == 1 || parameter.name.find("/layers/") == std::string::npos) {
+        EXPECT_THAT(moved.abs().max().item<double>(), testing::AllOf(testing::Gt(0.9), testing::Lt(1.01)))
+            << parameter.name;
+        continue;
+      }
+      const auto directions = own(second).mul(1.9).add(own(first), 0.81).chunk(blocks);
+      for (int64_t block = 0; block < blocks; ++block)
+        EXPECT_LT(relative_error(moved.chunk(blocks)[block], orthogonal_by_decomposition(directions[block])),
+                  type == at::kFloat ? 1e-3 : 0.1)
+            << parameter.name;
+    }
+  }
+}
+
+TEST(MovingAverage, FollowsOpenNmtsRuleAndSwapsExactly) {
+  const auto model = random_model(test_model_config());
+  const Tensor& weights = model->parameters().weights();
+  weights.fill_(1);
+  const MovingAverage average(model->parameters(), 0.5);
+  weights.fill_(2);
+  average.update(0);
+  average.update(100);
+  average.swap();
+  EXPECT_FLOAT_EQ(weights[3].item<float>(), 1.95);
+  average.swap();
+  EXPECT_TRUE(weights.eq(2).all().item<bool>());
+}
+
 TEST(Adam, ANonFiniteStepOnlyClearsTheGradients) {
   const auto model = random_model(test_model_config());
-  Adam adam({}, model->parameters());
+  Optimizer adam({}, model->parameters());
   adam.match_frozen_groups();
   const Tensor start = model->parameters().weights().clone();
   model->parameters().gradients().fill_(1);
@@ -88,13 +164,13 @@ TEST(Adam, ANonFiniteStepOnlyClearsTheGradients) {
   EXPECT_TRUE(model->parameters().weights().equal(start));
   EXPECT_FALSE(model->parameters().gradients().any().item<bool>());
   for (const auto& [group, state] : adam.state())
-    EXPECT_FALSE(state.steps > 0 || state.first_moments.any().item<bool>()) << group;
+    EXPECT_FALSE(state.steps > 0 || state.moments[0].first.any().item<bool>()) << group;
 }
 
 TEST(Adam, AGroupUnfrozenLateTakesAnOrdinaryFirstStep) {
   const auto model = random_model(test_model_config());
   Parameters& parameters = model->parameters();
-  Adam adam({}, parameters);
+  Optimizer adam({}, parameters);
   const auto train = [&](const std::vector<std::string>& frozen, int steps) {
     parameters.freeze(frozen);
     adam.match_frozen_groups();

@@ -64,7 +64,7 @@ TEST_F(MixedPrecision, ARealOverflowLowersTheScaleUntilTrainingGoesOn) {
   replace_training_state(checkpoint_folder(folder("run"), 1), to_json_text(state));
   train("run", kFloat16 + Settings{"train.max_step=30"});
   EXPECT_EQ(series("run", "overflow", "step").at(0), 2);
- EXPECT_LE(series("run", "train", "loss_scale").back(), LossScaler::kHighest);
+  EXPECT_LE(series("run", "train", "loss_scale").back(), LossScaler::kHighest);
   EXPECT_EQ(series("run", "train", "skipped_updates").back(), 0);
 }
 
@@ -73,7 +73,8 @@ TEST_F(MixedPrecision, EndlessOverflowStopsAndNamesTheLastGoodCheckpoint) {
     const Settings settings = {"train={max_step: 100, save_checkpoints_steps: 2, keep_checkpoint_max: 2}",
                                "train.precision=" + precision};
     EXPECT_THAT(refusal<RunError>([&] { train_with_fault(precision, settings, overflow_from(6)); }),
-                AllOf(HasSubstr(precision == "float16" ? "25 updates in a row" : "5 updates in a row"), HasSubstr("last good checkpoint"), HasSubstr("ckpt-4'")));
+                AllOf(HasSubstr(precision == "float16" ? "25 updates in a row" : "5 updates in a row"),
+                      HasSubstr("last good checkpoint"), HasSubstr("ckpt-4'")));
     EXPECT_THAT(checkpoint_steps(folder(precision)), ElementsAre(4, 2));
     EXPECT_EQ(train(precision, settings + Settings{"train.max_step=35"}), 0);
   }

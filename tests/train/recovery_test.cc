@@ -75,7 +75,7 @@ TEST_F(Recovery, AnyOneFailedAllocationLeavesTheCleanRunsWeights) {
     const Config settings = config("by hand", recipe);
     const Device device(options);
     const TrainingInputs inputs = prepare_training(settings, options, 1);
-    Learner learner(device, inputs.model, settings.params);
+    Learner learner(device, inputs.model, settings);
     learner.allocate_weights();
     learner.enter_stage({});
     learner.model().parameters().initialize(kDefaultSeed);
@@ -95,9 +95,10 @@ TEST_F(Recovery, AnyOneFailedAllocationLeavesTheCleanRunsWeights) {
 
 TEST_F(Recovery, TheOptimizerStepAndSavingAllocateNoTensorMemory) {
   std::map<std::string, int> allocations;
-  train_failing(
-      "run", {"params.optimizer_params.global_clipnorm=0.1", "train={save_checkpoints_steps: 2, precision: float16}"},
-      [&](int64_t, const std::string& phase) { return ++allocations[phase] < 0; });
+  train_failing("run",
+                {"params.optimizer_params.global_clipnorm=0.1", "params.optimizer=Muon",
+                 "train={save_checkpoints_steps: 2, precision: float16, moving_average_decay: 0.9}"},
+                [&](int64_t, const std::string& phase) { return ++allocations[phase] < 0; });
   EXPECT_GT(allocations["backward"], 0);
   EXPECT_EQ(allocations["optimizer"], 0);
   EXPECT_EQ(allocations["save"], 0);

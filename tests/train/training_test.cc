@@ -113,6 +113,23 @@ TEST_F(Training, KeepsTheBestCheckpointAndStopsEarlyAcrossARestart) {
     EXPECT_EQ(exists(checkpoint_folder(folder("run"), step)), step == 1 || step == 4) << step;
 }
 
+TEST_F(Training, MuonAndTheAverageResumeExactlyAndTheAverageIsWhatIsScored) {
+  const Settings recipe = {"params={optimizer: Muon, optimizer_params: {weight_decay: 0.1}}",
+                           "train={moving_average_decay: 0.9, precision: bfloat16}", "eval.steps=4"};
+  train_with_eval("unbroken", recipe);
+  train("resumed", recipe + Settings{"train.max_step=3"});
+  train("resumed", recipe);
+  for (const char* file : {kWeightsFile, kOptimizerFile, kAverageFile})
+    EXPECT_TRUE(saved("resumed", file) == saved("unbroken", file)) << file;
+  const double scored = series<double>("unbroken", "eval", "loss").back();
+  EXPECT_EQ(Json::parse(run_eval(config("resumed", recipe), options))["loss"], scored);
+  train_with_eval("plain", recipe + Settings{"train.moving_average_decay=null"});
+  EXPECT_TRUE(saved("plain") == saved("unbroken"));
+  EXPECT_NE(series<double>("plain", "eval", "loss").back(), scored);
+  EXPECT_EQ(train("resumed", {"train.max_step=12"}), 0) << "with Adam, and no average";
+  EXPECT_FALSE(exists(checkpoint_folder(folder("resumed"), 12) / kAverageFile));
+}
+
 TEST_F(Training, ADivergedRunStopsAndSavesNothingBad) {
   train("run", {"train.max_step=2"});
   EXPECT_THAT(refusal<RunError>([&] { train("run", {"params.learning_rate=1e15", "train.save_checkpoints_steps=4"}); }),

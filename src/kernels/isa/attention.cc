@@ -18,6 +18,15 @@ void copy_rows(const Matrix from, const Matrix to, int64_t rows, int64_t width) 
     for_each_vector(width, [&](int64_t at, auto lanes) { lanes.store(to, row, at, lanes.load(from, row, at)); });
 }
 
+// Heads read short pieces of many rows, a pattern that the processor doesn't foresee.
+void prefetch(const Matrix& matrix, int64_t rows, const Attention& job) {
+  for (int64_t row = 0; row < rows; ++row) {
+    const char* start = static_cast<const char*>(part_of(matrix, row, 0).data);
+    for (int64_t at = 0; at < job.heads * job.depth * element_bytes(matrix.type); at += kCacheLine)
+      __builtin_prefetch(start + at, 0, 2);
+  }
+}
+
 // One head of a sentence, and its scratch space.
 class Head {
  public:
@@ -168,10 +177,17 @@ class Head {
 }  // namespace
 
 void attention(const Attention& job, const Matrix& context) {
+  prefetch(job.keys, job.key_count, job);
+  prefetch(job.values, job.key_count, job);
+  prefetch(job.queries, job.query_count, job);
   for (int64_t head = 0; head < job.heads; ++head) Head(job, head).forward(context);
 }
 
 void attention_backward(const Attention& job, const AttentionGradients& gradients) {
+  prefetch(job.keys, job.key_count, job);
+  prefetch(job.values, job.key_count, job);
+  prefetch(job.queries, job.query_count, job);
+  prefetch(gradients.context, job.query_count, job);
   for (int64_t head = 0; head < job.heads; ++head) Head(job, head).backward(gradients);
 }
 

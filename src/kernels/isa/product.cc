@@ -102,7 +102,6 @@ void finish_tile(const Activate& step, float* tile, int64_t row, int64_t column)
 }
 
 void prefetch_tile(const Matrix& matrix, int64_t row, int64_t column) {
-  constexpr int64_t kCacheLine = 64;
   if (matrix.data == nullptr) return;
   const int64_t bytes = element_bytes(matrix.type);
   const char* start = static_cast<const char*>(part_of(matrix, row, column).data);

@@ -15,6 +15,8 @@ constexpr bool kMultipliesBfloat16 = true;
 constexpr bool kMultipliesBfloat16 = false;
 #endif
 
+constexpr int64_t kCacheLine = 64;
+
 using Halves = uint16_t __attribute__((vector_size(kLanes * sizeof(uint16_t))));
 
 #if defined(__AVX512F__)

@@ -1,0 +1,9 @@
+add_executable(kernel_speed kernel_speed.cc)
+target_link_libraries(kernel_speed PRIVATE nmt_engine nmt_libtorch)
+
+find_package(OneDNN)
+if(OneDNN_FOUND)
+  add_executable(matrix_limit matrix_limit.cc)
+  # LibTorch holds another version of oneDNN, and the one loaded second falls back to reference loops.
+  target_link_libraries(matrix_limit PRIVATE OneDNN::OneDNN nmt_libtorch nmt_core)
+endif()

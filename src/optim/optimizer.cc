@@ -1,0 +1,91 @@
+#include "optim/optimizer.h"
+
+#include <ATen/Parallel.h>
+
+#include "ops/muon.h"
+
+namespace nmt {
+
+int64_t Optimizer::moment_floats(const ParameterGroup& group) const {
+  int64_t total = 0;
+  for (const Parameter& parameter : parameters_.all()) {
+    if (parameter.group == &group) total += parameter.stored_size * (takes_muon(parameter) ? 1 : 2);
+  }
+  return total;
+}
+
+// Room for the largest matrix, once for each thread; on a card, for enough at a time to fill it.
+std::array<int64_t, 2> Optimizer::workspace_shape(c10::DeviceType device) const {
+  constexpr int64_t kTogetherOnACard = 4;
+  int64_t floats = 0;
+  for (const Parameter& parameter : parameters_.all()) {
+    if (!takes_muon(parameter) || !parameter.trainable()) continue;
+    floats = std::max(floats, muon::workspace_floats(parameter.shape[0] / parameter.hidden_blocks, parameter.shape[1],
+                                                     parameters_.type()));
+  }
+  return {device == c10::kCPU ? at::get_num_threads() : kTogetherOnACard, floats};
+}
+
+int64_t Optimizer::state_bytes(c10::DeviceType device) const {
+  const auto [rows, columns] = workspace_shape(device);
+  int64_t floats = rows * columns;
+  for (const ParameterGroup& group : parameters_.groups()) floats += group.frozen ? 0 : moment_floats(group);
+  return floats * int64_t{sizeof(float)};
+}
+
+void Optimizer::match_frozen_groups() {
+  workspace_.reset();
+  for (const ParameterGroup& group : parameters_.groups()) {
+    if (group.frozen) state_.erase(group.name);
+  }
+  for (const ParameterGroup& group : parameters_.groups()) {
+    if (group.frozen || state_.contains(group.name)) continue;
+    Tensor rest = group.weights.new_zeros({moment_floats(group)});
+    const auto take = [&](int64_t size) { return std::exchange(rest, rest.slice(0, size)).narrow(0, 0, size); };
+    for (const Parameter& parameter : parameters_.all()) {
+      if (parameter.group != &group) continue;
+      state_[group.name].moments.push_back(
+          {&parameter, take(parameter.stored_size), takes_muon(parameter) ? Tensor() : take(parameter.stored_size)});
+    }
+  }
+  workspace_ = parameters_.weights().new_empty(workspace_shape(parameters_.weights().device().type()));
+}
+
+void Optimizer::release() {
+  state_.clear();
+  workspace_.reset();
+}
+
+void Optimizer::step(Ops& ops, double learning_rate, const StepGate& gate) {
+  std::map<std::pair<int64_t, double>, std::vector<AdamBuffers>> by_step_and_decay;
+  std::vector<MuonMatrix> matrices;
+  for (const auto& [name, state] : state_) {
+    for (const auto& [parameter, first, second] : state.moments) {
+      const auto flat = [&](const Tensor& buffer) {
+        return buffer.narrow(0, parameter->offset, parameter->stored_size);
+      };
+      if (second.defined()) {
+        const double decay = parameter->shape.size() == 2 ? config_.weight_decay : 0;
+        by_step_and_decay[{state.steps + 1, decay}].push_back(
+            {flat(parameter->group->weights), flat(parameter->group->gradients), first, second});
+        continue;
+      }
+      const auto blocks = [&](const Tensor& matrix) { return matrix.chunk(parameter->hidden_blocks); };
+      const auto weights = blocks(parameter->value);
+      const auto gradients = blocks(parameter->gradient);
+      const auto momenta = blocks(parameter->view_of(first));
+      for (size_t block = 0; block < weights.size(); ++block)
+        matrices.push_back({weights[block], gradients[block], momenta[block]});
+    }
+  }
+  for (const auto& [key, buffers] : by_step_and_decay)
+    ops.adam(buffers, {key.first, learning_rate, config_.beta_1, config_.beta_2, config_.epsilon, key.second}, gate);
+  if (!matrices.empty())
+    ops.muon(matrices, {learning_rate, config_.momentum, config_.weight_decay, parameters_.type(), workspace_}, gate);
+}
+
+void Optimizer::count_step() {
+  for (auto& [group, state] : state_) ++state.steps;
+}
+
+}  // namespace nmt

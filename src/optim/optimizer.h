@@ -1,0 +1,64 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "config/config.h"
+#include "model/parameters.h"
+#include "ops/ops.h"
+
+namespace nmt {
+
+// Adam, or Muon for the hidden matrices and Adam for the rest. Each group that trains has its own moments and step
+// count, so a group that is unfrozen late starts with the same bias correction as any other.
+class Optimizer {
+ public:
+  // Flat, and with the parameter's padding.
+  struct Moments {
+    const Parameter* parameter = nullptr;
+    Tensor first;
+    Tensor second;  // Undefined under Muon.
+  };
+
+  struct GroupState {
+    std::vector<Moments> moments;
+    int64_t steps = 0;
+  };
+
+  Optimizer(const OptimizerConfig& config, const Parameters& parameters) : config_(config), parameters_(parameters) {}
+
+  // Drops the state of frozen groups, and creates that of the others where it is missing.
+  void match_frozen_groups();
+  void release();
+
+  // Queues a step that the gate may skip, and zeroes the gradients, without allocating or waiting.
+  void step(Ops& ops, double learning_rate, const StepGate& gate);
+
+  // Call once it is known that the gate let the step through.
+  void count_step();
+
+  StepGate gate(const Tensor& sum_of_squares, double unscale) const {
+    return {sum_of_squares, unscale, config_.global_clipnorm.value_or(HUGE_VAL)};
+  }
+
+  // By group name.
+  std::map<std::string, GroupState>& state() { return state_; }
+  const std::map<std::string, GroupState>& state() const { return state_; }
+
+  const char* name() const { return config_.muon ? "Muon" : "Adam"; }
+
+  // What match_frozen_groups() would hold.
+  int64_t state_bytes(c10::DeviceType device) const;
+
+ private:
+  bool takes_muon(const Parameter& parameter) const { return config_.muon && parameter.hidden_blocks > 0; }
+  int64_t moment_floats(const ParameterGroup& group) const;
+  std::array<int64_t, 2> workspace_shape(c10::DeviceType device) const;
+
+  OptimizerConfig config_;
+  const Parameters& parameters_;
+  std::map<std::string, GroupState> state_;
+  Tensor workspace_;  // Muon's.
+};
+
+}  // namespace nmt

@@ -1,0 +1,65 @@
+import os
+import subprocess
+
+import pytest
+from conftest import REPO, SMALL_DEMO, events, run
+
+SHORT = [*SMALL_DEMO, "train.max_step=3"]
+
+
+def test_doctor_needs_no_configuration_and_lists_every_self_test():
+    report = run("--device", "cpu", "doctor").stdout
+    for text in ["LibTorch", "Memory:", "--mixed_precision gives", "Self-tests in bfloat16"]:
+        assert text in report
+    assert report.count("kernels: passed") == 3 * 8
+
+
+def test_a_path_can_be_kept_portable():
+    report = run("--device", "cpu", "doctor", env={**os.environ, "NMT_TRAIN_PORTABLE": "norm,loss"}).stdout
+    assert report.count("portable kernels") == 3 * 2
+    assert "attention" in run("doctor", status=2, env={**os.environ, "NMT_TRAIN_PORTABLE": "atention"}).stderr
+
+
+def test_mixed_precision_says_what_it_chose_and_why(tmp_path):
+    environment = {**os.environ, "NMT_TRAIN_KERNELS": "generic"}
+    log = run(
+        *SHORT, "--model_dir", tmp_path, "--mixed_precision", "--gpu_allow_growth", "train", env=environment
+    ).stderr
+    assert "float32, since this processor has no fast 16-bit products" in log
+    assert "memory always grows on demand" in log
+    assert "precision: auto" in (tmp_path / "config.yml").read_text()
+
+
+def test_mixed_precision_keeps_a_16_bit_type_that_the_configuration_names(tmp_path):
+    (tmp_path / "half.yml").write_text("train: {precision: float16, tf32: true}")
+    log = run(*SHORT, "--config", tmp_path / "half.yml", "--model_dir", tmp_path, "--mixed_precision", "train").stderr
+    assert "train.tf32 has no effect here" in log
+    assert events(tmp_path, "train")[0]["loss_scale"] == 16
+    assert run("--model_dir", tmp_path, "infer", "--features_file", "-", stdin=b"a\n").stdout.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("answer", "variant"),
+    [
+        ("580.65.06, 7.5", "cuda"),
+        ("590.1, 12.0\n590.1, 6.1", "cuda"),
+        ("570.86.10, 8.9", "cuda12"),
+        ("580.65.06, 7.0", "cuda12"),
+        ("535.1, 6.1", "cuda12"),
+        ("470.256.02", "none"),
+        ("550.1, 5.2", "none"),
+        ("No devices were found", ""),
+    ],
+)
+def test_the_build_reads_the_card_and_the_driver(answer, variant):
+    script = 'source scripts/common.sh; nvidia-smi() { echo "$ANSWER"; }; cuda_variant'
+    result = subprocess.run(
+        ["bash", "-euc", script],
+        cwd=REPO,
+        env={**os.environ, "ANSWER": answer},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert result.stdout.strip() == variant
+    assert ("found driver" in result.stderr) == (variant in ("cuda12", "none"))
