@@ -21,7 +21,7 @@ namespace {
 constexpr int64_t kLineFloats = 16;
 
 int64_t floats_for(int64_t elements, at::ScalarType type) {
-  return divide_rounding_up(elements * static_cast<int64_t>(c10::elementSize(type)), kLineFloats * 4) * kAlignment;
+  return divide_rounding_up(elements * static_cast<int64_t>(c10::elementSize(type)), kLineFloats * 4) * kLineFloats;
 }
 
 // Room for `count` matrices of one shape, cut from the start of `space`.

@@ -20,7 +20,7 @@ constexpr std::array<int32_t, 5> kQueryOffsets = {0, 1, 12, 152,
                                                   160};  // One sentence spans several of a kernel's tiles.
 constexpr std::array<int32_t, 5> kKeyOffsets = {0, 9, 16, 150, 152};
 
-double dot(const Tensor& a, const Tensor& b) { return a.to(at::kDouble).mul(b).sum().item<double>(); }
+double inner_product(const Tensor& a, const Tensor& b) { return a.to(at::kDouble).mul(b).sum().item<double>(); }
 
 // Each method gives the results of one path. The inputs are the same in every instance.
 class Exercises {
@@ -110,11 +110,12 @@ class Exercises {
       layout.dropout = kDropout;
       const Attended dropped = ops_.attention(input, layout);
       ops_.attention_backward(input, layout, dropped.saved, dropped.context, gradients);
-      const double squares = dot(dropped.context, dropped.context);
-      result(input.queries.new_full({}, dot(input.values, gradients.values) / squares, at::kFloat));
-      result(input.queries.new_full({}, dot(ops_.attention(input, layout).context, dropped.context) / squares,
+      const double squares = inner_product(dropped.context, dropped.context);
+      result(input.queries.new_full({}, inner_product(input.values, gradients.values) / squares, at::kFloat));
+      result(input.queries.new_full({}, inner_product(ops_.attention(input, layout).context, dropped.context) / squares,
                                     at::kFloat));
-      const double overlap = dot(plain.context, dropped.context) / dot(plain.context, plain.context);
+      const double overlap =
+          inner_product(plain.context, dropped.context) / inner_product(plain.context, plain.context);
       result(input.queries.new_full({}, std::abs(overlap - 1) < 0.25 && !dropped.context.equal(plain.context) ? 1 : 0));
     }
   }
@@ -171,7 +172,8 @@ double tolerance(const OpsUse& use) {
 std::optional<std::string> compare(const Results& actual, const Results& expected, double tolerance) {
   for (size_t i = 0; i < expected.size(); ++i) {
     const Tensor difference = actual[i].to(at::kDouble).sub(expected[i]);
-    const double error = std::sqrt(dot(difference, difference) / (dot(expected[i], expected[i]) + 1e-300));
+    const double error =
+        std::sqrt(inner_product(difference, difference) / (inner_product(expected[i], expected[i]) + 1e-300));
     if (!std::isfinite(error) || error > tolerance)
       return fmt::format("result {} is off by {:.2g} of its size", i + 1, error);
   }
