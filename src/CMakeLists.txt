@@ -56,11 +56,15 @@ if(TARGET torch_cuda)
   # LibTorch's own CUDA runtime, so that one thread-local state holds the device and the errors.
   set_target_properties(nmt_gpu_kernels PROPERTIES CUDA_RUNTIME_LIBRARY None)
   set(cuda_libraries nmt_gpu_kernels CUDA::cublas CUDA::cudart)
+  # PyTorch's wheel brings its own CUDA libraries, which must not be mixed with the toolkit's at run time.
+  file(GLOB wheel_folders ${TORCH_INSTALL_PREFIX}/../nvidia/*/lib)
+  list(TRANSFORM wheel_folders PREPEND LINKER:-rpath, OUTPUT_VARIABLE wheel_link_options)
 else()
   list(FILTER engine_sources EXCLUDE REGEX "/(cuda|gpu_ops).cc$")
 endif()
 add_library(nmt_libtorch INTERFACE)
 target_link_libraries(nmt_libtorch INTERFACE ${TORCH_LIBRARIES} OpenMP::OpenMP_CXX)
+target_link_options(nmt_libtorch INTERFACE ${wheel_link_options})
 # PyTorch's wheel exports a broken std::filesystem::remove_all, so the C++ library must be loaded before it.
 target_link_options(nmt_libtorch INTERFACE LINKER:--push-state,--no-as-needed,-lstdc++,--pop-state)
 # PyTorch's wheel brings the headers of its own version of fmt, but no library to go with them.

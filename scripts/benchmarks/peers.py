@@ -122,6 +122,6 @@ class Peer:
 
 PEERS = [
     Peer("OpenNMT-py", ["OpenNMT-py==3.5.1", "numpy<2"], train_opennmt),
-    Peer("Eole", ["eole"], train_eole),
+    Peer("Eole", ["eole", "aiohttp"], train_eole),
     Peer("Marian", ["pymarian"], train_marian),
 ]
