@@ -29,6 +29,7 @@ params:
   length_penalty: 0.6
 
 train:
+  precision: auto               # 16 bits where they are faster.
   batch_type: tokens
   batch_size: 0
   effective_batch_size: 25000

@@ -42,7 +42,7 @@ int Trainer::run() {
     save();
     throw RunError("{} Step {} is saved; the same command resumes from it.", error.what(), state_.step);
   } catch (const Diverged& error) {
-    if (state_.overflows_in_a_row > 0) set_aside_checkpoints_after(config_.model_dir, state_.last_good_step);
+    set_aside_checkpoints_after(config_.model_dir, last_good_step());
     throw RunError("{} {} Lower params.learning_rate, lengthen the warm-up or change train.precision, and run again.",
                    error.what(), last_good_checkpoint());
   } catch (const c10::AcceleratorError& error) {
@@ -75,6 +75,7 @@ void Trainer::restore_state(const RunOptions& options) {
   if (const auto& checkpoint = inputs_.model.checkpoint) {
     state_ = state_from_json_text(checkpoint->training_state, checkpoint->folder);
     saved_step_ = state_.step;
+    if (state_.overflows_in_a_row == 0) trusted_step_ = state_.step;
     earlier_seconds_ = state_.seconds;
     if (state_.corpus_pairs != pairs) {
       log::warning("the corpus had {} pairs and now has {}, so the current epoch starts again.",
@@ -150,9 +151,13 @@ void Trainer::enter_stage(size_t stage) {
   }
 }
 
+int64_t Trainer::last_good_step() const {
+  return state_.overflows_in_a_row == 0 ? state_.step : std::max(state_.last_good_step, trusted_step_);
+}
+
 std::string Trainer::last_good_checkpoint() const {
   for (const int64_t step : checkpoint_steps(config_.model_dir)) {
-    if (state_.overflows_in_a_row == 0 || step <= state_.last_good_step)
+    if (step <= last_good_step())
       return fmt::format("The last good checkpoint is '{}'.", checkpoint_folder(config_.model_dir, step).string());
   }
   return "No good checkpoint was saved.";

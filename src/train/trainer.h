@@ -30,6 +30,7 @@ class Trainer {
 
   Moment now() const;
   std::optional<std::string> reason_to_stop() const;
+  int64_t last_good_step() const;
   std::string last_good_checkpoint() const;
   void enter_stage(size_t stage);
   void settle_plan();
@@ -46,6 +47,8 @@ class Trainer {
   PhaseObserver observer_;
   TrainState state_;
   double earlier_seconds_ = 0;
+  int64_t trusted_step_ =
+      0;  // Overflows don't blame the checkpoint that this start found: its settings may be at fault.
   std::optional<int64_t> saved_step_;
   std::vector<std::string> latest_predictions_;
   MetricsLog metrics_;

@@ -80,6 +80,15 @@ TEST_F(MixedPrecision, EndlessOverflowStopsAndNamesTheLastGoodCheckpoint) {
   }
 }
 
+TEST_F(MixedPrecision, AModelTooLargeForFloat16KeepsItsCheckpoint) {
+  train_with_fault("run", {"train.max_step=2"},
+                   [](int64_t, const Parameters& parameters) { parameters.weights()[5000].fill_(1e6); });
+  EXPECT_THAT(refusal<RunError>([&] { train("run", kFloat16); }),
+              AllOf(HasSubstr("train.precision"), HasSubstr("ckpt-2'")));
+  EXPECT_EQ(train("run", {"train.precision=bfloat16"}), 0);
+  EXPECT_EQ(series("run", "train", "step").size(), 10);
+}
+
 TEST_F(MixedPrecision, HugeFiniteGradientsAreClippedOrSkippedButNeverStored) {
   train_with_fault("clipped", {"params.optimizer_params.global_clipnorm=1"}, overflow_from(2, 2, 1e20));
   EXPECT_NEAR(series<double>("clipped", "train", "gradient_norm").at(1) / 1e20, std::sqrt(50), 1e-3);
@@ -114,7 +123,7 @@ TEST_F(MixedPrecision, ACheckpointResumesInAnyPrecision) {
 }
 
 TEST_F(MixedPrecision, TheSearchedSizeSurvivesLaterSteps) {
-  const Settings tight = {"train={batch_size: 0, memory_limit: 1.5MiB, recompute: false}"};
+  const Settings tight = {"train={batch_size: 0, memory_limit: 1.7MiB, recompute: false, moving_average_decay: 0.9}"};
   train("wide", tight);
   train("narrow", tight + kFloat16);
   EXPECT_GT(series("narrow", "autotune", "batch_size").at(0), series("wide", "autotune", "batch_size").at(0));
