@@ -39,7 +39,7 @@ train:
   effective_batch_size: 4096
   maximum_features_length: 100
   maximum_labels_length: 100
-  max_time: 20m
+  max_time: 16m
   moving_average_decay: 0.998
 
 eval:

@@ -1,4 +1,4 @@
-# Multi30k, raw English to German, in five minutes on two cores with AVX-512. Give AVX2 cores twice the time.
+# Multi30k, raw English to German, in three minutes on two cores with AVX-512. Give AVX2 cores three times as long.
 # Put your own paths in a second file: nmt-train --config configs/multi30k-fast.yml paths.yml train
 model_dir: runs/multi30k-fast
 
@@ -39,7 +39,7 @@ train:
   effective_batch_size: 2048
   maximum_features_length: 100
   maximum_labels_length: 100
-  max_time: 4m50s
+  max_time: 3m
 
 eval:
   steps: 5000

@@ -199,16 +199,16 @@ struct KernelSet {
   void (*product)(const Product&);
   void (*activate)(const Activate&);
   void (*activate_backward)(const ActivateBackward&);
-  void (*layer_norm)(const LayerNorm&);
-  void (*layer_norm_backward)(const LayerNormBackward&);
+  void (*layer_norm)(LayerNorm);
+  void (*layer_norm_backward)(LayerNormBackward);
   void (*attention)(const Attention&, const Matrix& context);
   void (*attention_backward)(const Attention&, const AttentionGradients&);
-  void (*cached_attention)(const CachedAttention&);
-  void (*cross_entropy)(const CrossEntropy&);
+  void (*cached_attention)(CachedAttention);
+  void (*cross_entropy)(CrossEntropy);
   void (*top_log_probabilities)(const TopLogProbabilities&);
-  void (*adam)(const AdamStep&);
+  void (*adam)(AdamStep);
   double (*sum_of_squares)(const float* values, int64_t count);  // Finite for any finite values.
-  void (*combine)(const Combine&);
+  void (*combine)(Combine);
 };
 
 }  // namespace nmt::kernels

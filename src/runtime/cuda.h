@@ -1,14 +1,12 @@
 #pragma once
 
+#include <ATen/core/Tensor.h>
+
 #include <span>
 #include <string>
 #include <vector>
 
 #include "runtime/memory_pool.h"
-
-namespace at {
-class Tensor;
-}
 
 // All of the runtime that needs CUDA's headers. cuda.cc implements it in a CUDA build, and no_cuda.cc otherwise.
 namespace nmt::cuda {

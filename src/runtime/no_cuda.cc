@@ -1,4 +1,4 @@
-#include <ATen/core/Tensor.h>
+
 
 #include <stdexcept>
 

@@ -35,7 +35,6 @@ Floats smooth_slope(Floats x) {
   return gate * (1.0F + x * (1.0F - gate));
 }
 
-// Jobs are passed by value: the compiler then knows that the stores can't change them.
 template <Activation Kind>
 void forward(const Activate job) {
   for (int64_t row = 0; row < job.rows; ++row) {

@@ -21,8 +21,7 @@ float exponentiate(float* scores, int64_t count, float scale) {
 
 }  // namespace
 
-void cached_attention(const CachedAttention& attention) {
-  const CachedAttention job = attention;
+void cached_attention(const CachedAttention job) {
   const int64_t width = job.heads * job.depth;
   const float scale = 1 / __builtin_sqrtf(static_cast<float>(job.depth));
   for (int64_t row = 0; row < job.rows; ++row) {

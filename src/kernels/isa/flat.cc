@@ -10,8 +10,7 @@ Floats flush_tiny(Floats value) { return magnitude(value) < 1e-35F ? Floats{} : 
 
 }  // namespace
 
-void adam(const AdamStep& step) {
-  const AdamStep job = step;
+void adam(const AdamStep job) {
   for_each_vector(job.count, [&](int64_t at, auto lanes) {
     const Floats gradient = lanes.load(job.gradients + at) * job.gradient_scale;
     const Floats first = job.beta_1 * lanes.load(job.first_moments + at) + (1 - job.beta_1) * gradient;
@@ -43,8 +42,7 @@ double sum_of_squares(const float* values, int64_t count) {
   return total;
 }
 
-void combine(const Combine& combination) {
-  const Combine job = combination;
+void combine(const Combine job) {
   for (int64_t row = 0; row < job.rows; ++row) {
     for_each_vector(job.width, [&](int64_t at, auto lanes) {
       lanes.store(job.output, row, at,

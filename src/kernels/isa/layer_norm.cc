@@ -25,8 +25,7 @@ RowStatistics measure(const float* row, int64_t width) {
 
 }  // namespace
 
-void layer_norm(const LayerNorm& norm) {
-  const LayerNorm job = norm;
+void layer_norm(const LayerNorm job) {
   for (int64_t row = 0; row < job.rows; ++row) {
     const float* input = job.input + row * job.width;
     const RowStatistics statistics = measure(input, job.width);
@@ -37,8 +36,7 @@ void layer_norm(const LayerNorm& norm) {
   }
 }
 
-void layer_norm_backward(const LayerNormBackward& norm) {
-  const LayerNormBackward job = norm;
+void layer_norm_backward(const LayerNormBackward job) {
   for (int64_t row = 0; row < job.rows; ++row) {
     const int64_t start = row * job.width;
     const float* input = job.input + start;

@@ -39,8 +39,7 @@ float exponentiate(float* logits, float maximum, int64_t classes) {
 
 }  // namespace
 
-void cross_entropy(const CrossEntropy& loss) {
-  const CrossEntropy job = loss;
+void cross_entropy(const CrossEntropy job) {
   // The label's target probability is 1 - smoothing; every other class gets an equal part of the rest.
   const float other_share = job.smoothing / static_cast<float>(job.classes - 1);
   const float label_extra = 1 - job.smoothing - other_share;

@@ -35,7 +35,10 @@ inline Halves to_float16(Floats value) { return Halves(_mm256_cvtps_ph(value, _M
 inline Bits extend(Halves halves) { return __builtin_convertvector(halves, Bits); }
 inline Floats from_float16(Halves halves) {
   Floats value{};
-  for (int lane = 0; lane < kLanes; ++lane) value[lane] = __builtin_bit_cast(_Float16, uint16_t{halves[lane]});
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const uint16_t bits = halves[lane];
+    value[lane] = __builtin_bit_cast(_Float16, bits);
+  }
   return value;
 }
 inline Halves to_float16(Floats value) {
