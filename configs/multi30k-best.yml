@@ -30,7 +30,7 @@ params:
   decay_params: {warmup_steps: 100, decay_fraction: 0.7}
   label_smoothing: 0.1
   beam_width: 5
-  length_penalty: 1.0
+  length_penalty: 2.0
 
 train:
   precision: auto

@@ -1,4 +1,4 @@
-# Multi30k, raw English to German, in three minutes on two cores with AVX-512. Give AVX2 cores three times as long.
+# Multi30k, raw English to German, in three minutes on two cores with AVX-512.  Give AVX2 cores longer.
 # Put your own paths in a second file: nmt-train --config configs/multi30k-fast.yml paths.yml train
 model_dir: runs/multi30k-fast
 
