@@ -3,6 +3,7 @@ project(nmt-train VERSION 0.1.0 LANGUAGES CXX)
 
 option(NMT_WERROR "Treat warnings as errors" OFF)
 option(NMT_BUILD_TESTS "Build the tests and the benchmarks" ON)
+option(NMT_FUZZ "Build only the fuzzer, with Clang's sanitizers and without LibTorch" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -25,14 +26,20 @@ endif()
 
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)
 find_package(fmt 9 REQUIRED)
-find_package(ICU REQUIRED COMPONENTS uc)
+find_package(ICU REQUIRED COMPONENTS uc i18n)
 find_package(nlohmann_json 3.11 REQUIRED)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(SentencePiece MODULE REQUIRED)
 find_package(Threads REQUIRED)
-find_package(Torch 2.10 REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(Zstd MODULE REQUIRED)
+if(NMT_FUZZ)
+  add_compile_options(-g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined,fuzzer)
+else()
+  find_package(OpenMP REQUIRED COMPONENTS CXX)
+  find_package(Torch 2.10 REQUIRED)
+endif()
 
 # Members left out of an initializer have defaults, which is what the structs here are written for.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>"
@@ -43,7 +50,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LES
 endif()
 
 add_subdirectory(src)
-if(NMT_BUILD_TESTS)
+if(NMT_FUZZ)
+  add_subdirectory(tests/fuzz/driver)
+elseif(NMT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(benchmarks)

@@ -22,8 +22,25 @@ micromamba is one small program and needs no administrator rights. Install it as
 then open a new terminal and run this script again."
 }
 
+install_packages() {
+  local installer=$1 prefix=$2 package conda=() pip=() alone=()
+  shift 2
+  for package in "$@"; do
+    case $package in
+      pip:*) pip+=("${package#pip:}") ;;
+      pip-alone:*) alone+=("${package#pip-alone:}") ;;
+      *) conda+=("$package") ;;
+    esac
+  done
+  "$installer" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${conda[@]}" || return
+  local install=("$prefix/bin/python" -I -m pip install --quiet --root-user-action ignore)
+  ((${#pip[@]} == 0)) || "${install[@]}" "${pip[@]}" || return
+  ((${#alone[@]} == 0)) || "${install[@]}" --no-deps "${alone[@]}"
+}
+
 # ensure_environment LIST...: prints the folder that holds the packages of scripts/environments/LIST.txt,
 # installing them if needed. The folder's name depends on the lists, so a changed pin gets a new one.
+# A line that starts with "pip:" names a package from PyPI, and one with "pip-alone:" leaves out its dependencies.
 ensure_environment() {
   local list packages=() digest prefix installer
   for list in "$@"; do
@@ -38,8 +55,8 @@ ensure_environment() {
     installer=$(find_installer) || exit
     say "Installing the '$1' packages into $prefix"
     rm -rf "$prefix"
-    "$installer" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
-      "${packages[@]}" >&2 || fail "the installation failed; check the network and the free disk space, then try again."
+    install_packages "$installer" "$prefix" "${packages[@]}" >&2 ||
+      fail "the installation failed; check the network and the free disk space, then try again."
     touch "$prefix/.complete"
   ) 9>"$prefix.lock" || return
   printf '%s\n' "$prefix"

@@ -43,8 +43,15 @@ target_include_directories(nmt_core PUBLIC .)
 target_compile_definitions(nmt_core PUBLIC NMT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(nmt_core
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE ICU::uc SentencePiece::SentencePiece ZLIB::ZLIB
+  PRIVATE ICU::uc ICU::i18n SentencePiece::SentencePiece ZLIB::ZLIB Zstd::Zstd
           $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
+
+add_library(nmt_cli STATIC cli/command_line.cc)
+target_link_libraries(nmt_cli PUBLIC nmt_core PRIVATE Boost::program_options)
+
+if(NMT_FUZZ)
+  return()
+endif()
 
 # Everything that has tensors.
 sources_in(engine_sources runtime ops model optim decode train)
@@ -72,9 +79,6 @@ target_compile_definitions(nmt_libtorch INTERFACE FMT_HEADER_ONLY)
 add_library(nmt_engine STATIC ${engine_sources})
 compile_by_folder(nmt_engine)
 target_link_libraries(nmt_engine PUBLIC nmt_core nmt_kernels PRIVATE nmt_libtorch ${cuda_libraries})
-
-add_library(nmt_cli STATIC cli/command_line.cc)
-target_link_libraries(nmt_cli PUBLIC nmt_core PRIVATE Boost::program_options)
 
 add_executable(nmt-train cli/main.cc)
 target_link_libraries(nmt-train PRIVATE nmt_cli nmt_engine)

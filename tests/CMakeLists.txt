@@ -11,7 +11,7 @@ function(add_suite name)
   add_test(NAME ${name} COMMAND ${name})
 endfunction()
 
-add_suite(core_tests FOLDERS base config text data budget formats cli LIBRARIES nmt_cli nmt_core ZLIB::ZLIB)
+add_suite(core_tests FOLDERS base config text data budget formats cli fuzz LIBRARIES nmt_cli nmt_core ZLIB::ZLIB Zstd::Zstd)
 
 # The CUDA kernels and their wrapper, compiled for the CPU, and renamed so that a CUDA build can hold both.
 file(GLOB gpu_kernels CONFIGURE_DEPENDS ../src/kernels/gpu/*.cu)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -10,6 +11,8 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/random.h"
+#include "base/units.h"
 
 namespace nmt {
 namespace {
@@ -19,7 +22,8 @@ std::string system_reason() { return std::generic_category().message(errno); }
 int open_descriptor(const Path& path, File::Mode mode) {
   const bool reading = mode == File::Mode::kRead;
   if (path == "-") return dup(reading ? STDIN_FILENO : STDOUT_FILENO);
-  const int flags = reading ? O_RDONLY : O_WRONLY | O_CREAT | (mode == File::Mode::kAppend ? O_APPEND : O_TRUNC);
+  const int access = mode == File::Mode::kReadWrite ? O_RDWR : O_WRONLY;
+  const int flags = reading ? O_RDONLY : access | O_CREAT | (mode == File::Mode::kAppend ? O_APPEND : O_TRUNC);
   return open(path.c_str(), flags | O_CLOEXEC, 0666);
 }
 
@@ -74,12 +78,31 @@ void File::sync() {
 // A file system without locks is no reason to refuse a run.
 bool File::try_lock() { return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
 
-std::string read_file(const Path& path) {
+std::string read_file(const Path& path, int64_t most_bytes) {
   File file(path, File::Mode::kRead);
   std::string content;
   std::array<char, 65536> buffer{};
-  while (const size_t count = file.read_some(buffer)) content.append(buffer.data(), count);
+  while (const size_t count = file.read_some(buffer)) {
+    content.append(buffer.data(), count);
+    if (std::ssize(content) > most_bytes) {
+      throw UserError("'{}' is larger than {}, the limit for a file of its kind. Check that it is the right file.",
+                      path.string(), format_bytes(most_bytes));
+    }
+  }
   return content;
+}
+
+uint64_t file_stamp(const Path& path) {
+  File file(path, File::Mode::kRead);
+  std::string start(kMiB, 0);
+  start.resize(file.read_some(start));
+  struct stat status{};
+  if (fstat(file.descriptor(), &status) != 0) throw RunError("cannot read '{}': {}.", path.string(), system_reason());
+  uint64_t stamp = hash_bytes(start, status.st_size);
+  // Unlike the time of modification, that of the last change can't be set back.
+  for (const timespec& time : {status.st_mtim, status.st_ctim})
+    stamp = derive_key(derive_key(stamp, time.tv_sec), time.tv_nsec);
+  return stamp;
 }
 
 void write_file(const Path& path, std::string_view bytes) {

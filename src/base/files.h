@@ -13,7 +13,7 @@ using Path = std::filesystem::path;
 // An open file. Errors carry the path and the system's reason: a UserError on opening, a RunError later.
 class File {
  public:
-  enum class Mode : uint8_t { kRead, kWrite, kAppend };
+  enum class Mode : uint8_t { kRead, kWrite, kAppend, kReadWrite };
 
   // "-" is standard input or output.
   File(Path path, Mode mode);
@@ -33,13 +33,18 @@ class File {
   bool try_lock();
 
   const Path& path() const { return path_; }
+  int descriptor() const { return descriptor_; }
 
  private:
   Path path_;
   int descriptor_;
 };
 
-std::string read_file(const Path& path);
+// Refuses a file of more than `most_bytes`.
+std::string read_file(const Path& path, int64_t most_bytes = INT64_MAX);
+
+// Changes when the file does, at a cost that doesn't depend on its size: a hash of its size, its times and its start.
+uint64_t file_stamp(const Path& path);
 
 // Returns once the bytes are on disk.
 void write_file(const Path& path, std::string_view bytes);

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <numbers>
 #include <string_view>
 
@@ -20,6 +22,17 @@ constexpr uint64_t derive_key(uint64_t key, uint64_t number) { return mix64(mix6
 
 constexpr uint64_t derive_key(uint64_t key, std::string_view purpose) {
   for (const char letter : purpose) key = derive_key(key, static_cast<uint8_t>(letter));
+  return key;
+}
+
+// A quick hash for long texts, the same in every build. Not for secrets.
+inline uint64_t hash_bytes(std::string_view bytes, uint64_t key = 0) {
+  key = derive_key(key, bytes.size());
+  for (size_t at = 0; at < bytes.size(); at += sizeof(uint64_t)) {
+    uint64_t word = 0;
+    std::memcpy(&word, bytes.data() + at, std::min(sizeof word, bytes.size() - at));
+    key = mix64(key ^ word);
+  }
   return key;
 }
 

@@ -19,7 +19,11 @@ std::optional<char32_t> next(std::string_view text, size_t& position) {
 
 bool is_valid(std::string_view text) {
   for (size_t position = 0; position < text.size();) {
-    if (!next(text, position)) return false;
+    if (static_cast<uint8_t>(text[position]) < 0x80) {
+      ++position;
+    } else if (!next(text, position)) {
+      return false;
+    }
   }
   return true;
 }
@@ -42,6 +46,12 @@ bool is_blank(std::string_view text) {
     if (!is_space(next(text, position).value_or(U'\uFFFD'))) return false;
   }
   return true;
+}
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view kSpaces = " \t\r\v\f";
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpaces)));
+  return text.substr(0, text.find_last_not_of(kSpaces) + 1);
 }
 
 std::vector<std::u32string_view> split_on_space(std::u32string_view text) {

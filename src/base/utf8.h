@@ -20,6 +20,9 @@ bool is_space(char32_t code_point);
 
 bool is_blank(std::string_view text);
 
+// Without ASCII white space at either end.
+std::string_view trim(std::string_view text);
+
 std::vector<std::u32string_view> split_on_space(std::u32string_view text);
 
 }  // namespace nmt::utf8

@@ -2,12 +2,13 @@
 #include <new>
 
 #include "base/error.h"
+#include "base/line_reader.h"
 #include "base/log.h"
 #include "cli/command_line.h"
-#include "text/line_reader.h"
+#include "formats/metrics_log.h"
 #include "text/metrics.h"
+#include "text/pair_reader.h"
 #include "train/commands.h"
-#include "train/metrics_log.h"
 
 namespace nmt {
 namespace {
@@ -15,9 +16,9 @@ namespace {
 void print(const std::string& text) { File("-", File::Mode::kWrite).write(text); }
 
 std::string run_bleu(const CommandLine& command) {
-  const auto predictions = read_text_lines(command.predictions_file);
-  const auto references = read_text_lines(command.labels_file);
-  require_parallel(command.predictions_file, std::ssize(predictions), command.labels_file, std::ssize(references));
+  auto predictions = read_text_lines(command.predictions_file);
+  auto references = read_text_lines(command.labels_file);
+  make_parallel(command.predictions_file, predictions, command.labels_file, references);
   if (command.metric != "bleu" && command.scoring.tokenize != BleuTokenizer::k13a)
     log::info("Note: --tokenize has no effect on chrF.");
   const auto [score, signature] = score_corpus(command.metric, predictions, references, command.scoring);
@@ -48,10 +49,7 @@ int run(const CommandLine& command) {
     run_infer(config, command.run, command.features_file,
               command.predictions_file.empty() ? "-" : command.predictions_file);
   } else {
-    if (!command.features_file.empty()) {
-      config.data.eval_features_file = command.features_file;
-      config.data.eval_labels_file = command.labels_file;
-    }
+    if (!command.features_file.empty()) config.data.eval_files = pair_files(command.features_file, command.labels_file);
     print(run_eval(config, command.run) + "\n");
   }
   return 0;

@@ -3,7 +3,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <utility>
 
+#include "base/log.h"
 #include "config/layers.h"
 #include "config/readers.h"
 
@@ -78,6 +80,8 @@ Config load_config(const ConfigSources& sources) {
   config.data = read_data_section(root.section("data"));
   config.params = read_params_section(root.section("params"), freeze_layers);
   config.train = read_train_section(root.section("train"), freeze_layers);
+  if (config.train.single_pass && !std::exchange(config.data.train_files_weights, {}).empty())
+    log::warning("data.train_files_weights has no effect, since train.single_pass uses each pair once.");
   config.eval = read_eval_section(root.section("eval"));
   config.infer = read_infer_section(root.section("infer"), config.params.decoding.beam_width);
   root.refuse_unknown_keys();

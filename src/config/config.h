@@ -12,6 +12,9 @@
 // The configuration as typed, validated values. docs/configuration.md describes each key.
 namespace nmt {
 
+constexpr int64_t kMaxVocabularySize = 2'000'000;
+constexpr int64_t kMaxYamlBytes = int64_t{1} << 20U;
+
 enum class BatchUnit : uint8_t { kTokens, kExamples };
 
 inline const char* unit_name(BatchUnit unit) { return unit == BatchUnit::kTokens ? "tokens" : "examples"; }
@@ -27,9 +30,16 @@ struct Period {
   bool in_epochs = false;
 };
 
+// Splitting a training sentence differently each time that it is used. These are SentencePiece's parameters.
+struct SubwordSampling {
+  double alpha = 0.1;
+  int64_t nbest_size = -1;
+};
+
 struct SubwordSide {
   Path model;                                          // An existing model; learnt if empty.
   std::map<std::string, std::string> trainer_options;  // In SentencePiece's own names.
+  std::optional<SubwordSampling> sampling;
 };
 
 struct SubwordConfig {
@@ -45,11 +55,31 @@ struct SequenceControls {
   bool operator==(const SequenceControls&) const = default;
 };
 
+// Two files of equal length; or, without `target`, one with a tab between the two sides of each line.
+struct ParallelFiles {
+  Path source;
+  Path target;
+
+  bool is_tab_separated() const { return target.empty(); }
+  const Path& file_of_targets() const { return is_tab_separated() ? source : target; }
+};
+
+// One .tsv file that is named for both sides is tab-separated too.
+ParallelFiles pair_files(const Path& source, const Path& target);
+
+// Which training pairs are dropped, besides the unusable ones.
+struct FilterConfig {
+  bool duplicates = false;
+  bool copies = false;
+  bool validation_pairs = false;
+  std::optional<double> max_length_ratio;
+};
+
 struct DataConfig {
-  Path train_features_file;
-  Path train_labels_file;
-  Path eval_features_file;
-  Path eval_labels_file;
+  std::vector<ParallelFiles> train_files;
+  std::vector<double> train_files_weights;  // Empty: every pair counts alike.
+  ParallelFiles eval_files;
+  FilterConfig filters;
   Path source_vocabulary;
   Path target_vocabulary;
   std::optional<SubwordConfig> subwords;
@@ -129,6 +159,7 @@ struct TrainConfig {
   std::optional<int64_t> max_step;
   std::optional<double> max_epochs;
   std::optional<double> max_seconds;
+  bool single_pass = false;
   std::optional<int64_t> maximum_features_length;
   std::optional<int64_t> maximum_labels_length;
   Period save_checkpoints{5000};

@@ -1,9 +1,15 @@
 #include "config/layers.h"
 
+#include <fmt/ranges.h>
+#include <yaml-cpp/depthguard.h>
+
+#include <algorithm>
 #include <set>
 #include <utility>
 
 #include "base/error.h"
+#include "base/line_reader.h"
+#include "base/utf8.h"
 #include "config/section.h"
 
 namespace nmt {
@@ -11,6 +17,7 @@ namespace {
 
 constexpr int kMaxDepth = 16;
 constexpr int kMaxNodes = 100'000;
+constexpr int kBytesInAValue = 64;  // A longer one counts as several.
 
 // OpenNMT-tf's values for Transformers, less those of features that don't exist here.
 constexpr const char* kAutoConfig = R"(
@@ -32,8 +39,9 @@ train:
 )";
 
 // Aliases can make a short text into an endless tree, hence the bounds.
-void check_tree(const YAML::Node& node, std::string_view origin, int depth, int& visited) {
-  if (depth > kMaxDepth || ++visited > kMaxNodes) {
+void check_tree(const YAML::Node& node, std::string_view origin, int depth, int64_t& visited) {
+  visited += 1 + std::ssize(node.Scalar()) / kBytesInAValue;
+  if (depth > kMaxDepth || visited > kMaxNodes) {
     throw UserError("{} nests deeper than {} levels or holds over {} values. Is it a configuration file?", origin,
                     kMaxDepth, kMaxNodes);
   }
@@ -42,6 +50,9 @@ void check_tree(const YAML::Node& node, std::string_view origin, int depth, int&
     if (node.IsMap() && !keys.insert(entry.first.Scalar()).second) {
       throw UserError("{}, line {}: '{}' is given twice. Join the two.", origin, entry.first.Mark().line + 1,
                       entry.first.Scalar());
+    }
+    if (node.IsMap() && !entry.first.IsScalar()) {
+      throw UserError("{}, line {}: a key should be a plain word.", origin, entry.first.Mark().line + 1);
     }
     check_tree(node.IsMap() ? entry.second : YAML::Node(entry), origin, depth + 1, visited);
   }
@@ -62,9 +73,27 @@ void merge_into(YAML::Node base, const YAML::Node& layer, int depth) {
   }
 }
 
+// The parser would read the first of several documents and drop the rest.
+void refuse_second_document(const std::vector<std::string>& lines, std::string_view origin) {
+  bool has_content = false;
+  size_t divider = 0;
+  for (size_t i = 0; i < lines.size(); ++i) {
+    const std::string_view line = utf8::trim(lines[i]);
+    if (line.empty() || line.starts_with('#') || line.starts_with('%')) continue;
+    if (lines[i].starts_with("---") || lines[i].starts_with("...")) {
+      if (has_content) divider = i + 1;
+    } else if (divider > 0) {
+      throw UserError("{}, line {}: a second YAML document starts here. Remove this line, or give --config two files.",
+                      origin, divider);
+    } else {
+      has_content = true;
+    }
+  }
+}
+
 YAML::Node load_file(const Path& path) {
   const std::string origin = fmt::format("'{}'", path.string());
-  const YAML::Node layer = parse_yaml(read_file(path), origin);
+  const YAML::Node layer = read_yaml_file(path);
   if (!layer.IsMap() && !layer.IsNull()) {
     throw UserError("{} is not a configuration: it should hold lines such as 'model_dir: run'.", origin);
   }
@@ -81,7 +110,7 @@ YAML::Node nest(std::string_view dotted_key, const YAML::Node& value) {
 
 YAML::Node load_assignment(const std::string& assignment) {
   const size_t equals = assignment.find('=');
-  if (equals == std::string::npos || equals == 0) {
+  if (equals == std::string::npos || equals == 0 || std::ranges::count(assignment.substr(0, equals), '.') > kMaxDepth) {
     throw UserError("--set '{}' should look like section.key=value, as in --set train.max_step=1000.", assignment);
   }
   return nest(assignment.substr(0, equals),
@@ -93,13 +122,22 @@ YAML::Node load_assignment(const std::string& assignment) {
 YAML::Node parse_yaml(const std::string& text, std::string_view origin) {
   try {
     const YAML::Node root = YAML::Load(text);
-    int visited = 0;
+    int64_t visited = 0;
     check_tree(root, origin, 0, visited);
     return root;
+  } catch (const YAML::DeepRecursion&) {
+    throw UserError("{} nests deeper than {} levels. Is it a configuration file?", origin, kMaxDepth);
   } catch (const YAML::Exception& error) {
     throw UserError("{}, line {}: not valid YAML ({}). Check the indentation (spaces, no tabs), colons and quotes.",
                     origin, error.mark.line + 1, error.msg);
   }
+}
+
+YAML::Node read_yaml_file(const Path& path) {
+  const std::string origin = fmt::format("'{}'", path.string());
+  const std::vector<std::string> lines = read_text_lines(path, kMaxYamlBytes);
+  refuse_second_document(lines, origin);
+  return parse_yaml(fmt::format("{}\n", fmt::join(lines, "\n")), origin);
 }
 
 std::string to_yaml(const YAML::Node& node) { return YAML::Dump(node) + "\n"; }

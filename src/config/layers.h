@@ -12,6 +12,8 @@ namespace nmt {
 // Refuses bad syntax, repeated keys and runaway nesting. `origin` names the text in errors.
 YAML::Node parse_yaml(const std::string& text, std::string_view origin);
 
+YAML::Node read_yaml_file(const Path& path);
+
 std::string to_yaml(const YAML::Node& node);
 
 // --auto_config, the files and --set as one tree. Maps merge key by key; any other value replaces the earlier one.

@@ -1,5 +1,6 @@
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/error.h"
@@ -51,10 +52,19 @@ std::string to_csv(const std::vector<std::string>& values) {
 
 void read_subword_options(Section& section, SubwordSide& side) {
   section.read("model", side.model);
+  if (!section.raw("sampling").IsNull()) {
+    Section sampling = section.section("sampling");
+    SubwordSampling& config = side.sampling.emplace();
+    sampling.read("alpha", config.alpha, {0, 1});
+    sampling.read("nbest_size", config.nbest_size, {-1, 512});
+    if (config.nbest_size == 0 || config.nbest_size == 1)
+      sampling.refuse("nbest_size", "-1 (all splits), or from 2 to 512");
+    sampling.refuse_unknown_keys();
+  }
   for (const std::string name : kTrainerOptions) {
-    if (name == "vocab_size" || name == "input_sentence_size") {
+    if (name == "vocab_size" || name == "input_sentence_size" || name == "max_sentence_length") {
       std::optional<int64_t> number;
-      section.read(name, number, {name == "vocab_size" ? 5 : 0, 1'000'000'000});
+      section.read(name, number, name == "vocab_size" ? Bounds{5, kMaxVocabularySize} : Bounds{0, 1'000'000'000});
       if (number) side.trainer_options[name] = std::to_string(*number);
       continue;
     }
@@ -90,14 +100,48 @@ SubwordConfig read_subwords(Section subwords) {
   return config;
 }
 
+void read_training_files(Section& data, DataConfig& config) {
+  std::vector<Path> sources;
+  std::vector<Path> targets;
+  data.read("train_features_file", sources);
+  data.read("train_labels_file", targets);
+  if (!targets.empty() && !sources.empty() && targets.size() != sources.size())
+    data.refuse("train_labels_file",
+                fmt::format("{} file(s), one for each of data.train_features_file", sources.size()));
+  targets.resize(sources.size());
+  for (size_t i = 0; i < sources.size(); ++i) config.train_files.push_back(pair_files(sources[i], targets[i]));
+  auto& weights = config.train_files_weights = data.numbers("train_files_weights", kNonNegative);
+  if (!weights.empty() && (weights.size() != sources.size() || std::ranges::max(weights) == 0)) {
+    data.refuse("train_files_weights",
+                fmt::format("{} number(s), one for each of data.train_features_file, and not all 0", sources.size()));
+  }
+}
+
+FilterConfig read_filters(Section filters) {
+  FilterConfig config;
+  filters.read("duplicates", config.duplicates);
+  filters.read("copies", config.copies);
+  filters.read("max_length_ratio", config.max_length_ratio, {1, 1000});
+  filters.read("validation_pairs", config.validation_pairs);
+  filters.refuse_unknown_keys();
+  return config;
+}
+
 }  // namespace
+
+ParallelFiles pair_files(const Path& source, const Path& target) {
+  const bool names_one_table =
+      source == target && (source.extension() == ".tsv" || source.stem().extension() == ".tsv");
+  return {source, names_one_table ? Path() : target};
+}
 
 DataConfig read_data_section(Section data) {
   DataConfig config;
-  data.read("train_features_file", config.train_features_file);
-  data.read("train_labels_file", config.train_labels_file);
-  data.read("eval_features_file", config.eval_features_file);
-  data.read("eval_labels_file", config.eval_labels_file);
+  read_training_files(data, config);
+  data.read("eval_features_file", config.eval_files.source);
+  data.read("eval_labels_file", config.eval_files.target);
+  config.eval_files = pair_files(config.eval_files.source, config.eval_files.target);
+  config.filters = read_filters(data.section("filters"));
   data.read("source_vocabulary", config.source_vocabulary);
   data.read("target_vocabulary", config.target_vocabulary);
   if (!data.raw("subwords").IsNull()) config.subwords = read_subwords(data.section("subwords"));

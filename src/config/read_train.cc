@@ -99,6 +99,7 @@ TrainConfig read_train_section(Section train, const std::vector<std::string>& fr
   train.read("max_step", config.max_step, kPositive);
   train.read("max_epochs", config.max_epochs, kPositive);
   train.read_seconds("max_time", config.max_seconds);
+  train.read("single_pass", config.single_pass);
   train.read("maximum_features_length", config.maximum_features_length, kPositive);
   train.read("maximum_labels_length", config.maximum_labels_length, kPositive);
   train.read("save_checkpoints_steps", config.save_checkpoints, kPositive);

@@ -27,6 +27,11 @@ std::string describe_number(Bounds bounds, bool whole) {
   return above_zero ? fmt::format("{} above 0", noun) : fmt::format("{}, {} or more", noun, bounds.low);
 }
 
+Path expand_home(const std::string& text) {
+  const char* home = std::getenv("HOME");
+  return text.starts_with("~/") && home != nullptr ? Path(home) / text.substr(2) : Path(text);
+}
+
 YAML::Node empty_list() {
   YAML::Node list(YAML::NodeType::Sequence);
   list.SetStyle(YAML::EmitterStyle::Flow);
@@ -107,10 +112,14 @@ void Section::read(const std::string& key, double& value, Bounds bounds) {
 }
 
 void Section::read(const std::string& key, Path& value) {
-  const auto text = scalar(key, "one path");
-  if (!text) return;
-  const char* home = std::getenv("HOME");
-  value = text->starts_with("~/") && home != nullptr ? Path(home) / text->substr(2) : Path(*text);
+  if (const auto text = scalar(key, "one path")) value = expand_home(*text);
+}
+
+void Section::read(const std::string& key, std::vector<Path>& values) {
+  std::vector<std::string> texts;
+  read(key, texts);
+  if (has(key)) values.clear();
+  for (const std::string& text : texts) values.push_back(expand_home(text));
 }
 
 void Section::read(const std::string& key, Period& value, Bounds bounds) {
@@ -148,6 +157,15 @@ std::vector<int64_t> Section::integers(const std::string& key, std::vector<int64
   for (const int64_t value : fallback) list.push_back(value);
   in_force_[key] = list;
   return fallback;
+}
+
+std::vector<double> Section::numbers(const std::string& key, Bounds bounds) {
+  std::vector<std::string> texts;
+  read(key, texts);
+  std::vector<double> values;
+  values.reserve(texts.size());
+  for (const std::string& text : texts) values.push_back(to_number(key, text, bounds, false));
+  return values;
 }
 
 void Section::read_bytes(const std::string& key, std::optional<int64_t>& value) {

@@ -40,11 +40,13 @@ class Section {
   void read(const std::string& key, int64_t& value, Bounds bounds);
   void read(const std::string& key, double& value, Bounds bounds);
   void read(const std::string& key, Path& value);
+  void read(const std::string& key, std::vector<Path>& values);  // A list, or one path.
   void read(const std::string& key, Period& value, Bounds bounds);
   void read(const std::string& key, std::vector<std::string>& values);  // A list, or one value.
   void read_bytes(const std::string& key, std::optional<int64_t>& value);
   void read_seconds(const std::string& key, std::optional<double>& value);
   std::vector<int64_t> integers(const std::string& key, std::vector<int64_t> fallback, Bounds bounds);
+  std::vector<double> numbers(const std::string& key, Bounds bounds);
 
   template <typename T>
   void read(const std::string& key, std::optional<T>& value, Bounds bounds) {

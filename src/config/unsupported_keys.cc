@@ -20,7 +20,7 @@ std::optional<std::string> why_unsupported(const std::string& dotted_key) {
       {"train.report_every", "train.save_summary_steps"},
       {"train.save_checkpoint_steps", "train.save_checkpoints_steps"},
       {"train.seed", "--seed"},
-      {"train.single_pass", "train.max_epochs: 1"},
+
       {"train.train_steps", "train.max_step"},
       {"train.valid_steps", "eval.steps"},
       {"train.warmup_steps", "params.decay_params.warmup_steps"},
@@ -31,7 +31,7 @@ std::optional<std::string> why_unsupported(const std::string& dotted_key) {
       "data.target_embedding",
       "data.target_sequence_controls",
       "data.train_alignments",
-      "data.train_files_weights",
+
       "data.example_weights",
       "eval.export_format",
       "eval.export_on_best",

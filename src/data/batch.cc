@@ -33,6 +33,12 @@ std::vector<int64_t> Batch::costs(BatchUnit unit) const {
   return result;
 }
 
+PairShape Batch::longest() const {
+  PairShape result;
+  for (int64_t pair = 0; pair < size(); ++pair) result = result.covering(shape(pair));
+  return result;
+}
+
 Batch Batch::slice(IndexRange pairs) const {
   return {.pair_numbers = {pair_numbers.begin() + pairs.begin, pair_numbers.begin() + pairs.end},
           .source = slice_sentences(source, pairs),

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "config/config.h"
-#include "data/corpus.h"
+#include "data/pair.h"
 
 namespace nmt {
 
@@ -39,6 +39,7 @@ struct Batch {
   int64_t size() const { return std::ssize(pair_numbers); }
   PairShape shape(int64_t pair) const { return {source.length(pair), target.length(pair)}; }
   std::vector<int64_t> costs(BatchUnit unit) const;
+  PairShape longest() const;  // Each side's maximum.
   Batch slice(IndexRange pairs) const;
 };
 

@@ -1,15 +1,45 @@
 #include "data/corpus.h"
 
 namespace nmt {
+namespace {
 
-void Corpus::add(TokenSpan source, TokenSpan target) {
-  for (const TokenSpan tokens : {source, target}) {
-    tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
-    bounds_.push_back(std::ssize(tokens_));
+int64_t marks_in(SequenceControls marks) { return (marks.start ? 1 : 0) + (marks.end ? 1 : 0); }
+
+// Sampled splits are longer. The batch size search must know by how much, so they get a bound.
+int64_t room_for_sampling(int64_t longest, int64_t marks, std::optional<int64_t> limit) {
+  return std::min(2 * (longest - marks), limit.value_or(INT64_MAX)) + marks;
+}
+
+}  // namespace
+
+Corpus::Corpus(std::unique_ptr<CorpusCache> cache, const Config& config, const TextCodec& codec)
+    : cache_(std::move(cache)),
+      order_(summary().part_sizes, config.data.train_files_weights),
+      longest_(summary().longest) {
+  if (!config.data.subwords) return;
+  source_sampling_ = config.data.subwords->source.sampling;
+  target_sampling_ = config.data.subwords->target.sampling;
+  if (source_sampling_)
+    longest_.source =
+        room_for_sampling(longest_.source, marks_in(codec.source_controls), config.train.maximum_features_length);
+  if (target_sampling_) longest_.target = room_for_sampling(longest_.target, 1, config.train.maximum_labels_length);
+  if (source_sampling_ || target_sampling_) codec_ = codec;
+}
+
+TokenPair Corpus::pair(int64_t number) const {
+  TokenPair pair = cache_->pair(number);
+  if (!codec_) return pair;
+  if (source_sampling_) {
+    const SequenceControls marks = codec_->source_controls;
+    const auto words = TokenSpan(pair.source).subspan(marks.start ? 1 : 0, pair.source.size() - marks_in(marks));
+    TokenIds ids = codec_->mark_source(codec_->source.resample(words, *source_sampling_));
+    if (!ids.empty() && std::ssize(ids) <= longest_.source) pair.source = std::move(ids);
   }
-  const PairShape added = shape(size() - 1);
-  longest_ = {std::max(longest_.source, added.source), std::max(longest_.target, added.target)};
-  total_cost_ += added.cost();
+  if (target_sampling_) {
+    TokenIds ids = codec_->target.resample(pair.target, *target_sampling_);
+    if (!ids.empty() && std::ssize(ids) < longest_.target) pair.target = std::move(ids);
+  }
+  return pair;
 }
 
 }  // namespace nmt

@@ -1,45 +1,33 @@
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
-#include <span>
-#include <vector>
-
-#include "text/vocabulary.h"
+#include "data/corpus_cache.h"
+#include "data/pair_order.h"
 
 namespace nmt {
 
-using TokenSpan = std::span<const TokenId>;
-
-// A pair's lengths as the model sees them: the target's includes its end token.
-struct PairShape {
-  int64_t source = 0;
-  int64_t target = 0;
-
-  int64_t cost() const { return std::max(source, target); }
-  bool operator==(const PairShape&) const = default;
-};
-
-// Tokenized pairs, stored end to end.
+// The pairs that a run trains on, in their order. Safe to share between threads.
 class Corpus {
  public:
-  void add(TokenSpan source, TokenSpan target);
+  Corpus(std::unique_ptr<CorpusCache> cache, const Config& config, const TextCodec& codec);
 
-  int64_t size() const { return std::ssize(bounds_) / 2; }
-  TokenSpan source(int64_t pair) const { return side(2 * pair); }
-  TokenSpan target(int64_t pair) const { return side(2 * pair + 1); }
-  PairShape shape(int64_t pair) const { return {std::ssize(source(pair)), std::ssize(target(pair)) + 1}; }
+  int64_t size() const { return order_.epoch_size(); }
+  const PairOrder& order() const { return order_; }
+  const CorpusSummary& summary() const { return cache_->summary(); }
 
-  PairShape longest() const { return longest_; }  // Each side's maximum.
-  int64_t total_cost() const { return total_cost_; }
+  // With subword sampling, this draws a new split; see with_sampling_seed().
+  TokenPair pair(int64_t number) const;
+  bool samples_subwords() const { return codec_.has_value(); }
+
+  PairShape longest() const { return longest_; }  // No pair exceeds it on either side, however it is split.
+  int64_t total_cost() const { return summary().total_cost; }
 
  private:
-  TokenSpan side(int64_t index) const { return {tokens_.data() + bounds_[index], tokens_.data() + bounds_[index + 1]}; }
-
-  TokenIds tokens_;
-  std::vector<int64_t> bounds_{0};
+  std::unique_ptr<CorpusCache> cache_;
+  PairOrder order_;
   PairShape longest_;
-  int64_t total_cost_ = 0;
+  std::optional<SubwordSampling> source_sampling_;
+  std::optional<SubwordSampling> target_sampling_;
+  std::optional<TextCodec> codec_;  // Only for sampling.
 };
 
 }  // namespace nmt

@@ -1,44 +1,45 @@
 #include "data/update_stream.h"
 
-#include "data/permutation.h"
+#include <cmath>
+
+#include "base/random.h"
 
 namespace nmt {
 namespace {
 
-Permutation epoch_order(const Corpus& corpus, uint64_t seed, int64_t epoch) {
-  return {corpus.size(), derive_key(derive_key(seed, "shuffle"), epoch)};
-}
+constexpr int64_t kPairsToCount = 32768;
 
-int64_t end_of_update(const Corpus& corpus, const Permutation& order, BatchLimit limit, int64_t begin) {
+Update gather_update(const Corpus& corpus, uint64_t seed, BatchLimit limit, DataCursor cursor) {
+  Update update;
   int64_t cost = 0;
-  int64_t end = begin;
-  for (; end < corpus.size(); ++end) {
-    cost += cost_in(limit.unit, corpus.shape(order[end]));
-    if (cost > limit.size && end > begin) break;
+  for (; cursor.position < corpus.size(); ++cursor.position) {
+    const int64_t number = corpus.order().pair_at(seed, cursor.epoch, cursor.position);
+    const TokenPair pair = corpus.pair(number);
+    cost += cost_in(limit.unit, pair.shape());
+    if (cost > limit.size && update.batch.size() > 0) break;
+    update.batch.add(number, pair.source, pair.target);
   }
-  return end;
+  update.next = cursor.position == corpus.size() ? DataCursor{cursor.epoch + 1, 0} : cursor;
+  return update;
 }
 
 }  // namespace
 
 Update make_update(const Corpus& corpus, uint64_t seed, BatchLimit limit, DataCursor cursor) {
-  const Permutation order = epoch_order(corpus, seed, cursor.epoch);
-  const int64_t end = end_of_update(corpus, order, limit, cursor.position);
+  if (!corpus.samples_subwords()) return gather_update(corpus, seed, limit, cursor);
   Update update;
-  for (int64_t position = cursor.position; position < end; ++position) {
-    const int64_t pair = order[position];
-    update.batch.add(pair, corpus.source(pair), corpus.target(pair));
-  }
-  update.next = end == corpus.size() ? DataCursor{cursor.epoch + 1, 0} : DataCursor{cursor.epoch, end};
+  with_sampling_seed(derive_key(derive_key(derive_key(seed, "subwords"), cursor.epoch), cursor.position),
+                     [&] { update = gather_update(corpus, seed, limit, cursor); });
   return update;
 }
 
 int64_t updates_per_epoch(const Corpus& corpus, uint64_t seed, BatchLimit limit) {
-  const Permutation order = epoch_order(corpus, seed, 0);
+  const int64_t enough = corpus.samples_subwords() ? kPairsToCount / 8 : kPairsToCount;  // Sampling is slow.
   int64_t updates = 0;
-  for (int64_t position = 0; position < corpus.size(); ++updates)
-    position = end_of_update(corpus, order, limit, position);
-  return updates;
+  DataCursor cursor;
+  for (; cursor.epoch == 0 && cursor.position < enough; ++updates)
+    cursor = make_update(corpus, seed, limit, cursor).next;
+  return std::llround(std::ceil(static_cast<double>(updates) / cursor.epochs(corpus.size())));
 }
 
 UpdateStream::UpdateStream(const Corpus& corpus, uint64_t seed, BatchLimit limit, DataCursor start)

@@ -3,6 +3,7 @@
 #include <future>
 
 #include "data/batch.h"
+#include "data/corpus.h"
 
 namespace nmt {
 
@@ -26,7 +27,7 @@ struct Update {
 // The result depends on the arguments alone: never on memory, timing or the cut into micro-batches.
 Update make_update(const Corpus& corpus, uint64_t seed, BatchLimit limit, DataCursor cursor);
 
-// The count for the first epoch; later ones differ by an update or so.
+// The count for the first epoch; later ones differ by an update or so. For a large corpus, an estimate from its start.
 int64_t updates_per_epoch(const Corpus& corpus, uint64_t seed, BatchLimit limit);
 
 // Successive updates, each prepared on a background thread while the one before is trained on.

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "config/config.h"
-#include "data/corpus.h"
+#include "data/pair.h"
 #include "ops/top_tokens.h"
 
 namespace nmt {

@@ -23,12 +23,10 @@ std::vector<std::vector<Translation>> Translator::translate(std::span<const std:
   std::vector<TokenIds> sources;
   std::vector<int64_t> order;  // Of the lines that aren't blank: by length, so that a batch ends together.
   for (const std::string& line : lines) {
-    TokenIds& ids = sources.emplace_back(codec_.encode_source(line));
+    TokenIds& ids = sources.emplace_back(codec_.encode_source(std::string_view(line).substr(0, kMaxSourceBytes)));
     if (!ids.empty()) order.push_back(std::ssize(sources) - 1);
-    if (std::ssize(ids) > kMaxSourceTokens) {
-      ids.resize(kMaxSourceTokens);
-      ++cut_sources_;
-    }
+    if (std::ssize(ids) > kMaxSourceTokens || line.size() > kMaxSourceBytes) ++cut_sources_;
+    ids.resize(std::min<size_t>(ids.size(), kMaxSourceTokens));
   }
   std::ranges::stable_sort(order, {}, [&](int64_t line) { return sources[line].size(); });
   std::vector<int64_t> costs;

@@ -21,6 +21,7 @@ class Translator {
  public:
   // Attention costs the square of a line's length, and no model translates a line this long.
   static constexpr int64_t kMaxSourceTokens = 4096;
+  static constexpr size_t kMaxSourceBytes = 64 * kMaxSourceTokens;  // Bounds the memory of tokenizing.
 
   Translator(const Transformer& model, const TextCodec& codec, const DecodingConfig& decoding, BatchLimit batch,
              int64_t n_best);

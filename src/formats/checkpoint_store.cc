@@ -3,21 +3,24 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
-#include <nlohmann/json.hpp>
+#include <regex>
 
 #include "base/error.h"
+#include "base/json.h"
 #include "base/log.h"
+#include "base/units.h"
 
 namespace nmt {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::json;
 
 constexpr std::string_view kPrefix = "ckpt-";
 constexpr const char* kStateFile = "state.json";
 constexpr const char* kScratchFolder = ".ckpt-partial";
+constexpr int64_t kMaxStateBytes = 16 * kMiB;
 
 class DamagedCheckpoint : public UserError {
  public:
@@ -34,21 +37,46 @@ uint32_t checksum(const Path& path) {
   return crc;
 }
 
+Json read_state(const Path& folder) {
+  const Path file = folder / kStateFile;
+  if (!is_regular_file(symlink_status(file)) || file_size(file) > kMaxStateBytes) return Json::value_t::discarded;
+  return parse_json(read_file(file));
+}
+
+bool is_ours(const Path& folder) {
+  const Json state = read_state(folder);
+  return state.contains("format_version") && state.contains("crc32");
+}
+
+// A link could lead out of the folder, and a pipe would never end.
+void require_plain_files(const Path& folder) {
+  for (const auto& entry : fs::directory_iterator(folder)) {
+    const Path extension = entry.path().extension();
+    const bool may_be_read =
+        extension == ".safetensors" || extension == ".json" || extension == ".yml" || extension == ".model";
+    if (may_be_read && !is_regular_file(entry.symlink_status()))
+      throw DamagedCheckpoint(folder, entry.path().filename().string() + " is a link, or not a plain file");
+  }
+}
+
 Checkpoint verify(const Path& folder, CheckpointUse use) {
   if (!exists(folder / kStateFile)) throw DamagedCheckpoint(folder, "state.json is missing");
+  require_plain_files(folder);
   try {
-    const Json state = Json::parse(read_file(folder / kStateFile));
-    if (const int version = state.at("format_version"); version > kCheckpointFormatVersion) {
+    const Json state = read_state(folder);
+    if (const Json& version = state.at("format_version"); version.is_number() && version > kCheckpointFormatVersion) {
       throw UserError("'{}' has format version {}, and this nmt-train reads up to {}. Update nmt-train.",
-                      folder.string(), version, kCheckpointFormatVersion);
+                      folder.string(), version.dump(), kCheckpointFormatVersion);
     }
+    if (fails_checksum(state)) throw DamagedCheckpoint(folder, "state.json fails its checksum");
     for (const auto& [name, expected] : state.at("crc32").items()) {
       if (name == kOptimizerFile && use == CheckpointUse::kTranslate) continue;
-      if (Path(name).has_parent_path() || !is_regular_file(folder / name))
+      std::error_code missing;
+      if (Path(name).has_parent_path() || !is_regular_file(symlink_status(folder / name, missing)))
         throw DamagedCheckpoint(folder, name + " is missing");
-      if (checksum(folder / name) != expected.get<uint32_t>())
-        throw DamagedCheckpoint(folder, name + " fails its checksum");
+      if (expected != checksum(folder / name)) throw DamagedCheckpoint(folder, name + " fails its checksum");
     }
+    if (!state.at("step").is_number_unsigned()) throw DamagedCheckpoint(folder, "state.json has no step");
     return {folder, state.at("step"), state.at("training").dump()};
   } catch (const Json::exception&) {
     throw DamagedCheckpoint(folder, "state.json is unreadable");
@@ -57,7 +85,24 @@ Checkpoint verify(const Path& folder, CheckpointUse use) {
 
 void write_state(const Path& folder, Json state, const std::string& training_state) {
   state["training"] = Json::parse(training_state);
-  replace_file(folder / kStateFile, state.dump(1) + "\n");
+  replace_file(folder / kStateFile, dump_with_checksum(state));
+}
+
+// The trainer that gives its checkpoints such names, or null.
+const char* trainer_behind(const std::string& name) {
+  static const std::array<std::pair<std::regex, const char*>, 7> kPatterns = {{
+      {std::regex(R"(.*ckpt-\d+\.(index|data-\d+-of-\d+))"), "TensorFlow"},
+      {std::regex(R"(.*_step_\d+\.pt)"), "OpenNMT-py"},
+      {std::regex(R"(step_\d+)"), "Eole"},
+      {std::regex(R"(model(\..*)?\.npz)"), "Marian"},
+      {std::regex(R"(checkpoint(_last|_best|[_\d]+)\.pt)"), "fairseq"},
+      {std::regex(R"(checkpoint-\d+)"), "Hugging Face"},
+      {std::regex(R"(params\.(\d+|best))"), "Sockeye"},
+  }};
+  for (const auto& [pattern, trainer] : kPatterns) {
+    if (std::regex_match(name, pattern)) return trainer;
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -79,12 +124,21 @@ std::vector<int64_t> checkpoint_steps(const Path& model_dir) {
 }
 
 void refuse_foreign_checkpoints(const Path& model_dir) {
+  const auto refuse = [&](std::string_view trainer, const Path& example) {
+    throw UserError("'{}' holds {} checkpoints, such as '{}', which nmt-train can't read. Choose another model_dir.",
+                    model_dir.string(), trainer, example.filename().string());
+  };
   std::error_code missing;
   for (const auto& entry : fs::directory_iterator(model_dir, missing)) {
-    if (entry.path().extension() != ".index" || !entry.path().filename().string().starts_with(kPrefix)) continue;
-    throw UserError("'{}' holds TensorFlow checkpoints, which nmt-train can't read. Choose another model_dir.",
-                    model_dir.string());
+    if (const char* trainer = trainer_behind(entry.path().filename().string())) refuse(trainer, entry.path());
   }
+  const std::vector<int64_t> steps = checkpoint_steps(model_dir);
+  const auto may_be_ours = [&](int64_t step) {
+    const Path folder = checkpoint_folder(model_dir, step);
+    return exists(folder / kModelConfigFile) || is_ours(folder);
+  };
+  if (!steps.empty() && std::ranges::none_of(steps, may_be_ours))
+    refuse("another trainer's", checkpoint_folder(model_dir, steps.front()));
 }
 
 std::optional<Checkpoint> latest_checkpoint(const Path& model_dir, CheckpointUse use) {
@@ -143,14 +197,14 @@ void write_checkpoint(const Path& model_dir, int64_t step, const std::string& tr
 }
 
 void replace_training_state(const Path& folder, const std::string& training_state) {
-  write_state(folder, Json::parse(read_file(folder / kStateFile)), training_state);
+  write_state(folder, read_state(folder), training_state);
 }
 
 void prune_checkpoints(const Path& model_dir, int64_t count, std::optional<int64_t> best_step) {
   int64_t kept = 0;
   for (const int64_t step : checkpoint_steps(model_dir)) {
     const Path folder = checkpoint_folder(model_dir, step);
-    if (!exists(folder / kStateFile) || ++kept <= count || step == best_step) continue;
+    if (is_symlink(folder) || !is_ours(folder) || ++kept <= count || step == best_step) continue;
     // Renamed first, so that a crash can't leave half a checkpoint under a checkpoint's name.
     fs::remove_all(model_dir / kScratchFolder);
     rename_durably(folder, model_dir / kScratchFolder);

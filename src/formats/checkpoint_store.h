@@ -3,8 +3,8 @@
 #include <functional>
 #include <optional>
 #include <string>
-
 #include <vector>
+
 #include "base/files.h"
 
 // The ckpt-STEP folders of a model directory: writing them safely, checking, finding and pruning them.
@@ -16,9 +16,10 @@ constexpr const char* kWeightsFile = "model.safetensors";
 constexpr const char* kOptimizerFile = "optimizer.safetensors";
 constexpr const char* kModelConfigFile = "model.yml";
 
-// One whose files match their checksums.
 // Only with a moving average, which translation then uses.
 constexpr const char* kAverageFile = "average.safetensors";
+
+// One whose files match their checksums.
 
 struct Checkpoint {
   Path folder;
@@ -34,6 +35,7 @@ Path checkpoint_folder(const Path& model_dir, int64_t step);
 // The newest first, sound or not.
 std::vector<int64_t> checkpoint_steps(const Path& model_dir);
 
+// Refuses a folder that another trainer has saved into.
 void refuse_foreign_checkpoints(const Path& model_dir);
 
 // The newest sound one. Damaged ones are named and skipped; if there are only damaged ones, that is an error.

@@ -1,13 +1,10 @@
 #include "formats/codec_files.h"
 
-#include <nlohmann/json.hpp>
-
 #include "base/error.h"
+#include "base/json.h"
 
 namespace nmt {
 namespace {
-
-using Json = nlohmann::json;
 
 constexpr const char* kDescriptionFile = "tokenizer.json";
 
@@ -22,8 +19,9 @@ void write_side(const Tokenizer& tokenizer, const std::string& side, const Path&
 }
 
 Tokenizer read_side(bool subwords, const std::string& side, const Path& folder) {
-  if (subwords) return {read_file(folder / subword_file(side)), folder / subword_file(side)};
-  return Tokenizer(Vocabulary(Json::parse(read_file(folder / vocabulary_file(side))).get<std::vector<std::string>>()));
+  if (subwords) return {read_file(folder / subword_file(side), kMaxVocabularyBytes), folder / subword_file(side)};
+  const Json tokens = parse_json(read_file(folder / vocabulary_file(side), kMaxVocabularyBytes));
+  return Tokenizer(Vocabulary(tokens.get<std::vector<std::string>>()));
 }
 
 }  // namespace
@@ -43,7 +41,7 @@ void write_codec(const TextCodec& codec, const Path& folder) {
 
 TextCodec read_codec(const Path& folder) {
   try {
-    const Json description = Json::parse(read_file(folder / kDescriptionFile));
+    const Json description = parse_json(read_file(folder / kDescriptionFile, kMaxYamlBytes));
     const bool subwords = description.at("subwords");
     const bool shared = description.at("shared");
     const Tokenizer source = read_side(subwords, shared ? "shared" : "source", folder);

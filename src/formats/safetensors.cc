@@ -2,11 +2,13 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <bit>
-#include <nlohmann/json.hpp>
+#include <functional>
 #include <numeric>
 
 #include "base/error.h"
+#include "base/json.h"
 
 namespace nmt {
 namespace {
@@ -24,7 +26,7 @@ std::span<char> writable_bytes(std::span<T> values) {
 
 SafetensorsWriter::SafetensorsWriter(const Path& path, const std::vector<ArrayInfo>& arrays)
     : file_(path, File::Mode::kWrite) {
-  nlohmann::json header = nlohmann::json::object();
+  Json header = Json::object();
   for (const auto& [name, shape] : arrays) {
     const int64_t bytes = std::accumulate(shape.begin(), shape.end(), int64_t{sizeof(float)}, std::multiplies<>());
     header[name] = {{"dtype", "F32"}, {"shape", shape}, {"data_offsets", {bytes_left_, bytes_left_ + bytes}}};
@@ -53,18 +55,26 @@ SafetensorsReader::SafetensorsReader(const Path& path) : file_(path, File::Mode:
   };
   uint64_t length = 0;
   file_.read_exactly(0, writable_bytes(std::span(&length, 1)));
-  if (length > kMaxHeaderBytes) throw damaged();
+  if (length > kMaxHeaderBytes) {
+    throw UserError("'{}' announces a header over the limit of {} MiB, so it is damaged. Restore it from a copy.",
+                    path.string(), kMaxHeaderBytes >> 20U);
+  }
   std::string text(length, ' ');
   file_.read_exactly(sizeof length, text);
   try {
-    const auto header = nlohmann::json::parse(text);
+    const Json header = parse_json(text);
+    if (!header.is_object()) throw damaged();
     for (const auto& [name, entry] : header.items()) {
       if (name == "__metadata__") continue;
-      const uint64_t begin = entry.at("data_offsets").at(0);
-      if (entry.at("dtype") != "F32" || begin > file_size(path)) throw damaged();
-      entries_[name] = {entry.at("shape"), static_cast<int64_t>(sizeof length + length + begin)};
+      const Json& begin = entry.at("data_offsets").at(0);
+      const Json& shape = entry.at("shape");
+      if (entry.at("dtype") != "F32" || !begin.is_number_unsigned() || begin > file_size(path) ||
+          !std::all_of(shape.begin(), shape.end(), std::mem_fn(&Json::is_number_unsigned))) {
+        throw damaged();
+      }
+      entries_[name] = {entry.at("shape"), static_cast<int64_t>(sizeof length + length + begin.get<uint64_t>())};
     }
-  } catch (const nlohmann::json::exception&) {
+  } catch (const Json::exception&) {
     throw damaged();
   }
 }

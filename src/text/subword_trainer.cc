@@ -5,10 +5,11 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/progress_bar.h"
 #include "base/random.h"
 #include "base/units.h"
 #include "base/utf8.h"
-#include "text/line_reader.h"
+#include "text/pair_reader.h"
 #include "text/tokenizer.h"
 
 namespace nmt {
@@ -22,6 +23,7 @@ const SubwordOptions kDefaults = {
     {"normalization_rule_name", "identity"},
     {"hard_vocab_limit", "false"},
     {"input_sentence_size", "1000000"},
+    {"max_sentence_length", "4192"},
     // With all four special tokens counted, the model's vocabulary has exactly vocab_size entries.
     {"pad_id", "0"},
     {"pad_piece", "<blank>"},
@@ -42,34 +44,50 @@ class SampleIterator : public sentencepiece::SentenceIterator {
   size_t position_ = 0;
 };
 
+void for_each_line(const TextColumn& text, const std::function<void(const std::string&)>& visit) {
+  if (text.column) {
+    PairReader reader({text.file});
+    for (TextPair pair; reader.next(pair);) {
+      if (pair.has_two_columns) visit(text.column == 0 ? pair.source : pair.target);
+    }
+  } else {
+    LineReader reader(text.file);
+    for (std::string line; reader.next(line);) visit(line);
+  }
+}
+
 // Reservoir sampling; a `limit` of 0 keeps every line.
-std::vector<std::string> sample_lines(const std::vector<Path>& corpora, uint64_t limit) {
+std::vector<std::string> sample_lines(const std::vector<TextColumn>& texts, uint64_t limit, size_t longest) {
   std::vector<std::string> sample;
   RandomStream random(0);
+  ProgressBar progress("Sampling for the subwords", 0);
   uint64_t seen = 0;
-  for (const Path& corpus : corpora) {
-    LineReader reader(corpus);
+  for (const TextColumn& text : texts) {
     const uint64_t seen_before = seen;
-    for (std::string line; reader.next(line);) {
-      if (utf8::is_blank(line) || !utf8::is_valid(line)) continue;
+    for_each_line(text, [&](const std::string& line) {
+      progress.advance(1);
+      if (line.size() > longest || utf8::is_blank(line) || !utf8::is_valid(line)) return;
       ++seen;
       if (limit == 0 || sample.size() < limit) {
         sample.push_back(line);
       } else if (const uint64_t slot = random.below(seen); slot < limit) {
-        sample[slot] = line;
+        std::string(line).swap(sample[slot]);  // Assigning would keep the room of the longest line so far.
       }
-    }
+    });
     if (seen == seen_before) {
-      throw UserError("'{}' holds no text: every line is blank or not UTF-8. Check the file.", corpus.string());
+      throw UserError(
+          "'{}' holds no text to learn from: every line is blank, not UTF-8 or over {} bytes. Check the file.",
+          text.file.string(), longest);
     }
   }
   return sample;
 }
 
-std::string fingerprint(const SubwordOptions& options, const std::vector<std::string>& sample) {
+std::string fingerprint(const SubwordOptions& options, const std::vector<TextColumn>& texts) {
   uint64_t key = 0;
   for (const auto& [name, value] : options) key = derive_key(derive_key(key, name), value);
-  for (const std::string& line : sample) key = derive_key(key, std::hash<std::string>()(line));
+  for (const TextColumn& text : texts)
+    key = derive_key(derive_key(key, file_stamp(text.file)), text.column.value_or(2));
   return fmt::format("{:016x}\n", key);
 }
 
@@ -94,14 +112,16 @@ std::string run_trainer(const SubwordOptions& options, const std::vector<std::st
 
 }  // namespace
 
-std::string learn_subwords(const std::vector<Path>& corpora, const SubwordOptions& options, const Path& model_file) {
+std::string learn_subwords(const std::vector<TextColumn>& texts, const SubwordOptions& options,
+                           const Path& model_file) {
   SubwordOptions complete = options;
   complete.insert(kDefaults.begin(), kDefaults.end());
-  const auto sample = sample_lines(corpora, std::stoull(complete["input_sentence_size"]));
-  const std::string origin = fingerprint(complete, sample);
+  const std::string origin = fingerprint(complete, texts);
   const Path origin_file = model_file.string() + ".origin";
   if (exists(model_file) && exists(origin_file) && read_file(origin_file) == origin) return read_file(model_file);
 
+  const auto sample =
+      sample_lines(texts, std::stoull(complete["input_sentence_size"]), std::stoull(complete["max_sentence_length"]));
   log::info("Learning subwords from {} lines, into '{}'", format_count(std::ssize(sample)), model_file.string());
   std::string model = run_trainer(complete, sample);
   const int64_t size = Tokenizer(model, model_file).vocabulary().size();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,8 +11,14 @@ namespace nmt {
 
 using SubwordOptions = std::map<std::string, std::string>;
 
-// Returns the bytes of a SentencePiece model learnt from a bounded sample of `corpora`, and keeps it in `model_file`.
-// A model that is already there is reused if it came from the same options and the same sample.
-std::string learn_subwords(const std::vector<Path>& corpora, const SubwordOptions& options, const Path& model_file);
+// One language's lines: a whole file, or one column of a tab-separated one.
+struct TextColumn {
+  Path file;
+  std::optional<int> column;  // 0 or 1.
+};
+
+// Returns the bytes of a SentencePiece model learnt from a bounded sample of `texts`, and keeps it in `model_file`.
+// A model that is already there is reused if it came from the same options and the same files.
+std::string learn_subwords(const std::vector<TextColumn>& texts, const SubwordOptions& options, const Path& model_file);
 
 }  // namespace nmt

@@ -5,20 +5,32 @@
 namespace nmt {
 namespace {
 
-Tokenizer prepare_subwords(const SubwordSide& side, const std::vector<Path>& corpora, const Path& model_file) {
-  if (!side.model.empty()) return {read_file(side.model), side.model};
-  return {learn_subwords(corpora, side.trainer_options, model_file), model_file};
+Tokenizer prepare_subwords(const SubwordSide& side, const std::vector<TextColumn>& texts, const Path& model_file) {
+  if (!side.model.empty()) return {read_file(side.model, kMaxVocabularyBytes), side.model};
+  return {learn_subwords(texts, side.trainer_options, model_file), model_file};
+}
+
+// `sides` holds 0 for the source and 1 for the target.
+std::vector<TextColumn> training_text(const DataConfig& data, std::initializer_list<int> sides) {
+  std::vector<TextColumn> texts;
+  for (const int side : sides) {
+    for (const ParallelFiles& files : data.train_files) {
+      texts.push_back(files.is_tab_separated() ? TextColumn{files.source, side}
+                                               : TextColumn{side == 0 ? files.source : files.target});
+    }
+  }
+  return texts;
 }
 
 std::pair<Tokenizer, Tokenizer> prepare_tokenizers(const DataConfig& data, const Path& model_dir) {
   if (data.subwords && data.subwords->shared) {
-    const Tokenizer both = prepare_subwords(data.subwords->source, {data.train_features_file, data.train_labels_file},
-                                            model_dir / "sentencepiece.model");
+    const Tokenizer both =
+        prepare_subwords(data.subwords->source, training_text(data, {0, 1}), model_dir / "sentencepiece.model");
     return {both, both};
   }
   if (data.subwords) {
-    return {prepare_subwords(data.subwords->source, {data.train_features_file}, model_dir / "source.model"),
-            prepare_subwords(data.subwords->target, {data.train_labels_file}, model_dir / "target.model")};
+    return {prepare_subwords(data.subwords->source, training_text(data, {0}), model_dir / "source.model"),
+            prepare_subwords(data.subwords->target, training_text(data, {1}), model_dir / "target.model")};
   }
   if (data.source_vocabulary.empty()) {
     throw UserError(
@@ -36,14 +48,16 @@ bool contradicts(const Path& vocabulary_file, const Tokenizer& trained) {
 
 bool contradicts(const SubwordSide& side, const Tokenizer& trained, const SubwordOptions& trained_options) {
   if (trained.subword_model().empty()) return true;
-  if (!side.model.empty()) return exists(side.model) && read_file(side.model) != trained.subword_model();
+  if (!side.model.empty())
+    return exists(side.model) && read_file(side.model, kMaxVocabularyBytes) != trained.subword_model();
   return !side.trainer_options.empty() && side.trainer_options != trained_options;
 }
 
 }  // namespace
 
-TokenIds TextCodec::encode_source(std::string_view line) const {
-  TokenIds ids = source.encode(line);
+TokenIds TextCodec::encode_source(std::string_view line) const { return mark_source(source.encode(line)); }
+
+TokenIds TextCodec::mark_source(TokenIds ids) const {
   if (ids.empty()) return ids;
   if (source_controls.start) ids.insert(ids.begin(), kStartId);
   if (source_controls.end) ids.push_back(kEndId);

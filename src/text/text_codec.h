@@ -18,6 +18,7 @@ struct TextCodec {
 
   // Adds the start and end marks, except to a blank line.
   TokenIds encode_source(std::string_view line) const;
+  TokenIds mark_source(TokenIds ids) const;
 };
 
 // Reads the vocabularies or subword models that `data` names, or learns subwords into `model_dir`.

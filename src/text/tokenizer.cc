@@ -4,6 +4,9 @@
 #include <sentencepiece_processor.h>
 
 #include <algorithm>
+#include <future>
+#include <mutex>
+#include <thread>
 
 #include "base/error.h"
 #include "base/utf8.h"
@@ -43,6 +46,19 @@ TokenIds Tokenizer::encode(std::string_view line) const {
   return ids;
 }
 
+TokenIds Tokenizer::resample(std::span<const TokenId> ids, const SubwordSampling& sampling) const {
+  if (std::ranges::count(ids, vocabulary_.unknown_id()) > 0) return {ids.begin(), ids.end()};  // Its text is lost.
+  TokenIds sampled;
+  const auto status = processor_->SampleEncode(decode(ids), static_cast<int>(sampling.nbest_size),
+                                               static_cast<float>(sampling.alpha), &sampled);
+  if (!status.ok()) {
+    throw UserError("subword sampling needs a bpe or unigram model. Turn it off. SentencePiece says: {}",
+                    status.ToString());
+  }
+  for (TokenId& id : sampled) id = token_of_piece_[id];
+  return sampled;
+}
+
 std::string Tokenizer::decode(std::span<const TokenId> ids) const {
   std::vector<std::string> tokens;
   for (const TokenId id : ids) tokens.push_back(vocabulary_.tokens().at(id));
@@ -53,6 +69,17 @@ std::string Tokenizer::decode(std::span<const TokenId> ids) const {
   // Byte pieces let a model spell a line break.
   std::ranges::replace_if(text, [](char letter) { return letter == '\n' || letter == '\r'; }, ' ');
   return text;
+}
+
+// SentencePiece has a generator for each thread, which takes the one global seed when that thread first draws.
+void with_sampling_seed(uint64_t seed, const std::function<void()>& work) {
+  static std::mutex seed_mutex;
+  const std::scoped_lock lock(seed_mutex);
+  sentencepiece::SetRandomGeneratorSeed(seed % INT32_MAX);
+  std::packaged_task<void()> task(work);
+  auto outcome = task.get_future();
+  std::thread(std::move(task)).join();
+  outcome.get();
 }
 
 }  // namespace nmt

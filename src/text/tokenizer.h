@@ -1,10 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 
+#include "config/config.h"
 #include "text/vocabulary.h"
 
 namespace sentencepiece {
@@ -25,6 +27,9 @@ class Tokenizer {
   // A line of nothing but white space gives no tokens.
   TokenIds encode(std::string_view line) const;
 
+  // Another split of the same text, drawn at random; see with_sampling_seed(). For subwords only.
+  TokenIds resample(std::span<const TokenId> ids, const SubwordSampling& sampling) const;
+
   // Always a single line.
   std::string decode(std::span<const TokenId> ids) const;
 
@@ -41,5 +46,8 @@ class Tokenizer {
   std::shared_ptr<sentencepiece::SentencePieceProcessor> processor_;
   TokenIds token_of_piece_;
 };
+
+// Runs `work` so that the splits which it draws depend on `seed` alone.
+void with_sampling_seed(uint64_t seed, const std::function<void()>& work);
 
 }  // namespace nmt

@@ -4,8 +4,11 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/line_reader.h"
 #include "base/log.h"
-#include "text/line_reader.h"
+#include "base/units.h"
+#include "base/utf8.h"
+#include "config/config.h"
 
 namespace nmt {
 namespace {
@@ -42,7 +45,12 @@ Vocabulary::Vocabulary(const std::vector<std::string>& words) : tokens_(kLeading
 }
 
 Vocabulary Vocabulary::from_file(const Path& path) {
-  std::vector<std::string> lines = read_text_lines(path);
+  std::vector<std::string> lines = read_text_lines(path, kMaxVocabularyBytes);
+  while (!lines.empty() && utf8::trim(lines.back()).empty()) lines.pop_back();
+  if (std::ssize(lines) >= kMaxVocabularySize) {
+    throw UserError("'{}' has {} tokens, and the limit is {}. Keep the most frequent ones, or use data.subwords.",
+                    path.string(), format_count(std::ssize(lines) + 1), format_count(kMaxVocabularySize));
+  }
   check_format(path, lines);
   std::erase(lines, "");
   std::erase(lines, kUnknownToken);

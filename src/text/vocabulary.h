@@ -16,6 +16,9 @@ constexpr TokenId kBlankId = 0;
 constexpr TokenId kStartId = 1;
 constexpr TokenId kEndId = 2;
 
+// Of a vocabulary file or a SentencePiece model.
+constexpr int64_t kMaxVocabularyBytes = int64_t{128} << 20U;
+
 // Tokens in OpenNMT-tf's order: <blank>, <s>, </s>, the words, and <unk> last.
 class Vocabulary {
  public:

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "budget/search.h"
+#include "formats/metrics_log.h"
+#include "formats/train_state.h"
 #include "train/learner.h"
-#include "train/metrics_log.h"
 #include "train/search_bounds.h"
-#include "train/train_state.h"
 
 namespace nmt {
 

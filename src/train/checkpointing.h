@@ -1,7 +1,7 @@
 #pragma once
 
+#include "formats/train_state.h"
 #include "train/learner.h"
-#include "train/train_state.h"
 
 // Between a learner's tensors and a checkpoint's files. Nothing here allocates tensor memory.
 namespace nmt {

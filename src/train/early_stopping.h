@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "train/train_state.h"
+#include "formats/train_state.h"
 
 // What the history of evaluations says.
 namespace nmt {

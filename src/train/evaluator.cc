@@ -24,16 +24,11 @@ std::string display_name(const std::string& scorer) { return scorer == "bleu" ? 
 Evaluator::Evaluator(const Config& config, const Transformer& model, const TextCodec& codec, const ValidationSet& set)
     : config_(config), model_(model), codec_(codec), set_(set) {
   for (size_t line = 0; line < set.sources.size(); ++line) {
+    if (set.is_blank(line)) continue;
     TokenIds source = codec.encode_source(set.sources[line]);
     if (source.empty()) source.push_back(kEndId);  // Attention needs something to look at.
-    pairs_.add(source, codec.target.encode(set.references[line]));
+    pairs_.add(static_cast<int64_t>(line), source, codec.target.encode(set.references[line]));
   }
-}
-
-Batch Evaluator::batch_of(IndexRange lines) const {
-  Batch batch;
-  for (int64_t line = lines.begin; line < lines.end; ++line) batch.add(line, pairs_.source(line), pairs_.target(line));
-  return batch;
 }
 
 void Evaluator::check_memory() const {
@@ -51,27 +46,22 @@ void Evaluator::check_memory() const {
   throw UserError(
       "evaluating the longest line of '{}' ({} tokens, beam {}) doesn't fit in memory beside the optimizer. Raise "
       "train.memory_limit, lower params.beam_width or params.maximum_decoding_length, or split that line.",
-      config_.data.eval_features_file.string(), longest.cost(), decoding.beam_width);
+      config_.data.eval_files.source.string(), longest.cost(), decoding.beam_width);
 }
 
 double Evaluator::mean_loss(const SplitListener& on_split) const {
-  std::vector<int64_t> costs;
-  int64_t tokens = 0;
-  for (int64_t line = 0; line < pairs_.size(); ++line) {
-    costs.push_back(cost_in(config_.eval.batch.unit, pairs_.shape(line)));
-    tokens += pairs_.shape(line).target;
-  }
+  const std::vector<int64_t> costs = pairs_.costs(config_.eval.batch.unit);
   double sum = 0;
-  const auto add_piece = [&](IndexRange lines) { sum += model_.negative_log_likelihood(batch_of(lines)); };
+  const auto add_piece = [&](IndexRange lines) { sum += model_.negative_log_likelihood(pairs_.slice(lines)); };
   if (const auto failed = run_piecewise(costs, config_.eval.batch.size, add_piece, on_split)) {
     throw RunError(
         "out of memory in the evaluation phase, on line {} alone ({} source and {} target tokens). Free some memory, "
         "or split that line.",
-        *failed + 1, pairs_.shape(*failed).source, pairs_.shape(*failed).target);
+        pairs_.pair_numbers[*failed] + 1, pairs_.shape(*failed).source, pairs_.shape(*failed).target);
   }
   if (!std::isfinite(sum))
     throw RunError("the validation loss is not a number: this model has diverged. Use an earlier checkpoint.");
-  return sum / static_cast<double>(tokens);
+  return sum / static_cast<double>(pairs_.labels.size());
 }
 
 std::vector<std::string> Evaluator::predict(const SplitListener& on_split) const {

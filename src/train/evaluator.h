@@ -1,9 +1,9 @@
 #pragma once
 
+#include "data/validation_set.h"
 #include "decode/translator.h"
-#include "train/metrics_log.h"
-#include "train/train_state.h"
-#include "train/validation_set.h"
+#include "formats/metrics_log.h"
+#include "formats/train_state.h"
 
 namespace nmt {
 
@@ -25,7 +25,6 @@ class Evaluator {
   Evaluation evaluate(int64_t step, const SplitListener& on_split) const;
 
  private:
-  Batch batch_of(IndexRange lines) const;
   double mean_loss(const SplitListener& on_split) const;
   std::vector<std::string> predict(const SplitListener& on_split) const;
   void save_predictions(int64_t step, const std::vector<std::string>& predictions) const;
@@ -35,7 +34,7 @@ class Evaluator {
   const Transformer& model_;
   const TextCodec& codec_;
   const ValidationSet& set_;
-  Corpus pairs_;
+  Batch pairs_;  // Numbered by line.
 };
 
 }  // namespace nmt

@@ -1,9 +1,9 @@
 #include "base/error.h"
+#include "base/line_reader.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "base/utf8.h"
 #include "ops/precision.h"
-#include "text/line_reader.h"
 #include "train/checkpointing.h"
 #include "train/commands.h"
 #include "train/evaluator.h"
@@ -13,6 +13,7 @@ namespace nmt {
 namespace {
 
 constexpr size_t kLinesSortedTogether = 4096;
+constexpr size_t kBytesSortedTogether = size_t{4} << 20U;
 
 // A checkpoint's weights on a device, with no gradients or optimizer.
 struct TrainedModel {
@@ -45,8 +46,10 @@ void log_split(int64_t /*failed_cost*/, int64_t new_limit) {
 std::vector<std::string> read_block(LineReader& reader) {
   std::vector<std::string> lines;
   std::string line;
-  while (lines.size() < kLinesSortedTogether && (lines.empty() || !reader.would_wait()) && reader.next(line))
+  for (size_t bytes = 0; lines.size() < kLinesSortedTogether && bytes < kBytesSortedTogether; bytes += line.size()) {
+    if ((!lines.empty() && reader.would_wait()) || !reader.next(line)) break;
     lines.push_back(line);
+  }
   return lines;
 }
 
@@ -62,8 +65,9 @@ std::string run_eval(const Config& config, const RunOptions& options) {
 
 void run_infer(const Config& config, const RunOptions& options, const Path& features_file,
                const Path& predictions_file) {
-  for (const Path& input : {features_file, config.data.train_features_file, config.data.train_labels_file,
-                            config.data.eval_features_file, config.data.eval_labels_file}) {
+  std::vector<Path> inputs = {features_file, config.data.eval_files.source, config.data.eval_files.target};
+  for (const auto& [source, target] : config.data.train_files) inputs.insert(inputs.end(), {source, target});
+  for (const Path& input : inputs) {
     if (is_same_file(input, predictions_file) && is_regular_file(input)) {
       throw UserError("--predictions_file would overwrite the input '{}'. Choose another name.", input.string());
     }

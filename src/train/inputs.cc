@@ -1,7 +1,8 @@
 #include "train/inputs.h"
 
 #include "base/error.h"
-#include "data/training_corpus.h"
+#include "data/cache_builder.h"
+#include "data/training_files.h"
 #include "formats/codec_files.h"
 
 namespace nmt {
@@ -14,7 +15,7 @@ const Path& require_model_dir(const Config& config) {
 }
 
 ModelDescription describe_checkpoint(const Config& config, const Checkpoint& checkpoint) {
-  const ModelConfig trained = model_from_yaml(read_file(checkpoint.folder / kModelConfigFile));
+  const ModelConfig trained = model_from_yaml(read_file(checkpoint.folder / kModelConfigFile, kMaxYamlBytes));
   ModelDescription model{checkpoint, config.model(trained), read_codec(checkpoint.folder)};
   require_same_shape(model.config, trained, checkpoint.folder.string());
   require_same_codec(config.data, model.codec, checkpoint.folder);
@@ -54,11 +55,14 @@ TrainingInputs prepare_training(const Config& config, const RunOptions& options,
         "model_dir.");
   }
   refuse_foreign_checkpoints(require_model_dir(config));
-  check_training_files(config.data);
+  // A first start checks the files before it creates anything. A later one needn't read them at all.
+  std::optional<int64_t> lines;
+  if (checkpoint_steps(config.model_dir).empty()) lines = check_training_files(config.data);
   auto lock = lock_model_dir(config.model_dir);
   const auto checkpoint = latest_checkpoint(config.model_dir, CheckpointUse::kTrain);
   ModelDescription model = checkpoint ? describe_checkpoint(config, *checkpoint) : describe_new_model(config);
-  Corpus corpus = load_training_corpus(config, model.codec, threads).pairs;
+  Corpus corpus(prepare_cache(config, model.codec, threads, lines), config, model.codec);
+  report_corpus(corpus.summary(), config.data, model.codec);
   return {std::move(lock), std::move(model), std::move(corpus)};
 }
 

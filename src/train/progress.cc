@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/log.h"
+#include "base/progress_bar.h"
 #include "base/units.h"
 
 namespace nmt {
@@ -36,7 +37,7 @@ void Progress::show_update(const Moment& now, const TrainingTotals& update) {
   if (columns >= kColumnsForStep) line = fmt::format("step {}  {}", now.step, line);
   const int bar_width = std::min(kWidestBar, columns - static_cast<int>(line.size()) - 4);
   if (const double done = progress_at(now, train_); done > 0 && bar_width >= 4) {
-    line = fmt::format("[{:<{}}] {}", std::string(std::lround(done * bar_width), '#'), bar_width, line);
+    line = draw_bar(done, bar_width) + " " + line;
   }
   log::set_status_line(line.substr(0, columns - 1));
 }

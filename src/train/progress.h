@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/stopwatch.h"
+#include "formats/train_state.h"
 #include "train/timeline.h"
-#include "train/train_state.h"
 
 namespace nmt {
 

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "data/batch.h"
+#include "data/corpus.h"
 
 namespace nmt {
 

@@ -19,6 +19,7 @@ std::vector<Limit> limits_at(const Moment& now, const TrainConfig& train) {
   if (train.max_step)
     limits.push_back({"max_step", static_cast<double>(now.step) / static_cast<double>(*train.max_step)});
   if (train.max_epochs) limits.push_back({"max_epochs", now.epochs / *train.max_epochs});
+  if (train.single_pass) limits.push_back({"single_pass", now.epochs});
   if (train.max_seconds) limits.push_back({"max_time", now.seconds / *train.max_seconds});
   return limits;
 }

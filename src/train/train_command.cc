@@ -8,7 +8,7 @@ namespace {
 void check_recipe(const Config& config, bool with_eval) {
   const TrainConfig& train = config.train;
   const ScheduleConfig& schedule = config.params.schedule;
-  const bool has_end = train.max_step || train.max_epochs || train.max_seconds;
+  const bool has_end = train.max_step || train.max_epochs || train.max_seconds || train.single_pass;
   if (!schedule.learning_rate)
     throw UserError("params.learning_rate is missing. Set it (0.001 is a common start), or add --auto_config.");
   if (schedule.decay_type == DecayType::kWarmupHoldDecay) {

@@ -41,6 +41,9 @@ int Trainer::run() {
   } catch (const MemoryExhausted& error) {
     save();
     throw RunError("{} Step {} is saved; the same command resumes from it.", error.what(), state_.step);
+  } catch (const DamagedCache& error) {
+    save();
+    throw RunError("{} Step {} is saved; the same command resumes from it.", error.what(), state_.step);
   } catch (const Diverged& error) {
     set_aside_checkpoints_after(config_.model_dir, last_good_step());
     throw RunError("{} {} Lower params.learning_rate, lengthen the warm-up or change train.precision, and run again.",
@@ -61,9 +64,9 @@ void Trainer::train() {
   while (!reason_to_stop()) {
     const Moment before = now();
     if (const size_t stage = stage_at(before, train); stage != state_.plan.stage) enter_stage(stage);
-    if (!make_update(updates.next())) break;
+    if (!make_update(updates)) break;
     const Moment after = now();
-    if (is_due(train.save_summary, before, after)) report();
+    if (is_due(train.save_summary, before, after) || reached_limit(after, train)) report();
     state_.evaluation_due = evaluator_ && is_due(config_.eval.interval, before, after);
     if (state_.evaluation_due || is_due(train.save_checkpoints, before, after)) save();
     if (state_.evaluation_due && StopSignal::received() == 0) evaluate();
@@ -113,14 +116,16 @@ void Trainer::start() {
   if (checkpoint) {
     log::info("Resuming:    '{}', step {}, epoch {:.2f}", checkpoint->folder.string(), state_.step, state_.epochs());
     load_weights(*checkpoint, learner_.model().parameters());
-
     set_aside_checkpoints_after(config_.model_dir, state_.step);
   } else {
     learner_.model().parameters().initialize(state_.seed);
   }
   if (const MovingAverage* average = learner_.average()) average->restart();
   if (checkpoint) load_optimizer(*checkpoint, state_, learner_);
-  metrics_.rewind(state_.step, state_.evaluation_due);
+  std::set<std::string> redone;
+  if (state_.evaluation_due) redone.insert("eval");
+  if (state_.unreported.updates > 0) redone.insert("train");
+  metrics_.rewind(state_.step, redone);
   settle_plan();
   replace_file(config_.model_dir / "config.yml", config_to_yaml(config_, inputs_.model.config));
   learner_.device().memory().release_cache();
@@ -175,11 +180,14 @@ std::optional<std::string> Trainer::reason_to_stop() const {
   return std::nullopt;
 }
 
-bool Trainer::make_update(const Update& update) {
+bool Trainer::make_update(UpdateStream& updates) {
   const Stopwatch stopwatch;
+  const Update update = updates.next();
+  const double data_wait = stopwatch.seconds();
   auto totals = updater_.apply(update.batch, schedule_->rate(state_.step, progress_at(now(), config_.train)), state_);
   if (!totals) return false;
   totals->seconds = stopwatch.seconds();
+  totals->data_wait_seconds = data_wait;
   ++state_.step;
   state_.cursor = update.next;
   state_.unreported.add(*totals);
@@ -200,6 +208,7 @@ void Trainer::report() {
                    {"pairs", interval.pairs},
                    {"pairs_checksum", int64_t{interval.pairs_checksum}},
                    {"seconds", interval.seconds},
+                   {"data_wait_seconds", interval.data_wait_seconds},
                    {"batch_size", state_.plan.sizer.size},
                    {"micro_batches", interval.micro_batches},
                    {"peak_bytes", interval.peak_bytes},
@@ -212,6 +221,7 @@ void Trainer::report() {
 void Trainer::save() {
   observer_(state_.step, "save");
   state_.seconds = now().seconds;
+  metrics_.sync();
   if (saved_step_ == state_.step) {
     replace_training_state(checkpoint_folder(config_.model_dir, state_.step), to_json_text(state_));
   } else {

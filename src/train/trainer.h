@@ -34,7 +34,7 @@ class Trainer {
   std::string last_good_checkpoint() const;
   void enter_stage(size_t stage);
   void settle_plan();
-  bool make_update(const Update& update);
+  bool make_update(UpdateStream& updates);
   void report();
   void save();
   Evaluation score_weights();  // Or their moving average.

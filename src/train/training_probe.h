@@ -1,8 +1,8 @@
 #pragma once
 
 #include "budget/search.h"
+#include "formats/metrics_log.h"
 #include "train/learner.h"
-#include "train/metrics_log.h"
 
 namespace nmt {
 

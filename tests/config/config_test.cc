@@ -84,6 +84,12 @@ TEST(Config, BadValuesNameTheKey) {
       {"data: {source_vocabulary: a}", "data.target_vocabulary"},
       {"data: {subwords: {model: m, vocab_size: 100}}", "existing model"},
       {"train: {}\ntrain: {}", "line 2: 'train' is given twice"},
+      {"data: {train_features_file: [a, b], train_labels_file: c}", "2 file(s)"},
+      {"data: {train_features_file: [a, b], train_files_weights: [1]}", "data.train_files_weights"},
+      {"data: {subwords: {sampling: {nbest_size: 1}}}", "nbest_size"},
+      {"---\nmodel_dir: a\n---\nmodel_dir: b", "line 3: a second YAML document"},
+      {std::string(5000, '['), "nests deeper"},
+      {"#" + std::string(kMiB, 'x'), "larger than 1.0 MiB"},
       {"train: [", "not valid YAML"},
       {"a: &a [*a]", "nests deeper"},
   };
@@ -127,7 +133,7 @@ eval: {steps: 2 epochs, early_stopping: {metric: bleu}})",
   EXPECT_EQ(config_to_yaml(again, again.model()), written);
   EXPECT_FALSE(again.train.update);
   EXPECT_EQ(again.train.memory_limit, kGiB);
-  EXPECT_EQ(again.data.train_features_file, "a: b");
+  EXPECT_EQ(again.data.train_files.at(0).source, "a: b");
   EXPECT_EQ(again.data.subwords.value_or(SubwordConfig{}).target.trainer_options.at("user_defined_symbols"),
             R"("a,b","""")");
 }

@@ -9,8 +9,10 @@ namespace {
 class Store : public testing::Test {
  protected:
   void save(int64_t step) const {
-    write_checkpoint(scratch.path(), step, "{}",
-                     [](const Path& folder) { write_file(folder / kWeightsFile, "weights"); });
+    write_checkpoint(scratch.path(), step, "{}", [](const Path& folder) {
+      write_file(folder / kWeightsFile, "weights");
+      write_file(folder / kModelConfigFile, "");
+    });
   }
 
   int64_t latest() const { return open_checkpoint(scratch.path()).step; }
@@ -26,7 +28,7 @@ class Store : public testing::Test {
 
 TEST_F(Store, PruningKeepsTheNewestTheBestAndOtherPeoplesFiles) {
   for (const int64_t step : {5, 10, 20, 100}) save(step);
-  scratch.write("ckpt-1/notes.txt", "");
+  scratch.write("ckpt-1/state.json", R"({"step": 1})");
   scratch.write("ckpt-10.copy/state.json", "");
   prune_checkpoints(scratch.path(), 2, 5);
   EXPECT_THAT(names(), ElementsAre("ckpt-1", "ckpt-10.copy", "ckpt-100", "ckpt-20", "ckpt-5"));
@@ -42,6 +44,30 @@ TEST_F(Store, ADamagedCheckpointIsSkippedAndKept) {
   EXPECT_THAT(names(), ElementsAre("ckpt-1", "ckpt-2.damaged"));
   scratch.write("ckpt-1/state.json", "{");
   EXPECT_THAT(refusal([&] { latest(); }), HasSubstr("ckpt-1' is damaged"));
+}
+
+TEST_F(Store, AChangedStateOrALinkIsDamage) {
+  for (const int64_t step : {1, 2, 3}) save(step);
+  std::string state = read_file(scratch.path() / "ckpt-3/state.json");
+  scratch.write("ckpt-3/state.json", state.replace(state.find("\"step\": 3"), 9, "\"step\": 7"));
+  EXPECT_EQ(latest(), 2);
+  create_symlink(scratch.write("outside", "{}"), scratch.path() / "ckpt-2/tokenizer.json");
+  EXPECT_EQ(latest(), 1);
+  scratch.write("ckpt-1/state.json",
+                R"({"format_version": 1, "step": 1, "training": {}, "crc32": {"../outside": 2745614147}})");
+  EXPECT_THAT(refusal([&] { latest(); }), HasSubstr("../outside is missing"));
+}
+
+TEST_F(Store, OtherTrainersFoldersAreRefused) {
+  for (const std::string name : {"ckpt-5.index", "model_step_10.pt", "step_10/config.json", "model.iter5.npz",
+                                 "checkpoint_last.pt", "checkpoint-500/config.json", "ckpt-5/weights.bin"}) {
+    const Scratch other;
+    other.write(name, "");
+    EXPECT_THAT(refusal([&] { refuse_foreign_checkpoints(other.path()); }), HasSubstr(name.substr(0, name.find('/'))));
+  }
+  save(1);
+  scratch.write("notes.pt", "");
+  EXPECT_NO_THROW(refuse_foreign_checkpoints(scratch.path()));
 }
 
 TEST_F(Store, AFailedSaveLeavesNothingBehind) {

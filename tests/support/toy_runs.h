@@ -2,9 +2,9 @@
 
 #include <ATen/ops/cat.h>
 
-#include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "base/json.h"
 #include "runtime/arena.h"
 #include "support/scratch.h"
 #include "support/tensors.h"
@@ -13,7 +13,6 @@
 
 namespace nmt {
 
-using Json = nlohmann::json;
 using Settings = std::vector<std::string>;
 
 inline Settings operator+(Settings first, const Settings& second) {

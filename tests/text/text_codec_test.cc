@@ -10,8 +10,8 @@ class Codec : public testing::Test {
  protected:
   DataConfig raw_text(const std::string& subwords) const {
     DataConfig data = load_config({.assignments = {"data.subwords=" + subwords}}).data;
-    data.train_features_file = scratch.write("source", "the cat sat on the mat\na dog sat on a log\n");
-    data.train_labels_file = scratch.write("target", "die Katze saß auf der Matte\nein Hund saß auf dem Stamm\n");
+    data.train_files = {{scratch.write("source", "the cat sat on the mat\na dog sat on a log\n"),
+                         scratch.write("target", "die Katze saß auf der Matte\nein Hund saß auf dem Stamm\n")}};
     return data;
   }
 

@@ -1,4 +1,5 @@
 #include <csignal>
+#include <numeric>
 
 #include "support/toy_runs.h"
 
@@ -49,6 +50,48 @@ TEST_F(Training, ACrashInAnyPhaseLeavesNoGapAndNoDoubledEvent) {
     expect_same_training(phase, "unbroken");
     EXPECT_THAT(series(phase, "eval", "step"), ElementsAre(4, 8, 10));
   }
+}
+
+TEST_F(Training, RandomCrashesOfRandomRecipesChangeNothing) {
+  write_pairs("more", 30);
+  const std::string at_root = scratch.path().string();
+  for (uint64_t seed = 0; seed < 6; ++seed) {
+    SCOPED_TRACE(seed);
+    RandomStream random(seed);
+    Settings recipe = {
+        fmt::format("train={{batch_size: {}, save_checkpoints_steps: {}, save_summary_steps: {}, precision: {}}}",
+                    60 + random.below(240), 1 + random.below(4), 1 + random.below(4),
+                    seed % 3 == 0 ? "float16" : "float32"),
+        fmt::format("train.stages=[{{step: {}, freeze_layers: [encoder]}}]", 1 + random.below(8)),
+        fmt::format("eval.steps={}", 2 + random.below(5))};
+    if (seed % 2 == 0) {
+      recipe.push_back(
+          fmt::format("data={{train_features_file: [{0}/train.src, {0}/more.src], train_labels_file: "
+                      "[{0}/train.tgt, {0}/more.tgt], train_files_weights: [1, 2]}}",
+                      at_root));
+    }
+    const std::string unbroken = fmt::format("unbroken{}", seed);
+    const std::string broken = fmt::format("broken{}", seed);
+    train_with_eval(unbroken, recipe);
+    for (int crash = 0; crash < 4; ++crash) {
+      uint64_t phases_left = 1 + random.below(14);
+      refusal<Crash>([&] {
+        train_with_eval(broken, recipe, [&](int64_t, std::string_view) {
+          if (--phases_left == 0) throw Crash();
+        });
+      });
+    }
+    train_with_eval(broken, recipe);
+    EXPECT_TRUE(saved(broken) == saved(unbroken) && saved(broken, kOptimizerFile) == saved(unbroken, kOptimizerFile));
+    for (const char* kind : {"train", "eval"})
+      EXPECT_EQ(series<double>(broken, kind, "loss"), series<double>(unbroken, kind, "loss"));
+  }
+}
+
+TEST_F(Training, ASinglePassUsesEachPairOnce) {
+  train("run", {"train.single_pass=true"});
+  const auto pairs = series("run", "train", "pairs");
+  EXPECT_EQ(std::accumulate(pairs.begin(), pairs.end(), int64_t{0}), 120);
 }
 
 TEST_F(Training, ASignalSavesAndTheRunGoesOnUnchanged) {

@@ -12,6 +12,9 @@ struct ValidationSet {
   std::vector<std::string> sources;
   std::vector<std::string> references;
 
+  // On both sides. Such a line counts towards no score.
+  bool is_blank(size_t line) const;
+
   // Changes whenever earlier scores would no longer be comparable.
   std::string fingerprint(const ScoringConfig& scoring) const;
 };

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "budget/batch_sizer.h"
+#include "budget/loss_scaler.h"
 #include "data/update_stream.h"
-#include "optim/loss_scaler.h"
 
 namespace nmt {
 
@@ -34,9 +34,10 @@ struct TrainingTotals {
   int64_t skipped_tokens = 0;  // These are left out of the loss.
   double loss = 0;
   double seconds = 0;
-  int64_t peak_bytes = 0;    // The highest.
-  double learning_rate = 0;  // The latest.
-  double gradient_norm = 0;  // The latest.
+  double data_wait_seconds = 0;  // Part of `seconds`.
+  int64_t peak_bytes = 0;        // The highest.
+  double learning_rate = 0;      // The latest.
+  double gradient_norm = 0;      // The latest.
 
   double mean_loss() const { return loss / static_cast<double>(target_tokens - skipped_tokens); }
   void add(const TrainingTotals& update);

@@ -1,8 +1,7 @@
-#include "train/train_state.h"
-
-#include <nlohmann/json.hpp>
+#include "formats/train_state.h"
 
 #include "base/error.h"
+#include "base/json.h"
 
 namespace nmt {
 
@@ -11,14 +10,28 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DataCursor, epoch, position)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BatchSizer, ceiling, size, size_before_growth, calm_updates, patience,
                                    recent_retries)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BatchPlan, settings, stage, sizer, recompute, peak_bytes, searched_update_size)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainingTotals, updates, pairs, pairs_checksum, target_tokens, micro_batches,
-                                   allocator_retries, skipped_updates, skipped_tokens, loss, seconds, peak_bytes,
-                                   learning_rate, gradient_norm)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TrainingTotals, updates, pairs, pairs_checksum, target_tokens,
+                                                micro_batches, allocator_retries, skipped_updates, skipped_tokens, loss,
+                                                seconds, data_wait_seconds, peak_bytes, learning_rate, gradient_norm)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LossScaler, scale, calm_updates)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EvalRecord, step, metrics)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainState, step, seed, cursor, corpus_pairs, seconds, plan, loss_scaler,
                                    overflows_in_a_row, last_good_step, unreported, optimizer, optimizer_steps,
                                    validation_set, evaluations, evaluation_due)
+
+namespace {
+
+// All that is used as an index, a size or a divisor.
+bool is_plausible(const TrainState& state) {
+  constexpr int64_t kHuge = int64_t{1} << 40U;
+  const auto within = [](int64_t value, int64_t low, int64_t high) { return value >= low && value <= high; };
+  return within(state.step, 0, kHuge) && within(state.cursor.epoch, 0, kHuge) && within(state.corpus_pairs, 0, kHuge) &&
+         within(state.cursor.position, 0, std::max<int64_t>(0, state.corpus_pairs - 1)) &&
+         within(state.plan.sizer.size, state.plan.settings.empty() ? 0 : 1, kHuge) &&
+         within(state.plan.searched_update_size, 0, kHuge) && state.loss_scaler.scale > 0;
+}
+
+}  // namespace
 
 void TrainingTotals::add(const TrainingTotals& update) {
   updates += update.updates;
@@ -31,6 +44,7 @@ void TrainingTotals::add(const TrainingTotals& update) {
   skipped_tokens += update.skipped_tokens;
   loss += update.loss;
   seconds += update.seconds;
+  data_wait_seconds += update.data_wait_seconds;
   peak_bytes = std::max(peak_bytes, update.peak_bytes);
   learning_rate = update.learning_rate;
   if (update.skipped_updates < update.updates) gradient_norm = update.gradient_norm;
@@ -39,11 +53,16 @@ void TrainingTotals::add(const TrainingTotals& update) {
 std::string to_json_text(const TrainState& state) { return nlohmann::json(state).dump(); }
 
 TrainState state_from_json_text(const std::string& text, const Path& checkpoint) {
+  const auto damaged = [&](std::string_view reason) {
+    return UserError("the training state in '{}' is damaged ({}). Move that folder away to resume from the one before.",
+                     checkpoint.string(), reason);
+  };
   try {
-    return nlohmann::json::parse(text).get<TrainState>();
+    TrainState state = parse_json(text).get<TrainState>();
+    if (!is_plausible(state)) throw damaged("a number is out of range");
+    return state;
   } catch (const nlohmann::json::exception& error) {
-    throw UserError("the training state in '{}' is damaged ({}). Move that folder away to resume from the one before.",
-                    checkpoint.string(), error.what());
+    throw damaged(error.what());
   }
 }
 

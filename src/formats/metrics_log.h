@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -22,8 +23,11 @@ class MetricsLog {
  public:
   explicit MetricsLog(const Path& model_dir) : path_(model_dir / "metrics.jsonl") {}
 
-  // Removes what a resumed run will write again: torn lines, and events after `step`.
-  void rewind(int64_t step, bool including_its_evaluation) const;
+  // Removes what a resumed run will write again: torn lines, events after `step`, and those of its own in `redone`.
+  void rewind(int64_t step, const std::set<std::string>& redone) const;
+
+  // So that a checkpoint can't outlast the events before it in a power cut.
+  void sync() const;
 
   // A failure is a warning: a log is not worth the run.
   void write(const Event& event);

@@ -1,0 +1,101 @@
+#include "base/line_reader.h"
+
+#include "base/error.h"
+#include "base/units.h"
+#include "base/utf8.h"
+
+namespace nmt {
+namespace {
+
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
+std::string_view without_marks(std::string_view line) {
+  while (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+  return line;
+}
+
+}  // namespace
+
+bool LineReader::fill() {
+  if (!encoding_) {
+    while (!shows_format(undecoded_) && bytes_.append_to(undecoded_)) continue;
+    encoding_ = encoding_of(undecoded_, path());
+  } else if (!bytes_.append_to(undecoded_)) {
+    if (undecoded_.empty()) return false;
+    throw UserError("'{}' is UTF-16 text that ends in the middle of a letter. Copy it again, or save it as UTF-8.",
+                    path().string());
+  }
+  if (encoding_ == Encoding::kUtf8) {
+    text_ += undecoded_;
+    undecoded_.clear();
+  } else {
+    undecoded_.erase(0, append_utf16(undecoded_, encoding_.value_or(Encoding::kUtf8), text_));
+  }
+  return true;
+}
+
+// For a file in which no LF was found.
+void LineReader::refuse_carriage_returns() const {
+  const size_t first = text_.find('\r');
+  if (lines_read_ > 0 || first == std::string::npos || text_.find_first_not_of('\r', first) == std::string::npos)
+    return;
+  throw UserError(
+      "'{}' ends its lines with CR (carriage return) alone, as old Macs did. Save it with Unix (LF) or Windows (CRLF) "
+      "line endings.",
+      path().string());
+}
+
+bool LineReader::next(std::string& line) {
+  size_t end = text_.find('\n', consumed_);
+  while (end == std::string::npos) {
+    text_.erase(0, consumed_);
+    consumed_ = 0;
+    const size_t searched = text_.size();
+    if (searched > kMaxLineBytes) {
+      refuse_carriage_returns();
+      throw UserError("'{}', line {}: longer than the limit of {}. The file should hold one sentence a line.",
+                      path().string(), lines_read_ + 1, format_bytes(kMaxLineBytes));
+    }
+    if (!fill()) {
+      if (without_marks(text_).empty()) return false;
+      refuse_carriage_returns();
+      text_ += '\n';
+    }
+    end = text_.find('\n', searched);
+  }
+  std::string_view view = without_marks({text_.data() + consumed_, end - consumed_});
+  while (view.ends_with('\r')) view.remove_suffix(1);
+  line = view;
+  consumed_ = end + 1;
+  ++lines_read_;
+  return true;
+}
+
+bool LineReader::would_wait() const { return text_.find('\n', consumed_) == std::string::npos && bytes_.would_wait(); }
+
+bool InvalidLines::check(std::string_view line, int64_t number) {
+  if (utf8::is_valid(line)) return true;
+  if (count_++ == 0) first_ = number;
+  if (sample_.size() < kEncodingSampleBytes) sample_.append(line.substr(0, kEncodingSampleBytes)).push_back('\n');
+  return false;
+}
+
+std::vector<std::string> read_text_lines(const Path& path, int64_t most_bytes) {
+  LineReader reader(path);
+  InvalidLines invalid;
+  std::vector<std::string> lines;
+  int64_t bytes = 0;
+  for (std::string line; reader.next(line);) {
+    bytes += static_cast<int64_t>(line.size() + sizeof(std::string));  // So that blank lines count too.
+    if (bytes > most_bytes) {
+      throw UserError("'{}' is larger than {}, the limit for a file of its kind. Check that it is the right file.",
+                      path.string(), format_bytes(most_bytes));
+    }
+    invalid.check(line, reader.lines_read());
+    lines.push_back(line);
+  }
+  if (invalid.count() > 0) invalid.refuse(path);
+  return lines;
+}
+
+}  // namespace nmt

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/stopwatch.h"
+
+namespace nmt {
+
+// "[###   ]", `width` columns between the brackets.
+std::string draw_bar(double share_done, int width);
+
+// For a long pass over lines: a bar on a terminal, and elsewhere a plain line now and then.
+class ProgressBar {
+ public:
+  // A `total` of 0 is unknown.
+  ProgressBar(std::string label, int64_t total) : label_(std::move(label)), total_(total) {}
+  ~ProgressBar();
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+
+  void advance(int64_t lines);
+
+ private:
+  std::string label_;
+  int64_t total_;
+  int64_t done_ = 0;
+  int64_t next_look_ = 0;
+  Stopwatch since_start_;
+  Stopwatch since_shown_;
+};
+
+}  // namespace nmt

@@ -1,0 +1,165 @@
+#include "data/cache_builder.h"
+
+#include <deque>
+#include <future>
+
+#include "base/log.h"
+#include "base/progress_bar.h"
+#include "base/random.h"
+#include "base/units.h"
+#include "data/pair_filter.h"
+#include "data/slip_detector.h"
+#include "data/training_files.h"
+
+namespace nmt {
+namespace {
+
+constexpr const char* kCacheFolder = "corpus-cache";
+constexpr int kCacheRevision = 1;  // Raise it when the layout or a rule for dropping pairs changes.
+constexpr size_t kLinesPerBlock = 2048;
+constexpr size_t kBytesPerBlock = size_t{1} << 20U;
+
+// A run without evaluation needs no validation set, but shares its cache with one that has it.
+ValidationSet validation_to_compare(const DataConfig& data) {
+  try {
+    return load_validation_set(data);
+  } catch (const UserError& error) {
+    if (data.filters.validation_pairs)
+      throw UserError("data.filters.validation_pairs needs the validation set: {}", error.what());
+    return {};
+  }
+}
+
+CacheIdentity identity_of(const Config& config, const TextCodec& codec, const ValidationSet& validation) {
+  const FilterConfig& filters = config.data.filters;
+  uint64_t key = hash_bytes(fmt::format(
+      "{} {} {} {} {} {} {} {} {} {} {}", kCacheRevision, stamp_training_files(config.data), validation.fingerprint({}),
+      config.train.maximum_features_length.value_or(0), config.train.maximum_labels_length.value_or(0),
+      filters.duplicates, filters.copies, filters.validation_pairs, filters.max_length_ratio.value_or(0),
+      codec.source_controls.start, codec.source_controls.end));
+  for (const Tokenizer* tokenizer : {&codec.source, &codec.target}) {
+    key = hash_bytes(tokenizer->subword_model(), key);
+    for (const std::string& token : tokenizer->vocabulary().tokens()) key = hash_bytes(token, key);
+  }
+  return {key, config.data.train_files.size(), codec.source.vocabulary().size(), codec.target.vocabulary().size()};
+}
+
+[[noreturn]] void refuse_changing_files() {
+  throw UserError("the training files changed while they were being read. Run again when they are complete.");
+}
+
+class CacheBuilder {
+ public:
+  CacheBuilder(const Config& config, const TextCodec& codec, const ValidationSet& validation,
+               const CacheIdentity& identity, int64_t lines)
+      : config_(config),
+        codec_(codec),
+        lines_left_(lines),
+        writer_(config.model_dir / kCacheFolder, identity),
+        filter_(config.data.filters, validation, lines, config.model_dir / kCacheFolder / "seen.bin"),
+        progress_("Tokenizing", lines) {}
+
+  // Blocks are tokenized side by side but taken in order, so the result doesn't depend on the threads.
+  void add_part(const ParallelFiles& files, size_t threads) {
+    SlipDetector slips(summary_.part_sizes.size());
+    summary_.part_sizes.push_back(0);
+    PairReader reader(files);
+    std::deque<std::future<std::vector<Candidate>>> blocks;
+    int64_t line = 0;
+    for (bool more = true; more || !blocks.empty();) {
+      if (more && blocks.size() <= threads) {
+        std::vector<TextPair> block;
+        more = read_block(reader, block);
+        blocks.push_back(std::async(std::launch::async, &CacheBuilder::examine, this, std::move(block)));
+        continue;
+      }
+      for (const Candidate& candidate : blocks.front().get()) {
+        ++line;
+        if (candidate.source_bytes > 0 && candidate.target_bytes > 0)
+          slips.add(line, candidate.source_bytes, candidate.target_bytes);
+        keep_or_drop(candidate);
+      }
+      blocks.pop_front();
+    }
+    if (const auto slip = slips.finish()) summary_.slips.push_back(*slip);
+    if (summary_.part_sizes.back() == 0) {
+      throw UserError("no training pair is left of '{}' and '{}'; dropped: {}. Check the files and the length limits.",
+                      files.source.string(), files.file_of_targets().string(), summary_.describe_dropped());
+    }
+  }
+
+  void finish() {
+    filter_.count_validation_lines(summary_);
+    writer_.finish(summary_);
+  }
+
+ private:
+  // False at the end.
+  static bool read_block(PairReader& reader, std::vector<TextPair>& block) {
+    for (size_t bytes = 0; block.size() < kLinesPerBlock && bytes < kBytesPerBlock;) {
+      TextPair pair;
+      if (!reader.next(pair)) return false;
+      bytes += pair.source.size() + pair.target.size();
+      block.push_back(std::move(pair));
+    }
+    return true;
+  }
+
+  std::vector<Candidate> examine(const std::vector<TextPair>& block) const {
+    std::vector<Candidate> candidates;
+    candidates.reserve(block.size());
+    for (const TextPair& pair : block) candidates.push_back(examine_pair(pair, config_, codec_));
+    return candidates;
+  }
+
+  void keep_or_drop(const Candidate& candidate) {
+    if (lines_left_-- == 0) refuse_changing_files();
+    progress_.advance(1);
+    if (const auto reason = filter_.reason_to_drop(candidate)) {
+      ++summary_.dropped[*reason];
+      return;
+    }
+    const auto count = [](TokenCounts& counts, const TokenIds& ids, const Tokenizer& tokenizer) {
+      counts.all += std::ssize(ids);
+      counts.unknown += std::ranges::count(ids, tokenizer.vocabulary().unknown_id());
+    };
+    const TokenPair& pair = candidate.tokens;
+    writer_.add(pair);
+    ++summary_.part_sizes.back();
+    count(summary_.source, pair.source, codec_.source);
+    count(summary_.target, pair.target, codec_.target);
+    summary_.longest = summary_.longest.covering(pair.shape());
+    summary_.total_cost += pair.shape().cost();
+  }
+
+  const Config& config_;
+  const TextCodec& codec_;
+  int64_t lines_left_;
+  CorpusSummary summary_;
+  CorpusCacheWriter writer_;
+  PairFilter filter_;
+  ProgressBar progress_;
+};
+
+}  // namespace
+
+std::unique_ptr<CorpusCache> prepare_cache(const Config& config, const TextCodec& codec, int threads,
+                                           std::optional<int64_t> checked_lines) {
+  const Path folder = config.model_dir / kCacheFolder;
+  const ValidationSet validation = validation_to_compare(config.data);
+  const CacheIdentity identity = identity_of(config, codec, validation);
+  if (auto cache = CorpusCache::open(folder, identity)) return cache;
+
+  const int64_t lines = checked_lines ? *checked_lines : check_training_files(config.data);
+  log::info("Tokenizing {} lines into '{}'{}", format_count(lines), folder.string(),
+            exists(folder) ? " again: the files or the settings have changed, or that copy is incomplete" : "");
+  CacheBuilder builder(config, codec, validation, identity, lines);
+  for (const ParallelFiles& files : config.data.train_files) builder.add_part(files, threads);
+  if (identity_of(config, codec, validation).key != identity.key) refuse_changing_files();
+  builder.finish();
+  auto cache = CorpusCache::open(folder, identity);
+  if (!cache) throw RunError("'{}' doesn't hold what was just written to it. Check the disk.", folder.string());
+  return cache;
+}
+
+}  // namespace nmt

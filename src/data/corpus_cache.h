@@ -1,0 +1,78 @@
+#pragma once
+
+#include <memory>
+
+#include "base/error.h"
+#include "base/mapped_file.h"
+#include "data/corpus_summary.h"
+
+// The tokenized training pairs, on disk. Nothing here is precious: a cache that is stale or damaged is made again.
+//   tokens.bin    for each pair: a checksum and the source's length (32 bits each), then the ids of both sides
+//   index.bin     where each pair ends (64 bits)
+//   summary.json  the key and the summary; written last, so that it vouches for the others
+namespace nmt {
+
+struct CacheIdentity {
+  uint64_t key = 0;  // A hash of all that the content depends on.
+  size_t parts = 0;
+  int64_t source_vocabulary = 0;
+  int64_t target_vocabulary = 0;
+
+  size_t id_bytes() const { return std::max(source_vocabulary, target_vocabulary) <= UINT16_MAX + 1 ? 2 : 4; }
+};
+
+class DamagedCache : public RunError {
+ public:
+  using RunError::RunError;
+};
+
+class CorpusCache {
+ public:
+  // Null if there is none, or none for `identity`. Takes a time that doesn't grow with the corpus.
+  static std::unique_ptr<CorpusCache> open(const Path& folder, const CacheIdentity& identity);
+
+  const CorpusSummary& summary() const { return summary_; }
+
+  // Each pair is checked as it is read. A damaged one throws DamagedCache, and has the next start tokenize again.
+  TokenPair pair(int64_t number) const;
+
+ private:
+  CorpusCache(const Path& folder, const CacheIdentity& identity, CorpusSummary summary);
+  std::optional<TokenPair> read_pair(int64_t number) const;
+  bool looks_sound() const;
+
+  Path folder_;
+  CacheIdentity identity_;
+  CorpusSummary summary_;
+  MappedFile tokens_;
+  MappedFile index_;
+};
+
+class CorpusCacheWriter {
+ public:
+  // Discards what `folder` holds.
+  CorpusCacheWriter(const Path& folder, const CacheIdentity& identity);
+
+  // Without finish(), gives the disk space back.
+  ~CorpusCacheWriter();
+  CorpusCacheWriter(const CorpusCacheWriter&) = delete;
+  CorpusCacheWriter& operator=(const CorpusCacheWriter&) = delete;
+
+  void add(const TokenPair& pair);
+  void finish(const CorpusSummary& summary);
+
+ private:
+  void flush();
+
+  Path folder_;
+  CacheIdentity identity_;
+  File tokens_;
+  File index_;
+  std::string unwritten_tokens_;
+  std::string unwritten_index_;
+  uint64_t written_bytes_ = 0;
+  int64_t pairs_ = 0;
+  bool finished_ = false;
+};
+
+}  // namespace nmt

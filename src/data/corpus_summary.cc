@@ -1,0 +1,102 @@
+#include "data/corpus_summary.h"
+
+#include <fmt/ranges.h>
+
+#include <numeric>
+
+#include "base/log.h"
+#include "base/units.h"
+
+namespace nmt {
+namespace {
+
+constexpr double kLongShareToWarn = 0.02;
+constexpr double kUnknownShareToWarn = 0.1;
+constexpr int64_t kLengthToWarn = 1000;
+
+constexpr std::array<const char*, kDropReasons> kReasonTexts = {"not UTF-8",
+                                                                "without exactly two columns",
+                                                                "with an empty side",
+                                                                "over train.maximum_features_length",
+                                                                "over train.maximum_labels_length",
+                                                                "untranslated (copies)",
+                                                                "over data.filters.max_length_ratio",
+                                                                "in the validation set",
+                                                                "duplicates"};
+
+double ratio(int64_t part, int64_t whole) { return static_cast<double>(part) / static_cast<double>(whole); }
+
+void report_side(std::string_view name, TokenCounts tokens, int64_t pairs, int64_t longest,
+                 const Vocabulary& vocabulary) {
+  log::info("{}:      {:.1f} tokens a line, {} at most; vocabulary of {}; {:.2f}% unknown", name,
+            ratio(tokens.all, pairs), longest, format_count(vocabulary.size()),
+            100 * ratio(tokens.unknown, tokens.all));
+  if (ratio(tokens.unknown, tokens.all) > kUnknownShareToWarn)
+    log::warning("many tokens are unknown. Check that the text is tokenized in the same way as its vocabulary.");
+}
+
+void warn_of_lengths(const CorpusSummary& summary) {
+  const auto& dropped = summary.dropped;
+  const double long_share = ratio(dropped[kLongSource] + dropped[kLongTarget],
+                                  std::accumulate(dropped.begin(), dropped.end(), summary.size()));
+  if (long_share > kLongShareToWarn) {
+    log::warning(
+        "{:.1f}% of the pairs are too long. To keep them, raise train.maximum_features_length and "
+        "train.maximum_labels_length.",
+        100 * long_share);
+  }
+  if (summary.longest.cost() > kLengthToWarn) {
+    log::warning(
+        "some lines are very long, which costs time and memory. To drop them, set "
+        "train.maximum_features_length and train.maximum_labels_length.");
+  }
+}
+
+void report_overlap(const CorpusSummary& summary) {
+  if (summary.validation_lines == 0) return;
+  log::info("Validation:  {} lines, of which {} also occur in training, and {} more with another translation",
+            format_count(summary.validation_lines), format_count(summary.validation_pairs_kept),
+            format_count(summary.validation_sources_kept - summary.validation_pairs_kept));
+  if (summary.validation_pairs_kept * 100 > summary.validation_lines) {
+    log::warning(
+        "validation pairs that are trained on make the scores look better than they are. To drop them from "
+        "training, set data.filters.validation_pairs: true.");
+  }
+}
+
+}  // namespace
+
+int64_t CorpusSummary::size() const { return std::accumulate(part_sizes.begin(), part_sizes.end(), int64_t{0}); }
+
+std::string CorpusSummary::describe_dropped() const {
+  std::vector<std::string> reasons;
+  for (size_t reason = 0; reason < kDropReasons; ++reason) {
+    if (dropped[reason] > 0)
+      reasons.push_back(fmt::format("{} {}", format_count(dropped[reason]), kReasonTexts[reason]));
+  }
+  return reasons.empty() ? "none" : fmt::format("{}", fmt::join(reasons, ", "));
+}
+
+void report_corpus(const CorpusSummary& summary, const DataConfig& data, const TextCodec& codec) {
+  log::info("Corpus:      {} pairs; dropped: {}", format_count(summary.size()), summary.describe_dropped());
+  const auto& weights = data.train_files_weights;
+  for (size_t part = 0; part < summary.part_sizes.size() && summary.part_sizes.size() > 1; ++part) {
+    const double share = weights.empty() ? ratio(summary.part_sizes[part], summary.size())
+                                         : weights[part] / std::accumulate(weights.begin(), weights.end(), 0.0);
+    log::info("             {} from '{}', for {:.1f}% of training", format_count(summary.part_sizes[part]),
+              data.train_files[part].source.string(), 100 * share);
+  }
+  report_side("Source", summary.source, summary.size(), summary.longest.source, codec.source.vocabulary());
+  report_side("Target", summary.target, summary.size(), summary.longest.target - 1, codec.target.vocabulary());
+  report_overlap(summary);
+  warn_of_lengths(summary);
+  for (const auto& [part, first_line, last_line] : summary.slips) {
+    const ParallelFiles& files = data.train_files[part];
+    log::warning(
+        "the two sides may have slipped: from about line {} to line {}, the length of a line in '{}' says nothing of "
+        "that of its translation in '{}'. Compare them there, and look for a line that was added, lost or split.",
+        format_count(first_line), format_count(last_line), files.source.string(), files.file_of_targets().string());
+  }
+}
+
+}  // namespace nmt

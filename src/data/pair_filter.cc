@@ -1,0 +1,95 @@
+#include "data/pair_filter.h"
+
+#include "base/random.h"
+#include "base/utf8.h"
+
+namespace nmt {
+namespace {
+
+// Tokenizing takes a hundred times a line's size in memory, and no model could learn from such a line.
+constexpr size_t kLongestTrainingLine = size_t{256} << 10U;
+
+// Added to both lengths before they are compared, since "Yes" may well be five pieces in another language.
+constexpr double kRatioSlack = 2;
+
+uint64_t hash_line(std::string_view line, uint64_t key = 0) { return hash_bytes(utf8::trim(line), key); }
+
+std::optional<DropReason> fault_of_text(const TextPair& text) {
+  if (!utf8::is_valid(text.source) || !utf8::is_valid(text.target)) return kInvalidUtf8;
+  if (!text.has_two_columns) return kNotTwoColumns;
+  if (text.source.size() > kLongestTrainingLine) return kLongSource;
+  if (text.target.size() > kLongestTrainingLine) return kLongTarget;
+  return std::nullopt;
+}
+
+// `tokens` has no marks yet.
+std::optional<DropReason> fault_of_tokens(const TextPair& text, const TokenPair& tokens, const Config& config) {
+  if (tokens.source.empty() || tokens.target.empty()) return kEmptySide;
+  if (std::ssize(tokens.source) > config.train.maximum_features_length.value_or(INT64_MAX)) return kLongSource;
+  if (std::ssize(tokens.target) > config.train.maximum_labels_length.value_or(INT64_MAX)) return kLongTarget;
+  const FilterConfig& filters = config.data.filters;
+  if (filters.copies && utf8::trim(text.source) == utf8::trim(text.target)) return kCopy;
+  const double proportion = (static_cast<double>(tokens.source.size()) + kRatioSlack) /
+                            (static_cast<double>(tokens.target.size()) + kRatioSlack);
+  if (filters.max_length_ratio && std::max(proportion, 1 / proportion) > *filters.max_length_ratio) return kLengthRatio;
+  return std::nullopt;
+}
+
+}  // namespace
+
+Candidate examine_pair(const TextPair& text, const Config& config, const TextCodec& codec) {
+  Candidate candidate{.dropped = fault_of_text(text)};
+  if (candidate.dropped) return candidate;
+  candidate.tokens = {codec.source.encode(text.source), codec.target.encode(text.target)};
+  candidate.dropped = fault_of_tokens(text, candidate.tokens, config);
+  candidate.tokens.source = codec.mark_source(std::move(candidate.tokens.source));
+  candidate.source_hash = hash_line(text.source);
+  candidate.pair_hash = hash_line(text.target, candidate.source_hash);
+  candidate.source_bytes = utf8::trim(text.source).size();
+  candidate.target_bytes = utf8::trim(text.target).size();
+  return candidate;
+}
+
+PairFilter::PairFilter(const FilterConfig& config, const ValidationSet& validation, int64_t lines,
+                       const Path& scratch_file)
+    : config_(config) {
+  for (size_t line = 0; line < validation.sources.size(); ++line) {
+    if (validation.is_blank(line)) continue;
+    const uint64_t source = hash_line(validation.sources[line]);
+    ++validation_sources_[source];
+    ++validation_pairs_[hash_line(validation.references[line], source)];
+  }
+  if (config.duplicates)
+    seen_ = std::make_unique<MappedFile>(scratch_file, (lines + lines / 2 + 1) * int64_t{sizeof(uint64_t)});
+}
+
+// Open addressing, in a table that is never more than two thirds full. 0 marks a free slot.
+bool PairFilter::is_repeated(uint64_t hash) {
+  const std::span slots(reinterpret_cast<uint64_t*>(seen_->bytes().data()), seen_->bytes().size() / sizeof(uint64_t));
+  hash = std::max<uint64_t>(hash, 1);
+  size_t slot = hash % slots.size();
+  while (slots[slot] != 0 && slots[slot] != hash) slot = (slot + 1) % slots.size();
+  return std::exchange(slots[slot], hash) != 0;
+}
+
+std::optional<DropReason> PairFilter::reason_to_drop(const Candidate& candidate) {
+  if (candidate.dropped) return candidate.dropped;
+  if (config_.validation_pairs && validation_pairs_.contains(candidate.pair_hash)) return kValidationPair;
+  if (seen_ && is_repeated(candidate.pair_hash)) return kDuplicate;
+  const auto mark = [](Occurrences& lines, uint64_t hash) {
+    if (const auto found = lines.find(hash); found != lines.end()) found->second = -std::abs(found->second);
+  };
+  mark(validation_pairs_, candidate.pair_hash);
+  mark(validation_sources_, candidate.source_hash);
+  return std::nullopt;
+}
+
+void PairFilter::count_validation_lines(CorpusSummary& summary) const {
+  for (const auto& [hash, lines] : validation_pairs_) {
+    summary.validation_lines += std::abs(lines);
+    summary.validation_pairs_kept += std::max<int64_t>(0, -lines);
+  }
+  for (const auto& [hash, lines] : validation_sources_) summary.validation_sources_kept += std::max<int64_t>(0, -lines);
+}
+
+}  // namespace nmt

@@ -1,0 +1,66 @@
+#include "data/training_files.h"
+
+#include "base/error.h"
+#include "base/progress_bar.h"
+#include "base/random.h"
+#include "text/pair_reader.h"
+
+namespace nmt {
+namespace {
+
+constexpr int64_t kLinesForOneBadLine = 100;  // Fewer bad lines are dropped; more are a fault of the whole file.
+
+uint64_t stamp_training_file(const Path& file, std::string_view key) {
+  std::error_code unreadable;
+  if (file == "-" || is_fifo(file, unreadable))
+    throw UserError("data.{} is read more than once, so it can't be a pipe. Save it to a file.", key);
+  try {
+    return file_stamp(file);
+  } catch (const UserError& error) {
+    throw UserError("data.{}: {}", key, error.what());
+  }
+}
+
+int64_t check_part(const ParallelFiles& files, ProgressBar& progress) {
+  PairReader reader(files);
+  InvalidLines sources;
+  InvalidLines targets;
+  int64_t invalid = 0;
+  int64_t malformed = 0;
+  int64_t first_malformed = 0;
+  for (TextPair pair; reader.next(pair); progress.advance(1)) {
+    const bool source_is_valid = sources.check(pair.source, reader.line());
+    const bool target_is_valid = (files.is_tab_separated() ? sources : targets).check(pair.target, reader.line());
+    if (!source_is_valid || !target_is_valid) ++invalid;
+    if (!pair.has_two_columns && malformed++ == 0) first_malformed = reader.line();
+  }
+  if (invalid * kLinesForOneBadLine > reader.line()) {
+    if (sources.count() >= targets.count()) sources.refuse(files.source);
+    targets.refuse(files.target);
+  }
+  if (malformed * kLinesForOneBadLine > reader.line()) refuse_columns(files.source, first_malformed, "train");
+  return reader.line();
+}
+
+}  // namespace
+
+uint64_t stamp_training_files(const DataConfig& data) {
+  if (data.train_files.empty())
+    throw UserError("data.train_features_file is missing. Set it to a text file with one sentence a line.");
+  uint64_t stamp = 0;
+  for (const ParallelFiles& files : data.train_files) {
+    stamp = derive_key(stamp, stamp_training_file(files.source, "train_features_file"));
+    stamp = derive_key(stamp, files.is_tab_separated() ? 0 : stamp_training_file(files.target, "train_labels_file"));
+  }
+  return stamp;
+}
+
+int64_t check_training_files(const DataConfig& data) {
+  stamp_training_files(data);
+  ProgressBar progress("Checking the corpus", 0);
+  int64_t lines = 0;
+  for (const ParallelFiles& files : data.train_files) lines += check_part(files, progress);
+  return lines;
+}
+
+}  // namespace nmt

@@ -1,0 +1,177 @@
+#include "fuzz/targets.h"
+
+#include <fstream>
+#include <functional>
+#include <sstream>
+
+#include "base/json.h"
+#include "base/log.h"
+#include "base/units.h"
+#include "cli/command_line.h"
+#include "data/corpus_cache.h"
+#include "data/training_files.h"
+#include "data/validation_set.h"
+#include "formats/checkpoint_store.h"
+#include "formats/codec_files.h"
+#include "formats/metrics_log.h"
+#include "formats/safetensors.h"
+#include "formats/train_state.h"
+#include "support/saved_as.h"
+#include "text/metrics.h"
+
+namespace nmt::fuzz {
+namespace {
+
+constexpr const char* kDivider = "\n====\n";
+const CacheIdentity kIdentity{.key = 1, .parts = 1, .source_vocabulary = 9, .target_vocabulary = 9};
+
+Path put(const Path& path, std::string_view bytes) {
+  std::ofstream(path, std::ios::binary) << bytes;
+  return path;
+}
+
+void may_refuse(const std::function<void()>& parse) {
+  try {
+    parse();
+  } catch (const UserError& error) {
+    log::escape_controls(error.what());
+  }
+}
+
+// One input stands for several files.
+std::vector<std::string> divide(const std::string& bytes, size_t count) {
+  std::vector<std::string> pieces;
+  size_t start = 0;
+  for (size_t end = 0; pieces.size() + 1 < count && (end = bytes.find(kDivider, start)) != std::string::npos;
+       start = end + std::string_view(kDivider).size()) {
+    pieces.push_back(bytes.substr(start, end - start));
+  }
+  pieces.resize(count, bytes.substr(start));
+  return pieces;
+}
+
+// Archives, encodings, lines, columns, vocabularies, and the scorers' tokenizers.
+void run_text(const std::string& bytes, const Path& folder) {
+  const auto sides = divide(bytes, 2);
+  const ParallelFiles files{put(folder / "source", sides[0]), put(folder / "target", sides[1])};
+  may_refuse([&] { check_training_files({.train_files = {files, {files.source}}}); });
+  may_refuse([&] { load_validation_set({.eval_files = {files.target}}); });
+  may_refuse([&] {
+    const Tokenizer tokenizer(Vocabulary::from_file(files.source));
+    tokenizer.decode(tokenizer.encode(sides[1]));
+  });
+  const ScoringConfig scoring{static_cast<BleuTokenizer>(bytes.size() % kBleuTokenizerNames.size()),
+                              bytes.size() % 2 == 0};
+  const std::vector<std::string> lines = {sides[0].substr(0, 60)};
+  for (const std::string& scorer : kScorerNames) score_corpus(scorer, lines, lines, scoring);
+}
+
+std::vector<std::string> text_examples(const Path& /*folder*/) {
+  const std::string text = "\ufeffDie Größe, 3.5%\t猫 &amp; 😀\r\n\na\tb";
+  return {text, as_gzip(text) + as_gzip(text), as_zstd(text) + kDivider + as_utf16(text), as_gzip(as_utf16(text, true)),
+          std::string("<blank>\n<s>\n</s>\na\nb\n") + kDivider + "a b c\n"};
+}
+
+// YAML files, sizes and durations, and the command line.
+void run_config(const std::string& bytes, const Path& folder) {
+  may_refuse([&] {
+    const Config config = load_config({.files = {put(folder / "config.yml", bytes)},
+                                       .auto_config = bytes.size() % 2 == 0,
+                                       .mixed_precision = bytes.size() % 3 == 0});
+    config_to_yaml(config, config.model());
+  });
+  parse_bytes(bytes);
+  parse_seconds(bytes);
+  parse_epochs(bytes);
+  std::istringstream stream(bytes);
+  const std::vector<std::string> words{std::istream_iterator<std::string>(stream), {}};
+  may_refuse([&] { load_config({.assignments = parse_command_line(words).sources.assignments}); });
+}
+
+std::vector<std::string> config_examples(const Path& /*folder*/) {
+  const Config config = load_config({.assignments = {"data={train_features_file: [a, b], train_files_weights: [1, 2]}",
+                                                     "data.subwords={source: {vocab_size: 90}, sampling: {alpha: 0.1}}",
+                                                     "train={stages: [{epoch: 1.5}], memory_limit: 2GiB, max_time: 1h}",
+                                                     "eval={steps: 2 epochs, early_stopping: {metric: bleu}}"},
+                                     .auto_config = true});
+  return {config_to_yaml(config, config.model()),
+          "a: &a [1]\nb: *a",
+          "1.5 GiB",
+          "1h30m",
+          "2 epochs",
+          "--config a b --set train.max_step=3 --seed 4 train --with_eval",
+          "autotune --predict --memory=11GiB",
+          "bleu --predictions_file a --labels_file b --metric chrf++ --tokenize zh"};
+}
+
+// Each file of a checkpoint, and metrics.jsonl.
+void run_checkpoint(const std::string& bytes, const Path& folder) {
+  put(folder / "state.json", bytes);
+  may_refuse([&] { state_from_json_text(open_checkpoint(folder).training_state, folder); });
+  may_refuse([&] { state_from_json_text(bytes, folder); });
+  may_refuse([&] {
+    std::vector<float> values(2);
+    SafetensorsReader(put(folder / kWeightsFile, bytes)).read({"a", {2}}, values);
+  });
+  may_refuse([&] { model_from_yaml(bytes); });
+  const auto pieces = divide(bytes, 2);
+  put(folder / "tokenizer.json", pieces[0]);
+  put(folder / "shared_vocabulary.json", pieces[1]);
+  may_refuse([&] { read_codec(folder); });
+  put(folder / "metrics.jsonl", bytes);
+  MetricsLog(folder).rewind(1, {"eval"});
+}
+
+std::vector<std::string> checkpoint_examples(const Path& folder) {
+  const std::string training = to_json_text({.evaluations = {{1, {{"bleu", 2}}}}});
+  write_checkpoint(folder, 1, training, [](const Path& checkpoint) {
+    const Tokenizer tokenizer(Vocabulary({"a"}));
+    write_codec({tokenizer, tokenizer}, checkpoint);
+    SafetensorsWriter writer(checkpoint / kWeightsFile, {{"a", {2}}});
+    writer.append(std::vector<float>{1, 2});
+    writer.finish();
+  });
+  const auto saved = [&](const char* name) { return read_file(checkpoint_folder(folder, 1) / name); };
+  std::vector<std::string> examples = {saved("state.json"),
+                                       R"({"format_version": 1, "step": 1, "crc32": {}, "training": )" + training + "}",
+                                       training,
+                                       saved(kWeightsFile),
+                                       model_to_yaml({}),
+                                       saved("tokenizer.json") + kDivider + saved("shared_vocabulary.json"),
+                                       Event{"eval", {{"step", int64_t{1}}}}.to_json()};
+  remove_all(checkpoint_folder(folder, 1));
+  return examples;
+}
+
+void run_cache(const std::string& bytes, const Path& folder) {
+  const auto pieces = divide(bytes, 3);
+  put(folder / "summary.json", pieces[0]);
+  put(folder / "index.bin", pieces[1]);
+  put(folder / "tokens.bin", pieces[2]);
+  const auto cache = CorpusCache::open(folder, kIdentity);
+  for (int64_t pair = 0; cache && pair < cache->summary().size(); ++pair) {
+    if (std::ranges::max(cache->pair(pair).source) >= kIdentity.source_vocabulary) throw std::logic_error("a bad id");
+  }
+}
+
+std::vector<std::string> cache_examples(const Path& folder) {
+  CorpusCacheWriter writer(folder, kIdentity);
+  writer.add({{3, 4}, {5}});
+  writer.add({{6}, {7, 8}});
+  writer.finish({.part_sizes = {2}, .longest = {2, 3}, .slips = {{}}});
+  Json summary = parse_json(read_file(folder / "summary.json"));
+  summary.erase("checksum");  // Which no mutation would get past.
+  return {summary.dump() + kDivider + read_file(folder / "index.bin") + kDivider + read_file(folder / "tokens.bin")};
+}
+
+}  // namespace
+
+const std::map<std::string, Target>& targets() {
+  static const std::map<std::string, Target> kTargets = {{"text", {run_text, text_examples}},
+                                                         {"config", {run_config, config_examples}},
+                                                         {"checkpoint", {run_checkpoint, checkpoint_examples}},
+                                                         {"cache", {run_cache, cache_examples}}};
+  return kTargets;
+}
+
+}  // namespace nmt::fuzz
