@@ -36,17 +36,18 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 # Everything that is free of LibTorch.
-sources_in(core_sources base config text data budget formats)
+sources_in(core_sources base config text data budget formats report)
 add_library(nmt_core STATIC ${core_sources})
 compile_by_folder(nmt_core)
 target_include_directories(nmt_core PUBLIC .)
 target_compile_definitions(nmt_core PUBLIC NMT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(nmt_core
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE ICU::uc ICU::i18n SentencePiece::SentencePiece ZLIB::ZLIB Zstd::Zstd
+  PRIVATE Boost::headers ICU::uc ICU::i18n LibZip::LibZip SentencePiece::SentencePiece ZLIB::ZLIB Zstd::Zstd
           $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
 
-add_library(nmt_cli STATIC cli/command_line.cc)
+add_library(nmt_cli STATIC cli/bleu_command.cc cli/command_line.cc cli/options.cc)
+compile_by_folder(nmt_cli)
 target_link_libraries(nmt_cli PUBLIC nmt_core PRIVATE Boost::program_options)
 
 if(NMT_FUZZ)

@@ -13,6 +13,8 @@ endfunction()
 
 add_suite(core_tests FOLDERS base config text data budget formats cli fuzz LIBRARIES nmt_cli nmt_core ZLIB::ZLIB Zstd::Zstd)
 
+set_source_files_properties(cli/opennmt_table_test.cc PROPERTIES COMPILE_DEFINITIONS NMT_DOCS="${PROJECT_SOURCE_DIR}/docs")
+
 # The CUDA kernels and their wrapper, compiled for the CPU, and renamed so that a CUDA build can hold both.
 file(GLOB gpu_kernels CONFIGURE_DEPENDS ../src/kernels/gpu/*.cu)
 set_source_files_properties(${gpu_kernels} PROPERTIES LANGUAGE CXX)

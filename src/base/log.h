@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -9,20 +10,25 @@
 // Messages for people, on standard error. Control characters are escaped, so users' text stays text.
 namespace nmt::log {
 
+enum class Level : uint8_t { kInfo, kWarning, kError };
+
+// Messages below this level are dropped.
+inline Level lowest_level = Level::kInfo;
+
 // Line breaks in a message are indented, so that none of its lines can pass for a message of its own.
 void write(std::string_view prefix, std::string_view message);
 
 template <typename... Args>
 void info(fmt::format_string<Args...> format, Args&&... args) {
-  write("", fmt::format(format, std::forward<Args>(args)...));
+  if (lowest_level == Level::kInfo) write("", fmt::format(format, std::forward<Args>(args)...));
 }
 
 template <typename... Args>
 void warning(fmt::format_string<Args...> format, Args&&... args) {
-  write("warning: ", fmt::format(format, std::forward<Args>(args)...));
+  if (lowest_level != Level::kError) write("warning: ", fmt::format(format, std::forward<Args>(args)...));
 }
 
-// The terminal's width in columns, or 0 where standard error is no terminal.
+// The terminal's width in columns, or 0 where standard error is no terminal or progress is not wanted.
 int terminal_width();
 
 // Keeps one line below the messages, redrawn in place; an empty one removes it. For terminals only.

@@ -3,14 +3,14 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 #include <boost/program_options.hpp>
-#include <sstream>
 
+#include <map>
 #include "base/error.h"
 #include "base/log.h"
 #include "base/nearest_name.h"
 #include "base/units.h"
+#include "cli/options.h"
 
 namespace nmt {
 namespace {
@@ -18,108 +18,26 @@ namespace {
 namespace po = boost::program_options;
 using Words = std::vector<std::string>;
 
-constexpr unsigned kHelpWidth = 110;
+const Words kUnbuiltRunTypes = {"update_vocab", "import"};
 
-struct RunType {
-  std::string_view name;
-  std::string_view purpose;
-  std::string_view example;
+const std::map<std::string, std::string> kRefusedOptions = {
+    {"--model", "models are not Python files here. Use --model_type, and the configuration's model section"},
+    {"--horovod", "this version trains on one device. Remove it"},
+    {"--num_workers", "this version trains on one device. Remove it"},
 };
 
-constexpr std::array kRunTypes = {
-    RunType{"train", "Train a model, or go on with the one in model_dir", "--config my.yml train --with_eval"},
-    RunType{"autotune", "Search for the batch size, and nothing else",
-            "--config my.yml autotune --predict --memory 11GiB"},
-    RunType{"eval", "Score a checkpoint on a pair of files",
-            "--config my.yml eval --features_file test.en --labels_file test.de"},
-    RunType{"infer", "Translate a file", "--config my.yml infer --features_file test.en --predictions_file test.out"},
-    RunType{"bleu", "Score translations against references", "bleu --predictions_file test.out --labels_file test.de"},
-    RunType{"doctor", "Describe the device, and test the kernels on it", "doctor"},
+const std::map<std::string, std::string> kHarmlessOptions = {
+    {"gpu_allow_growth", "memory always grows on demand"},
+    {"inter_op_parallelism_threads", "operations run one after another"},
+    {"jit_compile", "the kernels are compiled already"},
+    {"eager_execution", "there is no graph"},
 };
-
-constexpr std::array<std::string_view, 6> kUnbuiltRunTypes = {"score",        "export", "average_checkpoints",
-                                                              "update_vocab", "import", "build_vocab"};
-constexpr std::array<std::string_view, 5> kUnbuiltOptions = {"--num_gpus", "--num_workers", "--horovod",
-                                                             "--continue_from_checkpoint", "--data_dir"};
-
-po::typed_value<std::string>* text(const char* placeholder) {
-  return po::value<std::string>()->value_name(placeholder);
-}
-po::typed_value<Words>* list(const char* placeholder) {
-  return po::value<Words>()->multitoken()->composing()->value_name(placeholder);
-}
-
-po::options_description global_options() {
-  po::options_description options("Options", kHelpWidth);
-  const auto add = [&](const char* name, const po::value_semantic* value, const char* help) {
-    options.add_options()(name, value, help);
-  };
-  add("config", list("FILE..."), "YAML files; later ones win");
-  add("set", list("KEY=VALUE..."), "Settings that win over the files, such as train.max_step=1000");
-  add("model_type", text("NAME"),
-      "Transformer (the default), TransformerTiny or TransformerBig, each also with SharedEmbeddings after its name");
-  add("auto_config", po::bool_switch(), "Start from OpenNMT-tf's recommended settings");
-  add("mixed_precision", po::bool_switch(), "Use 16 bits where they are faster, as train.precision: auto does");
-  add("model_dir", text("FOLDER"), "Replaces the configuration's model_dir");
-  add("checkpoint_path", text("FOLDER"), "The checkpoint for eval and infer (default: the latest)");
-  add("seed", po::value<int64_t>()->value_name("N"), "Decides the first weights, the order of the pairs, and dropout");
-  add("device", text("NAME"), "auto (the default), cpu, cuda or cuda:N");
-  add("intra_op_parallelism_threads", po::value<int>()->value_name("N"), "CPU threads (default: one for each core)");
-  add("gpu_allow_growth", po::bool_switch(), "Accepted for OpenNMT-tf's sake: memory always grows on demand");
-  add("version", po::bool_switch(), "Print the version");
-  add("help,h", po::bool_switch(), "Print this help, or a run type's");
-  return options;
-}
-
-po::options_description options_of(std::string_view run_type) {
-  po::options_description options(fmt::format("Options of {}", run_type), kHelpWidth);
-  const auto add = [&](const char* name, const po::value_semantic* value, const char* help) {
-    options.add_options()(name, value, help);
-  };
-  if (run_type == "train") {
-    add("with_eval", po::bool_switch(), "Score the validation set every eval.steps, and at the end");
-  } else if (run_type == "autotune") {
-    add("predict", po::bool_switch(), "Calculate an estimate instead of searching");
-    add("memory", text("SIZE"), "The card to estimate for, such as 11GiB");
-  } else if (run_type == "eval") {
-    add("features_file", text("FILE"), "Source sentences (default: data.eval_features_file)");
-    add("labels_file", text("FILE"), "Their references (default: data.eval_labels_file)");
-  } else if (run_type == "infer") {
-    add("features_file", text("FILE"), "Source sentences, one a line; - is standard input");
-    add("predictions_file", text("FILE"), "Where the translations go (default: standard output)");
-  } else if (run_type == "bleu") {
-    add("predictions_file", text("FILE"), "Translations, one a line");
-    add("labels_file", text("FILE"), "Their references");
-    add("metric", text("NAME"), "bleu (the default), chrf or chrf++");
-    add("tokenize", text("NAME"), "For BLEU: 13a (the default), intl, zh, char or none");
-    add("lowercase", po::bool_switch(), "Ignore letter case");
-  }
-  return options;
-}
-
-Words run_type_names() {
-  Words names;
-  for (const RunType& type : kRunTypes) names.emplace_back(type.name);
-  return names;
-}
-
-std::string help_for(std::string_view run_type) {
-  std::ostringstream help;
-  help << "Usage: nmt-train [options] RUN_TYPE [its options]\n\n";
-  for (const RunType& type : kRunTypes) {
-    if (run_type.empty()) help << fmt::format("  {:<10}{}\n", type.name, type.purpose);
-    if (run_type == type.name)
-      help << type.purpose << ":\n  nmt-train " << type.example << "\n\n" << options_of(run_type);
-  }
-  help << "\n" << global_options();
-  return help.str();
-}
 
 // The first run type's name that isn't the one value of the option before it. It ends a --config or --set list.
 Words::const_iterator find_run_type(const Words& arguments) {
   const po::options_description options = global_options();
   for (auto word = arguments.begin(); word != arguments.end(); ++word) {
-    if (std::ranges::count(kRunTypes, *word, &RunType::name) > 0) return word;
+    if (std::ranges::count(run_type_names(), *word) > 0) return word;
     if (std::ranges::count(kUnbuiltRunTypes, *word) > 0) {
       throw UserError("'{}' is not supported by this version of nmt-train. The run types are: {}.", *word,
                       fmt::join(run_type_names(), ", "));
@@ -133,15 +51,19 @@ Words::const_iterator find_run_type(const Words& arguments) {
 void store(const Words& words, const po::options_description& options, po::variables_map& values) {
   constexpr int kStyle = po::command_line_style::default_style ^ po::command_line_style::allow_guessing;
   try {
-    const po::parsed_options parsed = po::command_line_parser(words).options(options).style(kStyle).run();
-    for (const std::string& stray : po::collect_unrecognized(parsed.options, po::include_positional)) {
-      throw UserError("'{}' belongs to no option. Put quotes around a path with spaces; see nmt-train --help.", stray);
+    po::parsed_options parsed = po::command_line_parser(words).options(options).style(kStyle).run();
+    for (po::option& option : parsed.options) {
+      if (!option.string_key.empty()) continue;
+      if (options.find_nothrow("data", false) == nullptr) {
+        throw UserError("'{}' belongs to no option. Put quotes around a path with spaces; see nmt-train --help.",
+                        option.value.front());
+      }
+      option.string_key = "data";
     }
     po::store(parsed, values);
   } catch (const po::unknown_option& error) {
     const std::string name = error.get_option_name().substr(0, error.get_option_name().find('='));
-    if (std::ranges::count(kUnbuiltOptions, name) > 0)
-      throw UserError("{} is not supported by this version of nmt-train. Remove it.", name);
+    if (kRefusedOptions.contains(name)) throw UserError("{} is not supported: {}.", name, kRefusedOptions.at(name));
     Words names;
     for (const auto& option : options.options()) names.push_back("--" + option->long_name());
     throw UserError("unknown option {}. Did you mean {}? See nmt-train --help.", name, nearest_name(name, names));
@@ -163,30 +85,103 @@ size_t choose(const po::variables_map& values, const char* name, const Words& ch
   return found - choices.begin();
 }
 
+int64_t count_given(const po::variables_map& values, const char* name, int64_t fallback, int64_t lowest,
+                    int64_t highest = INT32_MAX) {
+  const int64_t value = given<int64_t>(values, name).value_or(fallback);
+  if (value < lowest || value > highest)
+    throw UserError("--{} is {}, but it must be from {} to {}.", name, value, lowest, highest);
+  return value;
+}
+
+// Of an option that takes one path for some run types, and a list for others.
+std::vector<Path> paths_given(const po::variables_map& values, const char* name) {
+  if (values.count(name) == 0) return {};
+  if (const auto* one = boost::any_cast<std::string>(&values[name].value())) return {*one};
+  return {values[name].as<Words>().begin(), values[name].as<Words>().end()};
+}
+
+void read_log_level(const po::variables_map& values) {
+  const size_t level = choose(values, "log_level", {"INFO", "DEBUG", "NOTSET", "WARNING", "ERROR", "CRITICAL"});
+  log::lowest_level = level < 3 ? log::Level::kInfo : level == 3 ? log::Level::kWarning : log::Level::kError;
+}
+
 void read_global_options(const po::variables_map& values, CommandLine& command) {
-  for (const std::string& file : given<Words>(values, "config").value_or(Words{}))
-    command.sources.files.emplace_back(file);
+  read_log_level(values);
+  command.sources.files = paths_given(values, "config");
   command.sources.assignments = given<Words>(values, "set").value_or(Words{});
   command.sources.model_type = given<std::string>(values, "model_type");
   command.sources.model_dir = given<std::string>(values, "model_dir");
+  command.sources.run_dir = given<std::string>(values, "run_dir");
+  command.sources.data_dir = given<std::string>(values, "data_dir");
   command.sources.auto_config = values["auto_config"].as<bool>();
   command.sources.mixed_precision = values["mixed_precision"].as<bool>();
-  if (values["gpu_allow_growth"].as<bool>())
-    log::info("Note: --gpu_allow_growth changes nothing, since memory always grows on demand.");
+  for (const auto& [name, reason] : kHarmlessOptions) {
+    if (values.count(name) > 0 && !values[name].defaulted()) log::info("Note: --{} has no effect: {}.", name, reason);
+  }
   command.run.checkpoint_path = given<std::string>(values, "checkpoint_path").value_or("");
-  command.run.seed = given<int64_t>(values, "seed");
+  command.run.seed = command.sources.seed = given<int64_t>(values, "seed");
   command.run.device = given<std::string>(values, "device").value_or("auto");
-  command.run.threads = given<int>(values, "intra_op_parallelism_threads").value_or(0);
-  if (command.run.threads < 0 || command.run.threads > 1024)
-    throw UserError("--intra_op_parallelism_threads must be from 1 to 1024, or 0 for all cores.");
+  command.run.threads = static_cast<int>(count_given(values, "intra_op_parallelism_threads", 0, 0, 1024));
+}
+
+VocabularyRequest read_vocabulary_request(const po::variables_map& values) {
+  VocabularyRequest request{
+      .files = paths_given(values, "data"),
+      .from_vocab = given<std::string>(values, "from_vocab").value_or(""),
+      .from_sentencepiece_format = choose(values, "from_format", {"default", "sentencepiece"}) == 1,
+      .save_vocab = given<std::string>(values, "save_vocab").value_or(""),
+      .min_frequency = count_given(values, "min_frequency", 1, 0),
+      .size = count_given(values, "size", 0, 0, kMaxVocabularySize),
+      .size_multiple = count_given(values, "size_multiple", 1, 1, 65536),
+      .without_sequence_tokens = values["without_sequence_tokens"].as<bool>()};
+  if (const auto words = given<Words>(values, "sentencepiece")) {
+    SubwordOptions& options = request.sentencepiece.emplace();
+    for (const std::string& word : *words) {
+      const size_t equals = word.find('=');
+      if (equals == std::string::npos) request.files.emplace_back(word);
+      if (equals != std::string::npos) options[word.substr(0, equals)] = word.substr(equals + 1);
+    }
+  }
+  return request;
+}
+
+void check_run_type_options(const po::variables_map& values, const CommandLine& command) {
+  const std::map<std::string, Words> required = {{"infer", {"features_file"}},
+                                                 {"score", {"features_file", "predictions_file"}},
+                                                 {"bleu", {"predictions_file", "labels_file"}},
+                                                 {"average_checkpoints", {"output_dir"}},
+                                                 {"export", {"output_dir"}},
+                                                 {"build_vocab", {"save_vocab"}}};
+  for (const std::string& name : required.contains(command.run_type) ? required.at(command.run_type) : Words()) {
+    if (name == "output_dir" ? command.output.empty() : values.count(name) == 0)
+      throw UserError("{} needs --{}. See nmt-train {} --help.", command.run_type, name, command.run_type);
+  }
+  if (command.run_type == "eval" && command.features_file.empty() != command.labels_files.empty())
+    throw UserError("eval needs both --features_file and --labels_file, or neither.");
+  if (command.run.continue_from_checkpoint && command.run.checkpoint_path.empty())
+    log::info(
+        "Note: --continue_from_checkpoint has no effect without --checkpoint_path: a run in model_dir always goes on.");
+  if (given<int64_t>(values, "num_gpus").value_or(1) != 1)
+    throw UserError("--num_gpus must be 1: this version trains on one device. Remove it.");
 }
 
 void read_run_type_options(const po::variables_map& values, CommandLine& command) {
   command.with_eval = given<bool>(values, "with_eval").value_or(false);
   command.predict = given<bool>(values, "predict").value_or(false);
   command.features_file = given<std::string>(values, "features_file").value_or("");
-  command.labels_file = given<std::string>(values, "labels_file").value_or("");
-  command.predictions_file = given<std::string>(values, "predictions_file").value_or("");
+  command.labels_files = paths_given(values, "labels_file");
+  command.predictions_files = paths_given(values, "predictions_file");
+  command.all_checkpoints = given<bool>(values, "all_checkpoints").value_or(false);
+  command.log_prediction_time = given<bool>(values, "log_prediction_time").value_or(false);
+  command.run.continue_from_checkpoint = given<bool>(values, "continue_from_checkpoint").value_or(false);
+  command.max_count = count_given(values, "max_count", command.max_count, 1);
+  for (const char* name : {"output_file", "export_dir", "output_dir"})
+    command.output = given<std::string>(values, name).value_or(command.output);
+  for (const char* name : {"export_format", "format"}) {
+    if (values.count(name) > 0) command.format = static_cast<ExportFormat>(choose(values, name, kExportFormatNames));
+  }
+  if (command.run_type == "build_vocab") command.vocabulary = read_vocabulary_request(values);
+  command.tokenizer_config = given<std::string>(values, "tokenizer_config").value_or("");
   command.metric = kScorerNames[choose(values, "metric", kScorerNames)];
   command.scoring = {static_cast<BleuTokenizer>(choose(values, "tokenize", kBleuTokenizerNames)),
                      given<bool>(values, "lowercase").value_or(false)};
@@ -197,18 +192,7 @@ void read_run_type_options(const po::variables_map& values, CommandLine& command
     if (!command.predict)
       throw UserError("--memory goes with --predict. To limit a real search, set train.memory_limit.");
   }
-  const auto require = [&](const char* name) {
-    if (values.count(name) == 0)
-      throw UserError("{} needs --{}. See nmt-train {} --help.", command.run_type, name, command.run_type);
-  };
-  if (command.run_type == "infer") require("features_file");
-  if (command.run_type == "bleu") {
-    require("predictions_file");
-    require("labels_file");
-  }
-  if (command.run_type == "eval" && command.features_file.empty() != command.labels_file.empty()) {
-    throw UserError("eval needs both --features_file and --labels_file, or neither.");
-  }
+  check_run_type_options(values, command);
 }
 
 }  // namespace
@@ -218,8 +202,9 @@ CommandLine parse_command_line(const Words& arguments) {
   const auto run_type = find_run_type(arguments);
   const bool has_run_type = run_type != arguments.end();
   if (has_run_type) command.run_type = *run_type;
-  const bool asks_for_text = std::ranges::any_of(
-      arguments, [](const std::string& word) { return word == "--help" || word == "-h" || word == "--version"; });
+  const bool asks_for_text = std::ranges::any_of(arguments, [](const std::string& word) {
+    return word == "--help" || word == "-h" || word == "--version" || word == "-v";
+  });
   if (!has_run_type && !asks_for_text) {
     const auto last_word = std::find_if(arguments.rbegin(), arguments.rend(),
                                         [](const std::string& word) { return !word.starts_with("-"); });

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "config/config.h"
+#include "text/vocabulary_builder.h"
 
 namespace nmt {
 
@@ -19,8 +20,15 @@ struct CommandLine {
   bool predict = false;
   std::optional<int64_t> memory;
   Path features_file;
-  Path labels_file;
-  Path predictions_file;
+  std::vector<Path> labels_files;
+  std::vector<Path> predictions_files;
+  Path output;  // A file or a folder.
+  bool all_checkpoints = false;
+  bool log_prediction_time = false;
+  std::optional<ExportFormat> format;
+  int64_t max_count = 8;
+  VocabularyRequest vocabulary;
+  std::string tokenizer_config;
   std::string metric = "bleu";
   ScoringConfig scoring;
 };

@@ -2,55 +2,68 @@
 #include <new>
 
 #include "base/error.h"
-#include "base/line_reader.h"
 #include "base/log.h"
+#include "cli/bleu_command.h"
 #include "cli/command_line.h"
-#include "formats/metrics_log.h"
-#include "text/metrics.h"
-#include "text/pair_reader.h"
+#include "formats/exports.h"
+#include "formats/saved_model.h"
 #include "train/commands.h"
+#include "train/inputs.h"
 
 namespace nmt {
 namespace {
 
 void print(const std::string& text) { File("-", File::Mode::kWrite).write(text); }
 
-std::string run_bleu(const CommandLine& command) {
-  auto predictions = read_text_lines(command.predictions_file);
-  auto references = read_text_lines(command.labels_file);
-  make_parallel(command.predictions_file, predictions, command.labels_file, references);
-  if (command.metric != "bleu" && command.scoring.tokenize != BleuTokenizer::k13a)
-    log::info("Note: --tokenize has no effect on chrF.");
-  const auto [score, signature] = score_corpus(command.metric, predictions, references, command.scoring);
-  return Event{"score", {{"metric", command.metric}, {"score", score}, {"signature", signature}}}.to_json();
+void run_build_vocab(const CommandLine& command) {
+  VocabularyRequest request = command.vocabulary;
+  if (!command.tokenizer_config.empty())
+    request.subword_model =
+        subword_model_of(command.tokenizer_config, request.files.empty() ? "" : request.files.front());
+  build_vocabulary(request);
+}
+
+int run_with_config(const CommandLine& command) {
+  Config config = load_config(command.sources);
+  RunOptions options = command.run;
+  options.seed = config.seed;
+  const std::string& type = command.run_type;
+  const Path predictions_file = command.predictions_files.empty() ? "-" : command.predictions_files.front();
+  if (type == "train") return run_train(config, options, command.with_eval);
+  if (type == "autotune") {
+    print((command.predict ? run_autotune_prediction(config, options, command.memory) : run_autotune(config, options)) +
+          "\n");
+  } else if (type == "eval") {
+    if (!command.features_file.empty()) config.data.set_eval_files(command.features_file, command.labels_files);
+    const std::string set = command.features_file.filename().string();
+    print((command.all_checkpoints ? run_eval_of_all(config, options, set) : run_eval(config, options, set)) + "\n");
+  } else if (type == "infer") {
+    run_infer(config, options, command.features_file, predictions_file, command.log_prediction_time);
+  } else if (type == "score") {
+    run_score(config, options, pair_files(command.features_file, predictions_file),
+              command.output.empty() ? "-" : command.output);
+  } else if (type == "export") {
+    export_checkpoint(open_checkpoint(trained_model_path(config, options)),
+                      command.format.value_or(config.eval.export_format), config.data, command.output);
+  } else {
+    average_checkpoints(trained_model_path(config, options), command.max_count, command.output);
+  }
+  return 0;
 }
 
 int run(const CommandLine& command) {
   if (!command.text_to_print.empty()) {
     print(command.text_to_print);
-    return 0;
-  }
-  if (command.run_type == "bleu") {
-    print(run_bleu(command) + "\n");
-    return 0;
-  }
-  if (command.run_type == "doctor") {
+  } else if (command.run_type == "bleu") {
+    print(run_bleu(command));
+  } else if (command.run_type == "build_vocab") {
+    run_build_vocab(command);
+  } else if (command.run_type == "doctor") {
     const Diagnosis diagnosis = run_doctor(command.run);
     print(diagnosis.text);
     return diagnosis.healthy ? 0 : 1;
-  }
-  Config config = load_config(command.sources);
-  if (command.run_type == "train") return run_train(config, command.run, command.with_eval);
-  if (command.run_type == "autotune") {
-    print((command.predict ? run_autotune_prediction(config, command.run, command.memory)
-                           : run_autotune(config, command.run)) +
-          "\n");
-  } else if (command.run_type == "infer") {
-    run_infer(config, command.run, command.features_file,
-              command.predictions_file.empty() ? "-" : command.predictions_file);
   } else {
-    if (!command.features_file.empty()) config.data.eval_files = pair_files(command.features_file, command.labels_file);
-    print(run_eval(config, command.run) + "\n");
+    return run_with_config(command);
   }
   return 0;
 }

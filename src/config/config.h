@@ -37,7 +37,7 @@ struct SubwordSampling {
 };
 
 struct SubwordSide {
-  Path model;                                          // An existing model; learnt if empty.
+  Path model;                                          // An existing one. If empty: learnt, or with vocabularies, none.
   std::map<std::string, std::string> trainer_options;  // In SentencePiece's own names.
   std::optional<SubwordSampling> sampling;
 };
@@ -79,11 +79,16 @@ struct DataConfig {
   std::vector<ParallelFiles> train_files;
   std::vector<double> train_files_weights;  // Empty: every pair counts alike.
   ParallelFiles eval_files;
+  std::vector<Path> more_eval_references;
   FilterConfig filters;
   Path source_vocabulary;
   Path target_vocabulary;
   std::optional<SubwordConfig> subwords;
   std::optional<SequenceControls> source_sequence_controls;
+  std::string source_language;
+  std::string target_language;
+
+  void set_eval_files(const Path& source, const std::vector<Path>& references);
 };
 
 struct OptimizerConfig {
@@ -115,6 +120,11 @@ struct DecodingConfig {
   double length_penalty = 0;
   int64_t minimum_decoding_length = 0;
   int64_t maximum_decoding_length = 250;
+  int64_t sampling_topk = 1;  // 0: all tokens.
+  double sampling_temperature = 1;
+  uint64_t sampling_seed = 0;
+
+  bool samples() const { return sampling_topk != 1; }
 };
 
 struct ParamsConfig {
@@ -165,6 +175,7 @@ struct TrainConfig {
   Period save_checkpoints{5000};
   Period save_summary{100};
   int64_t keep_checkpoint_max = 8;
+  int64_t average_last_checkpoints = 0;
 };
 
 enum class BleuTokenizer : uint8_t { k13a, kIntl, kZh, kChar, kNone };
@@ -185,6 +196,11 @@ struct EarlyStoppingConfig {
   int64_t min_step = 0;
 };
 
+enum class ExportFormat : uint8_t { kCheckpoint, kCtranslate2, kFloat16, kInt8, kInt8Float16, kArgos };
+
+inline const std::vector<std::string> kExportFormatNames = {
+    "checkpoint", "ctranslate2", "ctranslate2_float16", "ctranslate2_int8", "ctranslate2_int8_float16", "argos"};
+
 struct EvalConfig {
   Period interval{5000};
   BatchLimit batch{2048};
@@ -192,6 +208,9 @@ struct EvalConfig {
   ScoringConfig scoring;
   bool save_eval_predictions = false;
   std::optional<EarlyStoppingConfig> early_stopping;
+  std::optional<std::string> export_on_best;  // A metric.
+  ExportFormat export_format = ExportFormat::kCtranslate2;
+  int64_t max_exports_to_keep = 5;
 };
 
 struct InferConfig {
@@ -200,12 +219,20 @@ struct InferConfig {
   bool with_scores = false;
 };
 
+struct ScoreConfig {
+  BatchLimit batch{2048};
+  bool with_token_level = false;
+};
+
 // What the command line says about the configuration.
 struct ConfigSources {
   std::vector<Path> files;
   std::vector<std::string> assignments;  // section.key=value
   std::optional<std::string> model_type;
   std::optional<Path> model_dir;
+  std::optional<Path> run_dir;
+  std::optional<Path> data_dir;
+  std::optional<uint64_t> seed;
   bool auto_config = false;
   bool mixed_precision = false;
 };
@@ -217,6 +244,8 @@ struct Config {
   TrainConfig train;
   EvalConfig eval;
   InferConfig infer;
+  ScoreConfig score;
+  std::optional<uint64_t> seed;  // --seed, or else train.seed.
 
   // The model is settled late, since a checkpoint supplies whatever these two leave out.
   std::optional<std::string> model_type;
@@ -234,12 +263,16 @@ Config load_config(const ConfigSources& sources);
 // The configuration in force, as a file that --config accepts.
 std::string config_to_yaml(const Config& config, const ModelConfig& model);
 
+// The SentencePiece model that an OpenNMT-tf tokenizer configuration (a file, or JSON) names. Empty for spaces.
+Path subword_model_of(const std::string& tokenizer_config, const Path& example_file);
+
 // How the program runs, from the command line. None of it is stored with a model.
 struct RunOptions {
   std::string device = "auto";
   int threads = 0;  // 0: all cores.
   std::optional<uint64_t> seed;
   Path checkpoint_path;
+  bool continue_from_checkpoint = false;
 };
 
 }  // namespace nmt

@@ -7,9 +7,12 @@
 #include <set>
 #include <utility>
 
+#include <array>
 #include "base/error.h"
 #include "base/line_reader.h"
 #include "base/utf8.h"
+#include "config/auto_config.h"
+#include "config/foreign_keys.h"
 #include "config/section.h"
 
 namespace nmt {
@@ -18,25 +21,6 @@ namespace {
 constexpr int kMaxDepth = 16;
 constexpr int kMaxNodes = 100'000;
 constexpr int kBytesInAValue = 64;  // A longer one counts as several.
-
-// OpenNMT-tf's values for Transformers, less those of features that don't exist here.
-constexpr const char* kAutoConfig = R"(
-params:
-  optimizer: Adam
-  optimizer_params: {beta_1: 0.9, beta_2: 0.998}
-  learning_rate: 2.0
-  decay_type: NoamDecay
-  decay_params: {warmup_steps: 8000}
-  label_smoothing: 0.1
-  beam_width: 4
-train:
-  batch_type: tokens
-  batch_size: 3072
-  effective_batch_size: 25000
-  maximum_features_length: 100
-  maximum_labels_length: 100
-  max_step: 500000
-)";
 
 // Aliases can make a short text into an endless tree, hence the bounds.
 void check_tree(const YAML::Node& node, std::string_view origin, int depth, int64_t& visited) {
@@ -117,6 +101,46 @@ YAML::Node load_assignment(const std::string& assignment) {
               parse_yaml(assignment.substr(equals + 1), fmt::format("--set '{}'", assignment)));
 }
 
+// As in OpenNMT-tf, a path stays as it is unless the folder has it.
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
+void prefix_paths(YAML::Node node, const std::string& key, const Path& folder) {
+  for (auto entry : node) {
+    prefix_paths(node.IsMap() ? entry.second : YAML::Node(entry), node.IsMap() ? entry.first.Scalar() : key, folder);
+  }
+  const bool names_path =
+      key == "model" || std::ranges::any_of(std::array{"_file", "_vocabulary", "_tokenization", "_path", "_tsv"},
+                                            [&](const char* end) { return key.ends_with(end); });
+  std::error_code unreadable;
+  if (node.IsScalar() && names_path && exists(folder / node.Scalar(), unreadable))
+    node = (folder / node.Scalar()).string();
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
+void apply_folders(YAML::Node user, const ConfigSources& sources) {
+  if (sources.model_dir) user["model_dir"] = sources.model_dir->string();
+  if (const YAML::Node model_dir = std::as_const(user)["model_dir"];
+      sources.run_dir && model_dir && model_dir.IsScalar())
+    user["model_dir"] = (*sources.run_dir / model_dir.Scalar()).string();
+  if (!sources.data_dir) return;
+  if (!is_directory(*sources.data_dir))
+    throw UserError("--data_dir '{}' is not a folder. Check its name.", sources.data_dir->string());
+  if (std::as_const(user)["data"]) prefix_paths(user["data"], "data", *sources.data_dir);
+}
+
+YAML::Node over_auto_config(const YAML::Node& user, const std::string& model_type) {
+  YAML::Node merged(YAML::NodeType::Map);
+  for (const char* layer : auto_config_layers(model_type)) merge_into(merged, YAML::Load(layer), 0);
+  const YAML::Node params = user["params"];
+  if (params && params.IsMap() && params["decay_type"] &&
+      ascii_lowercase(params["decay_type"].Scalar()) != ascii_lowercase(merged["params"]["decay_type"].Scalar())) {
+    // These two are chosen for their schedule; as a plain rate, Noam's 2.0 would ruin the run.
+    merged["params"].remove("learning_rate");
+    merged["params"].remove("decay_params");
+  }
+  merge_into(merged, user, 0);
+  return merged;
+}
+
 }  // namespace
 
 YAML::Node parse_yaml(const std::string& text, std::string_view origin) {
@@ -152,18 +176,13 @@ YAML::Node merge_layers(const ConfigSources& sources) {
     if (named != "float16" && named != "bfloat16") merge_into(user, load_assignment("train.precision=auto"), 0);
   }
   for (const std::string& assignment : sources.assignments) merge_into(user, load_assignment(assignment), 0);
-  if (sources.model_dir) user["model_dir"] = sources.model_dir->string();
-  if (!sources.auto_config) return user;
-
-  YAML::Node merged = YAML::Load(kAutoConfig);
-  const YAML::Node params = std::as_const(user)["params"];
-  if (params && params.IsMap() && params["decay_type"] && params["decay_type"].Scalar() != "NoamDecay") {
-    // These two are chosen for Noam's schedule; as a plain rate, 2.0 would ruin the run.
-    merged["params"].remove("learning_rate");
-    merged["params"].remove("decay_params");
-  }
-  merge_into(merged, user, 0);
-  return merged;
+  bool auto_config = false;
+  Section(user, "").read("auto_config", auto_config);
+  user.remove("auto_config");
+  auto_config = auto_config || sources.auto_config;
+  translate_foreign_keys(user, auto_config);
+  apply_folders(user, sources);
+  return auto_config ? over_auto_config(user, sources.model_type.value_or("")) : user;
 }
 
 }  // namespace nmt

@@ -16,7 +16,8 @@ YAML::Node read_yaml_file(const Path& path);
 
 std::string to_yaml(const YAML::Node& node);
 
-// --auto_config, the files and --set as one tree. Maps merge key by key; any other value replaces the earlier one.
+// --auto_config, the files and --set as one tree, in our own keys. Maps merge key by key; any other value replaces the
+// earlier one.
 YAML::Node merge_layers(const ConfigSources& sources);
 
 }  // namespace nmt

@@ -4,6 +4,8 @@
 
 #include <map>
 
+#include <algorithm>
+#include <array>
 #include "base/error.h"
 #include "base/nearest_name.h"
 #include "config/layers.h"
@@ -15,6 +17,30 @@ namespace {
 constexpr int64_t kMaxLayers = 1000;
 constexpr int64_t kMaxWidth = 1 << 20;
 
+constexpr std::array<std::string_view, 7> kOtherModelTypes = {
+    "GPT2Small", "ListenAttendSpell", "LstmCnnCrfTagger", "LuongAttention", "NMTBigV1", "NMTMediumV1", "NMTSmallV1"};
+
+std::map<std::string, ModelConfig, std::less<>> presets() {
+  const ModelConfig tiny{
+      .encoder_layers = 2, .decoder_layers = 2, .num_units = 64, .num_heads = 2, .ffn_inner_dim = 64};
+  const ModelConfig big{.num_units = 1024, .num_heads = 16, .ffn_inner_dim = 4096};
+  const std::map<std::string, ModelConfig> sizes = {
+      {"Transformer", {}}, {"TransformerBase", {}}, {"TransformerBig", big}, {"TransformerTiny", tiny}};
+  std::map<std::string, ModelConfig, std::less<>> all;
+  for (const auto& [name, size] : sizes) {
+    all[name] = size;
+    (all[name + "SharedEmbeddings"] = size).share_embeddings = EmbeddingSharing::kAll;
+    (all[name + "Relative"] = size).maximum_relative_position = 20;
+  }
+  ModelConfig scaling = big;
+  scaling.share_embeddings = EmbeddingSharing::kAuto;
+  scaling.pre_norm = scaling.output_layer_bias = false;
+  scaling.ffn_dropout = 0;
+  (all["ScalingNmtEnDe"] = scaling).dropout = 0.3;
+  (all["ScalingNmtEnFr"] = scaling).attention_dropout = 0;
+  return all;
+}
+
 // The section with every key filled in.
 YAML::Node describe(const ModelConfig& model) {
   Section section{YAML::Node(), "model"};
@@ -25,16 +51,14 @@ YAML::Node describe(const ModelConfig& model) {
 }  // namespace
 
 ModelConfig model_preset(std::string_view model_type) {
-  const ModelConfig tiny{
-      .encoder_layers = 2, .decoder_layers = 2, .num_units = 64, .num_heads = 2, .ffn_inner_dim = 64};
-  const ModelConfig big{.num_units = 1024, .num_heads = 16, .ffn_inner_dim = 4096};
-  const std::map<std::string, ModelConfig> presets = {
-      {"Transformer", {}}, {"TransformerBase", {}}, {"TransformerBig", big}, {"TransformerTiny", tiny}};
+  static const std::map<std::string, ModelConfig, std::less<>> kPresets = presets();
+  if (const auto found = kPresets.find(model_type); found != kPresets.end()) return found->second;
   std::vector<std::string> names;
-  for (auto [name, preset] : presets) {
-    if (model_type == names.emplace_back(name)) return preset;
-    preset.share_embeddings = EmbeddingSharing::kAll;
-    if (model_type == names.emplace_back(name + "SharedEmbeddings")) return preset;
+  for (const auto& preset : kPresets) names.push_back(preset.first);
+  if (std::ranges::count(kOtherModelTypes, model_type) > 0) {
+    throw UserError(
+        "--model_type {} is not supported: nmt-train trains only Transformers that translate. The choices are {}.",
+        model_type, fmt::join(names, ", "));
   }
   throw UserError("there is no --model_type '{}'. Did you mean {}? The choices are {}.", model_type,
                   nearest_name(model_type, names), fmt::join(names, ", "));
@@ -49,8 +73,11 @@ ModelConfig read_model_section(Section section, ModelConfig base) {
   section.read("num_heads", base.num_heads, {1, kMaxWidth});
   section.read("ffn_inner_dim", base.ffn_inner_dim, {1, kMaxWidth});
   section.read_choice("ffn_activation", base.ffn_activation, {"relu", "gelu", "swish"});
-  section.read_choice("share_embeddings", base.share_embeddings, {"none", "source_target_input", "target", "all"});
+  section.read_choice("share_embeddings", base.share_embeddings,
+                      {"none", "source_target_input", "target", "all", "auto"});
   section.read("pre_norm", base.pre_norm);
+  section.read("maximum_relative_position", base.maximum_relative_position, {0, 1024});
+  section.read("output_layer_bias", base.output_layer_bias);
   section.read("dropout", base.dropout, kProbability);
   section.read("attention_dropout", base.attention_dropout, kProbability);
   section.read("ffn_dropout", base.ffn_dropout, kProbability);

@@ -6,7 +6,8 @@
 
 namespace nmt {
 
-enum class EmbeddingSharing : uint8_t { kNone, kSourceTargetInput, kTarget, kAll };
+// kAuto becomes kAll or kTarget once the vocabularies are known.
+enum class EmbeddingSharing : uint8_t { kNone, kSourceTargetInput, kTarget, kAll, kAuto };
 enum class FfnActivation : uint8_t { kRelu, kGelu, kSwish };
 
 // The defaults are the preset "Transformer".
@@ -19,6 +20,8 @@ struct ModelConfig {
   FfnActivation ffn_activation = FfnActivation::kRelu;
   EmbeddingSharing share_embeddings = EmbeddingSharing::kNone;
   bool pre_norm = true;
+  int64_t maximum_relative_position = 0;  // Above 0, relative positions replace the sinusoids.
+  bool output_layer_bias = true;
   double dropout = 0.1;
   double attention_dropout = 0.1;
   double ffn_dropout = 0.1;

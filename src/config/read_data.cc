@@ -117,6 +117,60 @@ void read_training_files(Section& data, DataConfig& config) {
   }
 }
 
+void read_validation_files(Section& data, DataConfig& config) {
+  Path source;
+  std::vector<Path> references;
+  data.read("eval_features_file", source);
+  data.read("eval_labels_file", references);
+  config.set_eval_files(source, references);
+}
+
+// The target always has both marks.
+void read_sequence_controls(Section& data, DataConfig& config) {
+  const auto read = [&](const std::string& key) -> std::optional<SequenceControls> {
+    if (data.raw(key).IsNull()) return std::nullopt;
+    Section section = data.section(key);
+    SequenceControls marks;
+    section.read("start", marks.start);
+    section.read("end", marks.end);
+    section.refuse_unknown_keys();
+    return marks;
+  };
+  config.source_sequence_controls = read("source_sequence_controls");
+  if (const auto target = read("target_sequence_controls"); target && !(target->start && target->end))
+    data.refuse("target_sequence_controls", "{start: true, end: true}, since decoding needs both marks");
+}
+
+void read_splitting(Section& data, DataConfig& config) {
+  data.read("source_vocabulary", config.source_vocabulary);
+  data.read("target_vocabulary", config.target_vocabulary);
+  if (config.source_vocabulary.empty() != config.target_vocabulary.empty()) {
+    data.refuse(config.source_vocabulary.empty() ? "source_vocabulary" : "target_vocabulary",
+                "a vocabulary file (the same file may serve both sides)");
+  }
+  const bool has_vocabularies = !config.source_vocabulary.empty();
+  const ParallelFiles example = config.train_files.empty() ? ParallelFiles{} : config.train_files.front();
+  const SubwordConfig tokenization{false, read_tokenization(data, "source_tokenization", example.source),
+                                   read_tokenization(data, "target_tokenization", example.target)};
+  if (!data.raw("subwords").IsNull()) {
+    if (data.has("source_tokenization") || data.has("target_tokenization"))
+      throw UserError(
+          "data.subwords and data.source_tokenization or target_tokenization both say how to split the text. Keep "
+          "one.");
+    config.subwords = read_subwords(data.section("subwords"));
+    if (has_vocabularies && (config.subwords->source.model.empty() || config.subwords->target.model.empty())) {
+      throw UserError(
+          "data.subwords learns its own vocabulary, so it can't be combined with data.source_vocabulary or "
+          "data.target_vocabulary. Keep subwords for raw text, or the vocabularies for tokenized text.");
+    }
+  } else if (!tokenization.source.model.empty() || !tokenization.target.model.empty()) {
+    config.subwords = tokenization;
+    if (!has_vocabularies && (tokenization.source.model.empty() || tokenization.target.model.empty()))
+      data.refuse("source_vocabulary",
+                  "a vocabulary file, and data.target_vocabulary too, since one side has no subwords");
+  }
+}
+
 FilterConfig read_filters(Section filters) {
   FilterConfig config;
   filters.read("duplicates", config.duplicates);
@@ -135,33 +189,21 @@ ParallelFiles pair_files(const Path& source, const Path& target) {
   return {source, names_one_table ? Path() : target};
 }
 
+void DataConfig::set_eval_files(const Path& source, const std::vector<Path>& references) {
+  eval_files = pair_files(source, references.empty() ? Path() : references.front());
+  more_eval_references.assign(references.begin() + (references.empty() ? 0 : 1), references.end());
+}
+
 DataConfig read_data_section(Section data) {
   DataConfig config;
   read_training_files(data, config);
-  data.read("eval_features_file", config.eval_files.source);
-  data.read("eval_labels_file", config.eval_files.target);
-  config.eval_files = pair_files(config.eval_files.source, config.eval_files.target);
+  read_validation_files(data, config);
   config.filters = read_filters(data.section("filters"));
-  data.read("source_vocabulary", config.source_vocabulary);
-  data.read("target_vocabulary", config.target_vocabulary);
-  if (!data.raw("subwords").IsNull()) config.subwords = read_subwords(data.section("subwords"));
-  if (!data.raw("source_sequence_controls").IsNull()) {
-    Section controls = data.section("source_sequence_controls");
-    SequenceControls& marks = config.source_sequence_controls.emplace();
-    controls.read("start", marks.start);
-    controls.read("end", marks.end);
-    controls.refuse_unknown_keys();
-  }
+  read_splitting(data, config);
+  read_sequence_controls(data, config);
+  data.read("source_language", config.source_language);
+  data.read("target_language", config.target_language);
   data.refuse_unknown_keys();
-  if (config.subwords && !(config.source_vocabulary.empty() && config.target_vocabulary.empty())) {
-    throw UserError(
-        "data.subwords makes its own vocabulary, so it can't be combined with data.source_vocabulary or "
-        "data.target_vocabulary. Keep subwords for raw text, or the vocabularies for tokenized text.");
-  }
-  if (config.source_vocabulary.empty() != config.target_vocabulary.empty()) {
-    data.refuse(config.source_vocabulary.empty() ? "source_vocabulary" : "target_vocabulary",
-                "a vocabulary file (the same file may serve both sides)");
-  }
   return config;
 }
 

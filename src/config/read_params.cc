@@ -54,6 +54,12 @@ DecodingConfig read_decoding(Section& params) {
   params.read("length_penalty", decoding.length_penalty, {0, 10});
   params.read("maximum_decoding_length", decoding.maximum_decoding_length, {1, 100'000});
   params.read("minimum_decoding_length", decoding.minimum_decoding_length, {0, decoding.maximum_decoding_length});
+  params.read("sampling_topk", decoding.sampling_topk, {0, kMaxVocabularySize});
+  params.read("sampling_temperature", decoding.sampling_temperature, {1e-3, 1e3});
+  if (decoding.samples() && decoding.beam_width > 1)
+    params.refuse("beam_width", "1 when params.sampling_topk is not 1");
+  if (!decoding.samples() && decoding.sampling_temperature != 1)
+    log::info("Note: params.sampling_temperature has no effect while params.sampling_topk is 1.");
   return decoding;
 }
 

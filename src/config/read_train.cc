@@ -1,5 +1,4 @@
 #include "base/error.h"
-#include "base/log.h"
 #include "config/readers.h"
 
 namespace nmt {
@@ -80,12 +79,6 @@ std::vector<Stage> read_stages(Section& train, const std::vector<std::string>& f
 
 }  // namespace
 
-void note_length_bucket_width(Section& section) {
-  if (!section.raw("length_bucket_width").IsNull()) {
-    log::info("Note: {} has no effect, since batches hold no padding.", section.path_of("length_bucket_width"));
-  }
-}
-
 TrainConfig read_train_section(Section train, const std::vector<std::string>& freeze_layers) {
   TrainConfig config;
   read_batch_sizes(train, config);
@@ -105,7 +98,7 @@ TrainConfig read_train_section(Section train, const std::vector<std::string>& fr
   train.read("save_checkpoints_steps", config.save_checkpoints, kPositive);
   train.read("save_summary_steps", config.save_summary, kPositive);
   train.read("keep_checkpoint_max", config.keep_checkpoint_max, kPositive);
-  note_length_bucket_width(train);
+  train.read("average_last_checkpoints", config.average_last_checkpoints, kNonNegative);
   train.refuse_unknown_keys();
   if (config.autotune.scale_lr && config.update) {
     throw UserError(

@@ -10,6 +10,7 @@ DataConfig read_data_section(Section data);
 ParamsConfig read_params_section(Section params, std::vector<std::string>& freeze_layers);
 TrainConfig read_train_section(Section train, const std::vector<std::string>& freeze_layers);
 
-void note_length_bucket_width(Section& section);
+// OpenNMT-tf's `source_tokenization` or `target_tokenization`. Without a model, the text is split by spaces.
+SubwordSide read_tokenization(Section& data, const std::string& key, const Path& example_file);
 
 }  // namespace nmt

@@ -11,7 +11,6 @@
 #include "base/error.h"
 #include "base/nearest_name.h"
 #include "base/units.h"
-#include "config/unsupported_keys.h"
 
 namespace nmt {
 namespace {
@@ -115,6 +114,10 @@ void Section::read(const std::string& key, Path& value) {
   if (const auto text = scalar(key, "one path")) value = expand_home(*text);
 }
 
+void Section::read(const std::string& key, std::string& value) {
+  if (const auto text = scalar(key, "one word")) value = *text;
+}
+
 void Section::read(const std::string& key, std::vector<Path>& values) {
   std::vector<std::string> texts;
   read(key, texts);
@@ -214,7 +217,6 @@ void Section::refuse_unknown_keys() const {
   for (const auto& entry : node_) {
     const std::string& key = entry.first.Scalar();
     if (std::ranges::find(*known_, key) != known_->end()) continue;
-    if (const auto reason = why_unsupported(path_of(key))) throw UserError("{} {}", path_of(key), *reason);
     if (known_->empty()) throw UserError("unknown key {}: with these settings, {} takes no keys.", path_of(key), path_);
     const std::string nearest = nearest_name(key, *known_);
     const bool is_close = edit_distance(key, nearest) * 3 <= key.size() + 2;

@@ -39,6 +39,7 @@ class Section {
   void read(const std::string& key, bool& value);
   void read(const std::string& key, int64_t& value, Bounds bounds);
   void read(const std::string& key, double& value, Bounds bounds);
+  void read(const std::string& key, std::string& value);
   void read(const std::string& key, Path& value);
   void read(const std::string& key, std::vector<Path>& values);  // A list, or one path.
   void read(const std::string& key, Period& value, Bounds bounds);
@@ -76,6 +77,7 @@ class Section {
   void refuse_unknown_keys() const;
 
   YAML::Node in_force() const { return in_force_; }
+  void forget(const std::string& key) { in_force_.remove(key); }
 
  private:
   void know(const std::string& key) { known_->push_back(key); }

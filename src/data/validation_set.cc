@@ -29,6 +29,9 @@ std::string ValidationSet::fingerprint(const ScoringConfig& scoring) const {
   for (size_t i = 0; i < sources.size(); ++i) {
     if (!is_blank(i)) key = derive_key(derive_key(derive_key(key, i), sources[i]), references[i]);
   }
+  for (const auto& translation : more_references) {
+    for (const std::string& line : translation) key = line.empty() ? key : derive_key(key, line);
+  }
   return fmt::format("{:016x}", key);
 }
 
@@ -50,6 +53,11 @@ ValidationSet load_validation_set(const DataConfig& data) {
     set.references = read_side(files.target, "eval_labels_file");
   }
   make_parallel(files.source, set.sources, files.file_of_targets(), set.references);
+  for (const Path& file : data.more_eval_references) {
+    std::vector<std::string> sources = set.sources;
+    make_parallel(files.source, sources, file, set.more_references.emplace_back(read_side(file, "eval_labels_file")));
+    set.more_references.back().resize(set.sources.size());
+  }
   if (std::ranges::all_of(set.sources, utf8::is_blank))
     throw UserError("'{}' is empty but for blank lines. It should hold one sentence a line.", files.source.string());
   return set;

@@ -11,6 +11,8 @@ namespace nmt {
 struct ValidationSet {
   std::vector<std::string> sources;
   std::vector<std::string> references;
+  std::vector<std::vector<std::string>> more_references;  // For the scorers, not for the loss.
+  std::string name = "validation";
 
   // On both sides. Such a line counts towards no score.
   bool is_blank(size_t line) const;

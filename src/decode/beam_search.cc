@@ -7,8 +7,6 @@
 namespace nmt {
 namespace {
 
-constexpr int64_t kSpareCandidates = 3;  // <blank>, <s> and </s> may take places without giving a live hypothesis.
-
 struct Candidate {
   int32_t parent = 0;  // Its row in the last step.
   TokenId token = 0;
@@ -67,8 +65,7 @@ class Beam {
     for (int32_t row = first_row; row < first_row + live_count(); ++row) {
       for (int64_t at = row * top.per_row; at < (row + 1) * top.per_row; ++at) {
         const TokenId token = top.ids[at];
-        if (token == kBlankId || token == kStartId || (token == kEndId && length <= config_.minimum_decoding_length))
-          continue;
+        if (!may_follow(token, length, config_)) continue;
         const double log_probability = live_[row - first_row].score + top.log_probabilities[at];
         if (!std::isnan(log_probability)) candidates.push_back({row, token, log_probability});
       }

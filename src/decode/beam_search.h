@@ -16,6 +16,13 @@ struct Hypothesis {
   bool cut_short = false;
 };
 
+constexpr int64_t kSpareCandidates = 3;  // <blank>, <s> and </s> may take places without giving a live hypothesis.
+
+// `length` counts the token.
+inline bool may_follow(TokenId token, int64_t length, const DecodingConfig& config) {
+  return token != kBlankId && token != kStartId && (token != kEndId || length > config.minimum_decoding_length);
+}
+
 // See IncrementalDecoder::extend().
 using ExtendFunction = std::function<TopTokens(std::span<const int32_t> parents, TokenSpan tokens, int64_t count)>;
 

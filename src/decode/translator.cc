@@ -4,14 +4,19 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/random.h"
+#include "decode/sampling.h"
 #include "model/incremental_decoder.h"
 
 namespace nmt {
 
 std::vector<std::vector<Hypothesis>> decode_batch(const Transformer& model, const PackedSentences& source,
-                                                  const DecodingConfig& decoding, int64_t n_best) {
+                                                  const DecodingConfig& decoding, int64_t n_best,
+                                                  std::vector<uint64_t> sampling_keys) {
   IncrementalDecoder decoder(model, source);
-  return beam_search(source.count(), decoding, n_best, std::bind_front(&IncrementalDecoder::extend, &decoder));
+  const ExtendFunction extend = std::bind_front(&IncrementalDecoder::extend, &decoder);
+  return beam_search(source.count(), decoding, n_best,
+                     decoding.samples() ? sampling_from(extend, decoding, std::move(sampling_keys)) : extend);
 }
 
 Translator::Translator(const Transformer& model, const TextCodec& codec, const DecodingConfig& decoding,
@@ -36,8 +41,12 @@ std::vector<std::vector<Translation>> Translator::translate(std::span<const std:
   std::vector<std::vector<Translation>> translations(lines.size(), std::vector<Translation>(n_best_));
   const auto translate_piece = [&](IndexRange piece) {
     PackedSentences source;
-    for (int64_t i = piece.begin; i < piece.end; ++i) source.add(sources[order[i]]);
-    const auto results = decode_batch(model_, source, decoding_, n_best_);
+    std::vector<uint64_t> keys;
+    for (int64_t i = piece.begin; i < piece.end; ++i) {
+      source.add(sources[order[i]]);
+      keys.push_back(derive_key(decoding_.sampling_seed, lines_done_ + order[i]));
+    }
+    const auto results = decode_batch(model_, source, decoding_, n_best_, keys);
     for (int64_t i = 0; i < piece.size(); ++i) {
       cut_translations_ += results[i].front().cut_short ? 1 : 0;
       std::ranges::transform(results[i], translations[order[piece.begin + i]].begin(),

@@ -43,7 +43,9 @@ class Translator {
   int64_t cut_translations_ = 0;
 };
 
+// `sampling_keys` has one for each sentence.
 std::vector<std::vector<Hypothesis>> decode_batch(const Transformer& model, const PackedSentences& source,
-                                                  const DecodingConfig& decoding, int64_t n_best);
+                                                  const DecodingConfig& decoding, int64_t n_best,
+                                                  std::vector<uint64_t> sampling_keys);
 
 }  // namespace nmt

@@ -77,7 +77,7 @@ Checkpoint verify(const Path& folder, CheckpointUse use) {
       if (expected != checksum(folder / name)) throw DamagedCheckpoint(folder, name + " fails its checksum");
     }
     if (!state.at("step").is_number_unsigned()) throw DamagedCheckpoint(folder, "state.json has no step");
-    return {folder, state.at("step"), state.at("training").dump()};
+    return {folder, state.at("step"), state.at("training").dump(), state.at("crc32").contains(kOptimizerFile)};
   } catch (const Json::exception&) {
     throw DamagedCheckpoint(folder, "state.json is unreadable");
   }
@@ -157,12 +157,28 @@ std::optional<Checkpoint> latest_checkpoint(const Path& model_dir, CheckpointUse
   return std::nullopt;
 }
 
-Checkpoint open_checkpoint(const Path& path) {
-  if (exists(path / kStateFile)) return verify(path, CheckpointUse::kTranslate);
+Checkpoint open_checkpoint(const Path& path, CheckpointUse use) {
+  for (const Path& folder : {path, path / kExportedCheckpointFolder}) {
+    if (std::error_code missing; exists(folder / kStateFile, missing)) return verify(folder, use);
+  }
   refuse_foreign_checkpoints(path);
-  if (auto latest = latest_checkpoint(path, CheckpointUse::kTranslate)) return *latest;
+  if (auto latest = latest_checkpoint(path, use)) return *latest;
   throw UserError("there is no checkpoint in '{}'. Train first, or name a ckpt-STEP folder with --checkpoint_path.",
                   path.string());
+}
+
+std::vector<Checkpoint> newest_checkpoints(const Path& model_dir, int64_t count) {
+  std::vector<Checkpoint> found;
+  for (const int64_t step : checkpoint_steps(model_dir)) {
+    if (std::ssize(found) == count) break;
+    try {
+      found.insert(found.begin(), verify(checkpoint_folder(model_dir, step), CheckpointUse::kTranslate));
+    } catch (const DamagedCheckpoint& damage) {
+      log::warning("{} It is left out.", damage.what());
+    }
+  }
+  if (found.empty()) found.push_back(open_checkpoint(model_dir));
+  return found;
 }
 
 void set_aside_checkpoints_after(const Path& model_dir, int64_t step) {
@@ -183,10 +199,7 @@ void write_checkpoint(const Path& model_dir, int64_t step, const std::string& tr
     fs::remove_all(scratch);
     make_directories(scratch);
     write_files(scratch);
-    Json state = {{"format_version", kCheckpointFormatVersion}, {"step", step}};
-    for (const auto& entry : fs::directory_iterator(scratch))
-      state["crc32"][entry.path().filename().string()] = checksum(entry);
-    write_state(scratch, state, training_state);
+    seal_checkpoint(scratch, step, training_state);
     rename_durably(scratch, checkpoint_folder(model_dir, step));
   } catch (const std::runtime_error& error) {
     std::error_code ignored;
@@ -194,6 +207,13 @@ void write_checkpoint(const Path& model_dir, int64_t step, const std::string& tr
     throw RunError("step {} could not be saved: {} Earlier checkpoints are unharmed; mend this and run again.", step,
                    error.what());
   }
+}
+
+void seal_checkpoint(const Path& folder, int64_t step, const std::string& training_state) {
+  Json state = {{"format_version", kCheckpointFormatVersion}, {"step", step}};
+  for (const auto& entry : fs::directory_iterator(folder))
+    state["crc32"][entry.path().filename().string()] = checksum(entry);
+  write_state(folder, state, training_state);
 }
 
 void replace_training_state(const Path& folder, const std::string& training_state) {
@@ -205,11 +225,15 @@ void prune_checkpoints(const Path& model_dir, int64_t count, std::optional<int64
   for (const int64_t step : checkpoint_steps(model_dir)) {
     const Path folder = checkpoint_folder(model_dir, step);
     if (is_symlink(folder) || !is_ours(folder) || ++kept <= count || step == best_step) continue;
-    // Renamed first, so that a crash can't leave half a checkpoint under a checkpoint's name.
-    fs::remove_all(model_dir / kScratchFolder);
-    rename_durably(folder, model_dir / kScratchFolder);
-    fs::remove_all(model_dir / kScratchFolder);
+    remove_checkpoint(model_dir, step);
   }
+}
+
+// Renamed first, so that a crash can't leave half a checkpoint under a checkpoint's name.
+void remove_checkpoint(const Path& model_dir, int64_t step) {
+  fs::remove_all(model_dir / kScratchFolder);
+  rename_durably(checkpoint_folder(model_dir, step), model_dir / kScratchFolder);
+  fs::remove_all(model_dir / kScratchFolder);
 }
 
 }  // namespace nmt

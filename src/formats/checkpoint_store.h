@@ -19,12 +19,16 @@ constexpr const char* kModelConfigFile = "model.yml";
 // Only with a moving average, which translation then uses.
 constexpr const char* kAverageFile = "average.safetensors";
 
+// Where an export keeps its trainable weights.
+constexpr const char* kExportedCheckpointFolder = "checkpoint";
+
 // One whose files match their checksums.
 
 struct Checkpoint {
   Path folder;
   int64_t step = 0;
   std::string training_state;  // JSON.
+  bool can_resume = true;      // Averages and exports hold no optimizer and no data position.
 };
 
 // Translating doesn't need the optimizer's file, so it may be missing then.
@@ -41,8 +45,11 @@ void refuse_foreign_checkpoints(const Path& model_dir);
 // The newest sound one. Damaged ones are named and skipped; if there are only damaged ones, that is an error.
 std::optional<Checkpoint> latest_checkpoint(const Path& model_dir, CheckpointUse use);
 
-// `path` is a checkpoint, or a model directory.
-Checkpoint open_checkpoint(const Path& path);
+// `path` is a checkpoint, an export, or a model directory.
+Checkpoint open_checkpoint(const Path& path, CheckpointUse use = CheckpointUse::kTranslate);
+
+// The newest `count` sound ones of a model directory, oldest first. There must be one.
+std::vector<Checkpoint> newest_checkpoints(const Path& model_dir, int64_t count);
 
 // Renames the checkpoints after `step`, which latest_checkpoint() skipped, so that a resumed run can write its own.
 void set_aside_checkpoints_after(const Path& model_dir, int64_t step);
@@ -51,9 +58,14 @@ void set_aside_checkpoints_after(const Path& model_dir, int64_t step);
 void write_checkpoint(const Path& model_dir, int64_t step, const std::string& training_state,
                       const std::function<void(const Path&)>& write_files);
 
+// Makes a checkpoint of the files in `folder`, by adding state.json.
+void seal_checkpoint(const Path& folder, int64_t step, const std::string& training_state);
+
 void replace_training_state(const Path& folder, const std::string& training_state);
 
 // Keeps the newest `count`, and the one at `best_step` besides.
 void prune_checkpoints(const Path& model_dir, int64_t count, std::optional<int64_t> best_step);
+
+void remove_checkpoint(const Path& model_dir, int64_t step);
 
 }  // namespace nmt

@@ -13,29 +13,45 @@ Path subword_file(const std::string& side) { return side == "shared" ? "sentence
 Path vocabulary_file(const std::string& side) { return side + "_vocabulary.json"; }
 
 void write_side(const Tokenizer& tokenizer, const std::string& side, const Path& folder) {
-  write_file(folder / vocabulary_file(side),
-             Json(tokenizer.vocabulary().tokens()).dump(0, ' ', false, Json::error_handler_t::replace) + "\n");
+  write_vocabulary(tokenizer.vocabulary(), side, folder);
   if (!tokenizer.subword_model().empty()) write_file(folder / subword_file(side), tokenizer.subword_model());
 }
 
 Tokenizer read_side(bool subwords, const std::string& side, const Path& folder) {
-  if (subwords) return {read_file(folder / subword_file(side), kMaxVocabularyBytes), folder / subword_file(side)};
   const Json tokens = parse_json(read_file(folder / vocabulary_file(side), kMaxVocabularyBytes));
-  return Tokenizer(Vocabulary(tokens.get<std::vector<std::string>>()));
+  Vocabulary vocabulary(tokens.get<std::vector<std::string>>());
+  const Path model = folder / subword_file(side);
+  if (!subwords || !exists(model)) return Tokenizer(std::move(vocabulary));
+  return {read_file(model, kMaxVocabularyBytes), model, std::move(vocabulary)};
 }
 
 }  // namespace
+
+void write_vocabulary(const Vocabulary& vocabulary, const std::string& side, const Path& folder) {
+  write_file(folder / vocabulary_file(side),
+             Json(vocabulary.tokens()).dump(0, ' ', false, Json::error_handler_t::replace) + "\n");
+}
+
+void write_subword_models(const TextCodec& codec, const Path& folder) {
+  const auto write = [&](const Tokenizer& tokenizer, const std::string& side) {
+    if (!tokenizer.subword_model().empty()) write_file(folder / subword_file(side), tokenizer.subword_model());
+  };
+  if (codec.source.subword_model() == codec.target.subword_model()) return write(codec.source, "shared");
+  write(codec.source, "source");
+  write(codec.target, "target");
+}
 
 void write_codec(const TextCodec& codec, const Path& folder) {
   const bool shared = codec.source == codec.target;
   write_side(codec.source, shared ? "shared" : "source", folder);
   if (!shared) write_side(codec.target, "target", folder);
-  const Json description = {{"subwords", !codec.source.subword_model().empty()},
-                            {"shared", shared},
-                            {"add_source_start", codec.source_controls.start},
-                            {"add_source_end", codec.source_controls.end},
-                            {"source_options", codec.source_options},
-                            {"target_options", codec.target_options}};
+  const Json description = {
+      {"subwords", !codec.source.subword_model().empty() || !codec.target.subword_model().empty()},
+      {"shared", shared},
+      {"add_source_start", codec.source_controls.start},
+      {"add_source_end", codec.source_controls.end},
+      {"source_options", codec.source_options},
+      {"target_options", codec.target_options}};
   write_file(folder / kDescriptionFile, description.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
 }
 

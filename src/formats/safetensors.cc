@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <bit>
 #include <functional>
-#include <numeric>
 
 #include "base/error.h"
 #include "base/json.h"
@@ -27,9 +26,10 @@ std::span<char> writable_bytes(std::span<T> values) {
 SafetensorsWriter::SafetensorsWriter(const Path& path, const std::vector<ArrayInfo>& arrays)
     : file_(path, File::Mode::kWrite) {
   Json header = Json::object();
-  for (const auto& [name, shape] : arrays) {
-    const int64_t bytes = std::accumulate(shape.begin(), shape.end(), int64_t{sizeof(float)}, std::multiplies<>());
-    header[name] = {{"dtype", "F32"}, {"shape", shape}, {"data_offsets", {bytes_left_, bytes_left_ + bytes}}};
+  for (const ArrayInfo& array : arrays) {
+    const int64_t bytes = array.size() * int64_t{sizeof(float)};
+    header[array.name] = {
+        {"dtype", "F32"}, {"shape", array.shape}, {"data_offsets", {bytes_left_, bytes_left_ + bytes}}};
     bytes_left_ += bytes;
   }
   std::string text = header.dump();
@@ -72,11 +72,21 @@ SafetensorsReader::SafetensorsReader(const Path& path) : file_(path, File::Mode:
           !std::all_of(shape.begin(), shape.end(), std::mem_fn(&Json::is_number_unsigned))) {
         throw damaged();
       }
+      double bytes = sizeof(float);
+      for (const Json& extent : shape) bytes *= std::max(1.0, extent.get<double>());
+      if (bytes > static_cast<double>(file_size(path))) throw damaged();
       entries_[name] = {entry.at("shape"), static_cast<int64_t>(sizeof length + length + begin.get<uint64_t>())};
     }
   } catch (const Json::exception&) {
     throw damaged();
   }
+}
+
+std::vector<ArrayInfo> SafetensorsReader::arrays() const {
+  std::vector<ArrayInfo> all;
+  all.reserve(entries_.size());
+  for (const auto& [name, entry] : entries_) all.push_back({name, entry.shape});
+  return all;
 }
 
 void SafetensorsReader::read(const ArrayInfo& array, std::span<float> values) {

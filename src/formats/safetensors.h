@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include <functional>
+#include <numeric>
 #include "base/files.h"
 
 // The safetensors container, for float32 arrays.
@@ -14,6 +16,8 @@ namespace nmt {
 struct ArrayInfo {
   std::string name;
   std::vector<int64_t> shape;
+
+  int64_t size() const { return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>()); }
 };
 
 // Takes the arrays one at a time, in the order announced, so that only one need be in host memory.
@@ -33,6 +37,7 @@ class SafetensorsReader {
  public:
   explicit SafetensorsReader(const Path& path);
 
+  std::vector<ArrayInfo> arrays() const;
   // Refuses an array that is missing or has another shape.
   void read(const ArrayInfo& array, std::span<float> values);
 

@@ -11,8 +11,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BatchSizer, ceiling, size, size_before_growth
                                    recent_retries)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BatchPlan, settings, stage, sizer, recompute, peak_bytes, searched_update_size)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TrainingTotals, updates, pairs, pairs_checksum, target_tokens,
-                                                micro_batches, allocator_retries, skipped_updates, skipped_tokens, loss,
-                                                seconds, data_wait_seconds, peak_bytes, learning_rate, gradient_norm)
+                                                source_tokens, micro_batches, allocator_retries, skipped_updates,
+                                                skipped_tokens, loss, seconds, data_wait_seconds, peak_bytes,
+                                                learning_rate, gradient_norm)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LossScaler, scale, calm_updates)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EvalRecord, step, metrics)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainState, step, seed, cursor, corpus_pairs, seconds, plan, loss_scaler,
@@ -38,6 +39,7 @@ void TrainingTotals::add(const TrainingTotals& update) {
   pairs += update.pairs;
   pairs_checksum += update.pairs_checksum;
   target_tokens += update.target_tokens;
+  source_tokens += update.source_tokens;
   micro_batches += update.micro_batches;
   allocator_retries += update.allocator_retries;
   skipped_updates += update.skipped_updates;
@@ -50,7 +52,11 @@ void TrainingTotals::add(const TrainingTotals& update) {
   if (update.skipped_updates < update.updates) gradient_norm = update.gradient_norm;
 }
 
-std::string to_json_text(const TrainState& state) { return nlohmann::json(state).dump(); }
+std::string to_json_text(const TrainState& state) {
+  Json json = state;
+  if (!state.origin.empty()) json["origin"] = state.origin;
+  return json.dump();
+}
 
 TrainState state_from_json_text(const std::string& text, const Path& checkpoint) {
   const auto damaged = [&](std::string_view reason) {
@@ -58,7 +64,9 @@ TrainState state_from_json_text(const std::string& text, const Path& checkpoint)
                      checkpoint.string(), reason);
   };
   try {
-    TrainState state = parse_json(text).get<TrainState>();
+    const Json json = parse_json(text);
+    TrainState state = json.get<TrainState>();
+    state.origin = json.value("origin", "");
     if (!is_plausible(state)) throw damaged("a number is out of range");
     return state;
   } catch (const nlohmann::json::exception& error) {

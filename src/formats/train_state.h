@@ -28,6 +28,7 @@ struct TrainingTotals {
   int64_t pairs = 0;
   uint32_t pairs_checksum = 0;  // Of which pairs went into which update.
   int64_t target_tokens = 0;
+  int64_t source_tokens = 0;
   int64_t micro_batches = 0;
   int64_t allocator_retries = 0;
   int64_t skipped_updates = 0;
@@ -52,6 +53,7 @@ struct EvalRecord {
 struct TrainState {
   int64_t step = 0;
   uint64_t seed = kDefaultSeed;
+  std::string origin;  // A fingerprint of the --checkpoint_path that the run started from, if any.
   DataCursor cursor;
   int64_t corpus_pairs = 0;  // The size that the cursor refers to.
   double seconds = 0;        // Over all starts.

@@ -1,4 +1,5 @@
 #include "model/sublayer.h"
+#include "ops/portable_attention.h"
 
 namespace nmt {
 namespace {
@@ -33,19 +34,31 @@ SublayerWidths attention_widths(int64_t width, bool trainable) {
 class SelfAttention final : public Sublayer {
  public:
   SelfAttention(Parameters& parameters, const ModelConfig& config, const std::string& name, Norm norm)
-      : Sublayer(parameters, config, name, norm, config.num_units, 3) {}
+      : Sublayer(parameters, config, name, norm, config.num_units, 3) {
+    if (config.maximum_relative_position == 0) return;
+    const std::vector<int64_t> shape = {2 * config.maximum_relative_position + 1, config.num_units / config.num_heads};
+    relative_keys_ = &parameters.declare(name + "/relative_position_keys", shape, glorot(shape[0], shape[1]));
+    relative_values_ = &parameters.declare(name + "/relative_position_values", shape, glorot(shape[0], shape[1]));
+  }
 
   SublayerWidths widths() const override { return attention_widths(config().num_units, first().trainable()); }
 
  protected:
   void mix(const Pass& pass, const Tensor& normed, SublayerTape& tape) const override {
     tape.projected = first().forward(pass.ops, normed);
-    keep(pass.ops.attention(split(tape.projected), layout(pass)), tape);
+    const QueryKeyValue input = split(tape.projected);
+    keep(is_relative() ? Attended{portable::attention(input, layout(pass), relative())}
+                       : pass.ops.attention(input, layout(pass)),
+         tape);
   }
 
   Tensor mix_backward(const Pass& pass, const SublayerTape& tape, const Tensor& mixed_gradient) const override {
     Tensor gradient = tape.projected.new_empty(tape.projected.sizes());
-    pass.ops.attention_backward(split(tape.projected), layout(pass), tape.saved, mixed_gradient, split(gradient));
+    if (is_relative()) {
+      portable::attention_backward(split(tape.projected), layout(pass), mixed_gradient, split(gradient), relative());
+    } else {
+      pass.ops.attention_backward(split(tape.projected), layout(pass), tape.saved, mixed_gradient, split(gradient));
+    }
     first().add_bias_gradient(pass.ops, gradient);
     return gradient;
   }
@@ -63,7 +76,9 @@ class SelfAttention final : public Sublayer {
     }
     const Tensor projected = first().forward(step.ops, normed);
     cache.narrow(0, used, rows).copy_(projected.narrow(1, width, 2 * width));
-    return step.ops.cached_attention(projected.narrow(1, 0, width), cache, step.prefixes, config().num_heads);
+    const Tensor queries = projected.narrow(1, 0, width);
+    return is_relative() ? portable::cached_attention(queries, cache, step.prefixes, config().num_heads, relative())
+                         : step.ops.cached_attention(queries, cache, step.prefixes, config().num_heads);
   }
 
  private:
@@ -71,6 +86,14 @@ class SelfAttention final : public Sublayer {
     return layout_of(pass.sentences, pass.sentences, config().num_heads, /*causal=*/pass.source != nullptr,
                      pass.dropout(config().attention_dropout, name(), "weights"));
   }
+
+  bool is_relative() const { return relative_keys_ != nullptr; }
+  portable::RelativePositions relative() const {
+    return {relative_keys_->value, relative_values_->value, relative_keys_->gradient, relative_values_->gradient};
+  }
+
+  const Parameter* relative_keys_ = nullptr;
+  const Parameter* relative_values_ = nullptr;
 };
 
 class CrossAttention final : public Sublayer {

@@ -50,9 +50,7 @@ TopTokens IncrementalDecoder::extend(std::span<const int32_t> parents, TokenSpan
   const DecodingStep step{ops, first_cache_row, to_device(prefix_rows_, lengths, model_), source_rows()};
   const Tensor hidden = model_.decoder().decode(step, tokens, position_++, caches_);
   const Linear& output = model_.output_layer();
-  const Tensor logits = hidden.new_empty({hidden.size(0), output.padded_outputs()}, at::kFloat);
-  ops.multiply(hidden, output.weight().t(), logits, Write::kReplace);
-  return ops.top_tokens(logits, output.bias(), std::min(count, output.outputs()));
+  return ops.top_tokens(model_.logits(hidden), output.bias(), std::min(count, output.outputs()));
 }
 
 }  // namespace nmt

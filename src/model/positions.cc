@@ -6,10 +6,11 @@
 
 namespace nmt {
 
-Tensor PositionEncoding::compute(int64_t first, int64_t count, int64_t width, c10::Device device) {
+Tensor PositionEncoding::compute(int64_t first, int64_t count, c10::Device device) const {
+  const int64_t width = config_->num_units;
   const int64_t half = width / 2;
   std::vector<int32_t> values(count * width);  // As bits, for upload().
-  for (int64_t column = 0; column < half; ++column) {
+  for (int64_t column = 0; column < half && config_->maximum_relative_position == 0; ++column) {
     const double frequency = std::pow(10000.0, -static_cast<double>(column) / static_cast<double>(half - 1));
     for (int64_t row = 0; row < count; ++row) {
       const double angle = static_cast<double>(first + row + 1) * frequency;

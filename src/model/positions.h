@@ -1,5 +1,6 @@
 #pragma once
 
+#include "config/model_config.h"
 #include "runtime/host_transfer.h"
 
 namespace nmt {
@@ -9,17 +10,21 @@ class PositionEncoding {
  public:
   static constexpr int64_t kKeptRows = 256;
 
-  void allocate(int64_t width, c10::Device device) { kept_ = compute(0, kKeptRows, width, device); }
+  // With relative positions, every row is zero.
+  void allocate(const ModelConfig& config, c10::Device device) {
+    config_ = &config;
+    kept_ = compute(0, kKeptRows, device);
+  }
 
   // Rows [first, first + count). Those past the kept ones are computed afresh, so that resting memory never grows.
   Tensor rows(int64_t first, int64_t count) const {
-    return first + count <= kKeptRows ? kept_.narrow(0, first, count)
-                                      : compute(first, count, kept_.size(1), kept_.device());
+    return first + count <= kKeptRows ? kept_.narrow(0, first, count) : compute(first, count, kept_.device());
   }
 
  private:
-  static Tensor compute(int64_t first, int64_t count, int64_t width, c10::Device device);
+  Tensor compute(int64_t first, int64_t count, c10::Device device) const;
 
+  const ModelConfig* config_ = nullptr;
   Tensor kept_;
 };
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/units.h"
+#include "runtime/host_transfer.h"
 
 namespace nmt {
 namespace {
@@ -63,7 +64,7 @@ Transformer::Transformer(const ModelConfig& config, int64_t source_vocabulary, i
 void Transformer::allocate(c10::Device device, std::unique_ptr<Ops> ops) {
   ops_ = std::move(ops);
   parameters_.allocate_weights(device);
-  positions_.allocate(config_.num_units, device);
+  positions_.allocate(config_, device);
 }
 
 Pass Transformer::decoder_pass(const UploadedBatch& batch, const TrainingOptions& options, const Tensor& memory) const {
@@ -84,13 +85,13 @@ Tensor Transformer::add_loss(const Tensor& hidden, const Tensor& labels, const L
   for (int64_t first = 0; first < tokens; first += chunk_rows) {
     const int64_t count = std::min(chunk_rows, tokens - first);
     const Tensor rows = hidden.narrow(0, first, count);
-    const Tensor logits = buffer.narrow(0, 0, count);
-    ops_->multiply(rows, output_.weight().t(), logits, Write::kReplace);
-    ops_->cross_entropy(logits, output_.bias(), labels.narrow(0, first, count), options,
-                        training ? output_.bias_gradient() : Tensor(), loss_sum);
+    const Tensor scores = buffer.narrow(0, 0, count);
+    ops_->multiply(rows, output_.weight().t(), scores, Write::kReplace);
+    ops_->cross_entropy(scores, output_.bias(), labels.narrow(0, first, count), options,
+                        training && config_.output_layer_bias ? output_.bias_gradient() : Tensor(), loss_sum);
     if (!training) continue;
-    output_.add_weight_gradient(*ops_, logits, rows);
-    ops_->multiply(logits, output_.weight(), gradient.narrow(0, first, count), Write::kReplace);
+    output_.add_weight_gradient(*ops_, scores, rows);
+    ops_->multiply(scores, output_.weight(), gradient.narrow(0, first, count), Write::kReplace);
   }
   return gradient;
 }
@@ -120,13 +121,36 @@ Tensor Transformer::encode(const PackedSentences& source) const {
   return encoder_.forward({*ops_, UploadedSentences(source, parameters_.weights().device())}, nullptr);
 }
 
+Tensor Transformer::final_states(const UploadedBatch& batch) const {
+  return decoder_.forward(decoder_pass(batch, {}, encoder_.forward({*ops_, batch.source}, nullptr)), nullptr);
+}
+
 double Transformer::negative_log_likelihood(const Batch& batch) const {
   const UploadedBatch uploaded(batch, parameters_);
-  const Tensor memory = encoder_.forward({*ops_, uploaded.source}, nullptr);
-  const Tensor hidden = decoder_.forward(decoder_pass(uploaded, {}, memory), nullptr);
+  const Tensor hidden = final_states(uploaded);
   const Tensor loss_sum = hidden.new_zeros({}, at::kDouble);
   add_loss(hidden, uploaded.labels, {}, loss_sum);
   return loss_sum.item<double>();
+}
+
+std::vector<float> Transformer::token_losses(const Batch& batch) const {
+  const UploadedBatch uploaded(batch, parameters_);
+  const Tensor hidden = final_states(uploaded);
+  const Tensor losses = hidden.new_empty({std::ssize(batch.labels), 1}, at::kFloat);
+  const int64_t chunk_rows = loss_chunk_rows(hidden.device().type());
+  for (int64_t first = 0; first < losses.size(0); first += chunk_rows) {
+    const int64_t count = std::min(chunk_rows, losses.size(0) - first);
+    const Tensor labels = uploaded.labels.narrow(0, first, count).to(at::kLong).unsqueeze(1);
+    const Tensor scores = logits(hidden.narrow(0, first, count)).narrow(1, 0, output_.outputs()).add_(output_.bias());
+    losses.narrow(0, first, count).copy_(scores.log_softmax(1).gather(1, labels).neg_());
+  }
+  return download<float>(losses);
+}
+
+Tensor Transformer::logits(const Tensor& hidden) const {
+  Tensor products = hidden.new_empty({hidden.size(0), output_.padded_outputs()}, at::kFloat);
+  ops_->multiply(hidden, output_.weight().t(), products, Write::kReplace);
+  return products;
 }
 
 int64_t Transformer::activation_bytes(int64_t tokens, bool recompute, c10::DeviceType device) const {

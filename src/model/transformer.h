@@ -55,8 +55,10 @@ class Transformer {
 
   // Summed over the target tokens, without dropout or smoothing.
   double negative_log_likelihood(const Batch& batch) const;
+  std::vector<float> token_losses(const Batch& batch) const;  // The same, for each label.
 
   Tensor encode(const PackedSentences& source) const;
+  Tensor logits(const Tensor& hidden) const;  // Float32, with the padding columns, and without the bias.
 
   // An estimate of the peak that a micro-batch with this many tokens on each side adds to the resting memory.
   int64_t activation_bytes(int64_t tokens, bool recompute, c10::DeviceType device) const;
@@ -70,6 +72,7 @@ class Transformer {
 
  private:
   Pass decoder_pass(const UploadedBatch& batch, const TrainingOptions& options, const Tensor& memory) const;
+  Tensor final_states(const UploadedBatch& batch) const;
   Tensor add_loss(const Tensor& hidden, const Tensor& labels, const LossOptions& options, const Tensor& loss_sum) const;
 
   ModelConfig config_;

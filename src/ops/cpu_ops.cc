@@ -151,6 +151,8 @@ class CpuOps final : public Ops {
   }
 
   TopTokens top_tokens(const Tensor& logits, const Tensor& bias, int64_t count) override {
+    constexpr int64_t kMostByInsertion = 128;  // The kernel's cost grows with the square of the count.
+    if (count > kMostByInsertion) return make_portable_ops(at::kCPU)->top_tokens(logits, bias, count);
     TopTokens top{count, std::vector<int32_t>(logits.size(0) * count), std::vector<float>(logits.size(0) * count)};
     Parts(logits).run([&](int64_t, int64_t first, int64_t rows) {
       for (int64_t row = first; row < first + rows; ++row) {

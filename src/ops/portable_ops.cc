@@ -16,6 +16,7 @@
 #include "ops/muon.h"
 #include "ops/portable_attention.h"
 #include "ops/portable_dropout.h"
+#include "runtime/host_transfer.h"
 
 namespace nmt {
 namespace {
@@ -29,12 +30,6 @@ Tensor with_dropout(const Tensor& input, const Dropout& dropout) {
   const auto options = input.options().dtype(at::kInt);
   return dropout_factors(dropout, at::arange(input.size(0), options).unsqueeze(1), at::arange(input.size(1), options))
       .mul_(input);
-}
-
-template <typename T>
-std::vector<T> download(const Tensor& tensor) {
-  const Tensor host = tensor.to(at::kCPU, c10::CppTypeToScalarType<T>::value).contiguous();
-  return {host.data_ptr<T>(), host.data_ptr<T>() + host.numel()};
 }
 
 Tensor wide(const Tensor& tensor) { return tensor.to(at::kFloat); }

@@ -15,6 +15,13 @@ using Tensor = at::Tensor;
 // overlaps the work that is queued.
 Tensor upload(std::span<const int32_t> values, c10::Device device);
 
+// Waits for the card.
+template <typename T>
+std::vector<T> download(const Tensor& tensor) {
+  const Tensor host = tensor.to(at::kCPU, c10::CppTypeToScalarType<T>::value).contiguous();
+  return {host.data_ptr<T>(), host.data_ptr<T>() + host.numel()};
+}
+
 // Takes a float64 vector as it will be when the work queued so far is done. Calling the result waits for just that
 // work.
 std::function<std::vector<double>()> read_later(const Tensor& values);

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <stdexcept>
+#include <utility>
 
 #include "base/utf8.h"
 #include "text/metric_tokenizers.h"
@@ -19,13 +19,6 @@ constexpr double kChrfBetaSquared = 4;
 
 using Units = std::vector<std::u32string_view>;  // Words, or single letters.
 
-// N-grams of one order, summed over the corpus.
-struct NgramCounts {
-  double hypothesis = 0;
-  double reference = 0;
-  double matched = 0;
-};
-
 std::vector<std::u32string> sorted_ngrams(const Units& units, size_t order) {
   std::vector<std::u32string> ngrams;
   for (size_t start = 0; start + order <= units.size(); ++start) {
@@ -36,19 +29,10 @@ std::vector<std::u32string> sorted_ngrams(const Units& units, size_t order) {
   return ngrams;
 }
 
-enum class Unmatchable : uint8_t { kCount, kSkip };  // Orders for which a reference is too short.
-
-void count_ngrams(const Units& hypothesis, const Units& reference, std::span<NgramCounts> orders, Unmatchable rule) {
-  for (size_t i = 0; i < orders.size(); ++i) {
-    const auto ours = sorted_ngrams(hypothesis, i + 1);
-    const auto theirs = sorted_ngrams(reference, i + 1);
-    if (theirs.empty() && rule == Unmatchable::kSkip) continue;
-    std::vector<std::u32string> common;
-    std::ranges::set_intersection(ours, theirs, std::back_inserter(common));
-    orders[i].hypothesis += static_cast<double>(ours.size());
-    orders[i].reference += static_cast<double>(theirs.size());
-    orders[i].matched += static_cast<double>(common.size());
-  }
+NgramCounts match_ngrams(const std::vector<std::u32string>& ours, const std::vector<std::u32string>& theirs) {
+  std::vector<std::u32string> common;
+  std::ranges::set_intersection(ours, theirs, std::back_inserter(common));
+  return {static_cast<double>(ours.size()), static_cast<double>(theirs.size()), static_cast<double>(common.size())};
 }
 
 double bleu_from(std::span<const NgramCounts> orders) {
@@ -97,36 +81,97 @@ Units chrf_words_of(std::u32string_view line) {
   return words;
 }
 
+// An n-gram may match as often as any one reference has it. The length is that of the closest, or else the shorter.
+LineCounts count_for_bleu(const std::u32string& hypothesis, const std::vector<std::u32string>& references) {
+  const Units words = utf8::split_on_space(hypothesis);
+  std::vector<Units> reference_words;
+  std::ranges::transform(references, std::back_inserter(reference_words), utf8::split_on_space);
+  LineCounts counts;
+  for (size_t order = 1; order <= kBleuOrder; ++order) {
+    std::vector<std::u32string> allowed;
+    for (const Units& reference : reference_words)
+      std::ranges::set_union(std::exchange(allowed, {}), sorted_ngrams(reference, order), std::back_inserter(allowed));
+    counts.push_back(match_ngrams(sorted_ngrams(words, order), allowed));
+  }
+  const auto distance = [&](const Units& reference) {
+    return std::pair{std::abs(std::ssize(reference) - std::ssize(words)), reference.size()};
+  };
+  counts.front().reference = static_cast<double>(std::ranges::min_element(reference_words, {}, distance)->size());
+  return counts;
+}
+
+// Against the reference that gives the best score. An order for which that is too short counts nothing.
+LineCounts count_for_chrf(const std::u32string& hypothesis, const std::vector<std::u32string>& references,
+                          size_t word_order) {
+  LineCounts best;
+  for (const std::u32string& reference : references) {
+    LineCounts counts;
+    const auto add_orders = [&](const Units& ours, const Units& theirs, size_t orders) {
+      for (size_t order = 1; order <= orders; ++order) {
+        counts.push_back(order > theirs.size()
+                             ? NgramCounts{}
+                             : match_ngrams(sorted_ngrams(ours, order), sorted_ngrams(theirs, order)));
+      }
+    };
+    add_orders(letters_of(hypothesis), letters_of(reference), kChrfCharacterOrder);
+    add_orders(chrf_words_of(hypothesis), chrf_words_of(reference), word_order);
+    if (best.empty() || chrf_from(counts) > chrf_from(best)) best = counts;
+  }
+  return best;
+}
+
 }  // namespace
 
-CorpusScore score_corpus(std::string_view scorer, std::span<const std::string> hypotheses,
-                         std::span<const std::string> references, const ScoringConfig& options) {
-  if (hypotheses.size() != references.size()) throw std::invalid_argument("each hypothesis needs one reference");
-  const bool is_bleu = scorer == "bleu";
-  const size_t word_order = scorer == "chrf++" ? kChrfPlusWordOrder : 0;
-  std::vector<NgramCounts> counts(is_bleu ? kBleuOrder : kChrfCharacterOrder + word_order);
-  const std::span orders(counts);
-  const auto prepare = [&](const std::string& line) {
-    const std::u32string text = utf8::decode(options.lowercase ? lowercase(line) : line);
-    return is_bleu ? tokenize_for_bleu(text, options.tokenize) : text;
-  };
-  for (size_t i = 0; i < hypotheses.size(); ++i) {
-    const std::u32string hypothesis = prepare(hypotheses[i]);
-    const std::u32string reference = prepare(references[i]);
-    if (is_bleu) {
-      count_ngrams(utf8::split_on_space(hypothesis), utf8::split_on_space(reference), orders, Unmatchable::kCount);
-    } else {
-      count_ngrams(letters_of(hypothesis), letters_of(reference), orders.first(kChrfCharacterOrder),
-                   Unmatchable::kSkip);
-      count_ngrams(chrf_words_of(hypothesis), chrf_words_of(reference), orders.last(word_order), Unmatchable::kSkip);
-    }
+void add_counts(const LineCounts& line, LineCounts& sum) {
+  sum.resize(line.size());
+  for (size_t order = 0; order < line.size(); ++order) {
+    sum[order].hypothesis += line[order].hypothesis;
+    sum[order].reference += line[order].reference;
+    sum[order].matched += line[order].matched;
   }
+}
+
+Metric::Metric(std::string_view name, const ScoringConfig& options)
+    : is_bleu_(name == "bleu"), word_order_(name == "chrf++" ? kChrfPlusWordOrder : 0), options_(options) {}
+
+std::vector<LineCounts> Metric::count(std::span<const std::string> hypotheses,
+                                      std::span<const Lines> references) const {
+  const auto prepare = [&](const std::string& line) {
+    const std::u32string text = utf8::decode(options_.lowercase ? lowercase(line) : line);
+    return is_bleu_ ? tokenize_for_bleu(text, options_.tokenize) : text;
+  };
+  std::vector<LineCounts> counts;
+  for (size_t line = 0; line < hypotheses.size(); ++line) {
+    std::vector<std::u32string> choices;
+    for (const Lines& translation : references) choices.push_back(prepare(translation.at(line)));
+    const std::u32string hypothesis = prepare(hypotheses[line]);
+    counts.push_back(is_bleu_ ? count_for_bleu(hypothesis, choices) : count_for_chrf(hypothesis, choices, word_order_));
+  }
+  return counts;
+}
+
+double Metric::score(const LineCounts& sum) const {
+  if (sum.empty()) return 0;
+  return is_bleu_ ? bleu_from(sum) : chrf_from(sum);
+}
+
+double Metric::score(std::span<const std::string> hypotheses, std::span<const Lines> references) const {
+  LineCounts sum;
+  for (const LineCounts& line : count(hypotheses, references)) add_counts(line, sum);
+  return score(sum);
+}
+
+std::string Metric::signature(size_t references) const {
   const std::string settings =
-      is_bleu ? fmt::format("eff:no|tok:{}|smooth:exp", kBleuTokenizerNames[static_cast<size_t>(options.tokenize)])
-              : fmt::format("eff:yes|nc:{}|nw:{}|space:no", kChrfCharacterOrder, word_order);
-  return {is_bleu ? bleu_from(orders) : chrf_from(orders),
-          fmt::format("nrefs:1|case:{}|{}|version:nmt-train-{}", options.lowercase ? "lc" : "mixed", settings,
-                      NMT_VERSION)};
+      is_bleu_ ? fmt::format("eff:no|tok:{}|smooth:exp", kBleuTokenizerNames[static_cast<size_t>(options_.tokenize)])
+               : fmt::format("eff:yes|nc:{}|nw:{}|space:no", kChrfCharacterOrder, word_order_);
+  return fmt::format("nrefs:{}|case:{}|{}|version:nmt-train-{}", references, options_.lowercase ? "lc" : "mixed",
+                     settings, NMT_VERSION);
+}
+
+std::string metric_title(const std::string& name) {
+  if (name == "bleu") return "BLEU";
+  return name.starts_with("chrf") ? "chrF" + name.substr(4) : name;
 }
 
 }  // namespace nmt

@@ -3,6 +3,8 @@
 #include <sentencepiece_processor.h>
 #include <sentencepiece_trainer.h>
 
+#include <charconv>
+#include <utility>
 #include "base/error.h"
 #include "base/log.h"
 #include "base/progress_bar.h"
@@ -91,6 +93,15 @@ std::string fingerprint(const SubwordOptions& options, const std::vector<TextCol
   return fmt::format("{:016x}\n", key);
 }
 
+uint64_t whole_option(const SubwordOptions& options, const std::string& name) {
+  const std::string& text = options.at(name);
+  uint64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size())
+    throw UserError("SentencePiece's {} is '{}', but it must be a whole number.", name, text);
+  return value;
+}
+
 std::string run_trainer(const SubwordOptions& options, const std::vector<std::string>& sample) {
   std::unordered_map<std::string, std::string> arguments(options.begin(), options.end());
   arguments.erase("input_sentence_size");
@@ -107,10 +118,23 @@ std::string run_trainer(const SubwordOptions& options, const std::vector<std::st
         "or lower data.subwords.character_coverage.",
         options.at("vocab_size"));
   }
-  throw UserError("SentencePiece refused data.subwords. Correct the option that it names: {}", reason);
+  throw UserError("SentencePiece refused its options. Correct the one that it names: {}", reason);
 }
 
 }  // namespace
+
+std::string train_subword_model(const std::vector<TextColumn>& texts, SubwordOptions options, const Path& destination) {
+  options.insert(kDefaults.begin(), kDefaults.end());
+  const auto sample =
+      sample_lines(texts, whole_option(options, "input_sentence_size"), whole_option(options, "max_sentence_length"));
+  log::info("Learning subwords from {} lines, into '{}'", format_count(std::ssize(sample)), destination.string());
+  std::string model = run_trainer(options, sample);
+  const int64_t size = Tokenizer(model, destination).vocabulary().size();
+  if (std::cmp_less(size, whole_option(options, "vocab_size")))
+    log::info("Note: the corpus fills {} subwords, so vocab_size was lowered from {}.", format_count(size),
+              options["vocab_size"]);
+  return model;
+}
 
 std::string learn_subwords(const std::vector<TextColumn>& texts, const SubwordOptions& options,
                            const Path& model_file) {
@@ -120,15 +144,7 @@ std::string learn_subwords(const std::vector<TextColumn>& texts, const SubwordOp
   const Path origin_file = model_file.string() + ".origin";
   if (exists(model_file) && exists(origin_file) && read_file(origin_file) == origin) return read_file(model_file);
 
-  const auto sample =
-      sample_lines(texts, std::stoull(complete["input_sentence_size"]), std::stoull(complete["max_sentence_length"]));
-  log::info("Learning subwords from {} lines, into '{}'", format_count(std::ssize(sample)), model_file.string());
-  std::string model = run_trainer(complete, sample);
-  const int64_t size = Tokenizer(model, model_file).vocabulary().size();
-  if (size < std::stoll(complete["vocab_size"])) {
-    log::info("Note: the corpus fills {} subwords, so data.subwords.vocab_size was lowered from {}.",
-              format_count(size), complete["vocab_size"]);
-  }
+  std::string model = train_subword_model(texts, options, model_file);
   std::filesystem::remove(origin_file);
   replace_file(model_file, model);
   replace_file(origin_file, origin);

@@ -17,8 +17,10 @@ struct TextColumn {
   std::optional<int> column;  // 0 or 1.
 };
 
-// Returns the bytes of a SentencePiece model learnt from a bounded sample of `texts`, and keeps it in `model_file`.
-// A model that is already there is reused if it came from the same options and the same files.
+// Returns the bytes of a SentencePiece model learnt from a bounded sample of `texts`. `destination` is for the log.
+std::string train_subword_model(const std::vector<TextColumn>& texts, SubwordOptions options, const Path& destination);
+
+// The same, kept in `model_file`. A model that is already there is reused if it came from the same options and files.
 std::string learn_subwords(const std::vector<TextColumn>& texts, const SubwordOptions& options, const Path& model_file);
 
 }  // namespace nmt

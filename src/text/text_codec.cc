@@ -10,6 +10,13 @@ Tokenizer prepare_subwords(const SubwordSide& side, const std::vector<TextColumn
   return {learn_subwords(texts, side.trainer_options, model_file), model_file};
 }
 
+// `subword_model` may be empty.
+Tokenizer read_tokenizer(const Path& subword_model, const Path& vocabulary_file) {
+  Vocabulary vocabulary = Vocabulary::from_file(vocabulary_file);
+  if (subword_model.empty()) return Tokenizer(std::move(vocabulary));
+  return {read_file(subword_model, kMaxVocabularyBytes), subword_model, std::move(vocabulary)};
+}
+
 // `sides` holds 0 for the source and 1 for the target.
 std::vector<TextColumn> training_text(const DataConfig& data, std::initializer_list<int> sides) {
   std::vector<TextColumn> texts;
@@ -23,6 +30,11 @@ std::vector<TextColumn> training_text(const DataConfig& data, std::initializer_l
 }
 
 std::pair<Tokenizer, Tokenizer> prepare_tokenizers(const DataConfig& data, const Path& model_dir) {
+  if (!data.source_vocabulary.empty()) {
+    const SubwordConfig subwords = data.subwords.value_or(SubwordConfig{});
+    return {read_tokenizer(subwords.source.model, data.source_vocabulary),
+            read_tokenizer(subwords.target.model, data.target_vocabulary)};
+  }
   if (data.subwords && data.subwords->shared) {
     const Tokenizer both =
         prepare_subwords(data.subwords->source, training_text(data, {0, 1}), model_dir / "sentencepiece.model");
@@ -32,21 +44,19 @@ std::pair<Tokenizer, Tokenizer> prepare_tokenizers(const DataConfig& data, const
     return {prepare_subwords(data.subwords->source, training_text(data, {0}), model_dir / "source.model"),
             prepare_subwords(data.subwords->target, training_text(data, {1}), model_dir / "target.model")};
   }
-  if (data.source_vocabulary.empty()) {
-    throw UserError(
-        "the configuration doesn't say how to split the text. For raw text, add 'subwords: {{vocab_size: 8000}}' "
-        "under data. For tokenized text, set data.source_vocabulary and data.target_vocabulary.");
-  }
-  return {Tokenizer(Vocabulary::from_file(data.source_vocabulary)),
-          Tokenizer(Vocabulary::from_file(data.target_vocabulary))};
+  throw UserError(
+      "the configuration doesn't say how to split the text. For raw text, add 'subwords: {{vocab_size: 8000}}' "
+      "under data. For tokenized text, set data.source_vocabulary and data.target_vocabulary.");
 }
 
 // A file that has since been moved or deleted contradicts nothing: the checkpoint has its own copy.
 bool contradicts(const Path& vocabulary_file, const Tokenizer& trained) {
-  return exists(vocabulary_file) && Tokenizer(Vocabulary::from_file(vocabulary_file)) != trained;
+  return exists(vocabulary_file) && Vocabulary::from_file(vocabulary_file) != trained.vocabulary();
 }
 
-bool contradicts(const SubwordSide& side, const Tokenizer& trained, const SubwordOptions& trained_options) {
+bool contradicts(const SubwordSide& side, const Tokenizer& trained, const SubwordOptions& trained_options,
+                 bool has_vocabulary) {
+  if (has_vocabulary && side.model.empty()) return !trained.subword_model().empty();
   if (trained.subword_model().empty()) return true;
   if (!side.model.empty())
     return exists(side.model) && read_file(side.model, kMaxVocabularyBytes) != trained.subword_model();
@@ -81,9 +91,13 @@ void require_same_codec(const DataConfig& data, const TextCodec& trained, const 
   };
   refuse_if(contradicts(data.source_vocabulary, trained.source), "source_vocabulary");
   refuse_if(contradicts(data.target_vocabulary, trained.target), "target_vocabulary");
-  refuse_if(data.subwords && (contradicts(data.subwords->source, trained.source, trained.source_options) ||
-                              contradicts(data.subwords->target, trained.target, trained.target_options)),
-            "subwords");
+  if (const bool has_vocabulary = !data.source_vocabulary.empty(); has_vocabulary || data.subwords) {
+    const SubwordConfig subwords = data.subwords.value_or(SubwordConfig{});
+    refuse_if(contradicts(subwords.source, trained.source, trained.source_options, has_vocabulary),
+              has_vocabulary ? "source_tokenization" : "subwords");
+    refuse_if(contradicts(subwords.target, trained.target, trained.target_options, has_vocabulary),
+              has_vocabulary ? "target_tokenization" : "subwords");
+  }
   refuse_if(data.source_sequence_controls.value_or(trained.source_controls) != trained.source_controls,
             "source_sequence_controls");
 }

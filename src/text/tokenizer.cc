@@ -13,7 +13,7 @@
 
 namespace nmt {
 
-Tokenizer::Tokenizer(std::string subword_model, const Path& origin)
+Tokenizer::Tokenizer(std::string subword_model, const Path& origin, std::optional<Vocabulary> vocabulary)
     : subword_model_(std::move(subword_model)), processor_(std::make_shared<sentencepiece::SentencePieceProcessor>()) {
   if (!processor_->LoadFromSerializedProto(subword_model_).ok()) {
     throw UserError("'{}' is not a SentencePiece model. Name the .model file, not the .vocab file.", origin.string());
@@ -22,7 +22,7 @@ Tokenizer::Tokenizer(std::string subword_model, const Path& origin)
   for (int piece = 0; piece < processor_->GetPieceSize(); ++piece) {
     if (!processor_->IsControl(piece) && !processor_->IsUnknown(piece)) pieces.push_back(processor_->IdToPiece(piece));
   }
-  vocabulary_ = Vocabulary(pieces);
+  vocabulary_ = vocabulary ? std::move(*vocabulary) : Vocabulary(pieces);
   for (int piece = 0; piece < processor_->GetPieceSize(); ++piece) {
     token_of_piece_.push_back(vocabulary_.id(processor_->IdToPiece(piece)));
   }
@@ -37,13 +37,20 @@ TokenIds Tokenizer::encode(std::string_view line) const {
     for (TokenId& id : ids) id = token_of_piece_[id];
     return ids;
   }
+  for (const std::string& word : split(line)) ids.push_back(vocabulary_.id(word));
+  return ids;
+}
+
+std::vector<std::string> Tokenizer::split(std::string_view line) const {
+  if (processor_) return processor_->EncodeAsPieces({line.data(), line.size()});
   constexpr std::string_view kSeparators = " \t\r\v\f";
+  std::vector<std::string> words;
   for (size_t start = line.find_first_not_of(kSeparators); start != std::string_view::npos;) {
     const size_t end = line.find_first_of(kSeparators, start);
-    ids.push_back(vocabulary_.id(std::string(line.substr(start, end - start))));
+    words.emplace_back(line.substr(start, end - start));
     start = line.find_first_not_of(kSeparators, end);
   }
-  return ids;
+  return words;
 }
 
 TokenIds Tokenizer::resample(std::span<const TokenId> ids, const SubwordSampling& sampling) const {

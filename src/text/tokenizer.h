@@ -22,11 +22,13 @@ class Tokenizer {
   explicit Tokenizer(Vocabulary vocabulary) : vocabulary_(std::move(vocabulary)) {}
 
   // For raw text, from the bytes of a SentencePiece model. `origin` names it in errors.
-  Tokenizer(std::string subword_model, const Path& origin);
+  // Without a vocabulary, the tokens are the model's pieces.
+  Tokenizer(std::string subword_model, const Path& origin, std::optional<Vocabulary> vocabulary = std::nullopt);
 
   // A line of nothing but white space gives no tokens.
   TokenIds encode(std::string_view line) const;
 
+  std::vector<std::string> split(std::string_view line) const;
   // Another split of the same text, drawn at random; see with_sampling_seed(). For subwords only.
   TokenIds resample(std::span<const TokenId> ids, const SubwordSampling& sampling) const;
 

@@ -35,12 +35,11 @@ void announce_plan(const Config& config, const Learner& learner, const BatchPlan
             format_count(updates_per_epoch));
 }
 
-void announce_samples(const ValidationSet& set, const std::vector<std::string>& predictions) {
-  constexpr size_t kSamples = 3;
-  for (size_t i = 0; i < std::min(kSamples, predictions.size()); ++i) {
-    log::info("  source:      {}", set.sources[i]);
-    log::info("  translation: {}", predictions[i]);
-    log::info("  reference:   {}", set.references[i]);
+void announce_samples(std::span<const SampleTranslation> samples) {
+  for (const auto& [source, translation, reference] : samples.first(std::min<size_t>(3, samples.size()))) {
+    log::info("  source:      {}", source);
+    log::info("  translation: {}", translation);
+    log::info("  reference:   {}", reference);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "report/run_report.h"
 #include "train/evaluator.h"
 #include "train/learner.h"
 
@@ -9,6 +10,6 @@ namespace nmt {
 void announce_model(const Learner& learner);
 void announce_plan(const Config& config, const Learner& learner, const BatchPlan& plan, BatchLimit update,
                    int64_t updates_per_epoch);
-void announce_samples(const ValidationSet& set, const std::vector<std::string>& predictions);
+void announce_samples(std::span<const SampleTranslation> samples);
 
 }  // namespace nmt

@@ -27,7 +27,8 @@ std::string run_autotune(const Config& config, const RunOptions& options) {
   learner.model().parameters().initialize(options.seed.value_or(kDefaultSeed));
   announce_model(learner);
   BatchPlan plan;
-  return planner.search(plan, (inputs.model.checkpoint ? inputs.model.checkpoint->step : 0) + 1).to_json();
+  const auto& checkpoint = inputs.model.checkpoint;
+  return planner.search(plan, (checkpoint && inputs.start != Start::kFineTune ? checkpoint->step : 0) + 1).to_json();
 }
 
 std::string run_autotune_prediction(const Config& config, const RunOptions& options, std::optional<int64_t> memory) {

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "formats/codec_files.h"
 #include "formats/safetensors.h"
+#include "formats/saved_model.h"
 
 namespace nmt {
 namespace {
@@ -44,8 +45,8 @@ void write_tensors(const Path& path, const NamedTensors& tensors) {
   writer.finish();
 }
 
-void read_tensors(const Path& path, const NamedTensors& tensors) {
-  SafetensorsReader reader(path);
+template <typename Reader>
+void read_tensors(Reader reader, const NamedTensors& tensors) {
   for (const auto& [name, tensor] : tensors) {
     const ArrayInfo array{name, tensor.sizes().vec()};
     write_from_host(tensor, [&](std::span<float> values) { reader.read(array, values); });
@@ -69,25 +70,24 @@ void save_checkpoint(const Path& model_dir, const Learner& learner, const TextCo
 }
 
 void load_weights(const Checkpoint& checkpoint, const Parameters& parameters) {
-  read_tensors(checkpoint.folder / kWeightsFile, weights_of(parameters));
+  read_tensors(SafetensorsReader(checkpoint.folder / kWeightsFile), weights_of(parameters));
   parameters.refresh_factors();
 }
 
-void load_weights_to_translate(const Checkpoint& checkpoint, const Parameters& parameters) {
-  read_tensors(checkpoint.folder / (exists(checkpoint.folder / kAverageFile) ? kAverageFile : kWeightsFile),
-               weights_of(parameters));
+void load_weights_to_translate(std::span<const Checkpoint> checkpoints, const Parameters& parameters) {
+  read_tensors(SavedWeights(checkpoints), weights_of(parameters));
   parameters.refresh_factors();
 }
 
 void load_optimizer(const Checkpoint& checkpoint, const TrainState& state, Learner& learner) {
   if (learner.average() != nullptr && exists(checkpoint.folder / kAverageFile))
-    read_tensors(checkpoint.folder / kAverageFile, average_of(learner));
+    read_tensors(SafetensorsReader(checkpoint.folder / kAverageFile), average_of(learner));
   if (state.optimizer != learner.optimizer().name()) {
     log::warning("this run was trained with {}, so {} starts without its moments.", state.optimizer,
                  learner.optimizer().name());
     return;
   }
-  read_tensors(checkpoint.folder / kOptimizerFile, moments_of(learner, state.optimizer_steps));
+  read_tensors(SafetensorsReader(checkpoint.folder / kOptimizerFile), moments_of(learner, state.optimizer_steps));
   for (auto& [group, moments] : learner.optimizer().state()) {
     if (state.optimizer_steps.contains(group)) moments.steps = state.optimizer_steps.at(group);
   }

@@ -10,8 +10,8 @@ void save_checkpoint(const Path& model_dir, const Learner& learner, const TextCo
 
 void load_weights(const Checkpoint& checkpoint, const Parameters& parameters);
 
-// The moving average, if the checkpoint has one.
-void load_weights_to_translate(const Checkpoint& checkpoint, const Parameters& parameters);
+// See SavedWeights.
+void load_weights_to_translate(std::span<const Checkpoint> checkpoints, const Parameters& parameters);
 
 // Groups that were frozen when it was saved keep their fresh state, as does a moving average that it lacks.
 void load_optimizer(const Checkpoint& checkpoint, const TrainState& state, Learner& learner);

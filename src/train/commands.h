@@ -19,7 +19,10 @@ int run_train(const Config& config, const RunOptions& options, bool with_eval, c
 // These three return their event, as a line of JSON.
 std::string run_autotune(const Config& config, const RunOptions& options);
 std::string run_autotune_prediction(const Config& config, const RunOptions& options, std::optional<int64_t> memory);
-std::string run_eval(const Config& config, const RunOptions& options);
+std::string run_eval(const Config& config, const RunOptions& options, const std::string& set_name = "");
+
+// A table of every checkpoint, and of their average.
+std::string run_eval_of_all(const Config& config, const RunOptions& options, const std::string& set_name);
 
 struct Diagnosis {
   std::string text;
@@ -29,7 +32,8 @@ struct Diagnosis {
 Diagnosis run_doctor(const RunOptions& options);
 
 // "-" is standard input or output.
-void run_infer(const Config& config, const RunOptions& options, const Path& features_file,
-               const Path& predictions_file);
+void run_infer(const Config& config, const RunOptions& options, const Path& features_file, const Path& predictions_file,
+               bool log_time = false);
+void run_score(const Config& config, const RunOptions& options, const ParallelFiles& files, const Path& output_file);
 
 }  // namespace nmt

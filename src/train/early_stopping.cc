@@ -14,6 +14,7 @@ double merit(const EvalRecord& record, const std::string& metric) {
 
 std::string deciding_metric(const EvalConfig& eval) {
   if (eval.early_stopping) return eval.early_stopping->metric;
+  if (eval.export_on_best) return *eval.export_on_best;
   return eval.scorers.empty() ? "loss" : eval.scorers.front();
 }
 

@@ -7,7 +7,7 @@
 // What the history of evaluations says.
 namespace nmt {
 
-// The metric of early stopping, or else the first scorer, or else the loss.
+// The metric of early stopping, or else that of export_on_best, or else the first scorer, or else the loss.
 std::string deciding_metric(const EvalConfig& eval);
 
 // The earliest of the best; null if none has that metric.

@@ -17,12 +17,18 @@ namespace {
 
 constexpr double kHighestExponent = 700;  // Keeps the perplexity finite, since JSON has no infinity.
 
-std::string display_name(const std::string& scorer) { return scorer == "bleu" ? "BLEU" : "chrF" + scorer.substr(4); }
+std::vector<Lines> references_of(const ValidationSet& set) {
+  std::vector<Lines> all = set.more_references;
+  all.insert(all.begin(), set.references);
+  return all;
+}
 
 }  // namespace
 
 Evaluator::Evaluator(const Config& config, const Transformer& model, const TextCodec& codec, const ValidationSet& set)
-    : config_(config), model_(model), codec_(codec), set_(set) {
+    : config_(config), model_(model), codec_(codec), set_(set), references_(references_of(set)) {
+  if (std::ranges::count(config.eval.scorers, "bleu") > 0)
+    references_.warn_if_unspaced(config.eval.scoring.tokenize, "eval.tokenize");
   for (size_t line = 0; line < set.sources.size(); ++line) {
     if (set.is_blank(line)) continue;
     TokenIds source = codec.encode_source(set.sources[line]);
@@ -39,7 +45,7 @@ void Evaluator::check_memory() const {
   decoding.minimum_decoding_length = decoding.maximum_decoding_length;
   if (fits_in_memory([&] {
         model_.negative_log_likelihood(batch);
-        if (needs_predictions()) decode_batch(model_, batch.source, decoding, 1);
+        if (needs_predictions()) decode_batch(model_, batch.source, decoding, 1, {0});
       })) {
     return;
   }
@@ -76,29 +82,39 @@ void Evaluator::save_predictions(int64_t step, const std::vector<std::string>& p
   const Path folder = config_.model_dir / "eval";
   try {
     make_directories(folder);
-    replace_file(folder / fmt::format("predictions.txt.{}", step), fmt::format("{}\n", fmt::join(predictions, "\n")));
+    const std::string name = set_.name == ValidationSet().name ? "txt" : set_.name;
+    replace_file(folder / fmt::format("predictions.{}.{}", name, step),
+                 fmt::format("{}\n", fmt::join(predictions, "\n")));
   } catch (const std::runtime_error& error) {
     log::warning("the predictions were not saved: {}", error.what());
   }
 }
 
-Evaluation Evaluator::evaluate(int64_t step, const SplitListener& on_split) const {
-  const Stopwatch stopwatch;
+Evaluation Evaluator::score(int64_t step, const SplitListener& on_split) const {
   const double loss = mean_loss(on_split);
   const double perplexity = std::exp(std::min(loss, kHighestExponent));
   Evaluation result{
       .record = {step, {{"loss", loss}, {"perplexity", perplexity}}},
-      .event = {"eval", {{"step", step}, {"set", "validation"}, {"loss", loss}, {"perplexity", perplexity}}}};
-  std::string summary = fmt::format("loss {:.3f}, perplexity {:.2f}", loss, perplexity);
+      .event = {"eval", {{"step", step}, {"set", set_.name}, {"loss", loss}, {"perplexity", perplexity}}}};
   if (needs_predictions()) result.predictions = predict(on_split);
-  if (config_.eval.save_eval_predictions) save_predictions(step, result.predictions);
+  const Lines hypotheses = references_.comparable(result.predictions);
   for (const std::string& scorer : config_.eval.scorers) {
-    const auto [score, signature] = score_corpus(scorer, result.predictions, set_.references, config_.eval.scoring);
-    result.record.metrics[scorer] = score;
-    result.event.fields.emplace_back(scorer, score);
-    result.event.fields.emplace_back(scorer + "_signature", signature);
-    summary += fmt::format(", {} {:.2f}", display_name(scorer), score);
+    const Metric metric(scorer, config_.eval.scoring);
+    result.event.fields.emplace_back(scorer,
+                                     result.record.metrics[scorer] = metric.score(hypotheses, references_.all()));
+    result.event.fields.emplace_back(scorer + "_signature", metric.signature(references_.all().size()));
   }
+  return result;
+}
+
+Evaluation Evaluator::evaluate(int64_t step, const SplitListener& on_split) const {
+  const Stopwatch stopwatch;
+  Evaluation result = score(step, on_split);
+  if (config_.eval.save_eval_predictions) save_predictions(step, result.predictions);
+  const auto& metrics = result.record.metrics;
+  std::string summary = fmt::format("loss {:.3f}, perplexity {:.2f}", metrics.at("loss"), metrics.at("perplexity"));
+  for (const std::string& scorer : config_.eval.scorers)
+    summary += fmt::format(", {} {:.2f}", metric_title(scorer), metrics.at(scorer));
   log::info("Evaluation at step {}: {} ({})", step, summary, format_seconds(stopwatch.seconds()));
   return result;
 }

@@ -4,6 +4,7 @@
 #include "decode/translator.h"
 #include "formats/metrics_log.h"
 #include "formats/train_state.h"
+#include "text/references.h"
 
 namespace nmt {
 
@@ -21,6 +22,7 @@ class Evaluator {
   // Tries the longest line at the longest output, so that a set that can't fit is refused before training.
   void check_memory() const;
 
+  Evaluation score(int64_t step, const SplitListener& on_split) const;
   // Also logs the scores, and saves the predictions if the configuration asks for that.
   Evaluation evaluate(int64_t step, const SplitListener& on_split) const;
 
@@ -34,6 +36,7 @@ class Evaluator {
   const Transformer& model_;
   const TextCodec& codec_;
   const ValidationSet& set_;
+  References references_;
   Batch pairs_;  // Numbered by line.
 };
 

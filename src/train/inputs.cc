@@ -1,9 +1,15 @@
 #include "train/inputs.h"
 
 #include "base/error.h"
+#include "base/log.h"
+#include "base/random.h"
+#include "base/shell_quote.h"
 #include "data/cache_builder.h"
 #include "data/training_files.h"
 #include "formats/codec_files.h"
+#include "formats/exports.h"
+#include "formats/saved_model.h"
+#include "formats/train_state.h"
 
 namespace nmt {
 namespace {
@@ -14,9 +20,16 @@ const Path& require_model_dir(const Config& config) {
   return config.model_dir;
 }
 
+void settle_sharing(ModelDescription& model) {
+  if (model.config.share_embeddings != EmbeddingSharing::kAuto) return;
+  const bool is_one_vocabulary = model.codec.source.vocabulary() == model.codec.target.vocabulary();
+  model.config.share_embeddings = is_one_vocabulary ? EmbeddingSharing::kAll : EmbeddingSharing::kTarget;
+}
+
 ModelDescription describe_checkpoint(const Config& config, const Checkpoint& checkpoint) {
-  const ModelConfig trained = model_from_yaml(read_file(checkpoint.folder / kModelConfigFile, kMaxYamlBytes));
+  const ModelConfig trained = read_model_config(checkpoint);
   ModelDescription model{checkpoint, config.model(trained), read_codec(checkpoint.folder)};
+  settle_sharing(model);
   require_same_shape(model.config, trained, checkpoint.folder.string());
   require_same_codec(config.data, model.codec, checkpoint.folder);
   return model;
@@ -24,6 +37,7 @@ ModelDescription describe_checkpoint(const Config& config, const Checkpoint& che
 
 ModelDescription describe_new_model(const Config& config) {
   ModelDescription model{std::nullopt, config.model(), prepare_codec(config.data, config.model_dir)};
+  settle_sharing(model);
   if (model.config.shares_input_embeddings() && model.codec.source.vocabulary() != model.codec.target.vocabulary()) {
     throw UserError(
         "model.share_embeddings needs one vocabulary for both languages, but the two differ. Use shared subwords or "
@@ -41,29 +55,72 @@ std::unique_ptr<File> lock_model_dir(const Path& model_dir) {
   return lock;
 }
 
+std::string origin_of(const Path& checkpoint_path) {
+  return checkpoint_path.empty()
+             ? ""
+             : fmt::format("{:016x}", hash_bytes(weakly_canonical(absolute(checkpoint_path) / "").string()));
+}
+
+void require_resumable(const Checkpoint& checkpoint) {
+  if (checkpoint.can_resume) return;
+  throw UserError(
+      "'{}' holds only weights, so its run can't go on. To train from them, choose a new model_dir and give "
+      "--checkpoint_path {} (without --continue_from_checkpoint).",
+      checkpoint.folder.string(), shell_quote(checkpoint.folder.string()));
+}
+
+// The command that started a run from --checkpoint_path also resumes it.
+void require_same_origin(const Checkpoint& latest, const Config& config, const RunOptions& options) {
+  const Path& path = options.checkpoint_path;
+  if (path.empty() || state_from_json_text(latest.training_state, latest.folder).origin == origin_of(path)) return;
+  if (options.continue_from_checkpoint && (is_same_file(path, latest.folder) || is_same_file(path, config.model_dir)))
+    return;
+  throw UserError(
+      "'{}' holds a run that didn't start from --checkpoint_path '{}'. Choose a new model_dir to train from that "
+      "checkpoint, or leave out --checkpoint_path to resume this run.",
+      config.model_dir.string(), path.string());
+}
+
+std::optional<Checkpoint> starting_checkpoint(const RunOptions& options) {
+  if (options.checkpoint_path.empty()) return std::nullopt;
+  if (!options.continue_from_checkpoint) return open_checkpoint(options.checkpoint_path);
+  Checkpoint checkpoint = open_checkpoint(options.checkpoint_path, CheckpointUse::kTrain);
+  require_resumable(checkpoint);
+  return checkpoint;
+}
+
 }  // namespace
 
+const Path& trained_model_path(const Config& config, const RunOptions& options) {
+  return options.checkpoint_path.empty() ? require_model_dir(config) : options.checkpoint_path;
+}
+
 ModelDescription describe_trained_model(const Config& config, const RunOptions& options) {
-  return describe_checkpoint(
-      config, open_checkpoint(options.checkpoint_path.empty() ? require_model_dir(config) : options.checkpoint_path));
+  return describe_checkpoint(config, open_checkpoint(trained_model_path(config, options)));
 }
 
 TrainingInputs prepare_training(const Config& config, const RunOptions& options, int threads) {
-  if (!options.checkpoint_path.empty()) {
-    throw UserError(
-        "training from --checkpoint_path is not supported by this version of nmt-train. To go on with a run, give its "
-        "model_dir.");
-  }
   refuse_foreign_checkpoints(require_model_dir(config));
   // A first start checks the files before it creates anything. A later one needn't read them at all.
   std::optional<int64_t> lines;
-  if (checkpoint_steps(config.model_dir).empty()) lines = check_training_files(config.data);
+  std::optional<Checkpoint> checkpoint;
+  if (checkpoint_steps(config.model_dir).empty()) {
+    checkpoint = starting_checkpoint(options);
+    lines = check_training_files(config.data);
+  }
+  Start start = !checkpoint ? Start::kFresh : options.continue_from_checkpoint ? Start::kContinue : Start::kFineTune;
   auto lock = lock_model_dir(config.model_dir);
-  const auto checkpoint = latest_checkpoint(config.model_dir, CheckpointUse::kTrain);
+  if (const auto latest = latest_checkpoint(config.model_dir, CheckpointUse::kTrain)) {
+    require_resumable(*latest);
+    require_same_origin(*latest, config, options);
+    checkpoint = latest;
+    start = Start::kResume;
+  }
   ModelDescription model = checkpoint ? describe_checkpoint(config, *checkpoint) : describe_new_model(config);
+  if (config.eval.export_on_best) check_export(config.eval.export_format, config.data, model.codec);
   Corpus corpus(prepare_cache(config, model.codec, threads, lines), config, model.codec);
   report_corpus(corpus.summary(), config.data, model.codec);
-  return {std::move(lock), std::move(model), std::move(corpus)};
+  return {std::move(lock), std::move(model), std::move(corpus), start, origin_of(options.checkpoint_path)};
 }
 
 }  // namespace nmt

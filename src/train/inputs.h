@@ -17,13 +17,26 @@ struct ModelDescription {
   TextCodec codec;
 };
 
-// For `eval` and `infer`: from --checkpoint_path, or the latest checkpoint.
+// --checkpoint_path, or else model_dir.
+const Path& trained_model_path(const Config& config, const RunOptions& options);
+
+// Of the checkpoint that that path names, or of its latest.
 ModelDescription describe_trained_model(const Config& config, const RunOptions& options);
+
+// What a start makes of `ModelDescription::checkpoint`.
+enum class Start : uint8_t {
+  kFresh,     // There is none.
+  kResume,    // It is model_dir's latest.
+  kFineTune,  // Only its weights are taken.
+  kContinue,  // It is resumed, into another model_dir.
+};
 
 struct TrainingInputs {
   std::unique_ptr<File> lock;  // Keeps a second trainer out of model_dir.
   ModelDescription model;
   Corpus corpus;
+  Start start = Start::kFresh;
+  std::string origin;  // See TrainState.
 };
 
 TrainingInputs prepare_training(const Config& config, const RunOptions& options, int threads);

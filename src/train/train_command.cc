@@ -22,6 +22,10 @@ void check_recipe(const Config& config, bool with_eval) {
     log::info(
         "Note: effective_batch_size is null, so the size of an update, and with it the result, depends on the memory.");
   if (config.eval.early_stopping && !with_eval) log::warning("eval.early_stopping has no effect without --with_eval.");
+  if (config.eval.export_on_best && !with_eval) log::warning("eval.export_on_best has no effect without --with_eval.");
+  if (train.average_last_checkpoints > train.keep_checkpoint_max)
+    log::info("Note: train.average_last_checkpoints is cut to the {} that train.keep_checkpoint_max keeps.",
+              train.keep_checkpoint_max);
   if (!has_end && !(config.eval.early_stopping && with_eval))
     log::info("Note: no limit is set, so training goes on until you press Ctrl+C, which saves it.");
 }

@@ -31,6 +31,8 @@ int Trainer::run() {
         "Nothing to train: at step {}, this run has already ended: {}. Change that setting to go on, or choose a new "
         "model_dir.",
         state_.step, *reason);
+    export_if_best(config_, state_);
+    average_at_end(config_, state_);
     return 0;
   }
   start();
@@ -75,9 +77,9 @@ void Trainer::train() {
 
 void Trainer::restore_state(const RunOptions& options) {
   const int64_t pairs = inputs_.corpus.size();
-  if (const auto& checkpoint = inputs_.model.checkpoint) {
+  if (const auto& checkpoint = inputs_.model.checkpoint; checkpoint && inputs_.start != Start::kFineTune) {
     state_ = state_from_json_text(checkpoint->training_state, checkpoint->folder);
-    saved_step_ = state_.step;
+    if (inputs_.start == Start::kResume) saved_step_ = state_.step;
     if (state_.overflows_in_a_row == 0) trusted_step_ = state_.step;
     earlier_seconds_ = state_.seconds;
     if (state_.corpus_pairs != pairs) {
@@ -91,6 +93,8 @@ void Trainer::restore_state(const RunOptions& options) {
   }
   state_.seed = options.seed.value_or(state_.seed);
   state_.corpus_pairs = pairs;
+  if (inputs_.start != Start::kResume) state_.origin = inputs_.origin;
+  if (inputs_.start == Start::kFineTune) state_.evaluation_due = true;
   if (validation_ == nullptr) {
     state_.evaluation_due = false;
     return;
@@ -104,8 +108,26 @@ void Trainer::restore_state(const RunOptions& options) {
   }
 }
 
-void Trainer::start() {
+void Trainer::load_tensors() {
   const auto& checkpoint = inputs_.model.checkpoint;
+  Parameters& parameters = learner_.model().parameters();
+  const bool resumes = checkpoint && inputs_.start != Start::kFineTune;
+  if (resumes) {
+    log::info("Resuming:    '{}', step {}, epoch {:.2f}", checkpoint->folder.string(), state_.step, state_.epochs());
+    load_weights(*checkpoint, parameters);
+    set_aside_checkpoints_after(config_.model_dir, state_.step);
+  } else if (checkpoint) {
+    log::info("Starting:    from the weights of '{}', with a fresh optimizer and schedule",
+              checkpoint->folder.string());
+    load_weights_to_translate({&*checkpoint, 1}, parameters);
+  } else {
+    parameters.initialize(state_.seed);
+  }
+  if (const MovingAverage* average = learner_.average()) average->restart();
+  if (resumes) load_optimizer(*checkpoint, state_, learner_);
+}
+
+void Trainer::start() {
   observer_(state_.step + 1, "search");
   if (validation_ != nullptr)
     evaluator_ = std::make_unique<Evaluator>(config_, learner_.model(), inputs_.model.codec, *validation_);
@@ -113,15 +135,7 @@ void Trainer::start() {
     if (evaluator_) evaluator_->check_memory();
   });
   announce_model(learner_);
-  if (checkpoint) {
-    log::info("Resuming:    '{}', step {}, epoch {:.2f}", checkpoint->folder.string(), state_.step, state_.epochs());
-    load_weights(*checkpoint, learner_.model().parameters());
-    set_aside_checkpoints_after(config_.model_dir, state_.step);
-  } else {
-    learner_.model().parameters().initialize(state_.seed);
-  }
-  if (const MovingAverage* average = learner_.average()) average->restart();
-  if (checkpoint) load_optimizer(*checkpoint, state_, learner_);
+  load_tensors();
   std::set<std::string> redone;
   if (state_.evaluation_due) redone.insert("eval");
   if (state_.unreported.updates > 0) redone.insert("train");
@@ -130,6 +144,8 @@ void Trainer::start() {
   replace_file(config_.model_dir / "config.yml", config_to_yaml(config_, inputs_.model.config));
   learner_.device().memory().release_cache();
   progress_ = std::make_unique<Progress>(config_.train, now());
+  publisher_ = std::make_unique<Publisher>(config_, state_, validation_ != nullptr);
+  if (saved_step_) export_if_best(config_, state_);
 }
 
 void Trainer::settle_plan() {
@@ -212,10 +228,12 @@ void Trainer::report() {
                    {"batch_size", state_.plan.sizer.size},
                    {"micro_batches", interval.micro_batches},
                    {"peak_bytes", interval.peak_bytes},
+                   {"limit_bytes", learner_.device().memory().limit()},
                    {"allocator_retries", interval.allocator_retries},
                    {"skipped_updates", interval.skipped_updates},
                    {"loss_scale", learner_.model().parameters().type() == at::kHalf ? state_.loss_scaler.scale : 1}}});
   progress_->show_summary(now(), interval);
+  publisher_->add_interval(state_, interval);
 }
 
 void Trainer::save() {
@@ -252,13 +270,15 @@ Evaluation Trainer::score_weights() {
 
 void Trainer::evaluate() {
   observer_(state_.step, "evaluation");
-  Evaluation evaluation = score_weights();
+  const Evaluation evaluation = score_weights();
   learner_.device().memory().release_cache();
   metrics_.write(evaluation.event);
-  latest_predictions_ = std::move(evaluation.predictions);
+  publisher_->add_evaluation(*validation_, evaluation);
   state_.evaluations.push_back(evaluation.record);
   state_.evaluation_due = false;
   save();
+  export_if_best(config_, state_);
+  publisher_->refresh_report(state_);
 }
 
 void Trainer::finish(const std::string& reason) {
@@ -271,7 +291,9 @@ void Trainer::finish(const std::string& reason) {
   state_.evaluation_due = state_.evaluation_due || evaluate_now;
   save();
   if (evaluate_now) evaluate();
-  if (validation_ != nullptr) announce_samples(*validation_, latest_predictions_);
+  publisher_->refresh_report(state_);
+  if (StopSignal::received() == 0) average_at_end(config_, state_);
+  announce_samples(publisher_->samples());
   log::info("Stopped at step {} after {}: {}. Saved '{}'.", state_.step, format_seconds(now().seconds), reason,
             checkpoint_folder(config_.model_dir, state_.step).string());
   const std::string metric = deciding_metric(config_.eval);

@@ -5,11 +5,12 @@
 #include "train/batch_planner.h"
 #include "train/evaluator.h"
 #include "train/progress.h"
+#include "train/publisher.h"
 #include "train/updater.h"
 
 namespace nmt {
 
-// The training loop, from a fresh model or from the latest checkpoint.
+// The training loop, from a fresh model or from a checkpoint.
 class Trainer {
  public:
   // `validation` is null for a run without evaluation. `since_start` counts towards `max_time`.
@@ -25,6 +26,7 @@ class Trainer {
  private:
   void restore_state(const RunOptions& options);
   void start();
+  void load_tensors();
   void train();
   void finish(const std::string& reason);
 
@@ -50,7 +52,6 @@ class Trainer {
   int64_t trusted_step_ =
       0;  // Overflows don't blame the checkpoint that this start found: its settings may be at fault.
   std::optional<int64_t> saved_step_;
-  std::vector<std::string> latest_predictions_;
   MetricsLog metrics_;
   Learner learner_;
   BatchPlanner planner_;
@@ -58,6 +59,7 @@ class Trainer {
   std::unique_ptr<Evaluator> evaluator_;
   std::unique_ptr<Schedule> schedule_;
   std::unique_ptr<Progress> progress_;
+  std::unique_ptr<Publisher> publisher_;
 };
 
 }  // namespace nmt

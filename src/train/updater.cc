@@ -32,6 +32,7 @@ std::optional<Updater::Failure> Updater::accumulate(const Batch& batch, std::spa
     ++totals.micro_batches;
     totals.pairs += micro_batch.size();
     totals.target_tokens += std::ssize(micro_batch.labels);
+    totals.source_tokens += std::ssize(micro_batch.source.ids);
     for (const int64_t pair : micro_batch.pair_numbers)
       totals.pairs_checksum += static_cast<uint32_t>(derive_key(step, pair));
   }

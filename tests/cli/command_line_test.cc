@@ -37,7 +37,7 @@ TEST(CommandLine, MistakesGetARemedy) {
   EXPECT_THAT(why_refused({"train", "extra"}), HasSubstr("'extra' belongs to no option"));
   EXPECT_THAT(why_refused({"infer"}), HasSubstr("--features_file"));
   EXPECT_THAT(why_refused({"autotune", "--memory", "11GiB"}), HasSubstr("--predict"));
-  EXPECT_THAT(why_refused({"export"}), HasSubstr("not supported"));
+  EXPECT_THAT(why_refused({"export"}), HasSubstr("--output_dir"));
   EXPECT_THAT(why_refused({"train", "--seed", "x"}), HasSubstr("--seed"));
 }
 

@@ -57,14 +57,52 @@ TEST(Config, MisspeltKeysGetTheNearestName) {
               HasSubstr("train.stages[0].freeze_layers"));
 }
 
-TEST(Config, UnbuiltFeaturesAreRefused) {
-  EXPECT_THAT(why_refused("train: {average_last_checkpoints: 8}"), HasSubstr("not supported"));
-  EXPECT_THAT(why_refused("train: {train_steps: 5}"), HasSubstr("train.max_step"));
-  EXPECT_THAT(why_refused("params: {decay_params: {warmup_steps: 5}}"), HasSubstr("params.decay_params.warmup_steps"));
+TEST(Config, OurKeyBeatsAForeignOneAndEitherBeatsAutoConfig) {
+  testing::internal::CaptureStderr();
+  const Config config =
+      load("train: {train_steps: 5, max_step: 6, warmup_steps: 7, valid_steps: 8, seed: 9}\neval:\n", true);
+  EXPECT_THAT(testing::internal::GetCapturedStderr(),
+              AllOf(HasSubstr("train.train_steps is overridden by train.max_step"),
+                    HasSubstr("train.valid_steps is read as eval.steps")));
+  EXPECT_EQ(config.train.max_step, 6);
+  EXPECT_EQ(config.params.schedule.warmup.amount, 7);
+  EXPECT_EQ(config.eval.interval.amount, 8);
+  EXPECT_EQ(config.seed, 9);
+  EXPECT_EQ(load_config({.assignments = {"train.seed=9"}, .seed = 3}).seed, 3);
+  EXPECT_EQ(load("train: {warmup_steps: 7}").params.schedule.decay_type, DecayType::kConstant);
+}
+
+TEST(Config, DataDirGoesBeforeThePathsThatItHas) {
+  const Scratch scratch;
+  const Path tokenization =
+      scratch.write("tok.yml", "{type: SentencePieceTokenizer, params: {model: m, nbest_size: 8}}");
+  const Config config =
+      load_config({.assignments = {"data={train_features_file: [tok.yml, absent], source_tokenization: tok.yml}",
+                                   "data.target_tokenization={mode: none, sp_model_path: tok.yml}"},
+                   .model_dir = "run",
+                   .run_dir = "runs",
+                   .data_dir = scratch.path()});
+  EXPECT_EQ(config.model_dir, "runs/run");
+  EXPECT_EQ(config.data.train_files.at(0).source, tokenization);
+  EXPECT_EQ(config.data.train_files.at(1).source, "absent");
+  const SubwordConfig subwords = config.data.subwords.value_or(SubwordConfig{});
+  EXPECT_EQ(subwords.source.sampling.value_or(SubwordSampling{}).nbest_size, 8);
+  EXPECT_EQ(subwords.target.model, tokenization);
+}
+
+TEST(Config, AnotherTokenizerGetsACommandInWhichPathsStayText) {
+  EXPECT_THAT(
+      why_refused(
+          "data: {train_features_file: \"it's $(x)\", source_tokenization: {mode: aggressive, joiner_annotate: true}}"),
+      HasSubstr(
+          R"(< 'it'\''s $(x)' | onmt-tokenize-text --tokenizer_config '{"joiner_annotate":true,"mode":"aggressive"}')"));
 }
 
 TEST(Config, BadValuesNameTheKey) {
   const std::map<std::string, std::string> cases = {
+      {"params: {decay_params: {warmup_steps: 5}}", "params.decay_params.warmup_steps"},
+      {"params: {sampling_topk: 5, beam_width: 4}", "params.beam_width"},
+      {"eval: {export_on_best: chrf}", "eval.scorers"},
       {"train: {batch_size: -1}", "train.batch_size"},
       {"train: {max_step: 25.000}", "train.max_step"},
       {"train: {max_step: [1]}", "train.max_step"},

@@ -4,6 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from safetensors.numpy import load_file
 
 REPO = Path(__file__).resolve().parents[2]
 BINARY = REPO / "build/bin/nmt-train"
@@ -29,6 +30,10 @@ def events(model_dir, kind):
 
 def lines_of(path):
     return Path(path).read_bytes().decode().split("\n")[:-1]
+
+
+def weights_of(checkpoint, name="model"):
+    return load_file(checkpoint / f"{name}.safetensors")
 
 
 @pytest.fixture(scope="session")

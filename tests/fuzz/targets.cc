@@ -17,7 +17,7 @@
 #include "formats/safetensors.h"
 #include "formats/train_state.h"
 #include "support/saved_as.h"
-#include "text/metrics.h"
+#include "text/references.h"
 
 namespace nmt::fuzz {
 namespace {
@@ -63,7 +63,9 @@ void run_text(const std::string& bytes, const Path& folder) {
   const ScoringConfig scoring{static_cast<BleuTokenizer>(bytes.size() % kBleuTokenizerNames.size()),
                               bytes.size() % 2 == 0};
   const std::vector<std::string> lines = {sides[0].substr(0, 60)};
-  for (const std::string& scorer : kScorerNames) score_corpus(scorer, lines, lines, scoring);
+  const References references({lines, lines});
+  for (const std::string& scorer : kScorerNames)
+    Metric(scorer, scoring).score(references.comparable(lines), references.all());
 }
 
 std::vector<std::string> text_examples(const Path& /*folder*/) {

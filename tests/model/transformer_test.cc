@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <numeric>
 #include "budget/split.h"
 #include "model/incremental_decoder.h"
 #include "runtime/arena.h"
@@ -11,8 +12,9 @@ namespace {
 
 const TrainingOptions kWithDropout{.dropout_key = 5, .loss = {0.1, 0.01}};
 
-ModelConfig variant(bool pre_norm, EmbeddingSharing sharing, FfnActivation activation) {
+ModelConfig variant(bool pre_norm, EmbeddingSharing sharing, FfnActivation activation, int64_t farthest = 0) {
   ModelConfig config = test_model_config();
+  config.maximum_relative_position = farthest;
   config.pre_norm = pre_norm;
   config.share_embeddings = sharing;
   config.ffn_activation = activation;
@@ -24,6 +26,7 @@ class Variants : public testing::TestWithParam<ModelConfig> {};
 INSTANTIATE_TEST_SUITE_P(Transformer, Variants,
                          testing::Values(variant(true, EmbeddingSharing::kAll, FfnActivation::kRelu),
                                          variant(false, EmbeddingSharing::kNone, FfnActivation::kRelu),
+                                         variant(true, EmbeddingSharing::kNone, FfnActivation::kRelu, 3),
                                          variant(true, EmbeddingSharing::kSourceTargetInput, FfnActivation::kGelu),
                                          variant(false, EmbeddingSharing::kTarget, FfnActivation::kSwish)));
 
@@ -37,6 +40,8 @@ TEST_P(Variants, MatchesAPlainPaddedModel) {
     expected.backward();
     EXPECT_NEAR(backpropagate(*model, batch, {.loss = {0.1, 1}}) / expected.item<double>(), 1, 1e-5);
     EXPECT_NEAR(model->negative_log_likelihood(batch) / reference.summed_loss(batch, 0).item<double>(), 1, 1e-5);
+    const std::vector<float> losses = model->token_losses(batch);
+    EXPECT_NEAR(std::accumulate(losses.begin(), losses.end(), 0.0) / model->negative_log_likelihood(batch), 1, 1e-5);
     for (const Parameter& parameter : model->parameters().all()) {
       EXPECT_LT(relative_error(parameter.gradient, reference.gradient(parameter.name)), 1e-4) << parameter.name;
     }

@@ -76,13 +76,13 @@ class PaddedReference {
   }
 
   Tensor embed(const Tensor& ids, const std::string& side) const {
+    const Tensor words = at::embedding(table(side), ids).mul(std::sqrt(config_.num_units));
+    if (config_.maximum_relative_position > 0) return words;
     const int64_t half = config_.num_units / 2;
     const Tensor inverse_timescales =
         at::arange(half, at::kDouble).mul(-std::log(10000.0) / static_cast<double>(half - 1)).exp();
     const Tensor angles = at::arange(1, ids.size(1) + 1, at::kDouble).outer(inverse_timescales);
-    return at::embedding(table(side), ids)
-        .mul(std::sqrt(config_.num_units))
-        .add(at::cat({angles.sin(), angles.cos()}, 1));
+    return words.add(at::cat({angles.sin(), angles.cos()}, 1));
   }
 
   Tensor linear(const std::string& name, const Tensor& x) const {
@@ -106,9 +106,26 @@ class PaddedReference {
     return scores.masked_fill(mask, -INFINITY).softmax(3).matmul(heads(values)).transpose(1, 2).flatten(2);
   }
 
+  // Every query gets keys and values of its own: [sentences, queries, keys, heads, depth].
+  Tensor attend_by_distance(const std::string& name, const std::vector<Tensor>& parts, const Tensor& mask) const {
+    const int64_t farthest = config_.maximum_relative_position;
+    const Tensor places = at::arange(parts[0].size(1), at::kLong);
+    const Tensor rows = places.unsqueeze(0).sub(places.unsqueeze(1)).clamp(-farthest, farthest).add(farthest);
+    const auto heads = [&](const Tensor& x) { return x.unflatten(2, {config_.num_heads, -1}); };
+    const auto shifted = [&](const Tensor& x, const std::string& kind) {
+      return heads(x).unsqueeze(1).add(
+          at::embedding(weights_.at(name + "/relative_position_" + kind), rows).unsqueeze(2));
+    };
+    const Tensor scores =
+        heads(parts[0]).unsqueeze(2).mul(shifted(parts[1], "keys")).sum(4).div(std::sqrt(heads(parts[0]).size(3)));
+    const Tensor weights = scores.permute({0, 3, 1, 2}).masked_fill(mask, -INFINITY).softmax(3).permute({0, 2, 3, 1});
+    return weights.unsqueeze(4).mul(shifted(parts[2], "values")).sum(2).flatten(2);
+  }
+
   Tensor self_attention(const std::string& layer, const Tensor& x, const Tensor& mask) const {
     return residual(layer + "/self_attention", x, [&](const Tensor& projected) {
       const auto parts = projected.chunk(3, 2);
+      if (config_.maximum_relative_position > 0) return attend_by_distance(layer + "/self_attention", parts, mask);
       return attend(parts[0], parts[1], parts[2], mask);
     });
   }

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "formats/checkpoint_store.h"
+#include "text/text_codec.h"
+
+// Packages for Argos Translate and LibreTranslate: a CTranslate2 model, its tokenizer and its languages, in a zip file.
+namespace nmt {
+
+struct LanguagePair {
+  std::string source;
+  std::string target;
+};
+
+// Refuses a model that Argos can't run. Languages that `data` doesn't name come from its files' names, as in train.de.
+LanguagePair check_for_argos(const DataConfig& data, const TextCodec& codec);
+
+// Writes translate-SOURCE_TARGET.argosmodel into `folder`.
+void write_argos(const Checkpoint& checkpoint, const LanguagePair& languages, const Path& folder);
+
+}  // namespace nmt

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "config/config.h"
+#include "formats/checkpoint_store.h"
+
+namespace nmt {
+
+// Fills `folder` with model.bin, config.json and the vocabularies.
+void write_ctranslate2(const Checkpoint& checkpoint, ExportFormat format, const Path& folder);
+
+}  // namespace nmt

@@ -1,0 +1,121 @@
+#include "formats/exports.h"
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+
+#include "base/error.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "formats/argos.h"
+#include "formats/codec_files.h"
+#include "formats/ctranslate2_export.h"
+#include "formats/saved_model.h"
+
+namespace nmt {
+namespace {
+
+// Lists the export's files, so that they can be told from the user's.
+constexpr const char* kManifestFile = "export.json";
+constexpr const char* kExportScratch = ".export-partial";
+
+std::vector<std::string> files_under(const Path& folder) {
+  std::vector<std::string> names;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
+    const Path name = entry.path().lexically_relative(folder);
+    if (!is_directory(entry.symlink_status()) && *name.begin() != kExportScratch) names.push_back(name.string());
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+// One that no export wrote, if there is any.
+std::optional<std::string> foreign_file(const Path& folder) {
+  if (!is_regular_file(folder / kManifestFile)) {
+    for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+      if (entry.path().filename() != kExportScratch) return entry.path().filename().string();
+    }
+    return std::nullopt;
+  }
+  const Json manifest = parse_json(read_file(folder / kManifestFile, kMaxYamlBytes));
+  if (!manifest.contains("files")) return kManifestFile;
+  for (const std::string& name : files_under(folder)) {
+    if (name != kManifestFile && std::count(manifest["files"].begin(), manifest["files"].end(), name) == 0) return name;
+  }
+  return std::nullopt;
+}
+
+void write_export(const Checkpoint& checkpoint, ExportFormat format, const DataConfig& data, const Path& folder) {
+  const Path trainable = format == ExportFormat::kCheckpoint ? folder : folder / kExportedCheckpointFolder;
+  make_directories(trainable);
+  write_mean_model({&checkpoint, 1}, trainable);
+  seal_checkpoint(trainable, checkpoint.step, "{}");
+  const TextCodec codec = read_codec(checkpoint.folder);
+  if (format == ExportFormat::kArgos) {
+    write_argos(checkpoint, check_for_argos(data, codec), folder);
+  } else if (format != ExportFormat::kCheckpoint) {
+    write_ctranslate2(checkpoint, format, folder);
+    write_subword_models(codec, folder);
+  }
+  const Json manifest = {{"format", kExportFormatNames[static_cast<size_t>(format)]},
+                         {"step", checkpoint.step},
+                         {"files", files_under(folder)}};
+  write_file(folder / kManifestFile, manifest.dump(2) + "\n");
+}
+
+std::vector<Path> entries_of(const Path& folder) { return {std::filesystem::directory_iterator(folder), {}}; }
+
+// The manifest comes first and the scratch folder goes last, so that an export cut short can be replaced.
+void move_into_place(const Path& scratch, const Path& output_dir) {
+  for (const Path& old : entries_of(output_dir)) {
+    if (old.filename() != kExportScratch && old.filename() != kManifestFile) std::filesystem::remove_all(old);
+  }
+  rename_durably(scratch / kManifestFile, output_dir / kManifestFile);
+  for (const Path& entry : entries_of(scratch)) rename_durably(entry, output_dir / entry.filename());
+  std::filesystem::remove(scratch);
+}
+
+}  // namespace
+
+void check_export(ExportFormat format, const DataConfig& data, const TextCodec& codec) {
+  if (format == ExportFormat::kArgos) check_for_argos(data, codec);
+}
+
+void export_checkpoint(const Checkpoint& checkpoint, ExportFormat format, const DataConfig& data,
+                       const Path& output_dir) {
+  check_export(format, data, read_codec(checkpoint.folder));
+  make_directories(output_dir);
+  if (const auto file = foreign_file(output_dir)) {
+    throw UserError("'{}' holds '{}', which is not part of an earlier export. Choose a new or an empty folder.",
+                    output_dir.string(), *file);
+  }
+  const Path scratch = output_dir / kExportScratch;
+  std::filesystem::remove_all(scratch);
+  try {
+    write_export(checkpoint, format, data, scratch);
+  } catch (const std::runtime_error&) {
+    std::error_code ignored;
+    std::filesystem::remove_all(scratch, ignored);
+    throw;
+  }
+  move_into_place(scratch, output_dir);
+  log::info("Exported step {} as {} to '{}'.", checkpoint.step, kExportFormatNames[static_cast<size_t>(format)],
+            output_dir.string());
+}
+
+bool is_whole_export(const Path& folder) { return exists(folder / kManifestFile) && !exists(folder / kExportScratch); }
+
+void prune_exports(const Path& folder, int64_t count) {
+  std::map<int64_t, Path, std::greater<>> by_step;
+  for (const Path& entry : entries_of(folder)) {
+    const std::string name = entry.filename().string();
+    int64_t step = 0;
+    std::from_chars(name.data(), name.data() + name.size(), step);
+    if (name == std::to_string(step) && !is_symlink(entry) && is_whole_export(entry)) by_step[step] = entry;
+  }
+  for (const auto& [step, path] : by_step) {
+    if (--count < 0 && !foreign_file(path)) std::filesystem::remove_all(path);
+  }
+}
+
+}  // namespace nmt

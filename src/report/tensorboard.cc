@@ -1,0 +1,79 @@
+#include "report/tensorboard.h"
+
+#include <bit>
+#include <boost/crc.hpp>
+#include <chrono>
+#include <cmath>
+#include <utility>
+
+#include "base/log.h"
+
+// The few Protocol Buffers fields that scalars need. The numbers are those of TensorBoard's event.proto and
+// summary.proto.
+namespace nmt {
+namespace {
+
+enum class WireType : uint8_t { kVarint = 0, kFixed64 = 1, kBytes = 2, kFixed32 = 5 };
+
+template <typename T>
+std::string little_endian(T value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+std::string varint(uint64_t value) {
+  std::string bytes;
+  for (; value >= 0x80; value >>= 7U) bytes += static_cast<char>(value | 0x80U);
+  return bytes + static_cast<char>(value);
+}
+
+std::string field(unsigned number, WireType type, const std::string& bytes) {
+  return varint(number << 3U | static_cast<unsigned>(type)) + (type == WireType::kBytes ? varint(bytes.size()) : "") +
+         bytes;
+}
+
+std::string with_masked_crc(const std::string& bytes) {
+  boost::crc_optimal<32, 0x1EDC6F41, 0xFFFFFFFF, 0xFFFFFFFF, true, true> crc32c;
+  crc32c.process_bytes(bytes.data(), bytes.size());
+  return bytes + little_endian(std::rotr(static_cast<uint32_t>(crc32c.checksum()), 15) + 0xA282EAD8U);
+}
+
+double wall_time() {
+  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+std::string event_record(int64_t step, const std::string& content) {
+  const std::string event =
+      field(1, WireType::kFixed64, little_endian(wall_time())) + field(2, WireType::kVarint, varint(step)) + content;
+  return with_masked_crc(little_endian(uint64_t{event.size()})) + with_masked_crc(event);
+}
+
+}  // namespace
+
+// TensorBoard reads a folder's files in the order of their names.
+TensorBoardFile::TensorBoardFile(const Path& folder, int64_t first_step)
+    : path_(folder / fmt::format("events.out.tfevents.{:.6f}.nmt-train", wall_time())) {
+  const std::string session_start = field(7, WireType::kBytes, field(1, WireType::kVarint, varint(1)));
+  append(event_record(0, field(3, WireType::kBytes, "brain.Event:2")) + event_record(first_step, session_start));
+}
+
+void TensorBoardFile::write(int64_t step, const std::map<std::string, double>& scalars) {
+  std::string summary;
+  for (const auto& [tag, value] : scalars) {
+    if (!std::isfinite(value)) continue;
+    summary +=
+        field(1, WireType::kBytes,
+              field(1, WireType::kBytes, tag) + field(2, WireType::kFixed32, little_endian(static_cast<float>(value))));
+  }
+  append(event_record(step, field(5, WireType::kBytes, summary)));
+}
+
+void TensorBoardFile::append(const std::string& records) {
+  try {
+    make_directories(path_.parent_path());
+    File(path_, File::Mode::kAppend).write(records);
+  } catch (const std::runtime_error& error) {
+    if (!std::exchange(has_warned_, true)) log::warning("{} Training goes on.", error.what());
+  }
+}
+
+}  // namespace nmt

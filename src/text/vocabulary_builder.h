@@ -1,0 +1,24 @@
+#pragma once
+
+#include "text/subword_trainer.h"
+
+namespace nmt {
+
+// The options of onmt-build-vocab.
+struct VocabularyRequest {
+  std::vector<Path> files;
+  Path from_vocab;
+  bool from_sentencepiece_format = false;
+  Path save_vocab;
+  int64_t min_frequency = 1;
+  int64_t size = 0;  // With the special tokens; 0 is no limit.
+  int64_t size_multiple = 1;
+  bool without_sequence_tokens = false;
+  Path subword_model;                           // Splits the files; otherwise spaces do.
+  std::optional<SubwordOptions> sentencepiece;  // Learn a model, and take its pieces.
+};
+
+// Writes `save_vocab`; or with `sentencepiece`, that name with .model and with .vocab.
+void build_vocabulary(const VocabularyRequest& request);
+
+}  // namespace nmt

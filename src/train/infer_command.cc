@@ -1,0 +1,59 @@
+#include "base/line_reader.h"
+#include "base/log.h"
+#include "base/stopwatch.h"
+#include "base/units.h"
+#include "base/utf8.h"
+#include "decode/translator.h"
+#include "train/commands.h"
+#include "train/trained_model.h"
+
+namespace nmt {
+namespace {
+
+constexpr size_t kLinesSortedTogether = 4096;
+constexpr size_t kBytesSortedTogether = size_t{4} << 20U;
+
+// Stops early rather than wait for input, so that a typed line gets its answer at once.
+std::vector<std::string> read_block(LineReader& reader) {
+  std::vector<std::string> lines;
+  std::string line;
+  for (size_t bytes = 0; lines.size() < kLinesSortedTogether && bytes < kBytesSortedTogether; bytes += line.size()) {
+    if ((!lines.empty() && reader.would_wait()) || !reader.next(line)) break;
+    lines.push_back(line);
+  }
+  return lines;
+}
+
+}  // namespace
+
+void run_infer(const Config& config, const RunOptions& options, const Path& features_file, const Path& predictions_file,
+               bool log_time) {
+  refuse_overwriting("--predictions_file", predictions_file, {features_file}, config.data);
+  LineReader reader(features_file);
+  const TrainedModel trained(config, options);
+  Translator translator(trained.model, trained.description.codec, config.params.decoding, config.infer.batch,
+                        config.infer.n_best);
+  std::vector<std::string> lines = read_block(reader);  // An unreadable input must not empty an earlier output.
+  File output(predictions_file, File::Mode::kWrite);
+  int64_t invalid_lines = 0;
+  const Stopwatch stopwatch;
+  for (; !lines.empty(); lines = read_block(reader)) {
+    invalid_lines += std::ssize(lines) - std::ranges::count_if(lines, utf8::is_valid);
+    std::string text;
+    for (const auto& best : translator.translate(lines, log_split)) {
+      for (const auto& [line, score] : best)
+        text += config.infer.with_scores ? fmt::format("{:f} ||| {}\n", score, line) : line + "\n";
+    }
+    output.write(text);
+  }
+  translator.report_cut_lines();
+  if (log_time) {
+    log::info("Translated {} lines in {}: {:.1f} lines a second.", format_count(reader.lines_read()),
+              format_seconds(stopwatch.seconds()), static_cast<double>(reader.lines_read()) / stopwatch.seconds());
+  }
+  if (invalid_lines > 0)
+    log::warning("{} line(s) of '{}' are not UTF-8, and were translated as they are. Save the file as UTF-8.",
+                 invalid_lines, features_file.string());
+}
+
+}  // namespace nmt

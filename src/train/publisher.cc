@@ -1,0 +1,91 @@
+#include "train/publisher.h"
+
+#include "base/log.h"
+#include "base/units.h"
+#include "formats/exports.h"
+#include "formats/saved_model.h"
+#include "train/early_stopping.h"
+
+namespace nmt {
+namespace {
+
+constexpr size_t kReportedSamples = 10;
+
+void attempt(std::string_view what, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const std::runtime_error& error) {
+    log::warning("{} failed: {} The checkpoints are unharmed.", what, error.what());
+  }
+}
+
+}  // namespace
+
+Publisher::Publisher(const Config& config, const TrainState& state, bool with_eval)
+    : config_(config), training_events_(config.model_dir, state.step + (state.unreported.updates > 0 ? 0 : 1)) {
+  if (with_eval) evaluation_events_.emplace(config.model_dir / "eval", state.step + (state.is_scored() ? 1 : 0));
+}
+
+// The tags are OpenNMT-tf's.
+void Publisher::add_interval(const TrainState& state, const TrainingTotals& interval) {
+  const auto rate = [&](int64_t count) { return static_cast<double>(count) / interval.seconds; };
+  training_events_.write(state.step, {{"loss", interval.mean_loss()},
+                                      {"optim/learning_rate", interval.learning_rate},
+                                      {"gradients/global_norm", interval.gradient_norm},
+                                      {"steps_per_sec", rate(interval.updates)},
+                                      {"words_per_sec/source", rate(interval.source_tokens)},
+                                      {"words_per_sec/target", rate(interval.target_tokens)}});
+}
+
+void Publisher::add_evaluation(const ValidationSet& set, const Evaluation& evaluation) {
+  std::map<std::string, double> scalars;
+  for (const auto& [metric, value] : evaluation.record.metrics) scalars["metrics/" + metric] = value;
+  if (evaluation_events_) evaluation_events_->write(evaluation.record.step, scalars);
+  samples_.clear();
+  for (size_t line = 0; line < evaluation.predictions.size() && samples_.size() < kReportedSamples; ++line) {
+    if (!set.is_blank(line))
+      samples_.push_back({set.sources[line], evaluation.predictions[line], set.references[line]});
+  }
+}
+
+void Publisher::refresh_report(const TrainState& state) const {
+  const std::string best = describe_best(config_.eval, state);
+  write_run_report(config_.model_dir,
+                   fmt::format("Step {}, epoch {:.2f}, after {}.{}", format_count(state.step), state.epochs(),
+                               format_seconds(state.seconds), best.empty() ? "" : " Best so far: " + best + "."),
+                   samples_);
+}
+
+void export_if_best(const Config& config, const TrainState& state) {
+  const EvalRecord* best =
+      config.eval.export_on_best ? best_evaluation(state.evaluations, *config.eval.export_on_best) : nullptr;
+  const Path folder = config.model_dir / "export" / std::to_string(state.step);
+  if (best == nullptr || best->step != state.step) return;
+  attempt("the export", [&] {
+    if (is_whole_export(folder)) return;
+    export_checkpoint(open_checkpoint(checkpoint_folder(config.model_dir, state.step)), config.eval.export_format,
+                      config.data, folder);
+    prune_exports(folder.parent_path(), config.eval.max_exports_to_keep);
+  });
+}
+
+void average_at_end(const Config& config, const TrainState& state) {
+  // Past keep_checkpoint_max there is only the best one, which may be far older.
+  const int64_t count = std::min(config.train.average_last_checkpoints, config.train.keep_checkpoint_max);
+  const Path folder = config.model_dir / "avg";
+  attempt("the average", [&] {
+    if (count == 0 || exists(checkpoint_folder(folder, state.step))) return;
+    average_checkpoints(config.model_dir, count, folder);
+    prune_checkpoints(folder, 1, std::nullopt);
+  });
+}
+
+std::string describe_best(const EvalConfig& eval, const TrainState& state) {
+  const std::string metric = deciding_metric(eval);
+  const EvalRecord* best = best_evaluation(state.evaluations, metric);
+  return best == nullptr
+             ? ""
+             : fmt::format("{} {:.2f} at step {}", metric_title(metric), best->metrics.at(metric), best->step);
+}
+
+}  // namespace nmt

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "report/run_report.h"
+#include "report/tensorboard.h"
+#include "train/evaluator.h"
+
+namespace nmt {
+
+// What a run makes for people and other programs: TensorBoard's events, report.html, the exports and the final average.
+// None of it is needed to resume, so a failure is a warning.
+class Publisher {
+ public:
+  // `state` is that of the start.
+  Publisher(const Config& config, const TrainState& state, bool with_eval);
+
+  void add_interval(const TrainState& state, const TrainingTotals& interval);
+  void add_evaluation(const ValidationSet& set, const Evaluation& evaluation);
+  void refresh_report(const TrainState& state) const;
+
+  const std::vector<SampleTranslation>& samples() const { return samples_; }
+
+ private:
+  const Config& config_;
+  TensorBoardFile training_events_;
+  std::optional<TensorBoardFile> evaluation_events_;
+  std::vector<SampleTranslation> samples_;
+};
+
+// These two do only what is missing, so a run that was killed before them makes up for it.
+void export_if_best(const Config& config, const TrainState& state);
+void average_at_end(const Config& config, const TrainState& state);
+
+// Such as "BLEU 35.20 at step 400"; empty before the first evaluation.
+std::string describe_best(const EvalConfig& eval, const TrainState& state);
+
+}  // namespace nmt

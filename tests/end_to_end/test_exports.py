@@ -1,0 +1,162 @@
+"""Exports in the real CTranslate2 and Argos Translate."""
+
+import json
+import sys
+import types
+
+import ctranslate2
+import numpy as np
+import pytest
+import sentencepiece
+from conftest import REPO, SMALL_DEMO, events, lines_of, run
+
+SOURCES, REFERENCES = (lines_of(REPO / f"data/valid.{side}") for side in ("src", "tgt"))
+GREEDY = ["--set", "params={beam_width: 1, maximum_decoding_length: 40}", "score.with_token_level=true"]
+
+
+def export(model_dir, folder, kind="ctranslate2", *options, status=0):
+    return run("--model_dir", model_dir, "export", "--output_dir", folder, "--format", kind, *options, status=status)
+
+
+class Deployed:
+    def __init__(self, folder, compute_type="default"):
+        names = ["sentencepiece"] * 2 if (folder / "sentencepiece.model").exists() else ["source", "target"]
+        self.source, self.target = (sentencepiece.SentencePieceProcessor(str(folder / f"{n}.model")) for n in names)
+        self.translator = ctranslate2.Translator(str(folder), compute_type=compute_type)
+
+    def translate(self, lines, **options):
+        pieces = self.source.encode(lines, out_type=str)
+        options = options or {"beam_size": 1, "max_decoding_length": 40, "min_decoding_length": 0}
+        results = self.translator.translate_batch(pieces, **options)
+        return [self.target.decode(result.hypotheses[0]) for result in results]
+
+    def losses(self, sources, targets):
+        pieces = self.source.encode(sources, out_type=str), self.target.encode(targets, out_type=str)
+        return [[-value for value in result.log_probs] for result in self.translator.score_batch(*pieces)]
+
+
+def translate(model_dir):
+    return run("--model_dir", model_dir, *GREEDY, "infer", "--features_file", "data/valid.src").stdout.splitlines()
+
+
+def share_equal(ours, theirs):
+    return sum(a == b for a, b in zip(ours, theirs, strict=True)) / len(ours)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        ["model={share_embeddings: all, num_layers: [2, 1]}", "train.moving_average_decay=0.9"],
+        ["model={share_embeddings: none, pre_norm: false, num_layers: 2}", "data.subwords.shared=false"],
+        ["model={share_embeddings: target, maximum_relative_position: 3, ffn_activation: gelu}"],
+        ["model={share_embeddings: source_target_input, ffn_activation: swish}", "data.source_sequence_controls={start: true, end: true}"],
+        ["model={share_embeddings: auto, pre_norm: false, output_layer_bias: false, maximum_relative_position: 20}"],
+    ],
+)  # fmt: skip
+def test_ctranslate2_gives_the_same_output_and_scores(tmp_path, settings):
+    run(*SMALL_DEMO, *settings, "train.max_step=100", "--model_dir", tmp_path, "train")
+    export(tmp_path, tmp_path / "out")
+    deployed = Deployed(tmp_path / "out")
+    ours = translate(tmp_path)
+    assert len(set(ours)) > 10
+    assert share_equal(ours, deployed.translate(SOURCES)) >= 0.99
+    scored = run(
+        "--model_dir",
+        tmp_path,
+        *GREEDY,
+        "score",
+        "--features_file",
+        "data/valid.src",
+        "--predictions_file",
+        "data/valid.tgt",
+    )
+    for line, reference, theirs in zip(
+        scored.stdout.splitlines(), REFERENCES, deployed.losses(SOURCES, REFERENCES), strict=True
+    ):
+        total, text, tokens = line.split(" ||| ")
+        assert text == reference
+        assert float(total) == pytest.approx(sum(theirs), abs=1e-2)
+        assert list(map(float, tokens.split())) == pytest.approx(theirs[:-1], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("kind", "most_size", "compute_type", "tolerance"),
+    [("float16", 0.55, "float32", 0.002), ("int8", 0.35, "int8", 0.002), ("int8_float16", 0.33, "int8", 0.03)],
+)
+def test_smaller_types_equal_ctranslate2s_own_conversion(trained, tmp_path, kind, most_size, compute_type, tolerance):
+    export(trained, tmp_path / "wide")
+    export(trained, tmp_path / "narrow", f"ctranslate2_{kind}")
+    wide, narrow = (
+        np.concatenate(Deployed(tmp_path / name, compute_type).losses(SOURCES, REFERENCES))
+        for name in ("wide", "narrow")
+    )
+    assert np.abs(wide - narrow).mean() < tolerance
+    assert (tmp_path / "narrow/model.bin").stat().st_size < most_size * (tmp_path / "wide/model.bin").stat().st_size
+
+
+@pytest.mark.parametrize("kind", ["checkpoint", "ctranslate2_int8"])
+def test_an_export_is_a_checkpoint_too(trained, tmp_path, kind):
+    export(trained, tmp_path, kind)
+    assert translate(tmp_path) == translate(trained)
+    assert not list(tmp_path.rglob("optimizer*"))
+
+
+def test_an_export_replaces_only_an_export(trained, tmp_path):
+    export(trained, tmp_path, "checkpoint")
+    export(trained, tmp_path)
+    assert not (tmp_path / "state.json").exists()
+    (tmp_path / "checkpoint/notes.txt").write_text("mine")
+    assert "notes.txt" in export(trained, tmp_path, status=2).stderr
+    assert "not part of an earlier export" in export(trained, trained, status=2).stderr
+
+
+def test_the_best_models_are_exported_as_training_goes(tmp_path):
+    options = [
+        *SMALL_DEMO,
+        "train.max_step=40",
+        "eval={steps: 10, scorers: [], export_on_best: loss, max_exports_to_keep: 2}",
+    ]
+    run(*options, "--model_dir", tmp_path, "train", "--with_eval")
+    losses = [event["loss"] for event in events(tmp_path, "eval")]
+    assert losses == sorted(losses, reverse=True)
+    assert sorted(path.name for path in (tmp_path / "export").iterdir()) == ["30", "40"]
+    (tmp_path / "export/40").rename(tmp_path / "export/40/../moved")
+    run(*options, "--model_dir", tmp_path, "train", "--with_eval")
+    assert share_equal(translate(tmp_path), Deployed(tmp_path / "export/40").translate(SOURCES)) >= 0.99
+
+
+@pytest.mark.parametrize(
+    ("setting", "reason"),
+    [("data.subwords.shared=false", "one SentencePiece model"), ("data.source_language=en", "data.target_language")],
+)
+def test_an_impossible_export_is_refused_before_step_1(tmp_path, setting, reason):
+    settings = [setting, "model.share_embeddings=none", "eval={export_on_best: bleu, export_format: argos}"]
+    assert reason in run(*SMALL_DEMO, *settings, "--model_dir", tmp_path, "train", "--with_eval", status=2).stderr
+    assert not (tmp_path / "metrics.jsonl").exists()
+
+
+def test_argos_translate_installs_and_runs_the_package(trained, tmp_path, monkeypatch):
+    export(trained, tmp_path / "out", "argos", "--set", "data={source_language: en, target_language: nb}")
+    for name in ("XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, str(tmp_path / name))
+    # Its sentence splitters download their models, so these stand in for them and take each line as one sentence.
+    splitter = types.SimpleNamespace(
+        SBDetect=lambda *_, **__: types.SimpleNamespace(sentences=lambda text: [text]),
+        models=types.SimpleNamespace(list_models=lambda: ["en"]),
+    )
+    monkeypatch.setitem(sys.modules, "minisbd", splitter)
+    monkeypatch.setitem(sys.modules, "stanza", types.SimpleNamespace())
+    from argostranslate import package
+    from argostranslate import translate as argos
+
+    package.install_from_path(tmp_path / "out/translate-en_nb.argosmodel")
+    (installed,) = package.get_installed_packages()
+    assert (installed.from_name, installed.to_name) == ("English", "Norwegian Bokmål")
+    export(trained, tmp_path / "int8", "ctranslate2_int8")
+    deployed = Deployed(tmp_path / "int8")
+    for line in SOURCES[:20]:
+        assert [argos.translate(line, "en", "nb")] == deployed.translate([line], beam_size=4, length_penalty=0.2)
+    pieces = installed.tokenizer.encode("猫 ½")
+    assert "<0xE7>" in pieces
+    assert set(pieces) <= set(json.loads((installed.package_path / "model/shared_vocabulary.json").read_text()))
+    assert installed.tokenizer.decode(pieces) == "猫 ½"
