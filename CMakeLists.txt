@@ -25,6 +25,7 @@ if(NOT DEFINED TORCH_CUDA_ARCH_LIST AND NOT DEFINED ENV{TORCH_CUDA_ARCH_LIST})
 endif()
 
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)
+find_package(EXPAT 2.4 REQUIRED)
 find_package(fmt 9 REQUIRED)
 find_package(ICU REQUIRED COMPONENTS uc i18n)
 find_package(LibZip MODULE REQUIRED)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Fuzzes the parsers with libFuzzer, under AddressSanitizer and UndefinedBehaviorSanitizer.
-# Usage: scripts/fuzz.sh [SECONDS [TARGET...]]    By default, 600 seconds each of text, config, checkpoint and cache.
+# Usage: scripts/fuzz.sh [SECONDS [TARGET...]]    By default, 600 seconds of each target.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
@@ -8,7 +8,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 seconds=${1:-600}
 [[ $seconds =~ ^[1-9][0-9]*$ ]] || fail "'$seconds' is not a number of seconds. Usage: scripts/fuzz.sh [SECONDS [TARGET...]]"
 targets=("${@:2}")
-((${#targets[@]} > 0)) || targets=(text config checkpoint cache)
+((${#targets[@]} > 0)) || targets=(text config checkpoint cache tmx ctranslate2)
 
 prefix=$(ensure_environment fuzz build)
 use_toolchain "$prefix"
@@ -23,7 +23,7 @@ status=0
 for target in "${targets[@]}"; do
   log=$folder/$target.log
   if NMT_FUZZ_TARGET=$target NMT_FUZZ_FOLDER=$scratch/$target "$folder/bin/fuzz_parsers" "$scratch/$target/inputs" \
-    -max_total_time="$seconds" -max_len=4096 -timeout=20 -close_fd_mask=2 -artifact_prefix="$folder/$target-" 2>"$log"; then
+    -max_total_time="$seconds" -max_len=8192 -timeout=20 -close_fd_mask=2 -artifact_prefix="$folder/$target-" 2>"$log"; then
     echo "$target: $(tail -n 1 "$log")"
   else
     say "$target: failed. The report is in $log, and the input beside it."

@@ -20,9 +20,9 @@ prepare() {
   (
     cd "$prefix"
     shopt -s nullglob
-    libraries=(lib/lib{sentencepiece,sentencepiece_train,yaml-cpp,boost_{program_options,container},fmt,icuuc,icui18n,z,zip,zstd,gtest,gtest_main,gmock,gmock_main}.so*)
+    libraries=(lib/lib{sentencepiece,sentencepiece_train,yaml-cpp,boost_{program_options,container},fmt,icuuc,icui18n,expat,z,zip,zstd,gtest,gtest_main,gmock,gmock_main}.so*)
     for name in $(ldd "${libraries[@]}" | grep -F "=> $prefix/" | awk '{print $1}' | sort -u); do libraries+=(lib/"${name%%.so*}".so*); done
-    printf '%s\n' "${libraries[@]}" include/{absl,boost,fmt,gmock,gtest,nlohmann,unicode,yaml-cpp,zconf.h,zip.h,zipconf.h,zlib.h,zstd.h,zstd_errors.h,sentencepiece*} \
+    printf '%s\n' "${libraries[@]}" include/{absl,boost,fmt,gmock,gtest,nlohmann,unicode,yaml-cpp,expat*.h,zconf.h,zip.h,zipconf.h,zlib.h,zstd.h,zstd_errors.h,sentencepiece*} \
       lib/cmake/{Boost*,boost_{headers,program_options,container}-*,fmt,GTest,yaml-cpp} share/cmake/nlohmann_json |
       sort -u | tar --create --gzip --files-from -
   ) >"$1/dependencies.tar.gz"

@@ -43,7 +43,7 @@ target_include_directories(nmt_core PUBLIC .)
 target_compile_definitions(nmt_core PUBLIC NMT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(nmt_core
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE Boost::headers ICU::uc ICU::i18n LibZip::LibZip SentencePiece::SentencePiece ZLIB::ZLIB Zstd::Zstd
+  PRIVATE Boost::headers EXPAT::EXPAT ICU::uc ICU::i18n LibZip::LibZip SentencePiece::SentencePiece ZLIB::ZLIB Zstd::Zstd
           $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
 
 add_library(nmt_cli STATIC cli/bleu_command.cc cli/command_line.cc cli/options.cc)

@@ -88,8 +88,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pairs", nargs="*", type=int, default=[1_000_000, 10_000_000])
     options = parser.parse_args()
-    print("| Pairs | Checking and sampling + subwords + tokenizing, s | Anonymous MB in subwords / tokenizing / training "
-          "| Cache, MB | Resume, to the end of its first step, s | Waiting for data |\n|---|---|---|---|---|---|")  # fmt: skip
+    print("| Pairs | Checking + subwords + tokenizing, s | Anonymous MB: subwords / tokenizing / training ", end="")
+    print("| Cache, MB | Resume, to the end of its first step, s | Waiting for data |\n|---|---|---|---|---|---|")
     for pairs in options.pairs:
         with tempfile.TemporaryDirectory() as folder:
             print(measure(Path(folder), pairs), flush=True)

@@ -5,6 +5,7 @@
 #include <memory>
 #include <tuple>
 
+#include <vector>
 #include "base/error.h"
 
 namespace nmt {
@@ -40,6 +41,30 @@ void zip_folder(const Path& folder, const Path& archive) {
   if (zip_close(zip.get()) != 0) throw failure();
   std::ignore = zip.release();  // Closing freed it.
   File(archive, File::Mode::kRead).sync();
+}
+
+void unzip_files(const Path& archive, const std::set<std::string>& names, const Path& folder, int64_t most_bytes) {
+  const Zip zip = open_zip(archive, ZIP_RDONLY);
+  const auto damaged = [&](std::string_view reason) {
+    return UserError("'{}' is damaged: {}. Download it again.", archive.string(), reason);
+  };
+  std::vector<char> buffer(size_t{1} << 20U);
+  for (zip_int64_t index = 0; index < zip_get_num_entries(zip.get(), 0); ++index) {
+    const char* entry = zip_get_name(zip.get(), index, 0);
+    const std::string path = entry != nullptr ? entry : "";
+    const auto name = names.find(path.substr(path.find_last_of("/\\") + 1));
+    if (name == names.end()) continue;
+    if (exists(folder / *name)) throw damaged(fmt::format("it has two files named {}", *name));
+    const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> packed(zip_fopen_index(zip.get(), index, 0), zip_fclose);
+    if (!packed) throw damaged(zip_strerror(zip.get()));
+    File file(folder / *name, File::Mode::kWrite);
+    while (const zip_int64_t count = zip_fread(packed.get(), buffer.data(), buffer.size())) {
+      if (count < 0) throw damaged(zip_file_strerror(packed.get()));
+      most_bytes -= count;
+      if (most_bytes < 0) throw damaged("it unpacks to more than any model");
+      file.write({buffer.data(), static_cast<size_t>(count)});
+    }
+  }
 }
 
 }  // namespace nmt

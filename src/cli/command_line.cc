@@ -18,8 +18,6 @@ namespace {
 namespace po = boost::program_options;
 using Words = std::vector<std::string>;
 
-const Words kUnbuiltRunTypes = {"update_vocab", "import"};
-
 const std::map<std::string, std::string> kRefusedOptions = {
     {"--model", "models are not Python files here. Use --model_type, and the configuration's model section"},
     {"--horovod", "this version trains on one device. Remove it"},
@@ -38,10 +36,6 @@ Words::const_iterator find_run_type(const Words& arguments) {
   const po::options_description options = global_options();
   for (auto word = arguments.begin(); word != arguments.end(); ++word) {
     if (std::ranges::count(run_type_names(), *word) > 0) return word;
-    if (std::ranges::count(kUnbuiltRunTypes, *word) > 0) {
-      throw UserError("'{}' is not supported by this version of nmt-train. The run types are: {}.", *word,
-                      fmt::join(run_type_names(), ", "));
-    }
     const auto* option = word->starts_with("--") ? options.find_nothrow(word->substr(2), false) : nullptr;
     if (option != nullptr && option->semantic()->min_tokens() > 0 && word + 1 != arguments.end()) ++word;
   }
@@ -151,13 +145,17 @@ void check_run_type_options(const po::variables_map& values, const CommandLine& 
                                                  {"bleu", {"predictions_file", "labels_file"}},
                                                  {"average_checkpoints", {"output_dir"}},
                                                  {"export", {"output_dir"}},
+                                                 {"import", {"input_dir", "output_dir"}},
+                                                 {"update_vocab", {"output_dir"}},
                                                  {"build_vocab", {"save_vocab"}}};
   for (const std::string& name : required.contains(command.run_type) ? required.at(command.run_type) : Words()) {
     if (name == "output_dir" ? command.output.empty() : values.count(name) == 0)
       throw UserError("{} needs --{}. See nmt-train {} --help.", command.run_type, name, command.run_type);
   }
-  if (command.run_type == "eval" && command.features_file.empty() != command.labels_files.empty())
-    throw UserError("eval needs both --features_file and --labels_file, or neither.");
+  const bool lacks_labels = !command.features_file.empty() && command.labels_files.empty() &&
+                            !pair_files(command.features_file, command.features_file).is_one_file();
+  if (command.run_type == "eval" && (lacks_labels || (command.features_file.empty() && !command.labels_files.empty())))
+    throw UserError("eval needs both --features_file and --labels_file, or neither; a .tsv or .tmx file is both.");
   if (command.run.continue_from_checkpoint && command.run.checkpoint_path.empty())
     log::info(
         "Note: --continue_from_checkpoint has no effect without --checkpoint_path: a run in model_dir always goes on.");
@@ -181,8 +179,11 @@ void read_run_type_options(const po::variables_map& values, CommandLine& command
     if (values.count(name) > 0) command.format = static_cast<ExportFormat>(choose(values, name, kExportFormatNames));
   }
   if (command.run_type == "build_vocab") command.vocabulary = read_vocabulary_request(values);
+  const auto path = [&](const char* name) { return given<std::string>(values, name).value_or(""); };
+  command.import = {path("input_dir"), command.output, path("source_tokenizer"), path("target_tokenizer")};
+  command.vocabulary_update = {path("src_vocab"), path("tgt_vocab"), command.output};
   command.tokenizer_config = given<std::string>(values, "tokenizer_config").value_or("");
-  command.metric = kScorerNames[choose(values, "metric", kScorerNames)];
+  command.metric = kMetricNames[choose(values, "metric", kMetricNames)];
   command.scoring = {static_cast<BleuTokenizer>(choose(values, "tokenize", kBleuTokenizerNames)),
                      given<bool>(values, "lowercase").value_or(false)};
   if (const auto memory = given<std::string>(values, "memory")) {

@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "config/config.h"
+#include "formats/import.h"
+#include "formats/vocabulary_update.h"
 #include "text/vocabulary_builder.h"
 
 namespace nmt {
@@ -29,6 +31,8 @@ struct CommandLine {
   int64_t max_count = 8;
   VocabularyRequest vocabulary;
   std::string tokenizer_config;
+  ImportRequest import;
+  VocabularyUpdate vocabulary_update;
   std::string metric = "bleu";
   ScoringConfig scoring;
 };

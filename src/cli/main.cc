@@ -23,6 +23,13 @@ void run_build_vocab(const CommandLine& command) {
   build_vocabulary(request);
 }
 
+ValidationFiles set_given(const CommandLine& command, const Config& config) {
+  ValidationFiles set =
+      config.data.validation_files(command.features_file.filename(), command.features_file, command.labels_files);
+  set.files.prefixes = config.infer.prefixes;
+  return set;
+}
+
 int run_with_config(const CommandLine& command) {
   Config config = load_config(command.sources);
   RunOptions options = command.run;
@@ -34,17 +41,18 @@ int run_with_config(const CommandLine& command) {
     print((command.predict ? run_autotune_prediction(config, options, command.memory) : run_autotune(config, options)) +
           "\n");
   } else if (type == "eval") {
-    if (!command.features_file.empty()) config.data.set_eval_files(command.features_file, command.labels_files);
-    const std::string set = command.features_file.filename().string();
-    print((command.all_checkpoints ? run_eval_of_all(config, options, set) : run_eval(config, options, set)) + "\n");
+    if (!command.features_file.empty()) config.data.eval_sets = {set_given(command, config)};
+    print((command.all_checkpoints ? run_eval_of_all(config, options) : run_eval(config, options)) + "\n");
   } else if (type == "infer") {
     run_infer(config, options, command.features_file, predictions_file, command.log_prediction_time);
   } else if (type == "score") {
-    run_score(config, options, pair_files(command.features_file, predictions_file),
+    run_score(config, options, config.data.validation_files("", command.features_file, {predictions_file}).files,
               command.output.empty() ? "-" : command.output);
   } else if (type == "export") {
     export_checkpoint(open_checkpoint(trained_model_path(config, options)),
                       command.format.value_or(config.eval.export_format), config.data, command.output);
+  } else if (type == "update_vocab") {
+    update_vocabulary(open_checkpoint(trained_model_path(config, options)), command.vocabulary_update, config.data);
   } else {
     average_checkpoints(trained_model_path(config, options), command.max_count, command.output);
   }
@@ -58,6 +66,8 @@ int run(const CommandLine& command) {
     print(run_bleu(command));
   } else if (command.run_type == "build_vocab") {
     run_build_vocab(command);
+  } else if (command.run_type == "import") {
+    import_model(command.import);
   } else if (command.run_type == "doctor") {
     const Diagnosis diagnosis = run_doctor(command.run);
     print(diagnosis.text);

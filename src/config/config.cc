@@ -69,6 +69,8 @@ InferConfig read_infer_section(Section infer, int64_t beam_width) {
   if (config.n_best == 0) config.n_best = beam_width;
   if (config.n_best > beam_width) infer.refuse("n_best", fmt::format("at most params.beam_width ({})", beam_width));
   infer.read("with_scores", config.with_scores);
+  infer.read("features_prefix", config.prefixes.source);
+  infer.read("labels_prefix", config.prefixes.target);
   infer.refuse_unknown_keys();
   return config;
 }

@@ -55,17 +55,43 @@ struct SequenceControls {
   bool operator==(const SequenceControls&) const = default;
 };
 
-// Two files of equal length; or, without `target`, one with a tab between the two sides of each line.
+// Tokens put before each sentence, such as a tag for back-translations or for the target language.
+struct Prefixes {
+  std::string source;
+  std::string target;
+};
+
+// How to read a translation memory.
+struct TmxOptions {
+  std::string source_language;  // Empty: as the file suggests.
+  std::string target_language;
+  bool placeholders = false;  // For inline codes, which are otherwise stripped.
+
+  std::string fingerprint() const { return source_language + (placeholders ? "|" : "/") + target_language; }
+};
+
+// Two files of equal length; or, without `target`, a TMX file, or one with a tab between the two sides of each line.
 struct ParallelFiles {
   Path source;
   Path target;
+  Prefixes prefixes;
+  TmxOptions tmx;
 
-  bool is_tab_separated() const { return target.empty(); }
-  const Path& file_of_targets() const { return is_tab_separated() ? source : target; }
+  bool is_one_file() const { return target.empty(); }
+  bool is_tmx() const;
+  const Path& file_of_targets() const { return is_one_file() ? source : target; }
 };
 
-// One .tsv file that is named for both sides is tab-separated too.
+// A .tsv or .tmx file may be named for both sides.
 ParallelFiles pair_files(const Path& source, const Path& target);
+
+constexpr const char* kDefaultSetName = "validation";
+
+struct ValidationFiles {
+  ParallelFiles files;
+  std::vector<Path> more_references;
+  std::string name = kDefaultSetName;
+};
 
 // Which training pairs are dropped, besides the unusable ones.
 struct FilterConfig {
@@ -78,17 +104,17 @@ struct FilterConfig {
 struct DataConfig {
   std::vector<ParallelFiles> train_files;
   std::vector<double> train_files_weights;  // Empty: every pair counts alike.
-  ParallelFiles eval_files;
-  std::vector<Path> more_eval_references;
+  std::vector<ValidationFiles> eval_sets;   // The first decides on stopping and export.
   FilterConfig filters;
   Path source_vocabulary;
   Path target_vocabulary;
   std::optional<SubwordConfig> subwords;
   std::optional<SequenceControls> source_sequence_controls;
-  std::string source_language;
-  std::string target_language;
+  std::vector<std::string> protected_tokens;  // With the words of the prefixes.
+  TmxOptions tmx;                             // Its languages also name an Argos package.
 
-  void set_eval_files(const Path& source, const std::vector<Path>& references);
+  ValidationFiles validation_files(const std::string& name, const Path& source,
+                                   const std::vector<Path>& references) const;
 };
 
 struct OptimizerConfig {
@@ -182,7 +208,8 @@ enum class BleuTokenizer : uint8_t { k13a, kIntl, kZh, kChar, kNone };
 
 // In the order of the enumerators.
 inline const std::vector<std::string> kBleuTokenizerNames = {"13a", "intl", "zh", "char", "none"};
-inline const std::vector<std::string> kScorerNames = {"bleu", "chrf", "chrf++"};
+inline const std::vector<std::string> kMetricNames = {"bleu", "chrf", "chrf++"};  // Those that need only references.
+inline const std::vector<std::string> kScorerNames = {"bleu", "chrf", "chrf++", "tags"};
 
 struct ScoringConfig {
   BleuTokenizer tokenize = BleuTokenizer::k13a;
@@ -217,6 +244,7 @@ struct InferConfig {
   BatchLimit batch{2048};
   int64_t n_best = 1;
   bool with_scores = false;
+  Prefixes prefixes;
 };
 
 struct ScoreConfig {

@@ -78,6 +78,7 @@ ModelConfig read_model_section(Section section, ModelConfig base) {
   section.read("pre_norm", base.pre_norm);
   section.read("maximum_relative_position", base.maximum_relative_position, {0, 1024});
   section.read("output_layer_bias", base.output_layer_bias);
+  section.read("position_table", base.position_table, {0, kMaxWidth});
   section.read("dropout", base.dropout, kProbability);
   section.read("attention_dropout", base.attention_dropout, kProbability);
   section.read("ffn_dropout", base.ffn_dropout, kProbability);

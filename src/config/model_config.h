@@ -22,6 +22,7 @@ struct ModelConfig {
   bool pre_norm = true;
   int64_t maximum_relative_position = 0;  // Above 0, relative positions replace the sinusoids.
   bool output_layer_bias = true;
+  int64_t position_table = 0;  // Above 0, the rows of an imported, constant table that replaces the sinusoids.
   double dropout = 0.1;
   double attention_dropout = 0.1;
   double ffn_dropout = 0.1;

@@ -3,7 +3,11 @@
 #include <algorithm>
 #include <array>
 
+#include <iterator>
+#include <sstream>
+#include "base/csv.h"
 #include "base/error.h"
+#include "base/utf8.h"
 #include "config/readers.h"
 
 namespace nmt {
@@ -38,17 +42,6 @@ constexpr std::array kTrainerOptions = {"vocab_size",
                                         "remove_extra_whitespaces",
                                         "train_extremely_large_corpus",
                                         "unk_surface"};
-
-// SentencePiece reads a list as one line of comma-separated values.
-std::string to_csv(const std::vector<std::string>& values) {
-  std::vector<std::string> fields;
-  for (const std::string& value : values) {
-    std::string& field = fields.emplace_back("\"");
-    for (const char letter : value) field.append(letter == '"' ? 2 : 1, letter);
-    field += '"';
-  }
-  return fmt::format("{}", fmt::join(fields, ","));
-}
 
 void read_subword_options(Section& section, SubwordSide& side) {
   section.read("model", side.model);
@@ -100,31 +93,6 @@ SubwordConfig read_subwords(Section subwords) {
   return config;
 }
 
-void read_training_files(Section& data, DataConfig& config) {
-  std::vector<Path> sources;
-  std::vector<Path> targets;
-  data.read("train_features_file", sources);
-  data.read("train_labels_file", targets);
-  if (!targets.empty() && !sources.empty() && targets.size() != sources.size())
-    data.refuse("train_labels_file",
-                fmt::format("{} file(s), one for each of data.train_features_file", sources.size()));
-  targets.resize(sources.size());
-  for (size_t i = 0; i < sources.size(); ++i) config.train_files.push_back(pair_files(sources[i], targets[i]));
-  auto& weights = config.train_files_weights = data.numbers("train_files_weights", kNonNegative);
-  if (!weights.empty() && (weights.size() != sources.size() || std::ranges::max(weights) == 0)) {
-    data.refuse("train_files_weights",
-                fmt::format("{} number(s), one for each of data.train_features_file, and not all 0", sources.size()));
-  }
-}
-
-void read_validation_files(Section& data, DataConfig& config) {
-  Path source;
-  std::vector<Path> references;
-  data.read("eval_features_file", source);
-  data.read("eval_labels_file", references);
-  config.set_eval_files(source, references);
-}
-
 // The target always has both marks.
 void read_sequence_controls(Section& data, DataConfig& config) {
   const auto read = [&](const std::string& key) -> std::optional<SequenceControls> {
@@ -171,38 +139,32 @@ void read_splitting(Section& data, DataConfig& config) {
   }
 }
 
-FilterConfig read_filters(Section filters) {
-  FilterConfig config;
-  filters.read("duplicates", config.duplicates);
-  filters.read("copies", config.copies);
-  filters.read("max_length_ratio", config.max_length_ratio, {1, 1000});
-  filters.read("validation_pairs", config.validation_pairs);
-  filters.refuse_unknown_keys();
-  return config;
+void read_protected_tokens(Section& data, DataConfig& config) {
+  std::vector<std::string>& tokens = config.protected_tokens;
+  data.read("protected_tokens", tokens);
+  for (const ParallelFiles& files : config.train_files) {
+    std::istringstream words(files.prefixes.source + " " + files.prefixes.target);
+    tokens.insert(tokens.end(), std::istream_iterator<std::string>(words), {});
+  }
+  for (const std::string& token : tokens) {
+    const bool is_special = token == "<blank>" || token == "<s>" || token == "</s>" || token == "<unk>";
+    if (is_special || token.empty() || token.find_first_of(" \t\r\n") != std::string::npos || !utf8::is_valid(token)) {
+      throw UserError(
+          "'{}' can't be in data.protected_tokens or a prefix: such a token is one word, and not <blank>, <s>, </s> or "
+          "<unk>.",
+          token);
+    }
+  }
 }
 
 }  // namespace
 
-ParallelFiles pair_files(const Path& source, const Path& target) {
-  const bool names_one_table =
-      source == target && (source.extension() == ".tsv" || source.stem().extension() == ".tsv");
-  return {source, names_one_table ? Path() : target};
-}
-
-void DataConfig::set_eval_files(const Path& source, const std::vector<Path>& references) {
-  eval_files = pair_files(source, references.empty() ? Path() : references.front());
-  more_eval_references.assign(references.begin() + (references.empty() ? 0 : 1), references.end());
-}
-
 DataConfig read_data_section(Section data) {
   DataConfig config;
-  read_training_files(data, config);
-  read_validation_files(data, config);
-  config.filters = read_filters(data.section("filters"));
+  read_corpus_files(data, config);
+  read_protected_tokens(data, config);
   read_splitting(data, config);
   read_sequence_controls(data, config);
-  data.read("source_language", config.source_language);
-  data.read("target_language", config.target_language);
   data.refuse_unknown_keys();
   return config;
 }

@@ -22,7 +22,12 @@ constexpr size_t kBytesPerBlock = size_t{1} << 20U;
 // A run without evaluation needs no validation set, but shares its cache with one that has it.
 ValidationSet validation_to_compare(const DataConfig& data) {
   try {
-    return load_validation_set(data);
+    ValidationSet all;
+    for (const ValidationSet& set : load_validation_sets(data)) {
+      all.sources.insert(all.sources.end(), set.sources.begin(), set.sources.end());
+      all.references.insert(all.references.end(), set.references.begin(), set.references.end());
+    }
+    return all;
   } catch (const UserError& error) {
     if (data.filters.validation_pairs)
       throw UserError("data.filters.validation_pairs needs the validation set: {}", error.what());
@@ -70,7 +75,8 @@ class CacheBuilder {
       if (more && blocks.size() <= threads) {
         std::vector<TextPair> block;
         more = read_block(reader, block);
-        blocks.push_back(std::async(std::launch::async, &CacheBuilder::examine, this, std::move(block)));
+        blocks.push_back(
+            std::async(std::launch::async, &CacheBuilder::examine, this, std::move(block), files.prefixes));
         continue;
       }
       for (const Candidate& candidate : blocks.front().get()) {
@@ -105,10 +111,10 @@ class CacheBuilder {
     return true;
   }
 
-  std::vector<Candidate> examine(const std::vector<TextPair>& block) const {
+  std::vector<Candidate> examine(const std::vector<TextPair>& block, const Prefixes& prefixes) const {
     std::vector<Candidate> candidates;
     candidates.reserve(block.size());
-    for (const TextPair& pair : block) candidates.push_back(examine_pair(pair, config_, codec_));
+    for (const TextPair& pair : block) candidates.push_back(examine_pair(pair, prefixes, config_, codec_));
     return candidates;
   }
 

@@ -37,12 +37,14 @@ std::optional<DropReason> fault_of_tokens(const TextPair& text, const TokenPair&
 
 }  // namespace
 
-Candidate examine_pair(const TextPair& text, const Config& config, const TextCodec& codec) {
+Candidate examine_pair(const TextPair& text, const Prefixes& prefixes, const Config& config, const TextCodec& codec) {
   Candidate candidate{.dropped = fault_of_text(text)};
   if (candidate.dropped) return candidate;
   candidate.tokens = {codec.source.encode(text.source), codec.target.encode(text.target)};
   candidate.dropped = fault_of_tokens(text, candidate.tokens, config);
-  candidate.tokens.source = codec.mark_source(std::move(candidate.tokens.source));
+  candidate.tokens.source =
+      codec.mark_source(with_prefix(codec.source, prefixes.source, std::move(candidate.tokens.source)));
+  candidate.tokens.target = with_prefix(codec.target, prefixes.target, std::move(candidate.tokens.target));
   candidate.source_hash = hash_line(text.source);
   candidate.pair_hash = hash_line(text.target, candidate.source_hash);
   candidate.source_bytes = utf8::trim(text.source).size();

@@ -21,7 +21,7 @@ struct Candidate {
 };
 
 // Tokenizes a pair, and applies the rules that need no other pair. Safe to call from several threads.
-Candidate examine_pair(const TextPair& text, const Config& config, const TextCodec& codec);
+Candidate examine_pair(const TextPair& text, const Prefixes& prefixes, const Config& config, const TextCodec& codec);
 
 // Applies the rules that compare pairs, in the corpus's order.
 class PairFilter {

@@ -30,7 +30,7 @@ int64_t check_part(const ParallelFiles& files, ProgressBar& progress) {
   int64_t first_malformed = 0;
   for (TextPair pair; reader.next(pair); progress.advance(1)) {
     const bool source_is_valid = sources.check(pair.source, reader.line());
-    const bool target_is_valid = (files.is_tab_separated() ? sources : targets).check(pair.target, reader.line());
+    const bool target_is_valid = (files.is_one_file() ? sources : targets).check(pair.target, reader.line());
     if (!source_is_valid || !target_is_valid) ++invalid;
     if (!pair.has_two_columns && malformed++ == 0) first_malformed = reader.line();
   }
@@ -50,7 +50,9 @@ uint64_t stamp_training_files(const DataConfig& data) {
   uint64_t stamp = 0;
   for (const ParallelFiles& files : data.train_files) {
     stamp = derive_key(stamp, stamp_training_file(files.source, "train_features_file"));
-    stamp = derive_key(stamp, files.is_tab_separated() ? 0 : stamp_training_file(files.target, "train_labels_file"));
+    stamp = derive_key(stamp, files.is_one_file() ? 0 : stamp_training_file(files.target, "train_labels_file"));
+    stamp =
+        derive_key(derive_key(stamp, files.tmx.fingerprint()), files.prefixes.source + "\n" + files.prefixes.target);
   }
   return stamp;
 }

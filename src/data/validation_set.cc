@@ -14,8 +14,50 @@ std::vector<std::string> read_side(const Path& file, std::string_view key) {
   try {
     return read_text_lines(file);
   } catch (const UserError& error) {
+    if (key.find(file.filename().string()) != std::string_view::npos) throw;  // From the command line.
     throw UserError("data.{}: {}", key, error.what());
   }
+}
+
+void read_units(ValidationSet& set) {
+  PairReader reader(set.files);
+  for (TextPair pair; reader.next(pair);) {
+    if (pair.source.empty() || pair.target.empty()) continue;  // A unit of other languages.
+    set.sources.push_back(pair.source);
+    set.references.push_back(pair.target);
+  }
+}
+
+void read_columns(ValidationSet& set, const std::string& key) {
+  for (const std::string& line : read_side(set.files.source, key)) {
+    const TextPair pair = split_columns(line);
+    if (!pair.has_two_columns) refuse_columns(set.files.source, std::ssize(set.sources) + 1, "eval");
+    set.sources.push_back(pair.source);
+    set.references.push_back(pair.target);
+  }
+}
+
+ValidationSet load_set(const ValidationFiles& named) {
+  const ParallelFiles& files = named.files;
+  const std::string key = named.name == kDefaultSetName ? "eval_" : fmt::format("eval_sets.{}.", named.name);
+  ValidationSet set{.name = named.name, .files = files};
+  if (files.is_tmx()) {
+    read_units(set);
+  } else if (files.is_one_file()) {
+    read_columns(set, key + "features_file");
+  } else {
+    set.sources = read_side(files.source, key + "features_file");
+    set.references = read_side(files.target, key + "labels_file");
+  }
+  make_parallel(files.source, set.sources, files.file_of_targets(), set.references);
+  for (const Path& file : named.more_references) {
+    std::vector<std::string> sources = set.sources;
+    make_parallel(files.source, sources, file, set.more_references.emplace_back(read_side(file, key + "labels_file")));
+    set.more_references.back().resize(set.sources.size());
+  }
+  if (std::ranges::all_of(set.sources, utf8::is_blank))
+    throw UserError("'{}' is empty but for blank lines. It should hold one sentence a line.", files.source.string());
+  return set;
 }
 
 }  // namespace
@@ -35,32 +77,13 @@ std::string ValidationSet::fingerprint(const ScoringConfig& scoring) const {
   return fmt::format("{:016x}", key);
 }
 
-ValidationSet load_validation_set(const DataConfig& data) {
-  const ParallelFiles& files = data.eval_files;
-  if (files.source.empty())
+std::vector<ValidationSet> load_validation_sets(const DataConfig& data) {
+  if (data.eval_sets.empty())
     throw UserError(
         "data.eval_features_file is missing. Evaluation needs it: set it to a text file with one sentence a line.");
-  ValidationSet set{read_side(files.source, "eval_features_file")};
-  if (files.is_tab_separated()) {
-    set.references.resize(set.sources.size());
-    for (size_t i = 0; i < set.sources.size(); ++i) {
-      const TextPair pair = split_columns(set.sources[i]);
-      if (!pair.has_two_columns) refuse_columns(files.source, static_cast<int64_t>(i) + 1, "eval");
-      set.sources[i] = pair.source;
-      set.references[i] = pair.target;
-    }
-  } else {
-    set.references = read_side(files.target, "eval_labels_file");
-  }
-  make_parallel(files.source, set.sources, files.file_of_targets(), set.references);
-  for (const Path& file : data.more_eval_references) {
-    std::vector<std::string> sources = set.sources;
-    make_parallel(files.source, sources, file, set.more_references.emplace_back(read_side(file, "eval_labels_file")));
-    set.more_references.back().resize(set.sources.size());
-  }
-  if (std::ranges::all_of(set.sources, utf8::is_blank))
-    throw UserError("'{}' is empty but for blank lines. It should hold one sentence a line.", files.source.string());
-  return set;
+  std::vector<ValidationSet> sets;
+  std::ranges::transform(data.eval_sets, std::back_inserter(sets), load_set);
+  return sets;
 }
 
 }  // namespace nmt

@@ -12,7 +12,8 @@ struct ValidationSet {
   std::vector<std::string> sources;
   std::vector<std::string> references;
   std::vector<std::vector<std::string>> more_references;  // For the scorers, not for the loss.
-  std::string name = "validation";
+  std::string name = kDefaultSetName;
+  ParallelFiles files;
 
   // On both sides. Such a line counts towards no score.
   bool is_blank(size_t line) const;
@@ -21,6 +22,7 @@ struct ValidationSet {
   std::string fingerprint(const ScoringConfig& scoring) const;
 };
 
-ValidationSet load_validation_set(const DataConfig& data);
+// There must be one.
+std::vector<ValidationSet> load_validation_sets(const DataConfig& data);
 
 }  // namespace nmt

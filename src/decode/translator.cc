@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "base/error.h"
 #include "base/log.h"
 #include "base/random.h"
@@ -12,23 +13,35 @@ namespace nmt {
 
 std::vector<std::vector<Hypothesis>> decode_batch(const Transformer& model, const PackedSentences& source,
                                                   const DecodingConfig& decoding, int64_t n_best,
-                                                  std::vector<uint64_t> sampling_keys) {
+                                                  std::vector<uint64_t> sampling_keys, const TokenIds& prefix) {
   IncrementalDecoder decoder(model, source);
-  const ExtendFunction extend = std::bind_front(&IncrementalDecoder::extend, &decoder);
+  bool has_started = false;
+  const ExtendFunction extend = [&](std::span<const int32_t> parents, TokenSpan tokens, int64_t count) {
+    TopTokens top = decoder.extend(parents, tokens, count);
+    if (std::exchange(has_started, true)) return top;
+    for (const TokenId token : prefix) top = decoder.extend(parents, TokenIds(parents.size(), token), count);
+    return top;
+  };
   return beam_search(source.count(), decoding, n_best,
                      decoding.samples() ? sampling_from(extend, decoding, std::move(sampling_keys)) : extend);
 }
 
 Translator::Translator(const Transformer& model, const TextCodec& codec, const DecodingConfig& decoding,
-                       BatchLimit batch, int64_t n_best)
-    : model_(model), codec_(codec), decoding_(decoding), batch_(batch), n_best_(n_best) {}
+                       BatchLimit batch, int64_t n_best, Prefixes prefixes)
+    : model_(model),
+      codec_(codec),
+      decoding_(decoding),
+      batch_(batch),
+      n_best_(n_best),
+      prefixes_(std::move(prefixes)) {}
 
 std::vector<std::vector<Translation>> Translator::translate(std::span<const std::string> lines,
                                                             const SplitListener& on_split) {
   std::vector<TokenIds> sources;
   std::vector<int64_t> order;  // Of the lines that aren't blank: by length, so that a batch ends together.
   for (const std::string& line : lines) {
-    TokenIds& ids = sources.emplace_back(codec_.encode_source(std::string_view(line).substr(0, kMaxSourceBytes)));
+    TokenIds& ids =
+        sources.emplace_back(codec_.encode_source(std::string_view(line).substr(0, kMaxSourceBytes), prefixes_.source));
     if (!ids.empty()) order.push_back(std::ssize(sources) - 1);
     if (std::ssize(ids) > kMaxSourceTokens || line.size() > kMaxSourceBytes) ++cut_sources_;
     ids.resize(std::min<size_t>(ids.size(), kMaxSourceTokens));
@@ -46,7 +59,7 @@ std::vector<std::vector<Translation>> Translator::translate(std::span<const std:
       source.add(sources[order[i]]);
       keys.push_back(derive_key(decoding_.sampling_seed, lines_done_ + order[i]));
     }
-    const auto results = decode_batch(model_, source, decoding_, n_best_, keys);
+    const auto results = decode_batch(model_, source, decoding_, n_best_, keys, codec_.target.encode(prefixes_.target));
     for (int64_t i = 0; i < piece.size(); ++i) {
       cut_translations_ += results[i].front().cut_short ? 1 : 0;
       std::ranges::transform(results[i], translations[order[piece.begin + i]].begin(),

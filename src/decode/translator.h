@@ -24,7 +24,7 @@ class Translator {
   static constexpr size_t kMaxSourceBytes = 64 * kMaxSourceTokens;  // Bounds the memory of tokenizing.
 
   Translator(const Transformer& model, const TextCodec& codec, const DecodingConfig& decoding, BatchLimit batch,
-             int64_t n_best);
+             int64_t n_best, Prefixes prefixes);
 
   // `n_best` translations for each line, in order; a blank line's are blank.
   std::vector<std::vector<Translation>> translate(std::span<const std::string> lines, const SplitListener& on_split);
@@ -38,14 +38,15 @@ class Translator {
   DecodingConfig decoding_;
   BatchLimit batch_;
   int64_t n_best_;
+  Prefixes prefixes_;
   int64_t lines_done_ = 0;
   int64_t cut_sources_ = 0;
   int64_t cut_translations_ = 0;
 };
 
-// `sampling_keys` has one for each sentence.
+// `sampling_keys` has one for each sentence. Every translation goes on from `prefix`, which it leaves out.
 std::vector<std::vector<Hypothesis>> decode_batch(const Transformer& model, const PackedSentences& source,
                                                   const DecodingConfig& decoding, int64_t n_best,
-                                                  std::vector<uint64_t> sampling_keys);
+                                                  std::vector<uint64_t> sampling_keys, const TokenIds& prefix = {});
 
 }  // namespace nmt

@@ -38,9 +38,9 @@ LanguagePair check_for_argos(const DataConfig& data, const TextCodec& codec) {
         "ctranslate2, or train a new model with shared data.subwords.",
         codec.source.subword_model().empty() || codec.target.subword_model().empty() ? "text split by spaces" : "two");
   }
-  const ParallelFiles files = data.train_files.empty() ? data.eval_files : data.train_files.front();
-  return {language_of(data.source_language, files.source, "source_language"),
-          language_of(data.target_language, files.target, "target_language")};
+  const ParallelFiles files = data.train_files.empty() ? ParallelFiles() : data.train_files.front();
+  return {language_of(data.tmx.source_language, files.source, "source_language"),
+          language_of(data.tmx.target_language, files.target, "target_language")};
 }
 
 void write_argos(const Checkpoint& checkpoint, const LanguagePair& languages, const Path& folder) {

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "base/shell_quote.h"
 #include "base/units.h"
 
 namespace nmt {
@@ -125,8 +126,16 @@ std::vector<int64_t> checkpoint_steps(const Path& model_dir) {
 
 void refuse_foreign_checkpoints(const Path& model_dir) {
   const auto refuse = [&](std::string_view trainer, const Path& example) {
-    throw UserError("'{}' holds {} checkpoints, such as '{}', which nmt-train can't read. Choose another model_dir.",
-                    model_dir.string(), trainer, example.filename().string());
+    const std::string remedy = trainer != "TensorFlow"
+                                   ? ""
+                                   : fmt::format(
+                                         " To bring an OpenNMT-tf model over:\n"
+                                         "onmt-main --config YOUR.yml --model_dir {} --auto_config export --output_dir "
+                                         "exported --format ctranslate2\n"
+                                         "nmt-train import --input_dir exported --output_dir imported",
+                                         shell_quote(model_dir.string()));
+    throw UserError("'{}' holds {} checkpoints, such as '{}', which nmt-train can't read. Choose another model_dir.{}",
+                    model_dir.string(), trainer, example.filename().string(), remedy);
   };
   std::error_code missing;
   for (const auto& entry : fs::directory_iterator(model_dir, missing)) {
@@ -139,6 +148,12 @@ void refuse_foreign_checkpoints(const Path& model_dir) {
   };
   if (!steps.empty() && std::ranges::none_of(steps, may_be_ours))
     refuse("another trainer's", checkpoint_folder(model_dir, steps.front()));
+}
+
+void require_no_checkpoints(const Path& output_dir) {
+  refuse_foreign_checkpoints(output_dir);
+  if (!checkpoint_steps(output_dir).empty() || exists(output_dir / kStateFile))
+    throw UserError("'{}' already holds a model. Choose a new --output_dir.", output_dir.string());
 }
 
 std::optional<Checkpoint> latest_checkpoint(const Path& model_dir, CheckpointUse use) {
@@ -204,6 +219,7 @@ void write_checkpoint(const Path& model_dir, int64_t step, const std::string& tr
   } catch (const std::runtime_error& error) {
     std::error_code ignored;
     fs::remove_all(scratch, ignored);
+    if (step == 0 && dynamic_cast<const UserError*>(&error) != nullptr) throw;  // A fault of what is imported.
     throw RunError("step {} could not be saved: {} Earlier checkpoints are unharmed; mend this and run again.", step,
                    error.what());
   }
@@ -224,6 +240,7 @@ void prune_checkpoints(const Path& model_dir, int64_t count, std::optional<int64
   int64_t kept = 0;
   for (const int64_t step : checkpoint_steps(model_dir)) {
     const Path folder = checkpoint_folder(model_dir, step);
+    if (step == 0 && !exists(folder / kOptimizerFile)) continue;  // An imported model.
     if (is_symlink(folder) || !is_ours(folder) || ++kept <= count || step == best_step) continue;
     remove_checkpoint(model_dir, step);
   }

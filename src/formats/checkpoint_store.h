@@ -41,6 +41,8 @@ std::vector<int64_t> checkpoint_steps(const Path& model_dir);
 
 // Refuses a folder that another trainer has saved into.
 void refuse_foreign_checkpoints(const Path& model_dir);
+// For a folder that is to become a model_dir.
+void require_no_checkpoints(const Path& output_dir);
 
 // The newest sound one. Damaged ones are named and skipped; if there are only damaged ones, that is an error.
 std::optional<Checkpoint> latest_checkpoint(const Path& model_dir, CheckpointUse use);

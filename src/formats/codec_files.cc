@@ -51,7 +51,8 @@ void write_codec(const TextCodec& codec, const Path& folder) {
       {"add_source_start", codec.source_controls.start},
       {"add_source_end", codec.source_controls.end},
       {"source_options", codec.source_options},
-      {"target_options", codec.target_options}};
+      {"target_options", codec.target_options},
+      {"protected_tokens", codec.protected_tokens}};
   write_file(folder / kDescriptionFile, description.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
 }
 
@@ -65,7 +66,8 @@ TextCodec read_codec(const Path& folder) {
             .target = shared ? source : read_side(subwords, "target", folder),
             .source_controls = {description.at("add_source_start"), description.at("add_source_end")},
             .source_options = description.at("source_options"),
-            .target_options = description.at("target_options")};
+            .target_options = description.at("target_options"),
+            .protected_tokens = description.value("protected_tokens", std::vector<std::string>())};
   } catch (const Json::exception& error) {
     throw UserError("the tokenizer in '{}' is damaged ({}). Use another checkpoint.", folder.string(), error.what());
   }

@@ -28,6 +28,7 @@ std::map<std::string, std::string> ctranslate2_names(const ModelConfig& model) {
       if (side == "decoder") add_sublayer(side, layer, "attention", {"input", "memory", "output"});
       add_sublayer(side, layer, "ffn", {"input", "output"});
     }
+    if (model.position_table > 0) add(side + "/position_encodings", side + "/positions", {"encodings"});
     if (model.pre_norm) add(side + "/layer_norm", side + "/layer_norm", {"gamma", "beta"});
   }
   const std::string target_table = model.shares_input_embeddings() ? "embeddings/shared" : "embeddings/target";

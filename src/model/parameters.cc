@@ -33,7 +33,9 @@ Tensor Parameter::padded_view_in(const Tensor& group_buffer) const {
   return group_buffer.narrow(0, offset, size() / shape[0] * padded_rows).view({padded_rows, -1});
 }
 
-void Parameters::begin_group(std::string name) { groups_.push_back({.name = std::move(name)}); }
+void Parameters::begin_group(std::string name, bool is_constant) {
+  groups_.push_back({.name = std::move(name), .frozen = is_constant, .is_constant = is_constant});
+}
 
 Parameter& Parameters::declare(const std::string& name, std::vector<int64_t> shape, Initializer initializer,
                                int64_t row_multiple) {
@@ -88,7 +90,8 @@ void Parameters::freeze(const std::vector<std::string>& layers) {
                     nearest_name(layer, names), fmt::join(names, ", "));
   }
   for (ParameterGroup& group : groups_) {
-    group.frozen = std::ranges::any_of(layers, [&](const std::string& layer) { return is_under(group.name, layer); });
+    group.frozen = group.is_constant ||
+                   std::ranges::any_of(layers, [&](const std::string& layer) { return is_under(group.name, layer); });
     group.gradients.reset();
   }
   for (Parameter& parameter : parameters_) parameter.gradient = parameter.factor_gradient = Tensor();

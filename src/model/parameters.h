@@ -19,6 +19,7 @@ struct ParameterGroup {
   std::string name;
   int64_t size = 0;
   bool frozen = false;
+  bool is_constant = false;  // Then it is always frozen.
   Tensor weights;
   Tensor gradients;
 };
@@ -53,7 +54,7 @@ class Parameters {
   explicit Parameters(at::ScalarType type) : type_(type) {}
 
   // Later parameters join this group, and their names start with its name.
-  void begin_group(std::string name);
+  void begin_group(std::string name, bool is_constant = false);
   Parameter& declare(const std::string& name, std::vector<int64_t> shape, Initializer initializer,
                      int64_t row_multiple = 1);
 

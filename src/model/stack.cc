@@ -1,5 +1,6 @@
 #include "model/stack.h"
 
+#include <ATen/ops/arange.h>
 #include <algorithm>
 #include <cmath>
 
@@ -12,6 +13,10 @@ Stack::Stack(Parameters& parameters, const ModelConfig& config, Role role, const
       name_(role == Role::kEncoder ? "encoder" : "decoder"),
       embedding_(embedding),
       positions_(positions) {
+  if (config.position_table > 0) {
+    parameters.begin_group(name_ + "/positions", /*is_constant=*/true);
+    position_table_ = &parameters.declare("encodings", {config.position_table, config.num_units}, {});
+  }
   const auto add = [&](const std::string& name, const auto& make) {
     const Norm own(parameters, name + "/layer_norm/", config.num_units);
     // With post-norm, a sublayer's own norm is applied by whatever follows it.
@@ -45,6 +50,15 @@ StackTape Stack::start_tape(bool memory_trains) const {
 
 float Stack::embedding_scale() const { return std::sqrt(static_cast<float>(config_.num_units)); }
 
+// Past the end of a table, its last row is repeated.
+Tensor Stack::position_rows(int64_t first, int64_t count) const {
+  if (position_table_ == nullptr) return positions_.rows(first, count);
+  const Tensor& table = position_table_->value;
+  if (first + count <= table.size(0)) return table.narrow(0, first, count);
+  return table.index_select(
+      0, at::arange(first, first + count, table.options().dtype(at::kLong)).clamp_max_(table.size(0) - 1));
+}
+
 Pointwise Stack::embedding_dropout(const Pass& pass) const {
   return {.dropout = pass.dropout(config_.dropout, name_, "embedding")};
 }
@@ -52,7 +66,7 @@ Pointwise Stack::embedding_dropout(const Pass& pass) const {
 Tensor Stack::forward(const Pass& pass, StackTape* tape) const {
   const UploadedSentences& sentences = pass.sentences;
   Tensor stream = pass.ops.embed(embedding_.value, sentences.ids, embedding_scale(),
-                                 positions_.rows(0, sentences.longest), sentences.positions);
+                                 position_rows(0, sentences.longest), sentences.positions);
   if (const Pointwise step = embedding_dropout(pass); step.dropout.rate > 0)
     pass.ops.activate(step, stream, {}, stream);
   for (size_t i = 0; i < sublayers_.size(); ++i) {
@@ -83,8 +97,8 @@ std::vector<Tensor> Stack::start_caches(Ops& ops, const Tensor& memory) const {
 
 Tensor Stack::decode(const DecodingStep& step, TokenSpan tokens, int64_t position, std::vector<Tensor>& caches) const {
   const Tensor ids = upload(tokens, embedding_.value.device());
-  Tensor stream = step.ops.embed(embedding_.value, ids, embedding_scale(), positions_.rows(position, 1),
-                                 ids.new_zeros(ids.sizes()));
+  Tensor stream =
+      step.ops.embed(embedding_.value, ids, embedding_scale(), position_rows(position, 1), ids.new_zeros(ids.sizes()));
   for (size_t i = 0; i < sublayers_.size(); ++i) stream = sublayers_[i]->decode(step, stream, caches[i]);
   return final_norm_.forward(step.ops, stream, type_);
 }

@@ -47,6 +47,7 @@ class Stack {
 
  private:
   float embedding_scale() const;
+  Tensor position_rows(int64_t first, int64_t count) const;
   Pointwise embedding_dropout(const Pass& pass) const;
 
   const ModelConfig& config_;
@@ -54,6 +55,7 @@ class Stack {
   std::string name_;
   const Parameter& embedding_;
   const PositionEncoding& positions_;
+  const Parameter* position_table_ = nullptr;
   std::vector<std::unique_ptr<Sublayer>> sublayers_;
   Norm final_norm_;
 };

@@ -7,28 +7,20 @@
 #include <utility>
 
 #include "base/log.h"
+#include "base/protobuf.h"
 
 // The few Protocol Buffers fields that scalars need. The numbers are those of TensorBoard's event.proto and
 // summary.proto.
 namespace nmt {
 namespace {
 
-enum class WireType : uint8_t { kVarint = 0, kFixed64 = 1, kBytes = 2, kFixed32 = 5 };
+using protobuf::field;
+using protobuf::varint;
+using protobuf::WireType;
 
 template <typename T>
 std::string little_endian(T value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
-}
-
-std::string varint(uint64_t value) {
-  std::string bytes;
-  for (; value >= 0x80; value >>= 7U) bytes += static_cast<char>(value | 0x80U);
-  return bytes + static_cast<char>(value);
-}
-
-std::string field(unsigned number, WireType type, const std::string& bytes) {
-  return varint(number << 3U | static_cast<unsigned>(type)) + (type == WireType::kBytes ? varint(bytes.size()) : "") +
-         bytes;
 }
 
 std::string with_masked_crc(const std::string& bytes) {

@@ -41,27 +41,36 @@ TextPair split_columns(std::string_view line) {
   return {std::string(line.substr(0, tab)), std::string(rest)};
 }
 
-PairReader::PairReader(const ParallelFiles& files) : sources_(files.source) {
-  if (!files.is_tab_separated()) targets_.emplace(files.target);
+PairReader::PairReader(const ParallelFiles& files) {
+  if (files.is_tmx()) {
+    memory_.emplace(files.source, files.tmx);
+    return;
+  }
+  sources_.emplace(files.source);
+  if (!files.is_one_file()) targets_.emplace(files.target);
 }
 
 bool PairReader::next(TextPair& pair) {
-  const bool has_source = sources_.next(pair.source);
-  const bool has_target = targets_ ? targets_->next(pair.target) : has_source;
-  if (!has_source || !has_target) {
-    check_ends((!has_source || utf8::is_blank(pair.source)) && (!has_target || utf8::is_blank(pair.target)));
-    return false;
-  }
   pair.has_two_columns = true;
-  if (!targets_) pair = split_columns(pair.source);
+  if (memory_ && !memory_->next(pair.source, pair.target)) return false;
+  if (sources_) {
+    const bool has_source = sources_->next(pair.source);
+    const bool has_target = targets_ ? targets_->next(pair.target) : has_source;
+    if (!has_source || !has_target) {
+      check_ends(*sources_,
+                 (!has_source || utf8::is_blank(pair.source)) && (!has_target || utf8::is_blank(pair.target)));
+      return false;
+    }
+    if (!targets_) pair = split_columns(pair.source);
+  }
   ++pairs_;
   return true;
 }
 
-void PairReader::check_ends(bool surplus_is_blank) {
-  if (!targets_) return require_lines(sources_.path(), pairs_);
-  for (LineReader* reader : {&sources_, &*targets_}) surplus_is_blank = rest_is_blank(*reader) && surplus_is_blank;
-  require_parallel(sources_.path(), sources_.lines_read(), targets_->path(), targets_->lines_read(), surplus_is_blank);
+void PairReader::check_ends(LineReader& sources, bool surplus_is_blank) {
+  if (!targets_) return require_lines(sources.path(), pairs_);
+  for (LineReader* reader : {&sources, &*targets_}) surplus_is_blank = rest_is_blank(*reader) && surplus_is_blank;
+  require_parallel(sources.path(), sources.lines_read(), targets_->path(), targets_->lines_read(), surplus_is_blank);
 }
 
 void make_parallel(const Path& first, std::vector<std::string>& first_lines, const Path& second,
@@ -75,7 +84,8 @@ void make_parallel(const Path& first, std::vector<std::string>& first_lines, con
 
 void refuse_columns(const Path& file, int64_t line, std::string_view section) {
   throw UserError(
-      "'{}', line {}: not two columns with one tab between them. If the translations are in a file of their own, set "
+      "'{}', line {}: not two columns with one tab between them. A TMX file's name must end in .tmx. If the "
+      "translations are in a file of their own, set "
       "data.{}_labels_file. Otherwise keep just the source and target columns, as 'cut -f1,2' does.",
       file.string(), line, section);
 }

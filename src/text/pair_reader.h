@@ -4,6 +4,7 @@
 
 #include "base/line_reader.h"
 #include "config/config.h"
+#include "text/tmx_reader.h"
 
 namespace nmt {
 
@@ -25,9 +26,10 @@ class PairReader {
   int64_t line() const { return pairs_; }
 
  private:
-  void check_ends(bool surplus_is_blank);
+  void check_ends(LineReader& sources, bool surplus_is_blank);
 
-  LineReader sources_;
+  std::optional<TmxReader> memory_;
+  std::optional<LineReader> sources_;
   std::optional<LineReader> targets_;
   int64_t pairs_ = 0;
 };

@@ -48,7 +48,7 @@ class SampleIterator : public sentencepiece::SentenceIterator {
 
 void for_each_line(const TextColumn& text, const std::function<void(const std::string&)>& visit) {
   if (text.column) {
-    PairReader reader({text.file});
+    PairReader reader({.source = text.file, .tmx = text.tmx});
     for (TextPair pair; reader.next(pair);) {
       if (pair.has_two_columns) visit(text.column == 0 ? pair.source : pair.target);
     }
@@ -90,6 +90,7 @@ std::string fingerprint(const SubwordOptions& options, const std::vector<TextCol
   for (const auto& [name, value] : options) key = derive_key(derive_key(key, name), value);
   for (const TextColumn& text : texts)
     key = derive_key(derive_key(key, file_stamp(text.file)), text.column.value_or(2));
+  for (const TextColumn& text : texts) key = derive_key(key, text.tmx.fingerprint());
   return fmt::format("{:016x}\n", key);
 }
 

@@ -6,15 +6,17 @@
 #include <vector>
 
 #include "base/files.h"
+#include "config/config.h"
 
 namespace nmt {
 
 using SubwordOptions = std::map<std::string, std::string>;
 
-// One language's lines: a whole file, or one column of a tab-separated one.
+// One language's lines: a whole file, or one side of a file that has both.
 struct TextColumn {
   Path file;
   std::optional<int> column;  // 0 or 1.
+  TmxOptions tmx;
 };
 
 // Returns the bytes of a SentencePiece model learnt from a bounded sample of `texts`. `destination` is for the log.

@@ -1,13 +1,19 @@
 #include "text/text_codec.h"
 
+#include "base/csv.h"
 #include "base/error.h"
+#include "text/protected_tokens.h"
 
 namespace nmt {
 namespace {
 
-Tokenizer prepare_subwords(const SubwordSide& side, const std::vector<TextColumn>& texts, const Path& model_file) {
+Tokenizer prepare_subwords(const SubwordSide& side, const std::vector<TextColumn>& texts, const Path& model_file,
+                           const std::vector<std::string>& protected_tokens) {
   if (!side.model.empty()) return {read_file(side.model, kMaxVocabularyBytes), side.model};
-  return {learn_subwords(texts, side.trainer_options, model_file), model_file};
+  SubwordOptions options = side.trainer_options;
+  // SentencePiece refuses a symbol that is given twice. With the user's own list, ours are added afterwards.
+  if (!protected_tokens.empty()) options.emplace("user_defined_symbols", to_csv(protected_tokens));
+  return {learn_subwords(texts, options, model_file), model_file};
 }
 
 // `subword_model` may be empty.
@@ -22,27 +28,30 @@ std::vector<TextColumn> training_text(const DataConfig& data, std::initializer_l
   std::vector<TextColumn> texts;
   for (const int side : sides) {
     for (const ParallelFiles& files : data.train_files) {
-      texts.push_back(files.is_tab_separated() ? TextColumn{files.source, side}
-                                               : TextColumn{side == 0 ? files.source : files.target});
+      texts.push_back(files.is_one_file() ? TextColumn{files.source, side, files.tmx}
+                                          : TextColumn{side == 0 ? files.source : files.target});
     }
   }
   return texts;
 }
 
-std::pair<Tokenizer, Tokenizer> prepare_tokenizers(const DataConfig& data, const Path& model_dir) {
+std::pair<Tokenizer, Tokenizer> prepare_tokenizers(const DataConfig& data, const Path& model_dir,
+                                                   const std::vector<std::string>& protected_tokens) {
   if (!data.source_vocabulary.empty()) {
     const SubwordConfig subwords = data.subwords.value_or(SubwordConfig{});
     return {read_tokenizer(subwords.source.model, data.source_vocabulary),
             read_tokenizer(subwords.target.model, data.target_vocabulary)};
   }
   if (data.subwords && data.subwords->shared) {
-    const Tokenizer both =
-        prepare_subwords(data.subwords->source, training_text(data, {0, 1}), model_dir / "sentencepiece.model");
+    const Tokenizer both = prepare_subwords(data.subwords->source, training_text(data, {0, 1}),
+                                            model_dir / "sentencepiece.model", protected_tokens);
     return {both, both};
   }
   if (data.subwords) {
-    return {prepare_subwords(data.subwords->source, training_text(data, {0}), model_dir / "source.model"),
-            prepare_subwords(data.subwords->target, training_text(data, {1}), model_dir / "target.model")};
+    return {
+        prepare_subwords(data.subwords->source, training_text(data, {0}), model_dir / "source.model", protected_tokens),
+        prepare_subwords(data.subwords->target, training_text(data, {1}), model_dir / "target.model",
+                         protected_tokens)};
   }
   throw UserError(
       "the configuration doesn't say how to split the text. For raw text, add 'subwords: {{vocab_size: 8000}}' "
@@ -50,22 +59,32 @@ std::pair<Tokenizer, Tokenizer> prepare_tokenizers(const DataConfig& data, const
 }
 
 // A file that has since been moved or deleted contradicts nothing: the checkpoint has its own copy.
-bool contradicts(const Path& vocabulary_file, const Tokenizer& trained) {
-  return exists(vocabulary_file) && Vocabulary::from_file(vocabulary_file) != trained.vocabulary();
+bool contradicts(const Path& vocabulary_file, const Tokenizer& trained, const TextCodec& codec) {
+  return exists(vocabulary_file) &&
+         with_tokens(Vocabulary::from_file(vocabulary_file), codec.protected_tokens) != trained.vocabulary();
 }
 
 bool contradicts(const SubwordSide& side, const Tokenizer& trained, const SubwordOptions& trained_options,
-                 bool has_vocabulary) {
+                 const TextCodec& codec, bool has_vocabulary) {
   if (has_vocabulary && side.model.empty()) return !trained.subword_model().empty();
   if (trained.subword_model().empty()) return true;
-  if (!side.model.empty())
-    return exists(side.model) && read_file(side.model, kMaxVocabularyBytes) != trained.subword_model();
-  return !side.trainer_options.empty() && side.trainer_options != trained_options;
+  if (side.model.empty()) return !side.trainer_options.empty() && side.trainer_options != trained_options;
+  return exists(side.model) && protect_in_model(read_file(side.model, kMaxVocabularyBytes), codec.protected_tokens) !=
+                                   trained.subword_model();
 }
 
 }  // namespace
 
-TokenIds TextCodec::encode_source(std::string_view line) const { return mark_source(source.encode(line)); }
+TokenIds with_prefix(const Tokenizer& tokenizer, std::string_view prefix, TokenIds ids) {
+  if (prefix.empty() || ids.empty()) return ids;
+  const TokenIds start = tokenizer.encode(prefix);
+  ids.insert(ids.begin(), start.begin(), start.end());
+  return ids;
+}
+
+TokenIds TextCodec::encode_source(std::string_view line, std::string_view prefix) const {
+  return mark_source(with_prefix(source, prefix, source.encode(line)));
+}
 
 TokenIds TextCodec::mark_source(TokenIds ids) const {
   if (ids.empty()) return ids;
@@ -75,10 +94,15 @@ TokenIds TextCodec::mark_source(TokenIds ids) const {
 }
 
 TextCodec prepare_codec(const DataConfig& data, const Path& model_dir) {
-  auto [source, target] = prepare_tokenizers(data, model_dir);
+  const std::vector<std::string> tokens = find_protected_tokens(data);
+  const auto [source, target] = prepare_tokenizers(data, model_dir, tokens);
   const SubwordConfig subwords = data.subwords.value_or(SubwordConfig{});
-  return {std::move(source), std::move(target), data.source_sequence_controls.value_or(SequenceControls{}),
-          subwords.source.trainer_options, subwords.target.trainer_options};
+  return {protect(source, tokens),
+          protect(target, tokens),
+          data.source_sequence_controls.value_or(SequenceControls{}),
+          subwords.source.trainer_options,
+          subwords.target.trainer_options,
+          tokens};
 }
 
 void require_same_codec(const DataConfig& data, const TextCodec& trained, const Path& checkpoint) {
@@ -89,13 +113,13 @@ void require_same_codec(const DataConfig& data, const TextCodec& trained, const 
         "or choose a new model_dir for a new model.",
         key, checkpoint.string());
   };
-  refuse_if(contradicts(data.source_vocabulary, trained.source), "source_vocabulary");
-  refuse_if(contradicts(data.target_vocabulary, trained.target), "target_vocabulary");
+  refuse_if(contradicts(data.source_vocabulary, trained.source, trained), "source_vocabulary");
+  refuse_if(contradicts(data.target_vocabulary, trained.target, trained), "target_vocabulary");
   if (const bool has_vocabulary = !data.source_vocabulary.empty(); has_vocabulary || data.subwords) {
     const SubwordConfig subwords = data.subwords.value_or(SubwordConfig{});
-    refuse_if(contradicts(subwords.source, trained.source, trained.source_options, has_vocabulary),
+    refuse_if(contradicts(subwords.source, trained.source, trained.source_options, trained, has_vocabulary),
               has_vocabulary ? "source_tokenization" : "subwords");
-    refuse_if(contradicts(subwords.target, trained.target, trained.target_options, has_vocabulary),
+    refuse_if(contradicts(subwords.target, trained.target, trained.target_options, trained, has_vocabulary),
               has_vocabulary ? "target_tokenization" : "subwords");
   }
   refuse_if(data.source_sequence_controls.value_or(trained.source_controls) != trained.source_controls,

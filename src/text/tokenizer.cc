@@ -35,7 +35,8 @@ TokenIds Tokenizer::encode(std::string_view line) const {
     const auto status = processor_->Encode({line.data(), line.size()}, &ids);
     if (!status.ok()) throw RunError("SentencePiece could not split a line: {}", status.ToString());
     for (TokenId& id : ids) id = token_of_piece_[id];
-    return ids;
+    if (std::ranges::count(ids, vocabulary_.unknown_id()) == 0) return ids;
+    ids.clear();  // A vocabulary for both languages may know a letter that this model doesn't.
   }
   for (const std::string& word : split(line)) ids.push_back(vocabulary_.id(word));
   return ids;

@@ -35,6 +35,17 @@ void announce_plan(const Config& config, const Learner& learner, const BatchPlan
             format_count(updates_per_epoch));
 }
 
+void warn_of_distant_events(const Config& config, int64_t updates_per_epoch, bool with_eval, bool is_fine_tuning) {
+  const auto check = [&](const Period& period, std::string_view event, std::string_view key) {
+    const double epochs = period.amount / (period.in_epochs ? 1 : static_cast<double>(updates_per_epoch));
+    if (epochs <= (is_fine_tuning ? 5 : 20)) return;
+    log::warning("{} is {:.0f} epochs away, at {} updates an epoch. Lower {}; it may be given in epochs, as '1 epoch'.",
+                 event, epochs, format_count(updates_per_epoch), key);
+  };
+  if (with_eval) check(config.eval.interval, "the first evaluation after the start", "eval.steps");
+  check(config.params.schedule.warmup, "the end of the warm-up", "params.decay_params.warmup_steps");
+}
+
 void announce_samples(std::span<const SampleTranslation> samples) {
   for (const auto& [source, translation, reference] : samples.first(std::min<size_t>(3, samples.size()))) {
     log::info("  source:      {}", source);

@@ -19,10 +19,10 @@ int run_train(const Config& config, const RunOptions& options, bool with_eval, c
 // These three return their event, as a line of JSON.
 std::string run_autotune(const Config& config, const RunOptions& options);
 std::string run_autotune_prediction(const Config& config, const RunOptions& options, std::optional<int64_t> memory);
-std::string run_eval(const Config& config, const RunOptions& options, const std::string& set_name = "");
+std::string run_eval(const Config& config, const RunOptions& options);  // One for each set.
 
-// A table of every checkpoint, and of their average.
-std::string run_eval_of_all(const Config& config, const RunOptions& options, const std::string& set_name);
+// A table of every checkpoint, and of their average, on the main set.
+std::string run_eval_of_all(const Config& config, const RunOptions& options);
 
 struct Diagnosis {
   std::string text;

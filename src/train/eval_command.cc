@@ -8,12 +8,6 @@
 namespace nmt {
 namespace {
 
-ValidationSet set_to_evaluate(const Config& config, const std::string& set_name) {
-  ValidationSet set = load_validation_set(config.data);
-  if (!set_name.empty()) set.name = set_name;
-  return set;
-}
-
 std::string table_of_scores(const EvalConfig& eval, const std::vector<std::string>& labels,
                             const std::vector<EvalRecord>& records) {
   std::vector<std::string> metrics = {"loss", "perplexity"};
@@ -33,16 +27,19 @@ std::string table_of_scores(const EvalConfig& eval, const std::vector<std::strin
 
 }  // namespace
 
-std::string run_eval(const Config& config, const RunOptions& options, const std::string& set_name) {
-  const ValidationSet set = set_to_evaluate(config, set_name);
+std::string run_eval(const Config& config, const RunOptions& options) {
+  const std::vector<ValidationSet> sets = load_validation_sets(config.data);
   const TrainedModel trained(config, options);
-  return Evaluator(config, trained.model, trained.description.codec, set)
-      .evaluate(trained.checkpoint.step, log_split)
-      .event.to_json();
+  std::string lines;
+  for (const ValidationSet& set : sets) {
+    const Evaluator evaluator(config, trained.model, trained.description.codec, set);
+    lines += (lines.empty() ? "" : "\n") + evaluator.evaluate(trained.checkpoint.step, log_split).event.to_json();
+  }
+  return lines;
 }
 
-std::string run_eval_of_all(const Config& config, const RunOptions& options, const std::string& set_name) {
-  const ValidationSet set = set_to_evaluate(config, set_name);
+std::string run_eval_of_all(const Config& config, const RunOptions& options) {
+  const ValidationSet set = load_validation_sets(config.data).front();
   const TrainedModel trained(config, options);
   const Evaluator evaluator(config, trained.model, trained.description.codec, set);
   const std::vector<Checkpoint> checkpoints = newest_checkpoints(trained_model_path(config, options), INT64_MAX);

@@ -11,6 +11,7 @@
 #include "model/transformer.h"
 #include "runtime/memory_pool.h"
 #include "text/metrics.h"
+#include "text/protected_tokens.h"
 
 namespace nmt {
 namespace {
@@ -31,9 +32,10 @@ Evaluator::Evaluator(const Config& config, const Transformer& model, const TextC
     references_.warn_if_unspaced(config.eval.scoring.tokenize, "eval.tokenize");
   for (size_t line = 0; line < set.sources.size(); ++line) {
     if (set.is_blank(line)) continue;
-    TokenIds source = codec.encode_source(set.sources[line]);
+    TokenIds source = codec.encode_source(set.sources[line], set.files.prefixes.source);
     if (source.empty()) source.push_back(kEndId);  // Attention needs something to look at.
-    pairs_.add(static_cast<int64_t>(line), source, codec.target.encode(set.references[line]));
+    pairs_.add(static_cast<int64_t>(line), source,
+               with_prefix(codec.target, set.files.prefixes.target, codec.target.encode(set.references[line])));
   }
 }
 
@@ -52,7 +54,7 @@ void Evaluator::check_memory() const {
   throw UserError(
       "evaluating the longest line of '{}' ({} tokens, beam {}) doesn't fit in memory beside the optimizer. Raise "
       "train.memory_limit, lower params.beam_width or params.maximum_decoding_length, or split that line.",
-      config_.data.eval_files.source.string(), longest.cost(), decoding.beam_width);
+      set_.files.source.string(), longest.cost(), decoding.beam_width);
 }
 
 double Evaluator::mean_loss(const SplitListener& on_split) const {
@@ -71,7 +73,7 @@ double Evaluator::mean_loss(const SplitListener& on_split) const {
 }
 
 std::vector<std::string> Evaluator::predict(const SplitListener& on_split) const {
-  Translator translator(model_, codec_, config_.params.decoding, config_.eval.batch, 1);
+  Translator translator(model_, codec_, config_.params.decoding, config_.eval.batch, 1, set_.files.prefixes);
   std::vector<std::string> predictions;
   for (auto& best : translator.translate(set_.sources, on_split)) predictions.push_back(std::move(best.front().text));
   translator.report_cut_lines();
@@ -82,7 +84,7 @@ void Evaluator::save_predictions(int64_t step, const std::vector<std::string>& p
   const Path folder = config_.model_dir / "eval";
   try {
     make_directories(folder);
-    const std::string name = set_.name == ValidationSet().name ? "txt" : set_.name;
+    const std::string name = set_.name == kDefaultSetName ? "txt" : set_.name;
     replace_file(folder / fmt::format("predictions.{}.{}", name, step),
                  fmt::format("{}\n", fmt::join(predictions, "\n")));
   } catch (const std::runtime_error& error) {
@@ -99,6 +101,11 @@ Evaluation Evaluator::score(int64_t step, const SplitListener& on_split) const {
   if (needs_predictions()) result.predictions = predict(on_split);
   const Lines hypotheses = references_.comparable(result.predictions);
   for (const std::string& scorer : config_.eval.scorers) {
+    if (scorer == "tags") {
+      result.record.metrics[scorer] = share_with_same_tags(set_.sources, result.predictions, codec_.protected_tokens);
+      result.event.fields.emplace_back(scorer, result.record.metrics[scorer]);
+      continue;
+    }
     const Metric metric(scorer, config_.eval.scoring);
     result.event.fields.emplace_back(scorer,
                                      result.record.metrics[scorer] = metric.score(hypotheses, references_.all()));
@@ -115,7 +122,8 @@ Evaluation Evaluator::evaluate(int64_t step, const SplitListener& on_split) cons
   std::string summary = fmt::format("loss {:.3f}, perplexity {:.2f}", metrics.at("loss"), metrics.at("perplexity"));
   for (const std::string& scorer : config_.eval.scorers)
     summary += fmt::format(", {} {:.2f}", metric_title(scorer), metrics.at(scorer));
-  log::info("Evaluation at step {}: {} ({})", step, summary, format_seconds(stopwatch.seconds()));
+  log::info("Evaluation at step {}{}: {} ({})", step, set_.name == kDefaultSetName ? "" : " on " + set_.name, summary,
+            format_seconds(stopwatch.seconds()));
   return result;
 }
 

@@ -19,6 +19,8 @@ class Evaluator {
  public:
   Evaluator(const Config& config, const Transformer& model, const TextCodec& codec, const ValidationSet& set);
 
+  const ValidationSet& set() const { return set_; }
+
   // Tries the longest line at the longest output, so that a set that can't fit is refused before training.
   void check_memory() const;
 

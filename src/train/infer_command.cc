@@ -32,7 +32,7 @@ void run_infer(const Config& config, const RunOptions& options, const Path& feat
   LineReader reader(features_file);
   const TrainedModel trained(config, options);
   Translator translator(trained.model, trained.description.codec, config.params.decoding, config.infer.batch,
-                        config.infer.n_best);
+                        config.infer.n_best, config.infer.prefixes);
   std::vector<std::string> lines = read_block(reader);  // An unreadable input must not empty an earlier output.
   File output(predictions_file, File::Mode::kWrite);
   int64_t invalid_lines = 0;

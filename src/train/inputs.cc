@@ -1,5 +1,6 @@
 #include "train/inputs.h"
 
+#include <set>
 #include "base/error.h"
 #include "base/log.h"
 #include "base/random.h"
@@ -10,6 +11,7 @@
 #include "formats/exports.h"
 #include "formats/saved_model.h"
 #include "formats/train_state.h"
+#include "text/protected_tokens.h"
 
 namespace nmt {
 namespace {
@@ -36,6 +38,8 @@ ModelDescription describe_checkpoint(const Config& config, const Checkpoint& che
 }
 
 ModelDescription describe_new_model(const Config& config) {
+  if (config.model().position_table > 0)
+    throw UserError("model.position_table is only for imported models. Remove it, or give --checkpoint_path.");
   ModelDescription model{std::nullopt, config.model(), prepare_codec(config.data, config.model_dir)};
   settle_sharing(model);
   if (model.config.shares_input_embeddings() && model.codec.source.vocabulary() != model.codec.target.vocabulary()) {
@@ -72,13 +76,26 @@ void require_resumable(const Checkpoint& checkpoint) {
 // The command that started a run from --checkpoint_path also resumes it.
 void require_same_origin(const Checkpoint& latest, const Config& config, const RunOptions& options) {
   const Path& path = options.checkpoint_path;
-  if (path.empty() || state_from_json_text(latest.training_state, latest.folder).origin == origin_of(path)) return;
-  if (options.continue_from_checkpoint && (is_same_file(path, latest.folder) || is_same_file(path, config.model_dir)))
-    return;
+  if (path.empty()) return;
+  if (latest.can_resume && state_from_json_text(latest.training_state, latest.folder).origin == origin_of(path)) return;
+  const bool is_its_own = is_same_file(path, latest.folder) || is_same_file(path, config.model_dir);
+  if (is_its_own && (options.continue_from_checkpoint || !latest.can_resume)) return;
   throw UserError(
       "'{}' holds a run that didn't start from --checkpoint_path '{}'. Choose a new model_dir to train from that "
       "checkpoint, or leave out --checkpoint_path to resume this run.",
       config.model_dir.string(), path.string());
+}
+
+void require_protected(const std::vector<std::string>& tokens, const TextCodec& codec, const Checkpoint& checkpoint) {
+  const std::set<std::string> known(codec.protected_tokens.begin(), codec.protected_tokens.end());
+  for (const std::string& token : tokens) {
+    if (known.contains(token)) continue;
+    throw UserError(
+        "'{}' lacks the protected token {}. Add all such tokens with the same configuration, then train from the new "
+        "folder:\n"
+        "nmt-train --config ... --checkpoint_path {} update_vocab --output_dir with-tags",
+        checkpoint.folder.string(), token, shell_quote(checkpoint.folder.string()));
+  }
 }
 
 std::optional<Checkpoint> starting_checkpoint(const RunOptions& options) {
@@ -111,12 +128,16 @@ TrainingInputs prepare_training(const Config& config, const RunOptions& options,
   Start start = !checkpoint ? Start::kFresh : options.continue_from_checkpoint ? Start::kContinue : Start::kFineTune;
   auto lock = lock_model_dir(config.model_dir);
   if (const auto latest = latest_checkpoint(config.model_dir, CheckpointUse::kTrain)) {
-    require_resumable(*latest);
+    const bool is_imported = latest->step == 0 && !latest->can_resume;
+    if (!is_imported) require_resumable(*latest);
     require_same_origin(*latest, config, options);
     checkpoint = latest;
-    start = Start::kResume;
+    start = is_imported ? Start::kFineTune : Start::kResume;
   }
   ModelDescription model = checkpoint ? describe_checkpoint(config, *checkpoint) : describe_new_model(config);
+  if (checkpoint)
+    require_protected(start == Start::kResume ? config.data.protected_tokens : find_protected_tokens(config.data),
+                      model.codec, *checkpoint);
   if (config.eval.export_on_best) check_export(config.eval.export_format, config.data, model.codec);
   Corpus corpus(prepare_cache(config, model.codec, threads, lines), config, model.codec);
   report_corpus(corpus.summary(), config.data, model.codec);

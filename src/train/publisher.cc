@@ -21,9 +21,12 @@ void attempt(std::string_view what, const std::function<void()>& work) {
 
 }  // namespace
 
-Publisher::Publisher(const Config& config, const TrainState& state, bool with_eval)
+Publisher::Publisher(const Config& config, const TrainState& state, std::span<const ValidationSet> sets)
     : config_(config), training_events_(config.model_dir, state.step + (state.unreported.updates > 0 ? 0 : 1)) {
-  if (with_eval) evaluation_events_.emplace(config.model_dir / "eval", state.step + (state.is_scored() ? 1 : 0));
+  for (const ValidationSet& set : sets) {
+    const Path folder = config.model_dir / "eval" / (set.name == kDefaultSetName ? "" : set.name);
+    evaluation_events_.try_emplace(set.name, folder, state.step + (state.is_scored() ? 1 : 0));
+  }
 }
 
 // The tags are OpenNMT-tf's.
@@ -40,7 +43,8 @@ void Publisher::add_interval(const TrainState& state, const TrainingTotals& inte
 void Publisher::add_evaluation(const ValidationSet& set, const Evaluation& evaluation) {
   std::map<std::string, double> scalars;
   for (const auto& [metric, value] : evaluation.record.metrics) scalars["metrics/" + metric] = value;
-  if (evaluation_events_) evaluation_events_->write(evaluation.record.step, scalars);
+  evaluation_events_.at(set.name).write(evaluation.record.step, scalars);
+  if (set.name != config_.data.eval_sets.front().name) return;
   samples_.clear();
   for (size_t line = 0; line < evaluation.predictions.size() && samples_.size() < kReportedSamples; ++line) {
     if (!set.is_blank(line))

@@ -11,7 +11,7 @@ namespace nmt {
 class Publisher {
  public:
   // `state` is that of the start.
-  Publisher(const Config& config, const TrainState& state, bool with_eval);
+  Publisher(const Config& config, const TrainState& state, std::span<const ValidationSet> sets);
 
   void add_interval(const TrainState& state, const TrainingTotals& interval);
   void add_evaluation(const ValidationSet& set, const Evaluation& evaluation);
@@ -22,7 +22,7 @@ class Publisher {
  private:
   const Config& config_;
   TensorBoardFile training_events_;
-  std::optional<TensorBoardFile> evaluation_events_;
+  std::map<std::string, TensorBoardFile> evaluation_events_;  // By set.
   std::vector<SampleTranslation> samples_;
 };
 

@@ -16,7 +16,8 @@ constexpr size_t kPairsScoredTogether = 1024;
 
 class PairScorer {
  public:
-  PairScorer(const ScoreConfig& config, const TrainedModel& trained) : config_(config), trained_(trained) {}
+  PairScorer(const Config& config, const TrainedModel& trained)
+      : config_(config.score), prefixes_(config.infer.prefixes), trained_(trained) {}
 
   // One line for each pair.
   std::string score(const std::vector<TextPair>& pairs) {
@@ -50,10 +51,13 @@ class PairScorer {
     const TextCodec& codec = trained_.description.codec;
     Batch batch;
     for (const TextPair& pair : pairs) {
-      TokenIds source = cut(codec.encode_source(std::string_view(pair.source).substr(0, Translator::kMaxSourceBytes)));
+      TokenIds source = cut(
+          codec.encode_source(std::string_view(pair.source).substr(0, Translator::kMaxSourceBytes), prefixes_.source));
       if (source.empty()) source.push_back(kEndId);  // Attention needs something to look at.
-      batch.add(batch.size(), source,
-                cut(codec.target.encode(std::string_view(pair.target).substr(0, Translator::kMaxSourceBytes))));
+      batch.add(
+          batch.size(), source,
+          cut(with_prefix(codec.target, prefixes_.target,
+                          codec.target.encode(std::string_view(pair.target).substr(0, Translator::kMaxSourceBytes)))));
     }
     return batch;
   }
@@ -67,6 +71,7 @@ class PairScorer {
   }
 
   const ScoreConfig& config_;
+  const Prefixes& prefixes_;
   const TrainedModel& trained_;
   int64_t lines_done_ = 0;
   int64_t cut_sides_ = 0;
@@ -93,7 +98,7 @@ void run_score(const Config& config, const RunOptions& options, const ParallelFi
   }
   PairReader reader(files);
   const TrainedModel trained(config, options);
-  PairScorer scorer(config.score, trained);
+  PairScorer scorer(config, trained);
   File output(output_file, File::Mode::kWrite);
   for (auto pairs = read_pairs(reader, files); !pairs.empty(); pairs = read_pairs(reader, files))
     output.write(scorer.score(pairs));

@@ -36,10 +36,10 @@ int run_train(const Config& config, const RunOptions& options, bool with_eval, c
   const Stopwatch since_start;
   check_recipe(config, with_eval);
   const Device device(options);
-  const auto validation = with_eval ? std::make_unique<ValidationSet>(load_validation_set(config.data)) : nullptr;
+  const auto validation = with_eval ? load_validation_sets(config.data) : std::vector<ValidationSet>();
   const TrainingInputs inputs = prepare_training(config, options, device.threads());
   device.limit_memory(config.train.memory_limit);
-  return Trainer(config, options, device, inputs, validation.get(), since_start, observer).run();
+  return Trainer(config, options, device, inputs, validation, since_start, observer).run();
 }
 
 }  // namespace nmt

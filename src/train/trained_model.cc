@@ -29,8 +29,8 @@ void log_split(int64_t /*failed_cost*/, int64_t new_limit) {
 }
 
 void refuse_overwriting(std::string_view option, const Path& output, std::vector<Path> inputs, const DataConfig& data) {
-  inputs.insert(inputs.end(), {data.eval_files.source, data.eval_files.target});
-  for (const auto& [source, target] : data.train_files) inputs.insert(inputs.end(), {source, target});
+  for (const ValidationFiles& set : data.eval_sets) inputs.insert(inputs.end(), {set.files.source, set.files.target});
+  for (const ParallelFiles& files : data.train_files) inputs.insert(inputs.end(), {files.source, files.target});
   for (const Path& input : inputs) {
     if (is_same_file(input, output) && is_regular_file(input))
       throw UserError("{} would overwrite the input '{}'. Choose another name.", option, input.string());

@@ -12,7 +12,7 @@
 namespace nmt {
 
 Trainer::Trainer(const Config& config, const RunOptions& options, const Device& device, const TrainingInputs& inputs,
-                 const ValidationSet* validation, Stopwatch since_start, PhaseObserver observer)
+                 std::span<const ValidationSet> validation, Stopwatch since_start, PhaseObserver observer)
     : config_(config),
       inputs_(inputs),
       validation_(validation),
@@ -26,7 +26,7 @@ Trainer::Trainer(const Config& config, const RunOptions& options, const Device& 
 }
 
 int Trainer::run() {
-  if (const auto reason = reason_to_stop(); reason && saved_step_ && (validation_ == nullptr || state_.is_scored())) {
+  if (const auto reason = reason_to_stop(); reason && saved_step_ && (validation_.empty() || state_.is_scored())) {
     log::info(
         "Nothing to train: at step {}, this run has already ended: {}. Change that setting to go on, or choose a new "
         "model_dir.",
@@ -69,7 +69,7 @@ void Trainer::train() {
     if (!make_update(updates)) break;
     const Moment after = now();
     if (is_due(train.save_summary, before, after) || reached_limit(after, train)) report();
-    state_.evaluation_due = evaluator_ && is_due(config_.eval.interval, before, after);
+    state_.evaluation_due = !evaluators_.empty() && is_due(config_.eval.interval, before, after);
     if (state_.evaluation_due || is_due(train.save_checkpoints, before, after)) save();
     if (state_.evaluation_due && StopSignal::received() == 0) evaluate();
   }
@@ -95,11 +95,11 @@ void Trainer::restore_state(const RunOptions& options) {
   state_.corpus_pairs = pairs;
   if (inputs_.start != Start::kResume) state_.origin = inputs_.origin;
   if (inputs_.start == Start::kFineTune) state_.evaluation_due = true;
-  if (validation_ == nullptr) {
+  if (validation_.empty()) {
     state_.evaluation_due = false;
     return;
   }
-  const std::string fingerprint = validation_->fingerprint(config_.eval.scoring);
+  const std::string fingerprint = validation_.front().fingerprint(config_.eval.scoring);
   if (std::exchange(state_.validation_set, fingerprint) != fingerprint && !state_.evaluations.empty()) {
     log::warning(
         "the validation set or its scoring changed, so early stopping and the choice of the best checkpoint start "
@@ -115,7 +115,6 @@ void Trainer::load_tensors() {
   if (resumes) {
     log::info("Resuming:    '{}', step {}, epoch {:.2f}", checkpoint->folder.string(), state_.step, state_.epochs());
     load_weights(*checkpoint, parameters);
-    set_aside_checkpoints_after(config_.model_dir, state_.step);
   } else if (checkpoint) {
     log::info("Starting:    from the weights of '{}', with a fresh optimizer and schedule",
               checkpoint->folder.string());
@@ -129,13 +128,13 @@ void Trainer::load_tensors() {
 
 void Trainer::start() {
   observer_(state_.step + 1, "search");
-  if (validation_ != nullptr)
-    evaluator_ = std::make_unique<Evaluator>(config_, learner_.model(), inputs_.model.codec, *validation_);
-  planner_.set_up(stage_at(now(), config_.train), [&] {
-    if (evaluator_) evaluator_->check_memory();
-  });
+  for (const ValidationSet& set : validation_)
+    evaluators_.emplace_back(config_, learner_.model(), inputs_.model.codec, set);
+  planner_.set_up(stage_at(now(), config_.train),
+                  [&] { std::ranges::for_each(evaluators_, &Evaluator::check_memory); });
   announce_model(learner_);
   load_tensors();
+  set_aside_checkpoints_after(config_.model_dir, state_.step);
   std::set<std::string> redone;
   if (state_.evaluation_due) redone.insert("eval");
   if (state_.unreported.updates > 0) redone.insert("train");
@@ -144,7 +143,7 @@ void Trainer::start() {
   replace_file(config_.model_dir / "config.yml", config_to_yaml(config_, inputs_.model.config));
   learner_.device().memory().release_cache();
   progress_ = std::make_unique<Progress>(config_.train, now());
-  publisher_ = std::make_unique<Publisher>(config_, state_, validation_ != nullptr);
+  publisher_ = std::make_unique<Publisher>(config_, state_, validation_);
   if (saved_step_) export_if_best(config_, state_);
 }
 
@@ -153,6 +152,8 @@ void Trainer::settle_plan() {
   const BatchLimit update = planner_.update_size(state_.plan);
   const int64_t epoch_updates = updates_per_epoch(inputs_.corpus, state_.seed, update);
   announce_plan(config_, learner_, state_.plan, update, epoch_updates);
+  if (state_.step == 0)
+    warn_of_distant_events(config_, epoch_updates, !validation_.empty(), inputs_.start == Start::kFineTune);
   ScheduleConfig schedule = config_.params.schedule;
   if (const auto reference_size = config_.train.autotune.scale_lr) {
     schedule.learning_rate =
@@ -190,7 +191,7 @@ std::optional<std::string> Trainer::reason_to_stop() const {
   if (const int signal = StopSignal::received()) return fmt::format("signal {} was received", signal);
   if (const auto limit = reached_limit(now(), config_.train)) return fmt::format("train.{} is reached", *limit);
   const auto& early = config_.eval.early_stopping;
-  if (validation_ != nullptr && early && should_stop_early(state_.evaluations, *early)) {
+  if (!validation_.empty() && early && should_stop_early(state_.evaluations, *early)) {
     return fmt::format("{} has not improved in {} evaluations (eval.early_stopping)", early->metric, early->steps);
   }
   return std::nullopt;
@@ -240,6 +241,8 @@ void Trainer::save() {
   observer_(state_.step, "save");
   state_.seconds = now().seconds;
   metrics_.sync();
+  if (state_.step == 0 && !saved_step_ && exists(checkpoint_folder(config_.model_dir, 0)))
+    return;  // An imported model.
   if (saved_step_ == state_.step) {
     replace_training_state(checkpoint_folder(config_.model_dir, state_.step), to_json_text(state_));
   } else {
@@ -255,13 +258,13 @@ void Trainer::save() {
                     best != nullptr ? std::optional(best->step) : std::nullopt);
 }
 
-Evaluation Trainer::score_weights() {
+Evaluation Trainer::score_weights(const Evaluator& evaluator) {
   const auto swap_average = [&] {
     if (const MovingAverage* average = learner_.average()) average->swap();
   };
   swap_average();
   const auto swap_back = c10::make_scope_exit(swap_average);
-  return evaluator_->evaluate(state_.step, [&](int64_t failed_cost, int64_t new_limit) {
+  return evaluator.evaluate(state_.step, [&](int64_t failed_cost, int64_t new_limit) {
     metrics_.write(
         {"oom",
          {{"step", state_.step}, {"phase", "evaluation"}, {"batch_size", failed_cost}, {"new_batch_size", new_limit}}});
@@ -270,11 +273,15 @@ Evaluation Trainer::score_weights() {
 
 void Trainer::evaluate() {
   observer_(state_.step, "evaluation");
-  const Evaluation evaluation = score_weights();
+  std::vector<EvalRecord> records;
+  for (const Evaluator& evaluator : evaluators_) {
+    const Evaluation evaluation = score_weights(evaluator);
+    metrics_.write(evaluation.event);
+    publisher_->add_evaluation(evaluator.set(), evaluation);
+    records.push_back(evaluation.record);
+  }
   learner_.device().memory().release_cache();
-  metrics_.write(evaluation.event);
-  publisher_->add_evaluation(*validation_, evaluation);
-  state_.evaluations.push_back(evaluation.record);
+  state_.evaluations.push_back(records.front());
   state_.evaluation_due = false;
   save();
   export_if_best(config_, state_);
@@ -287,7 +294,7 @@ void Trainer::finish(const std::string& reason) {
   if (state_.overflows_in_a_row >= kMostOverflows && StopSignal::received() == 0)
     throw Diverged("training diverged: its last {} updates overflowed.", state_.overflows_in_a_row);
 
-  const bool evaluate_now = evaluator_ && !state_.is_scored() && StopSignal::received() == 0;
+  const bool evaluate_now = !evaluators_.empty() && !state_.is_scored() && StopSignal::received() == 0;
   state_.evaluation_due = state_.evaluation_due || evaluate_now;
   save();
   if (evaluate_now) evaluate();

@@ -13,9 +13,9 @@ namespace nmt {
 // The training loop, from a fresh model or from a checkpoint.
 class Trainer {
  public:
-  // `validation` is null for a run without evaluation. `since_start` counts towards `max_time`.
+  // `validation` is empty for a run without evaluation. `since_start` counts towards `max_time`.
   Trainer(const Config& config, const RunOptions& options, const Device& device, const TrainingInputs& inputs,
-          const ValidationSet* validation, Stopwatch since_start, PhaseObserver observer);
+          std::span<const ValidationSet> validation, Stopwatch since_start, PhaseObserver observer);
 
   // Returns the exit status.
   int run();
@@ -39,12 +39,12 @@ class Trainer {
   bool make_update(UpdateStream& updates);
   void report();
   void save();
-  Evaluation score_weights();  // Or their moving average.
+  Evaluation score_weights(const Evaluator& evaluator);  // Or their moving average.
   void evaluate();
 
   const Config& config_;
   const TrainingInputs& inputs_;
-  const ValidationSet* validation_;
+  std::span<const ValidationSet> validation_;
   Stopwatch since_start_;
   PhaseObserver observer_;
   TrainState state_;
@@ -56,7 +56,7 @@ class Trainer {
   Learner learner_;
   BatchPlanner planner_;
   Updater updater_;
-  std::unique_ptr<Evaluator> evaluator_;
+  std::vector<Evaluator> evaluators_;
   std::unique_ptr<Schedule> schedule_;
   std::unique_ptr<Progress> progress_;
   std::unique_ptr<Publisher> publisher_;

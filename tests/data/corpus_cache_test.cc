@@ -44,7 +44,7 @@ TEST_F(Cache, DropsPairsWholeAndCountsThem) {
 TEST_F(Cache, FiltersAreOffUntilAskedFor) {
   add_part("a\na \nb\nc\nd\ne\n", "b\nb\nb\n" + words(8) + "e\na\n");
   add_part("a\nb\n", "b\nc\n");
-  config.data.eval_files = {scratch.write("valid", "d\te\ne\tb\nc c\td\n")};
+  config.data.eval_sets = {{{scratch.write("valid", "d\te\ne\tb\nc c\td\n")}}};
   const CorpusSummary plain = load().summary();
   EXPECT_EQ(plain.size(), 8);
   EXPECT_EQ(plain.validation_lines, 3);
@@ -55,7 +55,7 @@ TEST_F(Cache, FiltersAreOffUntilAskedFor) {
   EXPECT_THAT(filtered.dropped, ElementsAre(0, 0, 0, 0, 0, 1, 1, 1, 2));
   EXPECT_THAT(filtered.part_sizes, ElementsAre(2, 1));
   EXPECT_EQ(filtered.validation_pairs_kept, 0);
-  config.data.eval_files = {};
+  config.data.eval_sets = {};
   EXPECT_THAT(refusal([&] { load(); }), HasSubstr("data.filters.validation_pairs"));
 }
 

@@ -4,43 +4,10 @@ import json
 import sys
 import types
 
-import ctranslate2
 import numpy as np
 import pytest
-import sentencepiece
-from conftest import REPO, SMALL_DEMO, events, lines_of, run
-
-SOURCES, REFERENCES = (lines_of(REPO / f"data/valid.{side}") for side in ("src", "tgt"))
-GREEDY = ["--set", "params={beam_width: 1, maximum_decoding_length: 40}", "score.with_token_level=true"]
-
-
-def export(model_dir, folder, kind="ctranslate2", *options, status=0):
-    return run("--model_dir", model_dir, "export", "--output_dir", folder, "--format", kind, *options, status=status)
-
-
-class Deployed:
-    def __init__(self, folder, compute_type="default"):
-        names = ["sentencepiece"] * 2 if (folder / "sentencepiece.model").exists() else ["source", "target"]
-        self.source, self.target = (sentencepiece.SentencePieceProcessor(str(folder / f"{n}.model")) for n in names)
-        self.translator = ctranslate2.Translator(str(folder), compute_type=compute_type)
-
-    def translate(self, lines, **options):
-        pieces = self.source.encode(lines, out_type=str)
-        options = options or {"beam_size": 1, "max_decoding_length": 40, "min_decoding_length": 0}
-        results = self.translator.translate_batch(pieces, **options)
-        return [self.target.decode(result.hypotheses[0]) for result in results]
-
-    def losses(self, sources, targets):
-        pieces = self.source.encode(sources, out_type=str), self.target.encode(targets, out_type=str)
-        return [[-value for value in result.log_probs] for result in self.translator.score_batch(*pieces)]
-
-
-def translate(model_dir):
-    return run("--model_dir", model_dir, *GREEDY, "infer", "--features_file", "data/valid.src").stdout.splitlines()
-
-
-def share_equal(ours, theirs):
-    return sum(a == b for a, b in zip(ours, theirs, strict=True)) / len(ours)
+from conftest import SMALL_DEMO, events, run, weights_of
+from deployed import GREEDY, REFERENCES, SOURCES, Deployed, export, share_equal, translate
 
 
 @pytest.mark.parametrize(
@@ -49,7 +16,8 @@ def share_equal(ours, theirs):
         ["model={share_embeddings: all, num_layers: [2, 1]}", "train.moving_average_decay=0.9"],
         ["model={share_embeddings: none, pre_norm: false, num_layers: 2}", "data.subwords.shared=false"],
         ["model={share_embeddings: target, maximum_relative_position: 3, ffn_activation: gelu}"],
-        ["model={share_embeddings: source_target_input, ffn_activation: swish}", "data.source_sequence_controls={start: true, end: true}"],
+        ["model={share_embeddings: source_target_input, ffn_activation: swish}",
+         "data.source_sequence_controls={start: true, end: true}"],
         ["model={share_embeddings: auto, pre_norm: false, output_layer_bias: false, maximum_relative_position: 20}"],
     ],
 )  # fmt: skip
@@ -60,6 +28,9 @@ def test_ctranslate2_gives_the_same_output_and_scores(tmp_path, settings):
     ours = translate(tmp_path)
     assert len(set(ours)) > 10
     assert share_equal(ours, deployed.translate(SOURCES)) >= 0.99
+    run("import", "--input_dir", tmp_path / "out", "--output_dir", tmp_path / "back")
+    assert translate(tmp_path / "back") == ours
+    assert weights_of(tmp_path / "back/ckpt-0").keys() == weights_of(tmp_path / "ckpt-100").keys()
     scored = run(
         "--model_dir",
         tmp_path,

@@ -121,7 +121,8 @@ def test_a_config_with_foreign_keys_runs(tmp_path):
     }
     _, log = train(
         tmp_path,
-        f"  source_vocabulary: {tmp_path}/v\n  target_vocabulary: {tmp_path}/v\ntrain: {keys}\neval: {{external_evaluators: chrF}}",
+        f"  source_vocabulary: {tmp_path}/v\n  target_vocabulary: {tmp_path}/v\n"
+        f"train: {keys}\neval: {{external_evaluators: chrF}}",
     )
     assert all(f"warning: train.{key} is read as" in log for key in keys)
     model_dir = tmp_path / "run"

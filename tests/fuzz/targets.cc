@@ -13,11 +13,15 @@
 #include "data/validation_set.h"
 #include "formats/checkpoint_store.h"
 #include "formats/codec_files.h"
+#include "formats/import.h"
 #include "formats/metrics_log.h"
 #include "formats/safetensors.h"
 #include "formats/train_state.h"
 #include "support/saved_as.h"
+#include "support/tiny_ctranslate2.h"
+#include "text/protected_tokens.h"
 #include "text/references.h"
+#include "text/tmx_reader.h"
 
 namespace nmt::fuzz {
 namespace {
@@ -55,7 +59,7 @@ void run_text(const std::string& bytes, const Path& folder) {
   const auto sides = divide(bytes, 2);
   const ParallelFiles files{put(folder / "source", sides[0]), put(folder / "target", sides[1])};
   may_refuse([&] { check_training_files({.train_files = {files, {files.source}}}); });
-  may_refuse([&] { load_validation_set({.eval_files = {files.target}}); });
+  may_refuse([&] { load_validation_sets({.eval_sets = {{{files.target}}}}); });
   may_refuse([&] {
     const Tokenizer tokenizer(Vocabulary::from_file(files.source));
     tokenizer.decode(tokenizer.encode(sides[1]));
@@ -63,8 +67,10 @@ void run_text(const std::string& bytes, const Path& folder) {
   const ScoringConfig scoring{static_cast<BleuTokenizer>(bytes.size() % kBleuTokenizerNames.size()),
                               bytes.size() % 2 == 0};
   const std::vector<std::string> lines = {sides[0].substr(0, 60)};
+  share_with_same_tags(sides, sides, std::vector<std::string>{"a"});
+  protect_in_model(bytes, sides);
   const References references({lines, lines});
-  for (const std::string& scorer : kScorerNames)
+  for (const std::string& scorer : kMetricNames)
     Metric(scorer, scoring).score(references.comparable(lines), references.all());
 }
 
@@ -166,13 +172,56 @@ std::vector<std::string> cache_examples(const Path& folder) {
   return {summary.dump() + kDivider + read_file(folder / "index.bin") + kDivider + read_file(folder / "tokens.bin")};
 }
 
+void run_tmx(const std::string& bytes, const Path& folder) {
+  const Path file = put(folder / "memory.tmx", bytes);
+  for (const TmxOptions& options : {TmxOptions{.placeholders = true}, TmxOptions{"de", "en"}}) {
+    may_refuse([&] {
+      TmxReader reader(file, options);
+      for (std::string source, target; reader.next(source, target);) {
+        if ((source + target).find('\n') != std::string::npos) throw std::logic_error("a line break");
+      }
+    });
+  }
+}
+
+std::vector<std::string> tmx_examples(const Path& /*folder*/) {
+  return {
+      R"(<?xml version="1.0" encoding="utf-16"?><!DOCTYPE tmx SYSTEM "tmx14.dtd" [<!ENTITY e "x"><!ENTITY f SYSTEM "f">]>
+<tmx><header srclang="en-US"/><body><tu><tuv xml:lang="en-US"><seg>a <bpt i="1" x="1">&lt;b></bpt>&e;<ept i="1"/><ph>p<sub>s</sub></ph></seg></tuv>
+<tuv lang="DE_de"><note>n</note><seg><it/><hi>b</hi><bpt i="2"/><![CDATA[c]]>&#10;<ept i="2"/></seg></tuv></tu>
+<tu><tuv xml:lang="de-AT"><seg/></tuv></tu></body></tmx>)"};
+}
+
+// A whole import, from model.bin, config.json and a vocabulary.
+void run_ctranslate2(const std::string& bytes, const Path& folder) {
+  const auto files = divide(bytes, 3);
+  put(folder / "config.json", files[0]);
+  put(folder / "shared_vocabulary.txt", files[1]);
+  put(folder / "model.bin", files[2]);
+  std::filesystem::remove_all(folder / "imported");
+  may_refuse([&] { import_model({folder, folder / "imported"}); });
+}
+
+std::vector<std::string> ctranslate2_examples(const Path& folder) {
+  std::vector<std::string> examples;
+  for (const bool quantized : {true, false}) {
+    write_tiny_ctranslate2(folder, quantized);
+    examples.push_back(R"({"decoder_start_token": "</s>", "add_source_bos": true, "layer_norm_epsilon": 1e-6})" +
+                       std::string(kDivider) + read_file(folder / "shared_vocabulary.txt") + kDivider +
+                       read_file(folder / "model.bin"));
+  }
+  return examples;
+}
+
 }  // namespace
 
 const std::map<std::string, Target>& targets() {
   static const std::map<std::string, Target> kTargets = {{"text", {run_text, text_examples}},
                                                          {"config", {run_config, config_examples}},
                                                          {"checkpoint", {run_checkpoint, checkpoint_examples}},
-                                                         {"cache", {run_cache, cache_examples}}};
+                                                         {"cache", {run_cache, cache_examples}},
+                                                         {"tmx", {run_tmx, tmx_examples}},
+                                                         {"ctranslate2", {run_ctranslate2, ctranslate2_examples}}};
   return kTargets;
 }
 

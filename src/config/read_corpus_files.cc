@@ -1,0 +1,123 @@
+#include <algorithm>
+#include <regex>
+
+#include "base/error.h"
+#include "config/readers.h"
+
+namespace nmt {
+namespace {
+
+// Also before .gz or .zst.
+bool has_extension(const Path& file, std::string_view extension) {
+  return ascii_lowercase(file.extension()) == extension || ascii_lowercase(file.stem().extension()) == extension;
+}
+
+std::vector<std::string> read_prefixes(Section& data, const std::string& key, size_t files) {
+  std::vector<std::string> prefixes;
+  data.read(key, prefixes);
+  if (!prefixes.empty() && prefixes.size() != files)
+    data.refuse(key, fmt::format("{} text(s), one for each of data.train_features_file, with '' for none", files));
+  prefixes.resize(files);
+  return prefixes;
+}
+
+void read_training_files(Section& data, DataConfig& config) {
+  std::vector<Path> sources;
+  std::vector<Path> targets;
+  data.read("train_features_file", sources);
+  data.read("train_labels_file", targets);
+  if (!targets.empty() && !sources.empty() && targets.size() != sources.size())
+    data.refuse("train_labels_file",
+                fmt::format("{} file(s), one for each of data.train_features_file", sources.size()));
+  targets.resize(sources.size());
+  const auto source_prefixes = read_prefixes(data, "train_features_prefix", sources.size());
+  const auto target_prefixes = read_prefixes(data, "train_labels_prefix", sources.size());
+  for (size_t i = 0; i < sources.size(); ++i) {
+    ParallelFiles& files = config.train_files.emplace_back(pair_files(sources[i], targets[i]));
+    files.prefixes = {source_prefixes[i], target_prefixes[i]};
+    files.tmx = config.tmx;
+  }
+  auto& weights = config.train_files_weights = data.numbers("train_files_weights", kNonNegative);
+  if (!weights.empty() && (weights.size() != sources.size() || std::ranges::max(weights) == 0)) {
+    data.refuse("train_files_weights",
+                fmt::format("{} number(s), one for each of data.train_features_file, and not all 0", sources.size()));
+  }
+}
+
+// `start` goes before each key.
+void read_validation_set(Section& section, const std::string& start, const std::string& name, DataConfig& config) {
+  Path source;
+  std::vector<Path> references;
+  section.read(start + "features_file", source);
+  section.read(start + "labels_file", references);
+  ValidationFiles set = config.validation_files(name, source, references);
+  section.read(start + "features_prefix", set.files.prefixes.source);
+  section.read(start + "labels_prefix", set.files.prefixes.target);
+  if (!source.empty()) config.eval_sets.push_back(set);
+  if (source.empty() && start.empty()) section.refuse(start + "features_file", "a text or TMX file");
+}
+
+void read_validation_sets(Section& data, DataConfig& config) {
+  read_validation_set(data, "eval_", kDefaultSetName, config);
+  const YAML::Node given = data.raw("eval_sets");
+  Section sets(given, data.path_of("eval_sets"));
+  for (const auto& entry : given) {
+    const std::string& name = entry.first.Scalar();
+    if (entry.second.IsNull()) continue;
+    if (!std::regex_match(name.substr(0, 80), std::regex("[A-Za-z0-9_-]{1,64}")) || name == "txt" ||
+        std::ranges::count(config.eval_sets, name, &ValidationFiles::name) > 0) {
+      throw UserError("'{}' can't name one of data.eval_sets. Use another name, of letters, digits, - and _.", name);
+    }
+    Section set = sets.section(name);
+    read_validation_set(set, "", name, config);
+    set.refuse_unknown_keys();
+  }
+  std::string main;
+  data.read("main_eval_set", main);
+  if (main.empty()) return;
+  const auto found = std::ranges::find(config.eval_sets, main, &ValidationFiles::name);
+  if (found == config.eval_sets.end()) data.refuse("main_eval_set", "the name of one of data.eval_sets");
+  std::rotate(config.eval_sets.begin(), found, found + 1);
+}
+
+FilterConfig read_filters(Section filters) {
+  FilterConfig config;
+  filters.read("duplicates", config.duplicates);
+  filters.read("copies", config.copies);
+  filters.read("max_length_ratio", config.max_length_ratio, {1, 1000});
+  filters.read("validation_pairs", config.validation_pairs);
+  filters.refuse_unknown_keys();
+  return config;
+}
+
+}  // namespace
+
+bool ParallelFiles::is_tmx() const { return is_one_file() && has_extension(source, ".tmx"); }
+
+ParallelFiles pair_files(const Path& source, const Path& target) {
+  if (source == target && (has_extension(source, ".tsv") || has_extension(source, ".tmx"))) return {source};
+  if (!target.empty() && (has_extension(source, ".tmx") || has_extension(target, ".tmx")))
+    throw UserError("a TMX file holds both languages, so '{}' can't be paired with '{}'. Name it for both sides.",
+                    source.string(), target.string());
+  return {source, target};
+}
+
+ValidationFiles DataConfig::validation_files(const std::string& name, const Path& source,
+                                             const std::vector<Path>& references) const {
+  ValidationFiles set{pair_files(source, references.empty() ? Path() : references.front()),
+                      {references.begin() + (references.empty() ? 0 : 1), references.end()},
+                      name};
+  set.files.tmx = tmx;
+  return set;
+}
+
+void read_corpus_files(Section& data, DataConfig& config) {
+  data.read("source_language", config.tmx.source_language);
+  data.read("target_language", config.tmx.target_language);
+  config.tmx.placeholders = data.choice("tmx_inline_codes", 0, {"strip", "placeholders"}) == 1;
+  read_training_files(data, config);
+  read_validation_sets(data, config);
+  config.filters = read_filters(data.section("filters"));
+}
+
+}  // namespace nmt

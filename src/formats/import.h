@@ -1,0 +1,17 @@
+#pragma once
+
+#include "base/files.h"
+
+namespace nmt {
+
+struct ImportRequest {
+  Path input;  // A CTranslate2 model's folder, or an Argos package, packed or not.
+  Path output_dir;
+  Path source_tokenizer;  // SentencePiece models, where the input has none.
+  Path target_tokenizer;
+};
+
+// Writes output_dir/ckpt-0.
+void import_model(const ImportRequest& request);
+
+}  // namespace nmt

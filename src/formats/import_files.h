@@ -1,0 +1,36 @@
+#pragma once
+
+#include "base/json.h"
+#include "formats/import.h"
+#include "formats/imported_vocabulary.h"
+#include "text/tokenizer.h"
+
+namespace nmt {
+
+// The files of a model to import. An archive's are unpacked into `scratch`, under names of our choosing.
+class ImportFiles {
+ public:
+  ImportFiles(const ImportRequest& request, Path scratch);
+  ~ImportFiles();
+  ImportFiles(const ImportFiles&) = delete;
+  ImportFiles& operator=(const ImportFiles&) = delete;
+
+  Path model() const { return find({"model.bin"}); }
+  Json json(const std::string& name) const;  // Of config.json or metadata.json; an empty object without it.
+
+  // `side` is "source" or "target". A missing unknown token is the last.
+  std::vector<std::string> tokens(const std::string& side, int64_t rows, const std::string& unknown) const;
+  Tokenizer tokenizer(const std::string& side, const Vocabulary& vocabulary) const;
+
+  // Those of an export of ours.
+  std::vector<std::string> protected_tokens() const;
+
+ private:
+  Path find(const std::vector<std::string>& names) const;  // The first that exists, or an empty path.
+
+  const ImportRequest& request_;
+  Path scratch_;
+  Path folder_;
+};
+
+}  // namespace nmt

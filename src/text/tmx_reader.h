@@ -1,0 +1,32 @@
+#pragma once
+
+#include <set>
+
+#include "config/config.h"
+#include "text/tmx_parser.h"
+
+namespace nmt {
+
+// The pairs of two languages in a translation memory. A unit that lacks one of them has an empty side.
+class TmxReader {
+ public:
+  TmxReader(const Path& path, const TmxOptions& options);
+
+  // At the end, refuses a file that had no pair.
+  bool next(std::string& source, std::string& target);
+
+ private:
+  bool next_unit(TmxUnit& unit);
+  void guess_languages(const TmxUnit& unit);
+  const TmxSegment* segment_in(const std::string& language, const TmxUnit& unit, const TmxSegment* taken = nullptr);
+  [[noreturn]] void refuse_languages(const std::string& reason);
+
+  TmxParser parser_;
+  TmxOptions options_;
+  std::string source_;
+  std::string target_;
+  std::set<std::string> found_;  // The languages so far.
+  bool had_pair_ = false;
+};
+
+}  // namespace nmt

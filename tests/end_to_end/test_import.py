@@ -1,0 +1,159 @@
+"""Models that CTranslate2's own library wrote, against CTranslate2's scores."""
+
+import zipfile
+
+import ctranslate2
+import numpy as np
+import pytest
+from conftest import SMALL_DEMO, events, run, weights_of
+from ctranslate2 import specs
+from deployed import export, share_equal, translate
+
+WIDTH, INNER = 16, 24
+WORDS = [f"w{i}" for i in range(30)]
+RNG = np.random.default_rng(1)
+PAIRS = [[list(RNG.choice([*WORDS, "rare"], RNG.integers(1, 15))) for _ in range(40)] for _ in range(2)]
+
+
+def random_spec(source, target, tied=False, biases=True, table=False, **options):
+    rng = np.random.default_rng(2)
+
+    def draw(*shape):
+        return rng.normal(0, 0.3, shape).astype(np.float32)
+
+    def fill(sublayer, linears, shapes):
+        sublayer.layer_norm.gamma, sublayer.layer_norm.beta = 1 + draw(WIDTH), draw(WIDTH)
+        for linear, shape in zip(linears, shapes, strict=True):
+            linear.weight = draw(*shape)
+            if biases:
+                linear.bias = draw(shape[0])
+
+    spec = specs.TransformerSpec.from_config((2, 1), 2, **options)
+    for side in (spec.encoder, spec.decoder):
+        for layer in side.layer:
+            fill(layer.self_attention, layer.self_attention.linear, [(3 * WIDTH, WIDTH), (WIDTH, WIDTH)])
+            fill(layer.ffn, [layer.ffn.linear_0, layer.ffn.linear_1], [(INNER, WIDTH), (WIDTH, INNER)])
+            if side is spec.decoder:
+                fill(layer.attention, layer.attention.linear, [(WIDTH, WIDTH), (2 * WIDTH, WIDTH), (WIDTH, WIDTH)])
+        for name in ("layer_norm", "layernorm_embedding"):
+            if hasattr(side, name):
+                getattr(side, name).gamma, getattr(side, name).beta = 1 + draw(WIDTH), draw(WIDTH)
+        if table:
+            side.position_encodings.encodings = draw(64, WIDTH)
+    spec.decoder.embeddings.weight = draw(len(target), WIDTH)
+    spec.encoder.embeddings[0].weight = spec.decoder.embeddings.weight if tied else draw(len(source), WIDTH)
+    spec.decoder.projection.weight = spec.decoder.embeddings.weight if tied else draw(len(target), WIDTH)
+    if biases:
+        spec.decoder.projection.bias = draw(len(target))
+    spec.register_source_vocabulary(source)
+    spec.register_target_vocabulary(target)
+    return spec
+
+
+def marian():
+    tokens = ["</s>", "<unk>", *WORDS, "<s>"]
+    spec = random_spec(tokens, tokens, tied=True, table=True, pre_norm=False, activation=specs.Activation.SWISH)
+    spec.decoder.start_from_zero_embedding = spec.config.add_source_eos = True
+    spec.encoder.scale_embeddings = spec.decoder.scale_embeddings = 4.0
+    return spec
+
+
+def opennmt_py():
+    specials = ["<unk>", "<blank>", "<s>", "</s>"]
+    return random_spec(
+        [*specials, *WORDS], [*specials, *WORDS[:4:-1]], biases=False, table=True, activation=specs.Activation.GELU
+    )
+
+
+def other_marks():
+    tokens = ["[BOS]", *WORDS, "[EOS]", "[UNK]", "w0"]
+    spec = random_spec(tokens, tokens, tied=True)
+    spec.config.bos_token, spec.config.eos_token, spec.config.unk_token = "[BOS]", "[EOS]", "[UNK]"
+    spec.config.decoder_start_token = "[EOS]"
+    spec.config.add_source_bos = spec.config.add_source_eos = True
+    spec.encoder.scale_embeddings = spec.decoder.scale_embeddings = False
+    return spec
+
+
+def save(spec, folder, quantization=None):
+    folder.mkdir()
+    spec.validate()
+    spec.optimize(quantization)
+    spec.save(str(folder))
+    return folder
+
+
+def their_losses(folder):
+    results = ctranslate2.Translator(str(folder), compute_type="float32").score_batch(*PAIRS)
+    return [-sum(result.log_probs) for result in results]
+
+
+@pytest.mark.parametrize(
+    ("make", "quantization"),
+    [(marian, None), (marian, "int8"), (opennmt_py, "float16"), (opennmt_py, "int16"), (other_marks, None)],
+)
+def test_an_imported_model_scores_as_in_ctranslate2(tmp_path, make, quantization):
+    theirs = their_losses(save(make(), tmp_path / "theirs", quantization))
+    run("import", "--input_dir", tmp_path / "theirs", "--output_dir", tmp_path / "ours")
+    for name, lines in zip("ab", PAIRS, strict=True):
+        (tmp_path / name).write_text("".join(" ".join(line) + "\n" for line in lines))
+    scores = run(
+        "--model_dir",
+        tmp_path / "ours",
+        "score",
+        "--features_file",
+        tmp_path / "a",
+        "--predictions_file",
+        tmp_path / "b",
+    )
+    assert [float(line.split()[0]) for line in scores.stdout.splitlines()] == pytest.approx(theirs, abs=1e-3)
+    export(tmp_path / "ours", tmp_path / "again")
+    assert their_losses(tmp_path / "again") == pytest.approx(theirs, abs=1e-3)
+
+
+def test_an_imported_model_trains_in_its_own_folder_and_keeps_its_positions(tmp_path):
+    run("import", "--input_dir", save(marian(), tmp_path / "theirs"), "--output_dir", tmp_path / "run")
+    (tmp_path / "pairs.tsv").write_text(
+        "".join(f"{' '.join(line)}\t{' '.join(line)}\n" for line in [*PAIRS[0], WORDS * 3])
+    )
+    data = f"data={{train_features_file: {tmp_path}/pairs.tsv, eval_features_file: {tmp_path}/pairs.tsv}}"
+    options = [data, "params={optimizer: AdamW, learning_rate: 0.01}", "eval.scorers=[]", "train.keep_checkpoint_max=1"]
+    log = run("--model_dir", tmp_path / "run", "--set", *options, "train.max_step=5", "train", "--with_eval").stderr
+    assert "5000 epochs away" in log
+    before, after = events(tmp_path / "run", "eval")
+    assert (before["step"], after["step"]) == (0, 5)
+    assert after["loss"] < before["loss"]
+    tables = [weights_of(tmp_path / f"run/ckpt-{step}")["decoder/positions/encodings"] for step in (0, 5)]
+    assert (tables[0] == tables[1]).all()
+
+
+def test_a_missing_feature_is_named(tmp_path):
+    tokens = ["<unk>", "<s>", "</s>"]
+    folder = save(random_spec(tokens, tokens, layernorm_embedding=True), tmp_path / "theirs")
+    assert (
+        "a norm on the embeddings"
+        in run("import", "--input_dir", folder, "--output_dir", tmp_path / "ours", status=2).stderr
+    )
+
+
+def test_an_argos_package_imports_and_writes_nothing_outside(trained, tmp_path):
+    export(trained, tmp_path / "out", "argos", "--set", "data={source_language: en, target_language: de}")
+    package = tmp_path / "out/translate-en_de.argosmodel"
+    with zipfile.ZipFile(package, "a") as archive:
+        for name in ("../../escaped", f"{tmp_path}/bpe.model", "../../../source_vocabulary.txt"):
+            archive.writestr(zipfile.ZipInfo(name), "x")
+    before = set(tmp_path.rglob("*"))
+    run("import", "--input_dir", package, "--output_dir", tmp_path / "a/b")
+    assert {path.parent for path in set(tmp_path.rglob("*")) - before if path.is_file()} == {tmp_path / "a/b/ckpt-0"}
+    assert share_equal(translate(tmp_path / "a/b"), translate(trained)) > 0.5  # The package has 8-bit weights.
+    damaged = bytearray(package.read_bytes())
+    damaged[len(damaged) // 2] ^= 1
+    package.write_bytes(damaged)
+    assert "damaged" in run("import", "--input_dir", package, "--output_dir", tmp_path / "c", status=2).stderr
+
+
+def test_an_opennmt_tf_folder_is_refused_with_the_way_to_bring_it_over(tmp_path):
+    (tmp_path / "ckpt-5000.index").touch()
+    log = run(*SMALL_DEMO, "--model_dir", tmp_path, "train", status=2).stderr
+    assert "--format ctranslate2" in log
+    assert "nmt-train import" in log

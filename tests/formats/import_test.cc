@@ -1,0 +1,58 @@
+#include "formats/import.h"
+
+#include "base/random.h"
+#include "formats/codec_files.h"
+#include "formats/saved_model.h"
+#include "support/scratch.h"
+#include "support/tiny_ctranslate2.h"
+
+namespace nmt {
+namespace {
+
+TEST(Import, PutsAnOldQuantizedModelsRowsInOurOrder) {
+  const Scratch scratch;
+  write_tiny_ctranslate2(scratch.path(), /*quantized=*/true);
+  import_model({scratch.path(), scratch.path() / "out"});
+  const Checkpoint checkpoint = open_checkpoint(scratch.path() / "out");
+  EXPECT_THAT(read_codec(checkpoint.folder).target.vocabulary().tokens(),
+              ElementsAre("<blank>", "<s>", "</s>", "a", "b", "<unk>"));
+  EXPECT_EQ(read_model_config(checkpoint).share_embeddings, EmbeddingSharing::kAll);
+  const std::vector<float> table = SavedWeights({&checkpoint, 1}).read({"embeddings/shared/weight", {6, 4}});
+  EXPECT_THAT((std::vector{table[0], table[4], table[8], table[12], table[16], table[20]}),
+              ElementsAre(0, 1, 3, 1.5, 0.75, 0.5));
+  EXPECT_THAT(refusal([&] { import_model({scratch.path(), scratch.path() / "out"}); }), HasSubstr("already holds"));
+}
+
+TEST(Import, RefusesAModelThatIsCutAnywhere) {
+  const Scratch scratch;
+  write_tiny_ctranslate2(scratch.path(), /*quantized=*/false);
+  const std::string whole = read_file(scratch.path() / "model.bin");
+  for (size_t size = 0; size < whole.size(); size += 7) {
+    scratch.write("model.bin", whole.substr(0, size));
+    EXPECT_THAT(refusal([&] { import_model({scratch.path(), scratch.path() / "out"}); }), HasSubstr("damaged")) << size;
+  }
+  EXPECT_FALSE(exists(scratch.path() / "out"));
+}
+
+TEST(Ctranslate2File, GivesBackAnyArrays) {
+  const Scratch scratch;
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    RandomStream random(seed);
+    std::map<std::string, std::vector<float>> arrays;
+    ct2::Writer writer(scratch.path() / "model.bin", seed + 1);
+    for (uint64_t i = 0; i <= seed; ++i) {
+      ArrayInfo array{std::to_string(i),
+                      std::vector<int64_t>(random.below(4), static_cast<int64_t>(1 + random.below(5)))};
+      std::generate_n(std::back_inserter(arrays[array.name]), array.size(),
+                      [&] { return static_cast<float>(random.normal()); });
+      writer.add(array.name, array.shape, ct2::Type::kFloat32, arrays[array.name]);
+    }
+    writer.finish({{"alias", "0"}});
+    arrays["alias"] = arrays["0"];
+    ct2::Reader reader(scratch.path() / "model.bin");
+    for (const auto& [name, values] : arrays) EXPECT_EQ(reader.read(name), values);
+  }
+}
+
+}  // namespace
+}  // namespace nmt

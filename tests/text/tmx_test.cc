@@ -1,0 +1,90 @@
+#include "base/random.h"
+#include "support/scratch.h"
+#include "text/protected_tokens.h"
+#include "text/tmx_reader.h"
+
+namespace nmt {
+namespace {
+
+std::string tuv(const std::string& language, const std::string& segment) {
+  return fmt::format(R"(<tuv xml:lang="{}"><seg>{}</seg></tuv>)", language, segment);
+}
+
+// Source and target in turn.
+std::vector<std::string> read_tmx(const std::string& units, const TmxOptions& options = {},
+                                  const std::string& prolog = "") {
+  const Scratch scratch;
+  TmxReader reader(
+      scratch.write("a.tmx", prolog + R"(<tmx><header srclang="EN-us"/><body><tu>)" + units + "</tu></body></tmx>"),
+      options);
+  std::vector<std::string> lines;
+  for (std::string source, target; reader.next(source, target);) lines.insert(lines.end(), {source, target});
+  return lines;
+}
+
+TEST(Tmx, GivesBackAnyText) {
+  const std::vector<std::pair<std::string, std::string>> spellings = {
+      {"a", "a"},          {"&", "&amp;"},
+      {"<", "&#60;"},      {"猫", "&#x732B;"},
+      {"😀", "😀"},        {"<b>", "<![CDATA[<b>]]>"},
+      {"x y", "x \n\t y"}, {"", "<ph>&lt;br/><sub>no</sub></ph>"},
+      {"h", "<hi>h</hi>"}, {"", "<!-- c -->"}};
+  RandomStream random(1);
+  std::string units;
+  std::vector<std::string> expected;
+  for (int unit = 0; unit < 3000; ++unit) {  // Many blocks of the file.
+    for (const char* language : {"en-US", "de"}) {
+      std::string segment;
+      std::string& text = expected.emplace_back();
+      for (uint64_t left = random.below(20); left > 0; --left) {
+        const auto& [plain, written] = spellings[random.below(spellings.size())];
+        text += plain;
+        segment += written;
+      }
+      units += (unit > 0 && language[0] == 'e' ? "</tu><tu><note>n</note>" : "") + tuv(language, segment);
+    }
+  }
+  EXPECT_EQ(read_tmx(units), expected);
+}
+
+TEST(Tmx, PlaceholdersKeepTheirNumbersWhenTheyMove) {
+  const auto both = [](const std::string& source, const std::string& target) {
+    return read_tmx(tuv("en", source) + tuv("de", target), {.placeholders = true});
+  };
+  EXPECT_THAT(both(R"(<bpt i="7" x="4"/>a<ept i="7"/> <bpt i="8" x="5"/>b<ept i="8"/><ph/>)",
+                   R"(<ph/><bpt i="1" x="5"/>B<ept i="1"/> <bpt i="2" x="4"/>A<ept i="2"/>)"),
+              ElementsAre("｟1｠a｟/1｠ ｟2｠b｟/2｠｟3/｠", "｟3/｠｟2｠B｟/2｠ ｟1｠A｟/1｠"));
+  EXPECT_THAT(both("<ph>%s</ph> <ph>%d</ph>", "<ph>%d</ph> <ph>%s</ph><it/>"),
+              ElementsAre("｟1/｠ ｟2/｠", "｟2/｠ ｟1/｠｟3/｠"));
+}
+
+TEST(Tmx, PicksSidesByLanguageOrListsThem) {
+  const std::string units =
+      tuv("de_AT", "at") + tuv("fr", "fr") + tuv("EN", "en") + tuv("de-DE", "de") + "</tu><tu>" + tuv("it", "it");
+  EXPECT_THAT(read_tmx(units, {"FR-ca", "de-at"}), ElementsAre("fr", "at", "", ""));
+  for (const TmxOptions& options : {TmxOptions{}, {"en", "de"}, {"en", "nl"}})
+    EXPECT_THAT(refusal([&] { read_tmx(units, options); }), HasSubstr("de-at, de-de, en, fr, it."));
+  EXPECT_THAT(read_tmx(tuv("en-GB", "colour") + tuv("en-US", "color")), ElementsAre("color", "colour"));
+}
+
+TEST(Tmx, LoadsNoExternalEntityAndExpandsNoEndlessOne) {
+  const Scratch scratch;
+  const std::string secret = scratch.write("secret", "<!ENTITY e 'secret'>").string();
+  const auto why = [](const std::string& prolog) {
+    return refusal([&] { read_tmx(tuv("en", "&e;") + tuv("de", "b"), {}, prolog); });
+  };
+  EXPECT_THAT(why("<!DOCTYPE tmx [<!ENTITY e SYSTEM '" + secret + "'>]>"), HasSubstr("never loaded"));
+  EXPECT_THAT(why("<!DOCTYPE tmx SYSTEM '" + secret + "'>"), HasSubstr("&e; is not defined"));
+  std::string entities = "<!ENTITY e0 'aaaaaaaaaa'>";
+  for (int level = 1; level < 40; ++level) entities += fmt::format("<!ENTITY e{0} '&e{1};&e{1};'>", level, level - 1);
+  EXPECT_THAT(why("<!DOCTYPE tmx [" + entities + "<!ENTITY e '&e39;'>]>"), HasSubstr("amplification"));
+}
+
+TEST(Tags, MustComeAsOftenInAnyOrder) {
+  const std::vector<std::string> sources = {"｟a｠ x ｟b｠", "<b>x", "x", "｟a｠", "", "｟two words｠"};
+  const std::vector<std::string> translations = {"｟b｠｟a｠", "y", "y ｟c｠", "｟a｠｟a｠", "", "y"};
+  EXPECT_EQ(share_with_same_tags(sources, translations, std::vector<std::string>{"<b>", "｟a｠"}), 40);
+}
+
+}  // namespace
+}  // namespace nmt
