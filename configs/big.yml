@@ -1,4 +1,6 @@
-# The big Transformer with OpenNMT-tf's recipe, for many millions of pairs. Below ten million, raise dropout to 0.3.
+# The big Transformer, for many millions of pairs. Below ten million, raise dropout to 0.3.
+# The recipe is that of multi30k-fast.yml, with a lower rate and a longer warm-up. It has not been tuned at this size;
+# for OpenNMT-tf's, use --auto_config instead of this file.
 # Put your own file names in a second file, and run:
 #   nmt-train --config configs/big.yml my-files.yml train --with_eval
 model_dir: runs/big
@@ -16,14 +18,16 @@ data:
   train_labels_file: train.tgt
   eval_features_file: valid.src
   eval_labels_file: valid.tgt
+  source_sequence_controls: {end: true}
   subwords:
     vocab_size: 32000
 
 params:
-  learning_rate: 2.0
-  optimizer_params: {beta_1: 0.9, beta_2: 0.998}
-  decay_type: NoamDecay
-  decay_params: {warmup_steps: 8000}
+  optimizer: Muon
+  learning_rate: 0.0007
+  optimizer_params: {beta_2: 0.98, weight_decay: 0.1, global_clipnorm: 1.0}
+  decay_type: WarmupHoldDecay   # Falls to zero at max_step, or at max_time if you set that.
+  decay_params: {warmup_steps: 2000, decay_fraction: 0.7}
   label_smoothing: 0.1
   beam_width: 4
   length_penalty: 0.6
@@ -36,6 +40,7 @@ train:
   maximum_features_length: 100
   maximum_labels_length: 100
   max_step: 300000
+  moving_average_decay: 0.999
   save_checkpoints_steps: 1000
 
 eval:
@@ -43,3 +48,4 @@ eval:
   scorers: [bleu, chrf]
   save_eval_predictions: true
   early_stopping: {metric: bleu, min_improvement: 0.1, steps: 5}
+  export_on_best: bleu

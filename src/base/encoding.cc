@@ -42,8 +42,8 @@ bool is_unmarked_utf16(std::string_view start) {
 std::string likely_encoding(std::string_view sample) {
   UErrorCode status = U_ZERO_ERROR;
   const icu::LocalUCharsetDetectorPointer detector(ucsdet_open(&status));
-  ucsdet_setText(detector.getAlias(), sample.data(),
-                 static_cast<int32_t>(std::min(sample.size(), kEncodingSampleBytes)), &status);
+  sample = sample.substr(0, kEncodingSampleBytes);
+  ucsdet_setText(detector.getAlias(), sample.data(), static_cast<int32_t>(sample.size()), &status);
   const UCharsetMatch* match = ucsdet_detect(detector.getAlias(), &status);
   const std::string name = match != nullptr && U_SUCCESS(status) ? ucsdet_getName(match, &status) : "";
   // A few words may match nothing, or UTF-16 by chance. Windows-1252 is the commonest cause, and holds all of Latin-1.

@@ -111,7 +111,7 @@ std::optional<YAML::Node> take_key(YAML::Node map, std::string_view dotted_key) 
   const std::string key(dotted_key.substr(0, dot));
   if (!map.IsMap() || !std::as_const(map)[key]) return std::nullopt;
   if (dot != std::string_view::npos) return take_key(map[key], dotted_key.substr(dot + 1));
-  const YAML::Node value = YAML::Clone(map[key]);
+  std::optional<YAML::Node> value = YAML::Clone(map[key]);
   map.remove(key);
   return value;
 }

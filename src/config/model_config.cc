@@ -54,6 +54,7 @@ ModelConfig model_preset(std::string_view model_type) {
   static const std::map<std::string, ModelConfig, std::less<>> kPresets = presets();
   if (const auto found = kPresets.find(model_type); found != kPresets.end()) return found->second;
   std::vector<std::string> names;
+  names.reserve(kPresets.size());
   for (const auto& preset : kPresets) names.push_back(preset.first);
   if (std::ranges::count(kOtherModelTypes, model_type) > 0) {
     throw UserError(

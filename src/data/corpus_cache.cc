@@ -41,7 +41,7 @@ uint32_t record_checksum(std::string_view rest, const CacheIdentity& identity, i
   return static_cast<uint32_t>(hash_bytes(rest, derive_key(identity.key, number)));
 }
 
-const Path& without_summary(const Path& folder) {
+Path without_summary(const Path& folder) {
   make_directories(folder);
   std::filesystem::remove(folder / kSummaryFile);
   return folder;
@@ -96,7 +96,7 @@ std::optional<TokenPair> CorpusCache::read_pair(int64_t number) const {
   const int64_t target_length = static_cast<int64_t>((record.size() - 2 * kFieldBytes) / width) - source_length;
   if (source_length < 1 || source_length > summary_.longest.source || target_length < 1 ||
       target_length >= summary_.longest.target ||
-      number_at(record.data(), kFieldBytes) != record_checksum(record.substr(kFieldBytes), identity_, number)) {
+      number_at(&record.front(), kFieldBytes) != record_checksum(record.substr(kFieldBytes), identity_, number)) {
     return std::nullopt;
   }
   TokenPair pair{TokenIds(source_length), TokenIds(target_length)};

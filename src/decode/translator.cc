@@ -16,14 +16,14 @@ std::vector<std::vector<Hypothesis>> decode_batch(const Transformer& model, cons
                                                   std::vector<uint64_t> sampling_keys, const TokenIds& prefix) {
   IncrementalDecoder decoder(model, source);
   bool has_started = false;
-  const ExtendFunction extend = [&](std::span<const int32_t> parents, TokenSpan tokens, int64_t count) {
+  ExtendFunction extend = [&](std::span<const int32_t> parents, TokenSpan tokens, int64_t count) {
     TopTokens top = decoder.extend(parents, tokens, count);
     if (std::exchange(has_started, true)) return top;
     for (const TokenId token : prefix) top = decoder.extend(parents, TokenIds(parents.size(), token), count);
     return top;
   };
-  return beam_search(source.count(), decoding, n_best,
-                     decoding.samples() ? sampling_from(extend, decoding, std::move(sampling_keys)) : extend);
+  if (decoding.samples()) extend = sampling_from(std::move(extend), decoding, std::move(sampling_keys));
+  return beam_search(source.count(), decoding, n_best, extend);
 }
 
 Translator::Translator(const Transformer& model, const TextCodec& codec, const DecodingConfig& decoding,

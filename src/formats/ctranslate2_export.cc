@@ -27,7 +27,8 @@ std::map<std::string, int64_t> ctranslate2_settings(const ModelConfig& model) {
     settings[side + "/num_heads"] = model.num_heads;
     settings[side + "/pre_norm"] = model.pre_norm ? 1 : 0;
     settings[side + "/scale_embeddings"] = 1;
-    settings[side + "/activation"] = kCtranslate2Activations[static_cast<size_t>(model.ffn_activation)];
+    settings[side + "/activation"] =
+        static_cast<uint8_t>(kCtranslate2Activations[static_cast<size_t>(model.ffn_activation)]);
   }
   return settings;
 }

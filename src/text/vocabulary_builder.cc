@@ -109,6 +109,7 @@ void build_from_subwords(const VocabularyRequest& request, SubwordOptions option
                   {"pad_id", "-1"},
                   {"unk_id", "0"}});
   std::vector<TextColumn> texts;
+  texts.reserve(request.files.size());
   for (const Path& file : request.files) texts.push_back({file});
   const Path model_file = request.save_vocab.string() + ".model";
   const std::string model = train_subword_model(texts, options, model_file);

@@ -30,7 +30,7 @@ std::vector<std::string> arguments_for(const std::string& item) {
 // As the table's second column words it.
 std::string treatment_of(const std::string& item) {
   testing::internal::CaptureStderr();
-  const std::string reason = refusal([&] { load_config(parse_command_line(arguments_for(item)).sources).model(); });
+  std::string reason = refusal([&] { load_config(parse_command_line(arguments_for(item)).sources).model(); });
   const std::string log = testing::internal::GetCapturedStderr();
   if (reason.starts_with("unknown") || reason.starts_with("there is no")) return reason;
   if (!reason.starts_with("(nothing")) return "Refused";

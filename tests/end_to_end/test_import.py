@@ -5,6 +5,7 @@ import zipfile
 import ctranslate2
 import numpy as np
 import pytest
+import sentencepiece
 from conftest import SMALL_DEMO, events, run, weights_of
 from ctranslate2 import specs
 from deployed import export, share_equal, translate
@@ -125,6 +126,30 @@ def test_an_imported_model_trains_in_its_own_folder_and_keeps_its_positions(tmp_
     assert after["loss"] < before["loss"]
     tables = [weights_of(tmp_path / f"run/ckpt-{step}")["decoder/positions/encodings"] for step in (0, 5)]
     assert (tables[0] == tables[1]).all()
+
+
+def test_a_shared_vocabulary_knows_letters_that_one_sides_subwords_lack(tmp_path):
+    folder = save(random_spec(*[["<unk>", "<s>", "</s>", "▁", "a", "q"]] * 2), tmp_path / "theirs")
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(["a"]),
+        model_prefix=folder / "sentencepiece",
+        model_type="char",
+        vocab_size=5,
+        minloglevel=2,
+    )
+    run("import", "--input_dir", folder, "--output_dir", tmp_path / "ours")
+    (tmp_path / "a").write_text("a q")
+    ours = run(
+        "--model_dir",
+        tmp_path / "ours",
+        "score",
+        "--features_file",
+        tmp_path / "a",
+        "--predictions_file",
+        tmp_path / "a",
+    )
+    (theirs,) = ctranslate2.Translator(str(folder)).score_batch(*[[["▁", "a", "▁", "q"]]] * 2)
+    assert float(ours.stdout.split()[0]) == pytest.approx(-sum(theirs.log_probs), abs=1e-3)
 
 
 def test_a_missing_feature_is_named(tmp_path):

@@ -76,7 +76,7 @@ class PaddedReference {
   }
 
   Tensor embed(const Tensor& ids, const std::string& side) const {
-    const Tensor words = at::embedding(table(side), ids).mul(std::sqrt(config_.num_units));
+    Tensor words = at::embedding(table(side), ids).mul(std::sqrt(config_.num_units));
     if (config_.maximum_relative_position > 0) return words;
     const int64_t half = config_.num_units / 2;
     const Tensor inverse_timescales =
