@@ -36,7 +36,8 @@ Words::const_iterator find_run_type(const Words& arguments) {
   const po::options_description options = global_options();
   for (auto word = arguments.begin(); word != arguments.end(); ++word) {
     if (std::ranges::count(run_type_names(), *word) > 0) return word;
-    const auto* option = word->starts_with("--") ? options.find_nothrow(word->substr(2), false) : nullptr;
+    const auto* option =
+        word->starts_with("--") && word->size() > 2 ? options.find_nothrow(word->substr(2), false) : nullptr;
     if (option != nullptr && option->semantic()->min_tokens() > 0 && word + 1 != arguments.end()) ++word;
   }
   return arguments.end();
