@@ -7,7 +7,7 @@ model_dir: runs/fine-tuned
 data:
   train_features_file: client.tmx
   tmx_inline_codes: placeholders
-  filters: {duplicates: true, validation_pairs: true}
+  filters: {duplicates: true}
   # To keep the model good at other text, mix some in. With these weights, it is half of every update:
   # train_features_file: [client.tmx, general.en]
   # train_labels_file: [client.tmx, general.de]

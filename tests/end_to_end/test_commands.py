@@ -159,9 +159,10 @@ def test_autotune_prints_one_event(tmp_path):
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in (REPO / "configs").glob("*.yml")))
-def test_the_shipped_configs_load(tmp_path, name):
+def test_the_shipped_configs_load(trained, tmp_path, name):
     files = "data={train_features_file: data/valid.src, train_labels_file: data/valid.tgt}"
-    result = run("--config", REPO / "configs" / name, "--set", files, "--model_dir", tmp_path, "autotune", "--predict")
+    folders = ["--model_dir", tmp_path, *(["--checkpoint_path", trained] if name == "fine-tune.yml" else [])]
+    result = run("--config", REPO / "configs" / name, "--set", files, *folders, "autotune", "--predict")
     assert json.loads(result.stdout)["batch_size"] > 0
 
 
