@@ -60,6 +60,8 @@ std::unique_ptr<CorpusCache> CorpusCache::open(const Path& folder, const CacheId
   try {
     const Json stored = parse_json(read_file(folder / kSummaryFile, 16 * kMiB));
     if (stored.at("key") != identity.key || fails_checksum(stored)) return nullptr;
+    // Converting a huge fraction to an integer would be undefined.
+    if (std::ranges::any_of(stored.flatten(), &Json::is_number_float)) return nullptr;
     std::unique_ptr<CorpusCache> cache(new CorpusCache(folder, identity, stored.at("summary").get<CorpusSummary>()));
     return cache->looks_sound() ? std::move(cache) : nullptr;
   } catch (const Json::exception&) {
