@@ -9,7 +9,8 @@ namespace {
 
 // Also before .gz or .zst.
 bool has_extension(const Path& file, std::string_view extension) {
-  return ascii_lowercase(file.extension()) == extension || ascii_lowercase(file.stem().extension()) == extension;
+  const std::string last = ascii_lowercase(file.extension());
+  return (last == ".gz" || last == ".zst" ? ascii_lowercase(file.stem().extension()) : last) == extension;
 }
 
 std::vector<std::string> read_prefixes(Section& data, const std::string& key, size_t files) {

@@ -98,6 +98,11 @@ TEST(Config, AnotherTokenizerGetsACommandInWhichPathsStayText) {
           R"(< 'it'\''s $(x)' | onmt-tokenize-text --tokenizer_config '{"joiner_annotate":true,"mode":"aggressive"}')"));
 }
 
+TEST(Config, OnlyTheLastExtensionBeforeAnArchivesMakesATmxFile) {
+  EXPECT_TRUE(pair_files("a.TMX.gz", "a.TMX.gz").is_tmx());
+  EXPECT_FALSE(pair_files("a.tmx.en", "a.tmx.de").is_tmx());
+}
+
 TEST(Config, BadValuesNameTheKey) {
   const std::map<std::string, std::string> cases = {
       {"params: {decay_params: {warmup_steps: 5}}", "params.decay_params.warmup_steps"},

@@ -177,8 +177,15 @@ def test_a_prefix_chooses_the_target_language(tmp_path, side):
     files = (
         f"train_features_file: [data/train.src, data/train.src], train_labels_file: [data/train.tgt, {tmp_path}/upper]"
     )
-    run(*SMALL_DEMO, f"data={{{files}, train_{side}_prefix: [<lower>, <upper>]}}", "--model_dir", tmp_path, "train")
-    assert sentencepiece.SentencePieceProcessor(f"{tmp_path}/ckpt-150/sentencepiece.model").piece_to_id("<upper>") == 5
+    run(
+        *SMALL_DEMO,
+        f"data={{{files}, train_{side}_prefix: [<lower>, <upper>]}}",
+        "train.max_step=300",
+        "--model_dir",
+        tmp_path,
+        "train",
+    )
+    assert sentencepiece.SentencePieceProcessor(f"{tmp_path}/ckpt-300/sentencepiece.model").piece_to_id("<upper>") == 5
     for prefix in ("<lower>", "<upper>"):
         command = ["--model_dir", tmp_path, "--set", f"infer.{side}_prefix={prefix}", "infer", "--features_file", "-"]
         lines = run(*command, stdin="\n".join(sources).encode()).stdout.splitlines()
