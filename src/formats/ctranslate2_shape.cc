@@ -116,6 +116,7 @@ ImportedShape read_imported_shape(ct2::Reader& file) {
   config.decoder_layers = count_layers(file, "decoder");
   config.num_units = file.shape("decoder/embeddings/weight")[1];
   config.num_heads = setting_of_both(file, "num_heads", file.spec() == "TransformerBig" ? 16 : 8);
+  if (config.num_heads < 1) file.refuse("it has no attention heads");
   config.ffn_inner_dim = rows_if_present(file, "encoder/layer_0/ffn/linear_0/weight");
   if (config.ffn_inner_dim != rows_if_present(file, "decoder/layer_0/ffn/linear_0/weight"))
     refuse_feature("a different feed-forward width on each side");

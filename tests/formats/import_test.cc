@@ -34,6 +34,12 @@ TEST(Import, RefusesAModelThatIsCutAnywhere) {
   EXPECT_FALSE(exists(scratch.path() / "out"));
 }
 
+TEST(Import, RefusesAModelWithoutHeads) {
+  const Scratch scratch;
+  write_tiny_ctranslate2(scratch.path(), /*quantized=*/false, /*heads=*/0);
+  EXPECT_THAT(refusal([&] { import_model({scratch.path(), scratch.path() / "out"}); }), HasSubstr("no attention heads"));
+}
+
 TEST(Ctranslate2File, GivesBackAnyArrays) {
   const Scratch scratch;
   for (uint64_t seed = 0; seed < 20; ++seed) {

@@ -6,7 +6,7 @@
 namespace nmt {
 
 // The smallest model that imports: width 4, one layer a side, no biases, and one table of five tokens.
-inline void write_tiny_ctranslate2(const Path& folder, bool quantized) {
+inline void write_tiny_ctranslate2(const Path& folder, bool quantized, int8_t heads = 2) {
   std::map<std::string, std::vector<int64_t>> shapes;
   for (const auto& [name, ours] : ctranslate2_names({.encoder_layers = 1, .decoder_layers = 1, .pre_norm = false})) {
     const int64_t rows = ours.ends_with("self_attention/input/weight") ? 12 : ours.ends_with("memory/weight") ? 8 : 4;
@@ -15,7 +15,7 @@ inline void write_tiny_ctranslate2(const Path& folder, bool quantized) {
   }
   const std::string table = "decoder/embeddings/weight";
   ct2::Writer writer(folder / "model.bin", shapes.size() + (quantized ? 4 : 3));
-  writer.add("num_heads", {}, ct2::Type::kInt8, std::vector<int8_t>{2});
+  writer.add("num_heads", {}, ct2::Type::kInt8, std::vector<int8_t>{heads});
   writer.add("pre_norm", {}, ct2::Type::kInt8, std::vector<int8_t>{0});
   if (quantized) {
     writer.add(table, {5, 4}, ct2::Type::kInt8, std::vector<int8_t>(20, 3));
