@@ -38,4 +38,7 @@ configure "$folder" "$prefix" "${options[@]}"
 cmake --build "$folder" --target "$target" --parallel "$(build_jobs)" >&2
 mkdir -p "$repo/build/bin"
 ln -sf "../$variant/bin/nmt-train" "$repo/build/bin/nmt-train"
+# The launcher that goes with this build's MPICH. It finds its helpers by its own path, so a link wouldn't do.
+printf '#!/bin/sh\nexec %q "$@"\n' "$prefix/bin/mpiexec" >"$repo/build/bin/mpiexec"
+chmod +x "$repo/build/bin/mpiexec"
 say "Built $repo/build/bin/nmt-train ($variant)"

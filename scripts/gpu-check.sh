@@ -4,7 +4,7 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
-usage="Usage: scripts/gpu-check.sh [build] [tests] [benchmark] [options]     (default: all three stages)
+usage="Usage: scripts/gpu-check.sh [build] [tests] [workers] [benchmark] [options]     (default: all four stages)
   --memory SIZE       stand in for a smaller card, such as 11GiB
   --device cuda|cpu   cpu rehearses the check with very small batches
   --output DIR        for report.md and the logs (default: build/gpu-check)
@@ -20,9 +20,9 @@ prepare() {
   (
     cd "$prefix"
     shopt -s nullglob
-    libraries=(lib/lib{sentencepiece,sentencepiece_train,yaml-cpp,boost_{program_options,container},fmt,icuuc,icui18n,expat,z,zip,zstd,gtest,gtest_main,gmock,gmock_main}.so*)
+    libraries=(lib/lib{sentencepiece,sentencepiece_train,yaml-cpp,boost_{program_options,container},fmt,icuuc,icui18n,expat,mpi,z,zip,zstd,gtest,gtest_main,gmock,gmock_main}.so*)
     for name in $(ldd "${libraries[@]}" | grep -F "=> $prefix/" | awk '{print $1}' | sort -u); do libraries+=(lib/"${name%%.so*}".so*); done
-    printf '%s\n' "${libraries[@]}" include/{absl,boost,fmt,gmock,gtest,nlohmann,unicode,yaml-cpp,expat*.h,zconf.h,zip.h,zipconf.h,zlib.h,zstd.h,zstd_errors.h,sentencepiece*} \
+    printf '%s\n' "${libraries[@]}" include/{absl,boost,fmt,gmock,gtest,nlohmann,unicode,yaml-cpp,expat*.h,mpi*.h,zconf.h,zip.h,zipconf.h,zlib.h,zstd.h,zstd_errors.h,sentencepiece*} \
       lib/cmake/{Boost*,boost_{headers,program_options,container}-*,fmt,GTest,yaml-cpp} share/cmake/nlohmann_json |
       sort -u | tar --create --gzip --files-from -
   ) >"$1/dependencies.tar.gz"
@@ -75,12 +75,18 @@ benchmark() {
     tee "$output/benchmark.md"
 }
 
+workers() {
+  "$python" "$repo/scripts/benchmarks/card_workers.py" "$folder/bin/nmt-train" "$output" --device "$device" | tee "$output/workers.md"
+}
+
 write_report() {
   {
     printf '# nmt-train on %s\n\n' "$device"
     [[ ! -f $output/tests.txt ]] || sed 's/^/    /' "$output/tests.txt"
     echo
     [[ ! -f $output/benchmark.md ]] || cat "$output/benchmark.md"
+    echo
+    [[ ! -f $output/workers.md ]] || cat "$output/workers.md"
   } >"$output/report.md"
   say "The report is $output/report.md"
 }
@@ -89,7 +95,7 @@ stages=() device=cuda memory='' python='' dependencies='' output=$repo/build/gpu
 while (($# > 0)); do
   [[ $1 != --* || $1 == --help || $# -gt 1 ]] || fail "$1 needs a value."$'\n'"$usage"
   case $1 in
-    build | tests | benchmark) stages+=("$1") ;;
+    build | tests | workers | benchmark) stages+=("$1") ;;
     --device | --memory | --python | --dependencies | --output) declare "${1#--}=$2" && shift ;;
     --prepare) prepare "$2"; exit ;;
     --help) echo "$usage" && exit ;;
@@ -98,7 +104,7 @@ while (($# > 0)); do
   shift
 done
 [[ $device == cpu ]] || nvidia-smi >/dev/null 2>&1 || fail "no NVIDIA driver answers. To rehearse without a card, add --device cpu."
-((${#stages[@]} > 0)) || stages=(build tests benchmark)
+((${#stages[@]} > 0)) || stages=(build tests workers benchmark)
 find_python
 mkdir -p "$output"
 status=0
@@ -108,6 +114,7 @@ for stage in "${stages[@]}"; do
   case $stage in
     build) build ;;
     tests) tests || status=1 ;;
+    workers) workers || status=1 ;;
     benchmark) benchmark || status=1 ;;
   esac
   say "The $stage stage took $((SECONDS - start)) s."

@@ -36,7 +36,12 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 # Everything that is free of LibTorch.
-sources_in(core_sources base config text data budget formats report)
+sources_in(core_sources base config text data budget formats report workers)
+if(MPICH_FOUND)
+  list(FILTER core_sources EXCLUDE REGEX "/no_mpi.cc$")
+else()
+  list(FILTER core_sources EXCLUDE REGEX "/mpi_link.cc$")
+endif()
 add_library(nmt_core STATIC ${core_sources})
 compile_by_folder(nmt_core)
 target_include_directories(nmt_core PUBLIC .)
@@ -44,9 +49,9 @@ target_compile_definitions(nmt_core PUBLIC NMT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(nmt_core
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE Boost::headers EXPAT::EXPAT ICU::uc ICU::i18n LibZip::LibZip SentencePiece::SentencePiece ZLIB::ZLIB Zstd::Zstd
-          $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
+          $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp> $<TARGET_NAME_IF_EXISTS:MPICH::MPICH> ${CMAKE_DL_LIBS})
 
-add_library(nmt_cli STATIC cli/bleu_command.cc cli/command_line.cc cli/options.cc)
+add_library(nmt_cli STATIC cli/bleu_command.cc cli/command_line.cc cli/job_start.cc cli/options.cc)
 compile_by_folder(nmt_cli)
 target_link_libraries(nmt_cli PUBLIC nmt_core PRIVATE Boost::program_options)
 
@@ -55,7 +60,7 @@ if(NMT_FUZZ)
 endif()
 
 # Everything that has tensors.
-sources_in(engine_sources runtime ops model optim decode train)
+sources_in(engine_sources runtime dist ops model optim decode train)
 if(TARGET torch_cuda)
   list(FILTER engine_sources EXCLUDE REGEX "/no_cuda.cc$")
   file(GLOB gpu_sources CONFIGURE_DEPENDS kernels/gpu/*.cu)
@@ -69,6 +74,12 @@ if(TARGET torch_cuda)
   list(TRANSFORM wheel_folders PREPEND LINKER:-rpath, OUTPUT_VARIABLE wheel_link_options)
 else()
   list(FILTER engine_sources EXCLUDE REGEX "/(cuda|gpu_ops).cc$")
+endif()
+if(NCCL_FOUND)
+  list(FILTER engine_sources EXCLUDE REGEX "/no_nccl.cc$")
+  list(APPEND cuda_libraries NCCL::NCCL)
+else()
+  list(FILTER engine_sources EXCLUDE REGEX "/nccl.cc$")
 endif()
 add_library(nmt_libtorch INTERFACE)
 target_link_libraries(nmt_libtorch INTERFACE ${TORCH_LIBRARIES} OpenMP::OpenMP_CXX)

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <stdexcept>
+#include <string>
 #include <utility>
 
 namespace nmt {
@@ -22,5 +23,19 @@ class RunError : public std::runtime_error {
   explicit RunError(fmt::format_string<Args...> format, Args&&... args)
       : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
 };
+
+// Training can't go on just now, but its weights are sound. It saves them, and the same command resumes.
+class Interruption : public RunError {
+ public:
+  using RunError::RunError;
+};
+
+// How an error ends the program.
+struct Ending {
+  int status = 0;
+  std::string message;
+};
+
+Ending ending_of(const std::exception& error);
 
 }  // namespace nmt

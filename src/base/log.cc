@@ -46,7 +46,7 @@ void write(std::string_view prefix, std::string_view message) {
 }
 
 int terminal_width() {
-  if (lowest_level != Level::kInfo) return 0;
+  if (lowest_level != Level::kInfo || worker > 0) return 0;
   const char* terminal = std::getenv("TERM");
   if (isatty(STDERR_FILENO) == 0 || (terminal != nullptr && std::string_view(terminal) == "dumb")) return 0;
   winsize size{};

@@ -15,17 +15,26 @@ enum class Level : uint8_t { kInfo, kWarning, kError };
 // Messages below this level are dropped.
 inline Level lowest_level = Level::kInfo;
 
+// Every worker but the first leaves out what it would only repeat: all messages at first, and after
+// share_own_warnings() all but its warnings, which carry its number.
+inline int worker = 0;
+inline bool repeats_first = false;
+inline void become_worker(int rank) { repeats_first = (worker = rank) > 0; }
+inline void share_own_warnings() { repeats_first = false; }
+
 // Line breaks in a message are indented, so that none of its lines can pass for a message of its own.
 void write(std::string_view prefix, std::string_view message);
 
 template <typename... Args>
 void info(fmt::format_string<Args...> format, Args&&... args) {
-  if (lowest_level == Level::kInfo) write("", fmt::format(format, std::forward<Args>(args)...));
+  if (lowest_level == Level::kInfo && worker == 0) write("", fmt::format(format, std::forward<Args>(args)...));
 }
 
 template <typename... Args>
 void warning(fmt::format_string<Args...> format, Args&&... args) {
-  if (lowest_level != Level::kError) write("warning: ", fmt::format(format, std::forward<Args>(args)...));
+  if (lowest_level == Level::kError || repeats_first) return;
+  write(worker > 0 ? fmt::format("warning: worker {}: ", worker) : "warning: ",
+        fmt::format(format, std::forward<Args>(args)...));
 }
 
 // The terminal's width in columns, or 0 where standard error is no terminal or progress is not wanted.

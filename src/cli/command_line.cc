@@ -20,8 +20,6 @@ using Words = std::vector<std::string>;
 
 const std::map<std::string, std::string> kRefusedOptions = {
     {"--model", "models are not Python files here. Use --model_type, and the configuration's model section"},
-    {"--horovod", "this version trains on one device. Remove it"},
-    {"--num_workers", "this version trains on one device. Remove it"},
 };
 
 const std::map<std::string, std::string> kHarmlessOptions = {
@@ -160,8 +158,22 @@ void check_run_type_options(const po::variables_map& values, const CommandLine& 
   if (command.run.continue_from_checkpoint && command.run.checkpoint_path.empty())
     log::info(
         "Note: --continue_from_checkpoint has no effect without --checkpoint_path: a run in model_dir always goes on.");
-  if (given<int64_t>(values, "num_gpus").value_or(1) != 1)
-    throw UserError("--num_gpus must be 1: this version trains on one device. Remove it.");
+}
+
+void read_worker_options(const po::variables_map& values, CommandLine& command) {
+  constexpr int64_t kMostWorkers = 256;
+  command.gpus = static_cast<int>(count_given(values, "num_gpus", 1, 1, kMostWorkers));
+  command.cpu_workers = static_cast<int>(count_given(values, "num_workers", 1, 1, kMostWorkers));
+  command.horovod = given<bool>(values, "horovod").value_or(false);
+  std::string& device = command.run.device;
+  if (command.gpus > 1 && values.count("num_workers") > 0)
+    throw UserError("--num_gpus is for cards and --num_workers for the CPU. Give only one of them.");
+  if (command.gpus > 1 && device != "auto" && device != "cuda")
+    throw UserError("--num_gpus can't go with --device {}. Choose the cards with CUDA_VISIBLE_DEVICES.", device);
+  if (values.count("num_workers") > 0 && device != "auto" && device != "cpu")
+    throw UserError("--num_workers starts CPU workers, so it can't go with --device {}. Use --num_gpus.", device);
+  if (command.gpus > 1) device = "cuda";
+  if (values.count("num_workers") > 0) device = "cpu";
 }
 
 void read_run_type_options(const po::variables_map& values, CommandLine& command) {
@@ -194,6 +206,7 @@ void read_run_type_options(const po::variables_map& values, CommandLine& command
     if (!command.predict)
       throw UserError("--memory goes with --predict. To limit a real search, set train.memory_limit.");
   }
+  read_worker_options(values, command);
   check_run_type_options(values, command);
 }
 

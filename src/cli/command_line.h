@@ -19,6 +19,9 @@ struct CommandLine {
 
   // The run types' own options.
   bool with_eval = false;
+  int gpus = 1;
+  int cpu_workers = 1;
+  bool horovod = false;
   bool predict = false;
   std::optional<int64_t> memory;
   Path features_file;

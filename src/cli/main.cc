@@ -1,14 +1,15 @@
 #include <csignal>
-#include <new>
 
 #include "base/error.h"
 #include "base/log.h"
 #include "cli/bleu_command.h"
 #include "cli/command_line.h"
+#include "cli/job_start.h"
 #include "formats/exports.h"
 #include "formats/saved_model.h"
 #include "train/commands.h"
 #include "train/inputs.h"
+#include "workers/placement.h"
 
 namespace nmt {
 namespace {
@@ -31,6 +32,7 @@ ValidationFiles set_given(const CommandLine& command, const Config& config) {
 }
 
 int run_with_config(const CommandLine& command) {
+  if (const auto status = command.run_type == "train" ? start_job(command) : std::nullopt) return *status;
   Config config = load_config(command.sources);
   RunOptions options = command.run;
   options.seed = config.seed;
@@ -84,14 +86,14 @@ int run(const CommandLine& command) {
 int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // A file size limit then fails the write, with a message, instead of killing.
   try {
-    return nmt::run(nmt::parse_command_line({argv + 1, argv + argc}));
-  } catch (const nmt::UserError& error) {
-    nmt::log::write("error: ", error.what());
-    return 2;
-  } catch (const std::bad_alloc&) {
-    nmt::log::write("error: ", "the system is out of memory. Close other programs, or lower train.memory_limit.");
+    if (const auto placement = nmt::placement_as_worker(nmt::current_environment()))
+      nmt::log::become_worker(placement->rank);
+    nmt::CommandLine command = nmt::parse_command_line({argv + 1, argv + argc});
+    command.run.invocation = {argv, argv + argc};
+    return nmt::run(command);
   } catch (const std::exception& error) {
-    nmt::log::write("error: ", error.what());
+    const nmt::Ending ending = nmt::ending_of(error);
+    nmt::log::write("error: ", ending.message);
+    return ending.status;
   }
-  return 1;
 }

@@ -182,6 +182,12 @@ struct Stage {
   std::vector<std::string> freeze_layers;
 };
 
+struct WorkersConfig {
+  double timeout_seconds = 300;
+  bool shares_follow_speed = false;
+  bool exchange_in_16_bits = false;
+};
+
 struct TrainConfig {
   BatchLimit batch;                  // A size of 0 asks for the search.
   std::optional<BatchLimit> update;  // Absent: the searched size is the update size.
@@ -202,6 +208,7 @@ struct TrainConfig {
   Period save_summary{100};
   int64_t keep_checkpoint_max = 8;
   int64_t average_last_checkpoints = 0;
+  WorkersConfig workers;
 };
 
 enum class BleuTokenizer : uint8_t { k13a, kIntl, kZh, kChar, kNone };
@@ -301,6 +308,7 @@ struct RunOptions {
   std::optional<uint64_t> seed;
   Path checkpoint_path;
   bool continue_from_checkpoint = false;
+  std::vector<std::string> invocation;  // The command as it was typed, for the ones that are suggested next.
 };
 
 }  // namespace nmt

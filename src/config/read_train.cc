@@ -41,6 +41,17 @@ AutotuneConfig read_autotune(Section& train) {
   return autotune;
 }
 
+WorkersConfig read_workers(Section& train) {
+  WorkersConfig workers;
+  std::optional<double> timeout;
+  train.read_seconds("worker_timeout", timeout);
+  workers.timeout_seconds = timeout.value_or(workers.timeout_seconds);
+  if (workers.timeout_seconds < 1) train.refuse("worker_timeout", "at least one second");
+  workers.shares_follow_speed = train.choice("worker_shares", 0, {"equal", "speed"}) == 1;
+  workers.exchange_in_16_bits = train.choice("gradient_exchange", 0, {"float32", "bfloat16"}) == 1;
+  return workers;
+}
+
 Stage read_stage(Section& entry) {
   std::optional<int64_t> step;
   std::optional<double> epoch;
@@ -99,6 +110,7 @@ TrainConfig read_train_section(Section train, const std::vector<std::string>& fr
   train.read("save_summary_steps", config.save_summary, kPositive);
   train.read("keep_checkpoint_max", config.keep_checkpoint_max, kPositive);
   train.read("average_last_checkpoints", config.average_last_checkpoints, kNonNegative);
+  config.workers = read_workers(train);
   train.refuse_unknown_keys();
   if (config.autotune.scale_lr && config.update) {
     throw UserError(

@@ -168,4 +168,13 @@ std::unique_ptr<CorpusCache> prepare_cache(const Config& config, const TextCodec
   return cache;
 }
 
+std::unique_ptr<CorpusCache> open_prepared_cache(const Config& config, const TextCodec& codec) {
+  const Path folder = config.model_dir / kCacheFolder;
+  if (auto cache = CorpusCache::open(folder, identity_of(config, codec, validation_to_compare(config.data))))
+    return cache;
+  throw UserError(
+      "'{}' wasn't made from this worker's text and vocabulary. Give all workers the same files, in a shared folder.",
+      folder.string());
+}
+
 }  // namespace nmt

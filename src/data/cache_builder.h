@@ -9,4 +9,7 @@ namespace nmt {
 std::unique_ptr<CorpusCache> prepare_cache(const Config& config, const TextCodec& codec, int threads,
                                            std::optional<int64_t> checked_lines = std::nullopt);
 
+// The one that another worker has just prepared.
+std::unique_ptr<CorpusCache> open_prepared_cache(const Config& config, const TextCodec& codec);
+
 }  // namespace nmt

@@ -21,9 +21,9 @@ struct CacheIdentity {
   size_t id_bytes() const { return std::max(source_vocabulary, target_vocabulary) <= UINT16_MAX + 1 ? 2 : 4; }
 };
 
-class DamagedCache : public RunError {
+class DamagedCache : public Interruption {
  public:
-  using RunError::RunError;
+  using Interruption::Interruption;
 };
 
 class CorpusCache {

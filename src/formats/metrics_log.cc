@@ -14,8 +14,12 @@ std::string Event::to_json() const {
   return object.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
+Event out_of_memory_event(int64_t step, const std::string& phase, int64_t batch_size, int64_t new_batch_size) {
+  return {"oom", {{"step", step}, {"phase", phase}, {"batch_size", batch_size}, {"new_batch_size", new_batch_size}}};
+}
+
 void MetricsLog::rewind(int64_t step, const std::set<std::string>& redone) const {
-  if (!exists(path_)) return;
+  if (worker_ > 0 || !exists(path_)) return;
   std::istringstream lines(read_file(path_));
   std::string kept;
   for (std::string line; std::getline(lines, line);) {
@@ -28,6 +32,7 @@ void MetricsLog::rewind(int64_t step, const std::set<std::string>& redone) const
 }
 
 void MetricsLog::sync() const {
+  if (worker_ > 0) return;
   try {
     File(path_, File::Mode::kAppend).sync();
   } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): write() warns, and the save will tell more.
@@ -35,8 +40,20 @@ void MetricsLog::sync() const {
 }
 
 void MetricsLog::write(const Event& event) {
+  if (worker_ == 0) return write_relayed(event.to_json());
+  Event marked = event;
+  marked.fields.emplace_back("worker", int64_t{worker_});
+  held_.push_back(marked.to_json());
+}
+
+void MetricsLog::write_if_first(const Event& event) {
+  if (worker_ == 0) write(event);
+}
+
+void MetricsLog::write_relayed(const std::string& line) {
+  if (worker_ > 0) return;
   try {
-    File(path_, File::Mode::kAppend).write(event.to_json() + "\n");
+    File(path_, File::Mode::kAppend).write(line + "\n");
   } catch (const std::runtime_error& error) {
     if (!std::exchange(has_warned_, true)) log::warning("{} Training goes on.", error.what());
   }

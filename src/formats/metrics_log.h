@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include <utility>
 #include "base/files.h"
 
 namespace nmt {
@@ -19,9 +20,12 @@ struct Event {
   std::string to_json() const;
 };
 
+Event out_of_memory_event(int64_t step, const std::string& phase, int64_t batch_size, int64_t new_batch_size);
+
+// Only worker 0 touches the file. The others hold their events, marked with `worker`, until it takes them.
 class MetricsLog {
  public:
-  explicit MetricsLog(const Path& model_dir) : path_(model_dir / "metrics.jsonl") {}
+  explicit MetricsLog(const Path& model_dir, int worker = 0) : path_(model_dir / "metrics.jsonl"), worker_(worker) {}
 
   // Removes what a resumed run will write again: torn lines, events after `step`, and those of its own in `redone`.
   void rewind(int64_t step, const std::set<std::string>& redone) const;
@@ -31,9 +35,15 @@ class MetricsLog {
 
   // A failure is a warning: a log is not worth the run.
   void write(const Event& event);
+  void write_if_first(const Event& event);  // For one that all workers have.
+
+  std::vector<std::string> take_held() { return std::exchange(held_, {}); }
+  void write_relayed(const std::string& line);
 
  private:
   Path path_;
+  int worker_;
+  std::vector<std::string> held_;
   bool has_warned_ = false;
 };
 

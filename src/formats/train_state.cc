@@ -1,5 +1,6 @@
 #include "formats/train_state.h"
 
+#include <algorithm>
 #include "base/error.h"
 #include "base/json.h"
 
@@ -26,10 +27,12 @@ namespace {
 bool is_plausible(const TrainState& state) {
   constexpr int64_t kHuge = int64_t{1} << 40U;
   const auto within = [](int64_t value, int64_t low, int64_t high) { return value >= low && value <= high; };
+  const auto is_sound = [&](const BatchPlan& plan) {
+    return within(plan.sizer.size, plan.settings.empty() ? 0 : 1, kHuge) && within(plan.searched_update_size, 0, kHuge);
+  };
   return within(state.step, 0, kHuge) && within(state.cursor.epoch, 0, kHuge) && within(state.corpus_pairs, 0, kHuge) &&
-         within(state.cursor.position, 0, std::max<int64_t>(0, state.corpus_pairs - 1)) &&
-         within(state.plan.sizer.size, state.plan.settings.empty() ? 0 : 1, kHuge) &&
-         within(state.plan.searched_update_size, 0, kHuge) && state.loss_scaler.scale > 0;
+         within(state.cursor.position, 0, std::max<int64_t>(0, state.corpus_pairs - 1)) && is_sound(state.plan) &&
+         std::ranges::all_of(state.other_plans, is_sound) && state.loss_scaler.scale > 0;
 }
 
 }  // namespace
@@ -52,9 +55,22 @@ void TrainingTotals::add(const TrainingTotals& update) {
   if (update.skipped_updates < update.updates) gradient_norm = update.gradient_norm;
 }
 
+std::set<std::string> TrainState::events_to_redo() const {
+  std::set<std::string> events;
+  if (evaluation_due) events.insert("eval");
+  if (unreported.updates > 0) events.insert("train");
+  return events;
+}
+
+Json to_json(const BatchPlan& plan) { return plan; }
+Json to_json(const TrainingTotals& totals) { return totals; }
+BatchPlan plan_from_json(const Json& json) { return json; }
+TrainingTotals totals_from_json(const Json& json) { return json; }
+
 std::string to_json_text(const TrainState& state) {
   Json json = state;
   if (!state.origin.empty()) json["origin"] = state.origin;
+  if (!state.other_plans.empty()) json["other_plans"] = state.other_plans;
   return json.dump();
 }
 
@@ -67,6 +83,7 @@ TrainState state_from_json_text(const std::string& text, const Path& checkpoint)
     const Json json = parse_json(text);
     TrainState state = json.get<TrainState>();
     state.origin = json.value("origin", "");
+    state.other_plans = json.value("other_plans", std::vector<BatchPlan>());
     if (!is_plausible(state)) throw damaged("a number is out of range");
     return state;
   } catch (const nlohmann::json::exception& error) {

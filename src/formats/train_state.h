@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include <set>
+#include "base/json.h"
 #include "budget/batch_sizer.h"
 #include "budget/loss_scaler.h"
 #include "data/update_stream.h"
@@ -58,6 +60,7 @@ struct TrainState {
   int64_t corpus_pairs = 0;  // The size that the cursor refers to.
   double seconds = 0;        // Over all starts.
   BatchPlan plan;
+  std::vector<BatchPlan> other_plans;  // Those of workers 1 and up.
   LossScaler loss_scaler;
   int64_t overflows_in_a_row = 0;
   int64_t last_good_step = 0;  // While they last: the latest step whose weights are not under suspicion.
@@ -70,9 +73,16 @@ struct TrainState {
 
   double epochs() const { return cursor.epochs(corpus_pairs); }
   bool is_scored() const { return !evaluations.empty() && evaluations.back().step == step; }
+  std::set<std::string> events_to_redo() const;  // Those of this step that a resumed run will write again.
 };
 
 std::string to_json_text(const TrainState& state);
 TrainState state_from_json_text(const std::string& text, const Path& checkpoint);
+
+// For messages between workers.
+Json to_json(const BatchPlan& plan);
+Json to_json(const TrainingTotals& totals);
+BatchPlan plan_from_json(const Json& json);
+TrainingTotals totals_from_json(const Json& json);
 
 }  // namespace nmt

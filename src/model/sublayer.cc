@@ -1,4 +1,5 @@
 #include "model/sublayer.h"
+#include "base/pulse.h"
 
 namespace nmt {
 
@@ -13,6 +14,7 @@ Sublayer::Sublayer(Parameters& parameters, const ModelConfig& config, const std:
 
 Tensor Sublayer::finish(Ops& ops, const Tensor& input, const Tensor& normed, const Tensor& mixed,
                         const Dropout& dropout) const {
+  pulse::beat();
   Tensor residual = input;
   if (!config_.pre_norm) residual = type_ == at::kFloat ? normed : norm_.forward(ops, input, at::kFloat);
   Tensor output = input.new_empty(input.sizes());
@@ -49,6 +51,7 @@ Tensor Sublayer::second_backward(const Pass& pass, SublayerTape& tape, const Ten
 }
 
 void Sublayer::backward(const Pass& pass, SublayerTape tape, const Tensor& gradient) const {
+  pulse::beat();
   Ops& ops = pass.ops;
   if (!tape.projected.defined()) mix(pass, norm_.forward(ops, tape.input, type_), tape);
   const Tensor projected_gradient = mix_backward(pass, tape, second_backward(pass, tape, gradient));

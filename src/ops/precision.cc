@@ -37,11 +37,14 @@ ChosenPrecision choose_precision(Precision wanted, std::optional<int> capability
   return {c10::kBFloat16, "bfloat16" + (capability || cpu_multiplies_bfloat16 ? "" : storage_only)};
 }
 
-c10::ScalarType settle_precision(const TrainConfig& train, const Device& device) {
+ChosenPrecision choose_precision(Precision wanted, const Device& device) {
   const kernels::KernelSet* set = cpu_kernels();
-  const std::optional<int> capability = device.card() ? std::optional(device.card()->capability) : std::nullopt;
-  const auto [type, description] =
-      choose_precision(train.precision, capability, set != nullptr && set->multiplies_bfloat16);
+  return choose_precision(wanted, device.capability(), set != nullptr && set->multiplies_bfloat16);
+}
+
+c10::ScalarType settle_precision(const TrainConfig& train, const Device& device) {
+  const std::optional<int> capability = device.capability();
+  const auto [type, description] = choose_precision(train.precision, device);
   const bool tf32 = train.tf32 && type == c10::kFloat && capability >= kFirstWithBfloat16;
   if (capability) at::globalContext().setAllowTF32CuBLAS(tf32);
   log::info("Precision:   {}{}", description, tf32 ? ", with TF32 products" : "");

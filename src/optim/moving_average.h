@@ -26,6 +26,7 @@ class MovingAverage {
     parameters_.refresh_factors();
   }
 
+  const Tensor& values() const { return average_; }
   Tensor of(const Parameter& parameter) const {
     return parameter.view_of(average_.slice(0, parameter.value.storage_offset()));
   }

@@ -92,12 +92,16 @@ std::string table_of(std::string title, const std::vector<Json>& events,
 std::string tables_of(Events& events) {
   std::vector<std::pair<std::string, std::string>> scores = {{"Step", "step"}, {"Set", "set"}, {"Loss", "loss"}};
   for (const std::string& scorer : kScorerNames) scores.emplace_back(metric_title(scorer), scorer);
-  const std::string recoveries =
-      table_of("Recoveries from running out of memory", events["oom"],
-               {{"Step", "step"}, {"Phase", "phase"}, {"Batch size", "batch_size"}, {"Redone with", "new_batch_size"}});
+  const std::string recoveries = table_of("Recoveries from running out of memory", events["oom"],
+                                          {{"Step", "step"},
+                                           {"Worker", "worker"},
+                                           {"Phase", "phase"},
+                                           {"Batch size", "batch_size"},
+                                           {"Redone with", "new_batch_size"}});
   return table_of("Evaluations", events["eval"], scores) +
          table_of("The search's trials", events["autotune_trial"],
                   {{"For step", "step"},
+                   {"Worker", "worker"},
                    {"Batch size", "batch_size"},
                    {"Fits", "fits"},
                    {"Peak", "peak_bytes"},

@@ -36,16 +36,21 @@ std::optional<int> choose_card(const std::string& request) {
     throw UserError("this nmt-train was built without CUDA. Use --device cpu, or run scripts/build.sh --cuda.");
   }
   if (index >= cuda::device_count()) {
-    throw UserError("--device {}: found {} NVIDIA card(s). Check the driver with nvidia-smi, or use --device cpu.",
-                    request, cuda::device_count());
+    throw UserError(
+        "--device {}: found {} NVIDIA card(s). Check nvidia-smi and CUDA_VISIBLE_DEVICES, or use --device cpu.",
+        request, cuda::device_count());
   }
   return index;
 }
 
 }  // namespace
 
-Device::Device(const RunOptions& options) : memory_(&cpu_arena()) {
-  if (options.threads > 0) at::set_num_threads(options.threads);
+Device::Device(const RunOptions& options, Neighbours neighbours) : neighbours_(neighbours), memory_(&cpu_arena()) {
+  if (options.threads > 0) {
+    at::set_num_threads(options.threads);
+  } else if (neighbours.on_cores > 1 && std::getenv("OMP_NUM_THREADS") == nullptr) {
+    at::set_num_threads(std::max(1, at::get_num_threads() / neighbours.on_cores));
+  }
   threads_ = at::get_num_threads();
   if (const auto index = choose_card(options.device)) {
     const cuda::Card& card = card_.emplace(cuda::open_card(*index));
@@ -56,7 +61,7 @@ Device::Device(const RunOptions& options) : memory_(&cpu_arena()) {
 }
 
 void Device::limit_memory(std::optional<int64_t> configured) const {
-  const int64_t free = memory_->default_limit();
+  const int64_t free = memory_->default_limit() / (card_ ? 1 : neighbours_.on_machine);
   if (configured && *configured > free) {
     log::warning("train.memory_limit is {}, but only {} can be spared now, so that is the limit.",
                  format_bytes(*configured), format_bytes(free));

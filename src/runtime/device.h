@@ -7,6 +7,7 @@
 
 #include "config/config.h"
 #include "runtime/cuda.h"
+#include "workers/neighbours.h"
 
 namespace nmt {
 
@@ -14,11 +15,13 @@ namespace nmt {
 class Device {
  public:
   // Also sets the number of threads. Create it before any tensor.
-  explicit Device(const RunOptions& options);
+  // Workers on one machine divide its cores, and on the CPU its memory.
+  explicit Device(const RunOptions& options, Neighbours neighbours = {});
 
   c10::Device id() const { return id_; }
   const std::string& name() const { return name_; }
   const std::optional<cuda::Card>& card() const { return card_; }
+  std::optional<int> capability() const { return card_ ? std::optional(card_->capability) : std::nullopt; }
   int threads() const { return threads_; }
   MemoryPool& memory() const { return *memory_; }
 
@@ -33,6 +36,7 @@ class Device {
   std::string name_ = "cpu";
   std::optional<cuda::Card> card_;
   int threads_ = 1;
+  Neighbours neighbours_;
   MemoryPool* memory_;
 };
 

@@ -2,10 +2,52 @@
 
 #include <fmt/ranges.h>
 
+#include <cmath>
 #include "base/log.h"
+#include "base/shell_quote.h"
 #include "base/units.h"
+#include "train/early_stopping.h"
+#include "train/timeline.h"
 
 namespace nmt {
+namespace {
+
+// The --set words that give a run as much room again. None if it has some left.
+std::vector<std::string> settings_to_go_on(const Config& config, const TrainState& state) {
+  const TrainConfig& train = config.train;
+  std::vector<std::string> settings;
+  if (reached_limit(moment_of(state), train)) {
+    if (train.max_step) settings.push_back(fmt::format("train.max_step={}", 2 * std::max(*train.max_step, state.step)));
+    if (train.single_pass) settings.emplace_back("train.single_pass=false");
+    if (train.max_epochs || train.single_pass)
+      settings.push_back(
+          fmt::format("train.max_epochs={:g}", 2 * std::max(train.max_epochs.value_or(1), state.epochs())));
+    if (train.max_seconds)
+      settings.push_back(
+          fmt::format("train.max_time={:.0f}m", std::ceil(std::max(*train.max_seconds, state.seconds) / 30)));
+  }
+  if (const auto& early = config.eval.early_stopping; early && should_stop_early(state.evaluations, *early))
+    settings.push_back(fmt::format("eval.early_stopping.steps={}", early->steps + std::ssize(state.evaluations)));
+  return settings;
+}
+
+// Returns its step.
+int64_t announce_best(const Config& config, const TrainState& state) {
+  const std::string metric = deciding_metric(config.eval);
+  const EvalRecord* best = best_evaluation(state.evaluations, metric);
+  if (best == nullptr || !exists(checkpoint_folder(config.model_dir, best->step))) return state.step;
+  const char* trend = "One evaluation can't tell whether it was still improving.";
+  if (best != &state.evaluations.back()) {
+    trend = "Later evaluations did not improve on it.";
+  } else if (state.evaluations.size() > 1) {
+    trend = "It was still improving, so more training may help.";
+  }
+  log::info("The best checkpoint is '{}', with {} {:.2f}. {}", checkpoint_folder(config.model_dir, best->step).string(),
+            metric, best->metrics.at(metric), trend);
+  return best->step;
+}
+
+}  // namespace
 
 void announce_model(const Learner& learner) {
   const Device& device = learner.device();
@@ -17,7 +59,7 @@ void announce_model(const Learner& learner) {
 }
 
 void announce_plan(const Config& config, const Learner& learner, const BatchPlan& plan, BatchLimit update,
-                   int64_t updates_per_epoch) {
+                   int64_t updates_per_epoch, const Team& team) {
   const TrainConfig& train = config.train;
   const MemoryPool& memory = learner.device().memory();
   if (const auto& frozen = train.stages[plan.stage].freeze_layers; !frozen.empty() || train.stages.size() > 1) {
@@ -26,11 +68,17 @@ void announce_plan(const Config& config, const Learner& learner, const BatchPlan
   }
   log::info("Memory:      limit {}, of which weights, gradients and optimizer take {}{}", format_bytes(memory.limit()),
             format_bytes(memory.stats().live_bytes), plan.recompute ? "; recomputation is on" : "");
+  int64_t together = 0;
+  std::vector<std::string> sizes;
+  for (const Json& size : team.gather(plan.sizer.size)) {
+    together += size.get<int64_t>();
+    sizes.push_back(format_count(size));
+  }
   const std::string accumulation =
       update.unit == train.batch.unit
-          ? fmt::format(", accumulated over {} batch(es)", divide_rounding_up(update.size, plan.sizer.size))
+          ? fmt::format(", accumulated over {} batch(es)", divide_rounding_up(update.size, together))
           : "";
-  log::info("Batch:       up to {} {}; an update is {} {}{}; {} updates an epoch", format_count(plan.sizer.size),
+  log::info("Batch:       up to {} {}; an update is {} {}{}; {} updates an epoch", fmt::join(sizes, " + "),
             unit_name(train.batch.unit), format_count(update.size), unit_name(update.unit), accumulation,
             format_count(updates_per_epoch));
 }
@@ -52,6 +100,26 @@ void announce_samples(std::span<const SampleTranslation> samples) {
     log::info("  translation: {}", translation);
     log::info("  reference:   {}", reference);
   }
+}
+
+void announce_relayed(const Json& event) {
+  if (event.at("event") != "oom") return;
+  log::info("Step {}: worker {} ran out of memory, and redid its share in pieces of at most {}; nothing is lost.",
+            event.at("step").dump(), event.at("worker").dump(), format_count(event.at("new_batch_size")));
+}
+
+void announce_end(const Config& config, const RunOptions& options, const TrainState& state, const std::string& reason) {
+  log::info("Stopped at step {} after {}: {}. Saved '{}'.", state.step, format_seconds(state.seconds), reason,
+            checkpoint_folder(config.model_dir, state.step).string());
+  const Path best = checkpoint_folder(config.model_dir, announce_best(config, state));
+  if (options.invocation.empty()) return;
+  const std::string use = shell_command(
+      {options.invocation.front(), "--config", config.model_dir / "config.yml", "--checkpoint_path", best});
+  std::vector<std::string> again = options.invocation;
+  for (const std::string& setting : settings_to_go_on(config, state)) again.insert(again.end(), {"--set", setting});
+  log::info("To translate: {} infer --features_file IN.txt --predictions_file OUT.txt", use);
+  log::info("To export:    {} export --output_dir exported --format ctranslate2_int8", use);
+  log::info("To go on:     {}", shell_command(again));
 }
 
 }  // namespace nmt

@@ -27,8 +27,8 @@ std::string run_autotune(const Config& config, const RunOptions& options) {
   learner.model().parameters().initialize(options.seed.value_or(kDefaultSeed));
   announce_model(learner);
   BatchPlan plan;
-  const auto& checkpoint = inputs.model.checkpoint;
-  return planner.search(plan, (checkpoint && inputs.start != Start::kFineTune ? checkpoint->step : 0) + 1).to_json();
+  const Checkpoint* resumed = inputs.resumed_checkpoint();
+  return planner.search(plan, (resumed != nullptr ? resumed->step : 0) + 1).to_json();
 }
 
 std::string run_autotune_prediction(const Config& config, const RunOptions& options, std::optional<int64_t> memory) {

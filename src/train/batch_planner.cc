@@ -80,10 +80,12 @@ BatchLimit BatchPlanner::update_size(const BatchPlan& plan) const {
   return train_.update.value_or(BatchLimit{plan.searched_update_size, train_.batch.unit});
 }
 
-void BatchPlanner::settle(BatchPlan& plan, int64_t step) {
+void BatchPlanner::settle(BatchPlan& plan, int64_t step, const Team& team) {
+  bool sets_update_size = false;
   if (plan.settings == settings() && plan.peak_bytes <= learner_.device().memory().limit()) {
     plan.stage = stage_;
   } else if (train_.batch.size == 0) {
+    sets_update_size = !keeps_update_size(plan);
     search(plan, step);
   } else {
     plan = {.settings = settings(),
@@ -91,11 +93,16 @@ void BatchPlanner::settle(BatchPlan& plan, int64_t step) {
             .sizer = {train_.batch.size},
             .recompute = longest_pair_needs_recomputation()};
   }
+  if (train_.update) return;
+  // With `effective_batch_size: null`, an update is one micro-batch from each worker.
+  const std::vector<Json> plans = team.gather({sets_update_size, plan.searched_update_size, plan.sizer.ceiling});
+  int64_t sum = 0;
+  for (const Json& each : plans) sum += each.at(2).get<int64_t>();
+  plan.searched_update_size = plans.front().at(0) == true ? sum : plans.front().at(1).get<int64_t>();
 }
 
 Event BatchPlanner::search(BatchPlan& plan, int64_t step) {
-  // A new stage keeps the update size that the first search set.
-  const int64_t kept_update_size = plan.stage != stage_ ? plan.searched_update_size : 0;
+  const int64_t kept_update_size = keeps_update_size(plan) ? plan.searched_update_size : 0;
   const SearchBounds bounds = search_bounds(train_, corpus_, kept_update_size > 0 ? update_size(plan) : train_.update);
   const MemoryPool& memory = learner_.device().memory();
   const c10::DeviceType device = learner_.device().id().type();

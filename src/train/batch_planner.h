@@ -5,6 +5,7 @@
 #include "formats/train_state.h"
 #include "train/learner.h"
 #include "train/search_bounds.h"
+#include "workers/team.h"
 
 namespace nmt {
 
@@ -21,7 +22,7 @@ class BatchPlanner {
   void enter_stage(size_t stage);
 
   // Keeps `plan` if it was made for the present settings and still fits. `step` is the next update.
-  void settle(BatchPlan& plan, int64_t step);
+  void settle(BatchPlan& plan, int64_t step, const Team& team);
 
   // Searches, whatever `batch_size` is, and returns the `autotune` event.
   Event search(BatchPlan& plan, int64_t step);
@@ -30,6 +31,8 @@ class BatchPlanner {
 
  private:
   std::string settings() const;
+  // A new stage keeps the update size that the first search set.
+  bool keeps_update_size(const BatchPlan& plan) const { return plan.stage != stage_ && plan.searched_update_size > 0; }
   bool longest_pair_fits(bool recompute);
   bool longest_pair_needs_recomputation();
   [[noreturn]] void refuse() const;

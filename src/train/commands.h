@@ -13,7 +13,8 @@ namespace nmt {
 // Tells tests where a run is. The phases are "search", "forward", "backward", "optimizer", "save" and "evaluation".
 using PhaseObserver = std::function<void(int64_t step, std::string_view phase)>;
 
-// Returns the exit status: 0, or 128 + N after saving on signal N.
+// Returns the exit status: 0, or 128 + N after saving on signal N. A worker of a job also returns that of an error,
+// once it has been logged.
 int run_train(const Config& config, const RunOptions& options, bool with_eval, const PhaseObserver& observer = {});
 
 // These three return their event, as a line of JSON.

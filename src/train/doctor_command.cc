@@ -35,14 +35,11 @@ std::string describe_device(const Device& device) {
 
 Diagnosis run_doctor(const RunOptions& options) {
   const Device device(options);
-  const kernels::KernelSet* set = cpu_kernels();
-  const std::optional<int> capability = device.card() ? std::optional(device.card()->capability) : std::nullopt;
-  const ChosenPrecision automatic =
-      choose_precision(Precision::kAuto, capability, set != nullptr && set->multiplies_bfloat16);
+  const ChosenPrecision automatic = choose_precision(Precision::kAuto, device);
   Diagnosis diagnosis{describe_device(device) + line("Precision:", "--mixed_precision gives " + automatic.description)};
   for (const auto& [type, name] :
        {std::pair{at::kFloat, "float32"}, {at::kHalf, "float16"}, {at::kBFloat16, "bfloat16"}}) {
-    if (capability && type == at::kBFloat16 && automatic.type != type) continue;
+    if (device.card() && type == at::kBFloat16 && automatic.type != type) continue;
     const Stopwatch stopwatch;
     const OpsUse use{device.id(), type};
     const SelectedOps selected = select_ops(fast_forms(use), use);

@@ -26,12 +26,13 @@ std::vector<Lines> references_of(const ValidationSet& set) {
 
 }  // namespace
 
-Evaluator::Evaluator(const Config& config, const Transformer& model, const TextCodec& codec, const ValidationSet& set)
-    : config_(config), model_(model), codec_(codec), set_(set), references_(references_of(set)) {
-  if (std::ranges::count(config.eval.scorers, "bleu") > 0)
+Evaluator::Evaluator(const Config& config, const Transformer& model, const TextCodec& codec, const ValidationSet& set,
+                     const Team& team)
+    : config_(config), model_(model), codec_(codec), set_(set), team_(team), references_(references_of(set)) {
+  if (team.is_first() && std::ranges::count(config.eval.scorers, "bleu") > 0)
     references_.warn_if_unspaced(config.eval.scoring.tokenize, "eval.tokenize");
   for (size_t line = 0; line < set.sources.size(); ++line) {
-    if (set.is_blank(line)) continue;
+    if (set.is_blank(line) || !is_own(line)) continue;
     TokenIds source = codec.encode_source(set.sources[line], set.files.prefixes.source);
     if (source.empty()) source.push_back(kEndId);  // Attention needs something to look at.
     pairs_.add(static_cast<int64_t>(line), source,
@@ -40,6 +41,7 @@ Evaluator::Evaluator(const Config& config, const Transformer& model, const TextC
 }
 
 void Evaluator::check_memory() const {
+  if (pairs_.size() == 0) return;
   const PairShape longest = pairs_.longest();
   Batch batch;
   batch.add(0, TokenIds(longest.source, kEndId), TokenIds(longest.target - 1, kEndId));
@@ -67,16 +69,25 @@ double Evaluator::mean_loss(const SplitListener& on_split) const {
         "or split that line.",
         pairs_.pair_numbers[*failed] + 1, pairs_.shape(*failed).source, pairs_.shape(*failed).target);
   }
+  double tokens = 0;
+  for (const Json& part : team_.gather({std::exchange(sum, 0), pairs_.labels.size()})) {
+    sum += part.at(0).get<double>();
+    tokens += part.at(1).get<double>();
+  }
   if (!std::isfinite(sum))
     throw RunError("the validation loss is not a number: this model has diverged. Use an earlier checkpoint.");
-  return sum / static_cast<double>(pairs_.labels.size());
+  return sum / tokens;
 }
 
 std::vector<std::string> Evaluator::predict(const SplitListener& on_split) const {
   Translator translator(model_, codec_, config_.params.decoding, config_.eval.batch, 1, set_.files.prefixes);
+  std::vector<std::string> sources(set_.sources.size());  // The others' stay blank, and every line keeps its number.
+  for (size_t line = team_.rank(); line < sources.size(); line += team_.size()) sources[line] = set_.sources[line];
   std::vector<std::string> predictions;
-  for (auto& best : translator.translate(set_.sources, on_split)) predictions.push_back(std::move(best.front().text));
+  for (auto& best : translator.translate(sources, on_split)) predictions.push_back(std::move(best.front().text));
   translator.report_cut_lines();
+  const std::vector<Json> parts = team_.gather(predictions);
+  for (size_t line = 0; line < predictions.size(); ++line) predictions[line] = parts[line % parts.size()].at(line);
   return predictions;
 }
 
@@ -111,13 +122,15 @@ Evaluation Evaluator::score(int64_t step, const SplitListener& on_split) const {
                                      result.record.metrics[scorer] = metric.score(hypotheses, references_.all()));
     result.event.fields.emplace_back(scorer + "_signature", metric.signature(references_.all().size()));
   }
+  // Stopping depends on these, and another machine's logarithm may differ in its last bit.
+  team_.from_first(result.record.metrics).get_to(result.record.metrics);
   return result;
 }
 
 Evaluation Evaluator::evaluate(int64_t step, const SplitListener& on_split) const {
   const Stopwatch stopwatch;
   Evaluation result = score(step, on_split);
-  if (config_.eval.save_eval_predictions) save_predictions(step, result.predictions);
+  if (config_.eval.save_eval_predictions && team_.is_first()) save_predictions(step, result.predictions);
   const auto& metrics = result.record.metrics;
   std::string summary = fmt::format("loss {:.3f}, perplexity {:.2f}", metrics.at("loss"), metrics.at("perplexity"));
   for (const std::string& scorer : config_.eval.scorers)

@@ -5,6 +5,7 @@
 #include "formats/metrics_log.h"
 #include "formats/train_state.h"
 #include "text/references.h"
+#include "workers/team.h"
 
 namespace nmt {
 
@@ -15,9 +16,11 @@ struct Evaluation {
 };
 
 // Scores a model on the validation set. No line is dropped: a batch that doesn't fit is split.
+// Of N workers, each takes every Nth line, and all get the same result.
 class Evaluator {
  public:
-  Evaluator(const Config& config, const Transformer& model, const TextCodec& codec, const ValidationSet& set);
+  Evaluator(const Config& config, const Transformer& model, const TextCodec& codec, const ValidationSet& set,
+            const Team& team = {});
 
   const ValidationSet& set() const { return set_; }
 
@@ -32,14 +35,16 @@ class Evaluator {
   double mean_loss(const SplitListener& on_split) const;
   std::vector<std::string> predict(const SplitListener& on_split) const;
   void save_predictions(int64_t step, const std::vector<std::string>& predictions) const;
+  bool is_own(size_t line) const { return static_cast<int>(line % team_.size()) == team_.rank(); }
   bool needs_predictions() const { return !config_.eval.scorers.empty() || config_.eval.save_eval_predictions; }
 
   const Config& config_;
   const Transformer& model_;
   const TextCodec& codec_;
   const ValidationSet& set_;
+  Team team_;
   References references_;
-  Batch pairs_;  // Numbered by line.
+  Batch pairs_;  // This worker's, numbered by line.
 };
 
 }  // namespace nmt

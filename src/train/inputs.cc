@@ -144,4 +144,12 @@ TrainingInputs prepare_training(const Config& config, const RunOptions& options,
   return {std::move(lock), std::move(model), std::move(corpus), start, origin_of(options.checkpoint_path)};
 }
 
+TrainingInputs read_prepared_training(const Config& config, Start start, const Path& checkpoint) {
+  const CheckpointUse use = start == Start::kFineTune ? CheckpointUse::kTranslate : CheckpointUse::kTrain;
+  ModelDescription model =
+      checkpoint.empty() ? describe_new_model(config) : describe_checkpoint(config, open_checkpoint(checkpoint, use));
+  Corpus corpus(open_prepared_cache(config, model.codec), config, model.codec);
+  return {nullptr, std::move(model), std::move(corpus), start};
+}
+
 }  // namespace nmt

@@ -37,8 +37,16 @@ struct TrainingInputs {
   Corpus corpus;
   Start start = Start::kFresh;
   std::string origin;  // See TrainState.
+
+  // Null unless a run goes on.
+  const Checkpoint* resumed_checkpoint() const {
+    return model.checkpoint && start != Start::kFineTune ? &*model.checkpoint : nullptr;
+  }
 };
 
 TrainingInputs prepare_training(const Config& config, const RunOptions& options, int threads);
+
+// For the other workers, once the first has called that. Writes nothing. `checkpoint` may be empty.
+TrainingInputs read_prepared_training(const Config& config, Start start, const Path& checkpoint);
 
 }  // namespace nmt

@@ -44,9 +44,15 @@ void Learner::discard() {
   sums_.zero_();
 }
 
-Learner::StepResult Learner::step(double learning_rate, const UpdateScale& scale) {
+Learner::StepResult Learner::step(double learning_rate, const UpdateScale& scale, TensorExchange* exchange) {
+  if (exchange != nullptr) exchange->sum_gradients(model_.parameters().gradients());
   const StepGate gate = optimizer_.gate(sums_[1], scale.unscale());
   model_.ops().sum_of_squares(model_.parameters().gradients(), gate.sum_of_squares);
+  if (exchange != nullptr) {
+    // All take the first worker's norm, so that they clip and skip alike however each would have rounded it.
+    if (!exchange->team().is_first()) gate.sum_of_squares.zero_();
+    exchange->sum(sums_);
+  }
   gate.sum_of_squares.add_(sums_[0], 0);  // So that a loss that isn't finite closes the gate too.
   const auto read_sums = read_later(sums_);
   optimizer_.step(model_.ops(), learning_rate, gate);

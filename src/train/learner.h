@@ -1,5 +1,6 @@
 #pragma once
 
+#include "dist/tensor_exchange.h"
 #include "model/transformer.h"
 #include "optim/moving_average.h"
 #include "optim/optimizer.h"
@@ -45,8 +46,8 @@ class Learner {
   };
 
   // Applies what has been accumulated and forgets it. This is an update's only wait for a card: it comes when all the
-  // work is queued, and ends before the optimizer's does.
-  StepResult step(double learning_rate, const UpdateScale& scale);
+  // work is queued, and ends before the optimizer's does. With `exchange`, it applies the sum over all workers.
+  StepResult step(double learning_rate, const UpdateScale& scale, TensorExchange* exchange = nullptr);
 
   // Runs the same kernels with the gate closed, and forgets what has been accumulated.
   void rehearse_step();

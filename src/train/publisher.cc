@@ -21,16 +21,39 @@ void attempt(std::string_view what, const std::function<void()>& work) {
 
 }  // namespace
 
-Publisher::Publisher(const Config& config, const TrainState& state, std::span<const ValidationSet> sets)
-    : config_(config), training_events_(config.model_dir, state.step + (state.unreported.updates > 0 ? 0 : 1)) {
+Publisher::Publisher(const Config& config, const TrainState& state, std::span<const ValidationSet> sets,
+                     MetricsLog& metrics)
+    : config_(config),
+      metrics_(metrics),
+      progress_(config.train, moment_of(state)),
+      training_events_(config.model_dir, state.step + (state.unreported.updates > 0 ? 0 : 1)) {
   for (const ValidationSet& set : sets) {
     const Path folder = config.model_dir / "eval" / (set.name == kDefaultSetName ? "" : set.name);
     evaluation_events_.try_emplace(set.name, folder, state.step + (state.is_scored() ? 1 : 0));
   }
 }
 
-// The tags are OpenNMT-tf's.
-void Publisher::add_interval(const TrainState& state, const TrainingTotals& interval) {
+void Publisher::add_interval(const TrainState& state, const TrainingTotals& interval, const Learner& learner) {
+  metrics_.write({"train",
+                  {{"step", state.step},
+                   {"epoch", state.epochs()},
+                   {"loss", interval.mean_loss()},
+                   {"learning_rate", interval.learning_rate},
+                   {"gradient_norm", interval.gradient_norm},
+                   {"target_tokens", interval.target_tokens},
+                   {"pairs", interval.pairs},
+                   {"pairs_checksum", int64_t{interval.pairs_checksum}},
+                   {"seconds", interval.seconds},
+                   {"data_wait_seconds", interval.data_wait_seconds},
+                   {"batch_size", state.plan.sizer.size},
+                   {"micro_batches", interval.micro_batches},
+                   {"peak_bytes", interval.peak_bytes},
+                   {"limit_bytes", learner.device().memory().limit()},
+                   {"allocator_retries", interval.allocator_retries},
+                   {"skipped_updates", interval.skipped_updates},
+                   {"loss_scale", learner.model().parameters().type() == at::kHalf ? state.loss_scaler.scale : 1}}});
+  progress_.show_summary(moment_of(state), interval);
+  // The tags are OpenNMT-tf's.
   const auto rate = [&](int64_t count) { return static_cast<double>(count) / interval.seconds; };
   training_events_.write(state.step, {{"loss", interval.mean_loss()},
                                       {"optim/learning_rate", interval.learning_rate},
@@ -41,6 +64,7 @@ void Publisher::add_interval(const TrainState& state, const TrainingTotals& inte
 }
 
 void Publisher::add_evaluation(const ValidationSet& set, const Evaluation& evaluation) {
+  metrics_.write(evaluation.event);
   std::map<std::string, double> scalars;
   for (const auto& [metric, value] : evaluation.record.metrics) scalars["metrics/" + metric] = value;
   evaluation_events_.at(set.name).write(evaluation.record.step, scalars);

@@ -3,17 +3,20 @@
 #include "report/run_report.h"
 #include "report/tensorboard.h"
 #include "train/evaluator.h"
+#include "train/learner.h"
+#include "train/progress.h"
 
 namespace nmt {
 
-// What a run makes for people and other programs: TensorBoard's events, report.html, the exports and the final average.
-// None of it is needed to resume, so a failure is a warning.
+// What a run makes for people and other programs: progress, metrics, TensorBoard's events, report.html, the exports and
+// the final average. None of it is needed to resume, so a failure is a warning.
 class Publisher {
  public:
   // `state` is that of the start.
-  Publisher(const Config& config, const TrainState& state, std::span<const ValidationSet> sets);
+  Publisher(const Config& config, const TrainState& state, std::span<const ValidationSet> sets, MetricsLog& metrics);
 
-  void add_interval(const TrainState& state, const TrainingTotals& interval);
+  void add_update(const Moment& now, const TrainingTotals& update) { progress_.show_update(now, update); }
+  void add_interval(const TrainState& state, const TrainingTotals& interval, const Learner& learner);
   void add_evaluation(const ValidationSet& set, const Evaluation& evaluation);
   void refresh_report(const TrainState& state) const;
 
@@ -21,6 +24,8 @@ class Publisher {
 
  private:
   const Config& config_;
+  MetricsLog& metrics_;
+  Progress progress_;
   TensorBoardFile training_events_;
   std::map<std::string, TensorBoardFile> evaluation_events_;  // By set.
   std::vector<SampleTranslation> samples_;

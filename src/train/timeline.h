@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "config/config.h"
+#include "formats/train_state.h"
 
 // Where a run stands against the configuration's limits, intervals and stages.
 namespace nmt {
@@ -13,6 +13,8 @@ struct Moment {
   double epochs = 0;
   double seconds = 0;
 };
+
+inline Moment moment_of(const TrainState& state) { return {state.step, state.epochs(), state.seconds}; }
 
 // The share of the run that is done, by the limit that is nearest; 0 if there is none.
 double progress_at(const Moment& now, const TrainConfig& train);

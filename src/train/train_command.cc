@@ -1,5 +1,6 @@
 #include "base/log.h"
 #include "train/commands.h"
+#include "train/team_start.h"
 #include "train/trainer.h"
 
 namespace nmt {
@@ -18,6 +19,8 @@ void check_recipe(const Config& config, bool with_eval) {
     if (train.max_seconds)
       log::info("Note: the learning rate can end at train.max_time, so the result depends on this machine's speed.");
   }
+  if (train.workers.shares_follow_speed)
+    log::info("Note: train.worker_shares is speed, so with several workers the rounding depends on their timing.");
   if (!train.update)
     log::info(
         "Note: effective_batch_size is null, so the size of an update, and with it the result, depends on the memory.");
@@ -30,16 +33,28 @@ void check_recipe(const Config& config, bool with_eval) {
     log::info("Note: no limit is set, so training goes on until you press Ctrl+C, which saves it.");
 }
 
+int train_in_team(const Team& team, Config config, const RunOptions& options, bool with_eval,
+                  const PhaseObserver& observer) {
+  const Stopwatch since_start;
+  check_recipe(config, with_eval);
+  const Device device(options, count_neighbours(team));
+  const auto validation = with_eval ? load_validation_sets(config.data) : std::vector<ValidationSet>();
+  confirm_same_job(team, config, options, device, validation);
+  const auto exchange =
+      team.is_alone() ? nullptr : TensorExchange::open(team, device.id(), config.train.workers.exchange_in_16_bits);
+  const TrainingInputs inputs = prepare_together(team, config, options, device.threads());
+  team.wait_for_all();  // So that all measure the same free memory.
+  device.limit_memory(config.train.memory_limit);
+  config.train.precision = common_precision(team, config.train.precision, device);
+  const TrainingSetup setup{config, options, device, inputs, team, exchange.get(), validation, since_start, observer};
+  return Trainer(setup).run();
+}
+
 }  // namespace
 
 int run_train(const Config& config, const RunOptions& options, bool with_eval, const PhaseObserver& observer) {
-  const Stopwatch since_start;
-  check_recipe(config, with_eval);
-  const Device device(options);
-  const auto validation = with_eval ? load_validation_sets(config.data) : std::vector<ValidationSet>();
-  const TrainingInputs inputs = prepare_training(config, options, device.threads());
-  device.limit_memory(config.train.memory_limit);
-  return Trainer(config, options, device, inputs, validation, since_start, observer).run();
+  return run_in_team(config.train.workers.timeout_seconds,
+                     [&](const Team& team) { return train_in_team(team, config, options, with_eval, observer); });
 }
 
 }  // namespace nmt

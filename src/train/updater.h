@@ -1,18 +1,13 @@
 #pragma once
 
 #include "base/error.h"
+#include "budget/work_shares.h"
 #include "formats/metrics_log.h"
 #include "formats/train_state.h"
-#include "train/commands.h"
 #include "train/learner.h"
+#include "train/training_setup.h"
 
 namespace nmt {
-
-// Every attempt at an update ran out of memory. The weights are still those of the update before.
-class MemoryExhausted : public RunError {
- public:
-  using RunError::RunError;
-};
 
 // Overflows in a row that end a run. With loss scaling, enough to take the scale from its highest to far below any
 // healthy value.
@@ -25,14 +20,15 @@ class Diverged : public RunError {
   using RunError::RunError;
 };
 
-// Carries out one update, in as many micro-batches as memory demands.
+// Carries out one update: this worker's share of it in as many micro-batches as memory demands, then one step on the
+// gradients of all.
 class Updater {
  public:
-  Updater(const TrainConfig& train, Learner& learner, MetricsLog& metrics, const PhaseObserver& observer)
-      : train_(train), learner_(learner), metrics_(metrics), observer_(observer) {}
+  Updater(const TrainingSetup& setup, Learner& learner, MetricsLog& metrics)
+      : setup_(setup), train_(setup.config.train), learner_(learner), metrics_(metrics), shares_(setup.team.size()) {}
 
   // Makes update state.step + 1, adjusting state.plan if memory is short. Gives nothing, and leaves the weights alone,
-  // if a stop signal arrives between its micro-batches.
+  // if a stop signal arrives between any worker's micro-batches. Throws Interruption if no cut fits.
   std::optional<TrainingTotals> apply(const Batch& batch, double learning_rate, TrainState& state);
 
  private:
@@ -41,18 +37,29 @@ class Updater {
     IndexRange pairs;
   };
 
-  std::optional<Failure> accumulate(const Batch& batch, std::span<const IndexRange> pieces, const TrainState& state,
-                                    bool recompute, TrainingTotals& totals);
-  void recover(const Batch& batch, const Failure& failure, int attempt, int& attempts_alone, int64_t step,
-               BatchPlan& plan);
-  UpdateScale scale_of(const Batch& batch, const TrainState& state) const;
-  void note_overflow(const UpdateScale& scale, double loss, TrainState& state);
-  void note_success(int64_t largest_cost, int64_t recovered_retries, BatchSizer& sizer);
+  // What this worker has accumulated.
+  struct Work {
+    BatchPlan plan;
+    TrainingTotals totals;
+    int64_t largest_cost = 0;
+    int64_t recovered_retries = 0;  // Of the attempt that went through.
+  };
 
+  Work accumulate_with_replay(const Batch& share, const UpdateScale& scale, const TrainState& state);
+  std::optional<Failure> accumulate(const Batch& share, std::span<const IndexRange> pieces, const UpdateScale& scale,
+                                    const TrainState& state, Work& work);
+  void recover(const Batch& share, const Failure& failure, int attempt, int& attempts_alone, int64_t step,
+               BatchPlan& plan);
+  TrainingTotals add_up(const Batch& batch, const TrainingTotals& own);
+  Learner::StepResult step_together(double learning_rate, const UpdateScale& scale);
+  void note_overflow(const UpdateScale& scale, double loss, TrainState& state);
+  void note_success(Work& work);
+
+  const TrainingSetup& setup_;
   const TrainConfig& train_;
   Learner& learner_;
   MetricsLog& metrics_;
-  const PhaseObserver& observer_;
+  WorkShares shares_;
   bool has_explained_retries_ = false;
 };
 

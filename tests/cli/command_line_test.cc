@@ -42,6 +42,15 @@ TEST(CommandLine, MistakesGetARemedy) {
   EXPECT_THAT(why_refused({"train", "--seed", "x"}), HasSubstr("--seed"));
 }
 
+TEST(CommandLine, WorkersSettleTheDevice) {
+  EXPECT_EQ(parse_command_line({"train", "--num_gpus", "2"}).run.device, "cuda");
+  EXPECT_EQ(parse_command_line({"train", "--num_workers", "2"}).run.device, "cpu");
+  EXPECT_THAT(why_refused({"train", "--num_gpus", "2", "--num_workers", "2"}), HasSubstr("only one"));
+  EXPECT_THAT(why_refused({"train", "--num_gpus", "2", "--device", "cuda:1"}), HasSubstr("CUDA_VISIBLE_DEVICES"));
+  EXPECT_THAT(why_refused({"train", "--num_workers", "2", "--device", "cuda"}), HasSubstr("--num_gpus"));
+  EXPECT_THAT(why_refused({"train", "--num_workers", "0"}), HasSubstr("from 1"));
+}
+
 TEST(CommandLine, HelpHasAnExample) {
   EXPECT_THAT(parse_command_line({"infer", "--help"}).text_to_print, HasSubstr("infer --features_file test.en"));
 }

@@ -1,3 +1,4 @@
+#include "dist/tensor_exchange.h"
 #include "ops/selection.h"
 #include "support/toy_runs.h"
 
@@ -49,6 +50,12 @@ TEST_F(Card, TrainsAndTranslatesAsTheCpuDoes) {
   }
   EXPECT_EQ(read_file(folder("float32") / "eval/predictions.txt.10"),
             read_file(folder("cpu") / "eval/predictions.txt.10"));
+}
+
+// One card can't show that cards talk, but it does run every NCCL call that training makes.
+TEST_F(Card, NcclPassesTheTrialExchange) {
+  const Team alone;
+  for (const bool in_16_bits : {false, true}) EXPECT_NO_THROW(TensorExchange::open(alone, device().id(), in_16_bits));
 }
 
 TEST_F(Card, ACheckpointMovesBetweenDevices) {

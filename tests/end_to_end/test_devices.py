@@ -1,3 +1,4 @@
+import importlib
 import os
 import subprocess
 
@@ -63,3 +64,22 @@ def test_the_build_reads_the_card_and_the_driver(answer, variant):
     )
     assert result.stdout.strip() == variant
     assert ("found driver" in result.stderr) == (variant in ("cuda12", "none"))
+
+
+def test_the_card_check_reports_memory_on_another_workers_card(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(REPO / "scripts/benchmarks")
+    card_workers = importlib.import_module("card_workers")
+    rows = [
+        "10, GPU-a, 120 MiB",
+        "11, GPU-a, 9000 MiB",
+        "12, GPU-b, 9000 MiB",
+        "12, GPU-a, 364 MiB",
+        "99, GPU-a, 1 MiB",
+    ]
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\n" + "".join(f"echo {row}\n" for row in rows))
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert card_workers.strays(card_workers.holdings(), {10: None, 11: "GPU-a", 12: "GPU-b"}) == [
+        "process 10 holds 120 MiB on GPU-a, which is not its card",
+        "process 12 holds 364 MiB on GPU-a, which is not its card",
+    ]

@@ -14,9 +14,12 @@ class MixedPrecision : public ToyRuns {
     const Config configured = config(run, settings);
     const Device device(options);
     const TrainingInputs inputs = prepare_training(configured, options, 1);
-    Trainer trainer(configured, options, device, inputs, {}, {}, [&](int64_t step, std::string_view phase) {
+    const Team alone;
+    TrainingSetup setup{configured, options, device, inputs, alone};
+    Trainer trainer(setup);
+    setup.observer = [&](int64_t step, std::string_view phase) {
       if (phase == "optimizer") fault(step, trainer.learner().model().parameters());
-    });
+    };
     trainer.run();
   }
 

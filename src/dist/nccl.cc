@@ -1,0 +1,58 @@
+#include <c10/cuda/CUDAStream.h>
+#include <nccl.h>
+
+#include <cstring>
+
+#include "dist/collectives.h"
+
+namespace nmt {
+namespace {
+
+// The others may be inside the collective, where they can't be told of an error.
+void check_nccl(ncclResult_t result, int rank) {
+  if (result == ncclSuccess) return;
+  end_job(fmt::format("worker {}: NCCL failed: {} ({}). {}", rank, ncclGetErrorString(result),
+                      ncclGetLastError(nullptr), kNcclRemedy));
+}
+
+// Queues on the stream that computes, so no event or second stream is needed to order them.
+class NcclCollectives final : public Collectives {
+ public:
+  explicit NcclCollectives(const Team& team) : rank_(team.rank()) {
+    ncclUniqueId id{};
+    if (team.is_first()) check_nccl(ncclGetUniqueId(&id), rank_);
+    const auto bytes = team.from_first(std::string(id.internal, sizeof id.internal)).get<std::string>();
+    std::memcpy(id.internal, bytes.data(), sizeof id.internal);
+    check_nccl(ncclCommInitRank(&communicator_, team.size(), id, rank_), rank_);
+  }
+
+  // Unlike ncclCommDestroy, this waits for no other worker, which may have failed.
+  ~NcclCollectives() override { ncclCommAbort(communicator_); }
+  NcclCollectives(const NcclCollectives&) = delete;
+  NcclCollectives& operator=(const NcclCollectives&) = delete;
+
+  void sum(const Tensor& values) override {
+    const ncclDataType_t type = values.scalar_type() == at::kFloat    ? ncclFloat32
+                                : values.scalar_type() == at::kDouble ? ncclFloat64
+                                                                      : ncclBfloat16;
+    check_nccl(ncclAllReduce(values.data_ptr(), values.data_ptr(), values.numel(), type, ncclSum, communicator_,
+                             c10::cuda::getCurrentCUDAStream()),
+               rank_);
+  }
+
+  void copy_from_first(const Tensor& values) override {
+    check_nccl(ncclBroadcast(values.data_ptr(), values.data_ptr(), values.nbytes(), ncclUint8, 0, communicator_,
+                             c10::cuda::getCurrentCUDAStream()),
+               rank_);
+  }
+
+ private:
+  int rank_;
+  ncclComm_t communicator_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Collectives> make_nccl_collectives(const Team& team) { return std::make_unique<NcclCollectives>(team); }
+
+}  // namespace nmt

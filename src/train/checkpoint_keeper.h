@@ -1,0 +1,38 @@
+#pragma once
+
+#include "formats/train_state.h"
+#include "train/learner.h"
+#include "train/training_setup.h"
+
+namespace nmt {
+
+// Decides what a run's model_dir keeps: saves, prunes, and knows which checkpoints a divergence has spoilt.
+// On any worker but the first, it changes no file.
+class CheckpointKeeper {
+ public:
+  // `state` is that of the start, and stays the run's.
+  CheckpointKeeper(const TrainingSetup& setup, const Learner& learner, TrainState& state);
+
+  bool has_saved() const { return saved_step_.has_value(); }
+
+  // Throws Diverged rather than save a weight that is no number.
+  void save();
+
+  // Makes room for the checkpoints that this start will write.
+  void set_aside_later() const;
+  void set_aside_diverged() const;
+
+  std::string name_last_good() const;  // A sentence.
+
+ private:
+  int64_t last_good_step() const;
+
+  const TrainingSetup& setup_;
+  const Learner& learner_;
+  TrainState& state_;
+  const Path& model_dir_;
+  int64_t trusted_step_;  // Overflows don't blame the checkpoint that this start found: its settings may be at fault.
+  std::optional<int64_t> saved_step_;
+};
+
+}  // namespace nmt

@@ -1,0 +1,63 @@
+#include "train/resumption.h"
+
+#include "base/log.h"
+#include "base/units.h"
+#include "train/checkpointing.h"
+
+namespace nmt {
+namespace {
+
+TrainState saved_state(const TrainingSetup& setup, const Checkpoint& checkpoint) {
+  TrainState state = state_from_json_text(checkpoint.training_state, checkpoint.folder);
+  if (const int64_t pairs = setup.inputs.corpus.size(); state.corpus_pairs != pairs) {
+    log::warning("the corpus had {} pairs and now has {}, so the current epoch starts again.",
+                 format_count(state.corpus_pairs), format_count(pairs));
+    state.cursor.position = 0;
+  }
+  if (setup.options.seed.value_or(state.seed) != state.seed)
+    log::warning("this run had --seed {}. The new seed changes the order of the pairs from here on.", state.seed);
+  // A worker that is new to the run starts from the first one's plan, and searches if that isn't made for it.
+  const auto plans = std::exchange(state.other_plans, {});
+  if (const int rank = setup.team.rank(); rank > 0 && rank <= std::ssize(plans)) state.plan = plans[rank - 1];
+  return state;
+}
+
+}  // namespace
+
+TrainState starting_state(const TrainingSetup& setup) {
+  const TrainingInputs& inputs = setup.inputs;
+  const Checkpoint* resumed = inputs.resumed_checkpoint();
+  TrainState state = resumed != nullptr ? saved_state(setup, *resumed) : TrainState();
+  state.seed = setup.options.seed.value_or(state.seed);
+  state.corpus_pairs = inputs.corpus.size();
+  if (inputs.start != Start::kResume) state.origin = inputs.origin;
+  state.evaluation_due = !setup.validation.empty() && (state.evaluation_due || inputs.start == Start::kFineTune);
+  if (setup.validation.empty()) return state;
+  const std::string fingerprint = setup.validation.front().fingerprint(setup.config.eval.scoring);
+  if (std::exchange(state.validation_set, fingerprint) != fingerprint && !state.evaluations.empty()) {
+    log::warning(
+        "the validation set or its scoring changed, so early stopping and the choice of the best checkpoint start "
+        "afresh.");
+    state.evaluations.clear();
+  }
+  return state;
+}
+
+void load_starting_tensors(const TrainingInputs& inputs, const TrainState& state, Learner& learner) {
+  Parameters& parameters = learner.model().parameters();
+  const Checkpoint* resumed = inputs.resumed_checkpoint();
+  if (resumed != nullptr) {
+    log::info("Resuming:    '{}', step {}, epoch {:.2f}", resumed->folder.string(), state.step, state.epochs());
+    load_weights(*resumed, parameters);
+  } else if (const auto& checkpoint = inputs.model.checkpoint) {
+    log::info("Starting:    from the weights of '{}', with a fresh optimizer and schedule",
+              checkpoint->folder.string());
+    load_weights_to_translate({&*checkpoint, 1}, parameters);
+  } else {
+    parameters.initialize(state.seed);
+  }
+  if (const MovingAverage* average = learner.average()) average->restart();
+  if (resumed != nullptr) load_optimizer(*resumed, state, learner);
+}
+
+}  // namespace nmt
