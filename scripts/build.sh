@@ -4,6 +4,8 @@
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+# shellcheck source=scripts/variants.sh
+source "$repo/scripts/variants.sh"
 
 variant='' target=nmt-train werror=OFF
 for argument in "$@"; do
@@ -23,22 +25,7 @@ if [[ $variant != cpu ]]; then
   esac
 fi
 
-# The override lets the CUDA packages install on a machine without a card.
-prefix=$(CONDA_OVERRIDE_CUDA=13.0 ensure_environment "$variant" build)
-use_toolchain "$prefix"
-folder=$repo/build/$variant
-options=(-DNMT_WERROR="$werror")
-if [[ $variant != cpu ]]; then
-  export CUDAHOSTCXX=$CXX
-  options+=(-DCUDA_TOOLKIT_ROOT_DIR="$prefix/targets/x86_64-linux" -DCMAKE_CUDA_COMPILER="$prefix/bin/nvcc")
-fi
-[[ $variant != cuda12 ]] || options+=(-DTORCH_CUDA_ARCH_LIST="6.0;7.0;7.5;8.0;8.6;8.9;9.0;12.0+PTX")
-configure "$folder" "$prefix" "${options[@]}"
-
-cmake --build "$folder" --target "$target" --parallel "$(build_jobs)" >&2
+build_variant "$variant" "$repo/build/$variant" "$target" -DNMT_WERROR="$werror"
 mkdir -p "$repo/build/bin"
-ln -sf "../$variant/bin/nmt-train" "$repo/build/bin/nmt-train"
-# The launcher that goes with this build's MPICH. It finds its helpers by its own path, so a link wouldn't do.
-printf '#!/bin/sh\nexec %q "$@"\n' "$prefix/bin/mpiexec" >"$repo/build/bin/mpiexec"
-chmod +x "$repo/build/bin/mpiexec"
+for program in nmt-train mpiexec; do ln -sf "../$variant/bin/$program" "$repo/build/bin/$program"; done
 say "Built $repo/build/bin/nmt-train ($variant)"

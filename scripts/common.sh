@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Shared by the other scripts: where things live, and how conda-forge packages get installed.
+# Shared by the other scripts: where things live, and how packages get installed.
 
 repo=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${NMT_TRAIN_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/nmt-train}
@@ -16,10 +16,33 @@ find_installer() {
   for candidate in micromamba "${MAMBA_EXE:-}" mamba conda "${CONDA_EXE:-}"; do
     if [[ -n $candidate ]] && type -P "$candidate"; then return; fi
   done
-  fail "the dependencies are installed with micromamba, mamba or conda, and none was found.
+  return 1
+}
+
+has_conda() { find_installer >/dev/null; }
+
+ask_for_conda() {
+  fail "$1
 micromamba is one small program and needs no administrator rights. Install it as described at
   https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html
 then open a new terminal and run this script again."
+}
+
+# Installs those of environments/debian.txt that are missing.
+ensure_system_packages() {
+  type -P apt-get dpkg-query >/dev/null || ask_for_conda "the dependencies come from micromamba, mamba or conda, or else from Debian's or Ubuntu's packages, and this machine has none of them."
+  local package missing=() as_root=()
+  while read -r package; do
+    [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done < <(grep -v '^#' "$repo/scripts/environments/debian.txt")
+  ((${#missing[@]} > 0)) || return 0
+  say "No conda was found, so these system packages will be installed with apt-get, which needs root:"
+  say "  ${missing[*]}"
+  say "To do without root, press Ctrl+C and install micromamba instead."
+  ((EUID == 0)) || as_root=(sudo)
+  { "${as_root[@]}" apt-get --quiet update &&
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get --quiet --yes --no-install-recommends install "${missing[@]}"; } >&2 ||
+    ask_for_conda "those packages could not be installed. Ask an administrator to, or use micromamba."
 }
 
 install_packages() {
@@ -32,7 +55,11 @@ install_packages() {
       *) conda+=("$package") ;;
     esac
   done
-  "$installer" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${conda[@]}" || return
+  if [[ $installer == venv ]]; then
+    /usr/bin/python3 -m venv "$prefix" || return
+  else
+    "$installer" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${conda[@]}" || return
+  fi
   local install=("$prefix/bin/python" -I -m pip install --quiet --root-user-action ignore)
   ((${#pip[@]} == 0)) || "${install[@]}" "${pip[@]}" || return
   ((${#alone[@]} == 0)) || "${install[@]}" --no-deps "${alone[@]}"
@@ -41,6 +68,7 @@ install_packages() {
 # ensure_environment LIST...: prints the folder that holds the packages of scripts/environments/LIST.txt,
 # installing them if needed. The folder's name depends on the lists, so a changed pin gets a new one.
 # A line that starts with "pip:" names a package from PyPI, and one with "pip-alone:" leaves out its dependencies.
+# If the first list's name starts with "wheel-", only those lines count, and no conda is needed.
 ensure_environment() {
   local list packages=() digest prefix installer
   for list in "$@"; do
@@ -52,7 +80,8 @@ ensure_environment() {
   (
     flock 9
     [[ -f $prefix/.complete ]] && exit
-    installer=$(find_installer) || exit
+    installer=venv
+    [[ $1 == wheel-* ]] || installer=$(find_installer) || ask_for_conda "this script needs micromamba, mamba or conda, and none was found."
     say "Installing the '$1' packages into $prefix"
     rm -rf "$prefix"
     install_packages "$installer" "$prefix" "${packages[@]}" >&2 ||
@@ -62,9 +91,16 @@ ensure_environment() {
   printf '%s\n' "$prefix"
 }
 
+test_python() {
+  local prefix lists=(test)
+  has_conda || lists=(wheel-test test)
+  prefix=$(ensure_environment "${lists[@]}") && echo "$prefix/bin/python"
+}
+
 # use_toolchain PREFIX: puts that environment's compiler and build tools first, without activating it.
 use_toolchain() {
   export PATH=$1/bin:$PATH CXX=$1/bin/x86_64-conda-linux-gnu-g++
+  [[ -x $CXX ]] || CXX=$1/bin/g++
   export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$repo CCACHE_NOHASHDIR=1
   export CCACHE_SLOPPINESS=include_file_mtime,include_file_ctime
   unset CXXFLAGS CPPFLAGS LDFLAGS # Those of another active environment would point at its libraries.
@@ -109,4 +145,12 @@ cuda_variant() {
 # A compiler that reads LibTorch's headers takes up to 2 GB.
 build_jobs() {
   awk -v cores="$(nproc)" '/^MemAvailable/ {n = int($2 / 2000000); print n < 1 ? 1 : n < cores ? n : cores}' /proc/meminfo
+}
+
+# run_suite PROGRAM [OPTION...]: the suites log as the product does, so that is shown only if they fail.
+run_suite() {
+  "$@" --gtest_brief=1 2>"$1.log" || {
+    tail -n 60 "$1.log" >&2
+    return 1
+  }
 }

@@ -15,7 +15,7 @@ if [[ ${1:-} == --fix ]]; then
   "$tools/ruff" format --quiet .
 fi
 "$tools/clang-format" --dry-run --Werror "${cpp_files[@]}"
-"$tools/shellcheck" --external-sources scripts/*.sh .ci/run
+"$tools/shellcheck" --external-sources scripts/*.sh packaging/*.bash .ci/run
 "$tools/ruff" format --check --quiet .
 "$tools/ruff" check --quiet .
 "$tools/mypy" --strict --no-error-summary scripts

@@ -10,7 +10,7 @@ run=runs/demo
 rm -rf "$run"
 demo=(build/bin/nmt-train --config configs/demo.yml)
 # The demo's tight limit is sized for the CPU; a card's libraries alone take more.
-[[ $(readlink build/bin/nmt-train) == */cuda/* ]] && demo+=(--set train.memory_limit=null)
+[[ $(readlink build/bin/nmt-train) == */cuda*/* ]] && demo+=(--set train.memory_limit=null)
 
 "${demo[@]}" train --with_eval
 "${demo[@]}" infer --features_file data/test.src --predictions_file "$run/test.out"

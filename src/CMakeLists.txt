@@ -35,8 +35,11 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_instruction_set(avx512_bf16 ${avx512} -mavx512bf16)
 endif()
 
+add_custom_target(check_includes
+  ${CMAKE_COMMAND} -DSOURCE_DIR=${CMAKE_CURRENT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/cmake/CheckIncludes.cmake)
+
 # Everything that is free of LibTorch.
-sources_in(core_sources base config text data budget formats report workers)
+sources_in(core_sources base config text data budget formats report init workers)
 if(MPICH_FOUND)
   list(FILTER core_sources EXCLUDE REGEX "/no_mpi.cc$")
 else()
@@ -60,9 +63,9 @@ if(NMT_FUZZ)
 endif()
 
 # Everything that has tensors.
-sources_in(engine_sources runtime dist ops model optim decode train)
+sources_in(engine_sources runtime dist ops model optim decode train commands)
 if(TARGET torch_cuda)
-  list(FILTER engine_sources EXCLUDE REGEX "/no_cuda.cc$")
+  list(FILTER engine_sources EXCLUDE REGEX "/no_(cuda|card_forms).cc$")
   file(GLOB gpu_sources CONFIGURE_DEPENDS kernels/gpu/*.cu)
   add_library(nmt_gpu_kernels STATIC ${gpu_sources})
   target_include_directories(nmt_gpu_kernels PRIVATE .)
@@ -73,7 +76,7 @@ if(TARGET torch_cuda)
   file(GLOB wheel_folders ${TORCH_INSTALL_PREFIX}/../nvidia/*/lib)
   list(TRANSFORM wheel_folders PREPEND LINKER:-rpath, OUTPUT_VARIABLE wheel_link_options)
 else()
-  list(FILTER engine_sources EXCLUDE REGEX "/(cuda|gpu_ops).cc$")
+  list(FILTER engine_sources EXCLUDE REGEX "/(cuda|card_forms|gpu_ops).cc$")
 endif()
 if(NCCL_FOUND)
   list(FILTER engine_sources EXCLUDE REGEX "/no_nccl.cc$")
@@ -92,6 +95,25 @@ add_library(nmt_engine STATIC ${engine_sources})
 compile_by_folder(nmt_engine)
 target_link_libraries(nmt_engine PUBLIC nmt_core nmt_kernels PRIVATE nmt_libtorch ${cuda_libraries})
 
-add_executable(nmt-train cli/main.cc)
+# These two only steer: the time is spent below them. They compile in half the time so.
+foreach(folder train commands)
+  set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/nmt_engine.dir/Unity/unity_${folder}_cxx.cxx
+    PROPERTIES COMPILE_OPTIONS -O1)
+endforeach()
+
+execute_process(COMMAND git describe --always --dirty WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+  OUTPUT_VARIABLE commit OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+string(JOIN ", " build_id ${commit} "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
+file(CONFIGURE OUTPUT build_id.cc CONTENT "#include \"cli/build_id.h\"\nconst char* nmt::build_id() { return \"@build_id@\"; }\n")
+
+add_executable(nmt-train cli/main.cc ${CMAKE_CURRENT_BINARY_DIR}/build_id.cc)
+add_dependencies(nmt-train check_includes)
 target_link_libraries(nmt-train PRIVATE nmt_cli nmt_engine)
 install(TARGETS nmt-train)
+install(DIRECTORY ../configs ../data ../docs DESTINATION share/nmt-train)
+install(FILES ../README.md DESTINATION share/nmt-train)
+install(FILES ../packaging/completion.bash DESTINATION share/bash-completion/completions RENAME nmt-train)
+if(NMT_BUNDLE_LIBRARIES)
+  install(CODE "set(BUILT_PROGRAM [[$<TARGET_FILE:nmt-train>]])\nset(MPI_PREFIX [[${MPICH_INCLUDE_DIR}/..]])")
+  install(SCRIPT cmake/BundleLibraries.cmake)
+endif()

@@ -11,9 +11,9 @@ function(add_suite name)
   add_test(NAME ${name} COMMAND ${name})
 endfunction()
 
-add_suite(core_tests FOLDERS base config text data budget formats workers cli fuzz LIBRARIES nmt_cli nmt_core ZLIB::ZLIB Zstd::Zstd)
+add_suite(core_tests FOLDERS base config text data budget formats init workers cli fuzz LIBRARIES nmt_cli nmt_core ZLIB::ZLIB Zstd::Zstd)
 
-set_source_files_properties(cli/opennmt_table_test.cc PROPERTIES COMPILE_DEFINITIONS NMT_DOCS="${PROJECT_SOURCE_DIR}/docs")
+target_compile_definitions(core_tests PRIVATE NMT_DOCS="${PROJECT_SOURCE_DIR}/docs")
 
 # The CUDA kernels and their wrapper, compiled for the CPU, and renamed so that a CUDA build can hold both.
 file(GLOB gpu_kernels CONFIGURE_DEPENDS ../src/kernels/gpu/*.cu)

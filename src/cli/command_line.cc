@@ -151,6 +151,10 @@ void check_run_type_options(const po::variables_map& values, const CommandLine& 
     if (name == "output_dir" ? command.output.empty() : values.count(name) == 0)
       throw UserError("{} needs --{}. See nmt-train {} --help.", command.run_type, name, command.run_type);
   }
+  if (command.run_type == "init" &&
+      (values.count("config") + values.count("set") + values.count("model_type") + values.count("model_dir") > 0))
+    throw UserError(
+        "init writes a configuration, and reads none. Leave out --config, --set, --model_type and --model_dir.");
   const bool lacks_labels = !command.features_file.empty() && command.labels_files.empty() &&
                             !pair_files(command.features_file, command.features_file).is_one_file();
   if (command.run_type == "eval" && (lacks_labels || (command.features_file.empty() && !command.labels_files.empty())))
@@ -194,6 +198,10 @@ void read_run_type_options(const po::variables_map& values, CommandLine& command
   if (command.run_type == "build_vocab") command.vocabulary = read_vocabulary_request(values);
   const auto path = [&](const char* name) { return given<std::string>(values, name).value_or(""); };
   command.import = {path("input_dir"), command.output, path("source_tokenizer"), path("target_tokenizer")};
+  command.init = {paths_given(values, "data"),
+                  {path("source_language"), path("target_language")},
+                  command.output,
+                  command.run.checkpoint_path};
   command.vocabulary_update = {path("src_vocab"), path("tgt_vocab"), command.output};
   command.tokenizer_config = given<std::string>(values, "tokenizer_config").value_or("");
   command.metric = kMetricNames[choose(values, "metric", kMetricNames)];
@@ -235,7 +243,8 @@ CommandLine parse_command_line(const Words& arguments) {
   store({arguments.begin(), run_type}, options, values);
   if (has_run_type) store({run_type + 1, arguments.end()}, options, values);
   if (asks_for_text) {
-    command.text_to_print = values["version"].as<bool>() ? "nmt-train " NMT_VERSION "\n" : help_for(command.run_type);
+    command.asks_for_version = values["version"].as<bool>();
+    command.help = help_for(command.run_type);
     return command;
   }
   read_global_options(values, command);

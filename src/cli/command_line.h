@@ -7,13 +7,15 @@
 #include "config/config.h"
 #include "formats/import.h"
 #include "formats/vocabulary_update.h"
+#include "init/init.h"
 #include "text/vocabulary_builder.h"
 
 namespace nmt {
 
 struct CommandLine {
   std::string run_type;
-  std::string text_to_print;  // For --help and --version; then nothing is run.
+  std::string help;  // With this or the next, nothing is run.
+  bool asks_for_version = false;
   ConfigSources sources;
   RunOptions run;
 
@@ -35,6 +37,7 @@ struct CommandLine {
   VocabularyRequest vocabulary;
   std::string tokenizer_config;
   ImportRequest import;
+  InitRequest init;
   VocabularyUpdate vocabulary_update;
   std::string metric = "bleu";
   ScoringConfig scoring;

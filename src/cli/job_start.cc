@@ -24,7 +24,8 @@ std::optional<int> start_job(const CommandLine& command) {
     if (command.horovod) log::info("Note: --horovod finds no other worker. Start several with mpiexec or srun.");
     return std::nullopt;
   }
-  require_mpi();
+  if (!has_mpi())
+    throw UserError("this nmt-train was built without MPI, so it trains on one device. Install MPICH and build again.");
   if (command.run.device.starts_with("cuda:")) {
     throw UserError("each worker takes a card of its own, so --device can't be {}. Set CUDA_VISIBLE_DEVICES instead.",
                     command.run.device);

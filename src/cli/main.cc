@@ -3,11 +3,12 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "cli/bleu_command.h"
+#include "cli/build_id.h"
 #include "cli/command_line.h"
 #include "cli/job_start.h"
+#include "commands/commands.h"
 #include "formats/exports.h"
 #include "formats/saved_model.h"
-#include "train/commands.h"
 #include "train/inputs.h"
 #include "workers/placement.h"
 
@@ -28,6 +29,7 @@ ValidationFiles set_given(const CommandLine& command, const Config& config) {
   ValidationFiles set =
       config.data.validation_files(command.features_file.filename(), command.features_file, command.labels_files);
   set.files.prefixes = config.infer.prefixes;
+  set.is_configured = false;
   return set;
 }
 
@@ -62,8 +64,14 @@ int run_with_config(const CommandLine& command) {
 }
 
 int run(const CommandLine& command) {
-  if (!command.text_to_print.empty()) {
-    print(command.text_to_print);
+  if (command.asks_for_version) {
+    print(fmt::format("nmt-train {} ({})\n{}\n", NMT_VERSION, build_id(), describe_libraries()));
+  } else if (!command.help.empty()) {
+    print(command.help);
+  } else if (command.run_type == "init") {
+    InitRequest request = command.init;
+    request.program = command.run.invocation.front();
+    print(init_project(request, describe_machine(command.run)));
   } else if (command.run_type == "bleu") {
     print(run_bleu(command));
   } else if (command.run_type == "build_vocab") {

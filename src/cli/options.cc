@@ -64,6 +64,13 @@ const std::vector<Option> kGlobalOptions = {
 };
 
 const std::vector<RunType> kRunTypes = {
+    {"init",
+     "Divide a corpus, and write a configuration that suits it and this machine",
+     "init corpus.en corpus.de",
+     {text("output_dir", "FOLDER", "A new folder (default: named for the languages, as en-de)"),
+      text("source_language", "CODE", "Such as en (default: from the file's name, or a TMX file's header)"),
+      text("target_language", "CODE", "Such as de"),
+      list("data", "FILE...", "Source and target, or one .tmx or .tsv file; the option's name may be left out")}},
     {"train",
      "Train a model, or go on with the one in model_dir",
      "--config my.yml train --with_eval",

@@ -91,6 +91,7 @@ struct ValidationFiles {
   ParallelFiles files;
   std::vector<Path> more_references;
   std::string name = kDefaultSetName;
+  bool is_configured = true;  // Otherwise it is from the command line.
 };
 
 // Which training pairs are dropped, besides the unusable ones.

@@ -14,8 +14,7 @@ std::vector<std::string> read_side(const Path& file, std::string_view key) {
   try {
     return read_text_lines(file);
   } catch (const UserError& error) {
-    if (key.find(file.filename().string()) != std::string_view::npos) throw;  // From the command line.
-    throw UserError("data.{}: {}", key, error.what());
+    throw UserError("{}: {}", key, error.what());
   }
 }
 
@@ -39,7 +38,9 @@ void read_columns(ValidationSet& set, const std::string& key) {
 
 ValidationSet load_set(const ValidationFiles& named) {
   const ParallelFiles& files = named.files;
-  const std::string key = named.name == kDefaultSetName ? "eval_" : fmt::format("eval_sets.{}.", named.name);
+  const std::string key = !named.is_configured            ? "--"
+                          : named.name == kDefaultSetName ? "data.eval_"
+                                                          : fmt::format("data.eval_sets.{}.", named.name);
   ValidationSet set{.name = named.name, .files = files};
   if (files.is_tmx()) {
     read_units(set);

@@ -1,7 +1,5 @@
 #include "formats/argos.h"
 
-#include <unicode/locid.h>
-
 #include <regex>
 
 #include "base/error.h"
@@ -9,23 +7,14 @@
 #include "base/zip_file.h"
 #include "formats/codec_files.h"
 #include "formats/ctranslate2_export.h"
+#include "text/languages.h"
 
 namespace nmt {
 namespace {
 
-// ICU gives back the code of a language that it doesn't know.
-std::string language_name(const std::string& code) {
-  icu::UnicodeString name;
-  std::string text;
-  return icu::Locale(code.c_str()).getDisplayName(icu::Locale::getEnglish(), name).toUTF8String(text);
-}
-
-std::string language_of(const std::string& given, Path file, std::string_view key) {
+std::string language_of(const std::string& given, const Path& file, std::string_view key) {
   if (std::regex_match(given, std::regex("[a-z]{2,3}(-[A-Za-z]{2,4})?"))) return given;
-  for (; given.empty() && file.has_extension(); file = file.stem()) {
-    std::string code = file.extension().string().substr(1);
-    if (std::regex_match(code, std::regex("[a-z]{2}")) && language_name(code) != code) return code;
-  }
+  if (std::string code = language_of_file(file); given.empty() && !code.empty()) return code;
   throw UserError("an Argos package names its languages. Set data.{} to a code such as en or de.", key);
 }
 

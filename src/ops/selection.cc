@@ -46,7 +46,7 @@ const kernels::KernelSet* cpu_kernels() {
 std::vector<FastForm> fast_forms(const OpsUse& use) {
   const kernels::KernelSet* set = cpu_kernels();
   if (set == nullptr) return {};
-  if (!use.device.is_cpu()) return cuda_forms(use);
+  if (!use.device.is_cpu()) return card_forms(use);
   FastForm form{make_cpu_ops(*set)};
   for (size_t path = 0; path < kOpsPathNames.size(); ++path) form.paths.push_back(static_cast<OpsPath>(path));
   return {form};

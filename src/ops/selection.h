@@ -27,7 +27,7 @@ const kernels::KernelSet* cpu_kernels();
 
 // Those that suit this use, best first.
 std::vector<FastForm> fast_forms(const OpsUse& use);
-std::vector<FastForm> cuda_forms(const OpsUse& use);
+std::vector<FastForm> card_forms(const OpsUse& use);
 
 // Warns of each form that fails. Paths named in NMT_TRAIN_PORTABLE stay portable.
 SelectedOps select_ops(const std::vector<FastForm>& forms, const OpsUse& use);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include <sanitizer/asan_interface.h>
 #include "base/error.h"
 #include "base/units.h"
 #include "runtime/system_memory.h"
@@ -33,7 +34,10 @@ Arena::Arena() {
   add_free_block(0, capacity_);
 }
 
-Arena::~Arena() { munmap(mapping_, capacity_ + kHugePage); }
+Arena::~Arena() {
+  ASAN_UNPOISON_MEMORY_REGION(base_, std::ssize(page_is_resident_) * kPage);
+  munmap(mapping_, capacity_ + kHugePage);
+}
 
 void Arena::add_free_block(int64_t offset, int64_t size) {
   free_by_offset_.emplace(offset, size);
@@ -75,6 +79,8 @@ void* Arena::allocate(int64_t bytes) {
   live_sizes_.emplace(offset, size);
   stats_.live_bytes += size;
   stats_.peak_bytes = std::max(stats_.peak_bytes, stats_.live_bytes);
+  ASAN_POISON_MEMORY_REGION(base_ + offset, size);  // These do nothing without AddressSanitizer.
+  ASAN_UNPOISON_MEMORY_REGION(base_ + offset, bytes);
   return base_ + offset;
 }
 
@@ -84,6 +90,7 @@ void Arena::free(void* block) {
   int64_t end = begin + live_sizes_.at(begin);
   live_sizes_.erase(begin);
   stats_.live_bytes -= end - begin;
+  ASAN_POISON_MEMORY_REGION(block, end - begin);
   if (const auto after = free_by_offset_.find(end); after != free_by_offset_.end()) {
     end += after->second;
     remove_free_block(after->first, after->second);

@@ -13,10 +13,12 @@
 
 #include <ATen/cuda/CUDAContextLight.h>
 #include <ATen/cuda/CUDAEvent.h>
+#include <ATen/cuda/Exceptions.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
 #include <c10/core/AllocatorConfig.h>
 #include <c10/cuda/CUDAGuard.h>
+#include <c10/util/TypeCast.h>
 #include "base/log.h"
 #include "runtime/card_policy.h"
 
@@ -62,6 +64,11 @@ std::string version_text(int version) {
   return version == 0 ? "" : fmt::format("{}.{}", version / 1000, version % 1000 / 10);
 }
 
+cudaDataType cuda_type(const at::Tensor& tensor) {
+  if (tensor.scalar_type() == at::kFloat) return CUDA_R_32F;
+  return tensor.scalar_type() == at::kHalf ? CUDA_R_16F : CUDA_R_16BF;
+}
+
 // Undefined where pinned memory has run out, as it soon does under WSL2.
 at::Tensor try_pinned(int64_t count, at::ScalarType type) {
   static bool has_failed = false;
@@ -95,7 +102,7 @@ Card open_card(int index) {
   at::mm(square, square);  // Creates cuBLAS's handle before free memory is measured.
   const cudaDeviceProp& properties = *at::cuda::getDeviceProperties(device);
   static std::map<int, CachingPool> pools;
-  return {properties.name, 10 * properties.major + properties.minor, static_cast<int64_t>(properties.totalGlobalMem),
+  return {properties.name, capability_of(index), static_cast<int64_t>(properties.totalGlobalMem),
           settings.value_or("as the environment sets it"), &pools.try_emplace(index, device).first->second};
 }
 
@@ -136,6 +143,29 @@ std::function<std::vector<double>()> read_later(const at::Tensor& values) {
     copied->synchronize();
     return std::vector<double>(pinned.data_ptr<double>(), pinned.data_ptr<double>() + pinned.numel());
   };
+}
+
+int capability_of(int index) {
+  const cudaDeviceProp& properties = *at::cuda::getDeviceProperties(static_cast<c10::DeviceIndex>(index));
+  return 10 * properties.major + properties.minor;
+}
+
+// cuBLAS is column-major, so it is asked for result^T = right^T * left^T.
+void multiply(const Factor& left, const Factor& right, const at::Tensor& result, bool add) {
+  const auto size = [](int64_t count) { return c10::checked_convert<int>(count, "a matrix size"); };
+  const auto operation = [](const Factor& factor) { return factor.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
+  const float one = 1;
+  const float kept = add ? 1 : 0;
+  TORCH_CUDABLAS_CHECK(cublasGemmEx(
+      at::cuda::getCurrentCUDABlasHandle(), operation(right), operation(left), size(result.size(1)),
+      size(result.size(0)), size(left.matrix.size(1)), &one, right.matrix.data_ptr(), cuda_type(right.matrix),
+      size(right.stride), left.matrix.data_ptr(), cuda_type(left.matrix), size(left.stride), &kept, result.data_ptr(),
+      cuda_type(result), size(result.stride(0)), CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+}
+
+void launch_on_current_stream(const std::function<void(void* stream)>& launch) {
+  launch(c10::cuda::getCurrentCUDAStream().stream());
+  C10_CUDA_KERNEL_LAUNCH_CHECK();
 }
 
 }  // namespace nmt::cuda

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <functional>
 #include "runtime/memory_pool.h"
 
 // All of the runtime that needs CUDA's headers. cuda.cc implements it in a CUDA build, and no_cuda.cc otherwise.
@@ -36,5 +37,21 @@ bool is_usable();
 // See host_transfer.h. Both use the current card.
 at::Tensor upload(std::span<const int32_t> values);
 std::function<std::vector<double>()> read_later(const at::Tensor& values);
+
+// The rest is only in a CUDA build.
+
+int capability_of(int index);
+
+struct Factor {
+  const at::Tensor& matrix;
+  int64_t stride = 0;       // Between the rows as they are stored.
+  bool transposed = false;  // Whether `matrix` is a transposed view of those.
+};
+
+// result (+)= left * right, summed in float32. The handle, with its stream and workspace, is LibTorch's.
+void multiply(const Factor& left, const Factor& right, const at::Tensor& result, bool add);
+
+// Calls `launch` with the current stream, and throws if that failed.
+void launch_on_current_stream(const std::function<void(void* stream)>& launch);
 
 }  // namespace nmt::cuda

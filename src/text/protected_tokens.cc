@@ -18,7 +18,19 @@ constexpr std::string_view kPlaceholderEnd = "｠";
 constexpr size_t kLongestPlaceholder = 80;
 constexpr size_t kMostPlaceholders = 10'000;
 
-// Brackets around several words are ordinary punctuation.
+std::map<std::string_view, int> count_tags(std::string_view line, std::span<const std::string> listed) {
+  std::map<std::string_view, int> counts;
+  for (const std::string_view token : placeholders_in(line)) ++counts[token];
+  for (const std::string& token : listed) {
+    if (token.starts_with(kPlaceholderStart) && counts.contains(token)) continue;
+    for (size_t at = line.find(token); at != std::string_view::npos; at = line.find(token, at + token.size()))
+      ++counts[token];
+  }
+  return counts;
+}
+
+}  // namespace
+
 std::vector<std::string_view> placeholders_in(std::string_view line) {
   std::vector<std::string_view> found;
   for (size_t start = line.find(kPlaceholderStart); start != std::string_view::npos;
@@ -32,19 +44,6 @@ std::vector<std::string_view> placeholders_in(std::string_view line) {
   }
   return found;
 }
-
-std::map<std::string_view, int> count_tags(std::string_view line, std::span<const std::string> listed) {
-  std::map<std::string_view, int> counts;
-  for (const std::string_view token : placeholders_in(line)) ++counts[token];
-  for (const std::string& token : listed) {
-    if (token.starts_with(kPlaceholderStart) && counts.contains(token)) continue;
-    for (size_t at = line.find(token); at != std::string_view::npos; at = line.find(token, at + token.size()))
-      ++counts[token];
-  }
-  return counts;
-}
-
-}  // namespace
 
 std::vector<std::string> find_protected_tokens(const DataConfig& data) {
   std::set<std::string, std::less<>> placeholders;

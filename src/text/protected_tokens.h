@@ -7,6 +7,9 @@
 // Tokens that are never split: those that the configuration lists, and placeholders, which are written ｟like_this｠.
 namespace nmt {
 
+// The words written ｟like_this｠. Brackets around several words are ordinary punctuation.
+std::vector<std::string_view> placeholders_in(std::string_view line);
+
 // The listed ones, then the placeholders in the training text. Reads all of it.
 std::vector<std::string> find_protected_tokens(const DataConfig& data);
 

@@ -1,12 +1,11 @@
 #include "text/references.h"
 
-#include <unicode/uchar.h>
-
 #include <algorithm>
 #include <charconv>
 
 #include "base/log.h"
 #include "base/utf8.h"
+#include "text/languages.h"
 #include "text/metric_tokenizers.h"
 
 namespace nmt {
@@ -62,13 +61,6 @@ std::string join_pieces(std::string line, std::string_view mark) {
     replace_all(line += ' ', text + " ", "");
   }
   return std::string(utf8::trim(line));
-}
-
-// Chinese, Japanese, Thai, Khmer and the like.
-bool is_written_without_spaces(char32_t letter) {
-  const int breaking = u_getIntPropertyValue(static_cast<UChar32>(letter), UCHAR_LINE_BREAK);
-  return breaking == U_LB_IDEOGRAPHIC || breaking == U_LB_COMPLEX_CONTEXT ||
-         breaking == U_LB_CONDITIONAL_JAPANESE_STARTER;
 }
 
 }  // namespace

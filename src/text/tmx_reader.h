@@ -15,6 +15,10 @@ class TmxReader {
   // At the end, refuses a file that had no pair.
   bool next(std::string& source, std::string& target);
 
+  // As given or guessed. Known once a pair has been read.
+  const std::string& source_language() const { return source_; }
+  const std::string& target_language() const { return target_; }
+
  private:
   bool next_unit(TmxUnit& unit);
   void guess_languages(const TmxUnit& unit);

@@ -4,8 +4,8 @@
 #include "data/validation_set.h"
 #include "dist/tensor_exchange.h"
 #include "runtime/device.h"
-#include "train/commands.h"
 #include "train/inputs.h"
+#include "train/phase_observer.h"
 
 namespace nmt {
 

@@ -25,8 +25,8 @@ class Link {
   virtual void close() = 0;
 };
 
-// Refuses a build without MPI. mpi_link.cc implements these two in a build that has it, and no_mpi.cc otherwise.
-void require_mpi();
+// mpi_link.cc implements these two in a build that has MPI, and no_mpi.cc otherwise.
+bool has_mpi();
 
 // The link tells `watchdog` whom it hears from.
 std::unique_ptr<Link> open_link(const Placement& placement, Watchdog& watchdog, double seconds_between_heartbeats);

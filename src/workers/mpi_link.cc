@@ -203,7 +203,7 @@ class MpiLink final : public Link {
 
 }  // namespace
 
-void require_mpi() {}
+bool has_mpi() { return true; }
 
 std::unique_ptr<Link> open_link(const Placement& placement, Watchdog& watchdog, double seconds_between_heartbeats) {
   return std::make_unique<MpiLink>(placement, watchdog, seconds_between_heartbeats);

@@ -1,16 +1,14 @@
-#include "base/error.h"
+#include <stdexcept>
+
 #include "workers/link.h"
 
 namespace nmt {
 
-void require_mpi() {
-  throw UserError("this nmt-train was built without MPI, so it trains on one device. Install MPICH and build again.");
-}
+bool has_mpi() { return false; }
 
 std::unique_ptr<Link> open_link(const Placement& /*placement*/, Watchdog& /*watchdog*/,
                                 double /*seconds_between_heartbeats*/) {
-  require_mpi();
-  return nullptr;
+  throw std::logic_error("this build has no MPI");
 }
 
 }  // namespace nmt

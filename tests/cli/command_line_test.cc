@@ -52,7 +52,7 @@ TEST(CommandLine, WorkersSettleTheDevice) {
 }
 
 TEST(CommandLine, HelpHasAnExample) {
-  EXPECT_THAT(parse_command_line({"infer", "--help"}).text_to_print, HasSubstr("infer --features_file test.en"));
+  EXPECT_THAT(parse_command_line({"infer", "--help"}).help, HasSubstr("infer --features_file test.en"));
 }
 
 }  // namespace

@@ -7,7 +7,7 @@ import pytest
 from safetensors.numpy import load_file
 
 REPO = Path(__file__).resolve().parents[2]
-BINARY = REPO / "build/bin/nmt-train"
+BINARY = Path(os.environ.get("NMT_TRAIN_TEST_BINARY", REPO / "build/bin/nmt-train"))
 SMALL_DEMO = [
     "--device", "cpu", "--config", REPO / "configs/demo.yml", "--set",
     "model={num_layers: 1, num_units: 48, ffn_inner_dim: 96}",

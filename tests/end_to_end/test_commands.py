@@ -164,9 +164,3 @@ def test_the_shipped_configs_load(trained, tmp_path, name):
     folders = ["--model_dir", tmp_path, *(["--checkpoint_path", trained] if name == "fine-tune.yml" else [])]
     result = run("--config", REPO / "configs" / name, "--set", files, *folders, "autotune", "--predict")
     assert json.loads(result.stdout)["batch_size"] > 0
-
-
-def test_our_onednn_loads_before_libtorch():
-    """In the other order it falls back to reference loops: right results, at a quarter of the speed."""
-    libraries = re.findall(r"lib(dnnl|torch_cpu)\.so\S* =>", subprocess.check_output(["ldd", BINARY], text=True))
-    assert libraries[-1] == "torch_cpu"

@@ -49,6 +49,8 @@ def test_tensorboard_shows_each_step_once_across_a_resume(tmp_path):
 @pytest.fixture
 def browser(tmp_path):
     prefix = Path(sys.prefix)
+    if not (prefix / "conda-meta").exists():
+        pytest.skip("the browser and its driver come from conda")
     options = webdriver.FirefoxOptions()
     options.binary_location = str(prefix / "bin/FirefoxApp/firefox")
     options.add_argument("--headless")

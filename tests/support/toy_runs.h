@@ -5,11 +5,11 @@
 #include <sstream>
 
 #include "base/json.h"
+#include "commands/commands.h"
 #include "runtime/arena.h"
 #include "support/scratch.h"
 #include "support/tensors.h"
 #include "train/checkpointing.h"
-#include "train/commands.h"
 
 namespace nmt {
 

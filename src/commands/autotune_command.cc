@@ -1,10 +1,10 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "commands/commands.h"
 #include "ops/precision.h"
 #include "train/announcements.h"
 #include "train/batch_planner.h"
-#include "train/commands.h"
 #include "train/memory_estimate.h"
 
 namespace nmt {

@@ -3,9 +3,9 @@
 #include "base/stopwatch.h"
 #include "base/units.h"
 #include "base/utf8.h"
+#include "commands/commands.h"
+#include "commands/trained_model.h"
 #include "decode/translator.h"
-#include "train/commands.h"
-#include "train/trained_model.h"
 
 namespace nmt {
 namespace {

@@ -1,4 +1,4 @@
-#include "train/trained_model.h"
+#include "commands/trained_model.h"
 
 #include "base/error.h"
 #include "base/log.h"

@@ -4,10 +4,10 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "commands/commands.h"
+#include "commands/trained_model.h"
 #include "decode/translator.h"
 #include "text/pair_reader.h"
-#include "train/commands.h"
-#include "train/trained_model.h"
 
 namespace nmt {
 namespace {

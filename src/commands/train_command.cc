@@ -1,5 +1,5 @@
 #include "base/log.h"
-#include "train/commands.h"
+#include "commands/commands.h"
 #include "train/team_start.h"
 #include "train/trainer.h"
 

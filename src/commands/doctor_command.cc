@@ -2,10 +2,11 @@
 
 #include "base/stopwatch.h"
 #include "base/units.h"
+#include "commands/commands.h"
 #include "ops/precision.h"
 #include "ops/selection.h"
 #include "runtime/card_policy.h"
-#include "train/commands.h"
+#include "workers/link.h"
 
 namespace nmt {
 namespace {
@@ -15,8 +16,7 @@ std::string line(std::string_view label, std::string_view text) { return fmt::fo
 std::string describe_device(const Device& device) {
   const std::string built = cuda::built_version();
   const std::string driver = cuda::driver_version();
-  std::string text = line("Build:", fmt::format("nmt-train {}, LibTorch {}, {}", NMT_VERSION, TORCH_VERSION,
-                                                built.empty() ? "without CUDA" : "CUDA " + built));
+  std::string text = line("Build:", fmt::format("nmt-train {}, {}", NMT_VERSION, describe_libraries()));
   if (!built.empty()) {
     text += line("Driver:", driver.empty()
                                 ? "no NVIDIA driver was found"
@@ -32,6 +32,17 @@ std::string describe_device(const Device& device) {
 }
 
 }  // namespace
+
+std::string describe_libraries() {
+  const std::string cuda = cuda::built_version();
+  return fmt::format("LibTorch {}, {}, {}", TORCH_VERSION, cuda.empty() ? "without CUDA" : "CUDA " + cuda,
+                     has_mpi() ? "with MPICH" : "without MPI");
+}
+
+Machine describe_machine(const RunOptions& options) {
+  const Device device(options);
+  return {device.name(), device.card().has_value(), device.memory().default_limit()};
+}
 
 Diagnosis run_doctor(const RunOptions& options) {
   const Device device(options);

@@ -1,17 +1,14 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "config/config.h"
+#include "init/machine.h"
+#include "train/phase_observer.h"
 
 // The run types that need a model, as plain functions. This header is free of LibTorch.
 namespace nmt {
-
-// Tells tests where a run is. The phases are "search", "forward", "backward", "optimizer", "save" and "evaluation".
-using PhaseObserver = std::function<void(int64_t step, std::string_view phase)>;
 
 // Returns the exit status: 0, or 128 + N after saving on signal N. A worker of a job also returns that of an error,
 // once it has been logged.
@@ -31,6 +28,11 @@ struct Diagnosis {
 };
 
 Diagnosis run_doctor(const RunOptions& options);
+
+// Such as "LibTorch 2.10.0, CUDA 13.0".
+std::string describe_libraries();
+
+Machine describe_machine(const RunOptions& options);
 
 // "-" is standard input or output.
 void run_infer(const Config& config, const RunOptions& options, const Path& features_file, const Path& predictions_file,

@@ -1,9 +1,9 @@
+#include "commands/commands.h"
+#include "commands/trained_model.h"
 #include "formats/saved_model.h"
 #include "train/checkpointing.h"
-#include "train/commands.h"
 #include "train/early_stopping.h"
 #include "train/evaluator.h"
-#include "train/trained_model.h"
 
 namespace nmt {
 namespace {

@@ -1,0 +1,52 @@
+# Part of `cmake --install`. Copies the libraries that the program loads from outside the system's own folders into
+# lib/nmt-train/lib, so that it outlives the environment that it was built in. BUILT_PROGRAM and MPI_PREFIX are given.
+cmake_minimum_required(VERSION 3.25)
+
+set(bundle "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/lib/nmt-train")
+set(system_folders "^/(usr/)?lib(64)?/")
+
+function(append_loaded_by program list)
+  execute_process(COMMAND ${CMAKE_COMMAND} -E env --unset=LD_LIBRARY_PATH ldd ${program} OUTPUT_VARIABLE listing)
+  string(REGEX MATCHALL "=> /[^\n]+ \\(0x" paths "${listing}")
+  list(TRANSFORM paths REPLACE "^=> (.+) \\(0x$" "\\1")
+  set(${list} ${${list}} ${paths} PARENT_SCOPE)
+endfunction()
+
+append_loaded_by(${BUILT_PROGRAM} libraries)
+list(FILTER libraries EXCLUDE REGEX ${system_folders})
+list(TRANSFORM libraries REPLACE "/[^/]+$" "" OUTPUT_VARIABLE folders)
+list(REMOVE_DUPLICATES folders)
+
+# What is opened while it runs, which ldd can't see.
+set(opened_later)
+foreach(folder IN LISTS folders)
+  file(GLOB found ${folder}/libmpi.so.12 ${folder}/libmkl_def.so.? ${folder}/libmkl_mc3.so.? ${folder}/libmkl_avx*.so.?
+    ${folder}/libmkl_vml_*.so.? ${folder}/libnvrtc-builtins.so.* ${folder}/libcaffe2_nvrtc.so)
+  list(APPEND opened_later ${found})
+endforeach()
+set(launchers)
+cmake_path(NORMAL_PATH MPI_PREFIX)
+string(REGEX REPLACE "/$" "" MPI_PREFIX "${MPI_PREFIX}")
+if(EXISTS ${MPI_PREFIX}/bin/mpiexec.hydra AND NOT "${MPI_PREFIX}/lib/" MATCHES ${system_folders})
+  set(launchers ${MPI_PREFIX}/bin/mpiexec.hydra ${MPI_PREFIX}/bin/hydra_pmi_proxy)
+endif()
+foreach(file IN LISTS opened_later launchers)
+  append_loaded_by(${file} libraries)
+endforeach()
+list(APPEND libraries ${opened_later})
+list(FILTER libraries EXCLUDE REGEX ${system_folders})
+
+message(STATUS "Installing: the libraries, into ${bundle}")
+file(REMOVE_RECURSE ${bundle})
+file(MAKE_DIRECTORY ${bundle}/lib)
+foreach(library IN LISTS libraries)
+  cmake_path(GET library FILENAME name)
+  if(NOT EXISTS ${bundle}/lib/${name})
+    file(COPY_FILE ${library} ${bundle}/lib/${name})
+  endif()
+endforeach()
+if(launchers)
+  file(COPY ${launchers} DESTINATION ${bundle}/bin)
+  file(RENAME ${bundle}/bin/mpiexec.hydra ${bundle}/bin/mpiexec)
+endif()
+file(RPATH_SET FILE "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/bin/nmt-train" NEW_RPATH "$ORIGIN/../lib/nmt-train/lib")

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "init/recipe.h"
+
+namespace nmt {
+
+// Where `init` puts things. The endings are the languages' codes, if those are known.
+struct Project {
+  Path folder;
+  std::string source_ending = "src";
+  std::string target_ending = "tgt";
+
+  bool names_languages() const { return source_ending != "src"; }
+  Path source_file(const std::string& set) const { return folder / (set + "." + source_ending); }
+  Path target_file(const std::string& set) const { return folder / (set + "." + target_ending); }
+};
+
+// Commented YAML. Its paths are whole, so that it runs from any folder.
+std::string config_text(const Project& project, const Recipe& recipe);
+
+}  // namespace nmt

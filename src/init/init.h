@@ -1,0 +1,19 @@
+#pragma once
+
+#include "config/config.h"
+#include "init/machine.h"
+
+namespace nmt {
+
+struct InitRequest {
+  std::vector<Path> files;  // Two, or one that has both languages.
+  TmxOptions languages;
+  Path output_dir;  // By default, named for the languages.
+  Path checkpoint_path;
+  std::string program = "nmt-train";
+};
+
+// Makes a new folder with the divided corpus and a configuration. Returns the commands to run next, a line each.
+std::string init_project(const InitRequest& request, const Machine& machine);
+
+}  // namespace nmt

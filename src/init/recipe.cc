@@ -1,0 +1,121 @@
+#include "init/recipe.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/units.h"
+
+namespace nmt {
+namespace {
+
+struct SizeClass {
+  int64_t fewest_pairs;
+  int64_t least_memory;  // For weights, gradients and optimizer, and a batch worth running.
+  bool needs_card;
+  NewModel model;
+  double learning_rate;
+  int64_t update_tokens;
+  int64_t warmup_steps;
+  int64_t epochs;  // On a card, at `fewest_pairs`.
+};
+
+// The second row is tuned on Multi30k. The others extend it by the usual shapes, and by rates that fall with the width.
+constexpr std::array kSizeClasses = {
+    SizeClass{0, 0, false, {3, 128, 4, 256, 0.3, 4000}, 0.005, 1024, 100, 60},
+    SizeClass{15'000, 0, false, {4, 128, 4, 256, 0.3, 8000}, 0.005, 2048, 100, 60},
+    SizeClass{100'000, kGiB, false, {4, 256, 4, 1024, 0.2, 16'000}, 0.003, 8192, 400, 40},
+    SizeClass{1'000'000, 3 * kGiB, true, {6, 512, 8, 2048, 0.1, 32'000}, 0.001, 25'000, 2000, 30},
+    SizeClass{10'000'000, 9 * kGiB, true, {6, 1024, 16, 4096, 0.1, 32'000}, 0.0007, 25'000, 4000, 12},
+};
+
+constexpr double kShareOfEpochsOnCpu = 0.3;
+constexpr double kDropoutOfShortRuns = 0.15;
+constexpr double kFewestUpdates = 1500;
+constexpr double kMostEpochs = 100;
+constexpr double kEvaluationsInARun = 15;
+constexpr double kMostUpdatesBetweenEvaluations = 5000;
+constexpr int64_t kLargeAlphabet = 1000;
+constexpr int64_t kReservedPieces = 500;  // Bytes, special tokens, and some to spare.
+
+const SizeClass& class_for(int64_t pairs, const Machine& machine) {
+  return *std::find_if(kSizeClasses.rbegin(), kSizeClasses.rend(), [&](const SizeClass& size) {
+    return pairs >= size.fewest_pairs && machine.memory >= size.least_memory && (machine.has_card || !size.needs_card);
+  });
+}
+
+int64_t round_up(int64_t value, int64_t multiple) { return divide_rounding_up(value, multiple) * multiple; }
+
+double updates_in_an_epoch(const CorpusFacts& corpus, int64_t update_tokens) {
+  return static_cast<double>(corpus.pairs) * std::max(corpus.source.mean_length, corpus.target.mean_length + 1) /
+         static_cast<double>(update_tokens);
+}
+
+// What depends on the text alone.
+Recipe recipe_for_text(const CorpusFacts& corpus) {
+  const int64_t longest = std::max(corpus.source.long_length, corpus.target.long_length);
+  Recipe recipe{.longest_sentence = std::clamp<int64_t>(round_up(longest * 3 / 2, 50), 100, 500),
+                .scores_tags = corpus.has_placeholders};
+  if (!corpus.target.has_spaces)
+    recipe.bleu_tokenizer = corpus.target.script == "Han" ? BleuTokenizer::kZh : BleuTokenizer::kChar;
+  return recipe;
+}
+
+void space_evaluations(double epoch_updates, Recipe& recipe) {
+  const double epochs =
+      std::min(static_cast<double>(recipe.epochs) / kEvaluationsInARun, kMostUpdatesBetweenEvaluations / epoch_updates);
+  recipe.epochs_between_evaluations =
+      epochs >= 0.5 ? std::max(1.0, std::floor(epochs)) : std::exp2(std::floor(std::log2(epochs)));
+}
+
+// Languages in different scripts share almost no subwords.
+void size_vocabularies(const CorpusFacts& corpus, NewModel& model) {
+  const auto with_room = [](int64_t size, int64_t alphabet) {
+    return std::max(size, round_up(2 * alphabet + kReservedPieces, 1000));
+  };
+  const int64_t size = model.source_vocabulary;
+  model.covers_all_characters =
+      corpus.pairs < 100'000 && corpus.source.alphabet + corpus.target.alphabet < kLargeAlphabet;
+  if (corpus.source.script == corpus.target.script) {
+    model.source_vocabulary = with_room(size, corpus.source.alphabet + corpus.target.alphabet);
+  } else {
+    model.source_vocabulary = with_room(size * 3 / 4, corpus.source.alphabet);
+    model.target_vocabulary = with_room(size * 3 / 4, corpus.target.alphabet);
+  }
+}
+
+}  // namespace
+
+Recipe recipe_from_nothing(const CorpusFacts& corpus, const Machine& machine) {
+  const SizeClass& size = class_for(corpus.pairs, machine);
+  Recipe recipe = recipe_for_text(corpus);
+  NewModel& model = recipe.model.emplace(size.model);
+  size_vocabularies(corpus, model);
+  recipe.learning_rate = size.learning_rate;
+  recipe.update_tokens = size.update_tokens;
+  // Four times the text is read half as often.
+  const double surplus = static_cast<double>(corpus.pairs) / std::max(15'000.0, static_cast<double>(size.fewest_pairs));
+  const double epoch_updates = updates_in_an_epoch(corpus, size.update_tokens);
+  const double epochs = static_cast<double>(size.epochs) / std::sqrt(std::max(1.0, surplus)) *
+                        (machine.has_card ? 1 : kShareOfEpochsOnCpu);
+  recipe.epochs = std::llround(std::clamp(std::max(epochs, kFewestUpdates / epoch_updates), 1.0, kMostEpochs));
+  if (recipe.epochs <= 20) model.dropout = std::min(model.dropout, kDropoutOfShortRuns);
+  recipe.warmup_steps =
+      std::clamp<int64_t>(std::llround(static_cast<double>(recipe.epochs) * epoch_updates / 10), 1, size.warmup_steps);
+  space_evaluations(epoch_updates, recipe);
+  return recipe;
+}
+
+// As configs/fine-tune.yml, but a large memory is read less often.
+Recipe recipe_to_fine_tune(const CorpusFacts& corpus) {
+  Recipe recipe = recipe_for_text(corpus);
+  recipe.learning_rate = 0.0003;
+  recipe.update_tokens = corpus.pairs < 100'000 ? 1024 : 8192;
+  recipe.epochs = corpus.pairs < 100'000 ? 10 : 3;
+  const double epoch_updates = updates_in_an_epoch(corpus, recipe.update_tokens);
+  recipe.warmup_steps = std::clamp<int64_t>(std::llround(epoch_updates), 1, 30);
+  space_evaluations(epoch_updates, recipe);
+  return recipe;
+}
+
+}  // namespace nmt

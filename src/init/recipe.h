@@ -1,0 +1,43 @@
+#pragma once
+
+#include "init/machine.h"
+#include "init/text_survey.h"
+
+namespace nmt {
+
+struct CorpusFacts {
+  int64_t pairs = 0;
+  TextSurvey source;
+  TextSurvey target;
+  bool has_placeholders = false;
+};
+
+// For a model that starts from nothing.
+struct NewModel {
+  int layers = 0;
+  int units = 0;
+  int heads = 0;
+  int feed_forward = 0;
+  double dropout = 0;
+  int64_t source_vocabulary = 0;
+  int64_t target_vocabulary = 0;  // 0: one vocabulary serves both.
+  bool covers_all_characters = true;
+};
+
+// The settings that `init` chooses.
+struct Recipe {
+  std::optional<NewModel> model;  // Absent for fine-tuning.
+  double learning_rate = 0;
+  int64_t update_tokens = 0;
+  int64_t warmup_steps = 0;
+  int64_t epochs = 0;
+  double epochs_between_evaluations = 1;
+  int64_t longest_sentence = 0;
+  BleuTokenizer bleu_tokenizer = BleuTokenizer::k13a;
+  bool scores_tags = false;
+};
+
+Recipe recipe_from_nothing(const CorpusFacts& corpus, const Machine& machine);
+Recipe recipe_to_fine_tune(const CorpusFacts& corpus);
+
+}  // namespace nmt

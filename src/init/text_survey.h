@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+
+#include "text/pair_reader.h"
+
+namespace nmt {
+
+// What a sample says of one language. Lengths are guesses at the number of subwords.
+struct TextSurvey {
+  std::string script;  // The commonest, by ICU's name. Japanese counts as one.
+  bool has_spaces = true;
+  int64_t alphabet = 0;  // Different characters.
+  double mean_length = 0;
+  int64_t long_length = 0;  // One line in 200 is longer.
+};
+
+TextSurvey survey_text(std::span<const TextPair> sample, std::string TextPair::* side);
+
+}  // namespace nmt
