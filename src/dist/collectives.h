@@ -9,7 +9,7 @@ constexpr const char* kNcclRemedy =
     "Run again with NCCL_P2P_DISABLE=1, since direct copies between consumer cards often fail; NCCL_DEBUG=INFO tells "
     "more. Across machines, name the network with NCCL_SOCKET_IFNAME.";
 constexpr const char* kMpiRemedy =
-    "Run again with UCX_TLS=tcp. Across machines, name the network with UCX_NET_DEVICES, and open it in the firewall.";
+    "Across machines, name the network with FI_TCP_IFACE, and open it in the firewall. Or try UCX_TLS=tcp.";
 
 // In-place exchanges of contiguous tensors among all workers. On a card they are queued like any other work.
 class Collectives {

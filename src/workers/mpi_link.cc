@@ -13,6 +13,7 @@
 #include "base/pulse.h"
 #include "base/stopwatch.h"
 #include "workers/link.h"
+#include <cstdlib>
 
 namespace nmt {
 namespace {
@@ -49,6 +50,16 @@ void add_bfloat16(void* terms, void* sums, int* count, MPI_Datatype* /*type*/) {
   }
 }
 
+// Through UCX, MPICH crashes when it sends to a worker that has died, and the blame would fall on the sender. So across
+// machines, where nothing has set UCX_TLS, this chooses libfabric if MPICH was built with it.
+void prefer_libfabric() {
+  std::string version(MPI_MAX_LIBRARY_VERSION_STRING, 0);
+  int length = 0;
+  NMT_MPI(Get_library_version)(version.data(), &length);
+  if (std::getenv("UCX_TLS") == nullptr && version.find("ch4:ucx ofi") != std::string::npos)
+    setenv("MPIR_CVAR_CH4_NETMOD", "ofi", /*replace=*/0);
+}
+
 constexpr int kHeartbeatsToBlame = 4;
 
 class MpiLink final : public Link {
@@ -57,6 +68,7 @@ class MpiLink final : public Link {
       : placement_(placement), watchdog_(watchdog), seconds_between_heartbeats_(seconds_between_heartbeats) {
     int threading = 0;
     int size = 0;
+    prefer_libfabric();
     NMT_MPI(Init_thread)(nullptr, nullptr, MPI_THREAD_MULTIPLE, &threading);
     NMT_MPI(Comm_size)(MPI_COMM_WORLD, &size);
     if (size != placement.size) {

@@ -1,6 +1,7 @@
 """A job never hangs, leaves no process behind, and keeps its checkpoints."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -77,7 +78,7 @@ def test_an_evaluation_longer_than_the_timeout_is_no_stall(tmp_path):
     settings += ["train={max_step: 1, worker_timeout: 2, memory_limit: null}", "eval={batch_size: 200}"]
     settings += ["params={beam_width: 8, minimum_decoding_length: 130, maximum_decoding_length: 130}"]
     log = run(*RECIPE, *settings, "--model_dir", tmp_path / "run", "train", "--with_eval", "--num_workers", 2).stderr
-    print(log)
+    print(re.search("Evaluation.*", log)[0])
     assert len(lines_of(tmp_path / "run/eval/predictions.txt.1")) == 400
 
 
@@ -98,8 +99,7 @@ def two_machines(tmp_path):
         remote_shell.write_text(f'#!/bin/sh\nshift\nexec ip netns exec {names[1]} sh -c "exec $*"\n')
         remote_shell.chmod(0o755)
         launcher = ["-launcher", "rsh", "-launcher-exec", remote_shell, "-iface", "cable"]
-        # The two share a kernel, and would otherwise find their way to shared memory.
-        hosts = ["-genv", "UCX_TLS", "tcp,self", "-hosts", "192.0.2.1,192.0.2.2", "-n", "2"]
+        hosts = ["-hosts", "192.0.2.1,192.0.2.2", "-n", "2"]
         yield names, ["ip", "netns", "exec", names[0], MPIEXEC, *launcher, *hosts]
     finally:
         for name in names:
@@ -126,4 +126,5 @@ def test_a_job_across_a_network_ends_on_a_fault_and_resumes_alone(two_machines, 
         wait_until(lambda: not any(ip("netns", "pids", name) for name in names), 30)
         print(f"{fault}: all processes were gone after {time.monotonic() - start:.1f} s")
         assert ("error: worker 1 (process" if fault == "kill" else "nothing from worker") in job.log()
+        assert "worker 0 (process" not in job.log()
     assert_resumes_alone(job)
