@@ -151,10 +151,10 @@ void check_run_type_options(const po::variables_map& values, const CommandLine& 
     if (name == "output_dir" ? command.output.empty() : values.count(name) == 0)
       throw UserError("{} needs --{}. See nmt-train {} --help.", command.run_type, name, command.run_type);
   }
-  if (command.run_type == "init" &&
-      (values.count("config") + values.count("set") + values.count("model_type") + values.count("model_dir") > 0))
-    throw UserError(
-        "init writes a configuration, and reads none. Leave out --config, --set, --model_type and --model_dir.");
+  for (const char* name : {"config", "set", "model_type", "auto_config", "model_dir", "run_dir", "data_dir", "seed"}) {
+    if (command.run_type == "init" && values.count(name) > 0 && !values[name].defaulted())
+      throw UserError("init writes a configuration, and reads none. Give --{} to train instead.", name);
+  }
   const bool lacks_labels = !command.features_file.empty() && command.labels_files.empty() &&
                             !pair_files(command.features_file, command.features_file).is_one_file();
   if (command.run_type == "eval" && (lacks_labels || (command.features_file.empty() && !command.labels_files.empty())))

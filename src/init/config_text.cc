@@ -70,7 +70,8 @@ std::string train_section(const Recipe& recipe) {
 }
 
 std::string eval_section(const Recipe& recipe) {
-  std::string text = "\neval:\n" + line(fmt::format("steps: {} epochs", recipe.epochs_between_evaluations)) +
+  const double epochs = recipe.epochs_between_evaluations;
+  std::string text = "\neval:\n" + line(fmt::format("steps: {} epoch{}", epochs, epochs == 1 ? "" : "s")) +
                      line(recipe.scores_tags ? "scorers: [bleu, chrf, tags]" : "scorers: [bleu, chrf]");
   if (recipe.bleu_tokenizer != BleuTokenizer::k13a) {
     text += line("tokenize: " + kBleuTokenizerNames[static_cast<size_t>(recipe.bleu_tokenizer)],

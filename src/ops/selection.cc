@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/pulse.h"
 #include "kernels/dispatch.h"
 #include "ops/routed_ops.h"
 
@@ -60,6 +61,7 @@ SelectedOps select_ops(const std::vector<FastForm>& forms, const OpsUse& use) {
   std::vector<PathReport> reports;
   for (size_t index = 0; index < routes.size(); ++index) {
     const auto path = static_cast<OpsPath>(index);
+    pulse::beat();
     PathReport& report = reports.emplace_back(PathReport{.path = kOpsPathNames[index]});
     for (const auto& [ops, paths] : forms) {
       if (report.is_fast || std::ranges::count(paths, path) == 0 || std::ranges::count(kept_portable, report.path) > 0)

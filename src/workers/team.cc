@@ -11,6 +11,7 @@ namespace {
 constexpr double kSecondsBetweenChecks = 0.05;
 constexpr double kHeartbeatsInATimeout = 20;
 constexpr double kMostSecondsBetweenHeartbeats = 0.5;
+constexpr double kLeastSecondsToJoin = 60;
 
 // A thread of its own, which makes no MPI call, since those are what may hang.
 void keep_watch(const std::stop_token& stop, Watchdog& watchdog) {
@@ -18,6 +19,15 @@ void keep_watch(const std::stop_token& stop, Watchdog& watchdog) {
     std::this_thread::sleep_for(std::chrono::duration<double>(kSecondsBetweenChecks));
     if (const auto stuck = watchdog.advance(kSecondsBetweenChecks)) end_job(*stuck);
   }
+}
+
+// Machines take unequal times to load the program, so joining gets more patience than a short timeout would give.
+std::unique_ptr<Link> join(const Placement& placement, Watchdog& later_watchdog, double timeout_seconds) {
+  Watchdog watchdog(placement, std::max(timeout_seconds, kLeastSecondsToJoin));
+  watchdog.set_activity("while joining the job. Check that every worker has started, and can reach the others.");
+  const std::jthread watch(keep_watch, std::ref(watchdog));
+  return open_link(placement, later_watchdog,
+                   std::min(kMostSecondsBetweenHeartbeats, timeout_seconds / kHeartbeatsInATimeout));
 }
 
 }  // namespace
@@ -70,10 +80,9 @@ int run_in_team(double timeout_seconds, const std::function<int(const Team&)>& w
   const auto placement = placement_as_worker(current_environment());
   if (!placement) return work(Team());
   Watchdog watchdog(*placement, timeout_seconds);
-  watchdog.set_activity("while joining the job. Check that every worker has started, and can reach the others.");
+  const auto link = join(*placement, watchdog, timeout_seconds);
+  watchdog.set_activity("while starting. Check its device and disks.");
   const std::jthread watch(keep_watch, std::ref(watchdog));
-  const auto link =
-      open_link(*placement, watchdog, std::min(kMostSecondsBetweenHeartbeats, timeout_seconds / kHeartbeatsInATimeout));
   const Team team(*placement, *link, watchdog);
   const Ending ending = team.run([&] { return work(team); });
   if (team.is_first() && !ending.message.empty()) log::write("error: ", ending.message);

@@ -15,7 +15,7 @@ RECIPE = [
     "params={learning_rate: 0.002, decay_params: {warmup_steps: 1}, maximum_decoding_length: 12}",
     "train={max_step: 10, save_summary_steps: 1, save_checkpoints_steps: 5, moving_average_decay: 0.9}",
 ]
-ENDLESS = ["train={max_step: 1000000, worker_timeout: 3}"]
+ENDLESS = ["train={max_step: 1000000, worker_timeout: 5}"]
 
 
 def worker(model_dir, *settings, options=(), environment=()):

@@ -80,7 +80,9 @@ def test_a_tmx_file_and_a_checkpoint_give_a_fine_tuning_run(trained, tmp_path):
 
 def test_languages_in_different_scripts_train_on_separate_subwords(tmp_path):
     cyrillic = str.maketrans("abcdefghijklmnopqrstuvwxyz", "абцдефгхийклмнопщрстувшжыз")
-    rows = [f"{source}\t{target.lower().translate(cyrillic)}\n" for source, target in zip(SOURCES, TARGETS, strict=True)]
+    rows = [
+        f"{source}\t{target.lower().translate(cyrillic)}\n" for source, target in zip(SOURCES, TARGETS, strict=True)
+    ]
     (tmp_path / "both.tsv").write_text("".join(rows))
     result = init(tmp_path, "both.tsv", "--source_language", "en", "--target_language", "ru")
     assert "Latin script to Cyrillic" in result.stderr

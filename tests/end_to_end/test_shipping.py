@@ -26,7 +26,16 @@ def test_an_installed_copy_needs_only_itself_and_the_system(tmp_path):
         prefix = (tmp_path / "first").rename(tmp_path / "moved here")
         program, examples = prefix / "bin/nmt-train", prefix / "share/nmt-train"
         options = [str(word).replace(str(REPO), str(examples)) for word in SMALL_DEMO]
-        command = [program, *options, "train.max_step=2", "--model_dir", tmp_path / "run", "train", "--num_workers", "2"]
+        command = [
+            program,
+            *options,
+            "train.max_step=2",
+            "--model_dir",
+            tmp_path / "run",
+            "train",
+            "--num_workers",
+            "2",
+        ]
         output_of(*command, cwd=examples, env={"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": str(tmp_path / "loaded")})
         traces = "".join(path.read_text() for path in tmp_path.glob("loaded.*"))
         loaded = {Path(name).resolve() for name in re.findall("calling init: (/.*)", traces)}

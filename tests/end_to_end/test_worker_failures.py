@@ -75,7 +75,7 @@ def test_an_evaluation_longer_than_the_timeout_is_no_stall(tmp_path):
     for side in ("src", "tgt"):  # Only worker 1 has lines, so the other waits all the while.
         (tmp_path / side).write_text("".join(f"\n{line}\n" for line in lines_of(REPO / f"data/valid.{side}")))
     settings = [f"data={{eval_features_file: {tmp_path / 'src'}, eval_labels_file: {tmp_path / 'tgt'}}}"]
-    settings += ["train={max_step: 1, worker_timeout: 2, memory_limit: null}", "eval={batch_size: 200}"]
+    settings += ["train={max_step: 1, worker_timeout: 3, memory_limit: null}", "eval={batch_size: 200}"]
     settings += ["params={beam_width: 8, minimum_decoding_length: 130, maximum_decoding_length: 130}"]
     log = run(*RECIPE, *settings, "--model_dir", tmp_path / "run", "train", "--with_eval", "--num_workers", 2).stderr
     print(re.search("Evaluation.*", log)[0])
