@@ -9,11 +9,11 @@
 #include <numeric>
 #include <thread>
 
+#include <cstdlib>
 #include "base/error.h"
 #include "base/pulse.h"
 #include "base/stopwatch.h"
 #include "workers/link.h"
-#include <cstdlib>
 
 namespace nmt {
 namespace {

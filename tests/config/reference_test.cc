@@ -19,7 +19,8 @@ std::set<std::string> matches_in(const std::string& text, const std::string& pat
 
 // The refusal of a strange key lists the true ones.
 std::set<std::string> keys_of(const std::string& section) {
-  const std::string reason = refusal([&] { load_config({.assignments = {section + ".zzzzzzzzzzzzzzzzzzzzzzzzzzzzzz=1"}}).model(); });
+  const std::string reason =
+      refusal([&] { load_config({.assignments = {section + ".zzzzzzzzzzzzzzzzzzzzzzzzzzzzzz=1"}}).model(); });
   return matches_in(reason.substr(std::min(reason.size(), reason.find("level are:"))), R"( (\w+)[,.])");
 }
 
@@ -48,7 +49,8 @@ TEST(ConfigurationReference, ListsExactlyTheKeysOfEachSection) {
   auto documented = read_reference();
   for (const char* section : {"model", "data", "params", "train", "eval", "infer", "score"})
     EXPECT_EQ(documented[section].keys, keys_of(section)) << section;
-  for (const std::string& key : documented["data.subwords"].keys) EXPECT_TRUE(keys_of("data.subwords").contains(key)) << key;
+  for (const std::string& key : documented["data.subwords"].keys)
+    EXPECT_TRUE(keys_of("data.subwords").contains(key)) << key;
 }
 
 TEST(ConfigurationReference, SettingADocumentedDefaultChangesNothing) {

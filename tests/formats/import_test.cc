@@ -37,7 +37,8 @@ TEST(Import, RefusesAModelThatIsCutAnywhere) {
 TEST(Import, RefusesAModelWithoutHeads) {
   const Scratch scratch;
   write_tiny_ctranslate2(scratch.path(), /*quantized=*/false, /*heads=*/0);
-  EXPECT_THAT(refusal([&] { import_model({scratch.path(), scratch.path() / "out"}); }), HasSubstr("no attention heads"));
+  EXPECT_THAT(refusal([&] { import_model({scratch.path(), scratch.path() / "out"}); }),
+              HasSubstr("no attention heads"));
 }
 
 TEST(Ctranslate2File, GivesBackAnyArrays) {
