@@ -177,6 +177,8 @@ std::optional<TrainingTotals> Updater::apply(const Batch& batch, double learning
   totals.updates = 1;
   totals.learning_rate = learning_rate;
 
+  const MemoryPool& memory = learner_.device().memory();
+  const int64_t retries_before_step = memory.stats().retries;
   setup_.enter_phase(state.step + 1, "optimizer");
   const auto [loss_sum, gradient_norm, overflowed] = step_together(learning_rate, scale);
   if (scale.loss_scale) state.loss_scaler.finish_update(overflowed);
@@ -190,6 +192,10 @@ std::optional<TrainingTotals> Updater::apply(const Batch& batch, double learning
     totals.loss = loss_sum;
     totals.gradient_norm = gradient_norm;
   }
+  const MemoryStats stats = memory.stats();
+  totals.peak_bytes = std::max(totals.peak_bytes, stats.peak_bytes);
+  totals.allocator_retries += stats.retries - retries_before_step;
+  work.recovered_retries += stats.retries - retries_before_step;
   note_success(work);
   state.plan.sizer = work.plan.sizer;  // Recomputation that was turned on for one pair ends with its update.
   return totals;
