@@ -21,7 +21,7 @@ requirements:
     - ninja 1.*
     - pkg-config
   host:
-    - libtorch 2.10.0 cpu_mkl*
+    - libtorch ==2.10.0 cpu_mkl*
     - libsentencepiece 0.2.1.*
     - yaml-cpp 0.8.*
     - libboost-devel 1.91.*
@@ -34,7 +34,7 @@ requirements:
     - expat 2.*
     - mpich 4.3.*
   run:
-    - libtorch 2.10.0 cpu_mkl*
+    - libtorch ==2.10.0 cpu_mkl*
     - libsentencepiece 0.2.1.*
 
 tests:
