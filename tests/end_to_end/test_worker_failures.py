@@ -95,6 +95,8 @@ def two_machines(tmp_path):
             ip("-n", name, "address", "add", f"192.0.2.{number}/24", "dev", "cable")
             ip("-n", name, "link", "set", "cable", "up")
             ip("-n", name, "link", "set", "lo", "up")
+        # The kernel may take a second to report the carrier, and until then MPICH would choose the loopback.
+        wait_until(lambda: all("state UP" in ip("-n", name, "link", "show", "cable") for name in names))
         remote_shell = tmp_path / "remote-shell"
         remote_shell.write_text(f'#!/bin/sh\nshift\nexec ip netns exec {names[1]} sh -c "exec $*"\n')
         remote_shell.chmod(0o755)
