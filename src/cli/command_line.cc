@@ -1,11 +1,11 @@
 #include "cli/command_line.h"
 
+#include <boost/program_options.hpp>
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <boost/program_options.hpp>
-
 #include <map>
+
 #include "base/error.h"
 #include "base/log.h"
 #include "base/nearest_name.h"
@@ -109,7 +109,8 @@ void read_global_options(const po::variables_map& values, CommandLine& command) 
   command.sources.auto_config = values["auto_config"].as<bool>();
   command.sources.mixed_precision = values["mixed_precision"].as<bool>();
   for (const auto& [name, reason] : kHarmlessOptions) {
-    if (values.count(name) > 0 && !values[name].defaulted()) log::info("Note: --{} has no effect: {}.", name, reason);
+    if (values.count(name) > 0 && !values[name].defaulted())
+      command.notes.push_back(fmt::format("--{} has no effect: {}.", name, reason));
   }
   command.run.checkpoint_path = given<std::string>(values, "checkpoint_path").value_or("");
   command.run.seed = command.sources.seed = given<int64_t>(values, "seed");
@@ -138,7 +139,7 @@ VocabularyRequest read_vocabulary_request(const po::variables_map& values) {
   return request;
 }
 
-void check_run_type_options(const po::variables_map& values, const CommandLine& command) {
+void check_run_type_options(const po::variables_map& values, CommandLine& command) {
   const std::map<std::string, Words> required = {{"infer", {"features_file"}},
                                                  {"score", {"features_file", "predictions_file"}},
                                                  {"bleu", {"predictions_file", "labels_file"}},
@@ -160,8 +161,8 @@ void check_run_type_options(const po::variables_map& values, const CommandLine& 
   if (command.run_type == "eval" && (lacks_labels || (command.features_file.empty() && !command.labels_files.empty())))
     throw UserError("eval needs both --features_file and --labels_file, or neither; a .tsv or .tmx file is both.");
   if (command.run.continue_from_checkpoint && command.run.checkpoint_path.empty())
-    log::info(
-        "Note: --continue_from_checkpoint has no effect without --checkpoint_path: a run in model_dir always goes on.");
+    command.notes.emplace_back(
+        "--continue_from_checkpoint has no effect without --checkpoint_path: a run in model_dir always goes on.");
 }
 
 void read_worker_options(const po::variables_map& values, CommandLine& command) {

@@ -16,6 +16,7 @@ struct CommandLine {
   std::string run_type;
   std::string help;  // With this or the next, nothing is run.
   bool asks_for_version = false;
+  std::vector<std::string> notes;  // On options that have no effect.
   ConfigSources sources;
   RunOptions run;
 

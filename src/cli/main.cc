@@ -94,10 +94,12 @@ int run(const CommandLine& command) {
 int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // A file size limit then fails the write, with a message, instead of killing.
   try {
-    if (const auto placement = nmt::placement_as_worker(nmt::current_environment()))
-      nmt::log::become_worker(placement->rank);
+    const auto worker = nmt::placement_as_worker(nmt::current_environment());
+    if (worker) nmt::log::become_worker(worker->rank);
     nmt::CommandLine command = nmt::parse_command_line({argv + 1, argv + argc});
     command.run.invocation = {argv, argv + argc};
+    if (worker) command.notes.clear();  // Its launcher has given them.
+    for (const std::string& note : command.notes) nmt::log::info("Note: {}", note);
     return nmt::run(command);
   } catch (const std::exception& error) {
     const nmt::Ending ending = nmt::ending_of(error);

@@ -30,12 +30,16 @@ std::vector<std::string> arguments_for(const std::string& item) {
 // As the table's second column words it.
 std::string treatment_of(const std::string& item) {
   testing::internal::CaptureStderr();
-  std::string reason = refusal([&] { load_config(parse_command_line(arguments_for(item)).sources).model(); });
+  CommandLine command;
+  std::string reason = refusal([&] {
+    command = parse_command_line(arguments_for(item));
+    load_config(command.sources).model();
+  });
   const std::string log = testing::internal::GetCapturedStderr();
   if (reason.starts_with("unknown") || reason.starts_with("there is no")) return reason;
   if (!reason.starts_with("(nothing")) return "Refused";
   if (log.find("its name here") != std::string::npos) return "Mapped";
-  return log.find("Note:") != std::string::npos ? "Harmless" : "Works";
+  return !command.notes.empty() || log.find("Note:") != std::string::npos ? "Harmless" : "Works";
 }
 
 TEST(OpenNmtTable, IsTrue) {

@@ -29,12 +29,12 @@ def differing_workers(model_dir):
 
 @pytest.mark.parametrize("workers", [2, 3])
 def test_any_number_gives_one_loss_curve_and_one_score(alone, tmp_path, workers):
-    log = train(tmp_path, workers).stderr
+    log = train(tmp_path, workers, "--gpu_allow_growth").stderr
     assert_same_training(tmp_path, alone)
     assert differing_workers(tmp_path) == [0, 0]
     assert events(tmp_path, "eval")[0]["loss"] == pytest.approx(events(alone, "eval")[0]["loss"], rel=1e-4)
     assert [event.get("worker", 0) for event in events(tmp_path, "autotune")] == list(range(workers))
-    assert log.count("Stopped at step 10") == log.count("Precision:") == 1
+    assert log.count("Stopped at step 10") == log.count("Precision:") == log.count("Note: --gpu") == 1
 
 
 def test_shared_evaluation_translates_every_line_as_one_worker_does(trained, tmp_path):
