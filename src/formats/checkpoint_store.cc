@@ -3,15 +3,13 @@
 #include <zlib.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
-#include <regex>
 
 #include "base/error.h"
 #include "base/json.h"
 #include "base/log.h"
-#include "base/shell_quote.h"
 #include "base/units.h"
+#include "formats/other_trainers.h"
 
 namespace nmt {
 namespace {
@@ -89,23 +87,6 @@ void write_state(const Path& folder, Json state, const std::string& training_sta
   replace_file(folder / kStateFile, dump_with_checksum(state));
 }
 
-// The trainer that gives its checkpoints such names, or null.
-const char* trainer_behind(const std::string& name) {
-  static const std::array<std::pair<std::regex, const char*>, 7> kPatterns = {{
-      {std::regex(R"(.*ckpt-\d+\.(index|data-\d+-of-\d+))"), "TensorFlow"},
-      {std::regex(R"(.*_step_\d+\.pt)"), "OpenNMT-py"},
-      {std::regex(R"(step_\d+)"), "Eole"},
-      {std::regex(R"(model(\..*)?\.npz)"), "Marian"},
-      {std::regex(R"(checkpoint(_last|_best|[_\d]+)\.pt)"), "fairseq"},
-      {std::regex(R"(checkpoint-\d+)"), "Hugging Face"},
-      {std::regex(R"(params\.(\d+|best))"), "Sockeye"},
-  }};
-  for (const auto& [pattern, trainer] : kPatterns) {
-    if (std::regex_match(name, pattern)) return trainer;
-  }
-  return nullptr;
-}
-
 }  // namespace
 
 Path checkpoint_folder(const Path& model_dir, int64_t step) { return model_dir / fmt::format("{}{}", kPrefix, step); }
@@ -125,29 +106,14 @@ std::vector<int64_t> checkpoint_steps(const Path& model_dir) {
 }
 
 void refuse_foreign_checkpoints(const Path& model_dir) {
-  const auto refuse = [&](std::string_view trainer, const Path& example) {
-    const std::string remedy = trainer != "TensorFlow"
-                                   ? ""
-                                   : fmt::format(
-                                         " To bring an OpenNMT-tf model over:\n"
-                                         "onmt-main --config YOUR.yml --model_dir {} --auto_config export --output_dir "
-                                         "exported --format ctranslate2\n"
-                                         "nmt-train import --input_dir exported --output_dir imported",
-                                         shell_quote(model_dir.string()));
-    throw UserError("'{}' holds {} checkpoints, such as '{}', which nmt-train can't read. Choose another model_dir.{}",
-                    model_dir.string(), trainer, example.filename().string(), remedy);
-  };
-  std::error_code missing;
-  for (const auto& entry : fs::directory_iterator(model_dir, missing)) {
-    if (const char* trainer = trainer_behind(entry.path().filename().string())) refuse(trainer, entry.path());
-  }
+  refuse_other_trainers_files(model_dir);
   const std::vector<int64_t> steps = checkpoint_steps(model_dir);
   const auto may_be_ours = [&](int64_t step) {
     const Path folder = checkpoint_folder(model_dir, step);
     return exists(folder / kModelConfigFile) || is_ours(folder);
   };
   if (!steps.empty() && std::ranges::none_of(steps, may_be_ours))
-    refuse("another trainer's", checkpoint_folder(model_dir, steps.front()));
+    refuse_checkpoints_of("another trainer's", model_dir, checkpoint_folder(model_dir, steps.front()));
 }
 
 void require_no_checkpoints(const Path& output_dir) {

@@ -1,12 +1,12 @@
 #include "formats/ctranslate2_file.h"
 
-#include <stdexcept>
-
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
+#include <stdexcept>
 #include <utility>
+
 #include "base/error.h"
 
 namespace nmt::ct2 {

@@ -1,6 +1,7 @@
 #include "formats/metrics_log.h"
 
 #include <nlohmann/json.hpp>
+
 #include <sstream>
 
 #include "base/json.h"

@@ -2,10 +2,10 @@
 
 #include <set>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
-#include <utility>
 #include "base/files.h"
 
 namespace nmt {

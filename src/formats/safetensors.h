@@ -1,13 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <numeric>
 #include <span>
 #include <string>
 #include <vector>
 
-#include <functional>
-#include <numeric>
 #include "base/files.h"
 
 // The safetensors container, for float32 arrays.

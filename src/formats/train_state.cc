@@ -1,6 +1,7 @@
 #include "formats/train_state.h"
 
 #include <algorithm>
+
 #include "base/error.h"
 #include "base/json.h"
 

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
-#include <set>
 #include "base/json.h"
 #include "budget/batch_sizer.h"
 #include "budget/loss_scaler.h"

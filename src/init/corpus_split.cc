@@ -3,6 +3,7 @@
 #include <unicode/uchar.h>
 
 #include <map>
+
 #include "base/error.h"
 #include "base/progress_bar.h"
 #include "base/random.h"

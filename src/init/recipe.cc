@@ -20,7 +20,7 @@ struct SizeClass {
   int64_t epochs;  // On a card, at `fewest_pairs`.
 };
 
-// The second row is tuned on Multi30k. The others extend it by the usual shapes, and by rates that fall with the width.
+// Only the second row is measured, on Multi30k. The others have the usual shapes, and rates that fall with width.
 constexpr std::array kSizeClasses = {
     SizeClass{0, 0, false, {3, 128, 4, 256, 0.3, 4000}, 0.005, 1024, 100, 60},
     SizeClass{15'000, 0, false, {4, 128, 4, 256, 0.3, 8000}, 0.005, 2048, 100, 60},

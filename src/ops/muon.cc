@@ -14,6 +14,7 @@
 #include "ops/cpu_product.h"
 #include "ops/parts.h"
 #include "ops/raw_views.h"
+#include "ops/tensor_lists.h"
 
 namespace nmt::muon {
 namespace {
@@ -98,12 +99,6 @@ void orthogonalize(Scratch& scratch) {
   scratch.wide.copy_(scratch.current);
 }
 
-std::vector<Tensor> each(std::span<const MuonMatrix> matrices, Tensor MuonMatrix::* member) {
-  std::vector<Tensor> list;
-  for (const MuonMatrix& matrix : matrices) list.push_back(matrix.*member);
-  return list;
-}
-
 }  // namespace
 
 int64_t workspace_floats(int64_t rows, int64_t columns, at::ScalarType type) {
@@ -146,7 +141,7 @@ void step_portably(std::span<const MuonMatrix> matrices, const MuonFactors& fact
   for (const auto& [shape, all] : by_shape) {
     const size_t together = factors.workspace.numel() / workspace_floats(shape.first, shape.second, factors.type);
     for (size_t first = 0; first < all.size(); first += together) {
-      const auto some = std::span(all).subspan(first, std::min(together, all.size() - first));
+      const auto some = std::span<const MuonMatrix>(all).subspan(first, std::min(together, all.size() - first));
       Scratch scratch(factors.workspace.flatten(), std::ssize(some), some[0].weights, factors.type);
       at::_foreach_copy_(scratch.wide.unbind(), each(some, &MuonMatrix::gradients));
       orthogonalize(scratch);

@@ -1,5 +1,7 @@
 #include "ops/portable_ops.h"
 
+#include <ATen/ops/_foreach_zero.h>
+#include <ATen/ops/_fused_adamw.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/dot.h>
 #include <ATen/ops/empty.h>
@@ -8,14 +10,14 @@
 #include <ATen/ops/layer_norm.h>
 #include <ATen/ops/silu.h>
 #include <ATen/ops/silu_backward.h>
-
-#include <ATen/ops/_foreach_zero.h>
-#include <ATen/ops/_fused_adamw.h>
 #include <ATen/ops/zeros.h>
+
 #include <cfloat>
+
 #include "ops/muon.h"
 #include "ops/portable_attention.h"
 #include "ops/portable_dropout.h"
+#include "ops/tensor_lists.h"
 #include "runtime/host_transfer.h"
 
 namespace nmt {
@@ -142,16 +144,12 @@ void PortableOps::open_gate(const StepGate& gate) const {
 
 void PortableOps::adam(std::span<const AdamBuffers> buffers, const AdamFactors& factors, const StepGate& gate) {
   open_gate(gate);
-  const auto each = [&](Tensor AdamBuffers::* member) {
-    std::vector<Tensor> list;
-    for (const AdamBuffers& part : buffers) list.push_back(part.*member);
-    return list;
-  };
-  at::_fused_adamw_(each(&AdamBuffers::weights), each(&AdamBuffers::gradients), each(&AdamBuffers::first_moments),
-                    each(&AdamBuffers::second_moments), {}, std::vector(buffers.size(), gate_[2].fill_(factors.step)),
-                    factors.learning_rate, factors.beta_1, factors.beta_2, factors.weight_decay, factors.epsilon,
+  at::_fused_adamw_(each(buffers, &AdamBuffers::weights), each(buffers, &AdamBuffers::gradients),
+                    each(buffers, &AdamBuffers::first_moments), each(buffers, &AdamBuffers::second_moments), {},
+                    std::vector(buffers.size(), gate_[2].fill_(factors.step)), factors.learning_rate, factors.beta_1,
+                    factors.beta_2, factors.weight_decay, factors.epsilon,
                     /*amsgrad=*/false, /*maximize=*/false, /*grad_scale=*/gate_[0], /*found_inf=*/gate_[1]);
-  at::_foreach_zero_(each(&AdamBuffers::gradients));
+  at::_foreach_zero_(each(buffers, &AdamBuffers::gradients));
 }
 
 void PortableOps::muon(std::span<const MuonMatrix> matrices, const MuonFactors& factors, const StepGate& gate) {

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "base/files.h"
+
+namespace nmt {
+
+// Throws if the name of anything in `model_dir` is one that another trainer gives its checkpoints.
+void refuse_other_trainers_files(const Path& model_dir);
+
+// `trainer` is as in "holds Marian checkpoints".
+[[noreturn]] void refuse_checkpoints_of(std::string_view trainer, const Path& model_dir, const Path& example);
+
+}  // namespace nmt
