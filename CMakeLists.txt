@@ -58,6 +58,7 @@ else()
 endif()
 if(NMT_SANITIZE)
   add_compile_options(-g1 -fsanitize=${NMT_SANITIZE} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  add_compile_options(-Wno-maybe-uninitialized) # With sanitizers, GCC warns of its own std::regex.
   add_link_options(-fsanitize=${NMT_SANITIZE})
 endif()
 

@@ -4,8 +4,8 @@
 
 #include <memory>
 #include <tuple>
-
 #include <vector>
+
 #include "base/error.h"
 
 namespace nmt {

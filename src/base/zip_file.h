@@ -1,6 +1,7 @@
 #pragma once
 
 #include <set>
+
 #include "base/files.h"
 
 namespace nmt {

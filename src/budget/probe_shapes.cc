@@ -1,4 +1,5 @@
 #include "budget/probe_shapes.h"
+
 #include "base/units.h"
 
 namespace nmt {

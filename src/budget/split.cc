@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+
 #include "budget/search.h"
 
 namespace nmt {

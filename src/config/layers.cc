@@ -4,10 +4,10 @@
 #include <yaml-cpp/depthguard.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
 #include <utility>
 
-#include <array>
 #include "base/error.h"
 #include "base/line_reader.h"
 #include "base/utf8.h"

@@ -2,10 +2,10 @@
 
 #include <fmt/ranges.h>
 
-#include <map>
-
 #include <algorithm>
 #include <array>
+#include <map>
+
 #include "base/error.h"
 #include "base/nearest_name.h"
 #include "config/layers.h"

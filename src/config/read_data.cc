@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-
 #include <iterator>
 #include <sstream>
+
 #include "base/csv.h"
 #include "base/error.h"
 #include "base/utf8.h"

@@ -1,8 +1,8 @@
 #include "decode/translator.h"
 
 #include <algorithm>
-
 #include <utility>
+
 #include "base/error.h"
 #include "base/log.h"
 #include "base/random.h"

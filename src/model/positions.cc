@@ -1,7 +1,6 @@
 #include "model/positions.h"
 
 #include <bit>
-
 #include <cmath>
 
 namespace nmt {

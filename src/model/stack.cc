@@ -1,6 +1,7 @@
 #include "model/stack.h"
 
 #include <ATen/ops/arange.h>
+
 #include <algorithm>
 #include <cmath>
 

@@ -1,4 +1,5 @@
 #include "model/sublayer.h"
+
 #include "base/pulse.h"
 
 namespace nmt {

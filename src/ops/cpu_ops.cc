@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-
 #include <numeric>
 
 #include "ops/cpu_product.h"

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <cmath>
 #include <memory>
 #include <span>
 #include <string>
-
-#include <cmath>
 #include <vector>
+
 #include "kernels/kernels.h"
 #include "ops/top_tokens.h"
 #include "runtime/host_transfer.h"

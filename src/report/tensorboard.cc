@@ -1,7 +1,8 @@
 #include "report/tensorboard.h"
 
-#include <bit>
 #include <boost/crc.hpp>
+
+#include <bit>
 #include <chrono>
 #include <cmath>
 #include <utility>

@@ -1,11 +1,11 @@
 #include "runtime/arena.h"
 
+#include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 
-#include <sanitizer/asan_interface.h>
 #include "base/error.h"
 #include "base/units.h"
 #include "runtime/system_memory.h"

@@ -2,11 +2,11 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include <functional>
 #include "runtime/memory_pool.h"
 
 // All of the runtime that needs CUDA's headers. cuda.cc implements it in a CUDA build, and no_cuda.cc otherwise.

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <vector>
+
 #include "runtime/cuda.h"
 
 namespace nmt {

@@ -5,6 +5,7 @@
 
 #include <charconv>
 #include <utility>
+
 #include "base/error.h"
 #include "base/log.h"
 #include "base/progress_bar.h"

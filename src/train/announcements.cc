@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <cmath>
+
 #include "base/log.h"
 #include "base/shell_quote.h"
 #include "base/units.h"

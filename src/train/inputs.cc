@@ -1,6 +1,7 @@
 #include "train/inputs.h"
 
 #include <set>
+
 #include "base/error.h"
 #include "base/log.h"
 #include "base/random.h"

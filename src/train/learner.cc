@@ -1,4 +1,5 @@
 #include "train/learner.h"
+
 #include "budget/split.h"
 #include "train/model_setup.h"
 

@@ -1,6 +1,7 @@
 #include "train/updater.h"
 
 #include <cmath>
+
 #include "base/log.h"
 #include "base/stop_signal.h"
 #include "base/units.h"

@@ -13,8 +13,8 @@
 #include <csignal>
 #include <cstring>
 #include <system_error>
-
 #include <thread>
+
 #include "base/error.h"
 #include "base/log.h"
 #include "base/stopwatch.h"

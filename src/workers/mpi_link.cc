@@ -6,10 +6,10 @@
 #include <bit>
 #include <chrono>
 #include <cmath>
+#include <cstdlib>
 #include <numeric>
 #include <thread>
 
-#include <cstdlib>
 #include "base/error.h"
 #include "base/pulse.h"
 #include "base/stopwatch.h"

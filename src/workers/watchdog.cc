@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <utility>
+
 #include "base/pulse.h"
 #include "base/units.h"
 
