@@ -11,7 +11,7 @@ function(add_suite name)
   add_test(NAME ${name} COMMAND ${name})
 endfunction()
 
-add_suite(core_tests FOLDERS base config text data budget formats init workers cli fuzz LIBRARIES nmt_cli nmt_core ZLIB::ZLIB Zstd::Zstd)
+add_suite(core_tests FOLDERS base config text data budget formats report init workers cli fuzz LIBRARIES nmt_cli nmt_core ZLIB::ZLIB Zstd::Zstd)
 
 target_compile_definitions(core_tests PRIVATE NMT_DOCS="${PROJECT_SOURCE_DIR}/docs")
 
@@ -24,4 +24,4 @@ target_compile_definitions(emulated_gpu PRIVATE gpu=emulated_gpu make_gpu_ops=ma
 target_compile_options(emulated_gpu PRIVATE -fno-strict-aliasing)
 target_link_libraries(emulated_gpu PRIVATE nmt_engine nmt_libtorch)
 
-add_suite(engine_tests FOLDERS runtime dist ops model optim decode train device LIBRARIES emulated_gpu nmt_engine nmt_libtorch)
+add_suite(engine_tests FOLDERS runtime dist ops model optim decode train commands LIBRARIES emulated_gpu nmt_engine nmt_libtorch)

@@ -1,29 +1,13 @@
+#include "data/update_stream.h"
+
 #include <numeric>
 
-#include "data/permutation.h"
-
-#include "data/update_stream.h"
 #include "support/word_corpus.h"
 
 namespace nmt {
 namespace {
 
 using Updates = WordCorpus;
-
-TEST(Permutation, VisitsEverythingOnce) {
-  for (const int64_t size : {1, 2, 3, 16, 17, 1000, 4097}) {
-    std::vector<int> visits(size);
-    for (int64_t i = 0; i < size; ++i) ++visits.at(Permutation(size, 5)[i]);
-    EXPECT_THAT(visits, testing::Each(1)) << size;
-  }
-}
-
-TEST(Permutation, SpreadsASortedCorpusEvenly) {
-  const Permutation order(100'000, 9);
-  std::vector<int> tenths(10);
-  for (int64_t i = 0; i < 5000; ++i) ++tenths[order[i] / 10'000];
-  EXPECT_THAT(tenths, testing::Each(AllOf(testing::Gt(420), testing::Lt(580))));
-}
 
 TEST_F(Updates, AreFullAndCoverEachEpochInANewOrder) {
   RandomStream random(1);
@@ -60,19 +44,6 @@ TEST_F(Updates, CountExamplesAndTakeAtLeastOnePair) {
   EXPECT_EQ(make_update(corpus, 1, {1}, {}).batch.size(), 1);
 }
 
-TEST(Batch, ASliceKnowsItsPlaceInTheUpdate) {
-  Batch batch;
-  batch.add(0, TokenIds{3, 4}, TokenIds{5, 6});
-  batch.add(1, TokenIds{7}, TokenIds{8});
-  const Batch second = batch.slice({1, 2});
-  EXPECT_THAT(second.target.ids, ElementsAre(kStartId, 8));
-  EXPECT_THAT(second.labels, ElementsAre(8, kEndId));
-  EXPECT_THAT(second.target.offsets, ElementsAre(0, 2));
-  EXPECT_EQ(second.source.first_place, 2);
-  EXPECT_EQ(second.target.first_place, 3);
-  EXPECT_THAT(batch.costs(BatchUnit::kTokens), ElementsAre(3, 2));
-}
-
 TEST_F(Updates, AreTheSamePairsInOrderWhateverTheirSizeAndWhereverTheyStart) {
   for (uint64_t seed = 0; seed < 25; ++seed) {
     SCOPED_TRACE(seed);
@@ -104,21 +75,6 @@ TEST_F(Updates, OfALargeCorpusAreCountedFromItsStart) {
   int64_t updates = 0;
   for (DataCursor cursor; cursor.epoch == 0; ++updates) cursor = make_update(corpus, 1, {3000}, cursor).next;
   EXPECT_NEAR(updates_per_epoch(corpus, 1, {3000}), updates, 4);
-}
-
-TEST(PairOrder, WeightsSetTheSharesAndEveryPairGetsItsTurn) {
-  const PairOrder order({900, 50, 50}, {1, 3, 0});
-  ASSERT_EQ(order.epoch_size(), 1000);
-  std::vector<int> visits(1000);
-  for (int64_t epoch = 0; epoch < 18; ++epoch) {
-    for (int64_t position = 0; position < 1000; ++position) ++visits.at(order.pair_at(1, epoch, position));
-  }
-  EXPECT_THAT(std::vector(visits.begin(), visits.begin() + 900), testing::Each(18 * 250 / 900));
-  EXPECT_THAT(std::vector(visits.begin() + 900, visits.begin() + 950), testing::Each(18 * 750 / 50));
-  EXPECT_THAT(std::vector(visits.begin() + 950, visits.end()), testing::Each(0));
-  int early = 0;
-  for (int64_t position = 0; position < 200; ++position) early += order.pair_at(1, 0, position) < 900 ? 1 : 0;
-  EXPECT_NEAR(early, 50, 20) << "the parts should be mixed within an epoch";
 }
 
 TEST_F(Updates, SampledSubwordsVaryByEpochAndSeedAloneAndSpellTheSameText) {

@@ -1,6 +1,7 @@
 #include "dist/tensor_exchange.h"
 
 #include <ATen/ops/empty.h>
+
 #include "runtime/arena.h"
 #include "support/scratch.h"
 #include "support/tensors.h"

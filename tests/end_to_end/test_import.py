@@ -84,6 +84,11 @@ def save(spec, folder, quantization=None):
     return folder
 
 
+def our_losses(model_dir, source, target):
+    scores = run("--model_dir", model_dir, "score", "--features_file", source, "--predictions_file", target)
+    return [float(line.split()[0]) for line in scores.stdout.splitlines()]
+
+
 def their_losses(folder):
     results = ctranslate2.Translator(str(folder), compute_type="float32").score_batch(*PAIRS)
     return [-sum(result.log_probs) for result in results]
@@ -98,16 +103,7 @@ def test_an_imported_model_scores_as_in_ctranslate2(tmp_path, make, quantization
     run("import", "--input_dir", tmp_path / "theirs", "--output_dir", tmp_path / "ours")
     for name, lines in zip("ab", PAIRS, strict=True):
         (tmp_path / name).write_text("".join(" ".join(line) + "\n" for line in lines))
-    scores = run(
-        "--model_dir",
-        tmp_path / "ours",
-        "score",
-        "--features_file",
-        tmp_path / "a",
-        "--predictions_file",
-        tmp_path / "b",
-    )
-    assert [float(line.split()[0]) for line in scores.stdout.splitlines()] == pytest.approx(theirs, abs=1e-3)
+    assert our_losses(tmp_path / "ours", tmp_path / "a", tmp_path / "b") == pytest.approx(theirs, abs=1e-3)
     export(tmp_path / "ours", tmp_path / "again")
     assert their_losses(tmp_path / "again") == pytest.approx(theirs, abs=1e-3)
 
@@ -139,17 +135,9 @@ def test_a_shared_vocabulary_knows_letters_that_one_sides_subwords_lack(tmp_path
     )
     run("import", "--input_dir", folder, "--output_dir", tmp_path / "ours")
     (tmp_path / "a").write_text("a q")
-    ours = run(
-        "--model_dir",
-        tmp_path / "ours",
-        "score",
-        "--features_file",
-        tmp_path / "a",
-        "--predictions_file",
-        tmp_path / "a",
-    )
+    (ours,) = our_losses(tmp_path / "ours", tmp_path / "a", tmp_path / "a")
     (theirs,) = ctranslate2.Translator(str(folder)).score_batch(*[[["▁", "a", "▁", "q"]]] * 2)
-    assert float(ours.stdout.split()[0]) == pytest.approx(-sum(theirs.log_probs), abs=1e-3)
+    assert ours == pytest.approx(-sum(theirs.log_probs), abs=1e-3)
 
 
 def test_a_missing_feature_is_named(tmp_path):

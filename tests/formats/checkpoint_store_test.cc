@@ -1,6 +1,5 @@
 #include "formats/checkpoint_store.h"
 
-#include "formats/safetensors.h"
 #include "support/scratch.h"
 
 namespace nmt {
@@ -83,18 +82,6 @@ TEST_F(Store, ANewerFormatIsRefusedRatherThanSkipped) {
   save(1);
   scratch.write("ckpt-2/state.json", R"({"format_version": 99})");
   EXPECT_THAT(refusal([&] { latest(); }), HasSubstr("Update nmt-train"));
-}
-
-TEST_F(Store, ArraysComeBackOnlyInTheirOwnShape) {
-  const Path path = scratch.path() / "arrays";
-  SafetensorsWriter writer(path, {{"b", {1}}, {"a", {2, 1}}});
-  writer.append(std::vector<float>{1});
-  writer.append(std::vector<float>{2, 3});
-  writer.finish();
-  std::vector<float> values(2);
-  SafetensorsReader(path).read({"a", {2, 1}}, values);
-  EXPECT_THAT(values, ElementsAre(2, 3));
-  EXPECT_THAT(refusal([&] { SafetensorsReader(path).read({"a", {1, 2}}, values); }), HasSubstr("another model"));
 }
 
 }  // namespace

@@ -65,5 +65,16 @@ TEST(Recipe, EverySizeLoadsAndIsEvaluatedSeveralTimes) {
   }
 }
 
+TEST(Recipe, FineTunesAsTheShippedConfigDoes) {
+  const Scratch scratch;
+  const std::string text = config_text({scratch.path(), "en", "de"}, recipe_to_fine_tune(facts(5000)));
+  const Config written = load_config({.files = {scratch.write("config.yml", text)}});
+  const Config shipped = load_config({.files = {Path(NMT_DOCS) / "../configs/fine-tune.yml"}});
+  EXPECT_EQ(written.params.schedule.learning_rate, shipped.params.schedule.learning_rate);
+  EXPECT_EQ(written.params.schedule.warmup.amount, shipped.params.schedule.warmup.amount);
+  EXPECT_EQ(written.train.update.value_or(BatchLimit{}).size, shipped.train.update.value_or(BatchLimit{}).size);
+  EXPECT_EQ(written.train.max_epochs, shipped.train.max_epochs);
+}
+
 }  // namespace
 }  // namespace nmt

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include <numeric>
+
 #include "budget/split.h"
 #include "model/incremental_decoder.h"
 #include "runtime/arena.h"

@@ -1,9 +1,8 @@
+#include <ATen/CPUGeneratorImpl.h>
+#include <ATen/core/Tensor.h>
 #include <ATen/ops/rand.h>
 #include <ATen/ops/scalar_tensor.h>
 #include <torch/library.h>
-
-#include <ATen/CPUGeneratorImpl.h>
-#include <ATen/core/Tensor.h>
 
 // CPU stand-ins for LibTorch's two fused attention kernels. They enforce the real ones' preconditions, and have the
 // memory-efficient one's dropout trap, so that the code around them is tested without a card.

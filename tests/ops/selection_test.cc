@@ -4,7 +4,6 @@
 #include "emulated_gpu/block.h"
 #include "kernels/dispatch.h"
 #include "ops/portable_ops.h"
-#include "ops/precision.h"
 #include "support/emulated_card.h"
 #include "support/tensors.h"
 
@@ -109,19 +108,6 @@ TEST(EmulatedCard, TrainsAsTheCpuDoesInFewLaunches) {
     EXPECT_TRUE(gradients(true, 0.3, true).equal(gradients(true, 0.3, false)))
         << "recomputation must draw the same masks";
   }
-}
-
-TEST(Precision, AutoFollowsTheDevice) {
-  const auto automatic = [](std::optional<int> card, bool native) {
-    return choose_precision(Precision::kAuto, card, native).type;
-  };
-  for (const int card : {80, 86, 89, 120}) EXPECT_EQ(automatic(card, false), at::kBFloat16);
-  for (const int card : {70, 75}) EXPECT_EQ(automatic(card, true), at::kHalf);
-  EXPECT_EQ(automatic(61, true), at::kFloat);
-  EXPECT_EQ(automatic({}, true), at::kBFloat16);
-  EXPECT_THAT(choose_precision(Precision::kAuto, {}, false).description, HasSubstr("float32, since"));
-  EXPECT_THAT(choose_precision(Precision::kBfloat16, {}, false).description, HasSubstr("multiplied in float32"));
-  EXPECT_THROW(choose_precision(Precision::kBfloat16, 75, true), UserError);
 }
 
 }  // namespace

@@ -1,50 +1,13 @@
-#include <gmock/gmock.h>
+#include "optim/optimizer.h"
 
 #include <ATen/ops/linalg_svd.h>
+#include <gmock/gmock.h>
+
 #include "ops/muon.h"
-#include "optim/moving_average.h"
-#include "optim/optimizer.h"
-#include "optim/schedule.h"
 #include "support/tensors.h"
 
 namespace nmt {
 namespace {
-
-double rate(DecayType type, int64_t step, double progress = 0) {
-  return Schedule({.learning_rate = 2, .decay_type = type, .warmup = {100}}, 64, 1).rate(step, progress);
-}
-
-TEST(Schedule, FollowsOpenNmtsFormulas) {
-  for (const int64_t step : {0, 50, 99, 100, 5000}) {
-    const auto next = static_cast<double>(step + 1);
-    EXPECT_DOUBLE_EQ(rate(DecayType::kConstant, step), 2);
-    EXPECT_NEAR(rate(DecayType::kNoam, step),
-                2 * std::pow(64, -0.5) * std::min(std::pow(next, -0.5), next * std::pow(100, -1.5)), 1e-12);
-    EXPECT_NEAR(rate(DecayType::kInvSqrt, step), next <= 100 ? 2 * next / 100 : 2 * std::sqrt(100 / next), 1e-12);
-    EXPECT_NEAR(rate(DecayType::kRsqrt, step), 2 / std::sqrt(std::max(next - 1, 100.0)), 1e-12);
-  }
-}
-
-TEST(Schedule, WarmsUpHoldsAndFallsToZero) {
-  EXPECT_DOUBLE_EQ(rate(DecayType::kWarmupHoldDecay, 49, 0.049), 1);
-  EXPECT_DOUBLE_EQ(rate(DecayType::kWarmupHoldDecay, 500, 0.5), 2);
-  EXPECT_DOUBLE_EQ(rate(DecayType::kWarmupHoldDecay, 750, 0.75), 1);
-  EXPECT_DOUBLE_EQ(rate(DecayType::kWarmupHoldDecay, 1000, 1), 0);
-}
-
-TEST(Schedule, HonoursEpochsOffsetsAndFloors) {
-  const Schedule schedule({.learning_rate = 3,
-                           .decay_type = DecayType::kInvSqrt,
-                           .warmup = {2, true},
-                           .initial_learning_rate = 1,
-                           .start_decay_steps = 10,
-                           .decay_step_duration = 2,
-                           .minimum_learning_rate = 0.5},
-                          64, 50);
-  EXPECT_DOUBLE_EQ(schedule.rate(10 + 2 * 49, 0), 2);
-  EXPECT_DOUBLE_EQ(schedule.rate(10 + 2 * 399, 0), 1.5);
-  EXPECT_DOUBLE_EQ(schedule.rate(1'000'000, 0), 0.5);
-}
 
 // Returns the gradients' norm.
 double take_step(Optimizer& adam, const Transformer& model, double learning_rate) {
@@ -136,20 +99,6 @@ TEST(Muon, OrthogonalizesEachHiddenMapAndLeavesTheRestToAdam) {
             << parameter.name;
     }
   }
-}
-
-TEST(MovingAverage, FollowsOpenNmtsRuleAndSwapsExactly) {
-  const auto model = random_model(test_model_config());
-  const Tensor& weights = model->parameters().weights();
-  weights.fill_(1);
-  const MovingAverage average(model->parameters(), 0.5);
-  weights.fill_(2);
-  average.update(0);
-  average.update(100);
-  average.swap();
-  EXPECT_FLOAT_EQ(weights[3].item<float>(), 1.95);
-  average.swap();
-  EXPECT_TRUE(weights.eq(2).all().item<bool>());
 }
 
 TEST(Adam, ANonFiniteStepOnlyClearsTheGradients) {

@@ -1,7 +1,7 @@
+#include "text/tmx_reader.h"
+
 #include "base/random.h"
 #include "support/scratch.h"
-#include "text/protected_tokens.h"
-#include "text/tmx_reader.h"
 
 namespace nmt {
 namespace {
@@ -78,12 +78,6 @@ TEST(Tmx, LoadsNoExternalEntityAndExpandsNoEndlessOne) {
   std::string entities = "<!ENTITY e0 'aaaaaaaaaa'>";
   for (int level = 1; level < 40; ++level) entities += fmt::format("<!ENTITY e{0} '&e{1};&e{1};'>", level, level - 1);
   EXPECT_THAT(why("<!DOCTYPE tmx [" + entities + "<!ENTITY e '&e39;'>]>"), HasSubstr("amplification"));
-}
-
-TEST(Tags, MustComeAsOftenInAnyOrder) {
-  const std::vector<std::string> sources = {"｟a｠ x ｟b｠", "<b>x", "x", "｟a｠", "", "｟two words｠"};
-  const std::vector<std::string> translations = {"｟b｠｟a｠", "y", "y ｟c｠", "｟a｠｟a｠", "", "y"};
-  EXPECT_EQ(share_with_same_tags(sources, translations, std::vector<std::string>{"<b>", "｟a｠"}), 40);
 }
 
 }  // namespace

@@ -1,0 +1,35 @@
+#include "report/html.h"
+
+#include <gmock/gmock.h>
+
+namespace nmt {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+TEST(Html, TextStaysTextInEveryPart) {
+  const std::string markup = R"("><script>)";
+  for (const std::string& part :
+       {html::table(markup, {markup}, {{markup}}), html::page(markup, ""), html::chart(markup, {{markup, {{1, 2}}}})}) {
+    EXPECT_THAT(part, HasSubstr("&#34;&#62;&#60;script&#62;"));
+    EXPECT_THAT(part, Not(HasSubstr("<script")));
+  }
+}
+
+TEST(Html, AFlatCurveHasFiniteCoordinates) {
+  for (const double value : {0.0, -3.0, 1e-12, 1e30}) {
+    const std::string chart = html::chart("loss", {{"", {{0, value}}}});
+    EXPECT_THAT(chart, HasSubstr("<circle"));
+    EXPECT_THAT(chart, Not(testing::ContainsRegex("nan|inf"))) << value;
+  }
+}
+
+TEST(Html, ALongRunsChartStaysSmall) {
+  html::Series series;
+  for (int step = 1; step <= 100'000; ++step) series.points.push_back({1.0 * step, 1.0 / step});
+  EXPECT_LT(html::chart("loss", {series}).size(), 10'000);
+}
+
+}  // namespace
+}  // namespace nmt
