@@ -20,12 +20,14 @@
 #include "base/stopwatch.h"
 #include "workers/link.h"
 #include "workers/pmi_server.h"
+#include "workers/scheduler_line.h"
 
 namespace nmt {
 namespace {
 
 constexpr int kMillisecondsBetweenLooks = 50;
 constexpr double kSecondsToLeave = 10;  // Once one worker has left in good order.
+constexpr auto kTimeToNameTheDead = std::chrono::seconds(2);
 
 void check_system_call(int result) {
   if (result < 0) throw RunError("the workers could not be started: {}.", std::generic_category().message(errno));
@@ -55,17 +57,9 @@ pid_t spawn(const Launch& launch, const Environment& environment, int descriptor
   _exit(127);
 }
 
-// What MPI_Abort would send. Without it, mpiexec waits for ever for a machine that it can no longer reach.
-void ask_scheduler_to_abort(const Environment& environment) {
-  constexpr std::string_view kRequest = "cmd=abort exitcode=1\n";
-  if (!environment.contains("PMI_FD")) return;
-  std::this_thread::sleep_for(std::chrono::milliseconds(300));  // For it to pass on the error message first.
-  send(std::stoi(environment.at("PMI_FD")), kRequest.data(), kRequest.size(), MSG_NOSIGNAL);
-}
-
 class Supervisor {
  public:
-  explicit Supervisor(int size) : pmi_(size) {
+  Supervisor(int size, SchedulerLine& scheduler) : pmi_(size), scheduler_(scheduler) {
     sigset_t stops;
     sigemptyset(&stops);
     sigaddset(&stops, SIGINT);
@@ -92,9 +86,11 @@ class Supervisor {
   void start(const Launch& launch, const Placement& placement) {
     Environment environment = worker_environment(launch.environment, placement, launch.on_cards);
     std::array<int, 2> sockets{-1, -1};
-    if (launch.placements.size() > 1) {
+    if (launch.placements.size() > 1 || scheduler_.socket() >= 0) {
       check_system_call(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()));
       environment["PMI_FD"] = std::to_string(sockets[1]);
+    }
+    if (launch.placements.size() > 1) {
       environment["PMI_RANK"] = std::to_string(placement.rank);
       environment["PMI_SIZE"] = std::to_string(placement.size);
     }
@@ -109,9 +105,12 @@ class Supervisor {
       serve();
       pass_on_signals();
       for (Child& child : children_) {
+        if (scheduler_.holds_abort()) return report_abort(child.rank);
         int status = 0;
         if (child.pid <= 0 || waitpid(child.pid, &status, WNOHANG) <= 0) continue;
         const pid_t pid = std::exchange(child.pid, 0);
+        if (scheduler_.socket() >= 0) serve();  // Its last words may be a request to abort.
+        if (scheduler_.holds_abort()) return report_abort(child.rank);
         if (WIFSIGNALED(status)) return report_death(child.rank, pid, WTERMSIG(status));
         job_status = std::max(job_status, WEXITSTATUS(status));
         if (job_status != 0 && !pmi_.has_finalized(child.rank)) return job_status;  // It has said why.
@@ -143,16 +142,33 @@ class Supervisor {
   void serve() {
     std::vector<pollfd> waiting(children_.size());
     std::ranges::transform(children_, waiting.begin(), [](const Child& child) { return pollfd{child.socket, POLLIN}; });
+    waiting.push_back({scheduler_.socket(), POLLIN});
     poll(waiting.data(), waiting.size(), kMillisecondsBetweenLooks);
+    if (waiting.back().revents != 0) scheduler_.pass_reply(children_.front().socket);
     for (size_t i = 0; i < children_.size(); ++i) {
       if (waiting[i].revents == 0) continue;
       std::array<char, 4096> buffer{};
       const ssize_t count = read(children_[i].socket, buffer.data(), buffer.size());
       if (count <= 0) close(std::exchange(children_[i].socket, -1));
-      for (const auto& [rank, line] :
-           pmi_.receive(children_[i].rank, {buffer.data(), static_cast<size_t>(std::max<ssize_t>(count, 0))}))
-        send(children_[rank].socket, line.data(), line.size(), MSG_NOSIGNAL);
+      if (count > 0) answer(children_[i].rank, {buffer.data(), static_cast<size_t>(count)});
     }
+  }
+
+  void answer(int sender, std::string_view bytes) {
+    if (scheduler_.socket() >= 0) return scheduler_.pass_request(bytes);
+    if (children_.size() == 1) return;  // The scheduler has hung up.
+    for (const auto& [rank, line] : pmi_.receive(sender, bytes))
+      send(children_[rank].socket, line.data(), line.size(), MSG_NOSIGNAL);
+  }
+
+  // If another worker has died, its own supervisor says so and ends the job during this wait.
+  static int report_abort(int rank) {
+    std::this_thread::sleep_for(kTimeToNameTheDead);
+    log::write("error: ",
+               fmt::format("MPICH gave up in worker {}, for the reason above. Check the other machines and the "
+                           "network. Saved checkpoints are unharmed.",
+                           rank));
+    return kStatusOfAbort;
   }
 
   int report_death(int rank, pid_t pid, int number) {
@@ -166,6 +182,7 @@ class Supervisor {
   }
 
   PmiServer pmi_;
+  SchedulerLine& scheduler_;
   std::vector<Child> children_;
   int signals_ = -1;
   int passed_signal_ = 0;
@@ -175,11 +192,12 @@ class Supervisor {
 }  // namespace
 
 int run_workers(const Launch& launch) {
-  Supervisor supervisor(launch.placements.front().size);
+  SchedulerLine scheduler = launch.placements.size() == 1 ? SchedulerLine(launch.environment) : SchedulerLine();
+  Supervisor supervisor(launch.placements.front().size, scheduler);
   for (const Placement& placement : launch.placements) supervisor.start(launch, placement);
   const int status = supervisor.wait();
   if (status != kStatusOfAbort) return status;
-  if (launch.placements.size() == 1) ask_scheduler_to_abort(launch.environment);
+  scheduler.abort_job();
   return 1;
 }
 

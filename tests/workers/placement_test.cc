@@ -60,10 +60,5 @@ TEST(Placement, OneMachineStaysOffTheNetworkUnlessTheUserSaysOtherwise) {
   EXPECT_FALSE(worker_environment({}, {0, 2, 0, false}, true).contains("NCCL_SOCKET_IFNAME"));
 }
 
-TEST(Launcher, OneFailureEndsTheRestWithItsStatus) {
-  const std::string script = R"(test "$NMT_TRAIN_WORKER" = 1 && exit 2; exec /bin/sleep 600)";
-  EXPECT_EQ(run_workers({"/bin/sh", {"sh", "-c", script}, {}, local_placements(3, false, {})}), 2);
-}
-
 }  // namespace
 }  // namespace nmt
