@@ -72,6 +72,7 @@ class MpiLink final : public Link {
     NMT_MPI(Init_thread)(nullptr, nullptr, MPI_THREAD_MULTIPLE, &threading);
     NMT_MPI(Comm_size)(MPI_COMM_WORLD, &size);
     if (size != placement.size) {
+      NMT_MPI(Finalize)();
       throw UserError(
           "{} workers were started, but MPICH sees {}. Start them with MPICH's mpiexec, or with srun --mpi=pmi2.",
           placement.size, size);
