@@ -47,7 +47,7 @@ def prepare(corpus: Path, python: Path, folder: Path) -> dict[str, tuple[list[st
     run([str(python), "-c", ENCODE, str(folder)])
     (folder / "peer.yml").write_text(json.dumps(opennmt_settings(Job("small", folder, 100, 1, 1))))
     run([str(python), "-m", "onmt.bin.train", "-config", str(folder / "peer.yml")])
-    model, converted, output = (str(folder / name) for name in ["opennmt_step_1.pt", "converted", "output"])
+    model, converted, output = (str(folder / name) for name in ["opennmt/model_step_1.pt", "converted", "output"])
     converter = [str(python), "-m", "ctranslate2.converters.opennmt_py", "--unsafe_deserialization"]  # Our own file.
     run([*converter, "--model_path", model, "--output_dir", converted])
     decoding = {"beam_width": BEAM, "minimum_decoding_length": LENGTH, "maximum_decoding_length": LENGTH}

@@ -64,7 +64,8 @@ def run_yaml_peer(arguments: list[str], config: Settings, job: Job) -> tuple[flo
 def opennmt_settings(job: Job) -> Settings:
     data, model, training = shared_settings(job)
     return data | model | training | {
-        "save_model": str(job.folder / "opennmt"), "encoder_type": "transformer", "decoder_type": "transformer",
+        "save_model": str(job.folder / "opennmt/model"),  # nmt-train refuses a model_dir that has its files.
+        "encoder_type": "transformer", "decoder_type": "transformer",
         "position_encoding": True, "word_vec_size": model["hidden_size"], "self_attn_type": "scaled-dot",
         "param_init": 0, "param_init_glorot": True,
     }  # fmt: skip

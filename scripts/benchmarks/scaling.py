@@ -1,9 +1,13 @@
-"""Times one one-thread worker against two on the workload "small", in turn."""
+"""Times one one-thread worker against two on the workload "small", in turn.
+
+Two separate runs at once show what the machine itself gives two processes.
+"""
 
 import argparse
 import shutil
 import statistics
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from workloads import command, raw_text, run, tokens_per_second
@@ -23,13 +27,16 @@ def main() -> None:
     parser.add_argument("multi30k", type=Path)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
-    ratios = []
-    with tempfile.TemporaryDirectory() as folder:
+    ratios, limits = [], []
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(2) as pool:
+        folders = [Path(scratch, name) for name in "ab"]
         for _ in range(options.rounds):
-            one, two = (speed(options.multi30k, Path(folder), workers) for workers in (1, 2))
+            separate = sum(pool.map(lambda folder: speed(options.multi30k, folder, 1), folders))
+            one, two = (speed(options.multi30k, folders[0], workers) for workers in (1, 2))
             ratios.append(two / one)
-            print(f"One worker {one:,.0f} tokens/s, two {two:,.0f}: {two / one:.2f}", flush=True)
-    print(f"Median: {statistics.median(ratios):.2f}")
+            limits.append(separate / one)
+            print(f"Tokens/s: one worker {one:,.0f}, two {two:,.0f}, two separate runs {separate:,.0f}", flush=True)
+    print(f"Over one worker: two {statistics.median(ratios):.2f}, two separate runs {statistics.median(limits):.2f}")
 
 
 if __name__ == "__main__":
