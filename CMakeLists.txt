@@ -3,6 +3,7 @@ project(nmt-train VERSION 0.1.0 LANGUAGES CXX)
 
 option(NMT_WERROR "Treat warnings as errors" OFF)
 option(NMT_BUILD_TESTS "Build the tests and the benchmarks" ON)
+option(NMT_GPU_SIMULATOR "With the tests of a CUDA build, build the GPU simulator" OFF)
 option(NMT_MPI "Train on several workers, if MPICH is found" ON)
 option(NMT_BUNDLE_LIBRARIES "Install copies of the libraries that are not the system's" ON)
 set(NMT_CPU_TORCH "" CACHE PATH "A LibTorch, such as a wheel's torch folder, to use without CUDA")

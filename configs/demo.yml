@@ -31,7 +31,6 @@ train:
   batch_type: tokens
   batch_size: 0               # Search for what fits.
   effective_batch_size: 1536
-  memory_limit: 32MiB         # Far too little on purpose, so that the search has a limit to find.
   max_step: 600
   save_summary_steps: 100
 

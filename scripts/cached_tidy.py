@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 REPO = Path(__file__).resolve().parent.parent
+SETTINGS = [REPO / ".clang-tidy", REPO / "tests/gpu_simulator/.clang-tidy"]
 
 
 def with_project_headers(path: Path, found: set[Path]) -> set[Path]:
@@ -21,7 +22,7 @@ def with_project_headers(path: Path, found: set[Path]) -> set[Path]:
         for name in re.findall(r'^#include "(.+)"', path.read_text(), re.MULTILINE):
             with_project_headers(REPO / "src" / name, found)
             with_project_headers(REPO / "tests" / name, found)
-            with_project_headers(REPO / "tests/emulated_gpu" / name, found)
+            with_project_headers(REPO / "tests/gpu_simulator" / name, found)
             with_project_headers(REPO / "benchmarks" / name, found)
     return found
 
@@ -29,12 +30,15 @@ def with_project_headers(path: Path, found: set[Path]) -> set[Path]:
 def check(tidy: str, build: Path, cache: Path, source: Path, commands: str) -> bool:
     # The paths of the tool and of the libraries name their pinned environments, so they stand for the versions.
     digest = hashlib.sha256((tidy + commands.replace(str(REPO), "")).encode())
-    for path in sorted({*with_project_headers(source, set()), REPO / ".clang-tidy"}):
+    for path in sorted({*with_project_headers(source, set()), *SETTINGS}):
         digest.update(path.read_bytes().replace(bytes(REPO), b""))
     stamp = cache / digest.hexdigest()
     if stamp.exists():
         return True
-    result = subprocess.run([tidy, "--quiet", "-p", build, source], capture_output=True, text=True, check=False)
+    # A folder's one unit lies in the build folder, so it wouldn't find the simulator's settings by itself.
+    settings = SETTINGS[1] if "gpu_simulator" in source.parts else SETTINGS[0]
+    command = [tidy, "--quiet", f"--config-file={settings}", "-p", str(build), str(source)]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)
         return False
@@ -47,6 +51,8 @@ def main(tidy: str, build: Path, cache: Path) -> int:
     commands: dict[Path, str] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = Path(entry["file"])
+        if source.suffix == ".cu":  # Only nvcc understands its options.
+            continue
         commands[source] = commands.get(source, "") + entry["command"]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         passed = list(pool.map(lambda source: check(tidy, build, cache, source, commands[source]), commands))

@@ -154,3 +154,10 @@ run_suite() {
     return 1
   }
 }
+
+# timed WHAT COMMAND...
+timed() {
+  local start=$SECONDS
+  "${@:2}"
+  say "$1 took $((SECONDS - start)) s."
+}

@@ -3,10 +3,10 @@
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+# shellcheck source=scripts/variants.sh
+source "$repo/scripts/variants.sh"
 
 tools=$(ensure_environment lint)/bin
-prefix=$(ensure_environment cpu build)
-use_toolchain "$prefix"
 cd "$repo"
 mapfile -t cpp_files < <(find src tests benchmarks -name '*.cc' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh' | sort)
 
@@ -15,11 +15,13 @@ if [[ ${1:-} == --fix ]]; then
   "$tools/ruff" format --quiet .
 fi
 "$tools/clang-format" --dry-run --Werror "${cpp_files[@]}"
-"$tools/shellcheck" --external-sources scripts/*.sh packaging/*.bash .ci/run
+"$tools/shellcheck" --external-sources scripts/*.sh packaging/*.bash .ci/run tests/gpu_simulator/{with-gpu,nvidia-smi}
 "$tools/ruff" format --check --quiet .
 "$tools/ruff" check --quiet .
 "$tools/mypy" --strict --no-error-summary scripts
 
-configure build/tidy "$prefix"
-"$tools/python" scripts/cached_tidy.py "$tools/clang-tidy" build/tidy "$cache/tidy"
+# The simulated build has every C++ file. It is only configured here.
+simulated=$repo/build/tidy
+build_simulator 4090 ""
+timed "clang-tidy" "$tools/python" scripts/cached_tidy.py "$tools/clang-tidy" "$simulated" "$cache/tidy"
 say "Lint passed."

@@ -9,8 +9,8 @@ cd "$repo"
 run=runs/demo
 rm -rf "$run"
 demo=(build/bin/nmt-train --config configs/demo.yml)
-# The demo's tight limit is sized for the CPU; a card's libraries alone take more.
-[[ $(readlink build/bin/nmt-train) == */cuda*/* ]] && demo+=(--set train.memory_limit=null)
+# Far too little memory on purpose, so that the search has a limit to find. A GPU's libraries alone take more.
+[[ $(readlink build/bin/nmt-train) == */cuda*/* ]] || demo+=(--set train.memory_limit=32MiB)
 
 "${demo[@]}" train --with_eval
 "${demo[@]}" infer --features_file data/test.src --predictions_file "$run/test.out"

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154
 # How each variant (cpu, cuda, cuda12) is set up for CMake, with conda and without. Needs common.sh.
 # The set_up functions set `prefix`, `options` and `mpiexec` for their caller.
 
@@ -31,15 +31,32 @@ set_up_with_wheel() {
     -DCMAKE_CUDA_COMPILER="$toolkit/bin/nvcc")
 }
 
-# build_variant VARIANT FOLDER TARGET [CMAKE_OPTION...]: also leaves FOLDER/bin/mpiexec.
+# build_variant VARIANT FOLDER TARGETS [CMAKE_OPTION...]: also leaves FOLDER/bin/mpiexec.
+# TARGETS has spaces between the names. With none, the build is only configured.
 build_variant() {
-  local variant=$1 folder=$2 target=$3 prefix options mpiexec
+  local variant=$1 folder=$2 targets prefix options mpiexec
+  read -ra targets <<<"$3"
   shift 3
   if has_conda; then set_up_with_conda "$variant"; else set_up_with_wheel "$variant"; fi
   export CUDAHOSTCXX=$CXX
   configure "$folder" "$prefix" "${options[@]}" "$@"
-  cmake --build "$folder" --target "$target" --parallel "$(build_jobs)" >&2
+  ((${#targets[@]} > 0)) || return 0
+  cmake --build "$folder" --target "${targets[@]}" --parallel "$(build_jobs)" >&2
   # It finds its helpers by its own path, so a link wouldn't do.
   printf '#!/usr/bin/env bash\nexec %q "$@"\n' "$mpiexec" >"$folder/bin/mpiexec"
   chmod +x "$folder/bin/mpiexec"
+}
+
+# build_simulator GPU TARGETS [CMAKE_OPTION...]: builds the CUDA variant in $simulated, with PTX for the simulator to run.
+simulated=$repo/build/simulated
+build_simulator() {
+  local architectures="7.5+PTX;8.9+PTX;12.0+PTX" cutlass
+  # Once there, it stays, so that changing the GPU doesn't build the kernels again.
+  if [[ $1 == 3060 ]] || grep -qs '^TORCH_CUDA_ARCH_LIST.*8\.6' "$simulated/CMakeCache.txt"; then
+    architectures+=";8.6+PTX"
+  fi
+  if has_conda; then cutlass=$(ensure_environment simulator); else cutlass=$(ensure_environment wheel-simulator); fi
+  cutlass=$(find "$cutlass" -path '*/include/cutlass/cutlass.h' -print -quit)
+  build_variant cuda "$simulated" "$2" -DNMT_GPU_SIMULATOR=ON -DTORCH_CUDA_ARCH_LIST="$architectures" \
+    -DCUTLASS_INCLUDE_DIR="${cutlass%/cutlass/cutlass.h}" "${@:3}"
 }

@@ -15,13 +15,18 @@ add_suite(core_tests FOLDERS base config text data budget formats report init wo
 
 target_compile_definitions(core_tests PRIVATE NMT_DOCS="${PROJECT_SOURCE_DIR}/docs")
 
-# The CUDA kernels and their wrapper, compiled for the CPU, and renamed so that a CUDA build can hold both.
-file(GLOB gpu_kernels CONFIGURE_DEPENDS ../src/kernels/gpu/*.cu)
-set_source_files_properties(${gpu_kernels} PROPERTIES LANGUAGE CXX)
-add_library(emulated_gpu STATIC ${gpu_kernels} ../src/ops/gpu_ops.cc emulated_gpu/block.cc)
-target_include_directories(emulated_gpu PRIVATE emulated_gpu .)
-target_compile_definitions(emulated_gpu PRIVATE gpu=emulated_gpu make_gpu_ops=make_emulated_gpu_ops)
-target_compile_options(emulated_gpu PRIVATE -fno-strict-aliasing)
-target_link_libraries(emulated_gpu PRIVATE nmt_engine nmt_libtorch)
+add_suite(engine_tests FOLDERS runtime dist ops model optim decode train commands LIBRARIES nmt_engine nmt_libtorch)
 
-add_suite(engine_tests FOLDERS runtime dist ops model optim decode train commands LIBRARIES emulated_gpu nmt_engine nmt_libtorch)
+if(TARGET torch_cuda)
+  add_suite(gpu_tests FOLDERS gpu LIBRARIES nmt_engine nmt_libtorch)
+  set_tests_properties(gpu_tests PROPERTIES LABELS gpu)
+endif()
+if(NMT_GPU_SIMULATOR)
+  add_subdirectory(gpu_simulator)
+  add_dependencies(simulator_tests nmt-train gpu_tests)
+
+  # Never built: it shows the linter the files that only other builds compile.
+  file(GLOB substitutes CONFIGURE_DEPENDS ../src/*/no_*.cc)
+  add_library(substitutes OBJECT EXCLUDE_FROM_ALL ${substitutes})
+  target_link_libraries(substitutes PRIVATE nmt_engine nmt_libtorch)
+endif()

@@ -1,20 +1,24 @@
-"""The benchmark stage of gpu-check.sh: a search, a forced recovery and training, on generated text. Prints Markdown."""
+"""The benchmark stage of gpu-check.sh: training speed on generated text, beside PyTorch's. Prints Markdown."""
 
 import argparse
 import json
+import os
 import random
 import re
 import shutil
 import sys
 import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from workloads import MODELS, Settings, command, events, run, tokens_per_second
 
 VOCABULARY = 32000
-GOAL = 1.5
-CARD_RESERVE = 1 << 30  # What a real card of the size given loses to CUDA's context and a desktop.
+GPU_RESERVE = 1 << 30  # What a real GPU of the size given loses to CUDA's context and a desktop.
+TIMED_SECONDS = 5
 
 
 def generate(folder: Path, pairs: int) -> Settings:
@@ -34,6 +38,8 @@ def generate(folder: Path, pairs: int) -> Settings:
 
 @dataclass
 class Check:
+    """Runs on generated text."""
+
     binary: Path
     logs: Path
     device: str
@@ -41,65 +47,111 @@ class Check:
     data: Settings
     limit_bytes: int | None
     update: int
-    warm_up: int  # The timed steps are twice as many.
 
-    def train(self, label: str, name: str, **train: object) -> Path:
-        folder = self.scratch / label
+    def command(self, label: str, name: str, train: Settings, *arguments: str) -> list[str]:
         settings: Settings = {"batch_size": 0, "effective_batch_size": self.update, "precision": "auto"}
-        settings |= {"max_step": 3 * self.warm_up, "save_summary_steps": self.warm_up}
         settings |= {"memory_limit": f"{self.limit_bytes >> 20}MiB"} if self.limit_bytes else {}
-        log = run(command(folder, name, self.data, settings | train, "train", binary=self.binary, device=self.device))
-        (self.logs / f"{label}.log").write_text(log.stderr)
+        folder = self.scratch / label
+        return command(folder, name, self.data, settings | train, *arguments, binary=self.binary, device=self.device)
+
+    def train(self, label: str, name: str, train: Settings, *prefix: str) -> Path:
+        """`prefix` goes before the command. The log is kept, and the checkpoints are not."""
+        folder = self.scratch / label
+        (self.logs / f"{label}.log").write_text(run([*prefix, *self.command(label, name, train, "train")]).stderr)
+        shutil.copy(folder / "metrics.jsonl", self.logs / f"{label}.jsonl")
         for checkpoint in folder.glob("ckpt-*"):
             shutil.rmtree(checkpoint)
         return folder
 
-    def compare(self, name: str) -> str:
-        folder = self.train(name, name)
-        (search,) = events(folder, "autotune")
-        precision = re.findall(r"^Precision: +(\w+)", (self.logs / f"{name}.log").read_text(), re.MULTILINE)[0]
+    def baseline(self, name: str, precision: str, mode: str, **more: object) -> Settings:
+        on_gpu = self.device == "cuda"
         settings = {
             "device": self.device, "precision": precision, "model": MODELS[name], "vocabulary": VOCABULARY,
-            "update": self.update, "warm_up": self.warm_up, "steps": 2 * self.warm_up,
-            "limit_bytes": search["limit_bytes"],
+            "mode": mode, "update": self.update, "updates": 12 if on_gpu else 1, "seconds": TIMED_SECONDS * on_gpu,
+            "limit_bytes": self.limit_bytes,
             "files": [self.data["train_features_file"], self.data["train_labels_file"]],
         }  # fmt: skip
-        baseline = json.loads(
-            run([sys.executable, str(Path(__file__).with_name("baseline.py")), json.dumps(settings)]).stdout
-        )
-        ours, theirs = tokens_per_second(folder), baseline["tokens_per_second"]
-        skipped = sum(event["skipped_updates"] for event in events(folder, "train"))
-        return (
-            f"| {name}, {precision} | {search['batch_size']:,} ({search['trials']} trials, bound: {search['bound']}) "
-            f"| {len(events(folder, 'oom'))} | {skipped} | {ours:,.0f} "
-            f"| {baseline['batch_size']:,} | {theirs:,.0f} | {ours / theirs:.2f} |"
-        )
+        script = Path(__file__).with_name("baseline.py")
+        return dict(json.loads(run([sys.executable, str(script), json.dumps(settings | more)]).stdout))
 
-    def recover(self) -> str:
-        """Sets the batch size by hand, in memory that holds half of it."""
-        roomy = self.train(
-            "roomy", "small", max_step=3, save_summary_steps=1, effective_batch_size=max(4000, self.update)
-        )
-        (search,) = events(roomy, "autotune")
-        limit = (search["static_bytes"] + search["peak_bytes"]) >> 21
-        size = max(4000, self.update)
-        tight = self.train(
-            "tight",
-            "small",
-            max_step=3,
-            save_summary_steps=1,
-            effective_batch_size=size,
-            batch_size=size,
-            memory_limit=f"{limit}MiB",
-        )
-        expected, found = events(roomy, "train"), events(tight, "train")
-        same_pairs = [event["pairs_checksum"] for event in found] == [event["pairs_checksum"] for event in expected]
-        drift, replays = abs(found[-1]["loss"] / expected[-1]["loss"] - 1), len(events(tight, "oom"))
-        summary = f"In {limit:,} MiB: {replays} replay(s), the same pairs: {same_pairs}, "
-        summary += f"the loss within {drift:.1e} of a roomy run's."
-        if replays == 0 or not same_pairs or drift > 0.01:
-            raise RuntimeError(summary)
-        return summary
+    def mixed_precision(self) -> str:
+        """What --mixed_precision gives. It doesn't ask nmt-train, which may not be built yet."""
+        if self.device == "cpu":
+            return "float32"
+        capabilities = run(["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]).stdout.split()
+        return "bfloat16" if float(capabilities[0]) >= 8 else "float16"
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("binary", type=Path)
+    parser.add_argument("logs", type=Path)
+    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
+    parser.add_argument("--memory", type=gibibytes)
+    return parser
+
+
+def log_only_on_the_simulator() -> None:
+    """It would take days to execute models of this size, and it lacks cuBLASLt."""
+    if "GPU_SIM_MODEL" in os.environ:
+        os.environ.update(GPU_SIM_EXECUTE="0", DISABLE_ADDMM_CUDA_LT="1")
+
+
+@contextmanager
+def checking(options: argparse.Namespace) -> Iterator[Check]:
+    log_only_on_the_simulator()
+    pairs, update = (60000, 25000) if options.device == "cuda" else (1000, 400)
+    limit = options.memory and options.memory - GPU_RESERVE
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        yield Check(options.binary, options.logs, options.device, scratch, generate(scratch, pairs), limit, update)
+
+
+class Benchmark:
+    """Prints a row for each measurement as soon as it has it, and goes on after one that fails."""
+
+    def __init__(self, check: Check) -> None:
+        self.check = check
+        self.failures: list[str] = []
+        print(f"Real target tokens per second, in updates of {check.update:,}.\n")
+        print("| Model | What | Micro-batch | Tokens/s | nmt-train's speed over it |", "|---" * 5 + "|", sep="\n")
+
+    def row(self, model: str, what: str, measure: Callable[[], Settings], ours: float | None = None) -> float | None:
+        try:
+            result = measure()
+        except RuntimeError as error:
+            self.failures.append(f"{model}, {what}: {error}")
+            print(f"| {model} | {what} | | FAILED | |")
+            return None
+        rate = float(result["tokens_per_second"])
+        ratio = f"{ours / rate:.2f}" if ours else ""
+        print(f"| {model} | {what}{result.get('remark', '')} | {result['batch_size']:,} | {rate:,.0f} | {ratio} |")
+        return rate
+
+    def train(self, label: str, name: str, precision: str, expected_rate: float, *prefix: str) -> Settings:
+        steps = min(50, max(1, round(TIMED_SECONDS * expected_rate / self.check.update / 4)))  # Four reports are timed.
+        settings = {"precision": precision, "max_step": 5 * steps, "save_summary_steps": steps}
+        folder = self.check.train(label, name, settings, *prefix)
+        replays, skipped = len(events(folder, "oom")), sum(each["skipped_updates"] for each in events(folder, "train"))
+        return {
+            "tokens_per_second": tokens_per_second(folder),
+            "batch_size": events(folder, "autotune")[0]["batch_size"],
+            "remark": f" ({replays} replays, {skipped} skipped updates)" if replays or skipped else "",
+        }
+
+    def compare(self, name: str) -> None:
+        check, precision = self.check, self.check.mixed_precision()
+        model = f"{name}, {precision}"
+        limit = self.row(model, "GEMMs alone", lambda: check.baseline(name, precision, "gemm")) or 0
+        ours = self.row(model, "nmt-train", lambda: self.train(name, name, precision, limit / 2))
+        if ours and limit:
+            print(f"| {model} | nmt-train's share of the GEMM limit | | | {ours / limit:.2f} |")
+        for mode in ("eager", "compiled"):
+            self.row(model, f"PyTorch, {mode}", partial(check.baseline, name, precision, mode), ours)
+        if name == "base" and check.device == "cuda":
+            turing = partial(self.train, "rtx20", name, "float16", limit / 3, "env", "NMT_TRAIN_ATTENTION=efficient")
+            self.row("base, float16", "nmt-train with an RTX 20's attention", turing)
+            self.row("base, float32", "nmt-train", lambda: self.train("float32", name, "float32", limit / 20))
 
 
 def gibibytes(text: str) -> int:
@@ -109,42 +161,22 @@ def gibibytes(text: str) -> int:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("binary", type=Path)
-    parser.add_argument("logs", type=Path)
-    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
-    parser.add_argument("--memory", type=gibibytes)
+    parser = arguments(__doc__)
+    parser.add_argument("--precompile", action="store_true", help="only fill torch.compile's cache")
     options = parser.parse_args()
-    pairs, update, warm_up = (60000, 25000, 10) if options.device == "cuda" else (1000, 400, 1)
-    limit = options.memory and options.memory - CARD_RESERVE
-    table = (
-        f"\n## Training\n\nReal target tokens per second, in updates of {update:,}. "
-        f"The goal on a card is a ratio of {GOAL}.\n\n"
-        "| Model | Searched batch | Replays | Skipped | nmt-train | PyTorch's batch | PyTorch | Ratio |\n"
-        + "|---" * 8
-        + "|"
-    )
-    status = 0
-    with tempfile.TemporaryDirectory() as scratch:
-        check = Check(
-            options.binary,
-            options.logs,
-            options.device,
-            Path(scratch),
-            generate(Path(scratch), pairs),
-            limit,
-            update,
-            warm_up,
-        )
-        for heading, name in [("## Recovery\n", ""), (table, "base"), ("", "big")]:
-            if heading:
-                print(heading)
-            try:
-                print(check.compare(name) if name else check.recover(), flush=True)
-            except RuntimeError as error:
-                print(f"\nFAILED: {name or 'recovery'}\n", *str(error).splitlines(), sep="\n    ", flush=True)
-                status = 1
-    return status
+    names = ["base", "big"] if options.device == "cuda" else ["small"]
+    with checking(options) as check:
+        if options.precompile:
+            for name in names:
+                check.baseline(
+                    name, check.mixed_precision(), "compiled", updates=1, seconds=0, update=check.update // 8
+                )
+            return 0
+        benchmark = Benchmark(check)
+        for name in names:
+            benchmark.compare(name)
+    print(*benchmark.failures, sep="\n", file=sys.stderr)
+    return 1 if benchmark.failures else 0
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from card import generate
+from card import generate, log_only_on_the_simulator
 from workloads import Settings, command, events, run, tokens_per_second
 
 Holdings = dict[tuple[int, str], str]  # The memory, by process and card.
@@ -52,6 +52,9 @@ def train_watching(arguments: list[str], log: Path, cards: list[str]) -> list[st
 
 def check(binary: Path, logs: Path, device: str, scratch: Path) -> list[str]:
     cards = [uuid for (uuid,) in query("--query-gpu=uuid")] if device == "cuda" else []
+    if len(cards) == 1:
+        print("With one GPU, NCCL ran only in the tests stage, and no exchange between GPUs was checked.")
+        return []
     name, pairs, update, steps = ("base", 60000, 25000, 10) if cards else ("tiny", 1000, 400, 2)
     data = generate(scratch, pairs)
     settings: Settings = {"batch_size": 0, "effective_batch_size": update, "precision": "auto"}
@@ -73,8 +76,6 @@ def check(binary: Path, logs: Path, device: str, scratch: Path) -> list[str]:
         f"| Workers, {name} | Searched batches | Tokens/s | Last loss | Unequal weights |", "|---" * 5 + "|", sep="\n"
     )
     print(*rows, "", sep="\n")
-    if len(cards) == 1:
-        print("With one card, NCCL ran only in the device tests, and no exchange between cards was checked.")
     return problems + ["the runs trained on different pairs"] * (len(pairs_seen) > 1)
 
 
@@ -84,7 +85,7 @@ def main() -> int:
     parser.add_argument("logs", type=Path)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     options = parser.parse_args()
-    print("## Several workers\n")
+    log_only_on_the_simulator()
     try:
         with tempfile.TemporaryDirectory() as scratch:
             problems = check(options.binary, options.logs, options.device, Path(scratch))

@@ -33,8 +33,7 @@ std::vector<IndexRange> split_evenly(std::span<const int64_t> costs, int64_t lim
 int64_t pair_cap(BatchLimit size) {
   constexpr int64_t kShortestMeanCost = 12;
   constexpr int64_t kFewest = 64;
-  constexpr int64_t kMost = 65'534;  // A launch grid's side, less the filler pair.
-  return size.unit == BatchUnit::kTokens ? std::clamp(size.size / kShortestMeanCost, kFewest, kMost) : kMost;
+  return size.unit == BatchUnit::kTokens ? std::clamp(size.size / kShortestMeanCost, kFewest, kMostPairs) : kMostPairs;
 }
 
 int64_t total_cost(std::span<const int64_t> costs, IndexRange items) {

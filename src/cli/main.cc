@@ -9,6 +9,7 @@
 #include "commands/commands.h"
 #include "formats/exports.h"
 #include "formats/saved_model.h"
+#include "runtime/gpu_failure.h"
 #include "train/inputs.h"
 #include "workers/placement.h"
 
@@ -100,7 +101,7 @@ int main(int argc, char** argv) {
     command.run.invocation = {argv, argv + argc};
     if (worker) command.notes.clear();  // Its launcher has given them.
     for (const std::string& note : command.notes) nmt::log::info("Note: {}", note);
-    return nmt::run(command);
+    return nmt::gpu_failure::explain_errors_of([&] { return nmt::run(command); });
   } catch (const std::exception& error) {
     const nmt::Ending ending = nmt::ending_of(error);
     nmt::log::write("error: ", ending.message);

@@ -56,7 +56,7 @@ Diagnosis run_doctor(const RunOptions& options) {
     const SelectedOps selected = select_ops(fast_forms(use), use);
     diagnosis.text += fmt::format("\nSelf-tests in {} ({}):\n", name, format_seconds(stopwatch.seconds()));
     for (const PathReport& report : selected.reports) {
-      diagnosis.text += fmt::format("  {:<11}{}{}\n", report.path, report.form, report.is_fast ? ": passed" : "");
+      diagnosis.text += fmt::format("  {:<11}{}{}\n", report.path, report.form, report.has_passed ? ": passed" : "");
       for (const std::string& failure : report.failures) diagnosis.text += line("", "FAILED: " + failure);
       diagnosis.healthy = diagnosis.healthy && report.failures.empty();
     }

@@ -1,5 +1,6 @@
 #include "base/log.h"
 #include "commands/commands.h"
+#include "runtime/gpu_failure.h"
 #include "train/team_start.h"
 #include "train/trainer.h"
 
@@ -53,8 +54,10 @@ int train_in_team(const Team& team, Config config, const RunOptions& options, bo
 }  // namespace
 
 int run_train(const Config& config, const RunOptions& options, bool with_eval, const PhaseObserver& observer) {
-  return run_in_team(config.train.workers.timeout_seconds,
-                     [&](const Team& team) { return train_in_team(team, config, options, with_eval, observer); });
+  name_checkpoint_if_gpu_fails(config.model_dir);
+  return run_in_team(config.train.workers.timeout_seconds, [&](const Team& team) {
+    return gpu_failure::explain_errors_of([&] { return train_in_team(team, config, options, with_eval, observer); });
+  });
 }
 
 }  // namespace nmt

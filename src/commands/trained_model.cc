@@ -4,15 +4,26 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "ops/precision.h"
+#include "runtime/gpu_failure.h"
 #include "train/checkpointing.h"
 #include "train/model_setup.h"
 
 namespace nmt {
+namespace {
+
+Device open_device_for(const Checkpoint& checkpoint, const RunOptions& options) {
+  gpu_failure::set_checkpoint_note([folder = checkpoint.folder.string()] {
+    return fmt::format("The checkpoint '{}' is unharmed, but any output is incomplete.", folder);
+  });
+  return Device(options);
+}
+
+}  // namespace
 
 TrainedModel::TrainedModel(const Config& config, const RunOptions& options)
-    : device(options),
-      description(describe_trained_model(config, options)),
+    : description(describe_trained_model(config, options)),
       checkpoint(description.checkpoint.value_or(Checkpoint{})),
+      device(open_device_for(checkpoint, options)),
       model(description.config, description.codec.source.vocabulary().size(),
             description.codec.target.vocabulary().size(), settle_precision(config.train, device)) {
   device.limit_memory(config.train.memory_limit);

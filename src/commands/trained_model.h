@@ -10,9 +10,9 @@ namespace nmt {
 struct TrainedModel {
   TrainedModel(const Config& config, const RunOptions& options);
 
-  Device device;
   ModelDescription description;
   Checkpoint checkpoint;
+  Device device;
   Transformer model;
 };
 

@@ -11,7 +11,7 @@ std::optional<int64_t> run_piecewise(std::span<const int64_t> costs, int64_t lim
   int failures_alone = 0;
   for (int64_t done = 0; done < std::ssize(costs);) {
     const int64_t base = done;
-    for (const IndexRange run : split_evenly(costs.subspan(base), limit)) {
+    for (const IndexRange run : split_evenly(costs.subspan(base), limit, kMostPairs)) {
       const IndexRange piece{base + run.begin, base + run.end};
       if (fits_in_memory([&] { work(piece); })) {
         done = piece.end;

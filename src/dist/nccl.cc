@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "dist/collectives.h"
+#include "runtime/gpu_failure.h"
 
 namespace nmt {
 namespace {
@@ -11,8 +12,8 @@ namespace {
 // The others may be inside the collective, where they can't be told of an error.
 void check_nccl(ncclResult_t result, int rank) {
   if (result == ncclSuccess) return;
-  end_job(fmt::format("worker {}: NCCL failed: {} ({}). {}", rank, ncclGetErrorString(result),
-                      ncclGetLastError(nullptr), kNcclRemedy));
+  const std::string cause = fmt::format("NCCL failed: {} ({}).", ncclGetErrorString(result), ncclGetLastError(nullptr));
+  end_job(fmt::format("worker {}: {}", rank, gpu_failure::explain(cause, kNcclRemedy)));
 }
 
 // Queues on the stream that computes, so no event or second stream is needed to order them.

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "runtime/profiler_range.h"
+
 namespace nmt {
 namespace {
 
@@ -40,6 +42,7 @@ std::unique_ptr<TensorExchange> TensorExchange::open(const Team& team, c10::Devi
 }
 
 void TensorExchange::prove() {
+  const ProfilerRange range("self_test");
   const Tensor values = at::empty({values_to_prove(device_)}, at::TensorOptions(at::kFloat).device(device_));
   const auto wrong_after = [&](const auto& exchange, const auto& expected) {
     write_from_host(values, [&](std::span<float> host) {

@@ -18,7 +18,8 @@ QueryKeyValue split(const Tensor& queries, const Tensor& keys_and_values) {
 
 AttentionLayout layout_of(const UploadedSentences& queries, const UploadedSentences& keys, int64_t heads, bool causal,
                           const Dropout& dropout) {
-  return {queries.host.offsets, keys.host.offsets, heads, causal, dropout, queries.offsets, keys.offsets};
+  PaddingCache& padding = &queries == &keys ? queries.own_padding : queries.source_padding;
+  return {queries.host.offsets, keys.host.offsets, heads, causal, dropout, queries.offsets, keys.offsets, &padding};
 }
 
 void keep(Attended attended, SublayerTape& tape) {
@@ -28,7 +29,8 @@ void keep(Attended attended, SublayerTape& tape) {
 
 // Queries, keys, values and the context, which only a weight gradient needs. Backward makes a gradient for each.
 SublayerWidths attention_widths(int64_t width, bool trainable) {
-  return {.made = 4 * width, .kept = (trainable ? 4 : 3) * width, .working = (trainable ? 3 : 4) * width};
+  return {
+      .made = 4 * width, .kept = (trainable ? 4 : 3) * width, .working = (trainable ? 3 : 4) * width, .attends = true};
 }
 
 class SelfAttention final : public Sublayer {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "runtime/profiler_range.h"
+
 namespace nmt {
 namespace {
 
@@ -33,6 +35,7 @@ CacheRows IncrementalDecoder::source_rows() const {
 }
 
 TopTokens IncrementalDecoder::extend(std::span<const int32_t> parents, TokenSpan tokens, int64_t count) {
+  const ProfilerRange range("beam_step", std::ssize(parents));
   const int32_t first_cache_row = cache_rows_;
   std::vector<int32_t> sentences;
   std::vector<int32_t> prefix_rows;

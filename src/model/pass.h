@@ -18,6 +18,8 @@ struct UploadedSentences {
   Tensor ids;
   Tensor positions;  // Of each token in its sentence.
   Tensor offsets;
+  mutable PaddingCache own_padding;     // For attention among these sentences.
+  mutable PaddingCache source_padding;  // For theirs to the source.
 };
 
 // What the encoder's or the decoder's layers need to know about one micro-batch.

@@ -115,7 +115,10 @@ StackWidths Stack::widths(bool memory_trains, bool recompute) const {
     total.forward_peak =
         std::max(total.forward_peak, total.tape + 2 * stream + (config_.num_units + own.made) * element);
     if (i < first_kept) continue;
-    total.backward_peak = std::max(total.backward_peak, total.tape + stream + (own.kept + own.working) * element);
+    const int64_t backward = total.tape + stream + (own.kept + own.working) * element;
+    total.backward_peak = std::max(total.backward_peak, backward);
+    if (own.attends) total.attention_peak = backward;
+    total.kept_attentions += own.attends && !recompute ? 1 : 0;
     total.tape += stream + (recompute ? 0 : own.kept * element);
   }
   total.tape += stream;

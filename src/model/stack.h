@@ -18,7 +18,9 @@ struct StackTape {
 struct StackWidths {
   int64_t tape = 0;
   int64_t forward_peak = 0;
-  int64_t backward_peak = 0;  // Without the gradient that is passed in.
+  int64_t backward_peak = 0;    // Without the gradient that is passed in.
+  int64_t attention_peak = 0;   // The same, in the last attention's backward.
+  int64_t kept_attentions = 0;  // How many the tape holds.
 };
 
 // The encoder or the decoder: an embedding, the layers and a final norm.

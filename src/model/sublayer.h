@@ -20,6 +20,7 @@ struct SublayerWidths {
   int64_t made = 0;     // By mix().
   int64_t kept = 0;     // Of that, for backward.
   int64_t working = 0;  // What backward holds besides.
+  bool attends = false;
 };
 
 // output = residual + dropout(second(mix(first(norm(input)))))

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/units.h"
+#include "ops/fused_attention.h"
 #include "runtime/host_transfer.h"
 
 namespace nmt {
@@ -23,6 +24,15 @@ Batch with_filler(Batch batch) {
 
 // Enough rows for an efficient product; on the CPU, few enough for the logits to stay in the cache.
 int64_t loss_chunk_rows(c10::DeviceType device) { return device == c10::kCPU ? 256 : 2048; }
+
+AttentionMemory fused_attention_memory(const ModelConfig& config, at::ScalarType type, BatchExtent batch,
+                                       std::optional<int> capability) {
+  const int64_t depth = config.num_units / config.num_heads;
+  if (!capability || batch.tokens == 0) return {};
+  const std::vector<FusedAttention> kernels = fused_attention_for(*capability, type, depth);
+  if (kernels.empty()) return {};
+  return attention_memory(kernels.front(), {batch, config.num_heads, depth, type, config.attention_dropout > 0});
+}
 
 const Parameter& declare_embedding(Parameters& parameters, std::string_view side, int64_t vocabulary, int64_t width) {
   parameters.begin_group("embeddings/" + std::string(side));
@@ -153,9 +163,10 @@ Tensor Transformer::logits(const Tensor& hidden) const {
   return products;
 }
 
-int64_t Transformer::activation_bytes(int64_t tokens, bool recompute, c10::DeviceType device) const {
+int64_t Transformer::activation_bytes(BatchExtent batch, bool recompute, std::optional<int> capability) const {
+  const c10::DeviceType device = capability ? c10::kCUDA : c10::kCPU;
   const bool is_narrow = parameters_.type() != at::kFloat;
-  if (is_narrow) tokens += kTokenMultiple;
+  const int64_t tokens = batch.tokens + (is_narrow ? kTokenMultiple : 0);
   const bool encoder_trains = encoder_.trainable();
   const StackWidths encoder = encoder_.widths(false, recompute);
   const StackWidths decoder = decoder_.widths(encoder_trains, recompute);
@@ -166,8 +177,13 @@ int64_t Transformer::activation_bytes(int64_t tokens, bool recompute, c10::Devic
   const int64_t held = tokens * ((encoder_trains ? encoder.tape : 0) + output);
   const int64_t loss = tokens * (decoder.tape + output + (is_narrow ? gradient : 0)) +
                        std::min(tokens, loss_chunk_rows(device)) * output_.padded_outputs() * element;
-  const int64_t backward = tokens * (decoder.backward_peak + (encoder_trains ? 2 : 1) * gradient);
-  return held + std::max({tokens * decoder.forward_peak, loss, backward});
+  const AttentionMemory attention = fused_attention_memory(config_, parameters_.type(), batch, capability);
+  const int64_t backward =
+      tokens * (encoder_trains ? 2 : 1) * gradient +
+      std::max(tokens * decoder.backward_peak,
+               decoder.attention_peak > 0 ? tokens * decoder.attention_peak + attention.workspace : 0);
+  const int64_t saved = (encoder.kept_attentions + decoder.kept_attentions) * attention.saved;
+  return held + saved + std::max({tokens * decoder.forward_peak, loss, backward});
 }
 
 }  // namespace nmt

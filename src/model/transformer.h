@@ -60,8 +60,9 @@ class Transformer {
   Tensor encode(const PackedSentences& source) const;
   Tensor logits(const Tensor& hidden) const;  // Float32, with the padding columns, and without the bias.
 
-  // An estimate of the peak that a micro-batch with this many tokens on each side adds to the resting memory.
-  int64_t activation_bytes(int64_t tokens, bool recompute, c10::DeviceType device) const;
+  // An estimate of the peak that a micro-batch adds to the resting memory. `capability` is a GPU's, or none for the
+  // CPU.
+  int64_t activation_bytes(BatchExtent batch, bool recompute, std::optional<int> capability) const;
 
   const ModelConfig& config() const { return config_; }
   Parameters& parameters() { return parameters_; }

@@ -1,4 +1,3 @@
-
 #include "ops/fused_attention.h"
 #include "ops/gpu_ops.h"
 #include "ops/portable_ops.h"
@@ -9,8 +8,6 @@
 // The fast forms for a card.
 namespace nmt {
 namespace {
-
-constexpr int64_t kMostFlashDepth = 192;  // Consumer cards lack the shared memory for a deeper backward.
 
 // 16-bit factors, summed in float32 into a result of either type: weight gradients are added in place, and can't
 // overflow.
@@ -35,14 +32,12 @@ class CublasProducts final : public PortableOps {
 }  // namespace
 
 std::vector<FastForm> card_forms(const OpsUse& use) {
-  std::vector<FastForm> forms = {{std::make_shared<CublasProducts>(use.device), {OpsPath::kProducts}},
-                                 {make_gpu_ops(use.device, cuda::launch_on_current_stream),
-                                  {OpsPath::kEmbedding, OpsPath::kPointwise, OpsPath::kNorm, OpsPath::kLoss,
-                                   OpsPath::kDecoding, OpsPath::kOptimizer}}};
-  if (use.head_depth % 8 != 0) return forms;
-  if (cuda::capability_of(use.device.index()) >= 80 && use.type != at::kFloat && use.head_depth <= kMostFlashDepth)
-    forms.push_back({make_flash_attention(use.device), {OpsPath::kAttention}});
-  forms.push_back({make_efficient_attention(use.device), {OpsPath::kAttention}});
+  std::vector<FastForm> forms = {
+      {std::make_shared<CublasProducts>(use.device), {OpsPath::kProducts}},
+      {make_gpu_ops(use.device),
+       {OpsPath::kPointwise, OpsPath::kNorm, OpsPath::kLoss, OpsPath::kDecoding, OpsPath::kOptimizer}}};
+  for (const auto kernel : fused_attention_for(cuda::capability_of(use.device.index()), use.type, use.head_depth))
+    forms.push_back({make_fused_attention(kernel, use.device), {OpsPath::kAttention}});
   return forms;
 }
 

@@ -6,6 +6,9 @@
 #include <ATen/ops/_flash_attention_backward.h>
 #include <ATen/ops/_flash_attention_forward.h>
 
+#include <cstdlib>
+
+#include "base/error.h"
 #include "base/random.h"
 #include "base/units.h"
 #include "ops/padding.h"
@@ -106,24 +109,16 @@ EfficientCall packed_call(const QueryKeyValue& input, const AttentionLayout& lay
 // Calls body(call, query_side, key_side) for each group of sentences.
 template <typename Body>
 void for_each_padded_call(const QueryKeyValue& input, const AttentionLayout& layout, const Body& body) {
-  constexpr int64_t kBiasAlignment = 16;
-  const c10::Device device = input.queries.device();
-  seed_dropout(layout.dropout, device);
-  for (const auto& sentences : group_by_length(layout, input.queries.size(1))) {
-    const Padding queries(layout.query_offsets, sentences, layout.heads, device);
-    const Padding keys(layout.key_offsets, sentences, layout.heads, device);
+  seed_dropout(layout.dropout, input.queries.device());
+  for (const auto groups = padded_groups(layout, input.queries); const auto& [queries, keys] : *groups) {
     EfficientCall call{.input = {queries.pad(input.queries).transpose(1, 2), keys.pad(input.keys).transpose(1, 2),
                                  keys.pad(input.values).transpose(1, 2)},
                        .longest_query = queries.positions().numel(),
                        .longest_key = keys.positions().numel(),
                        .dropout = layout.dropout.rate,
                        .mask_type = layout.causal ? 1 : 0};
-    if (!layout.causal) {  // A causal mask hides the filler keys already.
-      const int64_t stride = divide_rounding_up(call.longest_key, kBiasAlignment) * kBiasAlignment;
-      const Tensor bias = input.queries.new_zeros({std::ssize(sentences), 1, 1, stride}).narrow(3, 0, call.longest_key);
-      call.bias =
-          bias.masked_fill_(keys.is_filler().mT(), -INFINITY).expand({-1, layout.heads, call.longest_query, -1});
-    }
+    if (!layout.causal)  // A causal mask hides the filler keys already.
+      call.bias = keys.key_bias(input.queries.scalar_type()).expand({-1, layout.heads, call.longest_query, -1});
     body(call, queries, keys);
   }
 }
@@ -168,10 +163,46 @@ class EfficientAttention final : public PortableOps {
 
 }  // namespace
 
-std::unique_ptr<Ops> make_flash_attention(c10::Device device) { return std::make_unique<FlashAttention>(device); }
+std::vector<FusedAttention> fused_attention_for(int capability, at::ScalarType type, int64_t head_depth) {
+  constexpr int64_t kMostFlashDepth = 192;  // Consumer GPUs lack the shared memory for a deeper backward.
+  const char* setting = std::getenv("NMT_TRAIN_ATTENTION");
+  const std::string_view wanted = setting != nullptr ? setting : "";
+  if (!wanted.empty() && wanted != "efficient")
+    throw UserError("NMT_TRAIN_ATTENTION is '{}'. Unset it, or set it to 'efficient' to do without flash attention.",
+                    wanted);
+  if (head_depth % 8 != 0) return {};
+  if (!wanted.empty() || capability < 80 || type == at::kFloat || head_depth > kMostFlashDepth)
+    return {FusedAttention::kEfficient};
+  return {FusedAttention::kFlash, FusedAttention::kEfficient};
+}
 
-std::unique_ptr<Ops> make_efficient_attention(c10::Device device) {
+std::unique_ptr<Ops> make_fused_attention(FusedAttention kernel, c10::Device device) {
+  if (kernel == FusedAttention::kFlash) return std::make_unique<FlashAttention>(device);
   return std::make_unique<EfficientAttention>(device);
+}
+
+// Both kernels sum the queries' gradients in float32, in whole tiles for each sentence, and return three gradients that
+// are then copied.
+AttentionMemory attention_memory(FusedAttention kernel, const AttentionExtent& extent) {
+  const auto round_up = [](int64_t count, int64_t tile) { return divide_rounding_up(count, tile) * tile; };
+  const auto [tokens, sentences, longest] = extent.batch;
+  const int64_t width = extent.heads * extent.head_depth;
+  const int64_t row = width * static_cast<int64_t>(c10::elementSize(extent.type));
+  const int64_t float_by_head = extent.heads * int64_t{sizeof(float)};
+  if (kernel == FusedAttention::kFlash) {
+    const int64_t sums = (tokens + 128 * sentences) * float_by_head * (round_up(extent.head_depth, 32) + 1);
+    return {tokens * float_by_head, sums + 3 * tokens * row};
+  }
+  const int64_t sum_row = float_by_head * round_up(extent.head_depth, 64);
+  if (!extent.has_dropout) {
+    return {sentences * round_up(longest, 32) * float_by_head,
+            sentences * round_up(longest, 64) * sum_row + 3 * tokens * row};
+  }
+  // One group at a time: its padded inputs and output, and the gradients of all four.
+  const int64_t length = divide_rounding_up(tokens, sentences);
+  const int64_t together =
+      std::clamp<int64_t>(kMaxGroupElements / (length * std::max(length * extent.heads, width)), 1, sentences);
+  return {0, together * (round_up(length, 64) * sum_row + 8 * length * row)};
 }
 
 }  // namespace nmt

@@ -1,7 +1,9 @@
 #include "ops/gpu_ops.h"
 
+#include "kernels/gpu/gpu_kernels.h"
 #include "ops/portable_ops.h"
 #include "ops/raw_views.h"
+#include "runtime/cuda.h"
 
 namespace nmt {
 namespace {
@@ -10,7 +12,7 @@ namespace gpu = kernels::gpu;
 
 class GpuOps final : public PortableOps {
  public:
-  GpuOps(c10::Device device, Launcher launcher) : PortableOps(device), launcher_(std::move(launcher)) {}
+  using PortableOps::PortableOps;
 
   std::string name() const override { return "fused CUDA kernels"; }
 
@@ -61,23 +63,19 @@ class GpuOps final : public PortableOps {
 
   void sum_of_squares(const Tensor& values, const Tensor& sum) override {
     sum.zero_();
-    launcher_(
+    cuda::launch_on_current_stream(
         [&](gpu::Stream stream) { gpu::add_squares(row_of(values), values.numel(), sum.data_ptr<double>(), stream); });
   }
 
  private:
   template <typename Job>
-  void run(void (*kernel)(const Job&, gpu::Stream), const std::type_identity_t<Job>& job) const {
-    launcher_([&](gpu::Stream stream) { kernel(job, stream); });
+  static void run(void (*kernel)(const Job&, gpu::Stream), const std::type_identity_t<Job>& job) {
+    cuda::launch_on_current_stream([&](gpu::Stream stream) { kernel(job, stream); });
   }
-
-  Launcher launcher_;
 };
 
 }  // namespace
 
-std::unique_ptr<Ops> make_gpu_ops(c10::Device device, Launcher launcher) {
-  return std::make_unique<GpuOps>(device, std::move(launcher));
-}
+std::unique_ptr<Ops> make_gpu_ops(c10::Device device) { return std::make_unique<GpuOps>(device); }
 
 }  // namespace nmt

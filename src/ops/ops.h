@@ -44,6 +44,9 @@ struct QueryKeyValue {
   Tensor values;
 };
 
+// Where kernels that pad keep their indices from one call to the next. See padding.h.
+using PaddingCache = std::shared_ptr<const struct PaddedGroups>;
+
 // Sentence i's queries attend to sentence i's keys. No sentence is empty.
 struct AttentionLayout {
   std::span<const int32_t> query_offsets;
@@ -53,6 +56,7 @@ struct AttentionLayout {
   Dropout dropout;
   Tensor device_query_offsets;  // The same offsets, for LibTorch's fused kernels.
   Tensor device_key_offsets;
+  PaddingCache* padding = nullptr;  // Optional. Only for layouts with these offsets, heads and width.
 };
 
 struct Attended {

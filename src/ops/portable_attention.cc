@@ -46,10 +46,10 @@ class Distances {
 };
 
 struct Group {
-  Group(const QueryKeyValue& input, const AttentionLayout& layout, const std::vector<int32_t>& sentences,
+  Group(const QueryKeyValue& input, const AttentionLayout& layout, const PaddedGroup& padding,
         const RelativePositions& relative)
-      : query_side(layout.query_offsets, sentences, layout.heads, input.queries.device()),
-        key_side(layout.key_offsets, sentences, layout.heads, input.queries.device()),
+      : query_side(padding.queries),
+        key_side(padding.keys),
         queries(query_side.pad(input.queries).to(at::kFloat)),
         keys(key_side.pad(input.keys).to(at::kFloat)),
         values(key_side.pad(input.values).to(at::kFloat)),
@@ -66,8 +66,8 @@ struct Group {
     weights = dropout_factors(layout.dropout, query_side.tokens(), columns).mul_(probabilities);
   }
 
-  Padding query_side;
-  Padding key_side;
+  const Padding& query_side;
+  const Padding& key_side;
   Tensor queries;
   Tensor keys;
   Tensor values;
@@ -81,8 +81,8 @@ struct Group {
 
 Tensor attention(const QueryKeyValue& input, const AttentionLayout& layout, const RelativePositions& relative) {
   Tensor context = input.queries.new_empty(input.queries.sizes());
-  for (const auto& sentences : group_by_length(layout, context.size(1))) {
-    const Group group(input, layout, sentences, relative);
+  for (const auto groups = padded_groups(layout, input.queries); const PaddedGroup& padding : *groups) {
+    const Group group(input, layout, padding, relative);
     group.query_side.unpad(group.distances.mix(group.weights, group.values, relative.values), context);
   }
   return context;
@@ -90,8 +90,8 @@ Tensor attention(const QueryKeyValue& input, const AttentionLayout& layout, cons
 
 void attention_backward(const QueryKeyValue& input, const AttentionLayout& layout, const Tensor& context_gradient,
                         const QueryKeyValue& gradients, const RelativePositions& relative) {
-  for (const auto& sentences : group_by_length(layout, context_gradient.size(1))) {
-    const Group group(input, layout, sentences, relative);
+  for (const auto groups = padded_groups(layout, input.queries); const PaddedGroup& padding : *groups) {
+    const Group group(input, layout, padding, relative);
     const Tensor padded_gradient =
         group.query_side.pad(context_gradient).to(at::kFloat).masked_fill_(group.query_side.is_filler(), 0);
     group.key_side.unpad(group.weights.mT().matmul(padded_gradient), gradients.values);

@@ -64,12 +64,22 @@ SelectedOps select_ops(const std::vector<FastForm>& forms, const OpsUse& use) {
     pulse::beat();
     PathReport& report = reports.emplace_back(PathReport{.path = kOpsPathNames[index]});
     for (const auto& [ops, paths] : forms) {
-      if (report.is_fast || std::ranges::count(paths, path) == 0 || std::ranges::count(kept_portable, report.path) > 0)
+      if (report.has_passed || std::ranges::count(paths, path) == 0 ||
+          std::ranges::count(kept_portable, report.path) > 0)
         continue;
-      const auto problem = self_test(path, *ops, *portable, use);
+      const auto problem = self_test(path, *ops, use);
       if (problem) report.failures.push_back(fmt::format("{}: {}", ops->name(), *problem));
       if (!problem) routes[index] = ops;
-      report.is_fast = !problem;
+      report.has_passed = !problem;
+    }
+    if (!report.has_passed && !use.device.is_cpu()) {  // On the CPU, it is the reference itself.
+      if (const auto problem = self_test(path, *portable, use)) {
+        throw RunError(
+            "the self-test of '{}' failed even with LibTorch's own kernels ({}), so this GPU's results can't be "
+            "trusted. Update the NVIDIA driver, or use --device cpu.",
+            report.path, *problem);
+      }
+      report.has_passed = true;
     }
     report.form = routes[index]->name();
     for (const std::string& failure : report.failures) {

@@ -13,7 +13,7 @@ struct FastForm {
 struct PathReport {
   std::string_view path;
   std::string form;
-  bool is_fast = false;
+  bool has_passed = false;  // False only for the reference, which has nothing to be compared with.
   std::vector<std::string> failures;
 };
 

@@ -1,11 +1,13 @@
 #include "ops/self_test.h"
 
 #include <ATen/ops/empty.h>
+#include <fmt/format.h>
 
-#include "base/error.h"
 #include "base/random.h"
 #include "ops/muon.h"
 #include "runtime/cuda.h"
+#include "runtime/gpu_failure.h"
+#include "runtime/profiler_range.h"
 
 namespace nmt {
 namespace {
@@ -20,9 +22,36 @@ constexpr std::array<int32_t, 5> kQueryOffsets = {0, 1, 12, 152,
                                                   160};  // One sentence spans several of a kernel's tiles.
 constexpr std::array<int32_t, 5> kKeyOffsets = {0, 9, 16, 150, 152};
 
-double inner_product(const Tensor& a, const Tensor& b) { return a.to(at::kDouble).mul(b).sum().item<double>(); }
+constexpr double kAttentionDropout = 0.25;  // At a half, a kernel that kept what it should drop would pass.
 
-// Each method gives the results of one path. The inputs are the same in every instance.
+double inner_product(const Tensor& a, const Tensor& b) {
+  return a.cpu().to(at::kDouble).mul(b.cpu()).sum().item<double>();
+}
+
+// With equal scores and values of 1, an output is the mean of its n mask values: about 1, with a variance of
+// rate / (1 - rate) / n. Those 320 deviations are standardized here. Their mean then varies by 0.056 and their mean
+// square by 0.08, so both bounds are six standard deviations away.
+bool drops_at_its_rate(const Tensor& context, const AttentionLayout& layout) {
+  const std::vector<double> outputs =
+      download<double>(context.cpu().view({-1, kHeads, context.size(1) / kHeads}).select(2, 0));
+  double sum = 0;
+  double squares = 0;
+  for (size_t sentence = 0; sentence + 1 < kQueryOffsets.size(); ++sentence) {
+    const int32_t first = kQueryOffsets[sentence];
+    for (int64_t at = first * kHeads; at < kQueryOffsets[sentence + 1] * kHeads; ++at) {
+      const int64_t keys =
+          layout.causal ? at / kHeads - first + 1 : layout.key_offsets[sentence + 1] - layout.key_offsets[sentence];
+      const double deviation =
+          (outputs[at] - 1) * std::sqrt(static_cast<double>(keys) * (1 - kAttentionDropout) / kAttentionDropout);
+      sum += deviation;
+      squares += deviation * deviation;
+    }
+  }
+  const auto count = static_cast<double>(outputs.size());
+  return std::abs(sum / count) < 0.4 && squares / count > 0.5 && squares / count < 1.7;
+}
+
+// Each method gives the results of one path. The inputs are made on the host, and are the same in every instance.
 class Exercises {
  public:
   Exercises(Ops& ops, const OpsUse& use) : ops_(ops), use_(use) {}
@@ -32,19 +61,46 @@ class Exercises {
                                     &Exercises::norm,     &Exercises::attention, &Exercises::loss,
                                     &Exercises::decoding, &Exercises::optimizer};
     (this->*kByPath.at(static_cast<size_t>(path)))();
+    for (Tensor& each : results_) each = each.cpu();
     return results_;
   }
 
+  // A GPU's masks may differ from the reference's, so dropout is held to what any sound mask satisfies.
+  std::optional<std::string> check_attention_dropout(uint64_t key, double tolerance) {
+    for (const bool causal : {false, true}) {
+      AttentionLayout layout = attention_layout(causal);
+      layout.dropout = {kAttentionDropout, key, kDropout.first_place};
+      const QueryKeyValue input = attention_input(layout);
+      const QueryKeyValue gradients = attention_input(layout);
+      // The output is linear in the values. So if backward draws forward's mask, output . output = values . their
+      // gradient.
+      const Attended dropped = ops_.attention(input, layout);
+      ops_.attention_backward(input, layout, dropped.saved, dropped.context, gradients);
+      const auto differs = [&](const Tensor& a, const Tensor& b) {
+        return !(std::abs(inner_product(a, b) / inner_product(dropped.context, dropped.context) - 1) < tolerance);
+      };
+      if (differs(input.values, gradients.values)) return "backward draws another dropout mask than forward";
+      if (differs(ops_.attention(input, layout).context, dropped.context)) return "a key gives two dropout masks";
+      input.queries.zero_();
+      input.values.fill_(1);
+      if (!drops_at_its_rate(ops_.attention(input, layout).context, layout))
+        return "dropout has the wrong rate or scale";
+    }
+    return std::nullopt;
+  }
+
  private:
-  Tensor wide(at::IntArrayRef shape) {
-    Tensor tensor = at::empty(shape, use_.device);
-    write_from_host(tensor, [&](std::span<float> values) {
-      for (float& value : values) value = static_cast<float>(4 * random_.uniform() - 2);
-    });
+  Tensor on_host(at::IntArrayRef shape) {
+    const Tensor tensor = at::empty(shape);
+    for (float& value : std::span(tensor.data_ptr<float>(), tensor.numel()))
+      value = static_cast<float>(4 * random_.uniform() - 2);
     return tensor;
   }
-  Tensor narrow(at::IntArrayRef shape) { return wide(shape).to(use_.type); }
-  Tensor ids(int64_t count, int64_t bound) { return wide({count}).abs_().mul_(1000).to(at::kInt).remainder_(bound); }
+  Tensor wide(at::IntArrayRef shape) { return on_host(shape).to(use_.device); }
+  Tensor narrow(at::IntArrayRef shape) { return on_host(shape).to(use_.type).to(use_.device); }
+  Tensor ids(int64_t count, int64_t bound) {
+    return on_host({count}).abs_().mul_(1000).to(at::kInt).remainder_(bound).to(use_.device);
+  }
   Tensor result(const Tensor& tensor) { return results_.emplace_back(tensor); }
 
   void products() {
@@ -84,39 +140,31 @@ class Exercises {
     ops_.layer_norm_backward(input, gamma, gradient, result(input.clone()), Write::kAdd, sums[0], sums[1]);
   }
 
+  AttentionLayout attention_layout(bool causal) const {
+    const std::span<const int32_t> key_offsets = causal ? kQueryOffsets : kKeyOffsets;
+    return {kQueryOffsets,
+            key_offsets,
+            kHeads,
+            causal,
+            {},
+            upload(kQueryOffsets, use_.device),
+            upload(key_offsets, use_.device)};
+  }
+
+  QueryKeyValue attention_input(const AttentionLayout& layout) {
+    const auto halves = narrow({layout.key_offsets.back(), 2 * kHeads * use_.head_depth}).chunk(2, 1);
+    return {narrow({kQueryOffsets.back(), kHeads * use_.head_depth}), halves[0], halves[1]};
+  }
+
   void attention() {
     for (const bool causal : {false, true}) {
-      const std::span<const int32_t> key_offsets = causal ? kQueryOffsets : kKeyOffsets;
-      AttentionLayout layout{kQueryOffsets,
-                             key_offsets,
-                             kHeads,
-                             causal,
-                             {},
-                             upload(kQueryOffsets, use_.device),
-                             upload(key_offsets, use_.device)};
-      const auto make = [&] {
-        const auto halves = narrow({key_offsets.back(), 2 * kHeads * use_.head_depth}).chunk(2, 1);
-        return QueryKeyValue{narrow({kQueryOffsets.back(), kHeads * use_.head_depth}), halves[0], halves[1]};
-      };
-      const QueryKeyValue input = make();
-      const QueryKeyValue gradients = make();
+      const AttentionLayout layout = attention_layout(causal);
+      const QueryKeyValue input = attention_input(layout);
+      const QueryKeyValue gradients = attention_input(layout);
       const Attended plain = ops_.attention(input, layout);
       ops_.attention_backward(input, layout, plain.saved, narrow(input.queries.sizes()), gradients);
       for (const Tensor& each : {plain.context, gradients.queries, gradients.keys, gradients.values})
         result(each.clone());
-
-      // Masks may differ between forms, so dropout is held to what any mask satisfies. The output is linear in the
-      // values; hence, if backward draws forward's mask, output . output = values . their gradient.
-      layout.dropout = kDropout;
-      const Attended dropped = ops_.attention(input, layout);
-      ops_.attention_backward(input, layout, dropped.saved, dropped.context, gradients);
-      const double squares = inner_product(dropped.context, dropped.context);
-      result(input.queries.new_full({}, inner_product(input.values, gradients.values) / squares, at::kFloat));
-      result(input.queries.new_full({}, inner_product(ops_.attention(input, layout).context, dropped.context) / squares,
-                                    at::kFloat));
-      const double overlap =
-          inner_product(plain.context, dropped.context) / inner_product(plain.context, plain.context);
-      result(input.queries.new_full({}, std::abs(overlap - 1) < 0.25 && !dropped.context.equal(plain.context) ? 1 : 0));
     }
   }
 
@@ -182,23 +230,28 @@ std::optional<std::string> compare(const Results& actual, const Results& expecte
 
 }  // namespace
 
-std::optional<std::string> self_test(OpsPath path, Ops& fast, Ops& portable, const OpsUse& use) {
-  const Results expected = Exercises(portable, use).run(path);
-  std::string problem;
+std::optional<std::string> check_attention_dropout(Ops& ops, const OpsUse& use, uint64_t key) {
+  return Exercises(ops, use).check_attention_dropout(key, tolerance(use));
+}
+
+std::optional<std::string> self_test(OpsPath path, Ops& ops, const OpsUse& use) {
+  const ProfilerRange range("self_test");
+  const Results expected = Exercises(*make_portable_ops(at::kCPU), {at::kCPU, use.type, use.head_depth}).run(path);
+  // It stays set if the GPU fails.
+  gpu_failure::set_remedy(fmt::format(
+      "That was in the self-test of '{0}'. Run again with NMT_TRAIN_PORTABLE={0} in the environment; if that "
+      "fails too, update the NVIDIA driver or use --device cpu.",
+      kOpsPathNames.at(static_cast<size_t>(path))));
+  std::optional<std::string> problem;
   try {
-    return compare(Exercises(fast, use).run(path), expected, tolerance(use));
-  } catch (const c10::OutOfMemoryError&) {
-    throw;
+    problem = compare(Exercises(ops, use).run(path), expected, tolerance(use));
+    if (!problem && path == OpsPath::kAttention) problem = check_attention_dropout(ops, use, kDropout.key);
   } catch (const std::exception& error) {
-    problem = error.what();
-    problem = problem.substr(0, problem.find('\n'));
+    if (shortage_in(error) || (!use.device.is_cpu() && cuda::sticky_error())) throw;
+    const std::string_view text = error.what();
+    problem = text.substr(0, std::min(text.find('\n'), text.find(" when calling")));
   }
-  if (!use.device.is_cpu() && !cuda::is_usable()) {
-    const std::string_view name = kOpsPathNames.at(static_cast<size_t>(path));
-    throw RunError(
-        "the self-test of '{}' crashed the card ({}). Run again with NMT_TRAIN_PORTABLE={} in the environment.", name,
-        problem, name);
-  }
+  gpu_failure::set_remedy("");
   return problem;
 }
 

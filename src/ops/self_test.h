@@ -20,7 +20,11 @@ struct OpsUse {
   int64_t head_depth = 64;
 };
 
-// Compares one path of `fast` with its portable twin, values and gradients. Says what is wrong, if anything is.
-std::optional<std::string> self_test(OpsPath path, Ops& fast, Ops& portable, const OpsUse& use);
+// Compares one path of `ops` with the portable reference on the CPU, in values and gradients. Says what is wrong, if
+// anything is.
+std::optional<std::string> self_test(OpsPath path, Ops& ops, const OpsUse& use);
+
+// The part of attention's self-test that holds for the masks of any key.
+std::optional<std::string> check_attention_dropout(Ops& ops, const OpsUse& use, uint64_t key);
 
 }  // namespace nmt

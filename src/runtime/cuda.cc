@@ -15,12 +15,26 @@
 #include <c10/cuda/CUDAFunctions.h>
 #include <c10/cuda/CUDAGuard.h>
 #include <c10/util/TypeCast.h>
+#include <nvtx3/nvToolsExt.h>
 
 #include <algorithm>
 #include <map>
 
 #include "base/log.h"
 #include "runtime/card_policy.h"
+#include "runtime/profiler_range.h"
+
+nmt::ProfilerRange::ProfilerRange(const char* name, int64_t size) {
+  const nvtxEventAttributes_t range{.version = NVTX_VERSION,
+                                    .size = NVTX_EVENT_ATTRIB_STRUCT_SIZE,
+                                    .payloadType = NVTX_PAYLOAD_TYPE_INT64,
+                                    .payload = {.llValue = size},
+                                    .messageType = NVTX_MESSAGE_TYPE_ASCII,
+                                    .message = {.ascii = name}};
+  nvtxRangePushEx(&range);
+}
+
+nmt::ProfilerRange::~ProfilerRange() { nvtxRangePop(); }
 
 namespace nmt::cuda {
 namespace {
@@ -106,9 +120,10 @@ Card open_card(int index) {
           settings.value_or("as the environment sets it"), &pools.try_emplace(index, device).first->second};
 }
 
-bool is_usable() {
+std::optional<std::string> sticky_error() {
   cudaGetLastError();  // Clears any error that isn't sticky.
-  return cudaDeviceSynchronize() == cudaSuccess;
+  const cudaError_t error = cudaDeviceSynchronize();
+  return error == cudaSuccess ? std::nullopt : std::optional<std::string>(cudaGetErrorString(error));
 }
 
 at::Tensor upload(std::span<const int32_t> values) {

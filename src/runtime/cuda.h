@@ -3,6 +3,7 @@
 #include <ATen/core/Tensor.h>
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -31,16 +32,16 @@ struct Card {
 // Makes the card current on this thread, and starts the libraries that take memory outside the pool.
 Card open_card(int index);
 
-// False after a sticky error, which only a new process clears. Waits for the card.
-bool is_usable();
+// The cause of a fault that only a new process clears, if there was one. Waits for the GPU.
+std::optional<std::string> sticky_error();
+
+int capability_of(int index);  // Creates no context.
 
 // See host_transfer.h. Both use the current card.
 at::Tensor upload(std::span<const int32_t> values);
 std::function<std::vector<double>()> read_later(const at::Tensor& values);
 
 // The rest is only in a CUDA build.
-
-int capability_of(int index);
 
 struct Factor {
   const at::Tensor& matrix;

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "runtime/arena.h"
+#include "runtime/gpu_failure.h"
 
 namespace nmt {
 namespace {
@@ -53,6 +54,7 @@ Device::Device(const RunOptions& options, Neighbours neighbours) : neighbours_(n
   }
   threads_ = at::get_num_threads();
   if (const auto index = choose_card(options.device)) {
+    gpu_failure::start_watching();
     const cuda::Card& card = card_.emplace(cuda::open_card(*index));
     id_ = c10::Device(c10::kCUDA, static_cast<c10::DeviceIndex>(*index));
     name_ = fmt::format("cuda:{} ({})", *index, card.name);

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <functional>
+#include <optional>
 
 namespace nmt {
 
@@ -28,7 +30,17 @@ class MemoryPool {
   virtual void set_limit(int64_t bytes) = 0;
 };
 
-// False if `work` ran out of memory, in the pool or in a library beside it. Every other error passes through.
+// A shortage while the allocator maps an expandable segment leaves it half mapped, so a retry isn't safe.
+enum class Shortage : uint8_t { kPlain, kWhileMapping };
+
+constexpr const char* kMappingRemedy =
+    "Close other programs that use it, lift any 'ulimit -v', or run again with "
+    "PYTORCH_ALLOC_CONF=expandable_segments:False in the environment.";
+
+// Whether `error` means that memory ran out, in the pool or in a library beside it.
+std::optional<Shortage> shortage_in(const std::exception& error);
+
+// False if `work` ran out of memory, or an Interruption if it may not be tried again. Other errors pass through.
 [[nodiscard]] bool fits_in_memory(const std::function<void()>& work);
 
 }  // namespace nmt

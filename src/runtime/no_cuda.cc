@@ -1,8 +1,10 @@
-
-
 #include <stdexcept>
 
 #include "runtime/cuda.h"
+#include "runtime/profiler_range.h"
+
+nmt::ProfilerRange::ProfilerRange(const char* /*name*/, int64_t /*size*/) {}
+nmt::ProfilerRange::~ProfilerRange() = default;
 
 namespace nmt::cuda {
 namespace {
@@ -15,7 +17,8 @@ std::string built_version() { return ""; }
 std::string driver_version() { return ""; }
 int device_count() { return 0; }
 Card open_card(int /*index*/) { refuse(); }
-bool is_usable() { refuse(); }
+std::optional<std::string> sticky_error() { refuse(); }
+int capability_of(int /*index*/) { refuse(); }
 at::Tensor upload(std::span<const int32_t> /*values*/) { refuse(); }
 std::function<std::vector<double>()> read_later(const at::Tensor& /*values*/) { refuse(); }
 

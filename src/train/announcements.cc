@@ -60,7 +60,7 @@ void announce_model(const Learner& learner) {
 }
 
 void announce_plan(const Config& config, const Learner& learner, const BatchPlan& plan, BatchLimit update,
-                   int64_t updates_per_epoch, const Team& team) {
+                   int64_t micro_batches, int64_t updates_per_epoch, const Team& team) {
   const TrainConfig& train = config.train;
   const MemoryPool& memory = learner.device().memory();
   if (const auto& frozen = train.stages[plan.stage].freeze_layers; !frozen.empty() || train.stages.size() > 1) {
@@ -69,16 +69,15 @@ void announce_plan(const Config& config, const Learner& learner, const BatchPlan
   }
   log::info("Memory:      limit {}, of which weights, gradients and optimizer take {}{}", format_bytes(memory.limit()),
             format_bytes(memory.stats().live_bytes), plan.recompute ? "; recomputation is on" : "");
-  int64_t together = 0;
   std::vector<std::string> sizes;
-  for (const Json& size : team.gather(plan.sizer.size)) {
-    together += size.get<int64_t>();
-    sizes.push_back(format_count(size));
+  std::vector<int64_t> counts;
+  for (const Json& worker : team.gather({plan.sizer.size, micro_batches})) {
+    sizes.push_back(format_count(worker.at(0)));
+    counts.push_back(worker.at(1));
   }
-  const std::string accumulation =
-      update.unit == train.batch.unit
-          ? fmt::format(", accumulated over {} batch(es)", divide_rounding_up(update.size, together))
-          : "";
+  const std::string accumulation = counts == std::vector<int64_t>{1}
+                                       ? ", the next in one micro-batch"
+                                       : fmt::format(", the next in {} micro-batches", fmt::join(counts, " + "));
   log::info("Batch:       up to {} {}; an update is {} {}{}; {} updates an epoch", fmt::join(sizes, " + "),
             unit_name(train.batch.unit), format_count(update.size), unit_name(update.unit), accumulation,
             format_count(updates_per_epoch));

@@ -9,7 +9,8 @@ namespace nmt {
 
 void announce_model(const Learner& learner);
 void announce_plan(const Config& config, const Learner& learner, const BatchPlan& plan, BatchLimit update,
-                   int64_t updates_per_epoch, const Team& team);  // All workers must call this one.
+                   int64_t micro_batches, int64_t updates_per_epoch,
+                   const Team& team);  // All workers must call this one.
 // Settings meant for a large corpus can put the first evaluation, or the end of the warm-up, past all useful training.
 void warn_of_distant_events(const Config& config, int64_t updates_per_epoch, bool with_eval, bool is_fine_tuning);
 void announce_samples(std::span<const SampleTranslation> samples);

@@ -28,7 +28,7 @@ std::string bound_of(const SearchResult& result, const SearchBounds& bounds) {
 void BatchPlanner::refuse() const {
   const Device& device = learner_.device();
   throw UserError("{}{}", train_.stages.size() > 1 ? fmt::format("in stage {} of train.stages, ", stage_ + 1) : "",
-                  explain_shortfall(learner_, train_, corpus_.longest(), device.memory().limit(), device.id().type()));
+                  explain_shortfall(learner_, train_, corpus_.longest(), device.memory().limit(), device.capability()));
 }
 
 void BatchPlanner::set_up(size_t stage, const std::function<void()>& check) {
@@ -105,7 +105,7 @@ Event BatchPlanner::search(BatchPlan& plan, int64_t step) {
   const int64_t kept_update_size = keeps_update_size(plan) ? plan.searched_update_size : 0;
   const SearchBounds bounds = search_bounds(train_, corpus_, kept_update_size > 0 ? update_size(plan) : train_.update);
   const MemoryPool& memory = learner_.device().memory();
-  const c10::DeviceType device = learner_.device().id().type();
+  const std::optional<int> capability = learner_.device().capability();
   SearchSpace space{bounds.smallest, bounds.largest, memory.stats().live_bytes, memory.limit()};
   const Stopwatch stopwatch;
   int64_t trials = 0;
@@ -113,14 +113,14 @@ Event BatchPlanner::search(BatchPlan& plan, int64_t step) {
     log::info("Searching for the batch size that fits in {}{}:", format_bytes(space.memory_limit),
               recompute ? ", with recomputation" : "");
     space.growth = [&](int64_t size) {
-      return learner_.model().activation_bytes(size * bounds.tokens_per_unit, recompute, device);
+      return learner_.model().activation_bytes(bounds.extent(size), recompute, capability);
     };
     TrainingProbe probe(learner_, train_, corpus_.longest(), recompute, metrics_, step);
     const auto found = search_batch_size(space, train_.autotune, probe);
     trials += probe.trials_reported();
     return found;
   };
-  bool recompute = estimate_batch(learner_, train_.recompute, bounds, memory.limit(), device).recompute;
+  bool recompute = estimate_batch(learner_, train_.recompute, bounds, memory.limit(), capability).recompute;
   std::optional<SearchResult> result = run(recompute);
   if (!result && !recompute && train_.recompute == Recompute::kAuto) {
     recompute = true;

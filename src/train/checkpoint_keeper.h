@@ -6,6 +6,9 @@
 
 namespace nmt {
 
+// From now on, a failure of the GPU names the newest checkpoint up to this step as the last good one.
+void name_checkpoint_if_gpu_fails(const Path& model_dir, int64_t last_good_step = INT64_MAX);
+
 // Decides what a run's model_dir keeps: saves, prunes, and knows which checkpoints a divergence has spoilt.
 // On any worker but the first, it changes no file.
 class CheckpointKeeper {

@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "model/transformer.h"
 #include "runtime/memory_pool.h"
+#include "runtime/profiler_range.h"
 #include "text/metrics.h"
 #include "text/protected_tokens.h"
 
@@ -104,6 +105,7 @@ void Evaluator::save_predictions(int64_t step, const std::vector<std::string>& p
 }
 
 Evaluation Evaluator::score(int64_t step, const SplitListener& on_split) const {
+  const ProfilerRange range("evaluation", step);
   const double loss = mean_loss(on_split);
   const double perplexity = std::exp(std::min(loss, kHighestExponent));
   Evaluation result{

@@ -12,27 +12,28 @@ std::string MemoryEstimate::describe() const {
                      format_bytes(gradients), format_bytes(optimizer), format_bytes(activations));
 }
 
-MemoryEstimate estimate_memory(const Learner& learner, int64_t tokens, bool recompute, c10::DeviceType device) {
+MemoryEstimate estimate_memory(const Learner& learner, BatchExtent batch, bool recompute,
+                               std::optional<int> capability) {
   const Transformer& model = learner.model();
   const Parameters& parameters = model.parameters();
   return {.weights = parameters.weight_bytes() +
                      PositionEncoding::kKeptRows * model.config().num_units * int64_t{sizeof(float)},
           .gradients = parameters.gradient_bytes(),
-          .optimizer = learner.optimizer().state_bytes(device) +
+          .optimizer = learner.optimizer().state_bytes(capability ? c10::kCUDA : c10::kCPU) +
                        (learner.keeps_average() ? parameters.size() * int64_t{sizeof(float)} : 0),
-          .activations = model.activation_bytes(tokens, recompute, device)};
+          .activations = model.activation_bytes(batch, recompute, capability)};
 }
 
 BatchEstimate estimate_batch(const Learner& learner, Recompute recompute, const SearchBounds& bounds, int64_t limit,
-                             c10::DeviceType device) {
+                             std::optional<int> capability) {
   const auto largest = [&](bool recomputing) {
     const auto fits = [&](int64_t size) {
-      return estimate_memory(learner, size * bounds.tokens_per_unit, recomputing, device).total() <= limit;
+      return estimate_memory(learner, bounds.extent(size), recomputing, capability).total() <= limit;
     };
     return BatchEstimate{largest_passing(bounds.largest, fits), recomputing};
   };
   const BatchEstimate plain = largest(recompute == Recompute::kTrue);
-  const int64_t tokens_to_run_well = device == c10::kCPU ? 256 : 2048;
+  const int64_t tokens_to_run_well = capability ? 2048 : 256;
   const bool is_too_small = plain.largest * bounds.tokens_per_unit < tokens_to_run_well;
   if (recompute != Recompute::kAuto || (!is_too_small && plain.largest >= bounds.smallest)) return plain;
   const BatchEstimate recomputed = largest(true);
@@ -40,8 +41,9 @@ BatchEstimate estimate_batch(const Learner& learner, Recompute recompute, const 
 }
 
 std::string explain_shortfall(const Learner& learner, const TrainConfig& train, PairShape longest, int64_t limit,
-                              c10::DeviceType device) {
-  const MemoryEstimate need = estimate_memory(learner, longest.cost(), train.recompute != Recompute::kFalse, device);
+                              std::optional<int> capability) {
+  const MemoryEstimate need =
+      estimate_memory(learner, {longest.cost(), 1, longest.cost()}, train.recompute != Recompute::kFalse, capability);
   std::string advice =
       train.memory_limit ? "\n- raise train.memory_limit" : "\n- close other programs that use this memory";
   if (need.resting() < limit) {

@@ -7,7 +7,8 @@
 
 namespace nmt {
 
-// Tensor memory for one micro-batch, calculated from the model's shape and its frozen groups.
+// Tensor memory for one micro-batch, calculated from the model's shape and its frozen groups. The functions
+// take a GPU's compute capability, or none for the CPU.
 struct MemoryEstimate {
   int64_t weights = 0;
   int64_t gradients = 0;
@@ -19,7 +20,8 @@ struct MemoryEstimate {
   std::string describe() const;
 };
 
-MemoryEstimate estimate_memory(const Learner& learner, int64_t tokens, bool recompute, c10::DeviceType device);
+MemoryEstimate estimate_memory(const Learner& learner, BatchExtent batch, bool recompute,
+                               std::optional<int> capability);
 
 struct BatchEstimate {
   int64_t largest = 0;
@@ -28,10 +30,10 @@ struct BatchEstimate {
 
 // The largest batch within `limit`. This also decides `recompute: auto`, so that the real search need run only once.
 BatchEstimate estimate_batch(const Learner& learner, Recompute recompute, const SearchBounds& bounds, int64_t limit,
-                             c10::DeviceType device);
+                             std::optional<int> capability);
 
 // Says what needs how much when even the longest pair doesn't fit, and which settings would help.
 std::string explain_shortfall(const Learner& learner, const TrainConfig& train, PairShape longest, int64_t limit,
-                              c10::DeviceType device);
+                              std::optional<int> capability);
 
 }  // namespace nmt

@@ -1,12 +1,22 @@
 #include "train/search_bounds.h"
 
+#include "budget/split.h"
+
 namespace nmt {
+
+// A pair has at least a word and the end token.
+BatchExtent SearchBounds::extent(int64_t size) const {
+  const int64_t pairs = unit == BatchUnit::kTokens ? std::min(pair_cap({size, unit}), (size + 1) / 2) : size;
+  return {size * tokens_per_unit, pairs, longest};
+}
 
 SearchBounds search_bounds(const TrainConfig& train, const Corpus& corpus, std::optional<BatchLimit> update) {
   const bool in_tokens = train.batch.unit == BatchUnit::kTokens;
   SearchBounds bounds{.largest = in_tokens ? corpus.total_cost() : corpus.size(),
                       .largest_reason = "corpus",
-                      .tokens_per_unit = in_tokens ? 1 : corpus.longest().cost()};
+                      .tokens_per_unit = in_tokens ? 1 : corpus.longest().cost(),
+                      .unit = train.batch.unit,
+                      .longest = corpus.longest().cost()};
   const auto bound_by = [&](int64_t size, const char* key) {
     if (size > bounds.largest) return;
     bounds.largest = std::max<int64_t>(1, size);

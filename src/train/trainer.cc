@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/stop_signal.h"
 #include "ops/precision.h"
+#include "runtime/profiler_range.h"
 #include "train/announcements.h"
 #include "train/early_stopping.h"
 #include "train/resumption.h"
@@ -67,11 +68,6 @@ int Trainer::run() {
     checkpoints_.set_aside_diverged();
     throw RunError("{} {} Lower params.learning_rate, lengthen the warm-up or change train.precision, and run again.",
                    error.what(), checkpoints_.name_last_good());
-  } catch (const c10::AcceleratorError& error) {
-    throw RunError(
-        "the card failed, and only a new start can use it again: {}\n{} Run the same command again; if this comes "
-        "back, run 'nmt-train doctor'.",
-        error.msg().substr(0, error.msg().find('\n')), checkpoints_.name_last_good());
   }
   return signal_ != 0 ? 128 + signal_ : 0;
 }
@@ -151,7 +147,9 @@ void Trainer::settle_plan() {
   planner_.settle(state_.plan, state_.step + 1, team_);
   const BatchLimit update = planner_.update_size(state_.plan);
   const int64_t epoch_updates = updates_per_epoch(setup_.inputs.corpus, state_.seed, update);
-  announce_plan(config_, learner_, state_.plan, update, epoch_updates, team_);
+  const Batch next = nmt::make_update(setup_.inputs.corpus, state_.seed, update, state_.cursor).batch;
+  announce_plan(config_, learner_, state_.plan, update, updater_.count_micro_batches(next, state_.plan), epoch_updates,
+                team_);
   if (state_.step == 0 && team_.is_first())
     warn_of_distant_events(config_, epoch_updates, !evaluators_.empty(), setup_.inputs.start == Start::kFineTune);
   ScheduleConfig schedule = config_.params.schedule;
@@ -186,6 +184,7 @@ void Trainer::report() {
 }
 
 void Trainer::save() {
+  const ProfilerRange range("checkpoint", state_.step);
   setup_.enter_phase(state_.step, "save");
   if (setup_.exchange != nullptr && std::exchange(aligned_step_, state_.step) != state_.step)
     metrics_.write_if_first(align_weights(*setup_.exchange, learner_, state_.step));

@@ -4,6 +4,7 @@
 #include "base/stopwatch.h"
 #include "base/units.h"
 #include "budget/probe_shapes.h"
+#include "runtime/profiler_range.h"
 
 namespace nmt {
 
@@ -16,6 +17,7 @@ void TrainingProbe::accumulate(const Batch& batch) {
 }
 
 Trial TrainingProbe::measure(int64_t size, const std::function<void()>& work) {
+  const ProfilerRange range("search_trial", size);
   MemoryPool& memory = learner_.device().memory();
   memory.release_cache();
   memory.reset_peak();

@@ -6,6 +6,8 @@
 #include "base/stop_signal.h"
 #include "base/units.h"
 #include "budget/split.h"
+#include "runtime/gpu_failure.h"
+#include "runtime/profiler_range.h"
 
 namespace nmt {
 namespace {
@@ -22,6 +24,18 @@ uint64_t checksum_of_tokens(const Batch& batch) {
 
 }  // namespace
 
+Batch Updater::own_share(const Batch& batch) const {
+  return batch.slice(shares_.share_of(setup_.team.rank(), batch.costs(BatchUnit::kTokens)));
+}
+
+std::vector<IndexRange> Updater::split(std::span<const int64_t> costs, const BatchPlan& plan) const {
+  return split_evenly(costs, plan.sizer.size, learner_.most_pairs({plan.sizer.size, train_.batch.unit}));
+}
+
+int64_t Updater::count_micro_batches(const Batch& batch, const BatchPlan& plan) const {
+  return std::ssize(split(own_share(batch).costs(train_.batch.unit), plan));
+}
+
 std::optional<Updater::Failure> Updater::accumulate(const Batch& share, std::span<const IndexRange> pieces,
                                                     const UpdateScale& scale, const TrainState& state, Work& work) {
   const int64_t step = state.step + 1;
@@ -30,6 +44,7 @@ std::optional<Updater::Failure> Updater::accumulate(const Batch& share, std::spa
   for (const IndexRange piece : pieces) {
     if (StopSignal::received() != 0) break;
     const Batch micro_batch = share.slice(piece);
+    const ProfilerRange range("micro_batch", std::ssize(micro_batch.labels));
     std::string phase;
     const auto enter = [&](const char* name) { setup_.enter_phase(step, phase = name); };
     enter("forward");
@@ -78,8 +93,7 @@ Updater::Work Updater::accumulate_with_replay(const Batch& share, const UpdateSc
   const std::vector<int64_t> costs = share.costs(train_.batch.unit);
   Work work{state.plan};  // An update that is given up leaves the saved plan as it was.
   for (int attempt = 1, attempts_alone = 0;; ++attempt) {
-    const int64_t size = work.plan.sizer.size;
-    const auto pieces = split_evenly(costs, size, learner_.most_pairs({size, train_.batch.unit}));
+    const auto pieces = split(costs, work.plan);
     const int64_t retries_before = memory.stats().retries;
     if (const auto failure = accumulate(share, pieces, scale, state, work)) {
       recover(share, *failure, attempt, attempts_alone, state.step + 1, work.plan);
@@ -120,7 +134,7 @@ Learner::StepResult Updater::step_together(double learning_rate, const UpdateSca
     setup_.team.set_activity("between two updates. Check its disks.");
     return result;
   } catch (const std::exception& error) {  // The others are in a collective, where no message reaches them.
-    end_job(fmt::format("worker {}: {}", setup_.team.rank(), error.what()));
+    end_job(fmt::format("worker {}: {}", setup_.team.rank(), gpu_failure::explain(error).value_or(error.what())));
   }
 }
 
@@ -166,10 +180,10 @@ void Updater::note_success(Work& work) {
 }
 
 std::optional<TrainingTotals> Updater::apply(const Batch& batch, double learning_rate, TrainState& state) {
+  const ProfilerRange update_range("update", std::ssize(batch.labels));
   const bool is_scaled = learner_.model().parameters().type() == at::kHalf;
   const UpdateScale scale{std::ssize(batch.labels), is_scaled ? std::optional(state.loss_scaler.scale) : std::nullopt};
-  const IndexRange share = shares_.share_of(setup_.team.rank(), batch.costs(BatchUnit::kTokens));
-  Work work = accumulate_with_replay(batch.slice(share), scale, state);
+  Work work = accumulate_with_replay(own_share(batch), scale, state);
   TrainingTotals totals = add_up(batch, work.totals);
   if (totals.pairs < batch.size()) {
     learner_.discard();
@@ -181,6 +195,7 @@ std::optional<TrainingTotals> Updater::apply(const Batch& batch, double learning
   const MemoryPool& memory = learner_.device().memory();
   const int64_t retries_before_step = memory.stats().retries;
   setup_.enter_phase(state.step + 1, "optimizer");
+  const ProfilerRange step_range("optimizer");
   const auto [loss_sum, gradient_norm, overflowed] = step_together(learning_rate, scale);
   if (scale.loss_scale) state.loss_scaler.finish_update(overflowed);
   if (overflowed) {

@@ -31,6 +31,9 @@ class Updater {
   // if a stop signal arrives between any worker's micro-batches. Throws Interruption if no cut fits.
   std::optional<TrainingTotals> apply(const Batch& batch, double learning_rate, TrainState& state);
 
+  // This worker's, if memory doesn't run out.
+  int64_t count_micro_batches(const Batch& batch, const BatchPlan& plan) const;
+
  private:
   struct Failure {
     std::string phase;
@@ -45,6 +48,8 @@ class Updater {
     int64_t recovered_retries = 0;  // Of the attempt that went through.
   };
 
+  Batch own_share(const Batch& batch) const;
+  std::vector<IndexRange> split(std::span<const int64_t> costs, const BatchPlan& plan) const;
   Work accumulate_with_replay(const Batch& share, const UpdateScale& scale, const TrainState& state);
   std::optional<Failure> accumulate(const Batch& share, std::span<const IndexRange> pieces, const UpdateScale& scale,
                                     const TrainState& state, Work& work);

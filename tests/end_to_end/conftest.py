@@ -11,7 +11,7 @@ BINARY = Path(os.environ.get("NMT_TRAIN_TEST_BINARY", REPO / "build/bin/nmt-trai
 SMALL_DEMO = [
     "--device", "cpu", "--config", REPO / "configs/demo.yml", "--set",
     "model={num_layers: 1, num_units: 48, ffn_inner_dim: 96}",
-    "train={max_step: 150, effective_batch_size: 700, save_summary_steps: 50}",
+    "train={max_step: 150, effective_batch_size: 700, save_summary_steps: 50, memory_limit: 32MiB}",
     "params={learning_rate: 0.01, decay_params: {warmup_steps: 30}, maximum_decoding_length: 40}",
 ]  # fmt: skip
 

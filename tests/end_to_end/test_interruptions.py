@@ -1,7 +1,7 @@
 """Nothing is lost to a kill, a full disk or a new version."""
 
-import collections
 import json
+import os
 import random
 import resource
 import shutil
@@ -12,7 +12,7 @@ import time
 import pytest
 from conftest import BINARY, REPO, SMALL_DEMO, events, lines_of, run
 
-KILLS = 50
+KILLS = 50 if "NMT_TRAIN_TEST_FULL" in os.environ else 10
 STEPS = 260
 RECIPE = [
     *SMALL_DEMO,
@@ -61,16 +61,19 @@ def kill_at(moment, recipe, model_dir, rng):
     return "save" if is_saving() else "elsewhere"
 
 
-def test_a_run_killed_fifty_times_ends_with_the_same_bits(tmp_path):
+def test_a_run_killed_again_and_again_ends_with_the_same_bits(tmp_path):
     unbroken, killed = tmp_path / "unbroken", tmp_path / "killed"
     recipe = list(RECIPE)
     for key, side in [("features", "src"), ("labels", "tgt")]:  # A short corpus, so that the kills span epochs.
-        (tmp_path / side).write_text("\n".join(lines_of(REPO / f"data/train.{side}")[:500]))
+        (tmp_path / side).write_text("\n".join(lines_of(REPO / f"data/train.{side}")[: 10 * KILLS]))
         recipe.append(f"data.train_{key}_file={tmp_path / side}")
     run(*recipe, "--model_dir", unbroken, "train", "--with_eval")
     rng = random.Random(1)
     moments = ["start", "cache", *rng.choices(["start", "cache", "save", "training"], [1, 1, 3, 6], k=KILLS - 2)]
-    print("killed during:", collections.Counter(kill_at(moment, recipe, killed, rng) for moment in moments))
+    hits = [kill_at(moment, recipe, killed, rng) for moment in moments]
+    while "save" not in hits and "finished" not in hits:  # A save is short, so a kill that aims at one may miss.
+        hits.append(kill_at("save", recipe, killed, rng))
+    assert "save" in hits
     assert events(killed, "train")[-1]["epoch"] > 2
     run(*recipe, "--model_dir", killed, "train", "--with_eval")
     for name in ("model", "optimizer", "average"):

@@ -212,7 +212,7 @@ TEST(Transformer, TheEstimateFollowsTheMeasuredPeak) {
         cpu_arena().reset_peak();
         backpropagate(*model, batch, {kWithDropout.dropout_key, kWithDropout.loss, recompute});
         const auto measured = static_cast<double>(cpu_arena().stats().peak_bytes - cpu_arena().stats().live_bytes);
-        EXPECT_NEAR(static_cast<double>(model->activation_bytes(2000, recompute, at::kCPU)) / measured, 1, 0.05)
+        EXPECT_NEAR(static_cast<double>(model->activation_bytes({2000, 100, 20}, recompute, {})) / measured, 1, 0.05)
             << ffn_width << testing::PrintToString(frozen) << recompute << type;
       }
     }

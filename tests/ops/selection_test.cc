@@ -1,10 +1,8 @@
 #include <gmock/gmock.h>
 
 #include "base/error.h"
-#include "emulated_gpu/block.h"
 #include "kernels/dispatch.h"
 #include "ops/portable_ops.h"
-#include "support/emulated_card.h"
 #include "support/tensors.h"
 
 namespace nmt {
@@ -27,9 +25,6 @@ TEST(SelfTest, EveryHonestFormPassesInEveryPrecision) {
   for (const at::ScalarType type : kTypes) {
     for (const kernels::KernelSet* set : kernels::available_kernel_sets())
       EXPECT_THAT(failures({{make_cpu_ops(*set), fast_forms({})[0].paths}}, type), ElementsAre()) << set->name << type;
-    EXPECT_THAT(failures(emulated_card_forms(false), type), ElementsAre()) << type;
-    if (type == at::kFloat) continue;
-    EXPECT_THAT(failures(emulated_card_forms(true), type), ElementsAre()) << type;
   }
 }
 
@@ -64,8 +59,9 @@ class Liar final : public PortableOps {
 TEST(SelfTest, AFastPathThatLiesOrThrowsIsReplacedWithAWarning) {
   const std::vector<FastForm> forms = {{std::make_shared<Liar>(), fast_forms({})[0].paths}};
   for (const at::ScalarType type : kTypes) {
-    EXPECT_THAT(failures(forms, type),
-                ElementsAre(HasSubstr("norm: liar"), HasSubstr("attention: liar"), "optimizer: liar: no kernel image"));
+    EXPECT_THAT(failures(forms, type), ElementsAre(HasSubstr("norm: liar"),
+                                                   "attention: liar: backward draws another dropout mask than forward",
+                                                   "optimizer: liar: no kernel image"));
   }
   testing::internal::CaptureStderr();
   SelectedOps selected = select_ops(forms, {});
@@ -81,33 +77,49 @@ TEST(SelfTest, AFastPathThatLiesOrThrowsIsReplacedWithAWarning) {
 }
 
 TEST(SelfTest, TheNextFormTakesOverFromOneThatFails) {
-  const std::vector<FastForm> forms = {emulated_card_forms(true)[1], emulated_card_forms(false)[1]};
-  const auto [ops, reports] = select_ops(forms, {at::kCPU, at::kFloat});
-  EXPECT_EQ(ops->name(), "portable kernels, memory-efficient attention");
-  EXPECT_TRUE(ops->charges_per_sentence());
+  const std::vector<OpsPath> paths = {OpsPath::kNorm, OpsPath::kLoss};
+  const auto [ops, reports] = select_ops({{std::make_shared<Liar>(), paths}, {best_cpu_ops(), paths}}, {});
+  EXPECT_EQ(reports.at(static_cast<size_t>(OpsPath::kNorm)).form, best_cpu_ops()->name());
+  EXPECT_EQ(reports.at(static_cast<size_t>(OpsPath::kLoss)).form, "liar");
 }
 
-TEST(EmulatedCard, TrainsAsTheCpuDoesInFewLaunches) {
-  const Batch batch = random_batch(7, 14, 1);
-  for (const bool has_flash : {false, true}) {
-    const at::ScalarType type = has_flash ? at::kBFloat16 : at::kHalf;
-    const auto gradients = [&](bool on_card, double attention_dropout, bool recompute) {
-      ModelConfig config = test_model_config();
-      config.num_units = 48;
-      config.attention_dropout = attention_dropout;
-      const auto model = random_model(
-          config, on_card ? select_ops(emulated_card_forms(has_flash), {at::kCPU, type, 16}).ops : best_cpu_ops(),
-          type);
-      const int64_t before = emulation::launches();
-      backpropagate(*model, batch, {5, {0.1, 1}, recompute});
-      EXPECT_TRUE(!on_card || recompute || emulation::launches() - before <= 2 * (14 + 23) + 10)
-          << emulation::launches() - before;
-      return model->parameters().gradients();
-    };
-    EXPECT_LT(relative_error(gradients(true, 0, false), gradients(false, 0, false)), has_flash ? 0.1 : 0.03);
-    EXPECT_TRUE(gradients(true, 0.3, true).equal(gradients(true, 0.3, false)))
-        << "recomputation must draw the same masks";
+TEST(SelfTest, TheDropoutCheckPassesTheMasksOfAnyKey) {
+  for (uint64_t key = 0; key < 200; ++key)
+    EXPECT_EQ(check_attention_dropout(*best_cpu_ops(), {at::kCPU, at::kBFloat16, 8}, derive_key(3, key)), std::nullopt);
+}
+
+// Consistent between forward and backward, but with another rate, or a result that is off by a factor.
+class WrongDropout final : public PortableOps {
+ public:
+  WrongDropout(double rate, double factor) : PortableOps(at::kCPU), rate_(rate), factor_(factor) {}
+
+  Attended attention(const QueryKeyValue& input, const AttentionLayout& layout) override {
+    return {PortableOps::attention(input, with_own_rate(layout)).context.mul(factor_)};
   }
+
+  void attention_backward(const QueryKeyValue& input, const AttentionLayout& layout, std::span<const Tensor> saved,
+                          const Tensor& context_gradient, const QueryKeyValue& gradients) override {
+    PortableOps::attention_backward(input, with_own_rate(layout), saved, context_gradient.mul(factor_), gradients);
+  }
+
+ private:
+  AttentionLayout with_own_rate(AttentionLayout layout) const {
+    layout.dropout.rate = rate_;
+    return layout;
+  }
+
+  double rate_;
+  double factor_;
+};
+
+TEST(SelfTest, TheDropoutCheckNoticesAWrongRateOrScale) {
+  const auto problem = [](double rate, double factor) {
+    WrongDropout ops(rate, factor);
+    return check_attention_dropout(ops, {at::kCPU, at::kFloat, 8}, 1).value_or("");
+  };
+  EXPECT_EQ(problem(0.25, 1), "");
+  for (const auto& [rate, factor] : {std::pair{0.0, 1.0}, {0.1, 1.0}, {0.5, 1.0}, {0.25, 0.75}, {0.25, 1.05}})
+    EXPECT_EQ(problem(rate, factor), "dropout has the wrong rate or scale") << rate << ", " << factor;
 }
 
 }  // namespace

@@ -20,7 +20,8 @@ inline Tensor random_tensor(at::IntArrayRef shape, uint64_t seed) {
 
 // The L2 distance, over the norm of `expected`.
 inline double relative_error(const Tensor& actual, const Tensor& expected) {
-  return actual.to(at::kDouble).sub(expected).norm().item<double>() / expected.to(at::kDouble).norm().item<double>();
+  const Tensor wanted = expected.cpu().to(at::kDouble);
+  return actual.cpu().to(at::kDouble).sub(wanted).norm().item<double>() / wanted.norm().item<double>();
 }
 
 constexpr int64_t kTestVocabulary = 53;
@@ -50,13 +51,13 @@ inline std::unique_ptr<Ops> best_cpu_ops() { return make_cpu_ops(*cpu_kernels())
 
 // Biases and norms are random too: their usual zeros and ones would hide mistakes.
 inline std::unique_ptr<Transformer> random_model(const ModelConfig& config, std::unique_ptr<Ops> ops = best_cpu_ops(),
-                                                 at::ScalarType type = at::kFloat) {
+                                                 at::ScalarType type = at::kFloat, c10::Device device = at::kCPU) {
   auto model = std::make_unique<Transformer>(config, kTestVocabulary, kTestVocabulary, type);
-  model->allocate(at::kCPU, std::move(ops));
+  model->allocate(device, std::move(ops));
   model->parameters().initialize(1);
   for (const Parameter& parameter : model->parameters().all()) {
     if (parameter.shape.size() == 1)
-      parameter.value.add_(random_tensor(parameter.shape, derive_key(2, parameter.name)), 0.2);
+      parameter.value.add_(random_tensor(parameter.shape, derive_key(2, parameter.name)).to(device), 0.2);
   }
   model->parameters().refresh_factors();
   model->parameters().allocate_gradients();

@@ -53,10 +53,11 @@ TEST_F(Recovery, AnyOneFailedAllocationLeavesTheCleanRunsWeights) {
   const Tensor moved = weights("clean").sub(start);
   const std::string predictions = read_file(folder("clean") / "eval/predictions.txt.3");
 
+  const int trials = std::getenv("NMT_TRAIN_TEST_FULL") != nullptr ? 100 : 20;
   for (const std::string phase : {"forward", "backward", "evaluation"}) {
     ASSERT_GT(allocations[phase], 100);
-    for (int trial = 0; trial < 100; ++trial) {
-      const int chosen = trial * (allocations[phase] - 1) / 99;
+    for (int trial = 0; trial < trials; ++trial) {
+      const int chosen = trial * (allocations[phase] - 1) / (trials - 1);
       SCOPED_TRACE(fmt::format("allocation {} of the {} phase", chosen, phase));
       int seen = 0;
       train_failing("failing", recipe,

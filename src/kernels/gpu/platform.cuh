@@ -5,7 +5,7 @@
 
 #include "kernels/gpu/gpu_kernels.h"
 
-// All that the kernels take from CUDA's headers. The tests replace this file, and run the same kernels on the CPU.
+// All that the kernels take from CUDA's headers.
 namespace nmt::kernels::gpu {
 
 __device__ inline float widen(uint16_t bits, Type type) {

@@ -1,0 +1,86 @@
+"""Counts the calls in a trace of the GPU simulator, as means over each kind of NVTX range."""
+
+import argparse
+import re
+import statistics
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+Calls = Counter[tuple[str, str]]  # By kind, such as "launch" or "copy", and name.
+
+
+@dataclass
+class Range:
+    size: int
+    host_microseconds: int
+    calls: Calls = field(default_factory=Counter)
+
+    def count(self, kind: str) -> int:
+        return sum(count for (each, _), count in self.calls.items() if each == kind)
+
+
+@dataclass
+class Trace:
+    ranges: dict[str, list[Range]] = field(default_factory=lambda: defaultdict(list))
+    ptx: dict[str, str] = field(default_factory=dict)  # The architecture that each kernel ran from.
+    contexts: list[int] = field(default_factory=list)
+    suspects: list[str] = field(default_factory=list)
+
+
+def short_name(kernel: str) -> str:
+    """A kernel's function, and for LibTorch's generic ones the operation that it was instantiated for."""
+    name = re.sub(r"\(anonymous namespace\)::|<?unnamed>::|at::native::|^void |pytorch_flash::|at::cuda::", "", kernel)
+    function = re.split(r"[<(]", name)[0]
+    rest = re.sub(r"gpu_kernel_impl\w*|index_kernel_impl|gpu_index_kernel", "", name[len(function) :])
+    found = re.search(r"\w+_kernel(_cuda|_impl)?\b|\w*Functor\w*|\w+Ops?\b", rest)
+    return f"{function}[{found[0]}]" if found and not function.startswith("nmt::") else function
+
+
+def read(path: Path) -> Trace:
+    trace, kernels = Trace(), {}
+    open_ranges: list[Range] = []
+    with path.open() as lines:
+        for kind, *fields in (line.rstrip("\n").split("\t") for line in lines):
+            if kind == "kernel":
+                kernels[fields[0]] = short_name(fields[1])
+                trace.ptx[kernels[fields[0]]] = fields[3]
+            elif kind == "push":
+                open_ranges.append(Range(int(fields[1]), -int(fields[2])))
+            elif kind == "pop":
+                open_ranges[-1].host_microseconds += int(fields[2])
+                trace.ranges[fields[0]].append(open_ranges.pop())
+            elif kind == "context":
+                trace.contexts.append(int(fields[0]))
+            elif kind == "suspect":
+                trace.suspects.append(" ".join([kernels[fields[0]], *fields[1:]]))
+            elif fields:
+                for each in open_ranges:
+                    each.calls[kind, kernels[fields[0]] if kind == "launch" else fields[0]] += 1
+    return trace
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("trace", type=Path)
+    parser.add_argument("--names", action="store_true", help="count each kernel and call")
+    parser.add_argument("--suspects", action="store_true", help="list arguments that look like host or freed pointers")
+    options = parser.parse_args()
+    trace = read(options.trace)
+    for name, ranges in trace.ranges.items():
+        later = ranges[1:] or ranges  # The first one loads kernels and allocates.
+        calls: Calls = sum((each.calls for each in later), Counter())
+        size = statistics.mean(each.size for each in later)
+        milliseconds = statistics.median(each.host_microseconds for each in later) / 1000
+        print(f"{name}: {len(ranges)} ranges, mean size {size:.0f}, median host time {milliseconds:.2f} ms")
+        for kind in sorted({kind for kind, _ in calls}):
+            print(f"{statistics.mean(each.count(kind) for each in later):10.1f}  {kind}")
+            for (each, call), count in calls.most_common() if options.names else []:
+                if each == kind:
+                    print(f"{count / len(later):16.1f}  {call}")
+    if options.suspects:
+        print(*trace.suspects, sep="\n")
+
+
+if __name__ == "__main__":
+    main()

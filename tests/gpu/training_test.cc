@@ -1,0 +1,69 @@
+#include "dist/tensor_exchange.h"
+#include "support/gpu.h"
+#include "support/toy_runs.h"
+
+namespace nmt {
+namespace {
+
+TEST(GpuModel, HasTheCpusGradientsAndRecomputesWithTheSameMasks) {
+  const Batch batch = random_batch(7, 14, 1);
+  for (const auto& [name, type] : gpu_precisions()) {
+    const OpsUse use{test_gpu().id(), type, 16};
+    ModelConfig config = test_model_config();
+    config.num_units = 48;
+    config.encoder_layers = 1;
+    const auto on_gpu = [&] { return random_model(config, select_ops(fast_forms(use), use).ops, type, use.device); };
+    const auto gradients = [&](const Transformer& model, bool recompute) {
+      model.parameters().gradients().zero_();
+      backpropagate(model, batch, {5, {0.1, 1}, recompute});
+      return model.parameters().gradients().clone();
+    };
+    config.attention_dropout = 0;
+    const double tolerance = type == at::kFloat ? 1e-4 : type == at::kHalf ? 0.03 : 0.1;
+    EXPECT_LT(
+        relative_error(gradients(*on_gpu(), false), gradients(*random_model(config, best_cpu_ops(), type), false)),
+        tolerance)
+        << name;
+    config.attention_dropout = 0.3;
+    const auto model = on_gpu();
+    EXPECT_LT(relative_error(gradients(*model, true), gradients(*model, false)), tolerance / 10) << name;
+  }
+}
+
+class GpuRuns : public ToyRuns {};
+
+TEST_F(GpuRuns, TrainAndTranslateAsTheCpuDoes) {
+  for (const Settings& variant : {Settings{}, Settings{"model.maximum_relative_position=3", "params.optimizer=Muon"}}) {
+    const Settings settings = Settings{"model={num_layers: 1, attention_dropout: 0}", "train.max_step=3"} + variant;
+    for (const char* device : {"cpu", "cuda"}) {
+      options.device = device;
+      remove_all(folder(device));
+      train_with_eval(device, settings);
+    }
+    expect_same_training("cuda", "cpu");
+    EXPECT_EQ(read_file(folder("cuda") / "eval/predictions.txt.3"),
+              read_file(folder("cpu") / "eval/predictions.txt.3"));
+  }
+}
+
+TEST_F(GpuRuns, ACheckpointMovesBetweenDevices) {
+  const Settings same_masks = {"model={num_layers: 1, attention_dropout: 0}"};
+  train("cpu", same_masks + Settings{"train.max_step=6"});
+  int64_t steps = 0;
+  for (const char* name : {"cuda", "cpu", "cuda"}) {
+    options.device = name;
+    train("moved", same_masks + Settings{fmt::format("train.max_step={}", steps += 2)});
+  }
+  expect_same_training("moved", "cpu");
+}
+
+// One GPU can't show that GPUs talk, but it does run every NCCL call that training makes. An error in NCCL ends the
+// process, so run this one on its own.
+TEST(Nccl, PassesTheTrialExchange) {
+  setenv("NCCL_SOCKET_IFNAME", "lo", 0);  // As workers on one machine have it.
+  const Team alone;
+  for (const bool in_16_bits : {false, true}) EXPECT_NO_THROW(TensorExchange::open(alone, test_gpu().id(), in_16_bits));
+}
+
+}  // namespace
+}  // namespace nmt
