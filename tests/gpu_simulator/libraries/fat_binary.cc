@@ -21,7 +21,7 @@ namespace {
 template <typename T>
 T field(const char* at, size_t offset) {
   T value;
-  std::memcpy(&value, at + offset, sizeof value);
+  std::memcpy(static_cast<void*>(&value), at + offset, sizeof value);
   return value;
 }
 

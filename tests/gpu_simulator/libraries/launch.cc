@@ -60,7 +60,7 @@ void audit_arguments(Kernel& kernel, void** arguments) {
   for (size_t i = 0; i < kernel.image.parameter_sizes.size() && !kernel.has_been_suspected; ++i) {
     for (size_t at = 0; at + 8 <= kernel.image.parameter_sizes[i] && !kernel.has_been_suspected; at += 8) {
       char* word = nullptr;
-      std::memcpy(&word, static_cast<char*>(arguments[i]) + at, 8);
+      std::memcpy(static_cast<void*>(&word), static_cast<char*>(arguments[i]) + at, 8);
       const auto address = reinterpret_cast<uintptr_t>(word);
       unsigned char unused = 0;
       const bool stale = is_device(word) && !is_mapped(word, 1);

@@ -59,9 +59,9 @@ void allow(const char* start, size_t bytes) {
     bytes += after->second;
     ranges.erase(after);
   }
-  auto before = ranges.lower_bound(start);
-  if (before != ranges.begin() && (--before)->first + before->second == start) {
-    before->second += bytes;
+  const auto next = ranges.lower_bound(start);
+  if (next != ranges.begin() && std::prev(next)->first + std::prev(next)->second == start) {
+    std::prev(next)->second += bytes;
   } else {
     ranges[start] = bytes;
   }

@@ -58,7 +58,8 @@ int injected(std::string_view call) {
   Injection& rule = the<Injection>();
   if (rule.call != call || (!rule.range.empty() && !is_in_range(rule.range))) return 0;
   if (rule.gpu >= 0 && rule.gpu != physical_gpu()) return 0;
-  if (++rule.count < rule.first || rule.count > rule.last) return 0;
+  ++rule.count;
+  if (rule.count < rule.first || rule.count > rule.last) return 0;
   trace("injected\t%s\t%d", rule.call.c_str(), rule.code);
   return rule.code;
 }
