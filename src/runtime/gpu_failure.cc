@@ -78,14 +78,15 @@ void set_remedy(std::string remedy) { notes().remedy = std::move(remedy); }
 // cuBLAS and the driver throw plain c10::Errors, so the type tells too little.
 std::optional<std::string> explain(const std::exception& error) {
   const auto* from_libtorch = dynamic_cast<const c10::Error*>(&error);
-  if (!notes().is_watching || from_libtorch == nullptr) return std::nullopt;
+  const bool is_of_gpu = dynamic_cast<const c10::AcceleratorError*>(&error) != nullptr;
+  if (from_libtorch == nullptr || !(notes().is_watching || is_of_gpu)) return std::nullopt;
   if (const auto shortage = shortage_in(error)) {
     return message("the GPU is out of memory.", shortage == Shortage::kWhileMapping
                                                     ? kMappingRemedy
                                                     : "Close other programs that use it; nvidia-smi lists them.");
   }
   if (const auto fault = cuda::sticky_error()) return message_of_fault(*fault);
-  if (from_libtorch->msg().starts_with("CUDA")) return message_of_fault(cause_in(*from_libtorch));
+  if (is_of_gpu || from_libtorch->msg().starts_with("CUDA")) return message_of_fault(cause_in(*from_libtorch));
   return std::nullopt;
 }
 
