@@ -26,18 +26,19 @@ def on_multi30k(shared_data, folder):
     return [*TOY, *(f"data.{key}={path}" for key, path in files.items())]
 
 
-@pytest.mark.parametrize(("gpu", "precision", "mib"), [("4090", "bfloat16", 26), ("2060", "float16", 24)])
+@pytest.mark.parametrize(("gpu", "precision", "mib"), [("4090", "bfloat16", 44), ("2060", "float16", 24)])
 def test_it_searches_trains_replays_evaluates_resumes_and_translates(shared_data, tmp_path, gpu, precision, mib):
     recipe = [*on_multi30k(shared_data, tmp_path), "train={batch_size: 0, effective_batch_size: 1000}", "eval.steps=2"]
     cpu, ours = tmp_path / "cpu", tmp_path / "gpu"
     run("--device", "cpu", *recipe, "train.max_step=4", "--model_dir", cpu, "train", "--with_eval")
 
-    recipe.append(f"train.memory_limit={mib}MiB")  # Only a part of an update fits.
+    recipe.append(f"train.memory_limit={mib}MiB")  # Only a part of the search's hardest update fits.
     train = ["--model_dir", ours, "--mixed_precision", "train", "--with_eval"]
     assert f"Precision:   {precision}" in simulate(gpu, *recipe, "train.max_step=2", *train).stderr
     assert events(ours, "autotune")[0]["bound"] == "memory"
     assert not events(ours, "oom")
-    assert "Resuming" in simulate(gpu, *recipe, "train={max_step: 4, batch_size: 1000}", *train).stderr
+    too_large = "train={max_step: 4, batch_size: 1000, memory_limit: 24MiB}"
+    assert "Resuming" in simulate(gpu, *recipe, too_large, *train).stderr
     assert events(ours, "oom")[0]["step"] == 3
     assert_same_training(ours, cpu, tolerance=1e-3)
     for found, expected in zip(events(ours, "eval"), events(cpu, "eval"), strict=True):
