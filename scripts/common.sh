@@ -46,12 +46,13 @@ ensure_system_packages() {
 }
 
 install_packages() {
-  local installer=$1 prefix=$2 package conda=() pip=() alone=()
+  local installer=$1 prefix=$2 package conda=() pip=() alone=() aside=()
   shift 2
   for package in "$@"; do
     case $package in
       pip:*) pip+=("${package#pip:}") ;;
       pip-alone:*) alone+=("${package#pip-alone:}") ;;
+      pip-aside:*) aside+=("${package#pip-aside:}") ;;
       *) conda+=("$package") ;;
     esac
   done
@@ -62,12 +63,14 @@ install_packages() {
   fi
   local install=("$prefix/bin/python" -I -m pip install --quiet --root-user-action ignore)
   ((${#pip[@]} == 0)) || "${install[@]}" "${pip[@]}" || return
-  ((${#alone[@]} == 0)) || "${install[@]}" --no-deps "${alone[@]}"
+  ((${#alone[@]} == 0)) || "${install[@]}" --no-deps "${alone[@]}" || return
+  ((${#aside[@]} == 0)) || "${install[@]}" --no-deps --target "$prefix/aside" "${aside[@]}"
 }
 
 # ensure_environment LIST...: prints the folder that holds the packages of scripts/environments/LIST.txt,
 # installing them if needed. The folder's name depends on the lists, so a changed pin gets a new one.
 # A line that starts with "pip:" names a package from PyPI, and one with "pip-alone:" leaves out its dependencies.
+# "pip-aside:" does so too, and installs into the folder aside/, for a second version of a package.
 # If the first list's name starts with "wheel-", only those lines count, and no conda is needed.
 ensure_environment() {
   local list packages=() digest prefix installer

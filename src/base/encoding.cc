@@ -1,8 +1,7 @@
 #include "base/encoding.h"
 
-#include <unicode/ucsdet.h>
-#include <unicode/utf16.h>
-#include <unicode/utf8.h>
+#include <unicode/ucnv.h>
+#include <unicode/unistr.h>
 
 #include <algorithm>
 #include <array>
@@ -31,72 +30,76 @@ constexpr std::array kOtherFormats = {OtherFormat{"PK\x03\x04", "a zip archive o
                                       OtherFormat{"ustar\0"sv, "a tar archive", 257},
                                       OtherFormat{"ustar  \0"sv, "a tar archive", 257},
                                       OtherFormat{"\x1f\x8b", "an archive inside an archive"},
-                                      OtherFormat{"\xff\xfe\0\0"sv, "UTF-32 text"},
-                                      OtherFormat{"\0\0\xfe\xff"sv, "UTF-32 text"}};
+                                      OtherFormat{"PAR1\x15", "a Parquet file"},
+                                      OtherFormat{"ARROW1\0"sv, "an Arrow file"},
+                                      OtherFormat{"SQLite format 3\0"sv, "an SQLite database, as an .sdltm file is"},
+                                      OtherFormat{"\xde\x12\x04\x95", "a compiled gettext (MO) file"}};
 
-// Its zero bytes are valid UTF-8, so nothing later would notice.
-bool is_unmarked_utf16(std::string_view start) {
-  return start.size() >= 16 && std::ranges::count(start, '\0') * 3 > std::ssize(start);
-}
-
-std::string likely_encoding(std::string_view sample) {
-  UErrorCode status = U_ZERO_ERROR;
-  const icu::LocalUCharsetDetectorPointer detector(ucsdet_open(&status));
-  sample = sample.substr(0, kEncodingSampleBytes);
-  ucsdet_setText(detector.getAlias(), sample.data(), static_cast<int32_t>(sample.size()), &status);
-  const UCharsetMatch* match = ucsdet_detect(detector.getAlias(), &status);
-  const std::string name = match != nullptr && U_SUCCESS(status) ? ucsdet_getName(match, &status) : "";
-  // A few words may match nothing, or UTF-16 by chance. Windows-1252 is the commonest cause, and holds all of Latin-1.
-  return name.empty() || name.starts_with("UTF") || name == "ISO-8859-1" ? "windows-1252" : name;
-}
+// Escape is left out, since coloured logs are text.
+bool is_control(char byte) { return byte >= 0 && byte < ' ' && (byte < '\t' || byte > '\r') && byte != '\033'; }
 
 }  // namespace
 
-Encoding encoding_of(std::string_view start, const Path& path) {
-  for (const auto& [magic, name, offset] : kOtherFormats) {
-    if (start.size() < offset || !start.substr(offset).starts_with(magic)) continue;
+void refuse_binary(std::string_view start, const Path& path) {
+  const auto refuse = [&](std::string_view what) {
     throw UserError("'{}' is {}. Unpack or save it as plain UTF-8 text; gzip and zstd are fine too.", path.string(),
-                    name);
-  }
-  if (start.starts_with("\xff\xfe")) return Encoding::kUtf16Little;
-  if (start.starts_with("\xfe\xff")) return Encoding::kUtf16Big;
-  if (is_unmarked_utf16(start)) {
-    throw UserError(
-        "'{}' is not UTF-8: it is full of zero bytes, like UTF-16 without a byte-order mark. Save it as UTF-8.",
-        path.string());
-  }
-  return Encoding::kUtf8;
-}
-
-size_t append_utf16(std::string_view utf16, Encoding encoding, std::string& text) {
-  const size_t high = encoding == Encoding::kUtf16Big ? 0 : 1;
-  const auto unit_at = [&](size_t at) {
-    return static_cast<UChar32>(static_cast<uint8_t>(utf16[at + high]) * 256 +
-                                static_cast<uint8_t>(utf16[at + 1 - high]));
+                    what);
   };
-  size_t used = 0;
-  for (; used + 2 <= utf16.size(); used += 2) {
-    UChar32 letter = unit_at(used);
-    if (U16_IS_LEAD(letter) && used + 4 > utf16.size()) break;
-    if (U16_IS_LEAD(letter) && U16_IS_TRAIL(unit_at(used + 2))) {
-      used += 2;
-      letter = U16_GET_SUPPLEMENTARY(letter, unit_at(used));
-    }
-    std::array<uint8_t, U8_MAX_LENGTH> bytes{};
-    size_t count = 0;
-    U8_APPEND_UNSAFE(bytes, count, letter);
-    text.append(reinterpret_cast<const char*>(bytes.data()), count);
+  for (const auto& [magic, name, offset] : kOtherFormats) {
+    if (start.size() >= offset && start.substr(offset).starts_with(magic)) refuse(name);
   }
-  return used;
+  if (!marked_encoding(start).empty()) return;
+  // Zero bytes are valid UTF-8, so nothing later would notice.
+  if (start.size() >= 16 && std::ranges::count(start, '\0') * 3 > std::ssize(start))
+    refuse("not UTF-8: it is full of zero bytes, like UTF-16 without a byte-order mark, or a binary file");
+  // A tenth of random bytes are control characters.
+  if (const int64_t controls = std::ranges::count_if(start, is_control);
+      controls >= 8 && controls * 20 > std::ssize(start))
+    refuse("a binary file, not text");
 }
 
-void refuse_encoding(const Path& path, int64_t first_bad_line, int64_t bad_lines, std::string_view sample) {
+std::string marked_encoding(std::string_view start) {
+  UErrorCode status = U_ZERO_ERROR;
+  const char* found = ucnv_detectUnicodeSignature(start.data(), static_cast<int32_t>(start.size()), nullptr, &status);
+  const std::string name = found != nullptr ? found : "";
+  return name.starts_with("UTF-16") || name.starts_with("UTF-32") ? name : "";  // UTF-7's mark is ordinary text.
+}
+
+TextDecoder::TextDecoder(const std::string& encoding, Path path)
+    : path_(std::move(path)), encoding_(encoding), converter_(nullptr, ucnv_close) {
+  if (encoding.empty()) return;
+  UErrorCode status = U_ZERO_ERROR;
+  converter_.reset(ucnv_open(encoding.c_str(), &status));
+  ucnv_setToUCallBack(converter_.get(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr, &status);
+  if (U_FAILURE(status))
+    throw UserError("'{}' has the encoding '{}', which is unknown. Save it as UTF-8.", path_.string(), encoding);
+}
+
+void TextDecoder::append(std::string_view bytes, bool is_last, std::string& text) {
+  if (!converter_) {
+    text += bytes;
+    return;
+  }
+  std::u16string units(2 * bytes.size() + 16, 0);  // Room enough that no letter is cut in two.
+  char16_t* end = units.data();
+  const char* next = bytes.empty() ? "" : &bytes.front();
+  UErrorCode status = U_ZERO_ERROR;
+  ucnv_toUnicode(converter_.get(), &end, end + units.size(), &next, next + bytes.size(), nullptr,
+                 static_cast<UBool>(is_last), &status);
+  if (U_FAILURE(status)) {
+    throw UserError(
+        "'{}' should be {} text, but it {}. Copy it again, or save it as UTF-8.", path_.string(), encoding_,
+        status == U_TRUNCATED_CHAR_FOUND ? "ends in the middle of a letter" : "has bytes that are no letter");
+  }
+  icu::UnicodeString(units.data(), static_cast<int32_t>(end - units.data())).toUTF8String(text);
+}
+
+void refuse_encoding(const Path& path, int64_t first_bad_line, int64_t bad_lines) {
   throw UserError(
-      "'{0}', line {1}: not UTF-8{2}. The likely encoding is {3}. Save the file as UTF-8, or convert it with: iconv -f "
-      "{3} "
-      "-t UTF-8",
+      "'{}', line {}: not UTF-8{}. Open the file in the program that made it, and save it as UTF-8. Or, if you know "
+      "its encoding, convert it with: iconv -f ENCODING -t UTF-8",
       path.string(), first_bad_line,
-      bad_lines > 1 ? fmt::format(", like {} lines in all", format_count(bad_lines)) : "", likely_encoding(sample));
+      bad_lines > 1 ? fmt::format(", like {} lines in all", format_count(bad_lines)) : "");
 }
 
 }  // namespace nmt

@@ -1,25 +1,36 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 
 #include "base/files.h"
 
-// What a text file's bytes stand for.
+struct UConverter;
+
 namespace nmt {
 
-enum class Encoding : uint8_t { kUtf8, kUtf16Little, kUtf16Big };
+// Refuses, by name, a file whose first bytes show that it is no text.
+void refuse_binary(std::string_view start, const Path& path);
 
-// From a file's first bytes. Refuses, by name, what is no text or would be misread.
-Encoding encoding_of(std::string_view start, const Path& path);
+// "UTF-16LE" and the like for a file that starts with such a byte-order mark, and otherwise empty.
+std::string marked_encoding(std::string_view start);
 
-// Appends the whole characters of `utf16` as UTF-8, and returns the bytes used. A lone surrogate stays invalid.
-size_t append_utf16(std::string_view utf16, Encoding encoding, std::string& text);
+// Turns a file's blocks into UTF-8. UTF-8 itself passes unchecked, so that its bad lines can be dropped one by one.
+class TextDecoder {
+ public:
+  // `encoding` is a name that ICU knows, or empty for UTF-8.
+  TextDecoder(const std::string& encoding, Path path);
 
-// `sample` holds some of the file's lines that aren't UTF-8, from which their encoding is guessed.
-[[noreturn]] void refuse_encoding(const Path& path, int64_t first_bad_line, int64_t bad_lines, std::string_view sample);
+  // A block may end inside a letter, unless it is the last.
+  void append(std::string_view bytes, bool is_last, std::string& text);
 
-// Enough for that guess.
-constexpr size_t kEncodingSampleBytes = 16384;
+ private:
+  Path path_;
+  std::string encoding_;
+  std::unique_ptr<UConverter, void (*)(UConverter*)> converter_;
+};
+
+[[noreturn]] void refuse_encoding(const Path& path, int64_t first_bad_line, int64_t bad_lines);
 
 }  // namespace nmt

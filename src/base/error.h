@@ -30,6 +30,12 @@ class Interruption : public RunError {
   using RunError::RunError;
 };
 
+// The model computes what is not a number. In training, its weights are no longer fit to save.
+class Diverged : public RunError {
+ public:
+  using RunError::RunError;
+};
+
 // How an error ends the program.
 struct Ending {
   int status = 0;

@@ -8,6 +8,8 @@
 
 #include <array>
 #include <cerrno>
+#include <mutex>
+#include <set>
 #include <system_error>
 
 #include "base/error.h"
@@ -28,9 +30,24 @@ int open_descriptor(const Path& path, File::Mode mode) {
   return open(path.c_str(), flags | O_CLOEXEC, 0666);
 }
 
+// Before opening, since a named pipe would wait for a second writer for ever.
+void refuse_second_reading(const Path& path) {
+  static std::mutex mutex;
+  static std::set<std::pair<dev_t, ino_t>> opened;
+  struct stat status{};
+  if (!is_pipe(path) || (path == "-" ? fstat(STDIN_FILENO, &status) : stat(path.c_str(), &status)) != 0) return;
+  const std::scoped_lock lock(mutex);
+  if (!opened.emplace(status.st_dev, status.st_ino).second)
+    throw UserError("'{}' is a pipe, but it has to be read more than once. Save it to a file.", path.string());
+}
+
+Path path_of_descriptor(const File& file) { return fmt::format("/proc/self/fd/{}", file.descriptor()); }
+
 }  // namespace
 
-File::File(Path path, Mode mode) : path_(std::move(path)), descriptor_(open_descriptor(path_, mode)) {
+File::File(Path path, Mode mode) : path_(std::move(path)) {
+  if (mode == Mode::kRead) refuse_second_reading(path_);
+  descriptor_ = open_descriptor(path_, mode);
   if (descriptor_ < 0) {
     throw UserError("cannot {} '{}': {}. Check the path and its permissions.", mode == Mode::kRead ? "read" : "write",
                     path_.string(), system_reason());
@@ -80,7 +97,27 @@ void File::sync() {
 }
 
 // A file system without locks is no reason to refuse a run.
-bool File::try_lock() { return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
+bool File::try_lock(Lock kind) {
+  return flock(descriptor_, (kind == Lock::kShared ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
+void File::unlock() { flock(descriptor_, LOCK_UN); }
+
+Folder::Folder(Path path) : path_(std::move(path)) {
+  if (std::error_code missing; is_directory(path_, missing))
+    opened_ = std::make_shared<File>(path_ / "", File::Mode::kRead);
+}
+
+Path Folder::path() const {
+  if (!opened_) return path_;
+  const Path opened = path_of_descriptor(*opened_);
+  if (is_same_file(path_, opened)) return path_;
+  std::error_code unknown;
+  Path moved = read_symlink(opened, unknown);
+  if (!is_same_file(moved, opened))
+    throw RunError("the folder '{}' was deleted, or moved to another disk.", path_.string());
+  return moved;
+}
 
 std::string read_file(const Path& path, int64_t most_bytes) {
   File file(path, File::Mode::kRead);
@@ -116,7 +153,10 @@ void write_file(const Path& path, std::string_view bytes) {
 }
 
 void replace_file(const Path& path, std::string_view bytes) {
-  const Path aside = path.string() + ".partial";
+  std::error_code missing;
+  const auto found = symlink_status(path, missing);
+  if (path == "-" || (exists(found) && !is_regular_file(found))) return write_file(path, bytes);
+  const Path aside = path.parent_path() / fmt::format(".{}.nmt-partial", path.filename().string());
   write_file(aside, bytes);
   rename_durably(aside, path);
 }
@@ -140,6 +180,12 @@ void make_directories(const Path& path) {
 bool is_same_file(const Path& a, const Path& b) {
   std::error_code missing;
   return std::filesystem::equivalent(a, b, missing);
+}
+
+bool is_pipe(const Path& path) {
+  std::error_code missing;
+  const auto found = status(path, missing);
+  return path == "-" || is_fifo(found) || is_socket(found) || (is_character_file(found) && path == "/dev/stdin");
 }
 
 }  // namespace nmt

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,7 +16,7 @@ class File {
  public:
   enum class Mode : uint8_t { kRead, kWrite, kAppend, kReadWrite };
 
-  // "-" is standard input or output.
+  // "-" is standard input or output. A pipe gives its content once, so it is refused the second time.
   File(Path path, Mode mode);
   ~File();
   File(const File&) = delete;
@@ -29,15 +30,30 @@ class File {
   void write(std::string_view bytes);
   void sync();
 
-  // Takes a lock that ends with this object or with the process. False if another process holds it.
-  bool try_lock();
+  // Takes a lock that ends with this object or with the process. False if another lock is in its way.
+  enum class Lock : uint8_t { kExclusive, kShared };
+  bool try_lock(Lock kind = Lock::kExclusive);
+  void unlock();
 
   const Path& path() const { return path_; }
   int descriptor() const { return descriptor_; }
 
  private:
   Path path_;
-  int descriptor_;
+  int descriptor_ = -1;
+};
+
+// A folder that is still found after it was moved or renamed, so that nothing is written into its successor.
+class Folder {
+ public:
+  Folder(Path path);  // One that doesn't exist yet is only a name.
+
+  // Where it is now. Throws a RunError once it is deleted.
+  Path path() const;
+
+ private:
+  Path path_;
+  std::shared_ptr<File> opened_;
 };
 
 // Refuses a file of more than `most_bytes`.
@@ -49,7 +65,8 @@ uint64_t file_stamp(const Path& path);
 // Returns once the bytes are on disk.
 void write_file(const Path& path, std::string_view bytes);
 
-// Readers see the old content or the new, never a part, even across a crash.
+// Readers see the old content or the new, never a part, even across a crash. A link, a pipe or a device is
+// written through, and so lacks that guarantee.
 void replace_file(const Path& path, std::string_view bytes);
 
 // Renames and makes the new name durable.
@@ -58,5 +75,8 @@ void rename_durably(const Path& from, const Path& to);
 void make_directories(const Path& path);
 
 bool is_same_file(const Path& a, const Path& b);
+
+// Whether its content can be read only once: a pipe, a terminal, or "-".
+bool is_pipe(const Path& path);
 
 }  // namespace nmt

@@ -1,5 +1,6 @@
 #include "base/line_reader.h"
 
+#include "base/documents.h"
 #include "base/error.h"
 #include "base/units.h"
 #include "base/utf8.h"
@@ -7,6 +8,7 @@
 namespace nmt {
 namespace {
 
+constexpr int64_t kMostLinesInMemory = 20'000'000;
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 std::string_view without_marks(std::string_view line) {
@@ -17,20 +19,16 @@ std::string_view without_marks(std::string_view line) {
 }  // namespace
 
 bool LineReader::fill() {
-  if (!encoding_) {
-    while (!shows_format(undecoded_) && bytes_.append_to(undecoded_)) continue;
-    encoding_ = encoding_of(undecoded_, path());
-  } else if (!bytes_.append_to(undecoded_)) {
-    if (undecoded_.empty()) return false;
-    throw UserError("'{}' is UTF-16 text that ends in the middle of a letter. Copy it again, or save it as UTF-8.",
-                    path().string());
+  std::string block;
+  if (decoder_) {
+    const bool has_more = bytes_.append_to(block);
+    decoder_->append(block, !has_more, text_);
+    return has_more;
   }
-  if (encoding_ == Encoding::kUtf8) {
-    text_ += undecoded_;
-    undecoded_.clear();
-  } else {
-    undecoded_.erase(0, append_utf16(undecoded_, encoding_.value_or(Encoding::kUtf8), text_));
-  }
+  while (!shows_format(block) && bytes_.append_to(block)) continue;
+  refuse_binary(block, path());
+  decoder_.emplace(marked_encoding(block), path()).append(block, false, text_);
+  if (content_ == Content::kSentences) refuse_document(without_marks(text_), path());
   return true;
 }
 
@@ -76,17 +74,20 @@ bool LineReader::would_wait() const { return text_.find('\n', consumed_) == std:
 bool InvalidLines::check(std::string_view line, int64_t number) {
   if (utf8::is_valid(line)) return true;
   if (count_++ == 0) first_ = number;
-  if (sample_.size() < kEncodingSampleBytes) sample_.append(line.substr(0, kEncodingSampleBytes)).push_back('\n');
   return false;
 }
 
-std::vector<std::string> read_text_lines(const Path& path, int64_t most_bytes) {
-  LineReader reader(path);
+std::vector<std::string> read_text_lines(const Path& path, int64_t most_bytes, LineReader::Content content) {
+  LineReader reader(path, content);
   InvalidLines invalid;
   std::vector<std::string> lines;
   int64_t bytes = 0;
   for (std::string line; reader.next(line);) {
-    bytes += static_cast<int64_t>(line.size() + sizeof(std::string));  // So that blank lines count too.
+    bytes += std::ssize(line) + 1;
+    if (reader.lines_read() > kMostLinesInMemory) {
+      throw UserError("'{}' has over {} lines, the limit for a file of its kind. Check that it is the right file.",
+                      path.string(), format_count(kMostLinesInMemory));
+    }
     if (bytes > most_bytes) {
       throw UserError("'{}' is larger than {}, the limit for a file of its kind. Check that it is the right file.",
                       path.string(), format_bytes(most_bytes));

@@ -9,13 +9,16 @@
 
 namespace nmt {
 
-// Reads a text file line by line: plain, gzip or zstd; UTF-8, or UTF-16 with a mark.
+// Reads a text file line by line: plain, gzip or zstd; UTF-8, or UTF-16 or UTF-32 with a mark.
 // Only LF ends a line. CRs before it, and byte-order marks at a line's start, are dropped.
 class LineReader {
  public:
   static constexpr size_t kMaxLineBytes = size_t{16} << 20U;
 
-  explicit LineReader(const Path& path) : bytes_(path) {}
+  // A file of sentences is refused if it is a whole XML, JSON or PO document.
+  enum class Content : uint8_t { kSentences, kOther };
+
+  explicit LineReader(const Path& path, Content content = Content::kSentences) : bytes_(path), content_(content) {}
 
   bool next(std::string& line);
 
@@ -30,8 +33,8 @@ class LineReader {
   void refuse_carriage_returns() const;
 
   ByteReader bytes_;
-  std::optional<Encoding> encoding_;
-  std::string undecoded_;
+  Content content_;
+  std::optional<TextDecoder> decoder_;
   std::string text_;
   size_t consumed_ = 0;
   int64_t lines_read_ = 0;
@@ -44,15 +47,15 @@ class InvalidLines {
   bool check(std::string_view line, int64_t number);
 
   int64_t count() const { return count_; }
-  [[noreturn]] void refuse(const Path& path) const { refuse_encoding(path, first_, count_, sample_); }
+  [[noreturn]] void refuse(const Path& path) const { refuse_encoding(path, first_, count_); }
 
  private:
   int64_t count_ = 0;
   int64_t first_ = 0;
-  std::string sample_;
 };
 
 // For files that are held in memory. Refuses one that is not UTF-8, or has more than `most_bytes` of text.
-std::vector<std::string> read_text_lines(const Path& path, int64_t most_bytes = int64_t{1} << 30U);
+std::vector<std::string> read_text_lines(const Path& path, int64_t most_bytes = int64_t{1} << 30U,
+                                         LineReader::Content content = LineReader::Content::kSentences);
 
 }  // namespace nmt

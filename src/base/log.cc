@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
+#include <set>
 
 #include "base/utf8.h"
 
@@ -18,6 +19,12 @@ std::mutex output_mutex;
 std::string status_line;
 
 void print(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+
+bool is_new(const std::string& message) {
+  static std::set<std::string> given;
+  const std::scoped_lock lock(output_mutex);
+  return given.insert(message).second;
+}
 
 }  // namespace
 
@@ -43,6 +50,14 @@ void write(std::string_view prefix, std::string_view message) {
   const std::scoped_lock lock(output_mutex);
   print(
       fmt::format("{}{}{}\n{}", status_line.empty() ? "" : kEraseLine, prefix, escape_controls(message), status_line));
+}
+
+void note_once(const std::string& message) {
+  if (is_new(message)) info("Note: {}", message);
+}
+
+void warning_once(const std::string& message) {
+  if (is_new(message)) warning("{}", message);
 }
 
 int terminal_width() {

@@ -37,6 +37,22 @@ void warning(fmt::format_string<Args...> format, Args&&... args) {
         fmt::format(format, std::forward<Args>(args)...));
 }
 
+// For what is noticed in each pass over a file.
+void note_once(const std::string& message);
+void warning_once(const std::string& message);
+
+// Keeps back all but errors while it exists, for work whose messages will be given by a later run of it.
+class Silence {
+ public:
+  Silence() : earlier_(std::exchange(lowest_level, Level::kError)) {}
+  ~Silence() { lowest_level = earlier_; }
+  Silence(const Silence&) = delete;
+  Silence& operator=(const Silence&) = delete;
+
+ private:
+  Level earlier_;
+};
+
 // The terminal's width in columns, or 0 where standard error is no terminal or progress is not wanted.
 int terminal_width();
 

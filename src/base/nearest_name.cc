@@ -7,7 +7,9 @@
 #include <utility>
 
 namespace nmt {
+namespace {
 
+// Insertions, deletions and substitutions.
 size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -21,10 +23,20 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+}  // namespace
+
 std::string nearest_name(std::string_view name, const std::vector<std::string>& candidates) {
+  constexpr size_t kLongestName = 100;
+  name = name.substr(0, kLongestName);
   const auto nearest =
       std::ranges::min_element(candidates, {}, [&](const std::string& other) { return edit_distance(name, other); });
-  return nearest == candidates.end() ? std::string() : *nearest;
+  const size_t most_slips = name.size() <= 4 ? 1 : std::clamp<size_t>(name.size() / 5, 2, 3);
+  return nearest != candidates.end() && edit_distance(name, *nearest) <= most_slips ? *nearest : std::string();
+}
+
+std::string did_you_mean(std::string_view name, const std::vector<std::string>& candidates) {
+  const std::string nearest = nearest_name(name, candidates);
+  return nearest.empty() ? "" : " Did you mean " + nearest + "?";
 }
 
 }  // namespace nmt

@@ -6,10 +6,10 @@
 
 namespace nmt {
 
-// Insertions, deletions and substitutions, ignoring ASCII letter case.
-size_t edit_distance(std::string_view a, std::string_view b);
-
-// The candidate at the least edit distance; the first one on a tie.
+// The candidate that `name` may be a slip for, ignoring ASCII letter case; empty if none is near.
 std::string nearest_name(std::string_view name, const std::vector<std::string>& candidates);
+
+// " Did you mean NAME?", or nothing.
+std::string did_you_mean(std::string_view name, const std::vector<std::string>& candidates);
 
 }  // namespace nmt

@@ -1,37 +1,56 @@
 #include "base/stop_signal.h"
 
+#include <array>
 #include <atomic>
-#include <csignal>
-#include <ctime>
+#include <chrono>
 
 namespace nmt {
 namespace {
 
+// `timeout`, job schedulers and our own launcher deliver one request twice in a row.
+constexpr auto kSameRequest = std::chrono::seconds(1);
+
+using Clock = std::chrono::steady_clock;
+
 std::atomic<int> received_signal = 0;
-std::atomic<time_t> received_at = 0;
+std::array<std::atomic<Clock::time_point>, 2> first_requests;  // Of SIGINT and SIGTERM.
 
+// May run on two threads at once, so each fact is set in one atomic step.
 void on_signal(int number) {
-  const time_t now = time(nullptr);
-  if (received_signal.exchange(number) == 0) {
-    received_at = now;
-  } else if (now - received_at > 1) {  // `timeout` and job schedulers deliver one request twice in a row.
-    std::signal(number, SIG_DFL);
-    std::raise(number);
-  }
-}
-
-void set_handler(void (*handler)(int)) {
-  std::signal(SIGINT, handler);
-  std::signal(SIGTERM, handler);
+  int none = 0;
+  received_signal.compare_exchange_strong(none, number);
+  if (number != SIGINT && number != SIGTERM) return;
+  const Clock::time_point now = Clock::now();
+  Clock::time_point first;
+  if (first_requests[number == SIGINT ? 0 : 1].compare_exchange_strong(first, now) || now - first < kSameRequest)
+    return;
+  std::signal(number, SIG_DFL);
+  std::raise(number);
 }
 
 }  // namespace
 
-StopSignal::StopSignal() { set_handler(on_signal); }
+std::vector<int> StopSignal::signals() {
+  std::vector<int> numbers = {SIGINT, SIGTERM};
+  // The last three are how schedulers and `ulimit -t` warn of the end.
+  for (const int number : {SIGHUP, SIGPIPE, SIGXCPU, SIGUSR1, SIGUSR2}) {
+    struct sigaction action{};
+    if (sigaction(number, nullptr, &action) == 0 && action.sa_handler != SIG_IGN) numbers.push_back(number);
+  }
+  return numbers;
+}
+
+StopSignal::StopSignal() {
+  struct sigaction action{};
+  action.sa_handler = on_signal;
+  action.sa_flags = SA_RESTART;
+  for (const int number : signals()) sigaction(number, &action, &earlier_[number]);
+}
 
 StopSignal::~StopSignal() {
-  set_handler(SIG_DFL);
+  for (const auto& [number, action] : earlier_) sigaction(number, &action, nullptr);
   received_signal = 0;
+  for (auto& time : first_requests) time = Clock::time_point();
 }
 
 int StopSignal::received() { return received_signal; }

@@ -1,8 +1,13 @@
 #pragma once
 
+#include <csignal>
+#include <map>
+#include <vector>
+
 namespace nmt {
 
-// While one exists, SIGINT and SIGTERM only set a flag, so that training can save first. A repeated signal kills.
+// While one exists, a signal that would end the program only sets a flag, so that training can save first.
+// Only SIGINT or SIGTERM, repeated after a second or more, still kills.
 class StopSignal {
  public:
   StopSignal();
@@ -10,8 +15,14 @@ class StopSignal {
   StopSignal(const StopSignal&) = delete;
   StopSignal& operator=(const StopSignal&) = delete;
 
-  // The signal's number, or 0.
+  // The first signal's number, or 0.
   static int received();
+
+  // Those that stop a run. SIGHUP under nohup, like any but SIGINT and SIGTERM that is being ignored, is not one.
+  static std::vector<int> signals();
+
+ private:
+  std::map<int, struct sigaction> earlier_;
 };
 
 }  // namespace nmt

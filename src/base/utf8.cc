@@ -1,5 +1,7 @@
 #include "base/utf8.h"
 
+#include <unicode/bytestream.h>
+#include <unicode/normalizer2.h>
 #include <unicode/utf8.h>
 
 #include <algorithm>
@@ -34,6 +36,15 @@ std::u32string decode(std::string_view text) {
   return decoded;
 }
 
+std::string normalized(std::string_view text) {
+  if (std::ranges::all_of(text, [](char byte) { return static_cast<uint8_t>(byte) < 0x80; })) return std::string(text);
+  std::string result;
+  icu::StringByteSink<std::string> sink(&result);
+  UErrorCode status = U_ZERO_ERROR;
+  icu::Normalizer2::getNFKCInstance(status)->normalizeUTF8(0, text, sink, nullptr, status);
+  return result;
+}
+
 bool is_space(char32_t code_point) {
   constexpr std::u32string_view kSingles = U"\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000";
   if (code_point < 0x80)
@@ -46,6 +57,15 @@ bool is_blank(std::string_view text) {
     if (!is_space(next(text, position).value_or(U'\uFFFD'))) return false;
   }
   return true;
+}
+
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
+  std::string result;
+  for (size_t at = text.find(from); at != std::string_view::npos; at = text.find(from)) {
+    result.append(text.substr(0, at)).append(to);
+    text.remove_prefix(at + from.size());
+  }
+  return result.append(text);
 }
 
 std::string_view trim(std::string_view text) {

@@ -15,10 +15,15 @@ bool is_valid(std::string_view text);
 // Ill-formed bytes become U+FFFD.
 std::u32string decode(std::string_view text);
 
+// In Unicode's form NFKC, so that two ways to write a letter are one. `text` must be valid.
+std::string normalized(std::string_view text);
+
 // White space as Python's str.split() sees it, which sacreBLEU's scores depend on.
 bool is_space(char32_t code_point);
 
 bool is_blank(std::string_view text);
+
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 
 // Without ASCII white space at either end.
 std::string_view trim(std::string_view text);

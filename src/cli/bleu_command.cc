@@ -45,7 +45,7 @@ std::string run_bleu(const CommandLine& command) {
 
   std::vector<std::vector<LineCounts>> counts(systems);
   for (size_t i = 0; i < systems; ++i) counts[i] = metric.count(references.comparable(texts[i]), references.all());
-  const auto results = compare_systems(metric, counts, command.run.seed.value_or(0));
+  const auto results = compare_systems(metric, counts, command.run.seed.value_or(kDefaultSeed));
   std::string lines;
   for (size_t i = 0; i < systems; ++i) {
     Event event = event_for(results[i].score);

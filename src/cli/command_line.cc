@@ -59,7 +59,7 @@ void store(const Words& words, const po::options_description& options, po::varia
     if (kRefusedOptions.contains(name)) throw UserError("{} is not supported: {}.", name, kRefusedOptions.at(name));
     Words names;
     for (const auto& option : options.options()) names.push_back("--" + option->long_name());
-    throw UserError("unknown option {}. Did you mean {}? See nmt-train --help.", name, nearest_name(name, names));
+    throw UserError("unknown option {}.{} See nmt-train --help.", name, did_you_mean(name, names));
   } catch (const po::error& error) {
     throw UserError("{}. See nmt-train --help.", error.what());
   }
@@ -198,6 +198,7 @@ void read_run_type_options(const po::variables_map& values, CommandLine& command
   }
   if (command.run_type == "build_vocab") command.vocabulary = read_vocabulary_request(values);
   const auto path = [&](const char* name) { return given<std::string>(values, name).value_or(""); };
+  command.sentence_splitter = path("sentence_splitter");
   command.import = {path("input_dir"), command.output, path("source_tokenizer"), path("target_tokenizer")};
   command.init = {paths_given(values, "data"),
                   {path("source_language"), path("target_language")},
@@ -235,7 +236,7 @@ CommandLine parse_command_line(const Words& arguments) {
     const std::string word = last_word != arguments.rend() ? *last_word : "";
     const std::string nearest = nearest_name(word, run_type_names());
     throw UserError("no run type was given.{} The run types are: {}. See nmt-train --help.",
-                    edit_distance(word, nearest) <= 2 ? fmt::format(" Did you mean '{}' for '{}'?", nearest, word) : "",
+                    !nearest.empty() ? fmt::format(" Did you mean '{}' for '{}'?", nearest, word) : "",
                     fmt::join(run_type_names(), ", "));
   }
   po::options_description options = global_options();

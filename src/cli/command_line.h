@@ -34,6 +34,7 @@ struct CommandLine {
   bool all_checkpoints = false;
   bool log_prediction_time = false;
   std::optional<ExportFormat> format;
+  Path sentence_splitter;
   int64_t max_count = 8;
   VocabularyRequest vocabulary;
   std::string tokenizer_config;

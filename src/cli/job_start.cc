@@ -8,6 +8,18 @@
 #include "workers/link.h"
 
 namespace nmt {
+namespace {
+
+// So that a mistake is reported once. The notes are left to the first worker.
+void check_config_for_workers(const ConfigSources& sources) {
+  const log::Silence silence;
+  for (const Path& file : load_config(sources).named_files) {
+    if (is_pipe(file))
+      throw UserError("'{}' is a pipe, and each worker has to read it. Save it to a file.", file.string());
+  }
+}
+
+}  // namespace
 
 std::optional<int> start_job(const CommandLine& command) {
   const Environment environment = current_environment();
@@ -30,9 +42,7 @@ std::optional<int> start_job(const CommandLine& command) {
     throw UserError("each worker takes a card of its own, so --device can't be {}. Set CUDA_VISIBLE_DEVICES instead.",
                     command.run.device);
   }
-  const log::Level level = std::exchange(log::lowest_level, log::Level::kError);
-  load_config(command.sources);  // So that a mistake is reported once, and its notes only by the first worker.
-  log::lowest_level = level;
+  check_config_for_workers(command.sources);
   const bool on_cards = command.run.device != "cpu";
   return run_workers({std::filesystem::read_symlink("/proc/self/exe"), command.run.invocation, environment,
                       scheduled ? std::vector{*scheduled} : local_placements(count, on_cards, environment), on_cards});

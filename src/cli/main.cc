@@ -8,6 +8,7 @@
 #include "cli/job_start.h"
 #include "commands/commands.h"
 #include "formats/exports.h"
+#include "formats/model_dir.h"
 #include "formats/saved_model.h"
 #include "runtime/gpu_failure.h"
 #include "train/inputs.h"
@@ -23,6 +24,9 @@ void run_build_vocab(const CommandLine& command) {
   if (!command.tokenizer_config.empty())
     request.subword_model =
         subword_model_of(command.tokenizer_config, request.files.empty() ? "" : request.files.front());
+  std::vector<Path> inputs = request.files;
+  inputs.insert(inputs.end(), {request.from_vocab, request.subword_model, command.tokenizer_config});
+  for (const Path& output : request.outputs()) refuse_overwriting("--save_vocab", output, inputs);
   build_vocabulary(request);
 }
 
@@ -34,9 +38,21 @@ ValidationFiles set_given(const CommandLine& command, const Config& config) {
   return set;
 }
 
+// The commands that use a trained model start from its own settings.
+Config config_for(const CommandLine& command) {
+  ConfigSources sources = command.sources;
+  if (command.run_type == "infer" || command.run_type == "eval" || command.run_type == "score") {
+    sources.defaults = [&](const Path& model_dir) {
+      const Path& path = command.run.checkpoint_path.empty() ? model_dir : command.run.checkpoint_path;
+      return path.empty() ? "" : defaults_of_model(path, !command.sources.files.empty());
+    };
+  }
+  return load_config(sources);
+}
+
 int run_with_config(const CommandLine& command) {
   if (const auto status = command.run_type == "train" ? start_job(command) : std::nullopt) return *status;
-  Config config = load_config(command.sources);
+  Config config = config_for(command);
   RunOptions options = command.run;
   options.seed = config.seed;
   const std::string& type = command.run_type;
@@ -55,7 +71,8 @@ int run_with_config(const CommandLine& command) {
               command.output.empty() ? "-" : command.output);
   } else if (type == "export") {
     export_checkpoint(open_checkpoint(trained_model_path(config, options)),
-                      command.format.value_or(config.eval.export_format), config.data, command.output);
+                      command.format.value_or(config.eval.export_format), config, command.output,
+                      command.sentence_splitter);
   } else if (type == "update_vocab") {
     update_vocabulary(open_checkpoint(trained_model_path(config, options)), command.vocabulary_update, config.data);
   } else {

@@ -109,6 +109,8 @@ const std::vector<RunType> kRunTypes = {
       text("format", "NAME",
            "ctranslate2, ctranslate2_float16, ctranslate2_int8, ctranslate2_int8_float16, argos or checkpoint "
            "(default: eval.export_format)"),
+      text("sentence_splitter", "PACKAGE",
+           "For argos: another Argos package, whose sentence splitter is to go into this one"),
       text("export_dir", "FOLDER", "The same as --output_dir"), text("export_format", "NAME", "The same as --format")}},
     {"average_checkpoints",
      "Average the latest checkpoints",

@@ -5,6 +5,7 @@
 #include "base/utf8.h"
 #include "commands/commands.h"
 #include "commands/trained_model.h"
+#include "decode/input_check.h"
 #include "decode/translator.h"
 
 namespace nmt {
@@ -28,16 +29,18 @@ std::vector<std::string> read_block(LineReader& reader) {
 
 void run_infer(const Config& config, const RunOptions& options, const Path& features_file, const Path& predictions_file,
                bool log_time) {
-  refuse_overwriting("--predictions_file", predictions_file, {features_file}, config.data);
   LineReader reader(features_file);
   const TrainedModel trained(config, options);
   Translator translator(trained.model, trained.description.codec, config.params.decoding, config.infer.batch,
                         config.infer.n_best, config.infer.prefixes);
-  std::vector<std::string> lines = read_block(reader);  // An unreadable input must not empty an earlier output.
-  File output(predictions_file, File::Mode::kWrite);
+  OutputFile output("--predictions_file", predictions_file, {features_file}, config, trained.checkpoint);
+  InputCheck check(trained.description.codec, trained.description.usage, config.infer.prefixes, "infer.",
+                   features_file);
   int64_t invalid_lines = 0;
   const Stopwatch stopwatch;
-  for (; !lines.empty(); lines = read_block(reader)) {
+  for (auto lines = read_block(reader); !lines.empty(); lines = read_block(reader)) {
+    for (int64_t i = 0; i < std::ssize(lines); ++i)
+      check.check_source(lines[i], reader.lines_read() - std::ssize(lines) + i + 1);
     invalid_lines += std::ssize(lines) - std::ranges::count_if(lines, utf8::is_valid);
     std::string text;
     for (const auto& best : translator.translate(lines, log_split)) {
@@ -46,6 +49,7 @@ void run_infer(const Config& config, const RunOptions& options, const Path& feat
     }
     output.write(text);
   }
+  output.write("");
   translator.report_cut_lines();
   if (log_time) {
     log::info("Translated {} lines in {}: {:.1f} lines a second.", format_count(reader.lines_read()),

@@ -6,7 +6,8 @@
 #include "base/log.h"
 #include "commands/commands.h"
 #include "commands/trained_model.h"
-#include "decode/translator.h"
+#include "decode/input_check.h"
+#include "decode/piecewise.h"
 #include "text/pair_reader.h"
 
 namespace nmt {
@@ -16,8 +17,11 @@ constexpr size_t kPairsScoredTogether = 1024;
 
 class PairScorer {
  public:
-  PairScorer(const Config& config, const TrainedModel& trained)
-      : config_(config.score), prefixes_(config.infer.prefixes), trained_(trained) {}
+  PairScorer(const Config& config, const TrainedModel& trained, const Path& sources)
+      : config_(config.score),
+        prefixes_(config.infer.prefixes),
+        trained_(trained),
+        check_(trained.description.codec, trained.description.usage, prefixes_, "infer.", sources) {}
 
   // One line for each pair.
   std::string score(const std::vector<TextPair>& pairs) {
@@ -26,9 +30,12 @@ class PairScorer {
     const auto score_piece = [&](IndexRange range) {
       const Batch piece = batch.slice(range);
       const std::vector<float> losses = trained_.model.token_losses(piece);
-      for (int64_t i = 0; i < piece.size(); ++i)
-        lines += format_line(pairs[range.begin + i].target,
-                             std::span(losses).subspan(piece.target.offsets[i], piece.target.length(i)));
+      for (int64_t i = 0; i < piece.size(); ++i) {
+        const auto of_line = [&](const auto& all) {
+          return std::span(all).subspan(piece.target.offsets[i], piece.target.length(i));
+        };
+        lines += format_line(pairs[range.begin + i].target, of_line(piece.labels), of_line(losses));
+      }
     };
     if (const auto failed = run_piecewise(batch.costs(config_.batch.unit), config_.batch.size, score_piece, log_split))
       throw RunError("out of memory while scoring line {} alone. Free some memory, or split the line.",
@@ -40,39 +47,36 @@ class PairScorer {
   int64_t cut_sides() const { return cut_sides_; }
 
  private:
-  TokenIds cut(TokenIds ids) {
-    if (std::ssize(ids) <= Translator::kMaxSourceTokens) return ids;
-    ++cut_sides_;
-    ids.resize(Translator::kMaxSourceTokens);
-    return ids;
-  }
-
   Batch encode(const std::vector<TextPair>& pairs) {
     const TextCodec& codec = trained_.description.codec;
     Batch batch;
     for (const TextPair& pair : pairs) {
-      TokenIds source = cut(
-          codec.encode_source(std::string_view(pair.source).substr(0, Translator::kMaxSourceBytes), prefixes_.source));
+      check_.check_source(pair.source, lines_done_ + batch.size() + 1);
+      TokenIds source = codec.encode_source(pair.source, prefixes_.source, &cut_sides_);
       if (source.empty()) source.push_back(kEndId);  // Attention needs something to look at.
-      batch.add(
-          batch.size(), source,
-          cut(with_prefix(codec.target, prefixes_.target,
-                          codec.target.encode(std::string_view(pair.target).substr(0, Translator::kMaxSourceBytes)))));
+      batch.add(batch.size(), source, codec.encode_target(pair.target, prefixes_.target, &cut_sides_));
     }
     return batch;
   }
 
-  // As in OpenNMT-tf, the end token counts in the sum, and is left out of the list.
-  std::string format_line(const std::string& text, std::span<const float> losses) const {
-    const std::string line = fmt::format("{:f} ||| {}", std::accumulate(losses.begin(), losses.end(), 0.0), text);
-    return config_.with_token_level
-               ? fmt::format("{} ||| {:f}\n", line, fmt::join(losses.first(losses.size() - 1), " "))
-               : line + "\n";
+  // `labels` and `losses` have the prefix's tokens, and the end token.
+  std::string format_line(const std::string& text, TokenSpan labels, std::span<const float> losses) const {
+    const double sum = std::accumulate(losses.begin(), losses.end(), 0.0);
+    if (!std::isfinite(sum)) {
+      throw Diverged(
+          "a score is not a number: the model has diverged, or it overflows in this precision. Use an earlier "
+          "checkpoint, or train.precision: float32.");
+    }
+    if (!config_.with_token_level) return fmt::format("{:f} ||| {}\n", sum, text);
+    std::vector<std::string_view> tokens;
+    for (const TokenId id : labels) tokens.emplace_back(trained_.description.codec.target.vocabulary().tokens()[id]);
+    return fmt::format("{:f} ||| {} ||| {:f}\n", sum, fmt::join(tokens, " "), fmt::join(losses, " "));
   }
 
   const ScoreConfig& config_;
   const Prefixes& prefixes_;
   const TrainedModel& trained_;
+  InputCheck check_;
   int64_t lines_done_ = 0;
   int64_t cut_sides_ = 0;
 };
@@ -90,21 +94,19 @@ std::vector<TextPair> read_pairs(PairReader& reader, const ParallelFiles& files)
 }  // namespace
 
 void run_score(const Config& config, const RunOptions& options, const ParallelFiles& files, const Path& output_file) {
-  refuse_overwriting("--output_file", output_file, {files.source, files.target}, config.data);
-  if (is_regular_file(files.source) &&
-      is_regular_file(files.file_of_targets())) {  // Unequal files fail before any output.
+  if (!is_pipe(files.source) && !is_pipe(files.target)) {  // Unequal files fail before any output.
     for (PairReader reader(files); !read_pairs(reader, files).empty();) {
     }
   }
   PairReader reader(files);
   const TrainedModel trained(config, options);
-  PairScorer scorer(config, trained);
-  File output(output_file, File::Mode::kWrite);
+  PairScorer scorer(config, trained, files.source);
+  OutputFile output("--output_file", output_file, {files.source, files.target}, config, trained.checkpoint);
   for (auto pairs = read_pairs(reader, files); !pairs.empty(); pairs = read_pairs(reader, files))
     output.write(scorer.score(pairs));
   if (scorer.cut_sides() > 0)
     log::warning("{} sentence(s) were scored on their first {} tokens. Split them.", scorer.cut_sides(),
-                 Translator::kMaxSourceTokens);
+                 TextCodec::kMostInputTokens);
 }
 
 }  // namespace nmt

@@ -1,6 +1,7 @@
 #include "base/log.h"
 #include "commands/commands.h"
 #include "runtime/gpu_failure.h"
+#include "train/early_stopping.h"
 #include "train/team_start.h"
 #include "train/trainer.h"
 
@@ -27,9 +28,6 @@ void check_recipe(const Config& config, bool with_eval) {
         "Note: effective_batch_size is null, so the size of an update, and with it the result, depends on the memory.");
   if (config.eval.early_stopping && !with_eval) log::warning("eval.early_stopping has no effect without --with_eval.");
   if (config.eval.export_on_best && !with_eval) log::warning("eval.export_on_best has no effect without --with_eval.");
-  if (train.average_last_checkpoints > train.keep_checkpoint_max)
-    log::info("Note: train.average_last_checkpoints is cut to the {} that train.keep_checkpoint_max keeps.",
-              train.keep_checkpoint_max);
   if (!has_end && !(config.eval.early_stopping && with_eval))
     log::info("Note: no limit is set, so training goes on until you press Ctrl+C, which saves it.");
 }
@@ -43,7 +41,8 @@ int train_in_team(const Team& team, Config config, const RunOptions& options, bo
   confirm_same_job(team, config, options, device, validation);
   const auto exchange =
       team.is_alone() ? nullptr : TensorExchange::open(team, device.id(), config.train.workers.exchange_in_16_bits);
-  const TrainingInputs inputs = prepare_together(team, config, options, device.threads());
+  const TrainingInputs inputs = prepare_together(team, config, options, device.threads(), validation);
+  if (with_eval) replace_meaningless_metrics(config.eval, validation.front(), inputs.model.codec);
   team.wait_for_all();  // So that all measure the same free memory.
   device.limit_memory(config.train.memory_limit);
   config.train.precision = common_precision(team, config.train.precision, device);

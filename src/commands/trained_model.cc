@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "formats/model_dir.h"
 #include "ops/precision.h"
 #include "runtime/gpu_failure.h"
 #include "train/checkpointing.h"
@@ -32,6 +33,7 @@ TrainedModel::TrainedModel(const Config& config, const RunOptions& options)
                     format_bytes(model.parameters().weight_bytes()), format_bytes(device.memory().limit()));
   }
   load_weights_to_translate({&checkpoint, 1}, model.parameters());
+  checkpoint.release();
   log::info("Using '{}' on {}", checkpoint.folder.string(), device.name());
 }
 
@@ -39,13 +41,21 @@ void log_split(int64_t /*failed_cost*/, int64_t new_limit) {
   log::info("Memory ran out; going on in batches of at most {}. No line is lost.", new_limit);
 }
 
-void refuse_overwriting(std::string_view option, const Path& output, std::vector<Path> inputs, const DataConfig& data) {
-  for (const ValidationFiles& set : data.eval_sets) inputs.insert(inputs.end(), {set.files.source, set.files.target});
-  for (const ParallelFiles& files : data.train_files) inputs.insert(inputs.end(), {files.source, files.target});
-  for (const Path& input : inputs) {
-    if (is_same_file(input, output) && is_regular_file(input))
-      throw UserError("{} would overwrite the input '{}'. Choose another name.", option, input.string());
+OutputFile::OutputFile(std::string_view option, const Path& path, std::vector<Path> inputs, const Config& config,
+                       const Checkpoint& checkpoint) {
+  inputs.insert(inputs.end(), config.named_files.begin(), config.named_files.end());
+  std::error_code pruned;
+  for (const auto& entry : std::filesystem::directory_iterator(checkpoint.folder, pruned)) {
+    if (entry.is_regular_file(pruned) && entry.hard_link_count(pruned) > 1) inputs.push_back(entry.path());
   }
+  refuse_overwriting(option, path, inputs);
+  file_ = std::make_unique<File>(path, File::Mode::kAppend);
+}
+
+void OutputFile::write(std::string_view text) {
+  if (!std::exchange(is_emptied_, true) && file_->path() != "-" && is_regular_file(file_->path()))
+    resize_file(file_->path(), 0);
+  file_->write(text);
 }
 
 }  // namespace nmt

@@ -19,7 +19,18 @@ struct TrainedModel {
 // A SplitListener for the commands that use one.
 void log_split(int64_t failed_cost, int64_t new_limit);
 
-// Refuses to let `option` overwrite one of `inputs` or of the configuration's corpora.
-void refuse_overwriting(std::string_view option, const Path& output, std::vector<Path> inputs, const DataConfig& data);
+// A file that the user named for a command's results. It keeps what it holds until there is something to write.
+class OutputFile {
+ public:
+  // Refuses one of `inputs`, a file that the configuration names, and a file of a model.
+  OutputFile(std::string_view option, const Path& path, std::vector<Path> inputs, const Config& config,
+             const Checkpoint& checkpoint);
+
+  void write(std::string_view text);
+
+ private:
+  std::unique_ptr<File> file_;
+  bool is_emptied_ = false;
+};
 
 }  // namespace nmt

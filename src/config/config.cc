@@ -49,6 +49,7 @@ EvalConfig read_eval_section(Section eval) {
       eval.refuse("scorers", fmt::format("taken from: {}", fmt::join(kScorerNames, ", ")));
     }
   }
+  if (!eval.has("scorers")) eval.show_in_force("scorers", "[bleu]");
   eval.read_choice("tokenize", config.scoring.tokenize, kBleuTokenizerNames);
   eval.read("lowercase", config.scoring.lowercase);
   eval.read("save_eval_predictions", config.save_eval_predictions);
@@ -92,21 +93,28 @@ std::optional<uint64_t> settle_seed(Section& train, std::optional<uint64_t> from
   return from_flag.value_or(*from_key);
 }
 
-}  // namespace
+// So that its faults are named with the others. Whether its numbers suit each other depends on the checkpoint.
+void check_model_keys(const Section& model) {
+  try {
+    read_model_section(model, {});
+  } catch (const KeyError&) {
+    throw;
+  } catch (const UserError&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
 
-Config load_config(const ConfigSources& sources) {
-  Section root(merge_layers(sources), "");
+Config read_sections(Section& root, const ConfigSources& sources) {
   Config config;
   std::vector<std::string> freeze_layers;
   root.read("model_dir", config.model_dir);
   config.model_type = sources.model_type;
-  root.section("model");  // Holds its place in the configuration in force.
+  check_model_keys(root.section("model"));
   config.model_section_yaml = to_yaml(root.raw("model"));
   config.data = read_data_section(root.section("data"));
   config.params = read_params_section(root.section("params"), freeze_layers);
   Section train = root.section("train");
   config.seed = settle_seed(train, sources.seed);
-  config.params.decoding.sampling_seed = config.seed.value_or(0);
+  config.params.decoding.sampling_seed = config.seed.value_or(kDefaultSeed);
   config.train = read_train_section(train, freeze_layers);
   if (config.train.single_pass && !std::exchange(config.data.train_files_weights, {}).empty())
     log::warning("data.train_files_weights has no effect, since train.single_pass uses each pair once.");
@@ -116,6 +124,83 @@ Config load_config(const ConfigSources& sources) {
   root.refuse_unknown_keys();
   config.other_sections_yaml = to_yaml(root.in_force());
   return config;
+}
+
+// In dotted form.
+std::vector<std::string> every_key() {
+  Section root(YAML::Load(R"(
+data: {subwords: {}}
+params: {optimizer: Muon, decay_type: NoamDecay, decay_params: {warmup_steps: 1}}
+eval: {early_stopping: {}}
+)"),
+               "");
+  read_sections(root, {});
+  return root.all_keys();
+}
+
+// Reads again without each key that is refused, and adds the reasons to `faults`.
+void find_key_faults(const YAML::Node& tree, const ConfigSources& sources, std::vector<std::string>& faults) {
+  constexpr size_t kMostFaults = 40;
+  // These would be refused only for the want of the first.
+  const std::multimap<std::string, std::string> dependents = {{"decay_type", "decay_params"},
+                                                              {"optimizer", "optimizer_params"},
+                                                              {"scorers", "early_stopping"},
+                                                              {"scorers", "export_on_best"},
+                                                              {"train_features_file", "train_files_weights"}};
+  const log::Silence silence;
+  while (faults.size() < kMostFaults) {
+    try {
+      Section root(tree, "");
+      read_sections(root, sources);
+      return;
+    } catch (const KeyError& error) {
+      const auto* unknown = dynamic_cast<const UnknownKey*>(&error);
+      const std::string fault = unknown != nullptr ? unknown->with_advice(every_key()) : error.what();
+      if (std::ranges::count(faults, fault) > 0) return;  // It is in a file of its own.
+      faults.push_back(fault);
+      error.map().remove(error.key());
+      for (auto [next, end] = dependents.equal_range(error.key()); next != end; ++next)
+        error.map().remove(next->second);
+    } catch (const UserError&) {
+      return;
+    }
+  }
+}
+
+void add_named_files(const YAML::Node& node, std::vector<Path>& files) {
+  for (const auto& entry : node) add_named_files(node.IsMap() ? entry.second : YAML::Node(entry), files);
+  if (std::error_code missing; node.IsScalar() && exists(expand_home(node.Scalar()), missing))
+    files.push_back(expand_home(node.Scalar()));
+}
+
+}  // namespace
+
+Config load_config(const ConfigSources& sources) {
+  std::vector<std::string> faults;
+  const YAML::Node tree = merge_layers(sources, faults);
+  try {
+    Section root(tree, "");
+    Config config = read_sections(root, sources);
+    config.named_files = sources.files;
+    if (tree["data"]) add_named_files(tree["data"], config.named_files);
+    if (const auto& subwords = config.data.subwords)
+      config.named_files.insert(config.named_files.end(), {subwords->source.model, subwords->target.model});
+    if (faults.empty()) return config;
+  } catch (const KeyError& error) {
+    const size_t earlier = faults.size();
+    find_key_faults(tree, sources, faults);
+    if (faults.size() == earlier) faults.emplace_back(error.what());
+  } catch (const UserError& error) {
+    faults.emplace_back(error.what());
+  }
+  if (faults.size() == 1) throw UserError("{}", faults.front());
+  throw UserError("the configuration has {} faults:\n- {}", faults.size(), fmt::join(faults, "\n- "));
+}
+
+// No one but this program writes out the search's defaults.
+bool is_config_in_force(std::string_view text) {
+  return text.find("\n  batch_size_autotune_updates: ") != std::string_view::npos && !text.starts_with('#') &&
+         text.find("\n#") == std::string_view::npos && text.find(" #") == std::string_view::npos;
 }
 
 std::string config_to_yaml(const Config& config, const ModelConfig& model) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -13,6 +14,9 @@
 namespace nmt {
 
 constexpr int64_t kMaxVocabularySize = 2'000'000;
+constexpr uint64_t kDefaultSeed = 1234;
+// Of a translation, and by default of either side of a training pair. Attention costs the square of a length.
+constexpr int64_t kLongestSequence = 8192;
 constexpr int64_t kMaxYamlBytes = int64_t{1} << 20U;
 
 enum class BatchUnit : uint8_t { kTokens, kExamples };
@@ -111,7 +115,8 @@ struct DataConfig {
   Path target_vocabulary;
   std::optional<SubwordConfig> subwords;
   std::optional<SequenceControls> source_sequence_controls;
-  std::vector<std::string> protected_tokens;  // With the words of the prefixes.
+  bool controls_name_no_side = false;         // They are from data.sequence_controls.
+  std::vector<std::string> protected_tokens;  // Without those of the prefixes.
   TmxOptions tmx;                             // Its languages also name an Argos package.
 
   ValidationFiles validation_files(const std::string& name, const Path& source,
@@ -149,7 +154,7 @@ struct DecodingConfig {
   int64_t maximum_decoding_length = 250;
   int64_t sampling_topk = 1;  // 0: all tokens.
   double sampling_temperature = 1;
-  uint64_t sampling_seed = 0;
+  uint64_t sampling_seed = kDefaultSeed;
 
   bool samples() const { return sampling_topk != 1; }
 };
@@ -159,6 +164,7 @@ struct ParamsConfig {
   ScheduleConfig schedule;
   DecodingConfig decoding;
   double label_smoothing = 0;
+  bool replace_unknown_target = false;  // Only a model that never writes <unk> may have it.
 };
 
 enum class AutotuneMode : uint8_t { kLargest, kFastest };
@@ -246,6 +252,7 @@ struct EvalConfig {
   std::optional<std::string> export_on_best;  // A metric.
   ExportFormat export_format = ExportFormat::kCtranslate2;
   int64_t max_exports_to_keep = 5;
+  std::vector<std::string> meaningless_scorers;  // On the main validation set, once that has been read.
 };
 
 struct InferConfig {
@@ -271,6 +278,8 @@ struct ConfigSources {
   std::optional<uint64_t> seed;
   bool auto_config = false;
   bool mixed_precision = false;
+  // YAML that lies under all the rest, given the model_dir that they name.
+  std::function<std::string(const Path& model_dir)> defaults;
 };
 
 struct Config {
@@ -281,7 +290,8 @@ struct Config {
   EvalConfig eval;
   InferConfig infer;
   ScoreConfig score;
-  std::optional<uint64_t> seed;  // --seed, or else train.seed.
+  std::optional<uint64_t> seed;   // --seed, or else train.seed.
+  std::vector<Path> named_files;  // The configuration's own files, and all that it names.
 
   // The model is settled late, since a checkpoint supplies whatever these two leave out.
   std::optional<std::string> model_type;
@@ -293,11 +303,15 @@ struct Config {
   }
 };
 
-// Merges --auto_config, the files and --set, in rising priority, and validates the result.
+// Merges --auto_config, the files and --set, in rising priority, and validates the result. One error names all
+// the keys that are at fault.
 Config load_config(const ConfigSources& sources);
 
 // The configuration in force, as a file that --config accepts.
 std::string config_to_yaml(const Config& config, const ModelConfig& model);
+
+// Whether a file is such a one, with no comment added.
+bool is_config_in_force(std::string_view text);
 
 // The SentencePiece model that an OpenNMT-tf tokenizer configuration (a file, or JSON) names. Empty for spaces.
 Path subword_model_of(const std::string& tokenizer_config, const Path& example_file);

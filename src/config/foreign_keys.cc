@@ -1,6 +1,7 @@
 #include "config/foreign_keys.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 
 #include "base/error.h"
@@ -46,16 +47,19 @@ const std::vector<RenamedKey> kRenamedKeys = {
 };
 
 constexpr const char* kNoPadding = "batches hold no padding";
+constexpr const char* kNoQueue = "the text is read without a queue";
 constexpr const char* kOnlyForNoise = "it is only for decoding noise and contrastive learning";
 constexpr const char* kMappedCorpus = "the corpus is tokenized beforehand, and read without a queue";
 
 const std::vector<HarmlessKey> kHarmlessKeys = {
     {"data.export_vocabulary_assets", "an export always holds its vocabularies"},
-    {"data.sequence_controls", "it is for language models; see data.source_sequence_controls"},
     {"params.average_loss_in_time", "the loss is always the mean over an update's target tokens"},
     {"params.decoding_subword_token", kOnlyForNoise},
     {"params.decoding_subword_token_is_spacer", kOnlyForNoise},
     {"params.guided_alignment_weight", "it is only for guided alignment"},
+    {"params.horovod", "several workers need no settings here"},
+    {"params.loss_scale", "the loss scale adapts by itself"},
+    {"params.param_init", "each kind of weight has its own way to be drawn"},
     {"params.max_margin_eta", "it is only for contrastive learning"},
     {"params.scheduled_sampling_k", "it is only for scheduled sampling"},
     {"params.tflite_output_size", "it is only for TensorFlow Lite"},
@@ -71,6 +75,14 @@ const std::vector<HarmlessKey> kHarmlessKeys = {
     {"eval.length_bucket_width", kNoPadding},
     {"infer.length_bucket_width", kNoPadding},
     {"score.length_bucket_width", kNoPadding},
+    {"eval.bucket_width", kNoPadding},
+    {"infer.bucket_width", kNoPadding},
+    {"eval.num_threads", kNoQueue},
+    {"infer.num_threads", kNoQueue},
+    {"score.num_threads", kNoQueue},
+    {"eval.prefetch_buffer_size", kNoQueue},
+    {"infer.prefetch_buffer_size", kNoQueue},
+    {"score.prefetch_buffer_size", kNoQueue},
 };
 
 constexpr const char* kNoAlignments = "the fused attention keeps no weights, so there are no alignments";
@@ -81,6 +93,7 @@ constexpr const char* kNoScheduledSampling = "scheduled sampling is for recurren
 constexpr const char* kOldDecay = "use params.decay_params";
 
 const std::vector<RefusedKey> kRefusedKeys = {
+    {"data.embedding", kNoPretrained},
     {"data.example_weights", "pairs have no weights of their own; weigh whole files with data.train_files_weights"},
     {"data.source_embedding", kNoPretrained},
     {"data.target_embedding", kNoPretrained},
@@ -91,18 +104,24 @@ const std::vector<RefusedKey> kRefusedKeys = {
     {"params.decay_rate", kOldDecay},
     {"params.decay_steps", kOldDecay},
     {"params.decoding_noise", "outputs get no noise; for varied back-translations, use params.sampling_topk"},
+    {"params.freeze_variables", "use params.freeze_layers"},
     {"params.gradients_accum", "use train.effective_batch_size", "1"},
     {"params.guided_alignment_type", kNoAlignments},
     {"params.mask_loss_outliers", "which pairs it masks would depend on the memory; see data.filters", "false"},
+    {"params.maximum_learning_rate", "lower params.learning_rate instead"},
+    {"params.optimizer_params.amsgrad", "only the plain Adam exists", "false"},
     {"params.optimizer_params.clipnorm", kOnlyGlobalClipping},
     {"params.optimizer_params.clipvalue", kOnlyGlobalClipping},
     {"params.regularization", "use params.optimizer_params.weight_decay"},
-    {"params.replace_unknown_target", "it needs alignments; with data.subwords, no token is unknown", "false"},
     {"params.scheduled_sampling_read_probability", kNoScheduledSampling, "1"},
     {"params.scheduled_sampling_type", kNoScheduledSampling, "constant"},
     {"infer.with_alignments", kNoAlignments, "false"},
     {"score.with_alignments", kNoAlignments, "false"},
 };
+
+// The first version's names for an optimizer or a schedule, in lower case.
+const std::map<std::string, std::string> kRenamedValues = {
+    {"adamoptimizer", "Adam"}, {"lazyadamoptimizer", "LazyAdam"}, {"noam_decay_v2", "NoamDecay"}};
 
 // Removes the key, and returns what it held.
 // NOLINTNEXTLINE(performance-unnecessary-value-param): a node is a handle.
@@ -155,25 +174,43 @@ void rename_key(const YAML::Node& user, const RenamedKey& renamed, bool auto_con
   }
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
+void rename_values(YAML::Node params) {
+  for (const char* key : {"optimizer", "decay_type"}) {
+    if (!params.IsMap() || !std::as_const(params)[key]) continue;
+    const auto renamed = kRenamedValues.find(ascii_lowercase(params[key].Scalar()));
+    if (renamed == kRenamedValues.end()) continue;
+    log::warning("params.{} {} is read as {}, which is its name here.", key, params[key].Scalar(), renamed->second);
+    params[key] = renamed->second;
+  }
+}
+
 }  // namespace
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param)
-void translate_foreign_keys(YAML::Node user, bool auto_config) {
+std::vector<std::string> translate_foreign_keys(YAML::Node user, bool auto_config) {
+  std::vector<std::string> faults;
+  if (std::as_const(user)["params"]) rename_values(user["params"]);
   for (const RenamedKey& renamed : kRenamedKeys) rename_key(user, renamed, auto_config);
   for (const auto& [key, reason, refused_value] : kHarmlessKeys) {
     const auto value = take_key(user, key);
     if (!value) continue;
-    if (has_value(*value, refused_value))
-      throw UserError("{}: {} is not supported: {}. Remove it.", key, refused_value, reason);
-    log::info("Note: {} has no effect: {}.", key, reason);
+    if (has_value(*value, refused_value)) {
+      faults.push_back(fmt::format("{}: {} is not supported: {}. Remove it.", key, refused_value, reason));
+    } else {
+      log::info("Note: {} has no effect: {}.", key, reason);
+    }
   }
   for (const auto& [key, reason, harmless_value] : kRefusedKeys) {
     const auto value = take_key(user, key);
     if (!value) continue;
-    if (!value->IsNull() && !has_value(*value, harmless_value))
-      throw UserError("{} is not supported: {}. Remove it.", key, reason);
-    log::info("Note: {} has no effect: that feature is always off.", key);
+    if (!value->IsNull() && !has_value(*value, harmless_value)) {
+      faults.push_back(fmt::format("{} is not supported: {}. Remove it.", key, reason));
+    } else {
+      log::info("Note: {} has no effect: that feature is always off.", key);
+    }
   }
+  return faults;
 }
 
 std::vector<std::string> foreign_keys() {

@@ -9,7 +9,8 @@
 namespace nmt {
 
 // Moves each to our key, drops it with a note, or refuses it with the reason. `user` holds no --auto_config values.
-void translate_foreign_keys(YAML::Node user, bool auto_config);
+// Returns the reasons.
+std::vector<std::string> translate_foreign_keys(YAML::Node user, bool auto_config);
 
 // In dotted form.
 std::vector<std::string> foreign_keys();

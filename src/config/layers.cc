@@ -13,13 +13,15 @@
 #include "base/utf8.h"
 #include "config/auto_config.h"
 #include "config/foreign_keys.h"
+#include "config/opennmt_py.h"
 #include "config/section.h"
 
 namespace nmt {
 namespace {
 
 constexpr int kMaxDepth = 16;
-constexpr int kMaxNodes = 100'000;
+constexpr int kMaxNodes = 600'000;  // More than a file within the limit can hold without aliases.
+constexpr size_t kMostKeys = 1000;  // In one map, where each look-up reads them all.
 constexpr int kBytesInAValue = 64;  // A longer one counts as several.
 
 // Aliases can make a short text into an endless tree, hence the bounds.
@@ -29,6 +31,8 @@ void check_tree(const YAML::Node& node, std::string_view origin, int depth, int6
     throw UserError("{} nests deeper than {} levels or holds over {} values. Is it a configuration file?", origin,
                     kMaxDepth, kMaxNodes);
   }
+  if (node.IsMap() && node.size() > kMostKeys)
+    throw UserError("{} has a section of over {} keys. Is it a configuration file?", origin, kMostKeys);
   std::set<std::string> keys;
   for (const auto& entry : node) {
     if (node.IsMap() && !keys.insert(entry.first.Scalar()).second) {
@@ -42,6 +46,41 @@ void check_tree(const YAML::Node& node, std::string_view origin, int depth, int6
   }
 }
 
+// A map's own keys win over merged ones, and an earlier merged map over a later one.
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a node is a handle.
+void expand_merge_keys(YAML::Node node, std::string_view origin) {
+  for (const auto& entry : node) expand_merge_keys(node.IsMap() ? entry.second : YAML::Node(entry), origin);
+  if (!node.IsMap() || !std::as_const(node)["<<"]) return;
+  const YAML::Node merged = node["<<"];
+  node.remove("<<");
+  std::vector<YAML::Node> maps = {merged};
+  if (merged.IsSequence()) maps = merged.as<std::vector<YAML::Node>>();
+  for (const YAML::Node& map : maps) {
+    if (!map.IsMap() || node.size() + map.size() > kMostKeys)
+      throw UserError("{}, line {}: << should name a section, as in '<<: *shared'.", origin, merged.Mark().line + 1);
+    for (const auto& entry : map) {
+      if (!std::as_const(node)[entry.first.Scalar()]) node[entry.first.Scalar()] = entry.second;
+    }
+  }
+}
+
+// Another schedule or optimizer keeps the options that it shares with the one before, and loses the rest.
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
+void drop_outdated_options(YAML::Node params, const YAML::Node& layer) {
+  const auto name_in = [](const YAML::Node& map, const char* key) {
+    return map[key] ? ascii_lowercase(map[key].Scalar()) : "";
+  };
+  const auto changes = [&](const char* key, const char* options) {
+    const YAML::Node earlier = std::as_const(params)[options];
+    return layer[key] && std::as_const(params)[key] && name_in(layer, key) != name_in(params, key) && earlier &&
+           earlier.IsMap();
+  };
+  if (changes("optimizer", "optimizer_params")) params["optimizer_params"].remove("momentum");
+  if (!changes("decay_type", "decay_params")) return;
+  for (const char* key : {"model_dim", "initial_learning_rate", "decay_fraction"}) params["decay_params"].remove(key);
+  if (layer["decay_type"].IsNull() || name_in(layer, "decay_type") == "constant") params.remove("decay_params");
+}
+
 // NOLINTNEXTLINE(performance-unnecessary-value-param): a node is a handle, and indexing a const one adds no keys.
 void merge_into(YAML::Node base, const YAML::Node& layer, int depth) {
   for (const auto& entry : layer) {
@@ -50,6 +89,7 @@ void merge_into(YAML::Node base, const YAML::Node& layer, int depth) {
     // A section whose lines are all commented out changes nothing; deeper down, null removes a setting.
     if (earlier_is_map && entry.second.IsNull() && depth == 0) continue;
     if (earlier_is_map && entry.second.IsMap()) {
+      if (depth == 0 && key == "params") drop_outdated_options(base[key], entry.second);
       merge_into(base[key], entry.second, depth + 1);
     } else {
       base[key] = YAML::Clone(entry.second);
@@ -103,17 +143,22 @@ YAML::Node load_assignment(const std::string& assignment) {
 
 // As in OpenNMT-tf, a path stays as it is unless the folder has it.
 // NOLINTNEXTLINE(performance-unnecessary-value-param)
-void prefix_paths(YAML::Node node, const std::string& key, const Path& folder) {
+void prefix_paths(YAML::Node node, const std::string& key, const Path& folder, bool only_if_missing) {
   for (auto entry : node) {
-    prefix_paths(node.IsMap() ? entry.second : YAML::Node(entry), node.IsMap() ? entry.first.Scalar() : key, folder);
+    prefix_paths(node.IsMap() ? entry.second : YAML::Node(entry), node.IsMap() ? entry.first.Scalar() : key, folder,
+                 only_if_missing);
   }
   const bool names_path =
-      key == "model" || std::ranges::any_of(std::array{"_file", "_vocabulary", "_tokenization", "_path", "_tsv"},
+      key == "model" || std::ranges::any_of(std::array{"_file", "vocabulary", "tokenization", "_path", "_tsv"},
                                             [&](const char* end) { return key.ends_with(end); });
   std::error_code unreadable;
-  if (node.IsScalar() && names_path && exists(folder / node.Scalar(), unreadable))
-    node = (folder / node.Scalar()).string();
+  if (!node.IsScalar() || !names_path || node.Scalar().empty() ||
+      (only_if_missing && exists(Path(node.Scalar()), unreadable)))
+    return;
+  if (exists(folder / node.Scalar(), unreadable)) node = (folder / node.Scalar()).string();
 }
+
+Path model_dir_of(const YAML::Node& user) { return user["model_dir"] ? expand_home(user["model_dir"].Scalar()) : ""; }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param)
 void apply_folders(YAML::Node user, const ConfigSources& sources) {
@@ -121,10 +166,23 @@ void apply_folders(YAML::Node user, const ConfigSources& sources) {
   if (const YAML::Node model_dir = std::as_const(user)["model_dir"];
       sources.run_dir && model_dir && model_dir.IsScalar())
     user["model_dir"] = (*sources.run_dir / model_dir.Scalar()).string();
-  if (!sources.data_dir) return;
-  if (!is_directory(*sources.data_dir))
+  if (sources.data_dir && !is_directory(*sources.data_dir))
     throw UserError("--data_dir '{}' is not a folder. Check its name.", sources.data_dir->string());
-  if (std::as_const(user)["data"]) prefix_paths(user["data"], "data", *sources.data_dir);
+  if (!std::as_const(user)["data"]) return;
+  if (sources.data_dir) prefix_paths(user["data"], "data", *sources.data_dir, false);
+  prefix_paths(user["data"], "data", model_dir_of(user), true);
+}
+
+// Leaves out those that would be refused beside what the user asks for.
+YAML::Node over_defaults(const YAML::Node& user, const std::string& defaults) {
+  YAML::Node merged = YAML::Load(defaults);
+  if (const YAML::Node params = user["params"]; params && params.IsMap() && std::as_const(merged)["params"]) {
+    if (params["sampling_topk"] && params["sampling_topk"].Scalar() != "1") merged["params"].remove("beam_width");
+    if (params["maximum_decoding_length"]) merged["params"].remove("minimum_decoding_length");
+    if (params["minimum_decoding_length"]) merged["params"].remove("maximum_decoding_length");
+  }
+  merge_into(merged, user, 0);
+  return merged;
 }
 
 YAML::Node over_auto_config(const YAML::Node& user, const std::string& model_type) {
@@ -148,6 +206,7 @@ YAML::Node parse_yaml(const std::string& text, std::string_view origin) {
     const YAML::Node root = YAML::Load(text);
     int64_t visited = 0;
     check_tree(root, origin, 0, visited);
+    expand_merge_keys(root, origin);
     return root;
   } catch (const YAML::DeepRecursion&) {
     throw UserError("{} nests deeper than {} levels. Is it a configuration file?", origin, kMaxDepth);
@@ -159,16 +218,17 @@ YAML::Node parse_yaml(const std::string& text, std::string_view origin) {
 
 YAML::Node read_yaml_file(const Path& path) {
   const std::string origin = fmt::format("'{}'", path.string());
-  const std::vector<std::string> lines = read_text_lines(path, kMaxYamlBytes);
+  const std::vector<std::string> lines = read_text_lines(path, kMaxYamlBytes, LineReader::Content::kOther);
   refuse_second_document(lines, origin);
   return parse_yaml(fmt::format("{}\n", fmt::join(lines, "\n")), origin);
 }
 
 std::string to_yaml(const YAML::Node& node) { return YAML::Dump(node) + "\n"; }
 
-YAML::Node merge_layers(const ConfigSources& sources) {
+YAML::Node merge_layers(const ConfigSources& sources, std::vector<std::string>& faults) {
   YAML::Node user(YAML::NodeType::Map);
   for (const Path& file : sources.files) merge_into(user, load_file(file), 0);
+  refuse_opennmt_py(user);
   if (sources.mixed_precision) {
     const YAML::Node train = std::as_const(user)["train"];
     const std::string named =
@@ -180,9 +240,11 @@ YAML::Node merge_layers(const ConfigSources& sources) {
   Section(user, "").read("auto_config", auto_config);
   user.remove("auto_config");
   auto_config = auto_config || sources.auto_config;
-  translate_foreign_keys(user, auto_config);
+  faults = translate_foreign_keys(user, auto_config);
   apply_folders(user, sources);
-  return auto_config ? over_auto_config(user, sources.model_type.value_or("")) : user;
+  const YAML::Node merged = auto_config ? over_auto_config(user, sources.model_type.value_or("")) : user;
+  const std::string defaults = sources.defaults ? sources.defaults(model_dir_of(user)) : "";
+  return defaults.empty() ? merged : over_defaults(merged, defaults);
 }
 
 }  // namespace nmt

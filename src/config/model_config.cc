@@ -61,8 +61,8 @@ ModelConfig model_preset(std::string_view model_type) {
         "--model_type {} is not supported: nmt-train trains only Transformers that translate. The choices are {}.",
         model_type, fmt::join(names, ", "));
   }
-  throw UserError("there is no --model_type '{}'. Did you mean {}? The choices are {}.", model_type,
-                  nearest_name(model_type, names), fmt::join(names, ", "));
+  throw UserError("there is no --model_type '{}'.{} The choices are {}.", model_type, did_you_mean(model_type, names),
+                  fmt::join(names, ", "));
 }
 
 ModelConfig read_model_section(Section section, ModelConfig base) {

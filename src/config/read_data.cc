@@ -7,6 +7,7 @@
 
 #include "base/csv.h"
 #include "base/error.h"
+#include "base/log.h"
 #include "base/utf8.h"
 #include "config/readers.h"
 
@@ -93,6 +94,13 @@ SubwordConfig read_subwords(Section subwords) {
   return config;
 }
 
+// As in OpenNMT-tf, a key that names no side serves each side that lacks its own.
+std::string key_for(Section& data, const std::string& side, const std::string& name) {
+  const std::string own = side + "_" + name;
+  data.raw(own);
+  return data.raw(name).IsNull() || data.has(own) ? own : name;
+}
+
 // The target always has both marks.
 void read_sequence_controls(Section& data, DataConfig& config) {
   const auto read = [&](const std::string& key) -> std::optional<SequenceControls> {
@@ -104,24 +112,30 @@ void read_sequence_controls(Section& data, DataConfig& config) {
     section.refuse_unknown_keys();
     return marks;
   };
-  config.source_sequence_controls = read("source_sequence_controls");
-  if (const auto target = read("target_sequence_controls"); target && !(target->start && target->end))
-    data.refuse("target_sequence_controls", "{start: true, end: true}, since decoding needs both marks");
+  const std::string source_key = key_for(data, "source", "sequence_controls");
+  config.source_sequence_controls = read(source_key);
+  config.controls_name_no_side = source_key == "sequence_controls";
+  const std::string target_key = key_for(data, "target", "sequence_controls");
+  if (const auto target = read(target_key); !target || (target->start && target->end)) return;
+  if (target_key != "sequence_controls")
+    data.refuse(target_key, "{start: true, end: true}, since decoding needs both marks");
+  log::info("Note: data.sequence_controls is only for the source here. The target always has both marks.");
 }
 
 void read_splitting(Section& data, DataConfig& config) {
-  data.read("source_vocabulary", config.source_vocabulary);
-  data.read("target_vocabulary", config.target_vocabulary);
+  data.read(key_for(data, "source", "vocabulary"), config.source_vocabulary);
+  data.read(key_for(data, "target", "vocabulary"), config.target_vocabulary);
   if (config.source_vocabulary.empty() != config.target_vocabulary.empty()) {
     data.refuse(config.source_vocabulary.empty() ? "source_vocabulary" : "target_vocabulary",
                 "a vocabulary file (the same file may serve both sides)");
   }
   const bool has_vocabularies = !config.source_vocabulary.empty();
   const ParallelFiles example = config.train_files.empty() ? ParallelFiles{} : config.train_files.front();
-  const SubwordConfig tokenization{false, read_tokenization(data, "source_tokenization", example.source),
-                                   read_tokenization(data, "target_tokenization", example.target)};
+  const SubwordConfig tokenization{false,
+                                   read_tokenization(data, key_for(data, "source", "tokenization"), example.source),
+                                   read_tokenization(data, key_for(data, "target", "tokenization"), example.target)};
   if (!data.raw("subwords").IsNull()) {
-    if (data.has("source_tokenization") || data.has("target_tokenization"))
+    if (data.has("source_tokenization") || data.has("target_tokenization") || data.has("tokenization"))
       throw UserError(
           "data.subwords and data.source_tokenization or target_tokenization both say how to split the text. Keep "
           "one.");
@@ -140,8 +154,8 @@ void read_splitting(Section& data, DataConfig& config) {
 }
 
 void read_protected_tokens(Section& data, DataConfig& config) {
-  std::vector<std::string>& tokens = config.protected_tokens;
-  data.read("protected_tokens", tokens);
+  data.read("protected_tokens", config.protected_tokens);
+  std::vector<std::string> tokens = config.protected_tokens;
   for (const ParallelFiles& files : config.train_files) {
     std::istringstream words(files.prefixes.source + " " + files.prefixes.target);
     tokens.insert(tokens.end(), std::istream_iterator<std::string>(words), {});

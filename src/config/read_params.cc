@@ -54,6 +54,11 @@ DecodingConfig read_decoding(Section& params) {
   params.read("length_penalty", decoding.length_penalty, {0, 10});
   params.read("maximum_decoding_length", decoding.maximum_decoding_length, {1, 100'000});
   params.read("minimum_decoding_length", decoding.minimum_decoding_length, {0, decoding.maximum_decoding_length});
+  if (decoding.maximum_decoding_length > kLongestSequence) {
+    log::info("Note: params.maximum_decoding_length is cut to {}, the limit for a translation.", kLongestSequence);
+    decoding.maximum_decoding_length = kLongestSequence;
+    decoding.minimum_decoding_length = std::min(decoding.minimum_decoding_length, kLongestSequence);
+  }
   params.read("sampling_topk", decoding.sampling_topk, {0, kMaxVocabularySize});
   params.read("sampling_temperature", decoding.sampling_temperature, {1e-3, 1e3});
   if (decoding.samples() && decoding.beam_width > 1)
@@ -70,6 +75,12 @@ ParamsConfig read_params_section(Section params, std::vector<std::string>& freez
       .optimizer = read_optimizer(params), .schedule = read_schedule(params), .decoding = read_decoding(params)};
   params.read("label_smoothing", config.label_smoothing, kProbability);
   params.read("freeze_layers", freeze_layers);
+  if (!params.raw("replace_unknown_target").IsNull()) {
+    params.read("replace_unknown_target", config.replace_unknown_target);
+    log::info("Note: params.replace_unknown_target has no effect: {}.",
+              config.replace_unknown_target ? "it is accepted only for a model that never writes <unk>"
+                                            : "that feature is always off");
+  }
   params.refuse_unknown_keys();
   return config;
 }

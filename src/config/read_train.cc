@@ -23,6 +23,8 @@ void read_batch_sizes(Section& train, TrainConfig& config) {
     train.raw("effective_batch_size");
   } else {
     config.update = {kDefaultUpdateTokens, BatchUnit::kTokens};
+    if (config.batch.unit == BatchUnit::kTokens)
+      train.show_in_force("effective_batch_size", std::to_string(kDefaultUpdateTokens));
   }
 }
 
@@ -110,6 +112,7 @@ TrainConfig read_train_section(Section train, const std::vector<std::string>& fr
   train.read("save_summary_steps", config.save_summary, kPositive);
   train.read("keep_checkpoint_max", config.keep_checkpoint_max, kPositive);
   train.read("average_last_checkpoints", config.average_last_checkpoints, kNonNegative);
+  config.keep_checkpoint_max = std::max(config.keep_checkpoint_max, config.average_last_checkpoints);
   config.workers = read_workers(train);
   train.refuse_unknown_keys();
   if (config.autotune.scale_lr && config.update) {

@@ -26,9 +26,8 @@ std::string describe_number(Bounds bounds, bool whole) {
   return above_zero ? fmt::format("{} above 0", noun) : fmt::format("{}, {} or more", noun, bounds.low);
 }
 
-Path expand_home(const std::string& text) {
-  const char* home = std::getenv("HOME");
-  return text.starts_with("~/") && home != nullptr ? Path(home) / text.substr(2) : Path(text);
+std::string dotted(const std::string& section, std::string_view key) {
+  return section.empty() ? std::string(key) : fmt::format("{}.{}", section, key);
 }
 
 YAML::Node empty_list() {
@@ -38,6 +37,37 @@ YAML::Node empty_list() {
 }
 
 }  // namespace
+
+Path expand_home(const std::string& text) {
+  const char* home = std::getenv("HOME");
+  return text.starts_with("~/") && home != nullptr ? Path(home) / text.substr(2) : Path(text);
+}
+
+UnknownKey::UnknownKey(const YAML::Node& map, const std::string& key, std::string section,
+                       std::vector<std::string> known)
+    : KeyError(fmt::format("unknown key {}.", dotted(section, key)), map, key),
+      section_(std::move(section)),
+      known_(std::move(known)) {}
+
+std::string UnknownKey::with_advice(const std::vector<std::string>& all_keys) const {
+  std::vector<std::string> names;
+  for (const std::string& path : all_keys) names.push_back(path.substr(path.rfind('.') + 1));
+  const std::string here = nearest_name(key(), known_);
+  const std::string anywhere = nearest_name(key(), names);
+  if (!here.empty() && anywhere != key()) return fmt::format("{} Did you mean {}?", what(), dotted(section_, here));
+  std::vector<std::string> places;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (names[i] == anywhere && all_keys[i] != dotted(section_, key())) places.push_back(all_keys[i]);
+  }
+  if (!places.empty()) {
+    return fmt::format("{} {} {}? Move it there, and check its indentation.", what(),
+                       anywhere == key() ? "Does it belong in another section, as" : "Did you mean",
+                       fmt::join(places, " or "));
+  }
+  if (known_.empty()) return fmt::format("{} With these settings, {} takes no keys.", what(), section_);
+  return fmt::format("{} Check its spelling and its indentation. The keys at this level are: {}.", what(),
+                     fmt::join(known_, ", "));
+}
 
 std::string ascii_lowercase(std::string text) {
   for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
@@ -56,13 +86,18 @@ bool Section::has(const std::string& key) const { return node_[key] && !node_[ke
 
 bool Section::is_explicit_null(const std::string& key) const { return node_[key] && node_[key].IsNull(); }
 
-std::string Section::path_of(std::string_view key) const {
-  return path_.empty() ? std::string(key) : fmt::format("{}.{}", path_, key);
+std::string Section::path_of(std::string_view key) const { return dotted(path_, key); }
+
+void Section::know(const std::string& key) {
+  if (std::ranges::count(*known_, key) > 0) return;
+  known_->push_back(key);
+  all_keys_->push_back(path_of(key));
 }
 
 void Section::refuse(const std::string& key, std::string_view expected) const {
   if (!has(key)) throw UserError("{} is missing. Set it to {}.", path_of(key), expected);
-  throw UserError("{} is '{}', but it must be {}.", path_of(key), YAML::Dump(node_[key]), expected);
+  throw KeyError(fmt::format("{} is '{}', but it must be {}.", path_of(key), YAML::Dump(node_[key]), expected), node_,
+                 key);
 }
 
 YAML::Node Section::raw(const std::string& key) {
@@ -191,7 +226,10 @@ size_t Section::choice(const std::string& key, size_t fallback, const std::vecto
   const std::string expected = fmt::format("one of: {}", fmt::join(names, ", "));
   size_t index = fallback;
   if (const auto text = scalar(key, expected)) {
-    index = std::ranges::find(names, ascii_lowercase(*text), ascii_lowercase) - names.begin();
+    std::string name = ascii_lowercase(*text);
+    if (bool truth = false; names.front() == "false" && YAML::convert<bool>::decode(node_[key], truth))
+      name = truth ? "true" : "false";  // YAML has other words for these, such as yes and no.
+    index = std::ranges::find(names, name, ascii_lowercase) - names.begin();
     if (index == names.size()) refuse(key, expected);
   }
   in_force_[key] = names[index];
@@ -201,6 +239,7 @@ size_t Section::choice(const std::string& key, size_t fallback, const std::vecto
 Section Section::section(const std::string& key) {
   know(key);
   Section child(node_[key], path_of(key));
+  child.all_keys_ = all_keys_;
   in_force_[key] = child.in_force_;
   return child;
 }
@@ -216,14 +255,7 @@ std::vector<Section> Section::sections(const std::string& key) {
 void Section::refuse_unknown_keys() const {
   for (const auto& entry : node_) {
     const std::string& key = entry.first.Scalar();
-    if (std::ranges::find(*known_, key) != known_->end()) continue;
-    if (known_->empty()) throw UserError("unknown key {}: with these settings, {} takes no keys.", path_of(key), path_);
-    const std::string nearest = nearest_name(key, *known_);
-    const bool is_close = edit_distance(key, nearest) * 3 <= key.size() + 2;
-    throw UserError("unknown key {}. Did you mean {}?{}", path_of(key), path_of(nearest),
-                    is_close ? ""
-                             : fmt::format(" Check its indentation too. The keys at this level are: {}.",
-                                           fmt::join(*known_, ", ")));
+    if (std::ranges::count(*known_, key) == 0) throw UnknownKey(node_, key, path_, *known_);
   }
 }
 

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/error.h"
 #include "config/config.h"
 
 namespace nmt {
@@ -25,6 +26,33 @@ constexpr double kUnbounded = 1e15;
 constexpr Bounds kNonNegative{0, kUnbounded};
 constexpr Bounds kPositive{std::numeric_limits<double>::min(), kUnbounded};
 constexpr Bounds kProbability{0, 0.999999};
+
+// A fault of one key. Without that key, reading can go on to find the next fault.
+class KeyError : public UserError {
+ public:
+  KeyError(const std::string& message, const YAML::Node& map, std::string key)
+      : UserError("{}", message), map_(map), key_(std::move(key)) {}
+
+  YAML::Node map() const { return map_; }
+  const std::string& key() const { return key_; }
+
+ private:
+  YAML::Node map_;
+  std::string key_;
+};
+
+// Its message has no advice yet, since that takes the keys of all sections.
+class UnknownKey : public KeyError {
+ public:
+  UnknownKey(const YAML::Node& map, const std::string& key, std::string section, std::vector<std::string> known);
+
+  // `all_keys` are dotted.
+  std::string with_advice(const std::vector<std::string>& all_keys) const;
+
+ private:
+  std::string section_;
+  std::vector<std::string> known_;
+};
 
 // A handle on one map of the configuration. Each read() leaves its target alone if the key is absent or null, and
 // notes the key as known and the value as in force. So the reading code is the only list of keys.
@@ -77,10 +105,14 @@ class Section {
   void refuse_unknown_keys() const;
 
   YAML::Node in_force() const { return in_force_; }
+  // For a default that the reader works out itself.
+  void show_in_force(const std::string& key, const std::string& yaml) { in_force_[key] = YAML::Load(yaml); }
+  // In dotted form, those asked for so far in this section and in all that share its root.
+  const std::vector<std::string>& all_keys() const { return *all_keys_; }
   void forget(const std::string& key) { in_force_.remove(key); }
 
  private:
-  void know(const std::string& key) { known_->push_back(key); }
+  void know(const std::string& key);
   std::optional<std::string> scalar(const std::string& key, std::string_view expected);
   double to_number(const std::string& key, const std::string& text, Bounds bounds, bool whole) const;
 
@@ -88,8 +120,11 @@ class Section {
   std::string path_;
   YAML::Node in_force_{YAML::NodeType::Map};
   std::shared_ptr<std::vector<std::string>> known_ = std::make_shared<std::vector<std::string>>();
+  std::shared_ptr<std::vector<std::string>> all_keys_ = std::make_shared<std::vector<std::string>>();
 };
 
 std::string ascii_lowercase(std::string text);
+
+Path expand_home(const std::string& text);
 
 }  // namespace nmt

@@ -1,5 +1,7 @@
 #include "data/cache_builder.h"
 
+#include <fmt/ranges.h>
+
 #include <deque>
 #include <future>
 
@@ -14,16 +16,20 @@
 namespace nmt {
 namespace {
 
-constexpr const char* kCacheFolder = "corpus-cache";
-constexpr int kCacheRevision = 1;  // Raise it when the layout or a rule for dropping pairs changes.
+constexpr int kCacheRevision = 2;  // Raise it when the layout or a rule for dropping pairs changes.
 constexpr size_t kLinesPerBlock = 2048;
 constexpr size_t kBytesPerBlock = size_t{1} << 20U;
 
-// A run without evaluation needs no validation set, but shares its cache with one that has it.
-ValidationSet validation_to_compare(const DataConfig& data) {
+// A run without evaluation needs no validation set, so there it may be missing, or a pipe that no one writes to.
+ValidationSet validation_to_compare(const DataConfig& data, std::span<const ValidationSet> loaded) {
+  const auto has_pipe = [](const ValidationFiles& set) {
+    return is_pipe(set.files.source) || is_pipe(set.files.target) || std::ranges::any_of(set.more_references, is_pipe);
+  };
+  if (loaded.empty() && !data.filters.validation_pairs && std::ranges::any_of(data.eval_sets, has_pipe)) return {};
   try {
     ValidationSet all;
-    for (const ValidationSet& set : load_validation_sets(data)) {
+    const auto own = loaded.empty() ? load_validation_sets(data) : std::vector<ValidationSet>();
+    for (const ValidationSet& set : loaded.empty() ? std::span(own) : loaded) {
       all.sources.insert(all.sources.end(), set.sources.begin(), set.sources.end());
       all.references.insert(all.references.end(), set.references.begin(), set.references.end());
     }
@@ -35,13 +41,14 @@ ValidationSet validation_to_compare(const DataConfig& data) {
   }
 }
 
-CacheIdentity identity_of(const Config& config, const TextCodec& codec, const ValidationSet& validation) {
+CacheIdentity identity_of(const Config& config, const TextCodec& codec) {
   const FilterConfig& filters = config.data.filters;
-  uint64_t key = hash_bytes(fmt::format(
-      "{} {} {} {} {} {} {} {} {} {} {}", kCacheRevision, stamp_training_files(config.data), validation.fingerprint({}),
-      config.train.maximum_features_length.value_or(0), config.train.maximum_labels_length.value_or(0),
-      filters.duplicates, filters.copies, filters.validation_pairs, filters.max_length_ratio.value_or(0),
-      codec.source_controls.start, codec.source_controls.end));
+  uint64_t key = hash_bytes(
+      fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {} {}", kCacheRevision, config.data.protected_tokens,
+                  stamp_training_files(config.data), codec.whole_tags, codec.prefix_tokens, codec.protected_tokens,
+                  config.train.maximum_features_length.value_or(0), config.train.maximum_labels_length.value_or(0),
+                  filters.duplicates, filters.copies, filters.validation_pairs, filters.max_length_ratio.value_or(0),
+                  codec.source_controls.start, codec.source_controls.end));
   for (const Tokenizer* tokenizer : {&codec.source, &codec.target}) {
     key = hash_bytes(tokenizer->subword_model(), key);
     for (const std::string& token : tokenizer->vocabulary().tokens()) key = hash_bytes(token, key);
@@ -61,7 +68,8 @@ class CacheBuilder {
         codec_(codec),
         lines_left_(lines),
         writer_(config.model_dir / kCacheFolder, identity),
-        filter_(config.data.filters, validation, lines, config.model_dir / kCacheFolder / "seen.bin"),
+        overlap_(validation),
+        filter_(config.data.filters, overlap_, lines, config.model_dir / kCacheFolder / "seen.bin"),
         progress_("Tokenizing", lines) {}
 
   // Blocks are tokenized side by side but taken in order, so the result doesn't depend on the threads.
@@ -95,7 +103,11 @@ class CacheBuilder {
   }
 
   void finish() {
-    filter_.count_validation_lines(summary_);
+    overlap_.count_into(summary_);
+    for (const std::string& token : codec_.protected_tokens) {
+      if (!seen_sources_[codec_.source.vocabulary().id(token)] && !seen_targets_[codec_.target.vocabulary().id(token)])
+        summary_.unseen_tokens.push_back(token);
+    }
     writer_.finish(summary_);
   }
 
@@ -123,6 +135,7 @@ class CacheBuilder {
     progress_.advance(1);
     if (const auto reason = filter_.reason_to_drop(candidate)) {
       ++summary_.dropped[*reason];
+      if (reason == kValidationPair) writer_.add_validation_pair(candidate.hash);
       return;
     }
     const auto count = [](TokenCounts& counts, const TokenIds& ids, const Tokenizer& tokenizer) {
@@ -130,7 +143,10 @@ class CacheBuilder {
       counts.unknown += std::ranges::count(ids, tokenizer.vocabulary().unknown_id());
     };
     const TokenPair& pair = candidate.tokens;
-    writer_.add(pair);
+    writer_.add(pair, candidate.hash);
+    overlap_.add_training_pair(candidate.hash);
+    for (const TokenId id : pair.source) seen_sources_[id] = true;
+    for (const TokenId id : pair.target) seen_targets_[id] = true;
     ++summary_.part_sizes.back();
     count(summary_.source, pair.source, codec_.source);
     count(summary_.target, pair.target, codec_.target);
@@ -142,7 +158,10 @@ class CacheBuilder {
   const TextCodec& codec_;
   int64_t lines_left_;
   CorpusSummary summary_;
+  std::vector<bool> seen_sources_ = std::vector<bool>(codec_.source.vocabulary().size());  // By token.
+  std::vector<bool> seen_targets_ = std::vector<bool>(codec_.target.vocabulary().size());
   CorpusCacheWriter writer_;
+  ValidationOverlap overlap_;
   PairFilter filter_;
   ProgressBar progress_;
 };
@@ -150,18 +169,22 @@ class CacheBuilder {
 }  // namespace
 
 std::unique_ptr<CorpusCache> prepare_cache(const Config& config, const TextCodec& codec, int threads,
-                                           std::optional<int64_t> checked_lines) {
+                                           std::span<const ValidationSet> loaded_sets,
+                                           const std::function<int64_t()>& check_files) {
   const Path folder = config.model_dir / kCacheFolder;
-  const ValidationSet validation = validation_to_compare(config.data);
-  const CacheIdentity identity = identity_of(config, codec, validation);
-  if (auto cache = CorpusCache::open(folder, identity)) return cache;
+  const ValidationSet validation = validation_to_compare(config.data, loaded_sets);
+  const CacheIdentity identity = identity_of(config, codec);
+  if (auto cache = CorpusCache::open(folder, identity);
+      cache && (cache->summary().validation_set == validation.fingerprint({}) ||
+                cache->compare_with(ValidationOverlap(validation), config.data.filters.validation_pairs)))
+    return cache;
 
-  const int64_t lines = checked_lines ? *checked_lines : check_training_files(config.data);
+  const int64_t lines = check_files ? check_files() : check_training_files(config.data);
   log::info("Tokenizing {} lines into '{}'{}", format_count(lines), folder.string(),
             exists(folder) ? " again: the files or the settings have changed, or that copy is incomplete" : "");
   CacheBuilder builder(config, codec, validation, identity, lines);
   for (const ParallelFiles& files : config.data.train_files) builder.add_part(files, threads);
-  if (identity_of(config, codec, validation).key != identity.key) refuse_changing_files();
+  if (identity_of(config, codec).key != identity.key) refuse_changing_files();
   builder.finish();
   auto cache = CorpusCache::open(folder, identity);
   if (!cache) throw RunError("'{}' doesn't hold what was just written to it. Check the disk.", folder.string());
@@ -170,8 +193,7 @@ std::unique_ptr<CorpusCache> prepare_cache(const Config& config, const TextCodec
 
 std::unique_ptr<CorpusCache> open_prepared_cache(const Config& config, const TextCodec& codec) {
   const Path folder = config.model_dir / kCacheFolder;
-  if (auto cache = CorpusCache::open(folder, identity_of(config, codec, validation_to_compare(config.data))))
-    return cache;
+  if (auto cache = CorpusCache::open(folder, identity_of(config, codec))) return cache;
   throw UserError(
       "'{}' wasn't made from this worker's text and vocabulary. Give all workers the same files, in a shared folder.",
       folder.string());

@@ -32,11 +32,11 @@ TokenPair Corpus::pair(int64_t number) const {
   if (source_sampling_) {
     const SequenceControls marks = codec_->source_controls;
     const auto words = TokenSpan(pair.source).subspan(marks.start ? 1 : 0, pair.source.size() - marks_in(marks));
-    TokenIds ids = codec_->mark_source(codec_->source.resample(words, *source_sampling_));
+    TokenIds ids = codec_->mark_source(codec_->resample(codec_->source, words, *source_sampling_));
     if (!ids.empty() && std::ssize(ids) <= longest_.source) pair.source = std::move(ids);
   }
   if (target_sampling_) {
-    TokenIds ids = codec_->target.resample(pair.target, *target_sampling_);
+    TokenIds ids = codec_->resample(codec_->target, pair.target, *target_sampling_);
     if (!ids.empty() && std::ssize(ids) < longest_.target) pair.target = std::move(ids);
   }
   return pair;

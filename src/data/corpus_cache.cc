@@ -13,7 +13,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Slip, part, first_line, last_line)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TokenCounts, all, unknown)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PairShape, source, target)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CorpusSummary, part_sizes, dropped, source, target, longest, total_cost,
-                                   validation_lines, validation_pairs_kept, validation_sources_kept, slips)
+                                   unseen_tokens, validation_set, validation_lines, validation_pairs_kept,
+                                   validation_sources_kept, slips)
 
 namespace {
 
@@ -21,6 +22,7 @@ static_assert(std::endian::native == std::endian::little, "numbers are cut to th
 
 constexpr const char* kTokensFile = "tokens.bin";
 constexpr const char* kIndexFile = "index.bin";
+constexpr const char* kHashesFile = "hashes.bin";
 constexpr const char* kSummaryFile = "summary.json";
 constexpr size_t kFieldBytes = 4;
 constexpr size_t kOffsetBytes = 8;
@@ -28,6 +30,10 @@ constexpr int64_t kPairsCheckedOnOpening = 100'000;
 
 void append_number(std::string& bytes, uint64_t number, size_t width) {
   bytes.append(reinterpret_cast<const char*>(&number), width);
+}
+
+void append_hash(std::string& bytes, const PairHash& hash) {
+  for (const uint64_t number : {hash.source, hash.both}) append_number(bytes, number, sizeof number);
 }
 
 uint64_t number_at(const char* bytes, size_t width) {
@@ -39,6 +45,10 @@ uint64_t number_at(const char* bytes, size_t width) {
 // Also ties a record to its place and to its cache.
 uint32_t record_checksum(std::string_view rest, const CacheIdentity& identity, int64_t number) {
   return static_cast<uint32_t>(hash_bytes(rest, derive_key(identity.key, number)));
+}
+
+void write_summary(const Path& folder, const CacheIdentity& identity, const CorpusSummary& summary) {
+  replace_file(folder / kSummaryFile, dump_with_checksum({{"key", identity.key}, {"summary", summary}}));
 }
 
 Path without_summary(const Path& folder) {
@@ -58,7 +68,7 @@ CorpusCache::CorpusCache(const Path& folder, const CacheIdentity& identity, Corp
 
 std::unique_ptr<CorpusCache> CorpusCache::open(const Path& folder, const CacheIdentity& identity) {
   try {
-    const Json stored = parse_json(read_file(folder / kSummaryFile, 16 * kMiB));
+    const Json stored = parse_json(read_file(folder / kSummaryFile, 64 * kMiB));
     if (stored.at("key") != identity.key || fails_checksum(stored)) return nullptr;
     // Converting a huge fraction to an integer would be undefined.
     if (std::ranges::any_of(stored.flatten(), &Json::is_number_float)) return nullptr;
@@ -122,19 +132,40 @@ TokenPair CorpusCache::pair(int64_t number) const {
       folder_.string());
 }
 
+bool CorpusCache::compare_with(ValidationOverlap validation, bool drops_validation_pairs) {
+  if (!exists(folder_ / kHashesFile)) return false;
+  const MappedFile file(folder_ / kHashesFile);
+  const std::span hashes(reinterpret_cast<const PairHash*>(file.bytes().data()),
+                         file.bytes().size() / sizeof(PairHash));
+  if (std::ssize(hashes) < summary_.size()) return false;
+  for (const PairHash& hash : hashes.first(summary_.size())) validation.add_training_pair(hash);
+  validation.count_into(summary_);
+  const auto is_still_dropped = [&](const PairHash& hash) { return validation.has_pair(hash); };
+  if (drops_validation_pairs &&
+      (summary_.validation_pairs_kept > 0 || !std::ranges::all_of(hashes.subspan(summary_.size()), is_still_dropped)))
+    return false;
+  write_summary(folder_, identity_, summary_);
+  return true;
+}
+
 CorpusCacheWriter::CorpusCacheWriter(const Path& folder, const CacheIdentity& identity)
     : folder_(without_summary(folder)),
       identity_(identity),
       tokens_(folder / kTokensFile, File::Mode::kWrite),
-      index_(folder / kIndexFile, File::Mode::kWrite) {}
+      index_(folder / kIndexFile, File::Mode::kWrite),
+      hashes_(folder / kHashesFile, File::Mode::kWrite) {}
 
 CorpusCacheWriter::~CorpusCacheWriter() {
   if (finished_) return;
   std::error_code ignored;
-  for (const Path& path : {tokens_.path(), index_.path(), folder_}) std::filesystem::remove(path, ignored);
+  for (const Path& path : {tokens_.path(), index_.path(), hashes_.path(), folder_})
+    std::filesystem::remove(path, ignored);
 }
 
-void CorpusCacheWriter::add(const TokenPair& pair) {
+void CorpusCacheWriter::add_validation_pair(const PairHash& hash) { validation_pairs_[hash.both] = hash; }
+
+void CorpusCacheWriter::add(const TokenPair& pair, const PairHash& hash) {
+  append_hash(unwritten_hashes_, hash);
   std::string rest;
   append_number(rest, pair.source.size(), kFieldBytes);
   for (const TokenIds* ids : {&pair.source, &pair.target}) {
@@ -150,13 +181,16 @@ void CorpusCacheWriter::flush() {
   written_bytes_ += unwritten_tokens_.size();
   tokens_.write(std::exchange(unwritten_tokens_, {}));
   index_.write(std::exchange(unwritten_index_, {}));
+  hashes_.write(std::exchange(unwritten_hashes_, {}));
 }
 
 void CorpusCacheWriter::finish(const CorpusSummary& summary) {
+  for (const auto& entry : validation_pairs_) append_hash(unwritten_hashes_, entry.second);
   flush();
   tokens_.sync();
   index_.sync();
-  replace_file(folder_ / kSummaryFile, dump_with_checksum({{"key", identity_.key}, {"summary", summary}}));
+  hashes_.sync();
+  write_summary(folder_, identity_, summary);
   finished_ = true;
 }
 

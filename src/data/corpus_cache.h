@@ -4,11 +4,12 @@
 
 #include "base/error.h"
 #include "base/mapped_file.h"
-#include "data/corpus_summary.h"
+#include "data/pair_filter.h"
 
 // The tokenized training pairs, on disk. Nothing here is precious: a cache that is stale or damaged is made again.
 //   tokens.bin    for each pair: a checksum and the source's length (32 bits each), then the ids of both sides
 //   index.bin     where each pair ends (64 bits)
+//   hashes.bin    a PairHash for each pair, then for each that was dropped for being in the validation set
 //   summary.json  the key and the summary; written last, so that it vouches for the others
 namespace nmt {
 
@@ -36,6 +37,10 @@ class CorpusCache {
   // Each pair is checked as it is read. A damaged one throws DamagedCache, and has the next start tokenize again.
   TokenPair pair(int64_t number) const;
 
+  // Counts the overlap with another validation set, without the text. False if the cache must be made again, as when
+  // validation pairs are dropped, and the new set would drop others.
+  bool compare_with(ValidationOverlap validation, bool drops_validation_pairs);
+
  private:
   CorpusCache(const Path& folder, const CacheIdentity& identity, CorpusSummary summary);
   std::optional<TokenPair> read_pair(int64_t number) const;
@@ -58,7 +63,8 @@ class CorpusCacheWriter {
   CorpusCacheWriter(const CorpusCacheWriter&) = delete;
   CorpusCacheWriter& operator=(const CorpusCacheWriter&) = delete;
 
-  void add(const TokenPair& pair);
+  void add(const TokenPair& pair, const PairHash& hash = {});
+  void add_validation_pair(const PairHash& hash);
   void finish(const CorpusSummary& summary);
 
  private:
@@ -68,6 +74,9 @@ class CorpusCacheWriter {
   CacheIdentity identity_;
   File tokens_;
   File index_;
+  File hashes_;
+  std::string unwritten_hashes_;
+  std::map<uint64_t, PairHash> validation_pairs_;
   std::string unwritten_tokens_;
   std::string unwritten_index_;
   uint64_t written_bytes_ = 0;

@@ -16,6 +16,7 @@ constexpr int64_t kLengthToWarn = 1000;
 
 constexpr std::array<const char*, kDropReasons> kReasonTexts = {"not UTF-8",
                                                                 "without exactly two columns",
+                                                                "over the limit of 256 KiB or 8,192 tokens for a line",
                                                                 "with an empty side",
                                                                 "over train.maximum_features_length",
                                                                 "over train.maximum_labels_length",

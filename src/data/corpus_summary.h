@@ -14,6 +14,7 @@ namespace nmt {
 enum DropReason : uint8_t {
   kInvalidUtf8,
   kNotTwoColumns,
+  kOverLineLimit,
   kEmptySide,
   kLongSource,
   kLongTarget,
@@ -44,6 +45,8 @@ struct CorpusSummary {
   TokenCounts target;
   PairShape longest;
   int64_t total_cost = 0;
+  std::vector<std::string> unseen_tokens;  // Protected ones that no pair has.
+  std::string validation_set;              // A fingerprint of what the next three count.
   int64_t validation_lines = 0;
   int64_t validation_pairs_kept = 0;    // Validation lines that are also a training pair.
   int64_t validation_sources_kept = 0;  // Those whose source is, with any translation.

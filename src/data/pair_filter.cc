@@ -14,11 +14,15 @@ constexpr double kRatioSlack = 2;
 
 uint64_t hash_line(std::string_view line, uint64_t key = 0) { return hash_bytes(utf8::trim(line), key); }
 
+PairHash hash_pair(std::string_view source, std::string_view target) {
+  const uint64_t key = hash_line(utf8::normalized(source));
+  return {key, hash_line(utf8::normalized(target), key)};
+}
+
 std::optional<DropReason> fault_of_text(const TextPair& text) {
   if (!utf8::is_valid(text.source) || !utf8::is_valid(text.target)) return kInvalidUtf8;
   if (!text.has_two_columns) return kNotTwoColumns;
-  if (text.source.size() > kLongestTrainingLine) return kLongSource;
-  if (text.target.size() > kLongestTrainingLine) return kLongTarget;
+  if (std::max(text.source.size(), text.target.size()) > kLongestTrainingLine) return kOverLineLimit;
   return std::nullopt;
 }
 
@@ -27,6 +31,9 @@ std::optional<DropReason> fault_of_tokens(const TextPair& text, const TokenPair&
   if (tokens.source.empty() || tokens.target.empty()) return kEmptySide;
   if (std::ssize(tokens.source) > config.train.maximum_features_length.value_or(INT64_MAX)) return kLongSource;
   if (std::ssize(tokens.target) > config.train.maximum_labels_length.value_or(INT64_MAX)) return kLongTarget;
+  if ((std::ssize(tokens.source) > kLongestSequence && !config.train.maximum_features_length) ||
+      (std::ssize(tokens.target) > kLongestSequence && !config.train.maximum_labels_length))
+    return kOverLineLimit;
   const FilterConfig& filters = config.data.filters;
   if (filters.copies && utf8::trim(text.source) == utf8::trim(text.target)) return kCopy;
   const double proportion = (static_cast<double>(tokens.source.size()) + kRatioSlack) /
@@ -40,27 +47,47 @@ std::optional<DropReason> fault_of_tokens(const TextPair& text, const TokenPair&
 Candidate examine_pair(const TextPair& text, const Prefixes& prefixes, const Config& config, const TextCodec& codec) {
   Candidate candidate{.dropped = fault_of_text(text)};
   if (candidate.dropped) return candidate;
-  candidate.tokens = {codec.source.encode(text.source), codec.target.encode(text.target)};
+  candidate.tokens = {codec.encode(codec.source, text.source), codec.encode(codec.target, text.target)};
   candidate.dropped = fault_of_tokens(text, candidate.tokens, config);
   candidate.tokens.source =
-      codec.mark_source(with_prefix(codec.source, prefixes.source, std::move(candidate.tokens.source)));
-  candidate.tokens.target = with_prefix(codec.target, prefixes.target, std::move(candidate.tokens.target));
-  candidate.source_hash = hash_line(text.source);
-  candidate.pair_hash = hash_line(text.target, candidate.source_hash);
+      codec.mark_source(codec.with_prefix(codec.source, prefixes.source, std::move(candidate.tokens.source)));
+  candidate.tokens.target = codec.with_prefix(codec.target, prefixes.target, std::move(candidate.tokens.target));
+  candidate.hash = hash_pair(text.source, text.target);
+  candidate.exact_hash = hash_line(text.target, hash_line(text.source));
   candidate.source_bytes = utf8::trim(text.source).size();
   candidate.target_bytes = utf8::trim(text.target).size();
   return candidate;
 }
 
-PairFilter::PairFilter(const FilterConfig& config, const ValidationSet& validation, int64_t lines,
-                       const Path& scratch_file)
-    : config_(config) {
+ValidationOverlap::ValidationOverlap(const ValidationSet& validation) : fingerprint_(validation.fingerprint({})) {
   for (size_t line = 0; line < validation.sources.size(); ++line) {
     if (validation.is_blank(line)) continue;
-    const uint64_t source = hash_line(validation.sources[line]);
-    ++validation_sources_[source];
-    ++validation_pairs_[hash_line(validation.references[line], source)];
+    const PairHash hash = hash_pair(validation.sources[line], validation.references[line]);
+    ++sources_[hash.source];
+    ++pairs_[hash.both];
   }
+}
+
+void ValidationOverlap::add_training_pair(const PairHash& hash) {
+  const auto source = sources_.find(hash.source);
+  if (source == sources_.end()) return;
+  source->second = -std::abs(source->second);
+  if (const auto pair = pairs_.find(hash.both); pair != pairs_.end()) pair->second = -std::abs(pair->second);
+}
+
+void ValidationOverlap::count_into(CorpusSummary& summary) const {
+  summary.validation_set = fingerprint_;
+  summary.validation_lines = summary.validation_pairs_kept = summary.validation_sources_kept = 0;
+  for (const auto& [hash, lines] : pairs_) {
+    summary.validation_lines += std::abs(lines);
+    summary.validation_pairs_kept += std::max<int64_t>(0, -lines);
+  }
+  for (const auto& [hash, lines] : sources_) summary.validation_sources_kept += std::max<int64_t>(0, -lines);
+}
+
+PairFilter::PairFilter(const FilterConfig& config, const ValidationOverlap& validation, int64_t lines,
+                       const Path& scratch_file)
+    : config_(config), validation_(validation) {
   if (config.duplicates)
     seen_ = std::make_unique<MappedFile>(scratch_file, (lines + lines / 2 + 1) * int64_t{sizeof(uint64_t)});
 }
@@ -76,22 +103,9 @@ bool PairFilter::is_repeated(uint64_t hash) {
 
 std::optional<DropReason> PairFilter::reason_to_drop(const Candidate& candidate) {
   if (candidate.dropped) return candidate.dropped;
-  if (config_.validation_pairs && validation_pairs_.contains(candidate.pair_hash)) return kValidationPair;
-  if (seen_ && is_repeated(candidate.pair_hash)) return kDuplicate;
-  const auto mark = [](Occurrences& lines, uint64_t hash) {
-    if (const auto found = lines.find(hash); found != lines.end()) found->second = -std::abs(found->second);
-  };
-  mark(validation_pairs_, candidate.pair_hash);
-  mark(validation_sources_, candidate.source_hash);
+  if (config_.validation_pairs && validation_.has_pair(candidate.hash)) return kValidationPair;
+  if (seen_ && is_repeated(candidate.exact_hash)) return kDuplicate;
   return std::nullopt;
-}
-
-void PairFilter::count_validation_lines(CorpusSummary& summary) const {
-  for (const auto& [hash, lines] : validation_pairs_) {
-    summary.validation_lines += std::abs(lines);
-    summary.validation_pairs_kept += std::max<int64_t>(0, -lines);
-  }
-  for (const auto& [hash, lines] : validation_sources_) summary.validation_sources_kept += std::max<int64_t>(0, -lines);
 }
 
 }  // namespace nmt

@@ -1,6 +1,7 @@
 #include "data/training_files.h"
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/progress_bar.h"
 #include "base/random.h"
 #include "text/pair_reader.h"
@@ -11,9 +12,7 @@ namespace {
 constexpr int64_t kLinesForOneBadLine = 100;  // Fewer bad lines are dropped; more are a fault of the whole file.
 
 uint64_t stamp_training_file(const Path& file, std::string_view key) {
-  std::error_code unreadable;
-  if (file == "-" || is_fifo(file, unreadable))
-    throw UserError("data.{} is read more than once, so it can't be a pipe. Save it to a file.", key);
+  if (is_pipe(file)) throw UserError("data.{} is read more than once, so it can't be a pipe. Save it to a file.", key);
   try {
     return file_stamp(file);
   } catch (const UserError& error) {
@@ -21,25 +20,29 @@ uint64_t stamp_training_file(const Path& file, std::string_view key) {
   }
 }
 
-int64_t check_part(const ParallelFiles& files, ProgressBar& progress) {
+int64_t check_part(const ParallelFiles& files, std::string_view labels, ProgressBar& progress) {
   PairReader reader(files);
   InvalidLines sources;
   InvalidLines targets;
   int64_t invalid = 0;
   int64_t malformed = 0;
-  int64_t first_malformed = 0;
+  std::pair<int64_t, std::string> first_malformed;
   for (TextPair pair; reader.next(pair); progress.advance(1)) {
     const bool source_is_valid = sources.check(pair.source, reader.line());
     const bool target_is_valid = (files.is_one_file() ? sources : targets).check(pair.target, reader.line());
     if (!source_is_valid || !target_is_valid) ++invalid;
-    if (!pair.has_two_columns && malformed++ == 0) first_malformed = reader.line();
+    if (!pair.has_two_columns && malformed++ == 0) first_malformed = {reader.line(), pair.source};
   }
-  if (invalid * kLinesForOneBadLine > reader.line()) {
+  if (invalid * kLinesForOneBadLine > reader.pairs_read()) {
     if (sources.count() >= targets.count()) sources.refuse(files.source);
     targets.refuse(files.target);
   }
-  if (malformed * kLinesForOneBadLine > reader.line()) refuse_columns(files.source, first_malformed, "train");
-  return reader.line();
+  if (malformed * kLinesForOneBadLine > reader.pairs_read())
+    refuse_columns(files.source, first_malformed.first, first_malformed.second, labels);
+  if (is_same_file(files.source, files.target))
+    log::warning("'{}' is named for both sides, so the model learns to copy it. Check the file of translations.",
+                 files.source.string());
+  return reader.pairs_read();
 }
 
 }  // namespace
@@ -57,11 +60,11 @@ uint64_t stamp_training_files(const DataConfig& data) {
   return stamp;
 }
 
-int64_t check_training_files(const DataConfig& data) {
+int64_t check_training_files(const DataConfig& data, std::string_view labels) {
   stamp_training_files(data);
   ProgressBar progress("Checking the corpus", 0);
   int64_t lines = 0;
-  for (const ParallelFiles& files : data.train_files) lines += check_part(files, progress);
+  for (const ParallelFiles& files : data.train_files) lines += check_part(files, labels, progress);
   return lines;
 }
 

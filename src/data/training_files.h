@@ -9,6 +9,6 @@ uint64_t stamp_training_files(const DataConfig& data);
 
 // One quick pass that refuses empty, unequal, cut and wrongly encoded files, before anything slow is done with them.
 // Returns the number of lines.
-int64_t check_training_files(const DataConfig& data);
+int64_t check_training_files(const DataConfig& data, std::string_view labels = "data.train_labels_file");
 
 }  // namespace nmt

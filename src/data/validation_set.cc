@@ -4,36 +4,43 @@
 
 #include "base/error.h"
 #include "base/random.h"
+#include "base/units.h"
 #include "base/utf8.h"
 #include "text/pair_reader.h"
 
 namespace nmt {
 namespace {
 
-std::vector<std::string> read_side(const Path& file, std::string_view key) {
+template <typename Read>
+auto naming_key(std::string_view key, const Read& read) {
   try {
-    return read_text_lines(file);
+    return read();
   } catch (const UserError& error) {
     throw UserError("{}: {}", key, error.what());
   }
 }
 
-void read_units(ValidationSet& set) {
-  PairReader reader(set.files);
-  for (TextPair pair; reader.next(pair);) {
-    if (pair.source.empty() || pair.target.empty()) continue;  // A unit of other languages.
-    set.sources.push_back(pair.source);
-    set.references.push_back(pair.target);
-  }
+std::vector<std::string> read_side(const Path& file, std::string_view key) {
+  return naming_key(key, [&] { return read_text_lines(file); });
 }
 
-void read_columns(ValidationSet& set, const std::string& key) {
-  for (const std::string& line : read_side(set.files.source, key)) {
-    const TextPair pair = split_columns(line);
-    if (!pair.has_two_columns) refuse_columns(set.files.source, std::ssize(set.sources) + 1, "eval");
+// `key` is the start of the keys that name the files.
+void read_one_file(ValidationSet& set, const std::string& key) {
+  const Path& file = set.files.source;
+  PairReader reader(set.files);
+  InvalidLines invalid;
+  int64_t bytes = 0;
+  for (TextPair pair; reader.next(pair);) {
+    if (set.files.is_tmx() && (pair.source.empty() || pair.target.empty())) continue;  // A unit of other languages.
+    if (!pair.has_two_columns) refuse_columns(file, reader.line(), pair.source, key + "labels_file");
+    invalid.check(pair.source + "\t" + pair.target, reader.line());
+    bytes += static_cast<int64_t>(pair.source.size() + pair.target.size() + sizeof pair);
+    if (bytes > kGiB)
+      throw UserError("'{}' is larger than 1 GiB, the limit for a validation set. Take a part of it.", file.string());
     set.sources.push_back(pair.source);
     set.references.push_back(pair.target);
   }
+  if (invalid.count() > 0) invalid.refuse(file);
 }
 
 ValidationSet load_set(const ValidationFiles& named) {
@@ -41,12 +48,11 @@ ValidationSet load_set(const ValidationFiles& named) {
   const std::string key = !named.is_configured            ? "--"
                           : named.name == kDefaultSetName ? "data.eval_"
                                                           : fmt::format("data.eval_sets.{}.", named.name);
-  ValidationSet set{.name = named.name, .files = files};
-  if (files.is_tmx()) {
-    read_units(set);
-  } else if (files.is_one_file()) {
-    read_columns(set, key + "features_file");
+  ValidationSet set{.name = named.name, .files = files, .keys = key};
+  if (files.is_one_file()) {
+    naming_key(key + "features_file", [&] { read_one_file(set, key); });
   } else {
+    refuse_columns_as_sides(files);
     set.sources = read_side(files.source, key + "features_file");
     set.references = read_side(files.target, key + "labels_file");
   }
@@ -65,6 +71,12 @@ ValidationSet load_set(const ValidationFiles& named) {
 
 bool ValidationSet::is_blank(size_t line) const {
   return utf8::is_blank(sources[line]) && utf8::is_blank(references[line]);
+}
+
+std::vector<std::vector<std::string>> ValidationSet::all_references() const {
+  std::vector<std::vector<std::string>> all = more_references;
+  all.insert(all.begin(), references);
+  return all;
 }
 
 std::string ValidationSet::fingerprint(const ScoringConfig& scoring) const {

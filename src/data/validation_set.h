@@ -14,9 +14,12 @@ struct ValidationSet {
   std::vector<std::vector<std::string>> more_references;  // For the scorers, not for the loss.
   std::string name = kDefaultSetName;
   ParallelFiles files;
+  std::string keys;  // The start of the keys or options that name it.
 
   // On both sides. Such a line counts towards no score.
   bool is_blank(size_t line) const;
+
+  std::vector<std::vector<std::string>> all_references() const;
 
   // Changes whenever earlier scores would no longer be comparable.
   std::string fingerprint(const ScoringConfig& scoring) const;

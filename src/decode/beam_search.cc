@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/error.h"
+
 namespace nmt {
 namespace {
 
@@ -50,7 +52,8 @@ class Beam {
   }
 
   std::vector<Hypothesis> take_best() {
-    finished_.resize(n_best_, {.score = -HUGE_VAL});  // A tiny vocabulary may offer fewer.
+    finished_.resize(n_best_,
+                     {.score = -HUGE_VAL, .log_probability = -HUGE_VAL});  // A tiny vocabulary may offer fewer.
     return std::move(finished_);
   }
 
@@ -65,9 +68,13 @@ class Beam {
     for (int32_t row = first_row; row < first_row + live_count(); ++row) {
       for (int64_t at = row * top.per_row; at < (row + 1) * top.per_row; ++at) {
         const TokenId token = top.ids[at];
-        if (!may_follow(token, length, config_)) continue;
-        const double log_probability = live_[row - first_row].score + top.log_probabilities[at];
-        if (!std::isnan(log_probability)) candidates.push_back({row, token, log_probability});
+        if (std::isnan(top.log_probabilities[at])) {
+          throw Diverged(
+              "the model's probabilities are not numbers: it has diverged, or it overflows in this precision. Use an "
+              "earlier checkpoint, or train.precision: float32.");
+        }
+        if (may_follow(token, length, config_))
+          candidates.push_back({row, token, live_[row - first_row].score + top.log_probabilities[at]});
       }
     }
     std::ranges::stable_sort(candidates, std::greater<>(), &Candidate::log_probability);
@@ -75,16 +82,19 @@ class Beam {
   }
 
   void finish(Hypothesis hypothesis, int64_t length) {
+    hypothesis.log_probability = hypothesis.score;
     hypothesis.score /= penalty(length);
     finished_.insert(std::ranges::upper_bound(finished_, hypothesis.score, std::greater<>(), &Hypothesis::score),
                      std::move(hypothesis));
   }
 
-  // Without a length penalty no live hypothesis can still rise, so this is exact. With one, wait for a full beam too.
+  // Without a length penalty no live hypothesis can still rise, so this is exact. With one it is a guess, which must
+  // be the same for every n_best: a longer search could find another first.
   bool is_settled(int64_t length) const {
     if (live_.empty()) return true;
-    if (std::ssize(finished_) < (config_.length_penalty > 0 ? config_.beam_width : n_best_)) return false;
-    return live_.front().score / penalty(length) <= finished_[n_best_ - 1].score;
+    const bool has_penalty = config_.length_penalty > 0;
+    if (std::ssize(finished_) < (has_penalty ? config_.beam_width : n_best_)) return false;
+    return live_.front().score / penalty(length) <= finished_[has_penalty ? 0 : n_best_ - 1].score;
   }
 
   const DecodingConfig& config_;

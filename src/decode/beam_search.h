@@ -14,6 +14,7 @@ struct Hypothesis {
   TokenIds tokens;   // Without the start and end tokens.
   double score = 0;  // The log probability, over the length penalty.
   bool cut_short = false;
+  double log_probability = 0;  // Once it is finished.
 };
 
 constexpr int64_t kSpareCandidates = 3;  // <blank>, <s> and </s> may take places without giving a live hypothesis.
@@ -27,7 +28,8 @@ inline bool may_follow(TokenId token, int64_t length, const DecodingConfig& conf
 using ExtendFunction = std::function<TopTokens(std::span<const int32_t> parents, TokenSpan tokens, int64_t count)>;
 
 // The `n_best` best translations of each sentence, best first. A beam of 1 is greedy search.
-// A sentence leaves the batch as soon as it is settled.
+// A sentence leaves the batch as soon as it is settled. The first doesn't depend on `n_best`. Throws Diverged at a
+// probability that is not a number.
 std::vector<std::vector<Hypothesis>> beam_search(int64_t sentences, const DecodingConfig& config, int64_t n_best,
                                                  const ExtendFunction& extend);
 

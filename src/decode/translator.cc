@@ -40,11 +40,8 @@ std::vector<std::vector<Translation>> Translator::translate(std::span<const std:
   std::vector<TokenIds> sources;
   std::vector<int64_t> order;  // Of the lines that aren't blank: by length, so that a batch ends together.
   for (const std::string& line : lines) {
-    TokenIds& ids =
-        sources.emplace_back(codec_.encode_source(std::string_view(line).substr(0, kMaxSourceBytes), prefixes_.source));
-    if (!ids.empty()) order.push_back(std::ssize(sources) - 1);
-    if (std::ssize(ids) > kMaxSourceTokens || line.size() > kMaxSourceBytes) ++cut_sources_;
-    ids.resize(std::min<size_t>(ids.size(), kMaxSourceTokens));
+    sources.push_back(codec_.encode_source(line, prefixes_.source, &cut_sources_));
+    if (!sources.back().empty()) order.push_back(std::ssize(sources) - 1);
   }
   std::ranges::stable_sort(order, {}, [&](int64_t line) { return sources[line].size(); });
   std::vector<int64_t> costs;
@@ -59,12 +56,13 @@ std::vector<std::vector<Translation>> Translator::translate(std::span<const std:
       source.add(sources[order[i]]);
       keys.push_back(derive_key(decoding_.sampling_seed, lines_done_ + order[i]));
     }
-    const auto results = decode_batch(model_, source, decoding_, n_best_, keys, codec_.target.encode(prefixes_.target));
+    const auto results =
+        decode_batch(model_, source, decoding_, n_best_, keys, codec_.encode_prefix(codec_.target, prefixes_.target));
     for (int64_t i = 0; i < piece.size(); ++i) {
       cut_translations_ += results[i].front().cut_short ? 1 : 0;
       std::ranges::transform(results[i], translations[order[piece.begin + i]].begin(),
                              [&](const Hypothesis& hypothesis) {
-                               return Translation{codec_.target.decode(hypothesis.tokens), hypothesis.score};
+                               return Translation{codec_.target.decode(hypothesis.tokens), hypothesis.log_probability};
                              });
     }
   };
@@ -81,7 +79,7 @@ std::vector<std::vector<Translation>> Translator::translate(std::span<const std:
 void Translator::report_cut_lines() const {
   if (cut_sources_ > 0) {
     log::warning("{} line(s) were cut to their first {} tokens. Split them into sentences.", cut_sources_,
-                 kMaxSourceTokens);
+                 TextCodec::kMostInputTokens);
   }
   if (cut_translations_ > 0) {
     log::warning("{} of {} translations were cut at params.maximum_decoding_length ({} tokens).", cut_translations_,

@@ -13,16 +13,12 @@ class Transformer;
 
 struct Translation {
   std::string text;
-  double score = 0;
+  double log_probability = 0;
 };
 
 // Lines of text in, lines of text out. Evaluation and `infer` share it, so that they agree.
 class Translator {
  public:
-  // Attention costs the square of a line's length, and no model translates a line this long.
-  static constexpr int64_t kMaxSourceTokens = 4096;
-  static constexpr size_t kMaxSourceBytes = 64 * kMaxSourceTokens;  // Bounds the memory of tokenizing.
-
   Translator(const Transformer& model, const TextCodec& codec, const DecodingConfig& decoding, BatchLimit batch,
              int64_t n_best, Prefixes prefixes);
 

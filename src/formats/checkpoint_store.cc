@@ -8,7 +8,10 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "base/random.h"
 #include "base/units.h"
+#include "formats/codec_files.h"
+#include "formats/model_usage.h"
 #include "formats/other_trainers.h"
 
 namespace nmt {
@@ -19,6 +22,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view kPrefix = "ckpt-";
 constexpr const char* kStateFile = "state.json";
 constexpr const char* kScratchFolder = ".ckpt-partial";
+constexpr const char* kRemovedFolder = ".ckpt-removed";
 constexpr int64_t kMaxStateBytes = 16 * kMiB;
 
 class DamagedCheckpoint : public UserError {
@@ -26,6 +30,22 @@ class DamagedCheckpoint : public UserError {
   DamagedCheckpoint(const Path& folder, std::string_view reason)
       : UserError("the checkpoint '{}' is damaged: {}.", folder.string(), reason) {}
 };
+
+class PrunedCheckpoint : public UserError {
+ public:
+  explicit PrunedCheckpoint(const Path& folder)
+      : UserError("'{}' has just been pruned by its run. Name its model_dir to take the newest.", folder.string()) {}
+};
+
+std::shared_ptr<File> hold(const Path& folder) {
+  try {
+    auto opened = std::make_shared<File>(folder / "", File::Mode::kRead);
+    if (opened->try_lock(File::Lock::kShared) && exists(folder)) return opened;
+  } catch (const UserError&) {
+    if (exists(folder)) throw;
+  }
+  throw PrunedCheckpoint(folder);
+}
 
 uint32_t checksum(const Path& path) {
   File file(path, File::Mode::kRead);
@@ -51,14 +71,15 @@ bool is_ours(const Path& folder) {
 void require_plain_files(const Path& folder) {
   for (const auto& entry : fs::directory_iterator(folder)) {
     const Path extension = entry.path().extension();
-    const bool may_be_read =
-        extension == ".safetensors" || extension == ".json" || extension == ".yml" || extension == ".model";
+    const bool may_be_read = extension == ".safetensors" || extension == ".json" || extension == ".yml" ||
+                             extension == ".model" || entry.path().filename() == kSentenceSplitterFile;
     if (may_be_read && !is_regular_file(entry.symlink_status()))
       throw DamagedCheckpoint(folder, entry.path().filename().string() + " is a link, or not a plain file");
   }
 }
 
 Checkpoint verify(const Path& folder, CheckpointUse use) {
+  const std::shared_ptr<File> held = hold(folder);
   if (!exists(folder / kStateFile)) throw DamagedCheckpoint(folder, "state.json is missing");
   require_plain_files(folder);
   try {
@@ -68,15 +89,23 @@ Checkpoint verify(const Path& folder, CheckpointUse use) {
                       folder.string(), version.dump(), kCheckpointFormatVersion);
     }
     if (fails_checksum(state)) throw DamagedCheckpoint(folder, "state.json fails its checksum");
+    uint64_t fingerprint = 0;
     for (const auto& [name, expected] : state.at("crc32").items()) {
-      if (name == kOptimizerFile && use == CheckpointUse::kTranslate) continue;
+      if (name != kOptimizerFile) fingerprint = hash_bytes(name + expected.dump(), fingerprint);
+      if (name == kOptimizerFile && use != CheckpointUse::kTrain) continue;
+      if (name.ends_with(".safetensors") && use == CheckpointUse::kDescribe) continue;
       std::error_code missing;
       if (Path(name).has_parent_path() || !is_regular_file(symlink_status(folder / name, missing)))
         throw DamagedCheckpoint(folder, name + " is missing");
       if (expected != checksum(folder / name)) throw DamagedCheckpoint(folder, name + " fails its checksum");
     }
     if (!state.at("step").is_number_unsigned()) throw DamagedCheckpoint(folder, "state.json has no step");
-    return {folder, state.at("step"), state.at("training").dump(), state.at("crc32").contains(kOptimizerFile)};
+    return {folder,
+            state.at("step"),
+            state.at("training").dump(),
+            state.at("crc32").contains(kOptimizerFile),
+            fmt::format("{:016x}", fingerprint),
+            held};
   } catch (const Json::exception&) {
     throw DamagedCheckpoint(folder, "state.json is unreadable");
   }
@@ -85,6 +114,41 @@ Checkpoint verify(const Path& folder, CheckpointUse use) {
 void write_state(const Path& folder, Json state, const std::string& training_state) {
   state["training"] = Json::parse(training_state);
   replace_file(folder / kStateFile, dump_with_checksum(state));
+}
+
+// Renamed first, so that a crash can't leave half a checkpoint under a checkpoint's name.
+void remove_if_only_ours(const Path& folder) {
+  const Json state = read_state(folder);
+  if (is_symlink(folder) || !state.contains("format_version") || !state.contains("crc32")) return;
+  for (const auto& entry : fs::directory_iterator(folder)) {
+    const std::string name = entry.path().filename().string();
+    if (name != kStateFile && !name.starts_with('.') && !state["crc32"].contains(name)) {
+      log::note_once(fmt::format("'{}' is kept, since it holds '{}'.", folder.string(), name));
+      return;
+    }
+  }
+  File opened(folder, File::Mode::kRead);
+  if (!opened.try_lock()) return;
+  const Path aside = folder.parent_path() / kRemovedFolder;
+  fs::remove_all(aside);
+  rename_durably(folder, aside);
+  fs::remove_all(aside);
+}
+
+std::optional<Checkpoint> latest_listed(const Path& model_dir, CheckpointUse use) {
+  const std::vector<int64_t> steps = checkpoint_steps(model_dir);
+  for (const int64_t step : steps) {
+    try {
+      return verify(checkpoint_folder(model_dir, step), use);
+    } catch (const DamagedCheckpoint& damage) {
+      if (step == steps.back()) {
+        throw UserError("{} There is no earlier one. Restore it from a copy, or choose a new model_dir.",
+                        damage.what());
+      }
+      log::warning("{} Trying the one before it.", damage.what());
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -116,26 +180,27 @@ void refuse_foreign_checkpoints(const Path& model_dir) {
     refuse_checkpoints_of("another trainer's", model_dir, checkpoint_folder(model_dir, steps.front()));
 }
 
+std::string kind_of_model_folder(const Path& folder) {
+  std::error_code missing;
+  if (exists(folder / "export.json", missing) || exists(folder / "model.bin", missing)) return "an export";
+  return exists(folder / kStateFile, missing) && exists(folder / kModelConfigFile, missing) ? "a checkpoint" : "";
+}
+
 void require_no_checkpoints(const Path& output_dir) {
   refuse_foreign_checkpoints(output_dir);
-  if (!checkpoint_steps(output_dir).empty() || exists(output_dir / kStateFile))
+  if (!checkpoint_steps(output_dir).empty() || !kind_of_model_folder(output_dir).empty())
     throw UserError("'{}' already holds a model. Choose a new --output_dir.", output_dir.string());
 }
 
 std::optional<Checkpoint> latest_checkpoint(const Path& model_dir, CheckpointUse use) {
-  const std::vector<int64_t> steps = checkpoint_steps(model_dir);
-  for (const int64_t step : steps) {
+  constexpr int kMostAttempts = 100;
+  for (int attempt = 1;; ++attempt) {
     try {
-      return verify(checkpoint_folder(model_dir, step), use);
-    } catch (const DamagedCheckpoint& damage) {
-      if (step == steps.back()) {
-        throw UserError("{} There is no earlier one. Restore it from a copy, or choose a new model_dir.",
-                        damage.what());
-      }
-      log::warning("{} Trying the one before it.", damage.what());
+      return latest_listed(model_dir, use);
+    } catch (const PrunedCheckpoint&) {  // Then there is a newer one.
+      if (attempt == kMostAttempts) throw;
     }
   }
-  return std::nullopt;
 }
 
 Checkpoint open_checkpoint(const Path& path, CheckpointUse use) {
@@ -156,6 +221,7 @@ std::vector<Checkpoint> newest_checkpoints(const Path& model_dir, int64_t count)
       found.insert(found.begin(), verify(checkpoint_folder(model_dir, step), CheckpointUse::kTranslate));
     } catch (const DamagedCheckpoint& damage) {
       log::warning("{} It is left out.", damage.what());
+    } catch (const PrunedCheckpoint&) {  // NOLINT(bugprone-empty-catch)
     }
   }
   if (found.empty()) found.push_back(open_checkpoint(model_dir));
@@ -174,13 +240,14 @@ void set_aside_checkpoints_after(const Path& model_dir, int64_t step) {
 }
 
 void write_checkpoint(const Path& model_dir, int64_t step, const std::string& training_state,
-                      const std::function<void(const Path&)>& write_files) {
+                      const std::function<void(const Path&)>& write_files, bool replaces) {
   const Path scratch = model_dir / kScratchFolder;
   try {
     fs::remove_all(scratch);
     make_directories(scratch);
     write_files(scratch);
     seal_checkpoint(scratch, step, training_state);
+    if (replaces && exists(checkpoint_folder(model_dir, step))) remove_if_only_ours(checkpoint_folder(model_dir, step));
     rename_durably(scratch, checkpoint_folder(model_dir, step));
   } catch (const std::runtime_error& error) {
     std::error_code ignored;
@@ -192,7 +259,7 @@ void write_checkpoint(const Path& model_dir, int64_t step, const std::string& tr
 }
 
 void seal_checkpoint(const Path& folder, int64_t step, const std::string& training_state) {
-  Json state = {{"format_version", kCheckpointFormatVersion}, {"step", step}};
+  Json state = {{"format_version", format_version_of_codec(folder)}, {"step", step}};
   for (const auto& entry : fs::directory_iterator(folder))
     state["crc32"][entry.path().filename().string()] = checksum(entry);
   write_state(folder, state, training_state);
@@ -202,21 +269,18 @@ void replace_training_state(const Path& folder, const std::string& training_stat
   write_state(folder, read_state(folder), training_state);
 }
 
-void prune_checkpoints(const Path& model_dir, int64_t count, std::optional<int64_t> best_step) {
+void prune_checkpoints(const Path& model_dir, int64_t count, const std::set<int64_t>& spared,
+                       const std::set<int64_t>& stops) {
+  bool is_newest = true;
   int64_t kept = 0;
   for (const int64_t step : checkpoint_steps(model_dir)) {
     const Path folder = checkpoint_folder(model_dir, step);
-    if (step == 0 && !exists(folder / kOptimizerFile)) continue;  // An imported model.
-    if (is_symlink(folder) || !is_ours(folder) || ++kept <= count || step == best_step) continue;
-    remove_checkpoint(model_dir, step);
+    const bool is_imported = step == 0 && !exists(folder / kOptimizerFile);
+    if (is_imported || is_symlink(folder) || !exists(folder / kModelConfigFile)) continue;
+    const bool stays = stops.contains(step) ? is_newest : ++kept <= count;
+    if (!stays && !spared.contains(step)) remove_if_only_ours(folder);
+    is_newest = false;
   }
-}
-
-// Renamed first, so that a crash can't leave half a checkpoint under a checkpoint's name.
-void remove_checkpoint(const Path& model_dir, int64_t step) {
-  fs::remove_all(model_dir / kScratchFolder);
-  rename_durably(checkpoint_folder(model_dir, step), model_dir / kScratchFolder);
-  fs::remove_all(model_dir / kScratchFolder);
 }
 
 }  // namespace nmt

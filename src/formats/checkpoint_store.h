@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -11,7 +12,8 @@
 // docs/files.md describes the format.
 namespace nmt {
 
-constexpr int kCheckpointFormatVersion = 1;
+// The newest. A checkpoint is given the oldest whose readers understand it.
+constexpr int kCheckpointFormatVersion = 2;
 constexpr const char* kWeightsFile = "model.safetensors";
 constexpr const char* kOptimizerFile = "optimizer.safetensors";
 constexpr const char* kModelConfigFile = "model.yml";
@@ -29,10 +31,17 @@ struct Checkpoint {
   int64_t step = 0;
   std::string training_state;  // JSON.
   bool can_resume = true;      // Averages and exports hold no optimizer and no data position.
+  std::string fingerprint;     // Of all that it translates with.
+
+  // Keeps a running training from pruning it, until release() or the end of its last copy.
+  std::shared_ptr<File> hold;
+  void release() const {
+    if (hold) hold->unlock();
+  }
 };
 
-// Translating doesn't need the optimizer's file, so it may be missing then.
-enum class CheckpointUse : uint8_t { kTranslate, kTrain };
+// Translating doesn't need the optimizer's file, so it may be missing then. Describing needs no tensors.
+enum class CheckpointUse : uint8_t { kDescribe, kTranslate, kTrain };
 
 Path checkpoint_folder(const Path& model_dir, int64_t step);
 
@@ -41,6 +50,9 @@ std::vector<int64_t> checkpoint_steps(const Path& model_dir);
 
 // Refuses a folder that another trainer has saved into.
 void refuse_foreign_checkpoints(const Path& model_dir);
+// "a checkpoint" or "an export" for a folder that is one, and otherwise empty.
+std::string kind_of_model_folder(const Path& folder);
+
 // For a folder that is to become a model_dir.
 void require_no_checkpoints(const Path& output_dir);
 
@@ -56,18 +68,19 @@ std::vector<Checkpoint> newest_checkpoints(const Path& model_dir, int64_t count)
 // Renames the checkpoints after `step`, which latest_checkpoint() skipped, so that a resumed run can write its own.
 void set_aside_checkpoints_after(const Path& model_dir, int64_t step);
 
-// `write_files` fills a temporary folder, which gets its final name only once all of it is on disk.
+// `write_files` fills a temporary folder, which gets its final name only once all of it is on disk. With
+// `replaces`, a checkpoint of that step is removed just before.
 void write_checkpoint(const Path& model_dir, int64_t step, const std::string& training_state,
-                      const std::function<void(const Path&)>& write_files);
+                      const std::function<void(const Path&)>& write_files, bool replaces = false);
 
 // Makes a checkpoint of the files in `folder`, by adding state.json.
 void seal_checkpoint(const Path& folder, int64_t step, const std::string& training_state);
 
 void replace_training_state(const Path& folder, const std::string& training_state);
 
-// Keeps the newest `count`, and the one at `best_step` besides.
-void prune_checkpoints(const Path& model_dir, int64_t count, std::optional<int64_t> best_step);
-
-void remove_checkpoint(const Path& model_dir, int64_t step);
+// Keeps the newest `count`, and the `spared` ones besides. Those at `stops` don't count, and go once there is a newer
+// one. One that is being read, or that someone has put a file into, stays.
+void prune_checkpoints(const Path& model_dir, int64_t count, const std::set<int64_t>& spared = {},
+                       const std::set<int64_t>& stops = {});
 
 }  // namespace nmt

@@ -25,7 +25,18 @@ Tokenizer read_side(bool subwords, const std::string& side, const Path& folder) 
   return {read_file(model, kMaxVocabularyBytes), model, std::move(vocabulary)};
 }
 
+bool splits_around_tags(const TextCodec& codec, const Tokenizer& side) {
+  return !side.subword_model().empty() &&
+         std::ranges::any_of(side.vocabulary().tokens(),
+                             [&](const std::string& token) { return codec.is_tag(side, token); });
+}
+
 }  // namespace
+
+int format_version_of_codec(const Path& folder) {
+  const Path file = folder / kDescriptionFile;
+  return exists(file) ? parse_json(read_file(file)).value("format_version", 1) : 1;
+}
 
 void write_vocabulary(const Vocabulary& vocabulary, const std::string& side, const Path& folder) {
   write_file(folder / vocabulary_file(side),
@@ -45,20 +56,23 @@ void write_codec(const TextCodec& codec, const Path& folder) {
   const bool shared = codec.source == codec.target;
   write_side(codec.source, shared ? "shared" : "source", folder);
   if (!shared) write_side(codec.target, "target", folder);
-  const Json description = {
-      {"subwords", !codec.source.subword_model().empty() || !codec.target.subword_model().empty()},
-      {"shared", shared},
-      {"add_source_start", codec.source_controls.start},
-      {"add_source_end", codec.source_controls.end},
-      {"source_options", codec.source_options},
-      {"target_options", codec.target_options},
-      {"protected_tokens", codec.protected_tokens}};
+  Json description = {{"subwords", !codec.source.subword_model().empty() || !codec.target.subword_model().empty()},
+                      {"shared", shared},
+                      {"add_source_start", codec.source_controls.start},
+                      {"add_source_end", codec.source_controls.end},
+                      {"source_options", codec.source_options},
+                      {"target_options", codec.target_options},
+                      {"protected_tokens", codec.protected_tokens},
+                      {"prefix_tokens", codec.prefix_tokens},
+                      {"whole_tags", codec.whole_tags}};
+  if (splits_around_tags(codec, codec.source) || splits_around_tags(codec, codec.target))
+    description["format_version"] = 2;
   write_file(folder / kDescriptionFile, description.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
 }
 
 TextCodec read_codec(const Path& folder) {
   try {
-    const Json description = parse_json(read_file(folder / kDescriptionFile, kMaxYamlBytes));
+    const Json description = parse_json(read_file(folder / kDescriptionFile, kMaxVocabularyBytes));
     const bool subwords = description.at("subwords");
     const bool shared = description.at("shared");
     const Tokenizer source = read_side(subwords, shared ? "shared" : "source", folder);
@@ -67,7 +81,9 @@ TextCodec read_codec(const Path& folder) {
             .source_controls = {description.at("add_source_start"), description.at("add_source_end")},
             .source_options = description.at("source_options"),
             .target_options = description.at("target_options"),
-            .protected_tokens = description.value("protected_tokens", std::vector<std::string>())};
+            .protected_tokens = description.value("protected_tokens", std::vector<std::string>()),
+            .whole_tags = description.value("whole_tags", false),
+            .prefix_tokens = description.value("prefix_tokens", std::set<std::string>())};
   } catch (const Json::exception& error) {
     throw UserError("the tokenizer in '{}' is damaged ({}). Use another checkpoint.", folder.string(), error.what());
   }

@@ -140,6 +140,14 @@ std::vector<float> Reader::read_plain(const Entry& array) {
   return (this->*kReaders[static_cast<size_t>(array.type)])(array);
 }
 
+std::string Reader::read_text(const std::string& name) {
+  const Entry& array = entry(name);
+  if (array.type != Type::kInt8 || array.count > 1000) refuse(fmt::format("'{}' is no text", name));
+  std::string value(array.count, '\0');
+  file_.read_exactly(array.offset, value);
+  return value;
+}
+
 std::vector<float> Reader::read(const std::string& name) {
   const Entry& array = entry(name);
   std::vector<float> values = read_plain(array);

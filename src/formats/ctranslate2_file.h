@@ -49,6 +49,9 @@ class Reader {
   // Quantized weights are divided by their scales.
   std::vector<float> read(const std::string& name);
 
+  // CTranslate2 2 keeps a text as an array of its bytes.
+  std::string read_text(const std::string& name);
+
   [[noreturn]] void refuse(std::string_view reason) const;
 
  private:

@@ -20,15 +20,17 @@ const std::set<std::string> kKnownSettings = {
     "with_source_bos", "with_source_eos", "with_target_bos"};
 
 // By a part of an array's name.
-const std::map<std::string, std::string> kFeatureNames = {{"alibi", "ALiBi positions"},
-                                                          {"embeddings_1", "source features"},
-                                                          {"layernorm_embedding", "a norm on the embeddings"},
-                                                          {"linear_0_noact", "gated feed-forward layers"},
-                                                          {"multi_query", "multi-query attention"},
-                                                          {"num_heads_kv", "grouped-query attention"},
-                                                          {"relative_attention", "T5's relative attention bias"},
-                                                          {"rotary", "rotary positions"},
-                                                          {"weight_zero", "4-bit weights"}};
+const std::map<std::string, std::string> kFeatureNames = {
+    {"alibi", "ALiBi positions"},
+    {"embeddings_1", "source features"},
+    {"layernorm_embedding", "a norm on the embeddings"},
+    {"linear_0_noact", "gated feed-forward layers"},
+    {"multi_query", "multi-query attention"},
+    {"num_heads_kv", "grouped-query attention"},
+    {"relative_attention", "T5's relative attention bias"},
+    {"rotary", "rotary positions"},
+    {"user_decoder_start", "a decoder start token that each request gives"},
+    {"weight_zero", "4-bit weights"}};
 
 [[noreturn]] void refuse_feature(std::string_view feature) {
   throw UserError("this model can't be imported: it has {}, which nmt-train's Transformer lacks. Choose another model.",
@@ -82,6 +84,7 @@ void refuse_other_features(ct2::Reader& file, const ImportedShape& shape) {
   for (const std::string& name : file.names()) {
     const std::string last = name.substr(name.rfind('/') + 1);
     if (known.contains(name) || name == shape.source_table || last == "weight_scale") continue;
+    if (name == "unk_token" || name == "bos_token" || name == "eos_token") continue;
     if (last == "encodings" && shape.config.maximum_relative_position > 0) continue;  // CTranslate2 ignores it too.
     if (file.shape(name).empty() && (kKnownSettings.contains(last) || file.read(name).front() == 0)) continue;
     const auto feature = std::ranges::find_if(

@@ -45,20 +45,22 @@ std::optional<std::string> foreign_file(const Path& folder) {
   return std::nullopt;
 }
 
-void write_export(const Checkpoint& checkpoint, ExportFormat format, const DataConfig& data, const Path& folder) {
+void write_export(const Checkpoint& checkpoint, ExportFormat format, const DataConfig& data, const ModelUsage& usage,
+                  const Path& folder) {
   const Path trainable = format == ExportFormat::kCheckpoint ? folder : folder / kExportedCheckpointFolder;
   make_directories(trainable);
   write_mean_model({&checkpoint, 1}, trainable);
   seal_checkpoint(trainable, checkpoint.step, "{}");
   const TextCodec codec = read_codec(checkpoint.folder);
   if (format == ExportFormat::kArgos) {
-    write_argos(checkpoint, check_for_argos(data, codec), folder);
+    write_argos(checkpoint, check_for_argos(data, codec, usage), usage, folder);
   } else if (format != ExportFormat::kCheckpoint) {
     write_ctranslate2(checkpoint, format, folder);
     write_subword_models(codec, folder);
   }
   const Json manifest = {{"format", kExportFormatNames[static_cast<size_t>(format)]},
                          {"step", checkpoint.step},
+                         {"checkpoint", checkpoint.fingerprint},
                          {"files", files_under(folder)}};
   write_file(folder / kManifestFile, manifest.dump(2) + "\n");
 }
@@ -77,13 +79,29 @@ void move_into_place(const Path& scratch, const Path& output_dir) {
 
 }  // namespace
 
-void check_export(ExportFormat format, const DataConfig& data, const TextCodec& codec) {
-  if (format == ExportFormat::kArgos) check_for_argos(data, codec);
+void check_export(ExportFormat format, const DataConfig& data, const TextCodec& codec, const ModelUsage& usage) {
+  if (format == ExportFormat::kArgos) check_for_argos(data, codec, usage);
 }
 
-void export_checkpoint(const Checkpoint& checkpoint, ExportFormat format, const DataConfig& data,
-                       const Path& output_dir) {
-  check_export(format, data, read_codec(checkpoint.folder));
+void export_checkpoint(const Checkpoint& checkpoint, ExportFormat format, const Config& config, const Path& output_dir,
+                       const Path& splitter_package) {
+  ModelUsage usage = read_usage(checkpoint.folder);
+  if (!config.infer.prefixes.source.empty()) usage.source_prefix = config.infer.prefixes.source;
+  if (!config.infer.prefixes.target.empty()) usage.target_prefix = config.infer.prefixes.target;
+  if (!splitter_package.empty()) {
+    if (format != ExportFormat::kArgos) throw UserError("--sentence_splitter is for --format argos. Leave it out.");
+    usage.sentence_splitter = read_sentence_splitter(splitter_package);
+    if (usage.sentence_splitter.empty())
+      throw UserError("'{}' has no stanza, minisbd or spacy folder. Name an Argos package that has one.",
+                      splitter_package.string());
+  }
+  check_export(format, config.data, read_codec(checkpoint.folder), usage);
+  const auto is_inside = [&](const Path& input) {
+    return is_same_file(input, output_dir) || is_same_file(weakly_canonical(absolute(input)).parent_path(), output_dir);
+  };
+  if (is_whole_export(output_dir) &&
+      (is_inside(checkpoint.folder) || (!splitter_package.empty() && is_inside(splitter_package))))
+    throw UserError("the export would replace its own input in '{}'. Choose a new --output_dir.", output_dir.string());
   make_directories(output_dir);
   if (const auto file = foreign_file(output_dir)) {
     throw UserError("'{}' holds '{}', which is not part of an earlier export. Choose a new or an empty folder.",
@@ -92,7 +110,7 @@ void export_checkpoint(const Checkpoint& checkpoint, ExportFormat format, const 
   const Path scratch = output_dir / kExportScratch;
   std::filesystem::remove_all(scratch);
   try {
-    write_export(checkpoint, format, data, scratch);
+    write_export(checkpoint, format, config.data, usage, scratch);
   } catch (const std::runtime_error&) {
     std::error_code ignored;
     std::filesystem::remove_all(scratch, ignored);
@@ -105,7 +123,12 @@ void export_checkpoint(const Checkpoint& checkpoint, ExportFormat format, const 
 
 bool is_whole_export(const Path& folder) { return exists(folder / kManifestFile) && !exists(folder / kExportScratch); }
 
-void prune_exports(const Path& folder, int64_t count) {
+bool is_export_of(const Path& folder, const Checkpoint& checkpoint) {
+  const Json manifest = parse_json(read_file(folder / kManifestFile, kMaxYamlBytes));
+  return !manifest.contains("checkpoint") || manifest["checkpoint"] == checkpoint.fingerprint;
+}
+
+void prune_exports(const Path& folder, int64_t count, const std::set<int64_t>& spared) {
   std::map<int64_t, Path, std::greater<>> by_step;
   for (const Path& entry : entries_of(folder)) {
     const std::string name = entry.filename().string();
@@ -114,7 +137,7 @@ void prune_exports(const Path& folder, int64_t count) {
     if (name == std::to_string(step) && !is_symlink(entry) && is_whole_export(entry)) by_step[step] = entry;
   }
   for (const auto& [step, path] : by_step) {
-    if (--count < 0 && !foreign_file(path)) std::filesystem::remove_all(path);
+    if (--count < 0 && !spared.contains(step) && !foreign_file(path)) std::filesystem::remove_all(path);
   }
 }
 

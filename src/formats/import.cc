@@ -11,7 +11,9 @@
 #include "formats/ctranslate2_names.h"
 #include "formats/ctranslate2_shape.h"
 #include "formats/import_files.h"
+#include "formats/model_usage.h"
 #include "formats/safetensors.h"
+#include "text/protected_tokens.h"
 
 namespace nmt {
 namespace {
@@ -30,8 +32,10 @@ ImportedSettings read_settings(const ImportFiles& files, ct2::Reader& file, cons
     return read_setting(file, "", name).value_or(fallback ? 1 : 0) != 0;
   };
   const Json config = files.json("config.json");
-  ForeignMarks marks{config.value("unk_token", "<unk>"), config.value("bos_token", "<s>"),
-                     config.value("eos_token", "</s>"), std::nullopt};
+  const auto mark = [&](const char* name, const std::string& usual) {
+    return config.value(name, file.has(name) ? file.read_text(name) : usual);
+  };
+  ForeignMarks marks{mark("unk_token", "<unk>"), mark("bos_token", "<s>"), mark("eos_token", "</s>"), std::nullopt};
   if (config.contains("decoder_start_token") && config["decoder_start_token"].is_null())
     throw UserError(
         "this model can't be imported: it takes the decoder's start token from each request. Set decoder_start_token "
@@ -46,10 +50,6 @@ ImportedSettings read_settings(const ImportFiles& files, ct2::Reader& file, cons
     log::info("Note: the model's layer_norm_epsilon of {} becomes 1e-05, which changes its scores slightly.",
               epsilon.dump());
   }
-  if (const std::string prefix = files.json("metadata.json").value("target_prefix", ""); !prefix.empty())
-    log::warning(
-        "this package starts each translation with {}. Set infer.labels_prefix and the data's prefixes to that.",
-        prefix);
   // Marian's sources always end with the mark. Converted from Transformers, they get it from that library's tokenizer.
   return {marks,
           {config.value("add_source_bos", old("with_source_bos", false)),
@@ -154,6 +154,42 @@ void write_imported_weights(ct2::Reader& file, const ModelConfig& model, const T
   writer.finish();
 }
 
+// An export of ours brings its own rules. Any other model was trained on whole tags.
+TextCodec imported_codec(const ImportFiles& files, const Vocabulary& source, const Vocabulary& target) {
+  auto [source_tokenizer, target_tokenizer] = files.tokenizers(source, target);
+  TextCodec codec{.source = std::move(source_tokenizer), .target = std::move(target_tokenizer), .whole_tags = true};
+  if (const Path ours = files.own_checkpoint(); !ours.empty()) {
+    const TextCodec exported = read_codec(ours);
+    codec.protected_tokens = exported.protected_tokens;
+    codec.whole_tags = exported.whole_tags;
+    codec.prefix_tokens = exported.prefix_tokens;
+  }
+  return codec;
+}
+
+ModelUsage imported_usage(const ImportFiles& files, const TextCodec& codec) {
+  const Path ours = files.own_checkpoint();
+  ModelUsage usage = ours.empty() ? ModelUsage() : read_usage(ours);
+  usage.is_stored = true;
+  const Json metadata = files.json("metadata.json");
+  const auto take = [&](const char* key, std::string& value) {
+    if (metadata.contains(key) && metadata[key].is_string()) value = metadata[key];
+  };
+  take("from_code", usage.source_language);
+  take("to_code", usage.target_language);
+  take("target_prefix", usage.target_prefix);
+  if (!usage.target_prefix.empty()) {
+    usage.target_prefixes.insert(usage.target_prefix);
+    log::info("Note: this model starts each translation with the prefix {}.", usage.target_prefix);
+  }
+  for (const std::string& token : codec.source.vocabulary().tokens()) {  // OPUS-MT's names for its target languages.
+    if (ours.empty() && token.starts_with(">>") && is_language_tag(token)) usage.source_prefixes.insert(token);
+  }
+  if (std::string splitter = files.sentence_splitter(); !splitter.empty())
+    usage.sentence_splitter = std::move(splitter);
+  return usage;
+}
+
 void import_files(const ImportFiles& files, const ImportRequest& request) {
   if (files.model().empty()) {
     throw UserError(
@@ -168,10 +204,9 @@ void import_files(const ImportFiles& files, const ImportRequest& request) {
                                   settings.marks);
   const ImportedVocabulary target(
       files.tokens("target", file.shape("decoder/embeddings/weight")[0], settings.marks.unknown), settings.marks);
-  const TextCodec codec{.source = files.tokenizer("source", source.vocabulary),
-                        .target = files.tokenizer("target", target.vocabulary),
-                        .source_controls = settings.source_controls,
-                        .protected_tokens = files.protected_tokens()};
+  TextCodec codec = imported_codec(files, source.vocabulary, target.vocabulary);
+  codec.source_controls = settings.source_controls;
+  const ModelUsage usage = imported_usage(files, codec);
   const TokenTables tables(file, shape, settings, source, target);
   ModelConfig model = shape.config;
   model.share_embeddings = tables.sharing();
@@ -180,6 +215,7 @@ void import_files(const ImportFiles& files, const ImportRequest& request) {
     write_imported_weights(file, model, tables, folder / kWeightsFile);
     write_file(folder / kModelConfigFile, model_to_yaml(model));
     write_codec(codec, folder);
+    write_usage(usage, folder);
   });
   log::info("Imported {} + {} layers of width {}, with vocabularies of {} and {}, into '{}'.", model.encoder_layers,
             model.decoder_layers, model.num_units, format_count(source.vocabulary.size()),

@@ -8,8 +8,8 @@
 #include "base/units.h"
 #include "base/utf8.h"
 #include "base/zip_file.h"
+#include "formats/argos.h"
 #include "formats/checkpoint_store.h"
-#include "formats/codec_files.h"
 
 namespace nmt {
 namespace {
@@ -41,6 +41,32 @@ std::vector<std::string> tokens_of_lines(const std::string& text) {
   return tokens;
 }
 
+void warn_of_missing_tokenizer(std::string_view side, bool has_bpe) {
+  if (has_bpe) {
+    log::warning(
+        "the package's Moses and BPE tokenizer can't be loaded, so the {} text must be tokenized with it beforehand.",
+        side);
+  } else {
+    log::warning(
+        "no SentencePiece model was found, so the {} text must be split by spaces as the model expects. "
+        "If it has such a model, import it again with --{}_tokenizer FILE.",
+        side, side);
+  }
+}
+
+// A package that was converted from OPUS-MT has only the source's model, since Argos merely joins the target's pieces.
+void warn_of_foreign_pieces(const Tokenizer& target) {
+  const std::vector<std::string>& tokens = target.vocabulary().tokens();
+  const int64_t foreign = std::ranges::count_if(
+      tokens, [&](const std::string& token) { return token.starts_with(kSpacer) && !target.has_piece(token); });
+  if (foreign * 100 <= std::ssize(tokens)) return;
+  log::warning(
+      "the SentencePiece model lacks {} words of the target's vocabulary, so it is only the source's. Translating "
+      "works, but training and scoring would split targets as the model never saw them. For those, import again with "
+      "--target_tokenizer FILE; an OPUS-MT model's is its target.spm.",
+      format_count(foreign));
+}
+
 }  // namespace
 
 ImportFiles::ImportFiles(const ImportRequest& request, Path scratch)
@@ -52,6 +78,7 @@ ImportFiles::ImportFiles(const ImportRequest& request, Path scratch)
       if (entry.path().extension() == ".argosmodel") folder_ = entry.path();
     }
   }
+  package_ = folder_;
   if (is_directory(folder_)) return;
   std::filesystem::remove_all(scratch_);
   make_directories(scratch_);
@@ -103,27 +130,35 @@ std::vector<std::string> ImportFiles::tokens(const std::string& side, int64_t ro
   return all;
 }
 
-Tokenizer ImportFiles::tokenizer(const std::string& side, const Vocabulary& vocabulary) const {
-  Path file =
-      side == "target" && !request_.target_tokenizer.empty() ? request_.target_tokenizer : request_.source_tokenizer;
-  if (file.empty()) file = find({side + ".spm", side + ".model", "sentencepiece.model"});
-  if (!file.empty()) return {read_file(file, kMaxVocabularyBytes), file, vocabulary};
-  if (!find({"bpe.model"}).empty()) {
-    log::warning(
-        "the package's Moses and BPE tokenizer can't be loaded, so the {} text must be tokenized with it beforehand.",
-        side);
-  } else {
-    log::warning(
-        "no SentencePiece model was found, so the {} text must be split by spaces as the model expects. "
-        "If it has such a model, import it again with --{}_tokenizer FILE.",
-        side, side);
-  }
-  return Tokenizer(vocabulary);
+std::pair<Tokenizer, Tokenizer> ImportFiles::tokenizers(const Vocabulary& source, const Vocabulary& target) const {
+  const auto first_of = [](std::initializer_list<Path> files) {
+    const auto* found = std::ranges::find_if_not(files, &Path::empty);
+    return found == files.end() ? Path() : *found;
+  };
+  const Path shared = find({"sentencepiece.model"});
+  const Path source_file = first_of({request_.source_tokenizer, find({"source.spm", "source.model"}), shared});
+  const bool has_pieces =
+      std::ranges::any_of(target.tokens(), [](const std::string& token) { return token.starts_with(kSpacer); });
+  const Path target_file = first_of({request_.target_tokenizer, find({"target.spm", "target.model"}),
+                                     request_.source_tokenizer, shared, has_pieces ? source_file : Path()});
+  const auto open = [&](const Path& file, const std::string& model, const Vocabulary& vocabulary,
+                        std::string_view side) {
+    if (file.empty()) warn_of_missing_tokenizer(side, !find({"bpe.model"}).empty());
+    return file.empty() ? Tokenizer(vocabulary) : Tokenizer(model, file, vocabulary);
+  };
+  const auto read = [](const Path& file) { return file.empty() ? "" : read_file(file, kMaxVocabularyBytes); };
+  const std::string source_model = read(source_file);
+  std::pair both{open(source_file, source_model, source, "source"),
+                 open(target_file, target_file == source_file ? source_model : read(target_file), target, "target")};
+  if (!source_model.empty() && both.second.subword_model() == source_model) warn_of_foreign_pieces(both.second);
+  return both;
 }
 
-std::vector<std::string> ImportFiles::protected_tokens() const {
-  const Path ours = folder_ / kExportedCheckpointFolder;
-  return exists(ours / kModelConfigFile) ? read_codec(ours).protected_tokens : std::vector<std::string>();
+Path ImportFiles::own_checkpoint() const {
+  const Path ours = (is_directory(request_.input) ? request_.input : folder_) / kExportedCheckpointFolder;
+  return exists(ours / kModelConfigFile) ? ours : Path();
 }
+
+std::string ImportFiles::sentence_splitter() const { return read_sentence_splitter(package_); }
 
 }  // namespace nmt

@@ -20,16 +20,20 @@ class ImportFiles {
 
   // `side` is "source" or "target". A missing unknown token is the last.
   std::vector<std::string> tokens(const std::string& side, int64_t rows, const std::string& unknown) const;
-  Tokenizer tokenizer(const std::string& side, const Vocabulary& vocabulary) const;
+  // The source's and the target's.
+  std::pair<Tokenizer, Tokenizer> tokenizers(const Vocabulary& source, const Vocabulary& target) const;
 
-  // Those of an export of ours.
-  std::vector<std::string> protected_tokens() const;
+  // The checkpoint in an export of ours, or an empty path.
+  Path own_checkpoint() const;
+
+  std::string sentence_splitter() const;
 
  private:
   Path find(const std::vector<std::string>& names) const;  // The first that exists, or an empty path.
 
   const ImportRequest& request_;
   Path scratch_;
+  Path package_;  // The input's folder or archive.
   Path folder_;
 };
 

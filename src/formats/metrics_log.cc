@@ -20,8 +20,8 @@ Event out_of_memory_event(int64_t step, const std::string& phase, int64_t batch_
 }
 
 void MetricsLog::rewind(int64_t step, const std::set<std::string>& redone) const {
-  if (worker_ > 0 || !exists(path_)) return;
-  std::istringstream lines(read_file(path_));
+  if (worker_ > 0 || !exists(path())) return;
+  std::istringstream lines(read_file(path()));
   std::string kept;
   for (std::string line; std::getline(lines, line);) {
     Json event = parse_json(line);
@@ -29,13 +29,13 @@ void MetricsLog::rewind(int64_t step, const std::set<std::string>& redone) const
     const bool is_redone = event["step"] == step && redone.contains(event["event"]);
     if (event["step"] <= step && !is_redone) kept += line + "\n";
   }
-  replace_file(path_, kept);
+  replace_file(path(), kept);
 }
 
 void MetricsLog::sync() const {
   if (worker_ > 0) return;
   try {
-    File(path_, File::Mode::kAppend).sync();
+    File(path(), File::Mode::kAppend).sync();
   } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): write() warns, and the save will tell more.
   }
 }
@@ -54,7 +54,7 @@ void MetricsLog::write_if_first(const Event& event) {
 void MetricsLog::write_relayed(const std::string& line) {
   if (worker_ > 0) return;
   try {
-    File(path_, File::Mode::kAppend).write(line + "\n");
+    File(path(), File::Mode::kAppend).write(line + "\n");
   } catch (const std::runtime_error& error) {
     if (!std::exchange(has_warned_, true)) log::warning("{} Training goes on.", error.what());
   }

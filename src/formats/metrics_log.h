@@ -25,7 +25,7 @@ Event out_of_memory_event(int64_t step, const std::string& phase, int64_t batch_
 // Only worker 0 touches the file. The others hold their events, marked with `worker`, until it takes them.
 class MetricsLog {
  public:
-  explicit MetricsLog(const Path& model_dir, int worker = 0) : path_(model_dir / "metrics.jsonl"), worker_(worker) {}
+  explicit MetricsLog(Folder model_dir, int worker = 0) : model_dir_(std::move(model_dir)), worker_(worker) {}
 
   // Removes what a resumed run will write again: torn lines, events after `step`, and those of its own in `redone`.
   void rewind(int64_t step, const std::set<std::string>& redone) const;
@@ -41,7 +41,9 @@ class MetricsLog {
   void write_relayed(const std::string& line);
 
  private:
-  Path path_;
+  Path path() const { return model_dir_.path() / "metrics.jsonl"; }
+
+  Folder model_dir_;
   int worker_;
   std::vector<std::string> held_;
   bool has_warned_ = false;

@@ -11,7 +11,8 @@ namespace nmt {
 
 ModelConfig read_model_config(const Checkpoint& checkpoint);
 
-// The mean of the weights of one or more checkpoints. Each gives its moving average, if it has one.
+// The mean of the weights of one or more checkpoints. Each gives its moving average, if it has one. Refuses
+// a weight that is not a number.
 class SavedWeights {
  public:
   explicit SavedWeights(std::span<const Checkpoint> checkpoints);
@@ -24,15 +25,15 @@ class SavedWeights {
   std::deque<SafetensorsReader> readers_;
 };
 
-// Fills `folder` with the mean weights, and with the shape and the tokenizer of the last checkpoint.
+// Fills `folder` with the mean weights, and with the shape, the tokenizer and the usage of the last checkpoint.
 void write_mean_model(std::span<const Checkpoint> checkpoints, const Path& folder);
 
-// All but a fine-tuning run's step 0, which it didn't train. They are oldest first.
-inline std::span<const Checkpoint> worth_averaging(std::span<const Checkpoint> checkpoints) {
-  return checkpoints.subspan(checkpoints.size() > 1 && checkpoints.front().step == 0 ? 1 : 0);
-}
+// The last `count` of a model directory, oldest first, as an unbroken run would have them: without those saved at a
+// stop, without a best one that has outlived its neighbours, and without a fine-tuning run's step 0, which it didn't
+// train.
+std::vector<Checkpoint> checkpoints_to_average(const Path& model_dir, int64_t count);
 
-// Averages the newest `count` checkpoints into output_dir/ckpt-STEP, and returns that folder.
+// Averages those into output_dir/ckpt-STEP, unless it holds their average already, and returns that folder.
 Path average_checkpoints(const Path& model_dir, int64_t count, const Path& output_dir);
 
 }  // namespace nmt

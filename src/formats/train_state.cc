@@ -7,20 +7,23 @@
 
 namespace nmt {
 
-// These names are the checkpoint format.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DataCursor, epoch, position)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BatchSizer, ceiling, size, size_before_growth, calm_updates, patience,
-                                   recent_retries)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BatchPlan, settings, stage, sizer, recompute, peak_bytes, searched_update_size)
+// These names are the checkpoint format. Each has a default, so that a checkpoint from before a field existed loads.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(DataCursor, epoch, position)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(BatchSizer, ceiling, size, size_before_growth, calm_updates, patience,
+                                                recent_retries)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(BatchPlan, settings, stage, sizer, recompute, peak_bytes,
+                                                searched_update_size)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TrainingTotals, updates, pairs, pairs_checksum, target_tokens,
                                                 source_tokens, micro_batches, allocator_retries, skipped_updates,
                                                 skipped_tokens, loss, seconds, data_wait_seconds, peak_bytes,
                                                 learning_rate, gradient_norm)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LossScaler, scale, calm_updates)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EvalRecord, step, metrics)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainState, step, seed, cursor, corpus_pairs, seconds, plan, loss_scaler,
-                                   overflows_in_a_row, last_good_step, unreported, optimizer, optimizer_steps,
-                                   validation_set, evaluations, evaluation_due)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LossScaler, scale, calm_updates)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(EvalRecord, step, metrics)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TrainState, step, seed, cursor, corpus_pairs, seconds, plan,
+                                                loss_scaler, overflows_in_a_row, last_good_step, unreported, optimizer,
+                                                optimizer_steps, validation_set, evaluations, evaluation_due, origin,
+                                                other_plans, deciding_metric, export_metric, previous_checkpoint,
+                                                stop_steps, kept_steps)
 
 namespace {
 
@@ -56,6 +59,29 @@ void TrainingTotals::add(const TrainingTotals& update) {
   if (update.skipped_updates < update.updates) gradient_norm = update.gradient_norm;
 }
 
+double merit(const EvalRecord& record, const std::string& metric) {
+  return (metric == "loss" || metric == "perplexity" ? -1 : 1) * record.metrics.at(metric);
+}
+
+const EvalRecord* best_evaluation(std::span<const EvalRecord> history, const std::string& metric) {
+  const EvalRecord* best = nullptr;
+  for (const EvalRecord& record : history) {
+    if (record.metrics.contains(metric) && (best == nullptr || merit(record, metric) > merit(*best, metric)))
+      best = &record;
+  }
+  return best;
+}
+
+std::set<int64_t> best_steps(std::span<const EvalRecord> history) {
+  std::set<std::string> metrics;
+  for (const EvalRecord& record : history) {
+    for (const auto& entry : record.metrics) metrics.insert(entry.first);
+  }
+  std::set<int64_t> steps;
+  for (const std::string& metric : metrics) steps.insert(best_evaluation(history, metric)->step);
+  return steps;
+}
+
 std::set<std::string> TrainState::events_to_redo() const {
   std::set<std::string> events;
   if (evaluation_due) events.insert("eval");
@@ -68,12 +94,7 @@ Json to_json(const TrainingTotals& totals) { return totals; }
 BatchPlan plan_from_json(const Json& json) { return json; }
 TrainingTotals totals_from_json(const Json& json) { return json; }
 
-std::string to_json_text(const TrainState& state) {
-  Json json = state;
-  if (!state.origin.empty()) json["origin"] = state.origin;
-  if (!state.other_plans.empty()) json["other_plans"] = state.other_plans;
-  return json.dump();
-}
+std::string to_json_text(const TrainState& state) { return Json(state).dump(); }
 
 TrainState state_from_json_text(const std::string& text, const Path& checkpoint) {
   const auto damaged = [&](std::string_view reason) {
@@ -82,9 +103,8 @@ TrainState state_from_json_text(const std::string& text, const Path& checkpoint)
   };
   try {
     const Json json = parse_json(text);
+    if (!json.contains("step") || !json.contains("cursor")) throw damaged("it has no position");
     TrainState state = json.get<TrainState>();
-    state.origin = json.value("origin", "");
-    state.other_plans = json.value("other_plans", std::vector<BatchPlan>());
     if (!is_plausible(state)) throw damaged("a number is out of range");
     return state;
   } catch (const nlohmann::json::exception& error) {

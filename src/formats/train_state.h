@@ -2,6 +2,7 @@
 
 #include <map>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -11,8 +12,6 @@
 #include "data/update_stream.h"
 
 namespace nmt {
-
-constexpr uint64_t kDefaultSeed = 1234;
 
 // How updates are cut into micro-batches.
 struct BatchPlan {
@@ -51,6 +50,15 @@ struct EvalRecord {
   std::map<std::string, double> metrics;
 };
 
+// Higher is better.
+double merit(const EvalRecord& record, const std::string& metric);
+
+// The first of the best; null if no evaluation has that metric.
+const EvalRecord* best_evaluation(std::span<const EvalRecord> history, const std::string& metric);
+
+// The steps that are the best by any metric.
+std::set<int64_t> best_steps(std::span<const EvalRecord> history);
+
 // All that a resumed run needs, besides tensors. Randomness is derived from the seed and the step.
 struct TrainState {
   int64_t step = 0;
@@ -68,8 +76,15 @@ struct TrainState {
   std::string optimizer;
   std::map<std::string, int64_t> optimizer_steps;  // By parameter group.
   std::string validation_set;                      // A fingerprint of what the evaluations scored.
-  std::vector<EvalRecord> evaluations;
-  bool evaluation_due = false;  // Saved, but not yet scored.
+  std::vector<EvalRecord> evaluations;             // The latest, and the best.
+  bool evaluation_due = false;                     // Saved, but not yet scored.
+  std::string deciding_metric;                     // With the next, as at the last start.
+  std::string export_metric;
+
+  // Steps of checkpoints.
+  int64_t previous_checkpoint = -1;  // The one before this, leaving out stops.
+  std::set<int64_t> stop_steps;      // Saved only because the run was stopped. An unbroken run lacks these.
+  std::set<int64_t> kept_steps;      // The best by an earlier metric or validation set. Their exports are kept too.
 
   double epochs() const { return cursor.epochs(corpus_pairs); }
   bool is_scored() const { return !evaluations.empty() && evaluations.back().step == step; }

@@ -9,6 +9,7 @@
 #include "base/random.h"
 #include "base/units.h"
 #include "formats/codec_files.h"
+#include "formats/model_usage.h"
 #include "formats/saved_model.h"
 #include "formats/train_state.h"
 #include "text/protected_tokens.h"
@@ -109,6 +110,8 @@ std::string state_to_go_on_with(const Checkpoint& checkpoint) {
   state.evaluations.clear();
   state.plan.settings.clear();
   state.origin.clear();
+  state.kept_steps.clear();
+  state.stop_steps.clear();
   return to_json_text(state);
 }
 
@@ -118,11 +121,17 @@ void update_vocabulary(const Checkpoint& checkpoint, const VocabularyUpdate& upd
   require_no_checkpoints(update.output_dir);
   const TextCodec before = read_codec(checkpoint.folder);
   TextCodec after = before;
-  for (const std::string& token : find_protected_tokens(data)) {
-    if (std::ranges::count(before.protected_tokens, token) == 0) after.protected_tokens.push_back(token);
+  ModelUsage usage = read_usage(checkpoint.folder);
+  after.add_prefix_tokens(data);
+  for (const std::string& token : after.missing_tokens(data)) {
+    after.protected_tokens.push_back(token);
+    if (!before.source.vocabulary().has(token) && !before.target.vocabulary().has(token))
+      usage.untrained_tokens.insert(token);
   }
+  usage.is_stored = usage.is_stored || !usage.untrained_tokens.empty();
   after.source = protect(with_vocabulary(before.source, update.source_vocabulary), after.protected_tokens);
   after.target = protect(with_vocabulary(before.target, update.target_vocabulary), after.protected_tokens);
+  after.add_prefix_tokens(data);
   const ModelConfig model = read_model_config(checkpoint);
   if (model.shares_input_embeddings() && after.source.vocabulary() != after.target.vocabulary())
     throw UserError(
@@ -142,6 +151,7 @@ void update_vocabulary(const Checkpoint& checkpoint, const VocabularyUpdate& upd
                      }
                      write_file(folder / kModelConfigFile, model_to_yaml(model));
                      write_codec(after, folder);
+                     write_usage(usage, folder);
                    });
   log::info("Saved '{}', with {} protected token(s).", checkpoint_folder(update.output_dir, step).string(),
             after.protected_tokens.size());

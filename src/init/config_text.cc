@@ -42,6 +42,11 @@ std::string data_section(const Project& project, const Recipe& recipe) {
                      line("eval_labels_file: " + whole_path(project.target_file("valid")));
   if (project.names_languages())
     text += line("source_language: " + project.source_ending) + line("target_language: " + project.target_ending);
+  for (const auto& [side, prefix] :
+       {std::pair{"features", project.prefixes.source}, {"labels", project.prefixes.target}}) {
+    for (const char* set : {"train", "eval"})
+      text += prefix.empty() ? "" : line(fmt::format("{}_{}_prefix: {}", set, side, Json(prefix).dump()));
+  }
   text += line("filters: {duplicates: true}");
   return recipe.model ? text + subword_lines(*recipe.model) : text;
 }

@@ -9,6 +9,7 @@ struct Project {
   Path folder;
   std::string source_ending = "src";
   std::string target_ending = "tgt";
+  Prefixes prefixes;  // Those that the model to start from uses.
 
   bool names_languages() const { return source_ending != "src"; }
   Path source_file(const std::string& set) const { return folder / (set + "." + source_ending); }

@@ -19,8 +19,9 @@ constexpr size_t kPairsForOneHeldOut = 20;
 constexpr size_t kFewestPairs = 100;
 constexpr size_t kLongestSampledLine = 2000;  // Bytes.
 
-// Of its letters and digits, without their case.
-uint64_t wording_of(std::string_view line) {
+// Of its letters and digits, without their case and their Unicode form.
+uint64_t wording_of(std::string_view text) {
+  const std::string line = utf8::normalized(text);
   uint64_t key = 0;
   for (size_t position = 0; position < line.size();) {
     const auto letter = static_cast<UChar32>(utf8::next(line, position).value_or(U' '));

@@ -11,9 +11,9 @@
 #include "base/utf8.h"
 #include "data/training_files.h"
 #include "formats/checkpoint_store.h"
+#include "formats/model_usage.h"
 #include "init/config_text.h"
 #include "init/corpus_split.h"
-#include "text/languages.h"
 
 namespace nmt {
 namespace {
@@ -24,6 +24,8 @@ ParallelFiles corpus_of(const InitRequest& request) {
   if (request.files.empty() || request.files.size() > 2)
     throw UserError("init takes a source file and a target file, or one .tmx or .tsv file. See nmt-train init --help.");
   for (const Path& file : request.files) {
+    if (is_pipe(file))
+      throw UserError("'{}' is a pipe, and init reads its text more than once. Save it to a file.", file.string());
     if (!is_regular_file(file)) throw UserError("'{}' is not a file. Check its name.", file.string());
   }
   ParallelFiles files = pair_files(request.files.front(), request.files.size() == 2 ? request.files.back() : Path());
@@ -32,18 +34,20 @@ ParallelFiles corpus_of(const InitRequest& request) {
   return files;
 }
 
-std::pair<std::string, std::string> languages_of(const ParallelFiles& files) {
-  const auto given_or = [](const std::string& given, const Path& file) {
-    return given.empty() ? language_of_file(file) : given;
-  };
-  if (!files.is_tmx())
-    return {given_or(files.tmx.source_language, files.source), given_or(files.tmx.target_language, files.target)};
-  TmxReader reader(files.source, files.tmx);
-  for (std::string source, target; reader.next(source, target) && (source.empty() || target.empty());) continue;
-  const auto plain = [](const std::string& code) { return code.substr(0, code.find('-')); };
-  if (plain(reader.source_language()) == plain(reader.target_language()))
-    return {reader.source_language(), reader.target_language()};
-  return {plain(reader.source_language()), plain(reader.target_language())};
+// A translation memory serves either direction, so there the model decides.
+void follow_direction(const ModelUsage& model, ParallelFiles& files) {
+  const auto [source, target] = languages_of(files);
+  if (!model.is_reversed(source, target)) return;
+  if (files.is_tmx() && files.tmx.source_language.empty() && files.tmx.target_language.empty()) {
+    files.tmx.source_language = target;
+    files.tmx.target_language = source;
+    log::info("Note: the model translates from {} to {}, so the memory is read in that direction.", target, source);
+  } else {
+    log::warning(
+        "the model translates from {1} to {0}, but this corpus goes from {0} to {1}. Give its sides the other way "
+        "round.",
+        source, target);
+  }
 }
 
 Project project_for(const InitRequest& request, const ParallelFiles& files) {
@@ -101,10 +105,13 @@ std::string next_commands(const InitRequest& request, const Project& project, co
 }  // namespace
 
 std::string init_project(const InitRequest& request, const Machine& machine) {
-  const ParallelFiles files = corpus_of(request);
-  if (!request.checkpoint_path.empty()) open_checkpoint(request.checkpoint_path);
-  const Project project = project_for(request, files);
-  check_training_files({.train_files = {files}});
+  ParallelFiles files = corpus_of(request);
+  const ModelUsage model =
+      request.checkpoint_path.empty() ? ModelUsage() : read_usage(open_checkpoint(request.checkpoint_path).folder);
+  follow_direction(model, files);
+  Project project = project_for(request, files);
+  project.prefixes = {model.source_prefix, model.target_prefix};
+  check_training_files({.train_files = {files}}, "a second file");
   const CorpusSplit split(files);
   // The folder gets its name only when it is whole.
   const Path scratch = fmt::format("{}.partial-{}", project.folder.string(), getpid());

@@ -35,12 +35,12 @@ SublayerWidths attention_widths(int64_t width, bool trainable) {
 
 class SelfAttention final : public Sublayer {
  public:
-  SelfAttention(Parameters& parameters, const ModelConfig& config, const std::string& name, Norm norm)
-      : Sublayer(parameters, config, name, norm, config.num_units, 3) {
+  SelfAttention(Parameters& parameters, const ModelConfig& config, Norm norm)
+      : Sublayer(parameters, config, norm, config.num_units, 3) {
     if (config.maximum_relative_position == 0) return;
     const std::vector<int64_t> shape = {2 * config.maximum_relative_position + 1, config.num_units / config.num_heads};
-    relative_keys_ = &parameters.declare(name + "/relative_position_keys", shape, glorot(shape[0], shape[1]));
-    relative_values_ = &parameters.declare(name + "/relative_position_values", shape, glorot(shape[0], shape[1]));
+    relative_keys_ = &parameters.declare("relative_position_keys", shape, glorot(shape[0], shape[1]));
+    relative_values_ = &parameters.declare("relative_position_values", shape, glorot(shape[0], shape[1]));
   }
 
   SublayerWidths widths() const override { return attention_widths(config().num_units, first().trainable()); }
@@ -86,7 +86,7 @@ class SelfAttention final : public Sublayer {
  private:
   AttentionLayout layout(const Pass& pass) const {
     return layout_of(pass.sentences, pass.sentences, config().num_heads, /*causal=*/pass.source != nullptr,
-                     pass.dropout(config().attention_dropout, name(), "weights"));
+                     dropout_at(pass, config().attention_dropout, "weights"));
   }
 
   bool is_relative() const { return relative_keys_ != nullptr; }
@@ -100,9 +100,9 @@ class SelfAttention final : public Sublayer {
 
 class CrossAttention final : public Sublayer {
  public:
-  CrossAttention(Parameters& parameters, const ModelConfig& config, const std::string& name, Norm norm)
-      : Sublayer(parameters, config, name, norm, config.num_units, 1),
-        memory_(parameters, name + "/memory", config.num_units, config.num_units, 2) {}
+  CrossAttention(Parameters& parameters, const ModelConfig& config, Norm norm)
+      : Sublayer(parameters, config, norm, config.num_units, 1),
+        memory_(parameters, "memory", config.num_units, config.num_units, 2) {}
 
   Tensor start_cache(Ops& ops, const Tensor& memory) const override { return memory_.forward(ops, memory); }
   bool reads_memory() const override { return true; }
@@ -137,7 +137,7 @@ class CrossAttention final : public Sublayer {
  private:
   AttentionLayout layout(const Pass& pass) const {
     return layout_of(pass.sentences, *pass.source, config().num_heads, /*causal=*/false,
-                     pass.dropout(config().attention_dropout, name(), "weights"));
+                     dropout_at(pass, config().attention_dropout, "weights"));
   }
 
   Linear memory_;
@@ -145,14 +145,12 @@ class CrossAttention final : public Sublayer {
 
 }  // namespace
 
-std::unique_ptr<Sublayer> make_self_attention(Parameters& parameters, const ModelConfig& config,
-                                              const std::string& name, Norm norm) {
-  return std::make_unique<SelfAttention>(parameters, config, name, norm);
+std::unique_ptr<Sublayer> make_self_attention(Parameters& parameters, const ModelConfig& config, Norm norm) {
+  return std::make_unique<SelfAttention>(parameters, config, norm);
 }
 
-std::unique_ptr<Sublayer> make_cross_attention(Parameters& parameters, const ModelConfig& config,
-                                               const std::string& name, Norm norm) {
-  return std::make_unique<CrossAttention>(parameters, config, name, norm);
+std::unique_ptr<Sublayer> make_cross_attention(Parameters& parameters, const ModelConfig& config, Norm norm) {
+  return std::make_unique<CrossAttention>(parameters, config, norm);
 }
 
 }  // namespace nmt

@@ -11,8 +11,8 @@ Activation kernel_activation(FfnActivation activation) {
 // Keeps one wide tensor, `projected`. ReLU works in place on it, since its backward needs only its output.
 class FeedForward final : public Sublayer {
  public:
-  FeedForward(Parameters& parameters, const ModelConfig& config, const std::string& name, Norm norm)
-      : Sublayer(parameters, config, name, norm, config.ffn_inner_dim, 1),
+  FeedForward(Parameters& parameters, const ModelConfig& config, Norm norm)
+      : Sublayer(parameters, config, norm, config.ffn_inner_dim, 1),
         activation_(kernel_activation(config.ffn_activation)) {}
 
   SublayerWidths widths() const override {
@@ -54,7 +54,7 @@ class FeedForward final : public Sublayer {
 
  private:
   Pointwise pointwise(const Pass& pass) const {
-    return {first().bias(), activation_, pass.dropout(config().ffn_dropout, name(), "hidden")};
+    return {first().bias(), activation_, dropout_at(pass, config().ffn_dropout, "hidden")};
   }
 
   Activation activation_;
@@ -62,9 +62,8 @@ class FeedForward final : public Sublayer {
 
 }  // namespace
 
-std::unique_ptr<Sublayer> make_feed_forward(Parameters& parameters, const ModelConfig& config, const std::string& name,
-                                            Norm norm) {
-  return std::make_unique<FeedForward>(parameters, config, name, norm);
+std::unique_ptr<Sublayer> make_feed_forward(Parameters& parameters, const ModelConfig& config, Norm norm) {
+  return std::make_unique<FeedForward>(parameters, config, norm);
 }
 
 }  // namespace nmt

@@ -20,6 +20,17 @@ bool is_under(const std::string& group, const std::string& layer) {
   return group == layer || group.starts_with(layer + "/");
 }
 
+// With one table for both languages, either side's name stands for it.
+std::string group_for(std::string path, bool has_one_table) {
+  if (path.starts_with("examples_inputter/")) path = path.substr(path.find('/') + 1);
+  if (path == "examples_inputter") return "embeddings";
+  if (path == "features_inputter" || path == "embeddings/source")
+    return has_one_table ? "embeddings/shared" : "embeddings/source";
+  if (path == "labels_inputter" || path == "embeddings/target")
+    return has_one_table ? "embeddings/shared" : "embeddings/target";
+  return path.ends_with("/attention/0") ? path.substr(0, path.rfind('/')) : path;
+}
+
 double draw(const Initializer& initializer, RandomStream& random) {
   if (initializer.kind == Initializer::Kind::kUniform) return (2 * random.uniform() - 1) * initializer.scale;
   return initializer.kind == Initializer::Kind::kNormal ? random.normal() * initializer.scale : initializer.scale;
@@ -81,13 +92,17 @@ void Parameters::initialize(uint64_t seed) {
   refresh_factors();
 }
 
-void Parameters::freeze(const std::vector<std::string>& layers) {
-  std::vector<std::string> names = {"embeddings", "encoder", "decoder"};
+void Parameters::freeze(const std::vector<std::string>& paths) {
+  std::vector<std::string> names;
   for (const ParameterGroup& group : groups_) names.push_back(group.name);
-  for (const std::string& layer : layers) {
+  std::vector<std::string> layers;
+  for (const std::string& path : paths) {
+    const std::string& layer = layers.emplace_back(group_for(path, names.front() == "embeddings/shared"));
     if (std::ranges::any_of(names, [&](const std::string& name) { return is_under(name, layer); })) continue;
-    throw UserError("freeze_layers names '{}', which this model lacks. Did you mean {}? The choices are: {}.", layer,
-                    nearest_name(layer, names), fmt::join(names, ", "));
+    throw UserError(
+        "freeze_layers names '{}', which is no part of this model that can be frozen alone.{} Name one of these, or a "
+        "start of one such as encoder/layers/0: {}.",
+        path, did_you_mean(layer, names), fmt::join(names, ", "));
   }
   for (ParameterGroup& group : groups_) {
     group.frozen = group.is_constant ||
@@ -96,7 +111,12 @@ void Parameters::freeze(const std::vector<std::string>& layers) {
   }
   for (Parameter& parameter : parameters_) parameter.gradient = parameter.factor_gradient = Tensor();
   gradients_.reset();
-  if (gradient_bytes() == 0) throw UserError("freeze_layers {} leaves nothing to train. Remove one of them.", layers);
+  if (gradient_bytes() == 0) throw UserError("freeze_layers {} leaves nothing to train. Remove one of them.", paths);
+}
+
+bool Parameters::is_frozen(std::string_view group) const {
+  const auto found = std::ranges::find(groups_, group, &ParameterGroup::name);
+  return found != groups_.end() && found->frozen;
 }
 
 void Parameters::allocate_gradients() {

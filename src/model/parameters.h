@@ -14,7 +14,7 @@ struct Initializer {
   double scale = 0;  // The value, the bound or the deviation.
 };
 
-// A layer or an embedding table: the unit of freezing and of optimizer state. Its weights are contiguous.
+// A sublayer or an embedding table: the unit of freezing and of optimizer state. Its weights are contiguous.
 struct ParameterGroup {
   std::string name;
   int64_t size = 0;
@@ -64,9 +64,11 @@ class Parameters {
   // Call after changing the weights, so that their 16-bit copy follows. Allocates nothing.
   void refresh_factors() const;
 
-  // Freezes exactly the groups that `layers` names, or lie under such a name. Frees the gradients.
-  void freeze(const std::vector<std::string>& layers);
+  // Freezes exactly the groups that `paths` names, or lie under such a name. OpenNMT-tf's paths are
+  // names too. Frees the gradients.
+  void freeze(const std::vector<std::string>& paths);
   void allocate_gradients();
+  bool is_frozen(std::string_view group) const;
 
   const std::deque<Parameter>& all() const { return parameters_; }
   const std::deque<ParameterGroup>& groups() const { return groups_; }

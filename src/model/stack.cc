@@ -19,16 +19,17 @@ Stack::Stack(Parameters& parameters, const ModelConfig& config, Role role, const
     position_table_ = &parameters.declare("encodings", {config.position_table, config.num_units}, {});
   }
   const auto add = [&](const std::string& name, const auto& make) {
-    const Norm own(parameters, name + "/layer_norm/", config.num_units);
+    parameters.begin_group(name);
+    const Norm own(parameters, "layer_norm/", config.num_units);
     // With post-norm, a sublayer's own norm is applied by whatever follows it.
-    sublayers_.push_back(make(parameters, config, name, config.pre_norm ? own : std::exchange(final_norm_, own)));
+    sublayers_.push_back(make(parameters, config, config.pre_norm ? own : std::exchange(final_norm_, own)));
   };
   const int64_t layers = role == Role::kEncoder ? config.encoder_layers : config.decoder_layers;
   for (int64_t layer = 0; layer < layers; ++layer) {
-    parameters.begin_group(name_ + "/layers/" + std::to_string(layer));
-    add("self_attention", make_self_attention);
-    if (role == Role::kDecoder) add("attention", make_cross_attention);
-    add("ffn", make_feed_forward);
+    const std::string path = name_ + "/layers/" + std::to_string(layer);
+    add(path + "/self_attention", make_self_attention);
+    if (role == Role::kDecoder) add(path + "/attention", make_cross_attention);
+    add(path + "/ffn", make_feed_forward);
   }
   if (config.pre_norm) {
     parameters.begin_group(name_ + "/layer_norm");
@@ -36,8 +37,10 @@ Stack::Stack(Parameters& parameters, const ModelConfig& config, Role role, const
   }
 }
 
-bool Stack::trainable() const {
-  return embedding_.trainable() || final_norm_.trainable() ||
+bool Stack::trainable() const { return embedding_.trainable() || has_trainable_layers(); }
+
+bool Stack::has_trainable_layers() const {
+  return final_norm_.trainable() ||
          std::ranges::any_of(sublayers_, [](const auto& sublayer) { return sublayer->trainable(); });
 }
 
@@ -61,6 +64,7 @@ Tensor Stack::position_rows(int64_t first, int64_t count) const {
 }
 
 Pointwise Stack::embedding_dropout(const Pass& pass) const {
+  if (!has_trainable_layers()) return {};
   return {.dropout = pass.dropout(config_.dropout, name_, "embedding")};
 }
 

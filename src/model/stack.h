@@ -48,6 +48,7 @@ class Stack {
   StackWidths widths(bool memory_trains, bool recompute) const;
 
  private:
+  bool has_trainable_layers() const;
   float embedding_scale() const;
   Tensor position_rows(int64_t first, int64_t count) const;
   Pointwise embedding_dropout(const Pass& pass) const;

@@ -4,14 +4,14 @@
 
 namespace nmt {
 
-Sublayer::Sublayer(Parameters& parameters, const ModelConfig& config, const std::string& name, Norm norm,
-                   int64_t mixed_width, int64_t projections)
+Sublayer::Sublayer(Parameters& parameters, const ModelConfig& config, Norm norm, int64_t mixed_width,
+                   int64_t projections)
     : config_(config),
       type_(parameters.type()),
       norm_(norm),
-      first_(parameters, name + "/input", config.num_units, mixed_width, projections),
-      second_(parameters, name + "/output", mixed_width, config.num_units),
-      name_(parameters.groups().back().name + "/" + name) {}
+      first_(parameters, "input", config.num_units, mixed_width, projections),
+      second_(parameters, "output", mixed_width, config.num_units),
+      name_(parameters.groups().back().name) {}
 
 Tensor Sublayer::finish(Ops& ops, const Tensor& input, const Tensor& normed, const Tensor& mixed,
                         const Dropout& dropout) const {
@@ -27,7 +27,7 @@ Tensor Sublayer::forward(const Pass& pass, const Tensor& input, SublayerTape* ta
   const Tensor normed = norm_.forward(pass.ops, input, type_);
   SublayerTape made{.input = input};
   mix(pass, normed, made);
-  Tensor output = finish(pass.ops, input, normed, made.mixed, pass.dropout(config_.dropout, name_, "output"));
+  Tensor output = finish(pass.ops, input, normed, made.mixed, dropout_at(pass, config_.dropout, "output"));
   if (!keeps_mixed() || !second_.trainable()) made.mixed.reset();
   if (tape != nullptr) *tape = pass.recompute ? SublayerTape{.input = input} : made;
   return output;
@@ -40,7 +40,7 @@ Tensor Sublayer::decode(const DecodingStep& step, const Tensor& input, Tensor& c
 
 // Returns the gradient of `mixed`, and takes `mixed` off the tape.
 Tensor Sublayer::second_backward(const Pass& pass, SublayerTape& tape, const Tensor& gradient) const {
-  const Dropout dropout = pass.dropout(config_.dropout, name_, "output");
+  const Dropout dropout = dropout_at(pass, config_.dropout, "output");
   const Tensor dropped =
       dropout.rate > 0 || type_ != at::kFloat ? gradient.new_empty(gradient.sizes(), type_) : Tensor();
   pass.ops.activate_backward({.dropout = dropout}, {}, gradient, dropped, second_.bias_gradient());

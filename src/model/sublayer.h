@@ -45,8 +45,7 @@ class Sublayer {
   virtual SublayerWidths widths() const = 0;
 
  protected:
-  Sublayer(Parameters& parameters, const ModelConfig& config, const std::string& name, Norm norm, int64_t mixed_width,
-           int64_t projections);
+  Sublayer(Parameters& parameters, const ModelConfig& config, Norm norm, int64_t mixed_width, int64_t projections);
 
   // Fills everything but the tape's input.
   virtual void mix(const Pass& pass, const Tensor& normed, SublayerTape& tape) const = 0;
@@ -60,9 +59,13 @@ class Sublayer {
   virtual bool keeps_mixed() const { return true; }
   virtual void restore_mixed(const Pass& /*pass*/, SublayerTape& /*tape*/) const {}
 
+  // As in OpenNMT-tf, a frozen sublayer has none.
+  Dropout dropout_at(const Pass& pass, double rate, std::string_view site) const {
+    return first_.trainable() ? pass.dropout(rate, name_, site) : Dropout();
+  }
+
   const ModelConfig& config() const { return config_; }
   at::ScalarType type() const { return type_; }
-  const std::string& name() const { return name_; }
   const Linear& first() const { return first_; }
 
  private:
@@ -77,11 +80,8 @@ class Sublayer {
   std::string name_;  // In full; dropout masks depend on it.
 };
 
-std::unique_ptr<Sublayer> make_self_attention(Parameters& parameters, const ModelConfig& config,
-                                              const std::string& name, Norm norm);
-std::unique_ptr<Sublayer> make_cross_attention(Parameters& parameters, const ModelConfig& config,
-                                               const std::string& name, Norm norm);
-std::unique_ptr<Sublayer> make_feed_forward(Parameters& parameters, const ModelConfig& config, const std::string& name,
-                                            Norm norm);
+std::unique_ptr<Sublayer> make_self_attention(Parameters& parameters, const ModelConfig& config, Norm norm);
+std::unique_ptr<Sublayer> make_cross_attention(Parameters& parameters, const ModelConfig& config, Norm norm);
+std::unique_ptr<Sublayer> make_feed_forward(Parameters& parameters, const ModelConfig& config, Norm norm);
 
 }  // namespace nmt

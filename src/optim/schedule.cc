@@ -28,6 +28,10 @@ double Schedule::factor(double step, double progress) const {
   return 1;
 }
 
+double Schedule::peak_rate() const {
+  return std::max(config_.learning_rate.value_or(0) * factor(warmup_steps_ - 1, 0), config_.minimum_learning_rate);
+}
+
 double Schedule::rate(int64_t step, double progress) const {
   const int64_t decay_step = std::max<int64_t>(0, step - config_.start_decay_steps) / config_.decay_step_duration;
   const double share = factor(static_cast<double>(decay_step), progress);

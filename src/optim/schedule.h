@@ -12,6 +12,9 @@ class Schedule {
   // `step` updates are done, and `progress` (0 to 1) of the run.
   double rate(int64_t step, double progress) const;
 
+  // At the end of the warm-up.
+  double peak_rate() const;
+
  private:
   double factor(double step, double progress) const;
 

@@ -1,12 +1,11 @@
 #include "report/run_report.h"
 
 #include <algorithm>
+#include <fstream>
 #include <map>
 #include <optional>
 #include <span>
 
-#include "base/json.h"
-#include "base/line_reader.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "report/html.h"
@@ -15,21 +14,10 @@
 namespace nmt {
 namespace {
 
-using Events = std::map<std::string, std::vector<Json>>;  // By kind.
 using Rows = std::vector<std::vector<std::string>>;
 
 constexpr size_t kMostRows = 30;
-
-Events read_events(const Path& path) {
-  Events events;
-  if (!exists(path)) return events;
-  LineReader reader(path);
-  for (std::string line; reader.next(line);) {
-    Json event = parse_json(line);
-    if (event.contains("event") && event["event"].is_string()) events[event["event"]].push_back(std::move(event));
-  }
-  return events;
-}
+constexpr size_t kMostEventsKept = 1600;
 
 std::optional<double> number_in(const Json& event, const std::string& name) {
   return event.contains(name) && event[name].is_number() ? std::optional(event[name].get<double>()) : std::nullopt;
@@ -47,24 +35,6 @@ std::vector<html::Point> points_of(const std::vector<Json>& events, const std::s
   return points;
 }
 
-std::string charts_of(Events& events) {
-  const std::vector<Json>& train = events["train"];
-  std::map<std::string, std::vector<Json>> by_set;
-  for (const Json& event : events["eval"]) by_set[event.value("set", "")].push_back(event);
-  const auto for_each_set = [&](const std::string& metric, std::vector<html::Series> series = {}) {
-    for (const auto& [set, evaluations] : by_set) series.push_back({set, points_of(evaluations, metric)});
-    return series;
-  };
-  std::string charts = html::chart("Loss", for_each_set("loss", {{"training", points_of(train, "loss")}}));
-  for (const std::string& scorer : kScorerNames) charts += html::chart(metric_title(scorer), for_each_set(scorer));
-  charts += html::chart("Learning rate", {{"", points_of(train, "learning_rate")}});
-  charts += html::chart("Target tokens a second", {{"", points_of(train, "target_tokens", 1, "seconds")}});
-  charts += html::chart("Memory, MiB", {{"peak", points_of(train, "peak_bytes", kMiB)},
-                                        {"limit", points_of(train, "limit_bytes", kMiB)}});
-  charts += html::chart("Batch size", {{"", points_of(train, "batch_size")}});
-  return "<div class=\"charts\">\n" + charts + "</div>\n";
-}
-
 std::string cell_of(const Json& event, const std::string& name) {
   if (!event.contains(name)) return "";
   const Json& value = event[name];
@@ -74,11 +44,56 @@ std::string cell_of(const Json& event, const std::string& name) {
   return value.is_string() ? value.get<std::string>() : "";
 }
 
+}  // namespace
+
+void RunReport::Events::add(const Json& event) {
+  latest.push_back(event);
+  if (latest.size() > kMostRows) latest.pop_front();
+  if (count > 0 && (count - 1) % stride != 0) spread.pop_back();
+  if (count++ % stride == 0 && spread.size() == kMostEventsKept) {
+    for (size_t i = 1; i < kMostEventsKept / 2; ++i) spread[i] = std::move(spread[2 * i]);
+    spread.resize(kMostEventsKept / 2);
+    stride *= 2;
+  }
+  spread.push_back(event);
+}
+
+void RunReport::read_new_events() {
+  const Path path = model_dir_.path() / "metrics.jsonl";
+  if (!is_regular_file(path)) return;
+  std::ifstream file(path);
+  file.seekg(bytes_read_);
+  for (std::string line; std::getline(file, line) && !file.eof(); bytes_read_ += std::ssize(line) + 1) {
+    const Json event = parse_json(line);
+    if (!event.contains("event") || !event["event"].is_string()) continue;
+    by_kind_[event["event"]].add(event);
+    if (event["event"] == "eval") evaluations_[cell_of(event, "set")].add(event);
+  }
+}
+
+std::string RunReport::charts() {
+  const std::vector<Json>& train = by_kind_["train"].spread;
+  const auto for_each_set = [&](const std::string& metric, std::vector<html::Series> series = {}) {
+    for (const auto& [set, events] : evaluations_) series.push_back({set, points_of(events.spread, metric)});
+    return series;
+  };
+  std::string charts = html::chart("Loss", for_each_set("loss", {{"training", points_of(train, "loss")}}));
+  for (const std::string& scorer : kScorerNames)
+    charts += html::chart(metric_title(scorer, scoring_), for_each_set(scorer));
+  charts += html::chart("Learning rate", {{"", points_of(train, "learning_rate")}});
+  charts += html::chart("Target tokens a second", {{"", points_of(train, "target_tokens", 1, "seconds")}});
+  charts += html::chart("Memory, MiB", {{"peak", points_of(train, "peak_bytes", kMiB)},
+                                        {"limit", points_of(train, "limit_bytes", kMiB)}});
+  charts += html::chart("Batch size", {{"", points_of(train, "batch_size")}});
+  return "<div class=\"charts\">\n" + charts + "</div>\n";
+}
+
 // The latest events. `columns` holds headings and fields; one that no event has is left out.
-std::string table_of(std::string title, const std::vector<Json>& events,
-                     const std::vector<std::pair<std::string, std::string>>& columns) {
-  const auto shown = std::span(events).last(std::min(events.size(), kMostRows));
-  if (shown.size() < events.size()) title += fmt::format(": the last {} of {}", shown.size(), events.size());
+std::string RunReport::table(std::string title, const std::string& kind,
+                             const std::vector<std::pair<std::string, std::string>>& columns) {
+  const Events& events = by_kind_[kind];
+  const std::deque<Json>& shown = events.latest;
+  if (std::ssize(shown) < events.count) title += fmt::format(": the last {} of {}", shown.size(), events.count);
   std::vector<std::string> headings;
   Rows rows(shown.size());
   for (const auto& [heading, name] : columns) {
@@ -89,40 +104,37 @@ std::string table_of(std::string title, const std::vector<Json>& events,
   return html::table(title, headings, rows);
 }
 
-std::string tables_of(Events& events) {
+std::string RunReport::tables() {
   std::vector<std::pair<std::string, std::string>> scores = {{"Step", "step"}, {"Set", "set"}, {"Loss", "loss"}};
-  for (const std::string& scorer : kScorerNames) scores.emplace_back(metric_title(scorer), scorer);
-  const std::string recoveries = table_of("Recoveries from running out of memory", events["oom"],
-                                          {{"Step", "step"},
-                                           {"Worker", "worker"},
-                                           {"Phase", "phase"},
-                                           {"Batch size", "batch_size"},
-                                           {"Redone with", "new_batch_size"}});
-  return table_of("Evaluations", events["eval"], scores) +
-         table_of("The search's trials", events["autotune_trial"],
-                  {{"For step", "step"},
-                   {"Worker", "worker"},
-                   {"Batch size", "batch_size"},
-                   {"Fits", "fits"},
-                   {"Peak", "peak_bytes"},
-                   {"Recomputing", "recompute"},
-                   {"Seconds", "seconds"}}) +
+  for (const std::string& scorer : kScorerNames) scores.emplace_back(metric_title(scorer, scoring_), scorer);
+  const std::string recoveries = table("Recoveries from running out of memory", "oom",
+                                       {{"Step", "step"},
+                                        {"Worker", "worker"},
+                                        {"Phase", "phase"},
+                                        {"Batch size", "batch_size"},
+                                        {"Redone with", "new_batch_size"}});
+  return table("Evaluations", "eval", scores) +
+         table("The search's trials", "autotune_trial",
+               {{"For step", "step"},
+                {"Worker", "worker"},
+                {"Batch size", "batch_size"},
+                {"Fits", "fits"},
+                {"Peak", "peak_bytes"},
+                {"Recomputing", "recompute"},
+                {"Seconds", "seconds"}}) +
          (recoveries.empty() ? "<h2>Recoveries</h2>\n<p>Memory never ran out.</p>\n" : recoveries) +
-         table_of("Updates skipped for overflow", events["overflow"],
-                  {{"Step", "step"}, {"New loss scale", "new_loss_scale"}});
+         table("Updates skipped for overflow", "overflow", {{"Step", "step"}, {"New loss scale", "new_loss_scale"}});
 }
 
-}  // namespace
-
-void write_run_report(const Path& model_dir, const std::string& summary,
-                      const std::vector<SampleTranslation>& samples) {
+void RunReport::refresh(const std::string& summary, const std::vector<SampleTranslation>& samples) {
   try {
-    Events events = read_events(model_dir / "metrics.jsonl");
+    read_new_events();
     Rows rows;
     for (const auto& [source, translation, reference] : samples) rows.push_back({source, translation, reference});
-    const std::string body = fmt::format("<p>{}</p>\n", html::escape(summary)) + charts_of(events) +
+    const std::string body = fmt::format("<p>{}</p>\n", html::escape(summary)) + charts() +
                              html::table("Sample translations", {"Source", "Translation", "Reference"}, rows) +
-                             tables_of(events);
+                             tables();
+    const Path model_dir = model_dir_.path();
     replace_file(model_dir / "report.html", html::page(model_dir.string(), body));
   } catch (const std::exception& error) {
     log::warning("report.html was not written: {}", error.what());

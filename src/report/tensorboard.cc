@@ -43,8 +43,9 @@ std::string event_record(int64_t step, const std::string& content) {
 }  // namespace
 
 // TensorBoard reads a folder's files in the order of their names.
-TensorBoardFile::TensorBoardFile(const Path& folder, int64_t first_step)
-    : path_(folder / fmt::format("events.out.tfevents.{:.6f}.nmt-train", wall_time())) {
+TensorBoardFile::TensorBoardFile(Folder model_dir, const Path& subfolder, int64_t first_step)
+    : model_dir_(std::move(model_dir)),
+      path_(subfolder / fmt::format("events.out.tfevents.{:.6f}.nmt-train", wall_time())) {
   const std::string session_start = field(7, WireType::kBytes, field(1, WireType::kVarint, varint(1)));
   append(event_record(0, field(3, WireType::kBytes, "brain.Event:2")) + event_record(first_step, session_start));
 }
@@ -62,8 +63,9 @@ void TensorBoardFile::write(int64_t step, const std::map<std::string, double>& s
 
 void TensorBoardFile::append(const std::string& records) {
   try {
-    make_directories(path_.parent_path());
-    File(path_, File::Mode::kAppend).write(records);
+    const Path file = model_dir_.path() / path_;
+    if (path_.has_parent_path()) make_directories(file.parent_path());
+    File(file, File::Mode::kAppend).write(records);
   } catch (const std::runtime_error& error) {
     if (!std::exchange(has_warned_, true)) log::warning("{} Training goes on.", error.what());
   }

@@ -11,14 +11,15 @@ namespace nmt {
 class TensorBoardFile {
  public:
   // Tells TensorBoard to forget what earlier starts wrote from `first_step` on.
-  TensorBoardFile(const Path& folder, int64_t first_step);
+  TensorBoardFile(Folder model_dir, const Path& subfolder, int64_t first_step);
 
   void write(int64_t step, const std::map<std::string, double>& scalars);
 
  private:
   void append(const std::string& records);
 
-  Path path_;
+  Folder model_dir_;
+  Path path_;  // Within it.
   bool has_warned_ = false;
 };
 

@@ -2,9 +2,12 @@
 
 #include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <fstream>
+#include <optional>
 
 #include "base/error.h"
 #include "base/units.h"
@@ -18,11 +21,21 @@ constexpr int64_t kPage = int64_t{64} * 1024;  // The unit of bookkeeping: a mul
 constexpr int64_t kHugePage = 2 * kMiB;
 constexpr int64_t kLeastReserve = 512 * kMiB;
 
+std::optional<int64_t> address_space_left() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur > INT64_MAX) return std::nullopt;
+  int64_t used_pages = 0;
+  std::ifstream("/proc/self/statm") >> used_pages;
+  return std::max<int64_t>(0, static_cast<int64_t>(limit.rlim_cur) - used_pages * sysconf(_SC_PAGESIZE));
+}
+
 }  // namespace
 
 Arena::Arena() {
-  // Addresses cost nothing until they are touched; the surplus absorbs fragmentation. `ulimit -v` may allow less.
+  // Addresses cost nothing until they are touched; the surplus absorbs fragmentation. Under `ulimit -v`,
+  // half of what is left stays free for libraries, threads and the mapped corpus.
   capacity_ = divide_rounding_up(4 * sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), kGiB) * kGiB;
+  if (const auto left = address_space_left()) capacity_ = std::min(capacity_, *left / 2 / kHugePage * kHugePage);
   while ((mapping_ = mmap(nullptr, capacity_ + kHugePage, PROT_READ | PROT_WRITE,
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)) == MAP_FAILED) {
     capacity_ /= 2;

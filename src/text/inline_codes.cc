@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <regex>
 
 #include "base/utf8.h"
 
@@ -57,6 +58,29 @@ std::string on_one_line(std::string_view text) {
   return line;
 }
 
+// TMX's own types for one, and the markup of HTML, Word, OpenDocument, RTF and program strings.
+bool is_break(const InlineCode& code) {
+  static const std::regex kTypes("(x-)?(lb|cb|pb|br|tab|linebreak|line-break)", std::regex::icase);
+  static const std::regex kMarkup(
+      R"(<(\w+:)?(br|cr|tab|lb|line-?break)\b.*|\\(line|par|tab|[nrt])\b.*|\{\\(line|par|tab)\b.*|&(#10|#xa);)",
+      std::regex::icase);
+  constexpr size_t kLongestStart = 40;
+  const std::string native = on_one_line(code.native).substr(0, kLongestStart);
+  return (native.empty() && !code.native.empty()) || std::regex_match(code.type.substr(0, kLongestStart), kTypes) ||
+         std::regex_match(native, kMarkup);
+}
+
+std::string without_codes(const TmxSegment& segment) {
+  std::string text;
+  size_t done = 0;
+  for (const InlineCode& code : segment.codes) {
+    if (!is_break(code)) continue;
+    text.append(segment.text, done, code.place - done).push_back('\n');
+    done = code.place;
+  }
+  return on_one_line(text.append(segment.text, done));
+}
+
 std::string with_placeholders(const TmxSegment& segment, const CodeNumbers& numbers) {
   std::string text;
   size_t done = 0;
@@ -73,7 +97,7 @@ std::string with_placeholders(const TmxSegment& segment, const CodeNumbers& numb
 }  // namespace
 
 std::pair<std::string, std::string> as_lines(const TmxSegment& source, const TmxSegment& target, bool placeholders) {
-  if (!placeholders) return {on_one_line(source.text), on_one_line(target.text)};
+  if (!placeholders) return {without_codes(source), without_codes(target)};
   int highest = 0;
   CodeNumbers source_numbers(source.codes.size());
   number_the_rest(source.codes, source_numbers, highest);

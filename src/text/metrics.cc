@@ -169,8 +169,9 @@ std::string Metric::signature(size_t references) const {
                      settings, NMT_VERSION);
 }
 
-std::string metric_title(const std::string& name) {
-  if (name == "bleu") return "BLEU";
+std::string metric_title(const std::string& name, const ScoringConfig& scoring) {
+  if (name == "bleu" && scoring.tokenize == BleuTokenizer::kChar) return "BLEU by characters";
+  if (name == "bleu") return scoring.tokenize == BleuTokenizer::kZh ? "BLEU by Chinese characters" : "BLEU";
   return name.starts_with("chrf") ? "chrF" + name.substr(4) : name;
 }
 

@@ -40,7 +40,7 @@ class Metric {
   ScoringConfig options_;
 };
 
-// "BLEU", "chrF++", "loss".
-std::string metric_title(const std::string& name);
+// "BLEU", "BLEU by characters", "chrF++", "loss".
+std::string metric_title(const std::string& name, const ScoringConfig& scoring);
 
 }  // namespace nmt

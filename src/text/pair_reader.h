@@ -5,16 +5,9 @@
 #include "base/line_reader.h"
 #include "config/config.h"
 #include "text/tmx_reader.h"
+#include "text/tsv_reader.h"
 
 namespace nmt {
-
-struct TextPair {
-  std::string source;
-  std::string target;
-  bool has_two_columns = true;  // Otherwise `source` is the whole line of a tab-separated file.
-};
-
-TextPair split_columns(std::string_view line);
 
 // Reads parallel text. Blank lines by which one side runs past the other are no pairs; any other difference in
 // length is refused when the end is reached, as is an empty file.
@@ -23,12 +16,14 @@ class PairReader {
   explicit PairReader(const ParallelFiles& files);
 
   bool next(TextPair& pair);
-  int64_t line() const { return pairs_; }
+  int64_t pairs_read() const { return pairs_; }
+  int64_t line() const { return table_ ? table_->line() : pairs_; }
 
  private:
-  void check_ends(LineReader& sources, bool surplus_is_blank);
+  static bool next_lines(LineReader& sources, LineReader& targets, TextPair& pair);
 
   std::optional<TmxReader> memory_;
+  std::optional<TsvReader> table_;
   std::optional<LineReader> sources_;
   std::optional<LineReader> targets_;
   int64_t pairs_ = 0;
@@ -38,7 +33,13 @@ class PairReader {
 void make_parallel(const Path& first, std::vector<std::string>& first_lines, const Path& second,
                    std::vector<std::string>& second_lines);
 
-// `section` is "train" or "eval".
-[[noreturn]] void refuse_columns(const Path& file, int64_t line, std::string_view section);
+// Refuses one file for both sides if its lines have two columns, since each side would be the whole line.
+void refuse_columns_as_sides(const ParallelFiles& files);
+
+// `labels` is the key or the option that would name a file of translations.
+[[noreturn]] void refuse_columns(const Path& file, int64_t line, std::string_view text, std::string_view labels);
+
+// The codes of its languages: as they are given, or by a TMX file's units, or by the files' names. Empty if unknown.
+std::pair<std::string, std::string> languages_of(const ParallelFiles& files);
 
 }  // namespace nmt

@@ -1,8 +1,11 @@
 #include "text/protected_tokens.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
+#include <regex>
 #include <set>
+#include <sstream>
 
 #include "base/error.h"
 #include "base/progress_bar.h"
@@ -18,16 +21,7 @@ constexpr std::string_view kPlaceholderEnd = "｠";
 constexpr size_t kLongestPlaceholder = 80;
 constexpr size_t kMostPlaceholders = 10'000;
 
-std::map<std::string_view, int> count_tags(std::string_view line, std::span<const std::string> listed) {
-  std::map<std::string_view, int> counts;
-  for (const std::string_view token : placeholders_in(line)) ++counts[token];
-  for (const std::string& token : listed) {
-    if (token.starts_with(kPlaceholderStart) && counts.contains(token)) continue;
-    for (size_t at = line.find(token); at != std::string_view::npos; at = line.find(token, at + token.size()))
-      ++counts[token];
-  }
-  return counts;
-}
+bool is_sign(char letter) { return std::ispunct(static_cast<uint8_t>(letter)) != 0; }
 
 }  // namespace
 
@@ -43,6 +37,38 @@ std::vector<std::string_view> placeholders_in(std::string_view line) {
     if (is_one_word && token.rfind(kPlaceholderStart) == 0 && utf8::is_valid(token)) found.push_back(token);
   }
   return found;
+}
+
+std::string first_word(std::string_view line) {
+  line = utf8::trim(line).substr(0, kLongestPlaceholder + 1);
+  line = line.substr(0, line.find_first_of(" \t"));
+  return std::string(line.size() > kLongestPlaceholder ? "" : line);
+}
+
+bool is_language_tag(std::string_view word) {
+  static const std::regex kForms(
+      R"(>>\w+<<|__[a-z]{2,3}__|<2[a-z]{2,3}([-_]\w+)?>|[a-z]{3}_[A-Z][a-z]{3}|[a-z]{2}_[A-Z]{2})");
+  return word.size() <= kLongestPlaceholder && word.find_first_of("_<") != std::string_view::npos &&
+         std::regex_match(word.begin(), word.end(), kForms);
+}
+
+bool is_shaped_like_tag(std::string_view word) {
+  if (word.size() < 3 || word.starts_with("<0x")) return false;
+  const bool is_enclosed = (is_sign(word.front()) && is_sign(word.back())) ||
+                           (word.starts_with(kPlaceholderStart) && word.ends_with(kPlaceholderEnd));
+  const auto is_letter = [](char letter) { return std::isalpha(static_cast<uint8_t>(letter)) != 0; };
+  return (is_enclosed && std::ranges::any_of(word, is_letter)) || is_language_tag(word);
+}
+
+std::vector<std::string> prefix_words(const DataConfig& data, std::string Prefixes::* side) {
+  std::vector<std::string> all;
+  for (const ParallelFiles& files : data.train_files) {
+    std::istringstream prefix(files.prefixes.*side);
+    const std::vector<std::string> words{std::istream_iterator<std::string>(prefix), {}};
+    if (words.size() == 1 || std::ranges::all_of(words, is_shaped_like_tag))
+      all.insert(all.end(), words.begin(), words.end());
+  }
+  return all;
 }
 
 std::vector<std::string> find_protected_tokens(const DataConfig& data) {
@@ -62,11 +88,13 @@ std::vector<std::string> find_protected_tokens(const DataConfig& data) {
     }
   }
   std::vector<std::string> tokens;
-  for (const std::string& token : data.protected_tokens) {
-    if (std::ranges::count(tokens, token) == 0) tokens.push_back(token);
-    placeholders.erase(token);
+  std::set<std::string> taken;
+  for (const auto& list :
+       {data.protected_tokens, prefix_words(data, &Prefixes::source), prefix_words(data, &Prefixes::target),
+        std::vector<std::string>(placeholders.begin(), placeholders.end())}) {
+    std::ranges::copy_if(list, std::back_inserter(tokens),
+                         [&](const std::string& token) { return taken.insert(token).second; });
   }
-  tokens.insert(tokens.end(), placeholders.begin(), placeholders.end());
   return tokens;
 }
 
@@ -104,16 +132,36 @@ Tokenizer protect(const Tokenizer& tokenizer, std::span<const std::string> token
           std::move(vocabulary)};
 }
 
-double share_with_same_tags(std::span<const std::string> sources, std::span<const std::string> translations,
-                            std::span<const std::string> listed) {
+TagScorer::TagScorer(std::span<const std::string> listed) {
+  for (const std::string& token : listed) {
+    if (token.empty() || placeholders_in(token) == std::vector<std::string_view>{token}) continue;
+    listed_.insert(token);
+    lengths_[static_cast<uint8_t>(token.front())].insert(token.size());
+  }
+}
+
+std::map<std::string_view, int> TagScorer::count(std::string_view line) const {
+  std::map<std::string_view, int> counts;
+  for (const std::string_view token : placeholders_in(line)) ++counts[token];
+  for (size_t at = 0; at < line.size(); ++at) {
+    for (const size_t length : lengths_[static_cast<uint8_t>(line[at])]) {
+      if (at + length <= line.size() && listed_.contains(line.substr(at, length))) ++counts[line.substr(at, length)];
+    }
+  }
+  return counts;
+}
+
+std::optional<double> TagScorer::score(std::span<const std::string> sources,
+                                       std::span<const std::string> translations) const {
   double lines = 0;
   double same = 0;
   for (size_t i = 0; i < sources.size(); ++i) {
-    if (utf8::is_blank(sources[i])) continue;
+    const auto tags = count(sources[i]);
+    if (tags.empty()) continue;
     ++lines;
-    if (count_tags(sources[i], listed) == count_tags(translations[i], listed)) ++same;
+    if (tags == count(translations[i])) ++same;
   }
-  return 100 * same / std::max(lines, 1.0);
+  return lines > 0 ? std::optional(100 * same / lines) : std::nullopt;
 }
 
 }  // namespace nmt

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <array>
+#include <map>
+#include <optional>
+#include <set>
 #include <span>
 
 #include "text/tokenizer.h"
@@ -10,7 +14,19 @@ namespace nmt {
 // The words written ｟like_this｠. Brackets around several words are ordinary punctuation.
 std::vector<std::string_view> placeholders_in(std::string_view line);
 
-// The listed ones, then the placeholders in the training text. Reads all of it.
+// Empty if it is too long to be a tag.
+std::string first_word(std::string_view line);
+
+// Such as >>deu<<, __de__, <2de> or deu_Latn: the forms in which published models name a language.
+bool is_language_tag(std::string_view word);
+
+// A language tag, or any other word between brackets or signs, such as <bt>. Not a TMX file's code, such as ｟1｠.
+bool is_shaped_like_tag(std::string_view word);
+
+// The words of the training text's prefixes on one side. A prefix of several plain words is text, and gives none.
+std::vector<std::string> prefix_words(const DataConfig& data, std::string Prefixes::* side);
+
+// The listed ones, then those of the prefixes, then the placeholders in the training text. Reads all of it.
 std::vector<std::string> find_protected_tokens(const DataConfig& data);
 
 // A SentencePiece model in which the tokens are user-defined symbols. New pieces go last, so old ones keep their ids.
@@ -18,8 +34,21 @@ std::string protect_in_model(std::string_view model, std::span<const std::string
 Vocabulary with_tokens(const Vocabulary& vocabulary, std::span<const std::string> tokens);
 Tokenizer protect(const Tokenizer& tokenizer, std::span<const std::string> tokens);
 
-// The percentage of lines whose translation has the protected tokens of its source, as often, in any order.
-double share_with_same_tags(std::span<const std::string> sources, std::span<const std::string> translations,
-                            std::span<const std::string> listed);
+// Compares the tags of sources and translations. Tags are placeholders, and the listed tokens.
+class TagScorer {
+ public:
+  explicit TagScorer(std::span<const std::string> listed);
+
+  bool has_tags(std::string_view line) const { return !count(line).empty(); }
+
+  // Of the sources that have tags, the percentage whose translation has the same, as often, in any order.
+  std::optional<double> score(std::span<const std::string> sources, std::span<const std::string> translations) const;
+
+ private:
+  std::map<std::string_view, int> count(std::string_view line) const;
+
+  std::set<std::string, std::less<>> listed_;
+  std::array<std::set<size_t>, 256> lengths_;  // Of the listed ones, by their first byte.
+};
 
 }  // namespace nmt

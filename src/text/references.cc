@@ -7,18 +7,13 @@
 #include "base/utf8.h"
 #include "text/languages.h"
 #include "text/metric_tokenizers.h"
+#include "text/tokenizer.h"
 
 namespace nmt {
 namespace {
 
-constexpr std::string_view kSpacer = "▁";    // SentencePiece's, in place of a space.
 constexpr std::string_view kJoiner = "￭";    // The OpenNMT Tokenizer's, on either side of a cut.
 constexpr std::string_view kBpeMark = "@@";  // subword-nmt's, before a cut.
-
-void replace_all(std::string& text, std::string_view from, std::string_view to) {
-  for (size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size()))
-    text.replace(at, from.size(), to);
-}
 
 bool has_pieces(const std::string& line, std::string_view mark) {
   return mark == kBpeMark ? line.find("@@ ") != std::string::npos : line.find(mark) != std::string::npos;
@@ -36,29 +31,29 @@ std::string_view find_mark(const Lines& lines) {
 }
 
 // Such as <0xE2>.
-void decode_byte_pieces(std::string& line) {
+std::string decode_byte_pieces(std::string_view line) {
   constexpr size_t kLength = 6;
-  for (size_t at = line.find("<0x"); at != std::string::npos && at + kLength <= line.size();
-       at = line.find("<0x", at + 1)) {
+  std::string text;
+  while (!line.empty()) {
     uint8_t byte = 0;
-    const char* const last = &line[at + kLength - 1];
-    if (*last == '>' && std::from_chars(last - 2, last, byte, 16).ptr == last)
-      line.replace(at, kLength, 1, static_cast<char>(byte));
+    const bool is_piece = line.size() >= kLength && line.starts_with("<0x") && line[kLength - 1] == '>' &&
+                          std::from_chars(&line[3], &line[kLength - 1], byte, 16).ptr == &line[kLength - 1];
+    text += is_piece ? static_cast<char>(byte) : line.front();
+    line.remove_prefix(is_piece ? kLength : 1);
   }
+  return text;
 }
 
 std::string join_pieces(std::string line, std::string_view mark) {
+  using utf8::replace_all;
   const std::string text(mark);
   if (mark == kSpacer) {
     std::erase(line, ' ');
-    replace_all(line, mark, " ");
-    decode_byte_pieces(line);
+    line = decode_byte_pieces(replace_all(line, mark, " "));
   } else if (mark == kJoiner) {
-    replace_all(line, text + " ", mark);
-    replace_all(line, " " + text, mark);
-    replace_all(line, mark, "");
+    line = replace_all(replace_all(replace_all(line, text + " ", mark), " " + text, mark), mark, "");
   } else {
-    replace_all(line += ' ', text + " ", "");
+    line = replace_all(line + ' ', text + " ", "");
   }
   return std::string(utf8::trim(line));
 }
@@ -68,10 +63,9 @@ std::string join_pieces(std::string line, std::string_view mark) {
 References::References(std::vector<Lines> translations)
     : translations_(std::move(translations)), mark_(find_mark(translations_.front())) {
   if (mark_.empty()) return;
-  log::info(
-      "Note: the references are split into pieces ({}), so they and the translations are joined into words before "
-      "scoring.",
-      mark_);
+  log::note_once(fmt::format(
+      "the references are split into pieces ({}), so they and the translations are joined into words before scoring.",
+      mark_));
   for (Lines& translation : translations_) translation = comparable(std::move(translation));
 }
 
@@ -85,7 +79,7 @@ Lines References::comparable(Lines hypotheses) const {
   return hypotheses;
 }
 
-void References::warn_if_unspaced(BleuTokenizer tokenizer, std::string_view setting) const {
+bool References::lack_spaces_for(BleuTokenizer tokenizer) const {
   constexpr int64_t kLettersInALongWord = 5;
   int64_t letters = 0;  // Of such scripts.
   int64_t words_with_them = 0;
@@ -99,7 +93,11 @@ void References::warn_if_unspaced(BleuTokenizer tokenizer, std::string_view sett
       ++words;
     }
   }
-  if (letters <= std::max(words, kLettersInALongWord * words_with_them)) return;
+  return letters > std::max(words, kLettersInALongWord * words_with_them);
+}
+
+void References::warn_if_unspaced(BleuTokenizer tokenizer, std::string_view setting) const {
+  if (!lack_spaces_for(tokenizer)) return;
   log::warning(
       "the references have no spaces between their words, and BLEU's tokenizer {} needs them, so BLEU will stay near "
       "0. Set {} to zh for Chinese, or to char for other languages; or use chrF.",

@@ -14,6 +14,9 @@ class References {
   Lines comparable(Lines hypotheses) const;
   const std::vector<Lines>& all() const { return translations_; }
 
+  // Then BLEU means nothing.
+  bool lack_spaces_for(BleuTokenizer tokenizer) const;
+
   // `setting` names the option that chooses the tokenizer.
   void warn_if_unspaced(BleuTokenizer tokenizer, std::string_view setting) const;
 

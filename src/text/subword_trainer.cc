@@ -104,6 +104,12 @@ uint64_t whole_option(const SubwordOptions& options, const std::string& name) {
   return value;
 }
 
+std::string describe_symbols(const SubwordOptions& options) {
+  if (!options.contains("user_defined_symbols")) return "";
+  return fmt::format(", beside {} protected tokens and placeholders",
+                     format_count(std::ranges::count(options.at("user_defined_symbols"), ',') + 1));
+}
+
 std::string run_trainer(const SubwordOptions& options, const std::vector<std::string>& sample) {
   std::unordered_map<std::string, std::string> arguments(options.begin(), options.end());
   arguments.erase("input_sentence_size");
@@ -114,11 +120,12 @@ std::string run_trainer(const SubwordOptions& options, const std::vector<std::st
   const auto status = sentencepiece::SentencePieceTrainer::Train(arguments, &lines, &model);
   if (status.ok()) return model;
   const std::string reason = status.ToString();
-  if (reason.find("smaller than required_chars") != std::string::npos) {
+  if (reason.find("smaller than required_chars") != std::string::npos ||
+      reason.find("meta_pieces") != std::string::npos) {
     throw UserError(
-        "data.subwords.vocab_size ({}) is too small to hold the corpus's letters and the 256 byte pieces. Raise it, "
+        "data.subwords.vocab_size ({}) is too small to hold the corpus's letters and the 256 byte pieces{}. Raise it, "
         "or lower data.subwords.character_coverage.",
-        options.at("vocab_size"));
+        options.at("vocab_size"), describe_symbols(options));
   }
   throw UserError("SentencePiece refused its options. Correct the one that it names: {}", reason);
 }
@@ -127,8 +134,12 @@ std::string run_trainer(const SubwordOptions& options, const std::vector<std::st
 
 std::string train_subword_model(const std::vector<TextColumn>& texts, SubwordOptions options, const Path& destination) {
   options.insert(kDefaults.begin(), kDefaults.end());
+  // BPE ends the process at a word of over 65,535 letters, and normalization may double a line.
+  constexpr uint64_t kLongestLineForBpe = 30'000;
+  const bool is_bpe = options["model_type"] == "bpe" || options["model_type"] == "BPE";
   const auto sample =
-      sample_lines(texts, whole_option(options, "input_sentence_size"), whole_option(options, "max_sentence_length"));
+      sample_lines(texts, whole_option(options, "input_sentence_size"),
+                   std::min(whole_option(options, "max_sentence_length"), is_bpe ? kLongestLineForBpe : UINT64_MAX));
   log::info("Learning subwords from {} lines, into '{}'", format_count(std::ssize(sample)), destination.string());
   std::string model = run_trainer(options, sample);
   const int64_t size = Tokenizer(model, destination).vocabulary().size();
@@ -146,8 +157,14 @@ std::string learn_subwords(const std::vector<TextColumn>& texts, const SubwordOp
   const Path origin_file = model_file.string() + ".origin";
   if (exists(model_file) && exists(origin_file) && read_file(origin_file) == origin) return read_file(model_file);
 
+  if (exists(model_file) && !exists(origin_file)) {
+    throw UserError(
+        "the subwords would be learnt into '{}', but nmt-train didn't write that file. To use it, name it as "
+        "data.subwords.model. Otherwise move it away, or choose another model_dir.",
+        model_file.string());
+  }
   std::string model = train_subword_model(texts, options, model_file);
-  std::filesystem::remove(origin_file);
+  replace_file(origin_file, "unfinished\n");
   replace_file(model_file, model);
   replace_file(origin_file, origin);
   return model;

@@ -2,6 +2,8 @@
 
 #include "base/csv.h"
 #include "base/error.h"
+#include "base/log.h"
+#include "base/utf8.h"
 #include "text/protected_tokens.h"
 
 namespace nmt {
@@ -73,17 +75,85 @@ bool contradicts(const SubwordSide& side, const Tokenizer& trained, const Subwor
                                    trained.subword_model();
 }
 
+TokenIds encode_within(const TextCodec& codec, const Tokenizer& side, std::string_view line, const std::string& prefix,
+                       int64_t most_tokens, int64_t* cuts) {
+  TokenIds ids = codec.with_prefix(side, prefix, codec.encode(side, line.substr(0, TextCodec::kMostInputBytes)));
+  if (cuts != nullptr && (std::ssize(ids) > most_tokens || line.size() > TextCodec::kMostInputBytes)) ++*cuts;
+  ids.resize(std::min(std::ssize(ids), most_tokens));
+  return ids;
+}
+
 }  // namespace
 
-TokenIds with_prefix(const Tokenizer& tokenizer, std::string_view prefix, TokenIds ids) {
+bool TextCodec::is_tag(const Tokenizer& side, const std::string& word) const {
+  return whole_tags && side.vocabulary().has(word) && (prefix_tokens.contains(word) || is_shaped_like_tag(word));
+}
+
+TokenIds TextCodec::encode(const Tokenizer& side, std::string_view line) const {
+  TokenIds ids;
+  for (std::string word = first_word(line); is_tag(side, word); word = first_word(line)) {
+    ids.push_back(side.vocabulary().id(word));
+    line = utf8::trim(utf8::trim(line).substr(word.size()));
+  }
+  const TokenIds rest = side.encode(line);
+  ids.insert(ids.end(), rest.begin(), rest.end());
+  return ids;
+}
+
+TokenIds TextCodec::encode_prefix(const Tokenizer& side, const std::string& prefix) const {
+  return whole_tags && side.vocabulary().has(prefix) ? TokenIds{side.vocabulary().id(prefix)} : encode(side, prefix);
+}
+
+TokenIds TextCodec::with_prefix(const Tokenizer& side, const std::string& prefix, TokenIds ids) const {
   if (prefix.empty() || ids.empty()) return ids;
-  const TokenIds start = tokenizer.encode(prefix);
+  const TokenIds start = encode_prefix(side, prefix);
   ids.insert(ids.begin(), start.begin(), start.end());
   return ids;
 }
 
-TokenIds TextCodec::encode_source(std::string_view line, std::string_view prefix) const {
-  return mark_source(with_prefix(source, prefix, source.encode(line)));
+TokenIds TextCodec::resample(const Tokenizer& side, std::span<const TokenId> ids,
+                             const SubwordSampling& sampling) const {
+  const auto text =
+      std::ranges::find_if_not(ids, [&](TokenId id) { return is_tag(side, side.vocabulary().tokens()[id]); });
+  TokenIds sampled = side.resample({text, ids.end()}, sampling);
+  sampled.insert(sampled.begin(), ids.begin(), text);
+  return sampled;
+}
+
+TokenIds TextCodec::encode_source(std::string_view line, const std::string& prefix, int64_t* cuts) const {
+  const std::string typed = first_word(line);
+  const bool replaces_prefix = !prefix.empty() && is_tag(source, typed) && is_shaped_like_tag(typed) &&
+                               ((prefix_tokens.contains(typed) && prefix_tokens.contains(prefix)) || typed == prefix ||
+                                (is_language_tag(typed) && is_language_tag(prefix)));
+  const int64_t marks = (source_controls.start ? 1 : 0) + (source_controls.end ? 1 : 0);
+  return mark_source(encode_within(*this, source, line, replaces_prefix ? "" : prefix, kMostInputTokens - marks, cuts));
+}
+
+TokenIds TextCodec::encode_target(std::string_view line, const std::string& prefix, int64_t* cuts) const {
+  return encode_within(*this, target, line, prefix, kMostInputTokens, cuts);
+}
+
+void TextCodec::add_prefix_tokens(const DataConfig& data) {
+  for (const auto& [side, tokenizer] : {std::pair{&Prefixes::source, &source}, {&Prefixes::target, &target}}) {
+    for (const std::string& word : prefix_words(data, side)) {
+      if (tokenizer->vocabulary().has(word)) prefix_tokens.insert(word);
+    }
+  }
+}
+
+std::vector<std::string> TextCodec::missing_tokens(const DataConfig& data) const {
+  std::set<std::string> known(protected_tokens.begin(), protected_tokens.end());
+  if (whole_tags) known.insert(prefix_tokens.begin(), prefix_tokens.end());
+  std::vector<std::string> tokens = find_protected_tokens(data);
+  std::erase_if(tokens, [&](const std::string& token) { return known.contains(token); });
+  return tokens;
+}
+
+std::vector<std::string> TextCodec::inline_tags() const {
+  std::vector<std::string> tokens = protected_tokens;
+  std::erase_if(tokens,
+                [&](const std::string& token) { return prefix_tokens.contains(token) || is_language_tag(token); });
+  return tokens;
 }
 
 TokenIds TextCodec::mark_source(TokenIds ids) const {
@@ -97,12 +167,15 @@ TextCodec prepare_codec(const DataConfig& data, const Path& model_dir) {
   const std::vector<std::string> tokens = find_protected_tokens(data);
   const auto [source, target] = prepare_tokenizers(data, model_dir, tokens);
   const SubwordConfig subwords = data.subwords.value_or(SubwordConfig{});
-  return {protect(source, tokens),
-          protect(target, tokens),
-          data.source_sequence_controls.value_or(SequenceControls{}),
-          subwords.source.trainer_options,
-          subwords.target.trainer_options,
-          tokens};
+  TextCodec codec{protect(source, tokens),
+                  protect(target, tokens),
+                  data.source_sequence_controls.value_or(SequenceControls{}),
+                  subwords.source.trainer_options,
+                  subwords.target.trainer_options,
+                  tokens,
+                  /*whole_tags=*/true};
+  codec.add_prefix_tokens(data);
+  return codec;
 }
 
 void require_same_codec(const DataConfig& data, const TextCodec& trained, const Path& checkpoint) {
@@ -122,8 +195,12 @@ void require_same_codec(const DataConfig& data, const TextCodec& trained, const 
     refuse_if(contradicts(subwords.target, trained.target, trained.target_options, trained, has_vocabulary),
               has_vocabulary ? "target_tokenization" : "subwords");
   }
-  refuse_if(data.source_sequence_controls.value_or(trained.source_controls) != trained.source_controls,
-            "source_sequence_controls");
+  const bool has_other_marks =
+      data.source_sequence_controls.value_or(trained.source_controls) != trained.source_controls;
+  refuse_if(has_other_marks && !data.controls_name_no_side, "source_sequence_controls");
+  if (has_other_marks)
+    log::warning("data.sequence_controls has no effect: '{}' was trained with other marks, and keeps them.",
+                 checkpoint.string());
 }
 
 }  // namespace nmt

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string_view>
 
 #include "config/config.h"
@@ -10,6 +11,10 @@ namespace nmt {
 
 // Everything between text and a model's token ids, for both languages.
 struct TextCodec {
+  // Attention costs the square of a line's length, and no model translates a line this long.
+  static constexpr int64_t kMostInputTokens = 4096;
+  static constexpr size_t kMostInputBytes = 64 * kMostInputTokens;  // Bounds the memory of tokenizing.
+
   Tokenizer source;
   Tokenizer target;
   SequenceControls source_controls;
@@ -17,13 +22,35 @@ struct TextCodec {
   SubwordOptions target_options;
   std::vector<std::string> protected_tokens;  // In the order in which they were added.
 
-  // Adds the start and end marks, except to a blank line.
-  TokenIds encode_source(std::string_view line, std::string_view prefix = "") const;
-  TokenIds mark_source(TokenIds ids) const;
-};
+  // Whether a tag at the start of a line, or a prefix that the vocabulary has, is that one token. A checkpoint without
+  // this was trained to see it split like any other word, with a space mark before it.
+  bool whole_tags = false;
+  std::set<std::string> prefix_tokens;  // Those trained on. They count as tags whatever their shape.
 
-// A blank line gets no prefix.
-TokenIds with_prefix(const Tokenizer& tokenizer, std::string_view prefix, TokenIds ids);
+  // `side` is `source` or `target`.
+  bool is_tag(const Tokenizer& side, const std::string& word) const;
+  TokenIds encode(const Tokenizer& side, std::string_view line) const;
+  TokenIds encode_prefix(const Tokenizer& side, const std::string& prefix) const;
+  // A blank line gets no prefix.
+  TokenIds with_prefix(const Tokenizer& side, const std::string& prefix, TokenIds ids) const;
+  // Tokenizer::resample() for all but the tags at the start.
+  TokenIds resample(const Tokenizer& side, std::span<const TokenId> ids, const SubwordSampling& sampling) const;
+
+  // Adds the start and end marks, except to a blank line.
+  TokenIds mark_source(TokenIds ids) const;
+
+  // A line to translate or to score, with its prefix and its marks. One past the limits is cut, and counted in `cuts`.
+  // A source that starts with a tag in the prefix's place goes without the prefix.
+  TokenIds encode_source(std::string_view line, const std::string& prefix = "", int64_t* cuts = nullptr) const;
+  TokenIds encode_target(std::string_view line, const std::string& prefix, int64_t* cuts) const;
+
+  // Notes the words of the training text's prefixes that the vocabularies have.
+  void add_prefix_tokens(const DataConfig& data);
+  // The protected tokens of the configuration and of the training text that this codec lacks. Reads all of that text.
+  std::vector<std::string> missing_tokens(const DataConfig& data) const;
+  // Those that are tags only as a prefix are left out.
+  std::vector<std::string> inline_tags() const;
+};
 
 // Reads the vocabularies or subword models that `data` names, or learns subwords into `model_dir`.
 TextCodec prepare_codec(const DataConfig& data, const Path& model_dir);

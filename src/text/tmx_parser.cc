@@ -4,9 +4,12 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
+#include <regex>
 #include <utility>
 
 #include "base/error.h"
+#include "base/log.h"
 
 namespace nmt {
 namespace {
@@ -15,6 +18,7 @@ constexpr size_t kMostUnitBytes = size_t{16} << 20U;
 constexpr int kDeepestElement = 100;
 constexpr size_t kMostInAUnit = 1000;  // Of languages, and of a segment's codes.
 constexpr size_t kDeclarationBytes = 200;
+constexpr size_t kLongestReference = 12;
 
 std::string attribute(const char** attributes, std::string_view name) {
   for (; *attributes != nullptr; attributes += 2) {
@@ -23,12 +27,26 @@ std::string attribute(const char** attributes, std::string_view name) {
   return "";
 }
 
-// Editors convert a file and leave its declaration, so where that is plainly wrong, the bytes decide.
-const char* true_encoding(std::string_view start) {
-  if (start.substr(0, 4).find('\0') != std::string_view::npos) return "UTF-16";
-  const std::string declaration =
-      normal_language(std::string(start.substr(0, std::min(start.find("?>"), kDeclarationBytes))));
-  return declaration.find("utf-16") != std::string::npos ? "UTF-8" : nullptr;
+// As XML has it, with one exception. Editors convert a file from UTF-16 and leave its declaration, so a declaration
+// that is readable as bytes doesn't make it so.
+std::string encoding_of_xml(std::string_view start) {
+  if (std::string marked = marked_encoding(start); !marked.empty()) return marked;
+  if (start.substr(0, 2).find('\0') != std::string_view::npos) return start.front() == 0 ? "UTF-16BE" : "UTF-16LE";
+  const std::string declaration(start.substr(0, std::min(start.find("?>"), kDeclarationBytes)));
+  std::smatch name;
+  if (!std::regex_search(declaration, name, std::regex(R"(^<\?xml\s.*encoding\s*=\s*["']([\w.:-]+))"))) return "";
+  return normal_language(name[1]).starts_with("utf") || normal_language(name[1]) == "unicode" ? "" : name.str(1);
+}
+
+// The character that `text` starts with, raw or as a numeric reference, and the bytes that it takes.
+std::pair<uint32_t, size_t> first_character(std::string_view text) {
+  const size_t end = text.substr(0, kLongestReference).find(';');
+  if (!text.starts_with("&#") || end == std::string_view::npos) return {static_cast<uint8_t>(text.front()), 1};
+  uint32_t number = 0;
+  const bool is_hex = text[2] == 'x';
+  const auto parsed = std::from_chars(&text[is_hex ? 3 : 2], &text[end], number, is_hex ? 16 : 10);
+  if (parsed.ptr != &text[end] || parsed.ec != std::errc()) return {'&', 1};
+  return {number, end + 1};
 }
 
 }  // namespace
@@ -52,8 +70,8 @@ void TmxParser::guarded(void* self, const Action& action) {
   }
 }
 
-void TmxParser::create_parser(std::string_view start) {
-  parser_.reset(XML_ParserCreate(true_encoding(start)));
+void TmxParser::create_parser() {
+  parser_.reset(XML_ParserCreate("UTF-8"));
   if (!parser_) throw std::bad_alloc();
   XML_Parser parser = parser_.get();
   XML_SetUserData(parser, this);
@@ -79,21 +97,53 @@ void TmxParser::create_parser(std::string_view start) {
 }
 
 void TmxParser::refuse(std::string_view reason) const {
-  throw UserError(
-      "'{}', line {}: {}. Export the translation memory again, as TMX in UTF-8 or UTF-16, or mend that line.",
-      path().string(), XML_GetCurrentLineNumber(parser_.get()), reason);
+  throw UserError("'{}', line {}: {}. Export the translation memory again as TMX, or mend that line.", path().string(),
+                  XML_GetCurrentLineNumber(parser_.get()), reason);
+}
+
+// XML forbids most control characters, yet tools copy them from Word: its line and page breaks and its two hyphens.
+std::string TmxParser::take_legal_text() {
+  constexpr uint32_t kUnbreakableHyphen = 0x1e;
+  std::string text;
+  std::string_view rest = unparsed_;
+  // A reference may go on in the next block.
+  while (!rest.empty() && (has_ended_ || rest.front() != '&' || rest.size() >= kLongestReference)) {
+    const auto [letter, bytes] = rest.front() == '&'
+                                     ? first_character(rest)
+                                     : std::pair<uint32_t, size_t>(static_cast<uint8_t>(rest.front()), 1);
+    if ((letter >= ' ' && letter != 0xfffe && letter != 0xffff) || letter == '\t' || letter == '\n' || letter == '\r') {
+      text += rest.substr(0, bytes);
+    } else {
+      ++control_characters_;
+      text += letter == kUnbreakableHyphen ? "-" : letter == '\v' || letter == '\f' ? " " : "";
+    }
+    rest.remove_prefix(bytes);
+  }
+  unparsed_ = std::string(rest);
+  return text;
 }
 
 void TmxParser::parse_block() {
   std::string block;
   while (block.size() < kDeclarationBytes && !has_ended_) has_ended_ = !bytes_.append_to(block);
-  if (!parser_) create_parser(block);
+  if (!decoder_) {
+    decoder_.emplace(encoding_of_xml(block), path());
+    create_parser();
+  }
   bytes_since_unit_ += block.size();
+  decoder_->append(block, has_ended_, unparsed_);
+  block = take_legal_text();
   const XML_Status status = XML_Parse(parser_.get(), block.data(), static_cast<int>(block.size()), has_ended_ ? 1 : 0);
   if (failure_) std::rethrow_exception(failure_);
   if (status != XML_STATUS_OK)
     refuse(fmt::format("not valid XML ({})", XML_ErrorString(XML_GetErrorCode(parser_.get()))));
   if (bytes_since_unit_ > kMostUnitBytes) refuse("no translation unit ends within 16 MiB");
+  if (has_ended_ && control_characters_ > 0) {
+    log::warning_once(
+        fmt::format("'{}' has {} control character(s), which XML forbids. Word's breaks became spaces and its hyphens "
+                    "'-'; the rest were dropped.",
+                    path().string(), control_characters_));
+  }
 }
 
 bool TmxParser::next(TmxUnit& unit) {
@@ -115,7 +165,8 @@ void TmxParser::open_element(std::string_view name, const char** attributes) {
                       : name == "ept" ? InlineCode::Kind::kClosing
                                       : InlineCode::Kind::kAlone;
     TmxSegment& segment = unit_.back();
-    segment.codes.push_back({kind, segment.text.size(), attribute(attributes, "i"), attribute(attributes, "x")});
+    segment.codes.push_back({kind, segment.text.size(), attribute(attributes, "i"), attribute(attributes, "x"),
+                             attribute(attributes, "type")});
     if (segment.codes.size() > kMostInAUnit) refuse("a segment has over 1,000 inline codes");
     code_depth_ = depth_;
   } else if (name == "header") {

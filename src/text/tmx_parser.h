@@ -3,10 +3,12 @@
 #include <deque>
 #include <exception>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/byte_reader.h"
+#include "base/encoding.h"
 
 struct XML_ParserStruct;
 
@@ -19,6 +21,7 @@ struct InlineCode {
   size_t place = 0;     // In the segment's text.
   std::string pairing;  // The attribute i: joins an opening code to its closing one.
   std::string match;    // The attribute x: joins a code to its like in the other languages.
+  std::string type;     // The attribute of that name.
   std::string native;   // Such as <b>.
 };
 
@@ -44,7 +47,8 @@ class TmxParser {
   const Path& path() const { return bytes_.path(); }
 
  private:
-  void create_parser(std::string_view start);
+  void create_parser();
+  std::string take_legal_text();
   void parse_block();
   void open_element(std::string_view name, const char** attributes);
   void close_element();
@@ -56,6 +60,9 @@ class TmxParser {
   static void guarded(void* self, const Action& action);
 
   ByteReader bytes_;
+  std::optional<TextDecoder> decoder_;
+  std::string unparsed_;  // UTF-8.
+  int64_t control_characters_ = 0;
   std::unique_ptr<XML_ParserStruct, void (*)(XML_ParserStruct*)> parser_;
   std::exception_ptr failure_;
   bool has_ended_ = false;

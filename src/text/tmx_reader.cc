@@ -6,13 +6,12 @@
 
 #include "base/error.h"
 #include "text/inline_codes.h"
+#include "text/languages.h"
 
 namespace nmt {
 namespace {
 
 constexpr size_t kMostLanguagesListed = 50;
-
-std::string without_region(const std::string& language) { return language.substr(0, language.find('-')); }
 
 // de matches de-at and the reverse, but de-at doesn't match de-ch.
 bool is_variant(const std::string& a, const std::string& b) { return a.starts_with(b + "-") || b.starts_with(a + "-"); }
@@ -36,8 +35,10 @@ bool TmxReader::next_unit(TmxUnit& unit) {
 void TmxReader::refuse_languages(const std::string& reason) {
   for (TmxUnit unit; next_unit(unit);) {
   }
-  throw UserError("'{}' {}. Set data.source_language and data.target_language to two of its languages: {}.",
-                  parser_.path().string(), reason, fmt::join(found_, ", "));
+  throw UserError(
+      "'{}' {}. Set data.source_language and data.target_language (for init, --source_language and --target_language) "
+      "to two of its languages: {}.",
+      parser_.path().string(), reason, fmt::join(found_, ", "));
 }
 
 // Without settings, the source is the header's, and the target the only other language.
@@ -68,6 +69,17 @@ const TmxSegment* TmxReader::segment_in(const std::string& language, const TmxUn
   return variant;
 }
 
+// zh-cn and zh-tw both match zh, but a model that learns both writes a mixture.
+void TmxReader::require_one_script(const TmxSegment* segment, std::set<std::string>& earlier) {
+  if (segment == nullptr || earlier.size() == kMostLanguagesListed || !earlier.insert(segment->language).second) return;
+  const std::string script = script_of(segment->language);
+  for (const std::string& other : earlier) {
+    if (!script.empty() && !script_of(other).empty() && script_of(other) != script)
+      refuse_languages(
+          fmt::format("has '{}' and '{}', which are written in different scripts", other, segment->language));
+  }
+}
+
 bool TmxReader::next(std::string& source, std::string& target) {
   TmxUnit unit;
   if (!next_unit(unit)) {
@@ -79,6 +91,8 @@ bool TmxReader::next(std::string& source, std::string& target) {
   guess_languages(unit);
   const TmxSegment* from = segment_in(source_, unit);
   const TmxSegment* to = segment_in(target_, unit, from);
+  require_one_script(from, sources_taken_);
+  require_one_script(to, targets_taken_);
   had_pair_ = had_pair_ || (from != nullptr && to != nullptr);
   const TmxSegment none;
   std::tie(source, target) =

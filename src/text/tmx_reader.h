@@ -23,13 +23,16 @@ class TmxReader {
   bool next_unit(TmxUnit& unit);
   void guess_languages(const TmxUnit& unit);
   const TmxSegment* segment_in(const std::string& language, const TmxUnit& unit, const TmxSegment* taken = nullptr);
+  void require_one_script(const TmxSegment* segment, std::set<std::string>& earlier);
   [[noreturn]] void refuse_languages(const std::string& reason);
 
   TmxParser parser_;
   TmxOptions options_;
   std::string source_;
   std::string target_;
-  std::set<std::string> found_;  // The languages so far.
+  std::set<std::string> found_;          // The languages so far.
+  std::set<std::string> sources_taken_;  // Those of them that have stood for each side.
+  std::set<std::string> targets_taken_;
   bool had_pair_ = false;
 };
 

@@ -54,6 +54,10 @@ std::vector<std::string> Tokenizer::split(std::string_view line) const {
   return words;
 }
 
+bool Tokenizer::has_piece(const std::string& token) const {
+  return processor_ && !processor_->IsUnknown(processor_->PieceToId(token));
+}
+
 TokenIds Tokenizer::resample(std::span<const TokenId> ids, const SubwordSampling& sampling) const {
   if (std::ranges::count(ids, vocabulary_.unknown_id()) > 0) return {ids.begin(), ids.end()};  // Its text is lost.
   TokenIds sampled;
@@ -74,6 +78,8 @@ std::string Tokenizer::decode(std::span<const TokenId> ids) const {
   std::string text;
   const auto status = processor_->Decode(tokens, &text);
   if (!status.ok()) throw RunError("SentencePiece could not join a line: {}", status.ToString());
+  // SentencePiece leaves a piece that it doesn't know as it is, and a vocabulary may have many of those.
+  if (text.find(kSpacer) != std::string::npos) text = utf8::trim(utf8::replace_all(text, kSpacer, " "));
   // Byte pieces let a model spell a line break.
   std::ranges::replace_if(text, [](char letter) { return letter == '\n' || letter == '\r'; }, ' ');
   return text;

@@ -15,6 +15,8 @@ class SentencePieceProcessor;
 
 namespace nmt {
 
+constexpr std::string_view kSpacer = "▁";  // SentencePiece's, in place of a space.
+
 // Turns one language's lines into token ids and back. Safe to share between threads.
 class Tokenizer {
  public:
@@ -34,6 +36,9 @@ class Tokenizer {
 
   // Always a single line.
   std::string decode(std::span<const TokenId> ids) const;
+
+  bool has_piece(const std::string& token) const;  // In the SentencePiece model.
+  bool spells_in_bytes() const { return has_piece("<0x80>") && vocabulary_.has("<0x80>"); }
 
   const Vocabulary& vocabulary() const { return vocabulary_; }
   const std::string& subword_model() const { return subword_model_; }  // Empty for tokenized text.

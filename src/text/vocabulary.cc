@@ -45,7 +45,7 @@ Vocabulary::Vocabulary(const std::vector<std::string>& words) : tokens_(kLeading
 }
 
 Vocabulary Vocabulary::from_file(const Path& path) {
-  std::vector<std::string> lines = read_text_lines(path, kMaxVocabularyBytes);
+  std::vector<std::string> lines = read_text_lines(path, kMaxVocabularyBytes, LineReader::Content::kOther);
   while (!lines.empty() && utf8::trim(lines.back()).empty()) lines.pop_back();
   if (std::ssize(lines) >= kMaxVocabularySize) {
     throw UserError("'{}' has {} tokens, and the limit is {}. Keep the most frequent ones, or use data.subwords.",

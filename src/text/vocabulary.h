@@ -30,6 +30,7 @@ class Vocabulary {
 
   // Text that merely looks like a special token is unknown.
   TokenId id(const std::string& word) const;
+  bool has(const std::string& word) const { return word_ids_.contains(word); }
   TokenId unknown_id() const { return static_cast<TokenId>(tokens_.size()) - 1; }
   const std::vector<std::string>& tokens() const { return tokens_; }
   int64_t size() const { return std::ssize(tokens_); }

@@ -50,7 +50,7 @@ TokenCounts special_tokens(const VocabularyRequest& request) {
 }
 
 void add_vocabulary(const VocabularyRequest& request, TokenCounts& counts) {
-  for (std::string& token : read_text_lines(request.from_vocab, kMaxVocabularyBytes)) {
+  for (std::string& token : read_text_lines(request.from_vocab, kMaxVocabularyBytes, LineReader::Content::kOther)) {
     const size_t tab = token.find('\t');
     if (token.empty()) continue;
     if ((tab != std::string::npos) != request.from_sentencepiece_format) {
@@ -111,14 +111,14 @@ void build_from_subwords(const VocabularyRequest& request, SubwordOptions option
   std::vector<TextColumn> texts;
   texts.reserve(request.files.size());
   for (const Path& file : request.files) texts.push_back({file});
-  const Path model_file = request.save_vocab.string() + ".model";
+  const Path model_file = request.outputs().front();
   const std::string model = train_subword_model(texts, options, model_file);
   replace_file(model_file, model);
 
   TokenCounts counts = special_tokens(request);
   const std::vector<std::string> pieces = Tokenizer(model, model_file).vocabulary().tokens();
   for (size_t id = kEndId + 1; id + 1 < pieces.size(); ++id) counts.add(pieces[id]);
-  save_vocabulary(counts.most_frequent(1, 0), request.save_vocab.string() + ".vocab");
+  save_vocabulary(counts.most_frequent(1, 0), request.outputs().back());
 }
 
 }  // namespace
@@ -126,10 +126,6 @@ void build_from_subwords(const VocabularyRequest& request, SubwordOptions option
 void build_vocabulary(const VocabularyRequest& request) {
   if (request.files.empty() && (request.sentencepiece || request.from_vocab.empty()))
     throw UserError("build_vocab has no text to read. Name its files after the options.");
-  for (const Path& file : request.files) {
-    if (is_same_file(file, request.save_vocab))
-      throw UserError("--save_vocab would overwrite the input '{}'. Choose another name.", file.string());
-  }
   if (!request.sentencepiece) return build_from_text(request);
   if (request.min_frequency > 1 || !request.from_vocab.empty() || !request.subword_model.empty())
     throw UserError(

@@ -16,9 +16,13 @@ struct VocabularyRequest {
   bool without_sequence_tokens = false;
   Path subword_model;                           // Splits the files; otherwise spaces do.
   std::optional<SubwordOptions> sentencepiece;  // Learn a model, and take its pieces.
+
+  std::vector<Path> outputs() const {
+    if (!sentencepiece) return {save_vocab};
+    return {save_vocab.string() + ".model", save_vocab.string() + ".vocab"};
+  }
 };
 
-// Writes `save_vocab`; or with `sentencepiece`, that name with .model and with .vocab.
 void build_vocabulary(const VocabularyRequest& request);
 
 }  // namespace nmt

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/shell_quote.h"
 #include "base/units.h"
+#include "text/metrics.h"
 #include "train/early_stopping.h"
 #include "train/timeline.h"
 
@@ -33,19 +34,37 @@ std::vector<std::string> settings_to_go_on(const Config& config, const TrainStat
 }
 
 // Returns its step.
-int64_t announce_best(const Config& config, const TrainState& state) {
+int64_t announce_best(const Config& config, const Path& model_dir, const TrainState& state) {
   const std::string metric = deciding_metric(config.eval);
   const EvalRecord* best = best_evaluation(state.evaluations, metric);
-  if (best == nullptr || !exists(checkpoint_folder(config.model_dir, best->step))) return state.step;
+  if (best == nullptr || !exists(checkpoint_folder(model_dir, best->step))) return state.step;
   const char* trend = "One evaluation can't tell whether it was still improving.";
   if (best != &state.evaluations.back()) {
     trend = "Later evaluations did not improve on it.";
   } else if (state.evaluations.size() > 1) {
     trend = "It was still improving, so more training may help.";
   }
-  log::info("The best checkpoint is '{}', with {} {:.2f}. {}", checkpoint_folder(config.model_dir, best->step).string(),
-            metric, best->metrics.at(metric), trend);
+  log::info("The best checkpoint is '{}', with {} {:.2f}. {}", checkpoint_folder(model_dir, best->step).string(),
+            config.eval.scoring.tokenize == BleuTokenizer::k13a ? metric : metric_title(metric, config.eval.scoring),
+            best->metrics.at(metric), trend);
   return best->step;
+}
+
+void explain_tied_weights(const Transformer& model) {
+  const Parameters& parameters = model.parameters();
+  const std::string table = model.config().shares_input_embeddings() ? "embeddings/shared" : "embeddings/target";
+  if (parameters.is_frozen("embeddings/shared"))
+    log::info("Note: both languages have one embedding table, so it is frozen for both.");
+  if (!model.config().shares_output_embeddings() ||
+      parameters.is_frozen(table) == parameters.is_frozen("decoder/output_layer"))
+    return;
+  if (parameters.is_frozen(table)) {
+    log::info("Note: the output layer is tied to {}, so its weights are frozen too, and only its bias trains.", table);
+  } else {
+    log::warning(
+        "the output layer is tied to {0}, so only its bias is frozen. To freeze its weights, add {0} to freeze_layers.",
+        table);
+  }
 }
 
 }  // namespace
@@ -66,6 +85,7 @@ void announce_plan(const Config& config, const Learner& learner, const BatchPlan
   if (const auto& frozen = train.stages[plan.stage].freeze_layers; !frozen.empty() || train.stages.size() > 1) {
     log::info("Stage:       {} of {}; frozen: {}", plan.stage + 1, train.stages.size(),
               frozen.empty() ? "nothing" : fmt::format("{}", fmt::join(frozen, ", ")));
+    if (team.is_first()) explain_tied_weights(learner.model());
   }
   log::info("Memory:      limit {}, of which weights, gradients and optimizer take {}{}", format_bytes(memory.limit()),
             format_bytes(memory.stats().live_bytes), plan.recompute ? "; recomputation is on" : "");
@@ -108,13 +128,15 @@ void announce_relayed(const Json& event) {
             event.at("step").dump(), event.at("worker").dump(), format_count(event.at("new_batch_size")));
 }
 
-void announce_end(const Config& config, const RunOptions& options, const TrainState& state, const std::string& reason) {
+void announce_end(const Config& config, const RunOptions& options, const Path& config_in_force, const TrainState& state,
+                  const std::string& reason) {
+  const Path model_dir = config_in_force.parent_path();
   log::info("Stopped at step {} after {}: {}. Saved '{}'.", state.step, format_seconds(state.seconds), reason,
-            checkpoint_folder(config.model_dir, state.step).string());
-  const Path best = checkpoint_folder(config.model_dir, announce_best(config, state));
+            checkpoint_folder(model_dir, state.step).string());
+  const Path best = checkpoint_folder(model_dir, announce_best(config, model_dir, state));
   if (options.invocation.empty()) return;
-  const std::string use = shell_command(
-      {options.invocation.front(), "--config", config.model_dir / "config.yml", "--checkpoint_path", best});
+  const std::string use =
+      shell_command({options.invocation.front(), "--config", config_in_force, "--checkpoint_path", best});
   std::vector<std::string> again = options.invocation;
   for (const std::string& setting : settings_to_go_on(config, state)) again.insert(again.end(), {"--set", setting});
   log::info("To translate: {} infer --features_file IN.txt --predictions_file OUT.txt", use);

@@ -19,6 +19,8 @@ void announce_samples(std::span<const SampleTranslation> samples);
 void announce_relayed(const Json& event);
 
 // The best model, whether it was still improving, and the commands to translate, to go on and to export.
-void announce_end(const Config& config, const RunOptions& options, const TrainState& state, const std::string& reason);
+// `config_in_force` lies in model_dir.
+void announce_end(const Config& config, const RunOptions& options, const Path& config_in_force, const TrainState& state,
+                  const std::string& reason);
 
 }  // namespace nmt

@@ -18,24 +18,36 @@ class CheckpointKeeper {
 
   bool has_saved() const { return saved_step_.has_value(); }
 
-  // Throws Diverged rather than save a weight that is no number.
-  void save();
+  // Throws Diverged rather than save a weight that is no number. `is_stop` says that an unbroken run wouldn't save
+  // here.
+  void save(bool is_stop = false);
 
-  // Makes room for the checkpoints that this start will write.
+  // Call once an update or an evaluation has shown that the last checkpoint is sound, or the run has ended.
+  void prune();
+
+  // Follows model_dir if it was moved. Throws if it is gone.
+  void check_folder();
+
+  // Makes room for what this start will write.
   void set_aside_later() const;
-  void set_aside_diverged() const;
 
+  void blame_current_step() { is_current_step_bad_ = true; }
+  void set_aside_diverged() const;
   std::string name_last_good() const;  // A sentence.
 
  private:
+  void write_new();
   int64_t last_good_step() const;
 
   const TrainingSetup& setup_;
   const Learner& learner_;
   TrainState& state_;
-  const Path& model_dir_;
+  const Folder& model_dir_;
+  Path last_seen_at_;
   int64_t trusted_step_;  // Overflows don't blame the checkpoint that this start found: its settings may be at fault.
   std::optional<int64_t> saved_step_;
+  bool may_have_surplus_ = false;
+  bool is_current_step_bad_ = false;
 };
 
 }  // namespace nmt

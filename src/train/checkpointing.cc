@@ -16,11 +16,34 @@ NamedTensors weights_of(const Parameters& parameters) {
   return tensors;
 }
 
+using StepCounts = std::map<std::string, int64_t>;
+
+// A layer whose sublayers have all made the same number of steps is stored under its own name.
+std::string layer_of(const std::string& group) {
+  return group.find("/layers/") == std::string::npos ? group : group.substr(0, group.rfind('/'));
+}
+
+StepCounts step_counts_of(const Learner& learner) {
+  const auto& state = learner.optimizer().state();
+  std::map<std::string, std::set<int64_t>> by_layer;
+  for (const ParameterGroup& group : learner.model().parameters().groups())
+    by_layer[layer_of(group.name)].insert(state.contains(group.name) ? state.at(group.name).steps : -1);
+  StepCounts counts;
+  for (const auto& [group, own] : state)
+    counts[by_layer[layer_of(group)].size() == 1 ? layer_of(group) : group] = own.steps;
+  return counts;
+}
+
+std::optional<int64_t> steps_of(const std::string& group, const StepCounts& counts) {
+  const auto found = counts.find(counts.contains(group) ? group : layer_of(group));
+  return found == counts.end() ? std::nullopt : std::optional(found->second);
+}
+
 // Named by parameter, so that the files don't depend on the layout of the flat buffers.
-NamedTensors moments_of(const Learner& learner, const std::map<std::string, int64_t>& groups) {
+NamedTensors moments_of(const Learner& learner, const StepCounts& counts) {
   NamedTensors tensors;
   for (const auto& [group, state] : learner.optimizer().state()) {
-    if (!groups.contains(group)) continue;
+    if (!steps_of(group, counts)) continue;
     for (const auto& [parameter, first, second] : state.moments) {
       tensors.emplace_back(parameter->name + (second.defined() ? "/adam_m" : "/muon_m"), parameter->view_of(first));
       if (second.defined()) tensors.emplace_back(parameter->name + "/adam_v", parameter->view_of(second));
@@ -55,17 +78,18 @@ void read_tensors(Reader reader, const NamedTensors& tensors) {
 
 }  // namespace
 
-void save_checkpoint(const Path& model_dir, const Learner& learner, const TextCodec& codec, TrainState& state) {
+void save_checkpoint(const Path& model_dir, const Learner& learner, const ModelDescription& description,
+                     TrainState& state) {
   const Transformer& model = learner.model();
   state.optimizer = learner.optimizer().name();
-  state.optimizer_steps.clear();
-  for (const auto& [group, moments] : learner.optimizer().state()) state.optimizer_steps[group] = moments.steps;
+  state.optimizer_steps = step_counts_of(learner);
   write_checkpoint(model_dir, state.step, to_json_text(state), [&](const Path& folder) {
     write_tensors(folder / kWeightsFile, weights_of(model.parameters()));
     write_tensors(folder / kOptimizerFile, moments_of(learner, state.optimizer_steps));
     if (learner.average() != nullptr) write_tensors(folder / kAverageFile, average_of(learner));
     write_file(folder / kModelConfigFile, model_to_yaml(model.config()));
-    write_codec(codec, folder);
+    write_codec(description.codec, folder);
+    write_usage(description.usage, folder);
   });
 }
 
@@ -88,9 +112,8 @@ void load_optimizer(const Checkpoint& checkpoint, const TrainState& state, Learn
     return;
   }
   read_tensors(SafetensorsReader(checkpoint.folder / kOptimizerFile), moments_of(learner, state.optimizer_steps));
-  for (auto& [group, moments] : learner.optimizer().state()) {
-    if (state.optimizer_steps.contains(group)) moments.steps = state.optimizer_steps.at(group);
-  }
+  for (auto& [group, moments] : learner.optimizer().state())
+    moments.steps = steps_of(group, state.optimizer_steps).value_or(moments.steps);
 }
 
 }  // namespace nmt

@@ -6,7 +6,8 @@
 // Between a learner's tensors and a checkpoint's files. Nothing here allocates tensor memory.
 namespace nmt {
 
-void save_checkpoint(const Path& model_dir, const Learner& learner, const TextCodec& codec, TrainState& state);
+void save_checkpoint(const Path& model_dir, const Learner& learner, const ModelDescription& description,
+                     TrainState& state);
 
 void load_weights(const Checkpoint& checkpoint, const Parameters& parameters);
 

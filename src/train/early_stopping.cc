@@ -2,12 +2,21 @@
 
 #include <algorithm>
 
+#include "base/log.h"
+#include "text/protected_tokens.h"
+#include "text/references.h"
+
 namespace nmt {
 namespace {
 
-// Higher is better.
-double merit(const EvalRecord& record, const std::string& metric) {
-  return (metric == "loss" || metric == "perplexity" ? -1 : 1) * record.metrics.at(metric);
+bool is_meaningless(const std::string& metric, const EvalConfig& eval) {
+  return std::ranges::count(eval.meaningless_scorers, metric) > 0;
+}
+
+std::string first_usable_metric(const EvalConfig& eval) {
+  const auto found =
+      std::ranges::find_if(eval.scorers, [&](const std::string& name) { return !is_meaningless(name, eval); });
+  return found == eval.scorers.end() ? "loss" : *found;
 }
 
 }  // namespace
@@ -15,16 +24,35 @@ double merit(const EvalRecord& record, const std::string& metric) {
 std::string deciding_metric(const EvalConfig& eval) {
   if (eval.early_stopping) return eval.early_stopping->metric;
   if (eval.export_on_best) return *eval.export_on_best;
-  return eval.scorers.empty() ? "loss" : eval.scorers.front();
+  return first_usable_metric(eval);
 }
 
-const EvalRecord* best_evaluation(std::span<const EvalRecord> history, const std::string& metric) {
-  const EvalRecord* best = nullptr;
-  for (const EvalRecord& record : history) {
-    if (record.metrics.contains(metric) && (best == nullptr || merit(record, metric) > merit(*best, metric)))
-      best = &record;
-  }
-  return best;
+void replace_meaningless_metrics(EvalConfig& eval, const ValidationSet& set, const TextCodec& codec) {
+  const auto is_scored = [&](const char* scorer) { return std::ranges::count(eval.scorers, scorer) > 0; };
+  if (is_scored("bleu") && References(set.all_references()).lack_spaces_for(eval.scoring.tokenize))
+    eval.meaningless_scorers.emplace_back("bleu");
+  if (is_scored("tags") && !TagScorer(codec.inline_tags()).score(set.sources, set.sources))
+    eval.meaningless_scorers.emplace_back("tags");
+  const auto replace = [&](std::string& metric, std::string_view key) {
+    if (!is_meaningless(metric, eval)) return false;
+    log::warning("{} goes by {}, since {} means nothing on this validation set.", key, first_usable_metric(eval),
+                 metric);
+    metric = first_usable_metric(eval);
+    return true;
+  };
+  if (eval.early_stopping && replace(eval.early_stopping->metric, "eval.early_stopping"))
+    eval.early_stopping->min_improvement = 0;
+  if (eval.export_on_best) replace(*eval.export_on_best, "eval.export_on_best");
+}
+
+void shorten_history(std::vector<EvalRecord>& history, const EvalConfig& eval) {
+  constexpr int64_t kLatestKept = 200;
+  const int64_t kept = std::max(kLatestKept, eval.early_stopping ? eval.early_stopping->steps + 1 : 0);
+  if (std::ssize(history) <= kept) return;
+  const int64_t first_kept = history.end()[-kept].step;
+  const std::set<int64_t> best = best_steps(history);
+  std::erase_if(history,
+                [&](const EvalRecord& record) { return record.step < first_kept && !best.contains(record.step); });
 }
 
 bool should_stop_early(std::span<const EvalRecord> history, const EarlyStoppingConfig& config) {

@@ -8,37 +8,52 @@
 #include "base/log.h"
 #include "base/stopwatch.h"
 #include "base/units.h"
+#include "decode/input_check.h"
 #include "model/transformer.h"
 #include "runtime/memory_pool.h"
 #include "runtime/profiler_range.h"
 #include "text/metrics.h"
-#include "text/protected_tokens.h"
 
 namespace nmt {
 namespace {
 
 constexpr double kHighestExponent = 700;  // Keeps the perplexity finite, since JSON has no infinity.
 
-std::vector<Lines> references_of(const ValidationSet& set) {
-  std::vector<Lines> all = set.more_references;
-  all.insert(all.begin(), set.references);
-  return all;
-}
-
 }  // namespace
 
-Evaluator::Evaluator(const Config& config, const Transformer& model, const TextCodec& codec, const ValidationSet& set,
-                     const Team& team)
-    : config_(config), model_(model), codec_(codec), set_(set), team_(team), references_(references_of(set)) {
-  if (team.is_first() && std::ranges::count(config.eval.scorers, "bleu") > 0)
-    references_.warn_if_unspaced(config.eval.scoring.tokenize, "eval.tokenize");
+Evaluator::Evaluator(const Config& config, const Transformer& model, const ModelDescription& description,
+                     const ValidationSet& set, const Team& team)
+    : config_(config),
+      model_(model),
+      codec_(description.codec),
+      set_(set),
+      team_(team),
+      references_(set.all_references()),
+      tags_(codec_.inline_tags()) {
+  if (team.is_first()) warn_of_set(description.usage);
+  int64_t cuts = 0;
   for (size_t line = 0; line < set.sources.size(); ++line) {
     if (set.is_blank(line) || !is_own(line)) continue;
-    TokenIds source = codec.encode_source(set.sources[line], set.files.prefixes.source);
+    TokenIds source = codec_.encode_source(set.sources[line], set.files.prefixes.source, &cuts);
     if (source.empty()) source.push_back(kEndId);  // Attention needs something to look at.
     pairs_.add(static_cast<int64_t>(line), source,
-               with_prefix(codec.target, set.files.prefixes.target, codec.target.encode(set.references[line])));
+               codec_.encode_target(set.references[line], set.files.prefixes.target, &cuts));
   }
+  if (cuts > 0) {
+    log::warning("{} sentence(s) of the set '{}' are cut to their first {} tokens. Split them.", cuts, set.name,
+                 TextCodec::kMostInputTokens);
+  }
+}
+
+void Evaluator::warn_of_set(const ModelUsage& usage) const {
+  const auto is_scored = [&](const char* scorer) { return std::ranges::count(config_.eval.scorers, scorer) > 0; };
+  if (is_scored("bleu")) references_.warn_if_unspaced(config_.eval.scoring.tokenize, "eval.tokenize");
+  if (is_scored("tags") && !tags_.score(set_.sources, set_.sources))
+    log::warning("no line of '{}' has a tag, so it gets no score for tags. Add lines that have some.",
+                 set_.files.source.string());
+  InputCheck check(codec_, usage, set_.files.prefixes, set_.keys == "--" ? "infer." : set_.keys, set_.files.source);
+  for (size_t line = 0; line < set_.sources.size(); ++line)
+    check.check_source(set_.sources[line], static_cast<int64_t>(line) + 1);
 }
 
 void Evaluator::check_memory() const {
@@ -76,7 +91,9 @@ double Evaluator::mean_loss(const SplitListener& on_split) const {
     tokens += part.at(1).get<double>();
   }
   if (!std::isfinite(sum))
-    throw RunError("the validation loss is not a number: this model has diverged. Use an earlier checkpoint.");
+    throw Diverged(
+        "the validation loss is not a number: this model has diverged, or it overflows in this precision. Use an "
+        "earlier checkpoint, or train.precision: float32.");
   return sum / tokens;
 }
 
@@ -85,20 +102,30 @@ std::vector<std::string> Evaluator::predict(const SplitListener& on_split) const
   std::vector<std::string> sources(set_.sources.size());  // The others' stay blank, and every line keeps its number.
   for (size_t line = team_.rank(); line < sources.size(); line += team_.size()) sources[line] = set_.sources[line];
   std::vector<std::string> predictions;
-  for (auto& best : translator.translate(sources, on_split)) predictions.push_back(std::move(best.front().text));
+  std::string divergence;
+  try {
+    for (auto& best : translator.translate(sources, on_split)) predictions.push_back(std::move(best.front().text));
+  } catch (const Diverged& error) {
+    divergence = error.what();
+  }
+  for (const Json& message : team_.gather(divergence)) {
+    if (message != "") throw Diverged("{}", message.get<std::string>());
+  }
   translator.report_cut_lines();
   const std::vector<Json> parts = team_.gather(predictions);
   for (size_t line = 0; line < predictions.size(); ++line) predictions[line] = parts[line % parts.size()].at(line);
   return predictions;
 }
 
-void Evaluator::save_predictions(int64_t step, const std::vector<std::string>& predictions) const {
-  const Path folder = config_.model_dir / "eval";
+void Evaluator::save_predictions(const Folder& model_dir, const std::string& label,
+                                 const Evaluation& evaluation) const {
+  if (!config_.eval.save_eval_predictions || !team_.is_first()) return;
   try {
+    const Path folder = model_dir.path() / "eval";
     make_directories(folder);
     const std::string name = set_.name == kDefaultSetName ? "txt" : set_.name;
-    replace_file(folder / fmt::format("predictions.{}.{}", name, step),
-                 fmt::format("{}\n", fmt::join(predictions, "\n")));
+    replace_file(folder / fmt::format("predictions.{}.{}", name, label),
+                 fmt::format("{}\n", fmt::join(evaluation.predictions, "\n")));
   } catch (const std::runtime_error& error) {
     log::warning("the predictions were not saved: {}", error.what());
   }
@@ -115,8 +142,9 @@ Evaluation Evaluator::score(int64_t step, const SplitListener& on_split) const {
   const Lines hypotheses = references_.comparable(result.predictions);
   for (const std::string& scorer : config_.eval.scorers) {
     if (scorer == "tags") {
-      result.record.metrics[scorer] = share_with_same_tags(set_.sources, result.predictions, codec_.protected_tokens);
-      result.event.fields.emplace_back(scorer, result.record.metrics[scorer]);
+      const std::optional<double> share = tags_.score(set_.sources, result.predictions);
+      if (share) result.record.metrics[scorer] = *share;
+      result.event.fields.emplace_back(scorer, share.value_or(NAN));
       continue;
     }
     const Metric metric(scorer, config_.eval.scoring);
@@ -132,11 +160,12 @@ Evaluation Evaluator::score(int64_t step, const SplitListener& on_split) const {
 Evaluation Evaluator::evaluate(int64_t step, const SplitListener& on_split) const {
   const Stopwatch stopwatch;
   Evaluation result = score(step, on_split);
-  if (config_.eval.save_eval_predictions && team_.is_first()) save_predictions(step, result.predictions);
   const auto& metrics = result.record.metrics;
   std::string summary = fmt::format("loss {:.3f}, perplexity {:.2f}", metrics.at("loss"), metrics.at("perplexity"));
-  for (const std::string& scorer : config_.eval.scorers)
-    summary += fmt::format(", {} {:.2f}", metric_title(scorer), metrics.at(scorer));
+  for (const std::string& scorer : config_.eval.scorers) {
+    if (metrics.contains(scorer))
+      summary += fmt::format(", {} {:.2f}", metric_title(scorer, config_.eval.scoring), metrics.at(scorer));
+  }
   log::info("Evaluation at step {}{}: {} ({})", step, set_.name == kDefaultSetName ? "" : " on " + set_.name, summary,
             format_seconds(stopwatch.seconds()));
   return result;

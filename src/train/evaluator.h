@@ -4,7 +4,9 @@
 #include "decode/translator.h"
 #include "formats/metrics_log.h"
 #include "formats/train_state.h"
+#include "text/protected_tokens.h"
 #include "text/references.h"
+#include "train/inputs.h"
 #include "workers/team.h"
 
 namespace nmt {
@@ -19,22 +21,26 @@ struct Evaluation {
 // Of N workers, each takes every Nth line, and all get the same result.
 class Evaluator {
  public:
-  Evaluator(const Config& config, const Transformer& model, const TextCodec& codec, const ValidationSet& set,
-            const Team& team = {});
+  Evaluator(const Config& config, const Transformer& model, const ModelDescription& description,
+            const ValidationSet& set, const Team& team = {});
 
   const ValidationSet& set() const { return set_; }
 
   // Tries the longest line at the longest output, so that a set that can't fit is refused before training.
   void check_memory() const;
 
+  // Throws Diverged, on every worker, if the model computes what is not a number.
   Evaluation score(int64_t step, const SplitListener& on_split) const;
-  // Also logs the scores, and saves the predictions if the configuration asks for that.
+  // Also logs the scores.
   Evaluation evaluate(int64_t step, const SplitListener& on_split) const;
+
+  // If the configuration asks for that. `label` ends the file's name: the step, for a checkpoint of this model_dir.
+  void save_predictions(const Folder& model_dir, const std::string& label, const Evaluation& evaluation) const;
 
  private:
   double mean_loss(const SplitListener& on_split) const;
   std::vector<std::string> predict(const SplitListener& on_split) const;
-  void save_predictions(int64_t step, const std::vector<std::string>& predictions) const;
+  void warn_of_set(const ModelUsage& usage) const;
   bool is_own(size_t line) const { return static_cast<int>(line % team_.size()) == team_.rank(); }
   bool needs_predictions() const { return !config_.eval.scorers.empty() || config_.eval.save_eval_predictions; }
 
@@ -44,6 +50,7 @@ class Evaluator {
   const ValidationSet& set_;
   Team team_;
   References references_;
+  TagScorer tags_;
   Batch pairs_;  // This worker's, numbered by line.
 };
 

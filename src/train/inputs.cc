@@ -8,11 +8,12 @@
 #include "base/shell_quote.h"
 #include "data/cache_builder.h"
 #include "data/training_files.h"
+#include "decode/input_check.h"
 #include "formats/codec_files.h"
 #include "formats/exports.h"
+#include "formats/model_dir.h"
 #include "formats/saved_model.h"
 #include "formats/train_state.h"
-#include "text/protected_tokens.h"
 
 namespace nmt {
 namespace {
@@ -31,7 +32,8 @@ void settle_sharing(ModelDescription& model) {
 
 ModelDescription describe_checkpoint(const Config& config, const Checkpoint& checkpoint) {
   const ModelConfig trained = read_model_config(checkpoint);
-  ModelDescription model{checkpoint, config.model(trained), read_codec(checkpoint.folder)};
+  ModelDescription model{checkpoint, config.model(trained), read_codec(checkpoint.folder),
+                         read_usage(checkpoint.folder)};
   settle_sharing(model);
   require_same_shape(model.config, trained, checkpoint.folder.string());
   require_same_codec(config.data, model.codec, checkpoint.folder);
@@ -49,15 +51,6 @@ ModelDescription describe_new_model(const Config& config) {
         "the same vocabulary file, or set model.share_embeddings to 'target' or 'none'.");
   }
   return model;
-}
-
-// Creating the lock file also shows, now rather than at the first save, that the folder can be written.
-std::unique_ptr<File> lock_model_dir(const Path& model_dir) {
-  make_directories(model_dir);
-  auto lock = std::make_unique<File>(model_dir / ".lock", File::Mode::kAppend);
-  if (!lock->try_lock())
-    throw UserError("another nmt-train is training in '{}'. Stop it, or choose another model_dir.", model_dir.string());
-  return lock;
 }
 
 std::string origin_of(const Path& checkpoint_path) {
@@ -87,16 +80,82 @@ void require_same_origin(const Checkpoint& latest, const Config& config, const R
       config.model_dir.string(), path.string());
 }
 
-void require_protected(const std::vector<std::string>& tokens, const TextCodec& codec, const Checkpoint& checkpoint) {
-  const std::set<std::string> known(codec.protected_tokens.begin(), codec.protected_tokens.end());
-  for (const std::string& token : tokens) {
-    if (known.contains(token)) continue;
-    throw UserError(
-        "'{}' lacks the protected token {}. Add all such tokens with the same configuration, then train from the new "
-        "folder:\n"
-        "nmt-train --config ... --checkpoint_path {} update_vocab --output_dir with-tags",
-        checkpoint.folder.string(), token, shell_quote(checkpoint.folder.string()));
+void require_protected(const DataConfig& data, const TextCodec& codec, const Checkpoint& checkpoint) {
+  const std::vector<std::string> missing = codec.missing_tokens(data);
+  if (missing.empty()) return;
+  throw UserError(
+      "'{}' lacks the protected token {}. Add all such tokens with the same configuration, then train from the new "
+      "folder:\n"
+      "nmt-train --config ... --checkpoint_path {} update_vocab --output_dir with-tags",
+      checkpoint.folder.string(), missing.front(), shell_quote(checkpoint.folder.string()));
+}
+
+void require_no_replacing(const Config& config, const ModelDescription& model) {
+  if (!config.params.replace_unknown_target || model.codec.target.spells_in_bytes() || !model.usage.writes_unknown)
+    return;
+  throw UserError(
+      "params.replace_unknown_target is not supported: it needs alignments, and this model can write <unk>. Remove it; "
+      "with data.subwords, no token is unknown.");
+}
+
+// Of a model that was trained before, on other text.
+void warn_of_other_usage(const DataConfig& data, const ModelDescription& model) {
+  constexpr int64_t kPairsChecked = 100;
+  for (const ParallelFiles& files : data.train_files) {
+    if (const auto [source, target] = languages_of(files); model.usage.is_reversed(source, target)) {
+      log::warning(
+          "the model translates from {1} to {0}, but '{2}' is read from {0} to {1}. Swap the sides, or set "
+          "data.source_language and data.target_language.",
+          source, target, files.source.string());
+    }
+    const Prefixes& known = files.prefixes;
+    ModelUsage usage = model.usage;  // A new prefix or token is what this run will teach it.
+    usage.untrained_tokens.clear();
+    for (const auto& [prefix, trained] :
+         {std::pair{&known.source, &usage.source_prefixes}, {&known.target, &usage.target_prefixes}}) {
+      if (!prefix->empty()) trained->insert(*prefix);
+    }
+    InputCheck check(model.codec, usage, known, "data.train_", files.source);
+    PairReader reader(files);
+    for (TextPair pair; reader.pairs_read() < kPairsChecked && reader.next(pair);)
+      check.check_source(pair.source, reader.line());
   }
+}
+
+// The prefix of `infer`, or else of the main validation set, or else of all the training text.
+std::string default_prefix(const Config& config, std::string Prefixes::* side) {
+  if (!(config.infer.prefixes.*side).empty()) return config.infer.prefixes.*side;
+  if (!config.data.eval_sets.empty()) return config.data.eval_sets.front().files.prefixes.*side;
+  const auto& parts = config.data.train_files;
+  const std::string& first = parts.front().prefixes.*side;
+  return std::ranges::all_of(parts, [&](const ParallelFiles& files) { return files.prefixes.*side == first; }) ? first
+                                                                                                               : "";
+}
+
+// Turns the usage that the model came with into that of this run.
+void update_usage(ModelUsage& usage, const Config& config, const CorpusSummary& corpus, Start start) {
+  const bool has_other_history = start == Start::kFineTune || usage.is_stored;
+  usage.is_stored = true;
+  const DecodingConfig& decoding = config.params.decoding;
+  usage.beam_width = decoding.beam_width;
+  usage.length_penalty = decoding.length_penalty;
+  usage.minimum_decoding_length = decoding.minimum_decoding_length;
+  usage.maximum_decoding_length = decoding.maximum_decoding_length;
+  usage.bleu_tokenizer = kBleuTokenizerNames[static_cast<size_t>(config.eval.scoring.tokenize)];
+  usage.lowercase = config.eval.scoring.lowercase;
+  usage.source_prefix = default_prefix(config, &Prefixes::source);
+  usage.target_prefix = default_prefix(config, &Prefixes::target);
+  const auto [source, target] = languages_of(config.data.train_files.front());
+  if (!source.empty()) usage.source_language = source;
+  if (!target.empty()) usage.target_language = target;
+  for (const ParallelFiles& files : config.data.train_files) {
+    usage.source_prefixes.insert(files.prefixes.source);
+    usage.target_prefixes.insert(files.prefixes.target);
+  }
+  const std::set<std::string> unseen(corpus.unseen_tokens.begin(), corpus.unseen_tokens.end());
+  if (start == Start::kFresh) usage.untrained_tokens = unseen;
+  std::erase_if(usage.untrained_tokens, [&](const std::string& token) { return !unseen.contains(token); });
+  usage.writes_unknown = corpus.target.unknown > 0 || (has_other_history && usage.writes_unknown);
 }
 
 std::optional<Checkpoint> starting_checkpoint(const RunOptions& options) {
@@ -114,11 +173,34 @@ const Path& trained_model_path(const Config& config, const RunOptions& options) 
 }
 
 ModelDescription describe_trained_model(const Config& config, const RunOptions& options) {
-  return describe_checkpoint(config, open_checkpoint(trained_model_path(config, options)));
+  ModelDescription model = describe_checkpoint(config, open_checkpoint(trained_model_path(config, options)));
+  require_no_replacing(config, model);
+  return model;
 }
 
-TrainingInputs prepare_training(const Config& config, const RunOptions& options, int threads) {
-  refuse_foreign_checkpoints(require_model_dir(config));
+std::string defaults_of_model(const Path& path, bool has_config_file) {
+  Checkpoint checkpoint;
+  ModelUsage usage;
+  try {
+    const log::Silence silence;
+    checkpoint = open_checkpoint(path, CheckpointUse::kDescribe);
+    usage = read_usage(checkpoint.folder);
+  } catch (const UserError&) {  // The command itself will say what is wrong.
+    return "";
+  }
+  if (usage.beam_width == 0 && checkpoint.step > 0 && !has_config_file) {
+    const Path config = checkpoint.folder.parent_path() / "config.yml";
+    log::info(
+        "Note: this checkpoint doesn't hold its run's beam, length penalty, prefixes and BLEU tokenizer. For those, "
+        "add --config {}",
+        exists(config) ? shell_quote(config.string()) : "with the run's config.yml");
+  }
+  return usage.default_config();
+}
+
+TrainingInputs prepare_training(const Config& config, const RunOptions& options, int threads,
+                                std::span<const ValidationSet> validation) {
+  require_folder_for_training(require_model_dir(config));
   // A first start checks the files before it creates anything. A later one needn't read them at all.
   std::optional<int64_t> lines;
   std::optional<Checkpoint> checkpoint;
@@ -128,6 +210,7 @@ TrainingInputs prepare_training(const Config& config, const RunOptions& options,
   }
   Start start = !checkpoint ? Start::kFresh : options.continue_from_checkpoint ? Start::kContinue : Start::kFineTune;
   auto lock = lock_model_dir(config.model_dir);
+  Folder folder(config.model_dir);
   if (const auto latest = latest_checkpoint(config.model_dir, CheckpointUse::kTrain)) {
     const bool is_imported = latest->step == 0 && !latest->can_resume;
     if (!is_imported) require_resumable(*latest);
@@ -136,21 +219,32 @@ TrainingInputs prepare_training(const Config& config, const RunOptions& options,
     start = is_imported ? Start::kFineTune : Start::kResume;
   }
   ModelDescription model = checkpoint ? describe_checkpoint(config, *checkpoint) : describe_new_model(config);
-  if (checkpoint)
-    require_protected(start == Start::kResume ? config.data.protected_tokens : find_protected_tokens(config.data),
-                      model.codec, *checkpoint);
-  if (config.eval.export_on_best) check_export(config.eval.export_format, config.data, model.codec);
-  Corpus corpus(prepare_cache(config, model.codec, threads, lines), config, model.codec);
+  model.codec.add_prefix_tokens(config.data);
+  if (config.eval.export_on_best) check_export(config.eval.export_format, config.data, model.codec, model.usage);
+  const auto check_files = [&] {
+    if (checkpoint) require_protected(config.data, model.codec, *checkpoint);
+    return lines ? *lines : check_training_files(config.data);
+  };
+  Corpus corpus(prepare_cache(config, model.codec, threads, validation, check_files), config, model.codec);
   report_corpus(corpus.summary(), config.data, model.codec);
-  return {std::move(lock), std::move(model), std::move(corpus), start, origin_of(options.checkpoint_path)};
+  if (start == Start::kFineTune) warn_of_other_usage(config.data, model);
+  update_usage(model.usage, config, corpus.summary(), start);
+  require_no_replacing(config, model);
+  return {std::move(lock),
+          std::move(folder),
+          std::move(model),
+          std::move(corpus),
+          start,
+          origin_of(options.checkpoint_path)};
 }
 
 TrainingInputs read_prepared_training(const Config& config, Start start, const Path& checkpoint) {
   const CheckpointUse use = start == Start::kFineTune ? CheckpointUse::kTranslate : CheckpointUse::kTrain;
   ModelDescription model =
       checkpoint.empty() ? describe_new_model(config) : describe_checkpoint(config, open_checkpoint(checkpoint, use));
+  model.codec.add_prefix_tokens(config.data);
   Corpus corpus(open_prepared_cache(config, model.codec), config, model.codec);
-  return {nullptr, std::move(model), std::move(corpus), start};
+  return {nullptr, config.model_dir, std::move(model), std::move(corpus), start};
 }
 
 }  // namespace nmt

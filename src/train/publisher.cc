@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "formats/exports.h"
+#include "formats/model_dir.h"
 #include "formats/saved_model.h"
 #include "train/early_stopping.h"
 
@@ -21,15 +22,16 @@ void attempt(std::string_view what, const std::function<void()>& work) {
 
 }  // namespace
 
-Publisher::Publisher(const Config& config, const TrainState& state, std::span<const ValidationSet> sets,
-                     MetricsLog& metrics)
+Publisher::Publisher(const Config& config, const Folder& model_dir, const TrainState& state,
+                     std::span<const ValidationSet> sets, MetricsLog& metrics)
     : config_(config),
       metrics_(metrics),
       progress_(config.train, moment_of(state)),
-      training_events_(config.model_dir, state.step + (state.unreported.updates > 0 ? 0 : 1)) {
+      report_(model_dir, config.eval.scoring),
+      training_events_(model_dir, "", state.step + (state.unreported.updates > 0 ? 0 : 1)) {
   for (const ValidationSet& set : sets) {
-    const Path folder = config.model_dir / "eval" / (set.name == kDefaultSetName ? "" : set.name);
-    evaluation_events_.try_emplace(set.name, folder, state.step + (state.is_scored() ? 1 : 0));
+    const Path folder = Path("eval") / (set.name == kDefaultSetName ? "" : set.name);
+    evaluation_events_.try_emplace(set.name, model_dir, folder, state.step + (state.is_scored() ? 1 : 0));
   }
 }
 
@@ -76,44 +78,42 @@ void Publisher::add_evaluation(const ValidationSet& set, const Evaluation& evalu
   }
 }
 
-void Publisher::refresh_report(const TrainState& state) const {
+void Publisher::refresh_report(const TrainState& state) {
   const std::string best = describe_best(config_.eval, state);
-  write_run_report(config_.model_dir,
-                   fmt::format("Step {}, epoch {:.2f}, after {}.{}", format_count(state.step), state.epochs(),
-                               format_seconds(state.seconds), best.empty() ? "" : " Best so far: " + best + "."),
-                   samples_);
+  report_.refresh(fmt::format("Step {}, epoch {:.2f}, after {}.{}", format_count(state.step), state.epochs(),
+                              format_seconds(state.seconds), best.empty() ? "" : " Best so far: " + best + "."),
+                  samples_);
 }
 
-void export_if_best(const Config& config, const TrainState& state) {
+void export_if_best(const Config& config, const Folder& model_dir, const TrainState& state) {
   const EvalRecord* best =
       config.eval.export_on_best ? best_evaluation(state.evaluations, *config.eval.export_on_best) : nullptr;
-  const Path folder = config.model_dir / "export" / std::to_string(state.step);
   if (best == nullptr || best->step != state.step) return;
   attempt("the export", [&] {
-    if (is_whole_export(folder)) return;
-    export_checkpoint(open_checkpoint(checkpoint_folder(config.model_dir, state.step)), config.eval.export_format,
-                      config.data, folder);
-    prune_exports(folder.parent_path(), config.eval.max_exports_to_keep);
+    const Path run = model_dir.path();
+    const Path folder = run / "export" / std::to_string(state.step);
+    const Checkpoint checkpoint = open_checkpoint(checkpoint_folder(run, state.step));
+    if (is_whole_export(folder) && !is_export_of(folder, checkpoint)) set_aside(run, folder);
+    if (!is_whole_export(folder)) export_checkpoint(checkpoint, config.eval.export_format, config, folder);
+    prune_exports(folder.parent_path(), config.eval.max_exports_to_keep, state.kept_steps);
   });
 }
 
-void average_at_end(const Config& config, const TrainState& state) {
-  // Past keep_checkpoint_max there is only the best one, which may be far older.
-  const int64_t count = std::min(config.train.average_last_checkpoints, config.train.keep_checkpoint_max);
-  const Path folder = config.model_dir / "avg";
+void average_at_end(const Config& config, const Folder& model_dir) {
+  if (config.train.average_last_checkpoints == 0) return;
   attempt("the average", [&] {
-    if (count == 0 || exists(checkpoint_folder(folder, state.step))) return;
-    average_checkpoints(config.model_dir, count, folder);
-    prune_checkpoints(folder, 1, std::nullopt);
+    const Path run = model_dir.path();
+    average_checkpoints(run, config.train.average_last_checkpoints, run / "avg");
+    prune_checkpoints(run / "avg", 1);
   });
 }
 
 std::string describe_best(const EvalConfig& eval, const TrainState& state) {
   const std::string metric = deciding_metric(eval);
   const EvalRecord* best = best_evaluation(state.evaluations, metric);
-  return best == nullptr
-             ? ""
-             : fmt::format("{} {:.2f} at step {}", metric_title(metric), best->metrics.at(metric), best->step);
+  return best == nullptr ? ""
+                         : fmt::format("{} {:.2f} at step {}", metric_title(metric, eval.scoring),
+                                       best->metrics.at(metric), best->step);
 }
 
 }  // namespace nmt

@@ -13,12 +13,13 @@ namespace nmt {
 class Publisher {
  public:
   // `state` is that of the start.
-  Publisher(const Config& config, const TrainState& state, std::span<const ValidationSet> sets, MetricsLog& metrics);
+  Publisher(const Config& config, const Folder& model_dir, const TrainState& state, std::span<const ValidationSet> sets,
+            MetricsLog& metrics);
 
   void add_update(const Moment& now, const TrainingTotals& update) { progress_.show_update(now, update); }
   void add_interval(const TrainState& state, const TrainingTotals& interval, const Learner& learner);
   void add_evaluation(const ValidationSet& set, const Evaluation& evaluation);
-  void refresh_report(const TrainState& state) const;
+  void refresh_report(const TrainState& state);
 
   const std::vector<SampleTranslation>& samples() const { return samples_; }
 
@@ -26,14 +27,15 @@ class Publisher {
   const Config& config_;
   MetricsLog& metrics_;
   Progress progress_;
+  RunReport report_;
   TensorBoardFile training_events_;
   std::map<std::string, TensorBoardFile> evaluation_events_;  // By set.
   std::vector<SampleTranslation> samples_;
 };
 
 // These two do only what is missing, so a run that was killed before them makes up for it.
-void export_if_best(const Config& config, const TrainState& state);
-void average_at_end(const Config& config, const TrainState& state);
+void export_if_best(const Config& config, const Folder& model_dir, const TrainState& state);
+void average_at_end(const Config& config, const Folder& model_dir);
 
 // Such as "BLEU 35.20 at step 400"; empty before the first evaluation.
 std::string describe_best(const EvalConfig& eval, const TrainState& state);

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "train/checkpointing.h"
+#include "train/early_stopping.h"
 
 namespace nmt {
 namespace {
@@ -22,6 +23,42 @@ TrainState saved_state(const TrainingSetup& setup, const Checkpoint& checkpoint)
   return state;
 }
 
+// What was the best by the old rule may be better than anything by the new one, so it is never pruned.
+void keep_earlier_best(TrainState& state, const std::string& metric, const std::string& reason, const Path& model_dir) {
+  const EvalRecord* best = best_evaluation(state.evaluations, metric);
+  if (best == nullptr) return;
+  state.kept_steps.insert(best->step);
+  const bool is_there =
+      exists(checkpoint_folder(model_dir, best->step)) || exists(model_dir / "export" / std::to_string(best->step));
+  log::warning_once(fmt::format(
+      "{}.{}", reason,
+      is_there ? fmt::format(" Step {}, the best so far by {}, is kept besides.", best->step, metric) : ""));
+}
+
+void follow_scoring(const TrainingSetup& setup, TrainState& state) {
+  const EvalConfig& eval = setup.config.eval;
+  if (state.deciding_metric.empty()) {  // An older checkpoint: its metric is unknown, and its `tags` counted all lines.
+    state.kept_steps = best_steps(state.evaluations);
+    for (EvalRecord& record : state.evaluations) record.metrics.erase("tags");
+    state.deciding_metric = deciding_metric(eval);
+  }
+  if (setup.validation.empty()) return;
+  const std::string fingerprint = setup.validation.front().fingerprint(eval.scoring);
+  const bool is_other_set = std::exchange(state.validation_set, fingerprint) != fingerprint;
+  for (const auto& [stored, wanted] : {std::pair{&state.deciding_metric, deciding_metric(eval)},
+                                       {&state.export_metric, eval.export_on_best.value_or(state.export_metric)}}) {
+    if (is_other_set || *stored != wanted) {
+      keep_earlier_best(state, *stored,
+                        is_other_set ? "the validation set or its scoring changed, so early stopping and the choice of "
+                                       "the best checkpoint start afresh"
+                                     : fmt::format("the best is now chosen afresh, by {}", wanted),
+                        setup.config.model_dir);
+    }
+    *stored = wanted;
+  }
+  if (is_other_set) state.evaluations.clear();
+}
+
 }  // namespace
 
 TrainState starting_state(const TrainingSetup& setup) {
@@ -32,14 +69,8 @@ TrainState starting_state(const TrainingSetup& setup) {
   state.corpus_pairs = inputs.corpus.size();
   if (inputs.start != Start::kResume) state.origin = inputs.origin;
   state.evaluation_due = !setup.validation.empty() && (state.evaluation_due || inputs.start == Start::kFineTune);
-  if (setup.validation.empty()) return state;
-  const std::string fingerprint = setup.validation.front().fingerprint(setup.config.eval.scoring);
-  if (std::exchange(state.validation_set, fingerprint) != fingerprint && !state.evaluations.empty()) {
-    log::warning(
-        "the validation set or its scoring changed, so early stopping and the choice of the best checkpoint start "
-        "afresh.");
-    state.evaluations.clear();
-  }
+  if (inputs.start == Start::kContinue) state.stop_steps.clear();
+  follow_scoring(setup, state);
   return state;
 }
 
@@ -58,6 +89,7 @@ void load_starting_tensors(const TrainingInputs& inputs, const TrainState& state
   }
   if (const MovingAverage* average = learner.average()) average->restart();
   if (resumed != nullptr) load_optimizer(*resumed, state, learner);
+  if (inputs.model.checkpoint) inputs.model.checkpoint->release();
 }
 
 }  // namespace nmt

@@ -85,13 +85,14 @@ void confirm_same_job(const Team& team, const Config& config, const RunOptions& 
     log::info("{:<13}{}", fmt::format("Worker {}:", rank), places[rank].get<std::string>());
 }
 
-TrainingInputs prepare_together(const Team& team, const Config& config, const RunOptions& options, int threads) {
-  if (team.is_alone()) return prepare_training(config, options, threads);
+TrainingInputs prepare_together(const Team& team, const Config& config, const RunOptions& options, int threads,
+                                std::span<const ValidationSet> validation) {
+  if (team.is_alone()) return prepare_training(config, options, threads, validation);
   const pulse::Pause learning_subwords;
   std::optional<TrainingInputs> inputs;
   Json found;
   if (team.is_first()) {
-    const auto& checkpoint = inputs.emplace(prepare_training(config, options, threads)).model.checkpoint;
+    const auto& checkpoint = inputs.emplace(prepare_training(config, options, threads, validation)).model.checkpoint;
     found = {{"start", inputs->start}, {"checkpoint", checkpoint ? checkpoint->folder.string() : ""}};
   }
   found = team.from_first(found);

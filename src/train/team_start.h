@@ -13,7 +13,8 @@ void confirm_same_job(const Team& team, const Config& config, const RunOptions& 
                       std::span<const ValidationSet> validation);
 
 // The first worker prepares model_dir, and the others then read it.
-TrainingInputs prepare_together(const Team& team, const Config& config, const RunOptions& options, int threads);
+TrainingInputs prepare_together(const Team& team, const Config& config, const RunOptions& options, int threads,
+                                std::span<const ValidationSet> validation);
 
 // Where `auto` gives unlike devices unlike types, one that all of them have.
 Precision common_precision(const Team& team, Precision wanted, const Device& device);

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/stop_signal.h"
+#include "formats/model_dir.h"
 #include "ops/precision.h"
 #include "runtime/profiler_range.h"
 #include "train/announcements.h"
@@ -19,11 +20,12 @@ Trainer::Trainer(const TrainingSetup& setup)
       team_(setup.team),
       state_(starting_state(setup)),
       earlier_seconds_(state_.seconds),
-      metrics_(config_.model_dir, team_.rank()),
+      metrics_(setup.inputs.model_dir, team_.rank()),
       learner_(setup.device, setup.inputs.model, config_, settle_precision(config_.train, setup.device)),
       checkpoints_(setup, learner_, state_),
       planner_(config_.train, setup.inputs.corpus, learner_, metrics_),
-      updater_(setup, learner_, metrics_) {}
+      updater_(setup, learner_, metrics_),
+      loss_watch_(setup.inputs.model.codec.target.vocabulary().size()) {}
 
 void Trainer::train() {
   const TrainConfig& train = config_.train;
@@ -35,8 +37,7 @@ void Trainer::train() {
     if (!make_update(updates)) continue;
     const Moment after = now();
     if (is_due(train.save_summary, before, after) || reached_limit(after, train)) report();
-    state_.evaluation_due = !evaluators_.empty() && is_due(config_.eval.interval, before, after);
-    if (state_.evaluation_due || is_due(train.save_checkpoints, before, after)) save();
+    if (is_save_due_) save();
     if (state_.evaluation_due && signal_ == 0) evaluate();
   }
 }
@@ -49,8 +50,9 @@ int Trainer::run() {
         "Nothing to train: at step {}, this run has already ended: {}. Change that setting to go on, or choose a new "
         "model_dir.",
         state_.step, *ended);
-    if (team_.is_first()) export_if_best(config_, state_);
-    if (team_.is_first()) average_at_end(config_, state_);
+    if (team_.is_first()) set_aside_results_after(config_.model_dir, state_.step);
+    if (team_.is_first()) export_if_best(config_, setup_.inputs.model_dir, state_);
+    if (team_.is_first()) average_at_end(config_, setup_.inputs.model_dir);
     return 0;
   }
   start();
@@ -76,7 +78,7 @@ void Trainer::start() {
   setup_.enter_phase(state_.step + 1, "search");
   log::share_own_warnings();
   for (const ValidationSet& set : setup_.validation)
-    evaluators_.emplace_back(config_, learner_.model(), setup_.inputs.model.codec, set, team_);
+    evaluators_.emplace_back(config_, learner_.model(), setup_.inputs.model, set, team_);
   planner_.set_up(stage_at(now(), config_.train),
                   [&] { std::ranges::for_each(evaluators_, &Evaluator::check_memory); });
   announce_model(learner_);
@@ -88,9 +90,10 @@ void Trainer::start() {
   learner_.device().memory().release_cache();
   confer();
   if (!team_.is_first()) return;
-  replace_file(config_.model_dir / "config.yml", config_to_yaml(config_, setup_.inputs.model.config));
-  publisher_ = std::make_unique<Publisher>(config_, state_, setup_.validation, metrics_);
-  if (checkpoints_.has_saved()) export_if_best(config_, state_);
+  config_in_force_ = save_config_in_force(setup_.inputs.model_dir.path(),
+                                          config_to_yaml(config_, setup_.inputs.model.config), config_.named_files);
+  publisher_ = std::make_unique<Publisher>(config_, setup_.inputs.model_dir, state_, setup_.validation, metrics_);
+  if (checkpoints_.has_saved()) export_if_best(config_, setup_.inputs.model_dir, state_);
 }
 
 void Trainer::finish() {
@@ -101,13 +104,14 @@ void Trainer::finish() {
     throw Diverged("training diverged: its last {} updates overflowed.", state_.overflows_in_a_row);
   const bool evaluate_now = !evaluators_.empty() && !state_.is_scored() && signal_ == 0;
   state_.evaluation_due = state_.evaluation_due || evaluate_now;
-  save();
+  save(/*is_stop=*/!is_save_due_ && !reason_to_end());
   if (evaluate_now) evaluate();
+  checkpoints_.prune();
   if (!publisher_) return;
   publisher_->refresh_report(state_);
-  if (signal_ == 0) average_at_end(config_, state_);
+  if (signal_ == 0) average_at_end(config_, setup_.inputs.model_dir);
   announce_samples(publisher_->samples());
-  announce_end(config_, setup_.options, state_, reason);
+  announce_end(config_, setup_.options, setup_.inputs.model_dir.path() / config_in_force_, state_, reason);
 }
 
 // The clock and the signals are all that could set the workers on different courses, so they are read only here.
@@ -125,11 +129,18 @@ void Trainer::confer() {
 }
 
 std::optional<std::string> Trainer::reason_to_stop() const {
-  if (signal_ != 0) return fmt::format("signal {} was received", signal_);
+  return signal_ != 0 ? fmt::format("signal {} was received", signal_) : reason_to_end();
+}
+
+std::optional<std::string> Trainer::reason_to_end() const {
   if (const auto limit = reached_limit(now(), config_.train)) return fmt::format("train.{} is reached", *limit);
   const auto& early = config_.eval.early_stopping;
   if (!setup_.validation.empty() && early && should_stop_early(state_.evaluations, *early))
-    return fmt::format("{} has not improved in {} evaluations (eval.early_stopping)", early->metric, early->steps);
+    return fmt::format("{} has not improved in {} evaluations (eval.early_stopping)",
+                       config_.eval.scoring.tokenize == BleuTokenizer::k13a
+                           ? early->metric
+                           : metric_title(early->metric, config_.eval.scoring),
+                       early->steps);
   return std::nullopt;
 }
 
@@ -159,6 +170,7 @@ void Trainer::settle_plan() {
     log::info("Rate:        scaled by {} / {}, to {:g}", update.size, *reference_size, *schedule.learning_rate);
   }
   schedule_ = std::make_unique<Schedule>(schedule, setup_.inputs.model.config.num_units, epoch_updates);
+  if (team_.is_first()) warn_of_rate(*schedule_, schedule.decay_type, setup_.inputs.start == Start::kFresh);
 }
 
 // False if a signal came between its micro-batches.
@@ -170,9 +182,15 @@ bool Trainer::make_update(UpdateStream& updates) {
   if (!totals) return false;
   totals->seconds = stopwatch.seconds();
   totals->data_wait_seconds = data_wait;
+  const Moment before = now();
   ++state_.step;
   state_.cursor = update.next;
   state_.unreported.add(*totals);
+  checkpoints_.check_folder();
+  checkpoints_.prune();
+  state_.evaluation_due = !evaluators_.empty() && is_due(config_.eval.interval, before, now());
+  is_save_due_ = state_.evaluation_due || is_due(config_.train.save_checkpoints, before, now());
+  if (team_.is_first()) loss_watch_.add_update(*totals);
   confer();
   if (publisher_) publisher_->add_update(now(), *totals);
   return true;
@@ -183,7 +201,7 @@ void Trainer::report() {
   if (interval.updates > 0 && publisher_) publisher_->add_interval(state_, interval, learner_);
 }
 
-void Trainer::save() {
+void Trainer::save(bool is_stop) {
   const ProfilerRange range("checkpoint", state_.step);
   setup_.enter_phase(state_.step, "save");
   if (setup_.exchange != nullptr && std::exchange(aligned_step_, state_.step) != state_.step)
@@ -193,38 +211,50 @@ void Trainer::save() {
   state_.other_plans.erase(state_.other_plans.begin());
   confer();
   metrics_.sync();
-  checkpoints_.save();
+  checkpoints_.save(is_stop);
 }
 
 // Without a word to the others, who are elsewhere in the loop. Between two exchanges the weights are always whole.
 void Trainer::save_after_failure() {
   setup_.enter_phase(state_.step, "save");
   metrics_.sync();
-  checkpoints_.save();
+  checkpoints_.save(/*is_stop=*/!is_save_due_);
+}
+
+EvalRecord Trainer::evaluate_with(const Evaluator& evaluator) {
+  const auto note_split = [&](int64_t failed_cost, int64_t new_limit) {
+    metrics_.write(out_of_memory_event(state_.step, "evaluation", failed_cost, new_limit));
+  };
+  const auto swap_average = [&] {
+    if (const MovingAverage* average = learner_.average()) average->swap();
+  };
+  swap_average();
+  const auto swap_back = c10::make_scope_exit(swap_average);
+  try {
+    const Evaluation evaluation = evaluator.evaluate(state_.step, note_split);
+    evaluator.save_predictions(setup_.inputs.model_dir, std::to_string(state_.step), evaluation);
+    if (publisher_) publisher_->add_evaluation(evaluator.set(), evaluation);
+    return evaluation.record;
+  } catch (const Diverged&) {
+    checkpoints_.blame_current_step();
+    throw Diverged("training diverged by step {}: on the validation set, the model computes what is not a number.",
+                   state_.step);
+  }
 }
 
 void Trainer::evaluate() {
   setup_.enter_phase(state_.step, "evaluation");
-  const auto note_split = [&](int64_t failed_cost, int64_t new_limit) {
-    metrics_.write(out_of_memory_event(state_.step, "evaluation", failed_cost, new_limit));
-  };
   std::vector<EvalRecord> records;
-  for (const Evaluator& evaluator : evaluators_) {
-    const auto swap_average = [&] {
-      if (const MovingAverage* average = learner_.average()) average->swap();
-    };
-    swap_average();
-    const auto swap_back = c10::make_scope_exit(swap_average);
-    const Evaluation evaluation = evaluator.evaluate(state_.step, note_split);
-    if (publisher_) publisher_->add_evaluation(evaluator.set(), evaluation);
-    records.push_back(evaluation.record);
-  }
+  records.reserve(evaluators_.size());
+  for (const Evaluator& evaluator : evaluators_) records.push_back(evaluate_with(evaluator));
   learner_.device().memory().release_cache();
   state_.evaluations.push_back(records.front());
+  shorten_history(state_.evaluations, config_.eval);
   state_.evaluation_due = false;
   save();
+  checkpoints_.prune();
   if (!publisher_) return;
-  export_if_best(config_, state_);
+  export_if_best(config_, setup_.inputs.model_dir, state_);
   publisher_->refresh_report(state_);
 }
 

@@ -5,6 +5,7 @@
 #include "train/checkpoint_keeper.h"
 #include "train/evaluator.h"
 #include "train/publisher.h"
+#include "train/rate_check.h"
 #include "train/updater.h"
 
 namespace nmt {
@@ -27,14 +28,16 @@ class Trainer {
 
   void confer();
   Moment now() const { return moment_of(state_); }
-  std::optional<std::string> reason_to_stop() const;
+  std::optional<std::string> reason_to_end() const;
+  std::optional<std::string> reason_to_stop() const;  // That, or a signal.
   void enter_stage(size_t stage);
   void settle_plan();
   bool make_update(UpdateStream& updates);
   void report();
-  void save();
+  void save(bool is_stop = false);
   void save_after_failure();
   void evaluate();
+  EvalRecord evaluate_with(const Evaluator& evaluator);
 
   const TrainingSetup& setup_;
   const Config& config_;
@@ -43,11 +46,14 @@ class Trainer {
   double earlier_seconds_;
   int signal_ = 0;  // Like state_.seconds, as of the last confer().
   int64_t aligned_step_ = -1;
+  bool is_save_due_ = false;     // At this step, in an unbroken run too.
+  std::string config_in_force_;  // Its name in model_dir.
   MetricsLog metrics_;
   Learner learner_;
   CheckpointKeeper checkpoints_;
   BatchPlanner planner_;
   Updater updater_;
+  LossWatch loss_watch_;
   std::vector<Evaluator> evaluators_;
   std::unique_ptr<Schedule> schedule_;
   std::unique_ptr<Publisher> publisher_;  // Only the first worker has one.

@@ -14,12 +14,6 @@ namespace nmt {
 constexpr int64_t kMostOverflows = 5;
 constexpr int64_t kMostScaledOverflows = 25;
 
-// The weights are no longer fit to save.
-class Diverged : public RunError {
- public:
-  using RunError::RunError;
-};
-
 // Carries out one update: this worker's share of it in as many micro-batches as memory demands, then one step on the
 // gradients of all.
 class Updater {

@@ -17,6 +17,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/stop_signal.h"
 #include "base/stopwatch.h"
 #include "workers/link.h"
 #include "workers/pmi_server.h"
@@ -62,8 +63,7 @@ class Supervisor {
   Supervisor(int size, SchedulerLine& scheduler) : pmi_(size), scheduler_(scheduler) {
     sigset_t stops;
     sigemptyset(&stops);
-    sigaddset(&stops, SIGINT);
-    sigaddset(&stops, SIGTERM);
+    for (const int number : StopSignal::signals()) sigaddset(&stops, number);
     check_system_call(signals_ = signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK));
     sigprocmask(SIG_BLOCK, &stops, &usual_mask_);
     std::signal(SIGCHLD, SIG_DFL);  // Were it ignored, no exit status would be kept.
@@ -173,7 +173,7 @@ class Supervisor {
 
   int report_death(int rank, pid_t pid, int number) {
     pass_on_signals();
-    if (number == passed_signal_) return 128 + number;
+    if (number == passed_signal_ || number == SIGPIPE) return 128 + number;
     log::write("error: ", fmt::format("worker {} (process {}) was ended by signal {} ({}){}, so the job ends. Saved "
                                       "checkpoints are unharmed; the same command resumes from the last.",
                                       rank, pid, number, strsignal(number),

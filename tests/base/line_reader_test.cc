@@ -21,6 +21,7 @@ std::string why_unread(const std::string& bytes) {
 TEST(LineReader, OnlyLineFeedEndsALine) {
   EXPECT_THAT(lines_of("\ufeffa\r\nb\rc\n\nd\0e\u2028f\u0085\v\f"s),
               ElementsAre("a", "b\rc", "", "d\0e\u2028f\u0085\v\f"s));
+  EXPECT_THAT(lines_of("\xff\xfe\0\0a\0\0\0"s), ElementsAre("a"));
   EXPECT_TRUE(lines_of("").empty());
   EXPECT_TRUE(lines_of(as_utf16("")).empty());
 }
@@ -84,12 +85,50 @@ TEST(LineReader, RefusesByNameWhatItWouldMisread) {
   EXPECT_THAT(why_unread("one\rtwo\r"), HasSubstr("CR (carriage return)"));
   EXPECT_THAT(why_unread(as_utf16("a line of text\n").substr(2)), HasSubstr("UTF-16 without"));
   EXPECT_THAT(why_unread(as_utf16("text\n") + "x"), HasSubstr("middle of a letter"));
-  EXPECT_THAT(why_unread(as_utf16("text\n") + "\0\xdc\n\0"s), HasSubstr("line 2: not UTF-8"));
-  EXPECT_THAT(why_unread("\xff\xfe\0\0a\0\0\0"s), HasSubstr("UTF-32"));
+  EXPECT_THAT(why_unread(as_utf16("text\n") + "\0\xdc\n\0"s), HasSubstr("bytes that are no letter"));
+  EXPECT_THAT(why_unread("PAR1\x15\x04\x15\xe0"), HasSubstr("a Parquet file"));
+  RandomStream random(1);
+  std::string noise(3000, 0);
+  for (char& byte : noise) byte = static_cast<char>(random.below(256));
+  EXPECT_THAT(why_unread(noise), HasSubstr("a binary file"));
   EXPECT_THAT(why_unread(as_gzip(std::string(257, '\0') + "ustar\0"s)), HasSubstr("tar archive"));
   EXPECT_THAT(why_unread("fine\nDie Gr\xf6\xdf"
                          "e der T\xfcr ist nicht das, was er will.\n"),
-              AllOf(HasSubstr("line 2: not UTF-8"), HasSubstr("windows-1252")));
+              AllOf(HasSubstr("line 2: not UTF-8"), HasSubstr("iconv")));
+}
+
+std::string repeated(const std::string& text, int times) {
+  std::string all;
+  for (int i = 0; i < times; ++i) all += text;
+  return all;
+}
+
+TEST(LineReader, RefusesAWholeDocumentByName) {
+  const std::vector<std::pair<std::string, std::string>> documents = {
+      {"{\n  \"greeting\": \"Hello\"\n}\n", "a JSON document"},
+      {R"([{"en": "a", "de": "b"}])", "a JSON document"},
+      {"[\n" + repeated("  \"A sentence.\",\n", 9000) + "  \"The last.\"\n]", "a JSON document"},
+      {repeated("{\"en\": \"a\"}\n", 9000), "a JSON Lines document"},
+      {"\ufeff<?xml version=\"1.0\"?>\r\n<a><b>text</b></a>\r\n", "an XML or HTML document"},
+      {"<!DOCTYPE html>\n<html><p>text</p></html>", "an XML or HTML document"},
+      {"<strings>\n<s>text</s>\n</strings>\n", "an XML or HTML document"},
+      {"<strings>\n" + repeated("  <s>text</s>\n", 9000) + "</strings>\n", "an XML or HTML document"},
+      {"<?xml version=\"1.0\"?><tmx version=\"1.4\"></tmx>", "a TMX"},
+      {"# A comment\n\nmsgid \"\"\nmsgstr \"\"\n", "a gettext PO document"}};
+  for (const auto& [text, name] : documents) {
+    EXPECT_THAT(why_unread(text), HasSubstr(name)) << text.substr(0, 50);
+    EXPECT_THAT(why_unread(as_gzip(as_utf16(text))), HasSubstr(name)) << text.substr(0, 50);
+  }
+}
+
+TEST(LineReader, TakesLinesThatMerelyHoldMarkup) {
+  for (const std::string text :
+       {"<p>One</p>\n<p>Two</p>\n", "<b><i>One</i></b>\n", "<br>\n<b>Two</b>\n", "<html> starts a page.\n",
+        "<?xml version=\"1.0\"?> is the declaration.\n", "{name} left.\n", "[1]\n", "{\"a\": 1} is an object.\n",
+        "{\"a\": 1}\nThat was JSON.\n", "[\"Hello\", he said]\n", "msgid \"a\" names a message.\n",
+        "PAR1 is a gene.\n"}) {
+    EXPECT_EQ(std::ssize(lines_of(text)), std::ranges::count(text, '\n')) << text;
+  }
 }
 
 TEST(LineReader, RefusesWhatIsTooLargeWithoutReadingItAll) {

@@ -35,7 +35,7 @@ TEST_F(Cache, DropsPairsWholeAndCountsThem) {
   const Corpus corpus = load();
   EXPECT_EQ(corpus.size(), 102);
   EXPECT_EQ(corpus.pair(1), (TokenPair{{4}, {4}}));
-  EXPECT_THAT(corpus.summary().dropped, ElementsAre(1, 0, 2, 1, 1, 0, 0, 0, 0));
+  EXPECT_THAT(corpus.summary().dropped, ElementsAre(1, 0, 0, 2, 1, 1, 0, 0, 0, 0));
   EXPECT_EQ(corpus.summary().target.unknown, 100);
   EXPECT_EQ(corpus.longest(), (PairShape{2, 4}));
 }
@@ -51,7 +51,7 @@ TEST_F(Cache, FiltersAreOffUntilAskedFor) {
   EXPECT_EQ(plain.validation_sources_kept, 2);
   config.data.filters = {.duplicates = true, .copies = true, .validation_pairs = true, .max_length_ratio = 3};
   const CorpusSummary filtered = load().summary();
-  EXPECT_THAT(filtered.dropped, ElementsAre(0, 0, 0, 0, 0, 1, 1, 1, 2));
+  EXPECT_THAT(filtered.dropped, ElementsAre(0, 0, 0, 0, 0, 0, 1, 1, 1, 2));
   EXPECT_THAT(filtered.part_sizes, ElementsAre(2, 1));
   EXPECT_EQ(filtered.validation_pairs_kept, 0);
   config.data.eval_sets = {};

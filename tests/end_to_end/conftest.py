@@ -51,3 +51,10 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip(f"{folder} is absent; NMT_TRAIN_TEST_DATA may name another folder that holds multi30k/")
     return folder
+
+
+@pytest.fixture
+def toy(tmp_path):
+    from toy import Toy  # It needs this module.
+
+    return Toy(tmp_path)

@@ -1,8 +1,4 @@
-"""Exports in the real CTranslate2 and Argos Translate."""
-
-import json
-import sys
-import types
+"""Exports in the real CTranslate2."""
 
 import numpy as np
 import pytest
@@ -45,9 +41,9 @@ def test_ctranslate2_gives_the_same_output_and_scores(tmp_path, settings):
         scored.stdout.splitlines(), REFERENCES, deployed.losses(SOURCES, REFERENCES), strict=True
     ):
         total, text, tokens = line.split(" ||| ")
-        assert text == reference
+        assert text.split() == [*deployed.target.encode(reference, out_type=str), "</s>"]
         assert float(total) == pytest.approx(sum(theirs), abs=1e-2)
-        assert list(map(float, tokens.split())) == pytest.approx(theirs[:-1], abs=1e-3)
+        assert list(map(float, tokens.split())) == pytest.approx(theirs, abs=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -98,36 +94,12 @@ def test_the_best_models_are_exported_as_training_goes(tmp_path):
 
 @pytest.mark.parametrize(
     ("setting", "reason"),
-    [("data.subwords.shared=false", "one SentencePiece model"), ("data.source_language=en", "data.target_language")],
+    [
+        ("data.subwords.source.byte_fallback=false", "lacks the target's byte pieces"),
+        ("data.source_language=en", "data.target_language"),
+    ],
 )
 def test_an_impossible_export_is_refused_before_step_1(tmp_path, setting, reason):
     settings = [setting, "model.share_embeddings=none", "eval={export_on_best: bleu, export_format: argos}"]
     assert reason in run(*SMALL_DEMO, *settings, "--model_dir", tmp_path, "train", "--with_eval", status=2).stderr
     assert not (tmp_path / "metrics.jsonl").exists()
-
-
-def test_argos_translate_installs_and_runs_the_package(trained, tmp_path, monkeypatch):
-    export(trained, tmp_path / "out", "argos", "--set", "data={source_language: en, target_language: nb}")
-    for name in ("XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"):
-        monkeypatch.setenv(name, str(tmp_path / name))
-    # Its sentence splitters download their models, so these stand in for them and take each line as one sentence.
-    splitter = types.SimpleNamespace(
-        SBDetect=lambda *_, **__: types.SimpleNamespace(sentences=lambda text: [text]),
-        models=types.SimpleNamespace(list_models=lambda: ["en"]),
-    )
-    monkeypatch.setitem(sys.modules, "minisbd", splitter)
-    monkeypatch.setitem(sys.modules, "stanza", types.SimpleNamespace())
-    from argostranslate import package
-    from argostranslate import translate as argos
-
-    package.install_from_path(tmp_path / "out/translate-en_nb.argosmodel")
-    (installed,) = package.get_installed_packages()
-    assert (installed.from_name, installed.to_name) == ("English", "Norwegian Bokmål")
-    export(trained, tmp_path / "int8", "ctranslate2_int8")
-    deployed = Deployed(tmp_path / "int8")
-    for line in SOURCES[:20]:
-        assert [argos.translate(line, "en", "nb")] == deployed.translate([line], beam_size=4, length_penalty=0.2)
-    pieces = installed.tokenizer.encode("猫 ½")
-    assert "<0xE7>" in pieces
-    assert set(pieces) <= set(json.loads((installed.package_path / "model/shared_vocabulary.json").read_text()))
-    assert installed.tokenizer.decode(pieces) == "猫 ½"

@@ -131,8 +131,8 @@ def test_a_file_of_only_carriage_returns_is_refused_by_name(tmp_path, name):
     [
         ("train.tgt", gzip.compress(b"text\n" * 200)[:-5], "cut short"),
         ("train.tgt", zstandard.compress(b"text\n" * 200)[:-2], "cut short"),
-        ("train.tgt", "Это предложение записано не в той кодировке.\n".encode("cp1251") * 200, "windows-1251"),
-        ("train.tgt", "これは日本語の文章です。\n".encode("shift_jis") * 200, "Shift_JIS"),
+        ("train.tgt", "Это предложение записано не в той кодировке.\n".encode("cp1251") * 200, "line 1: not UTF-8"),
+        ("train.tgt", b'{"de": "Ein Satz."}\n' * 200, "JSON Lines"),
         ("vocabulary", "<unk>\t0\n▁the\t-3.1\n".encode(), "not a single token"),
         ("vocabulary", b"<blank>\n<s>\n</s>\n" + b"w\n" * 2_000_000, "the limit is 2,000,000"),
     ],

@@ -6,7 +6,7 @@ import ctranslate2
 import numpy as np
 import pytest
 import sentencepiece
-from conftest import SMALL_DEMO, events, run, weights_of
+from conftest import REPO, SMALL_DEMO, events, run, weights_of
 from ctranslate2 import specs
 from deployed import export, share_equal, translate
 
@@ -99,8 +99,17 @@ def their_losses(folder):
     [(marian, None), (marian, "int8"), (opennmt_py, "float16"), (opennmt_py, "int16"), (other_marks, None)],
 )
 def test_an_imported_model_scores_as_in_ctranslate2(tmp_path, make, quantization):
-    theirs = their_losses(save(make(), tmp_path / "theirs", quantization))
-    run("import", "--input_dir", tmp_path / "theirs", "--output_dir", tmp_path / "ours")
+    check_import(save(make(), tmp_path / "theirs", quantization), tmp_path)
+
+
+def test_a_model_that_ctranslate2_2_wrote_imports(tmp_path):
+    """Random weights as version 2.24 saved them: no config.json, and the special tokens' names in model.bin."""
+    check_import(REPO / "tests/fixtures/ctranslate2-2.24", tmp_path)
+
+
+def check_import(folder, tmp_path):
+    theirs = their_losses(folder)
+    run("import", "--input_dir", folder, "--output_dir", tmp_path / "ours")
     for name, lines in zip("ab", PAIRS, strict=True):
         (tmp_path / name).write_text("".join(" ".join(line) + "\n" for line in lines))
     assert our_losses(tmp_path / "ours", tmp_path / "a", tmp_path / "b") == pytest.approx(theirs, abs=1e-3)

@@ -1,9 +1,11 @@
 """From two files to a model, by the commands that the program prints."""
 
+import csv
 import gzip
 import html
 import re
 import subprocess
+import unicodedata
 
 import pytest
 from conftest import BINARY, REPO, events, lines_of, run
@@ -46,6 +48,33 @@ def test_held_out_sentences_leave_no_trace_in_the_training_text(tmp_path):
     assert set(held_out) <= set(pairs)
     assert sets["train"] == [pair for pair in pairs[:-1] if all(wording(pair[i]) not in held[i] for i in (0, 1))]
     assert f"{len(pairs) - 1 - len(held_out) - len(sets['train']):,} that repeat a held-out sentence, 1 that" in log
+
+
+def test_held_out_sentences_leave_no_trace_in_another_unicode_form(tmp_path):
+    pairs = [(f"Café {source}", f"Größe {target}") for source, target in zip(SOURCES, TARGETS, strict=True)]
+    rows = [unicodedata.normalize(form, "\t".join(pair)) for form in ("NFC", "NFD") for pair in pairs]
+    (tmp_path / "corpus.tsv").write_text("".join(f"{row}\n" for row in rows))
+    init(tmp_path, "corpus.tsv", "--source_language", "en", "--target_language", "de")
+    train, valid, test = (
+        {unicodedata.normalize("NFC", line) for line in lines_of(tmp_path / f"en-de/{name}.en")}
+        for name in ("train", "valid", "test")
+    )
+    assert valid
+    assert not train & (valid | test)
+
+
+def test_a_spreadsheets_file_is_divided_like_the_clean_one(tmp_path):
+    pairs = [(f'{source}, "so"', target) for source, target in zip(SOURCES, TARGETS, strict=True)]
+    (tmp_path / "clean.tsv").write_text("".join(f"{source}\t{target}\n" for source, target in pairs))
+    for name, dialect, encoding in [("excel.txt", "excel-tab", "utf-16"), ("excel.csv", "excel", "utf-8-sig")]:
+        with (tmp_path / name).open("w", newline="", encoding=encoding) as file:
+            csv.writer(file, dialect).writerows([("English", "German"), *pairs])
+    languages = ["--source_language", "en", "--target_language", "de"]
+    init(tmp_path, "clean.tsv", *languages, "--output_dir", "clean")
+    assert "header" in init(tmp_path, "excel.txt", *languages, "--output_dir", "excel").stderr
+    for name in ("train.en", "train.de", "valid.en", "test.de"):
+        assert lines_of(tmp_path / "excel" / name) == lines_of(tmp_path / "clean" / name)
+    assert "CSV" in init(tmp_path, "excel.csv", *languages, status=2).stderr
 
 
 def test_the_printed_commands_train_translate_export_and_go_on(tmp_path):

@@ -1,6 +1,5 @@
 """Nothing is lost to a kill, a full disk or a new version."""
 
-import json
 import os
 import random
 import resource
@@ -9,7 +8,6 @@ import signal
 import subprocess
 import time
 
-import pytest
 from conftest import BINARY, REPO, SMALL_DEMO, events, lines_of, run
 
 KILLS = 50 if "NMT_TRAIN_TEST_FULL" in os.environ else 10
@@ -22,7 +20,6 @@ RECIPE = [
     "data={subwords: {sampling: {alpha: 0.1}}, filters: {duplicates: true}}",
     "eval={steps: 20, scorers: []}",
 ]
-FIXTURE = REPO / "tests/fixtures/checkpoint-v1"
 
 
 def kill_at(moment, recipe, model_dir, rng):
@@ -98,12 +95,3 @@ def test_another_trainers_folder_is_refused_untouched(tmp_path):
     (tmp_path / "model_step_5000.pt").write_text("weights")
     assert "OpenNMT-py" in run(*SMALL_DEMO, "--model_dir", tmp_path, "train", status=2).stderr
     assert [path.name for path in tmp_path.iterdir()] == ["model_step_5000.pt"]
-
-
-def test_format_version_1_still_scores_and_resumes(tmp_path):
-    shutil.copytree(FIXTURE / "ckpt-20", tmp_path / "ckpt-20")
-    options = ["--device", "cpu", "--config", FIXTURE / "config.yml", "--model_dir", tmp_path]
-    expected = json.loads((FIXTURE / "expected.json").read_text())
-    assert json.loads(run(*options, "eval").stdout)["loss"] == pytest.approx(expected["loss at 20"], rel=1e-4)
-    run(*options, "--set", "train.max_step=25", "train", "--with_eval")
-    assert events(tmp_path, "eval")[-1]["loss"] == pytest.approx(expected["loss at 25"], rel=1e-4)

@@ -76,10 +76,17 @@ def test_an_evaluation_longer_than_the_timeout_is_no_stall(tmp_path):
         (tmp_path / side).write_text("".join(f"\n{line}\n" for line in lines_of(REPO / f"data/valid.{side}")))
     settings = [f"data={{eval_features_file: {tmp_path / 'src'}, eval_labels_file: {tmp_path / 'tgt'}}}"]
     settings += ["train={max_step: 1, worker_timeout: 3, memory_limit: null}", "eval={batch_size: 200}"]
-    settings += ["params={beam_width: 8, minimum_decoding_length: 130, maximum_decoding_length: 130}"]
-    log = run(*RECIPE, *settings, "--model_dir", tmp_path / "run", "train", "--with_eval", "--num_workers", 2).stderr
-    print(re.search("Evaluation.*", log)[0])
-    assert len(lines_of(tmp_path / "run/eval/predictions.txt.1")) == 400
+    for length in (130, 260, 520):  # A fast machine needs longer translations to outlast the timeout.
+        decoding = f"params={{beam_width: 8, minimum_decoding_length: {length}, maximum_decoding_length: {length}}}"
+        folder = tmp_path / str(length)
+        log = run(
+            *RECIPE, *settings, decoding, "--model_dir", folder, "train", "--with_eval", "--num_workers", 2
+        ).stderr
+        assert len(lines_of(folder / "eval/predictions.txt.1")) == 400
+        minutes, seconds = re.search(r"Evaluation.*\((?:(\d+)m)?([\d.]+)s\)", log).groups("0")
+        if took_longer := 60 * int(minutes) + float(seconds) > 3:
+            break
+    assert took_longer
 
 
 @pytest.fixture

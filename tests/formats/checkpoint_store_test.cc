@@ -29,9 +29,29 @@ TEST_F(Store, PruningKeepsTheNewestTheBestAndOtherPeoplesFiles) {
   for (const int64_t step : {5, 10, 20, 100}) save(step);
   scratch.write("ckpt-1/state.json", R"({"step": 1})");
   scratch.write("ckpt-10.copy/state.json", "");
-  prune_checkpoints(scratch.path(), 2, 5);
+  prune_checkpoints(scratch.path(), 2, {5});
   EXPECT_THAT(names(), ElementsAre("ckpt-1", "ckpt-10.copy", "ckpt-100", "ckpt-20", "ckpt-5"));
   EXPECT_EQ(latest(), 100);
+}
+
+TEST_F(Store, PruningSparesOneThatIsBeingReadOrHoldsAUsersFile) {
+  for (const int64_t step : {1, 2, 3, 4}) save(step);
+  scratch.write("ckpt-1/test.out", "translations");
+  const Checkpoint read = open_checkpoint(scratch.path() / "ckpt-2");
+  prune_checkpoints(scratch.path(), 1);
+  EXPECT_THAT(names(), ElementsAre("ckpt-1", "ckpt-2", "ckpt-4"));
+  read.release();
+  prune_checkpoints(scratch.path(), 1);
+  EXPECT_THAT(names(), ElementsAre("ckpt-1", "ckpt-4"));
+}
+
+TEST_F(Store, AStopTakesNoPlaceAndGoesOnceThereIsANewerCheckpoint) {
+  for (const int64_t step : {10, 20, 25}) save(step);
+  prune_checkpoints(scratch.path(), 2, {}, {25});
+  EXPECT_THAT(names(), ElementsAre("ckpt-10", "ckpt-20", "ckpt-25"));
+  save(30);
+  prune_checkpoints(scratch.path(), 2, {}, {25});
+  EXPECT_THAT(names(), ElementsAre("ckpt-20", "ckpt-30"));
 }
 
 TEST_F(Store, ADamagedCheckpointIsSkippedAndKept) {

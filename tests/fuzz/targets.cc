@@ -67,7 +67,7 @@ void run_text(const std::string& bytes, const Path& folder) {
   const ScoringConfig scoring{static_cast<BleuTokenizer>(bytes.size() % kBleuTokenizerNames.size()),
                               bytes.size() % 2 == 0};
   const std::vector<std::string> lines = {sides[0].substr(0, 60)};
-  share_with_same_tags(sides, sides, std::vector<std::string>{"a"});
+  TagScorer(std::vector<std::string>{"a"}).score(sides, sides);
   protect_in_model(bytes, sides);
   const References references({lines, lines});
   for (const std::string& scorer : kMetricNames)

@@ -110,7 +110,8 @@ TEST_P(Variants, WithDropoutTheGradientIsTheSlopeOfTheLoss) {
 TEST_P(Variants, FreezingLeavesTheOtherGradientsAsTheyWere) {
   const Batch batch = random_batch(6, 12, 5);
   const auto full = random_model(GetParam());
-  backpropagate(*full, batch, kWithDropout);
+  const TrainingOptions options{.loss = kWithDropout.loss};  // What is frozen would lose its dropout.
+  backpropagate(*full, batch, options);
   for (const std::vector<std::string>& frozen :
        std::vector<std::vector<std::string>>{{"embeddings", "encoder"},
                                              {"decoder"},
@@ -118,11 +119,12 @@ TEST_P(Variants, FreezingLeavesTheOtherGradientsAsTheyWere) {
                                              {"encoder/layers", "decoder/layers/1"},
                                              {"embeddings", "encoder", "decoder/layers/1"},
                                              {"embeddings", "encoder/layers/0", "decoder/layers/0"},
+                                             {"encoder/layers/1/ffn", "decoder/layers/0/attention"},
                                              {"embeddings", "encoder", "decoder/layers"}}) {
     const auto model = random_model(GetParam());
     model->parameters().freeze(frozen);
     model->parameters().allocate_gradients();
-    backpropagate(*model, batch, kWithDropout);
+    backpropagate(*model, batch, options);
     EXPECT_LT(model->parameters().gradients().numel(), full->parameters().gradients().numel());
     for (size_t i = 0; i < model->parameters().all().size(); ++i) {
       const Parameter& parameter = model->parameters().all()[i];
@@ -130,6 +132,16 @@ TEST_P(Variants, FreezingLeavesTheOtherGradientsAsTheyWere) {
           << parameter.name << testing::PrintToString(frozen);
     }
   }
+}
+
+TEST_P(Variants, WhatIsFrozenHasNoDropout) {
+  const Batch batch = random_batch(6, 12, 5);
+  const auto model = random_model(GetParam());
+  const double plain = backpropagate(*model, batch, {.loss = kWithDropout.loss});
+  EXPECT_NE(backpropagate(*model, batch, kWithDropout), plain);
+  model->parameters().freeze({"encoder", "decoder"});
+  model->parameters().allocate_gradients();
+  EXPECT_EQ(backpropagate(*model, batch, kWithDropout), plain);
 }
 
 TEST_P(Variants, CachedDecodingEqualsUncached) {

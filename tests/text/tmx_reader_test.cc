@@ -27,7 +27,7 @@ TEST(Tmx, GivesBackAnyText) {
       {"a", "a"},          {"&", "&amp;"},
       {"<", "&#60;"},      {"猫", "&#x732B;"},
       {"😀", "😀"},        {"<b>", "<![CDATA[<b>]]>"},
-      {"x y", "x \n\t y"}, {"", "<ph>&lt;br/><sub>no</sub></ph>"},
+      {"x y", "x \n\t y"}, {"", "<ph>&lt;img/><sub>no</sub></ph>"},
       {"h", "<hi>h</hi>"}, {"", "<!-- c -->"}};
   RandomStream random(1);
   std::string units;
@@ -65,6 +65,47 @@ TEST(Tmx, PicksSidesByLanguageOrListsThem) {
   for (const TmxOptions& options : {TmxOptions{}, {"en", "de"}, {"en", "nl"}})
     EXPECT_THAT(refusal([&] { read_tmx(units, options); }), HasSubstr("de-at, de-de, en, fr, it."));
   EXPECT_THAT(read_tmx(tuv("en-GB", "colour") + tuv("en-US", "color")), ElementsAre("color", "colour"));
+}
+
+TEST(Tmx, IsReadInTheEncodingThatItDeclares) {
+  const std::vector<std::array<std::string, 3>> cases = {{"windows-1252", "\x80 \xfc", "€ ü"},
+                                                         {"Shift_JIS", "\x94\x4c", "猫"},
+                                                         {"KOI8-R", "\xcb\xcf\xd4", "кот"},
+                                                         {"GB2312", "\xc3\xa8", "猫"},
+                                                         {"UTF-16", "猫", "猫"}};
+  const auto declaring = [](const std::string& name) { return "<?xml version='1.0' encoding='" + name + "'?>"; };
+  for (const auto& [name, bytes, text] : cases)
+    EXPECT_THAT(read_tmx(tuv("en", "a") + tuv("de", bytes), {}, declaring(name)), ElementsAre("a", text)) << name;
+  EXPECT_THAT(refusal([&] { read_tmx("", {}, declaring("martian")); }), HasSubstr("'martian', which is unknown"));
+}
+
+TEST(Tmx, ControlCharactersAndCodesForBreaksJoinNoWords) {
+  const std::vector<std::pair<std::string, std::string>> cases = {{"E&#x1E;Post", "E-Post"},
+                                                                  {"a\vb&#12;c", "a b c"},
+                                                                  {"Sil\x1f"
+                                                                   "be&#0;&#xFFFF;",
+                                                                   "Silbe"},
+                                                                  {"&amp;#1;", "&#1;"},
+                                                                  {R"(a<ph type="lb"/>b)", "a b"},
+                                                                  {"a <ph>&lt;BR /></ph> b", "a b"},
+                                                                  {R"(a<ph>\n</ph>b)", "a b"},
+                                                                  {"a<ph>&lt;w:tab/></ph>b", "a b"},
+                                                                  {"a<bpt>&lt;b></bpt>b<ph>&lt;table></ph>c", "abc"}};
+  for (const auto& [written, text] : cases) EXPECT_EQ(read_tmx(tuv("en", "x") + tuv("de", written)).back(), text);
+  std::string references;  // Some lie across the end of a block.
+  for (int i = 0; i < 40'000; ++i) references += "&#x1E;x";
+  EXPECT_EQ(read_tmx(tuv("en", "x") + tuv("de", references)).back().size(), 80'000);
+}
+
+TEST(Tmx, TwoScriptsOfOneLanguageAreNotMixed) {
+  const auto units = [](const char* first, const char* second) {
+    return tuv("en", "a") + tuv(first, "1") + "</tu><tu>" + tuv("en", "b") + tuv(second, "2");
+  };
+  for (const auto& [first, second] : {std::pair{"zh-CN", "zh-TW"}, {"sr-Latn", "sr-Cyrl-RS"}})
+    EXPECT_THAT(refusal([&] { read_tmx(units(first, second)); }), HasSubstr("different scripts"));
+  EXPECT_THAT(read_tmx(units("zh-CN", "zh-TW"), {"en", "zh-TW"}), ElementsAre("a", "", "b", "2"));
+  for (const auto& [first, second] : {std::pair{"zh-HK", "zh-TW"}, {"de-AT", "de-DE"}})
+    EXPECT_THAT(read_tmx(units(first, second)), ElementsAre("a", "1", "b", "2"));
 }
 
 TEST(Tmx, LoadsNoExternalEntityAndExpandsNoEndlessOne) {

@@ -88,7 +88,7 @@ TEST_F(Recovery, AnyOneFailedAllocationLeavesTheCleanRunsWeights) {
       learner.step(0.002, {});
     }
     TrainState state{.step = 3 + dropped};
-    save_checkpoint(folder("by hand"), learner, inputs.model.codec, state);
+    save_checkpoint(folder("by hand"), learner, inputs.model, state);
     const double error = relative_error(weights("by hand").sub(start), moved);
     EXPECT_TRUE(dropped == 0 ? error < 1e-3 : error > 5e-3) << error;
   }

@@ -75,11 +75,10 @@ TEST_F(Training, RandomCrashesOfRandomRecipesChangeNothing) {
     train_with_eval(unbroken, recipe);
     for (int crash = 0; crash < 4; ++crash) {
       uint64_t phases_left = 1 + random.below(14);
-      refusal<Crash>([&] {
-        train_with_eval(broken, recipe, [&](int64_t, std::string_view) {
-          if (--phases_left == 0) throw Crash();
-        });
-      });
+      const auto count_down = [&](int64_t, std::string_view) {
+        if (--phases_left == 0) throw Crash();
+      };
+      EXPECT_THROW(train_with_eval(broken, recipe, count_down), Crash);
     }
     train_with_eval(broken, recipe);
     EXPECT_TRUE(saved(broken) == saved(unbroken) && saved(broken, kOptimizerFile) == saved(unbroken, kOptimizerFile));
@@ -186,6 +185,45 @@ TEST_F(Training, ACheckpointRefusesAnotherShapeButNeedsNoneRepeated) {
   train("run",
         {"model={num_layers: null, num_units: null}", "data={source_vocabulary: null, target_vocabulary: null}"});
   EXPECT_EQ(open_checkpoint(folder("run")).step, 10);
+}
+
+TEST_F(Training, OpenNmtsPathsFreezeJustThosePartsAndResumeExactly) {
+  const Settings frozen = {"params.freeze_layers=[examples_inputter/features_inputter, decoder/layers/0/attention/0]"};
+  train("start", {"params.learning_rate=0", "train.max_step=1"});
+  train("run", frozen);
+  for (const std::string part : {"embeddings/source", "embeddings/target", "decoder/layers/0/attention",
+                                 "decoder/layers/0/self_attention", "decoder/layers/0/ffn"}) {
+    const bool is_frozen = part == "embeddings/source" || part == "decoder/layers/0/attention";
+    EXPECT_EQ(weights("run", part).equal(weights("start", part)), is_frozen) << part;
+  }
+  train("resumed", frozen + Settings{"train.max_step=4"});
+  train("resumed", frozen);
+  EXPECT_TRUE(saved("resumed") == saved("run") && saved("resumed", kOptimizerFile) == saved("run", kOptimizerFile));
+}
+
+TEST_F(Training, AFrozenPartHasNoDropout) {
+  const auto first_loss = [&](const std::string& run, const Settings& settings) {
+    train(run, Settings{"train.max_step=1", "model={dropout: 0, attention_dropout: 0, ffn_dropout: 0}"} + settings);
+    return series<double>(run, "train", "loss").front();
+  };
+  const double plain = first_loss("plain", {});
+  const Settings dropout = {"model={dropout: 0.5, attention_dropout: 0.5, ffn_dropout: 0.5}"};
+  EXPECT_EQ(first_loss("frozen", dropout + Settings{"params.freeze_layers=[encoder, decoder]"}), plain);
+  EXPECT_NE(first_loss("half", dropout + Settings{"params.freeze_layers=[encoder]"}), plain);
+}
+
+TEST_F(Training, FreezingATiedOutputLayerSaysWhatItFroze) {
+  testing::internal::CaptureStderr();
+  train("run", {"model.share_embeddings=target", "params.freeze_layers=decoder/output_layer"});
+  EXPECT_THAT(testing::internal::GetCapturedStderr(),
+              HasSubstr("tied to embeddings/target, so only its bias is frozen"));
+}
+
+TEST_F(Training, ReplacingUnknownTargetsIsRefusedOnlyForAModelThatWritesThem) {
+  const Settings replace = {"params.replace_unknown_target=true", "train.max_step=1"};
+  EXPECT_EQ(train("run", replace), 0);
+  scratch.write("train.tgt", "stranger " + read_file(scratch.path() / "train.tgt"));
+  EXPECT_THAT(refusal([&] { train("other", replace); }), HasSubstr("can write <unk>"));
 }
 
 TEST_F(Training, ASecondTrainerIsKeptOut) {
