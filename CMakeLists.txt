@@ -23,7 +23,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/src/cmake)
 
-# For a CUDA LibTorch, which passes these on to our kernels and would otherwise look for a card.
+# For a CUDA LibTorch, which passes these on to our kernels and would otherwise look for a GPU.
 set(CMAKE_CUDA_STANDARD 17)
 if(NOT DEFINED TORCH_CUDA_ARCH_LIST AND NOT DEFINED ENV{TORCH_CUDA_ARCH_LIST})
   set(TORCH_CUDA_ARCH_LIST "7.5;8.0;8.6;8.9;9.0;10.0;12.0+PTX")

@@ -14,9 +14,9 @@ using at::Tensor;
 void by_libtorch(const Tensor& left, const Tensor& right, Tensor result) { at::mm_out(result, left, right); }
 
 void by_onednn(const Tensor& left, const Tensor& right, Tensor result) {  // NOLINT(performance-unnecessary-value-param)
-  const auto form = [](const Tensor& factor) { return factor.is_contiguous() ? 'N' : 'T'; };
-  const auto stride = [](const Tensor& factor) { return std::max(factor.stride(0), factor.stride(1)); };
-  dnnl_sgemm(form(left), form(right), result.size(0), result.size(1), left.size(1), 1, left.data_ptr<float>(),
+  const auto layout = [](const Tensor& operand) { return operand.is_contiguous() ? 'N' : 'T'; };
+  const auto stride = [](const Tensor& operand) { return std::max(operand.stride(0), operand.stride(1)); };
+  dnnl_sgemm(layout(left), layout(right), result.size(0), result.size(1), left.size(1), 1, left.data_ptr<float>(),
              stride(left), right.data_ptr<float>(), stride(right), 0, result.data_ptr<float>(), result.size(1));
 }
 

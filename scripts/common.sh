@@ -124,23 +124,23 @@ configure() {
   }
 }
 
-# cuda_variant: prints cuda (CUDA 13) or cuda12 for this machine's first card, "none" if neither can run on it, and
-# nothing without a card.
+# cuda_variant: prints cuda (CUDA 13) or cuda12 for this machine's first GPU, "none" if neither can run on it, and
+# nothing without a GPU.
 cuda_variant() {
-  local card driver capability
-  card=$(nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>/dev/null) ||
-    card=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null) || return 0
-  IFS=', ' read -r driver capability <<<"$card"
+  local gpu driver capability
+  gpu=$(nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>/dev/null) ||
+    gpu=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null) || return 0
+  IFS=', ' read -r driver capability <<<"$gpu"
   [[ $driver =~ ^[0-9]+\. ]] || return 0
   [[ $capability =~ ^[0-9]+\.[0-9]$ ]] || capability=0.0
   local found="driver $driver and compute capability $capability"
   if ((${driver%%.*} >= 580 && 10#${capability/./} >= 75)); then
     echo cuda
   elif ((${driver%%.*} >= 525 && 10#${capability/./} >= 60)); then
-    say "Using CUDA 12, since CUDA 13 needs driver 580 and an RTX 20 or newer card; found $found."
+    say "Using CUDA 12, since CUDA 13 needs driver 580 and an RTX 20 or newer GPU; found $found."
     echo cuda12
   else
-    say "CUDA needs driver 525 and a GTX 10 or newer card; found $found."
+    say "CUDA needs driver 525 and a GTX 10 or newer GPU; found $found."
     echo none
   fi
 }

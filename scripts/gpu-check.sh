@@ -74,9 +74,9 @@ stage_sanitizer() {
 
 stage_text() { measure gpu_stages.py text --text "$unpacked/multi30k"; }
 stage_search() { measure gpu_stages.py search ${memory:+--memory "$memory"}; }
-stage_benchmark() { measure card.py ${memory:+--memory "$memory"}; }
+stage_benchmark() { measure gpu.py ${memory:+--memory "$memory"}; }
 stage_kernels() { needs_tool ncu && measure gpu_stages.py kernels; }
-stage_workers() { measure card_workers.py; }
+stage_workers() { measure gpu_workers.py; }
 
 measure() { "$python" -u "$repo/scripts/benchmarks/$1" "$program" "$logs" --device "$device" "${@:2}"; }
 indent() { sed 's/^/    /'; }
@@ -191,7 +191,7 @@ status=0
 trap stop_stages EXIT
 
 # torch.compile fills its cache while the compiler works, and must be gone before anything is timed.
-stage_precompile() { measure card.py --precompile; }
+stage_precompile() { measure gpu.py --precompile; }
 if is_wanted build && is_wanted benchmark; then start_stage precompile; fi
 run_together build
 run_together tests sanitizer text

@@ -3,7 +3,7 @@
 # The set_up functions set `prefix`, `options` and `mpiexec` for their caller.
 
 set_up_with_conda() {
-  # The override lets the CUDA packages install on a machine without a card.
+  # The override lets the CUDA packages install on a machine without a GPU.
   prefix=$(CONDA_OVERRIDE_CUDA=13.0 ensure_environment "$1" build)
   use_toolchain "$prefix"
   mpiexec=$prefix/bin/mpiexec
@@ -13,7 +13,7 @@ set_up_with_conda() {
 }
 
 set_up_with_wheel() {
-  [[ $1 != cuda12 ]] || ask_for_conda "this card or driver needs CUDA 12, which comes only from conda. Update the driver if the card is an RTX, or use micromamba."
+  [[ $1 != cuda12 ]] || ask_for_conda "this GPU or driver needs CUDA 12, which comes only from conda. Update the driver if the GPU is an RTX, or use micromamba."
   ensure_system_packages
   (($(/usr/bin/g++ -dumpversion | cut -d. -f1) >= 12)) || ask_for_conda "this system's compiler is too old; Debian 12 and Ubuntu 24.04 are new enough."
   prefix=$(ensure_environment "wheel-$1")

@@ -1,6 +1,7 @@
+# The .cc files of these folders and of those below them.
 function(sources_in variable)
   list(TRANSFORM ARGN APPEND "/*.cc")
-  file(GLOB files CONFIGURE_DEPENDS ${ARGN})
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${ARGN})
   set(${variable} ${files} PARENT_SCOPE)
 endfunction()
 
@@ -10,16 +11,16 @@ function(compile_by_folder target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   get_target_property(files ${target} SOURCES)
   foreach(file IN LISTS files)
-    cmake_path(GET file PARENT_PATH folder)
-    cmake_path(GET folder FILENAME name)
+    cmake_path(RELATIVE_PATH file OUTPUT_VARIABLE relative)
+    string(REGEX MATCH "^[^/]+" name ${relative})
     set_source_files_properties(${file} PROPERTIES UNITY_GROUP ${name})
   endforeach()
 endfunction()
 
 # The CPU kernels, once for each instruction set. The choice among them is made at run time.
-add_library(nmt_kernels STATIC kernels/dispatch.cc)
+add_library(nmt_kernels STATIC backend/cpu/kernel_sets.cc)
 target_include_directories(nmt_kernels PUBLIC .)
-sources_in(kernel_sources kernels/isa)
+sources_in(kernel_sources backend/cpu/isa)
 function(add_instruction_set name)
   add_library(nmt_kernels_${name} OBJECT ${kernel_sources})
   target_include_directories(nmt_kernels_${name} PRIVATE .)
@@ -38,12 +39,16 @@ endif()
 add_custom_target(check_includes
   ${CMAKE_COMMAND} -DSOURCE_DIR=${CMAKE_CURRENT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/cmake/CheckIncludes.cmake)
 
-# Everything that is free of LibTorch.
-sources_in(core_sources base config text data budget formats report init workers)
+# Everything that is free of LibTorch: these folders, less a few of their files.
+sources_in(core_sources base spec io text scoring data distributed checkpoint convert config report init)
+set(uses_tensors "/(mpi_communicator|nccl|no_nccl|tensor_exchange|tensor_files|reporter|console).cc$")
+set(tensor_sources ${core_sources})
+list(FILTER tensor_sources INCLUDE REGEX ${uses_tensors})
+list(FILTER core_sources EXCLUDE REGEX ${uses_tensors})
 if(MPICH_FOUND)
   list(FILTER core_sources EXCLUDE REGEX "/no_mpi.cc$")
 else()
-  list(FILTER core_sources EXCLUDE REGEX "/mpi_link.cc$")
+  list(FILTER core_sources EXCLUDE REGEX "/mpi_transport.cc$")
 endif()
 add_library(nmt_core STATIC ${core_sources})
 compile_by_folder(nmt_core)
@@ -54,8 +59,7 @@ target_link_libraries(nmt_core
   PRIVATE Boost::headers EXPAT::EXPAT ICU::uc ICU::i18n LibZip::LibZip SentencePiece::SentencePiece ZLIB::ZLIB Zstd::Zstd
           $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp> $<TARGET_NAME_IF_EXISTS:MPICH::MPICH> ${CMAKE_DL_LIBS})
 
-add_library(nmt_cli STATIC cli/bleu_command.cc cli/command_line.cc cli/job_start.cc cli/options.cc)
-compile_by_folder(nmt_cli)
+add_library(nmt_cli STATIC cli/command_line.cc)
 target_link_libraries(nmt_cli PUBLIC nmt_core PRIVATE Boost::program_options)
 
 if(NMT_FUZZ)
@@ -63,10 +67,12 @@ if(NMT_FUZZ)
 endif()
 
 # Everything that has tensors.
-sources_in(engine_sources runtime dist ops model optim decode train commands)
+sources_in(engine_sources runtime backend nn model decode optim autotune inference train cli/commands)
+list(FILTER engine_sources EXCLUDE REGEX "/(isa/[^/]*|kernel_sets.cc)$")
+list(APPEND engine_sources ${tensor_sources})
 if(TARGET torch_cuda)
-  list(FILTER engine_sources EXCLUDE REGEX "/no_(cuda|card_forms).cc$")
-  file(GLOB gpu_sources CONFIGURE_DEPENDS kernels/gpu/*.cu)
+  list(FILTER engine_sources EXCLUDE REGEX "/no_(cuda|cuda_backend).cc$")
+  file(GLOB gpu_sources CONFIGURE_DEPENDS backend/cuda/*.cu)
   add_library(nmt_gpu_kernels STATIC ${gpu_sources})
   target_include_directories(nmt_gpu_kernels PRIVATE .)
   # LibTorch's own CUDA runtime, so that one thread-local state holds the device and the errors.
@@ -76,7 +82,7 @@ if(TARGET torch_cuda)
   file(GLOB wheel_folders ${TORCH_INSTALL_PREFIX}/../nvidia/*/lib)
   list(TRANSFORM wheel_folders PREPEND LINKER:-rpath, OUTPUT_VARIABLE wheel_link_options)
 else()
-  list(FILTER engine_sources EXCLUDE REGEX "/(cuda|card_forms|gpu_ops).cc$")
+  list(FILTER engine_sources EXCLUDE REGEX "/(cuda|cuda_backend).cc$")
 endif()
 if(NCCL_FOUND)
   list(FILTER engine_sources EXCLUDE REGEX "/no_nccl.cc$")
@@ -93,13 +99,21 @@ target_link_options(nmt_libtorch INTERFACE LINKER:--push-state,--no-as-needed,-l
 target_compile_definitions(nmt_libtorch INTERFACE FMT_HEADER_ONLY)
 add_library(nmt_engine STATIC ${engine_sources})
 compile_by_folder(nmt_engine)
-target_link_libraries(nmt_engine PUBLIC nmt_core nmt_kernels PRIVATE nmt_libtorch ${cuda_libraries})
+target_link_libraries(nmt_engine PUBLIC nmt_cli nmt_core nmt_kernels PRIVATE nmt_libtorch ${cuda_libraries})
 
-# These two only steer: the time is spent below them. They compile in half the time so.
-foreach(folder train commands)
-  set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/nmt_engine.dir/Unity/unity_${folder}_cxx.cxx
-    PROPERTIES COMPILE_OPTIONS -O1)
-endforeach()
+# LibTorch's headers take most of a unit's time, so small folders share one. Those that only steer, while the time is
+# spent below them, compile in half the time with -O1.
+function(compile_together unit folders)
+  set(files ${engine_sources})
+  list(FILTER files INCLUDE REGEX "/src/(${folders})/(commands/)?[^/]*$")
+  set_source_files_properties(${files} PROPERTIES UNITY_GROUP ${unit})
+  set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/nmt_engine.dir/Unity/unity_${unit}_cxx.cxx
+    PROPERTIES COMPILE_OPTIONS "${ARGN}")
+endfunction()
+compile_together(engine_model "nn|model")
+compile_together(engine_optim "optim|autotune")
+compile_together(engine_train "checkpoint|inference|report|train" -O1)
+compile_together(engine_cli "cli" -O1)
 
 execute_process(COMMAND git describe --always --dirty WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
   OUTPUT_VARIABLE commit OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
@@ -108,7 +122,7 @@ file(CONFIGURE OUTPUT build_id.cc CONTENT "#include \"cli/build_id.h\"\nconst ch
 
 add_executable(nmt-train cli/main.cc ${CMAKE_CURRENT_BINARY_DIR}/build_id.cc)
 add_dependencies(nmt-train check_includes)
-target_link_libraries(nmt-train PRIVATE nmt_cli nmt_engine)
+target_link_libraries(nmt-train PRIVATE nmt_engine)
 install(TARGETS nmt-train)
 install(DIRECTORY ../configs ../data ../docs DESTINATION share/nmt-train)
 install(FILES ../README.md DESTINATION share/nmt-train)

@@ -11,11 +11,12 @@ function(add_suite name)
   add_test(NAME ${name} COMMAND ${name})
 endfunction()
 
-add_suite(core_tests FOLDERS base config text data budget formats report init workers cli fuzz LIBRARIES nmt_cli nmt_core ZLIB::ZLIB Zstd::Zstd)
+add_suite(core_tests FOLDERS base io text data distributed checkpoint convert config report init fuzz LIBRARIES nmt_cli nmt_core ZLIB::ZLIB Zstd::Zstd)
 
 target_compile_definitions(core_tests PRIVATE NMT_DOCS="${PROJECT_SOURCE_DIR}/docs")
 
-add_suite(engine_tests FOLDERS runtime dist ops model optim decode train commands LIBRARIES nmt_engine nmt_libtorch)
+add_suite(engine_tests FOLDERS runtime backend model decode optim autotune train cli LIBRARIES nmt_engine nmt_libtorch)
+target_compile_definitions(engine_tests PRIVATE NMT_DOCS="${PROJECT_SOURCE_DIR}/docs")
 
 if(TARGET torch_cuda)
   add_suite(gpu_tests FOLDERS gpu LIBRARIES nmt_engine nmt_libtorch)
@@ -26,7 +27,7 @@ if(NMT_GPU_SIMULATOR)
   add_dependencies(simulator_tests nmt-train gpu_tests)
 
   # Never built: it shows the linter the files that only other builds compile.
-  file(GLOB substitutes CONFIGURE_DEPENDS ../src/*/no_*.cc)
+  file(GLOB_RECURSE substitutes CONFIGURE_DEPENDS ../src/no_*.cc)
   add_library(substitutes OBJECT EXCLUDE_FROM_ALL ${substitutes})
   target_link_libraries(substitutes PRIVATE nmt_engine nmt_libtorch)
 endif()

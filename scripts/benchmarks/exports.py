@@ -18,7 +18,7 @@ LONGEST = 100
 
 
 def run_export(folder: Path, sources: list[str], references: list[str]) -> tuple[list[str], list[float]]:
-    """The translations, and the cross-entropy of each token of the references, without their end marks."""
+    """The translations, and the cross-entropy of each token of the references, without their EOSs."""
     pieces = sentencepiece.SentencePieceProcessor(str(folder / "sentencepiece.model"))
     source, target = (pieces.encode(lines, out_type=str) for lines in (sources, references))
     translator = ctranslate2.Translator(str(folder))

@@ -9,7 +9,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from card import Check, arguments, checking
+from gpu import Check, arguments, checking
 from gpu_trace import short_name
 from workloads import Settings, command, events, run
 

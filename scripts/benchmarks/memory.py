@@ -107,7 +107,7 @@ def measure_capacity(scratch: Path) -> None:
 
 
 def run_forum_cases(scratch: Path) -> None:
-    """One real float16 update of 8,192 tokens on each side, in one piece."""
+    """One real float16 update of 8,192 tokens on each side, as one micro-batch."""
     for name, vocabulary, limit in [("TransformerBig", 32000, "10GiB"), ("Transformer", 50000, "5GiB")]:
         folder = scratch / name
         data = pairs_of_100_tokens(folder, vocabulary, pairs=81)

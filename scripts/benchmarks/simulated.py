@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import gpu_trace
-from card import generate
+from gpu import generate
 from workloads import Settings, command, run
 
 SIMULATE = Path(__file__).resolve().parents[1] / "simulate-gpu.sh"

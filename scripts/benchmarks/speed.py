@@ -49,9 +49,7 @@ def contenders(corpus: Path, job: Job, environments: Path, variants: bool) -> di
     if variants:
         chosen["nmt-train, bfloat16"] = partial(train_ours, corpus, job, "bfloat16")
         chosen["nmt-train, float16"] = partial(train_ours, corpus, job, "float16")
-        chosen["nmt-train, at::mm's products"] = partial(
-            train_ours, corpus, job, "float32", "NMT_TRAIN_PORTABLE=products"
-        )
+        chosen["nmt-train, at::mm's GEMMs"] = partial(train_ours, corpus, job, "float32", "NMT_TRAIN_PORTABLE=products")
     run(command(job.folder, job.name, raw_text(corpus, job.name), {}, "autotune", "--predict"))  # Learns the subwords.
     for peer in PEERS:
         try:

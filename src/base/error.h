@@ -44,4 +44,10 @@ struct Ending {
 
 Ending ending_of(const std::exception& error);
 
+// Tells the launcher that a worker left by end_job(). The job's status is then 1.
+constexpr int kStatusOfAbort = 70;
+
+// Ends this process at once, and with it the job. Safe from any thread.
+[[noreturn]] void end_job(const std::string& message);
+
 }  // namespace nmt

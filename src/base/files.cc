@@ -13,7 +13,7 @@
 #include <system_error>
 
 #include "base/error.h"
-#include "base/pulse.h"
+#include "base/liveness.h"
 #include "base/random.h"
 #include "base/units.h"
 
@@ -60,7 +60,7 @@ size_t File::read_some(std::span<char> buffer) {
   const ssize_t count = TEMP_FAILURE_RETRY(read(descriptor_, buffer.data(), buffer.size()));
   if (count < 0 && errno == EISDIR) throw UserError("'{}' is a folder. Name a file in it.", path_.string());
   if (count < 0) throw RunError("cannot read '{}': {}.", path_.string(), system_reason());
-  pulse::beat();
+  liveness::tick();
   return count;
 }
 
@@ -71,7 +71,7 @@ void File::read_exactly(int64_t offset, std::span<char> buffer) {
     if (count == 0) throw UserError("'{}' ends too early. Restore it from a copy.", path_.string());
     buffer = buffer.subspan(count);
     offset += count;
-    pulse::beat();
+    liveness::tick();
   }
 }
 
@@ -85,7 +85,7 @@ void File::write(std::string_view bytes) {
     const ssize_t count = TEMP_FAILURE_RETRY(::write(descriptor_, bytes.data(), bytes.size()));
     if (count < 0) throw RunError("cannot write '{}': {}.", path_.string(), system_reason());
     bytes.remove_prefix(count);
-    pulse::beat();
+    liveness::tick();
   }
 }
 

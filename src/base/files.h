@@ -9,6 +9,8 @@
 
 namespace nmt {
 
+constexpr int64_t kMaxSettingsBytes = int64_t{1} << 20U;  // Of a YAML or JSON file of settings.
+
 using Path = std::filesystem::path;
 
 // An open file. Errors carry the path and the system's reason: a UserError on opening, a RunError later.

@@ -18,9 +18,13 @@ inline Level lowest_level = Level::kInfo;
 // Every worker but the first leaves out what it would only repeat: all messages at first, and after
 // share_own_warnings() all but its warnings, which carry its number.
 inline int worker = 0;
-inline bool repeats_first = false;
-inline void become_worker(int rank) { repeats_first = (worker = rank) > 0; }
-inline void share_own_warnings() { repeats_first = false; }
+inline bool is_worker = false;
+inline bool repeats_rank_zero = false;
+inline void become_worker(int rank) {
+  is_worker = true;
+  repeats_rank_zero = (worker = rank) > 0;
+}
+inline void share_own_warnings() { repeats_rank_zero = false; }
 
 // Line breaks in a message are indented, so that none of its lines can pass for a message of its own.
 void write(std::string_view prefix, std::string_view message);
@@ -32,7 +36,7 @@ void info(fmt::format_string<Args...> format, Args&&... args) {
 
 template <typename... Args>
 void warning(fmt::format_string<Args...> format, Args&&... args) {
-  if (lowest_level == Level::kError || repeats_first) return;
+  if (lowest_level == Level::kError || repeats_rank_zero) return;
   write(worker > 0 ? fmt::format("warning: worker {}: ", worker) : "warning: ",
         fmt::format(format, std::forward<Args>(args)...));
 }

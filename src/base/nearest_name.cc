@@ -39,4 +39,9 @@ std::string did_you_mean(std::string_view name, const std::vector<std::string>& 
   return nearest.empty() ? "" : " Did you mean " + nearest + "?";
 }
 
+std::string ascii_lowercase(std::string text) {
+  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
+  return text;
+}
+
 }  // namespace nmt

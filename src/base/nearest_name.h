@@ -12,4 +12,6 @@ std::string nearest_name(std::string_view name, const std::vector<std::string>& 
 // " Did you mean NAME?", or nothing.
 std::string did_you_mean(std::string_view name, const std::vector<std::string>& candidates);
 
+std::string ascii_lowercase(std::string text);
+
 }  // namespace nmt

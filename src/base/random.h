@@ -10,6 +10,8 @@
 // Counter-based randomness: every value is a function of the seed and of what it is for, so there is no state to save.
 namespace nmt {
 
+constexpr uint64_t kDefaultSeed = 1234;
+
 // The SplitMix64 step: a bijection that scatters neighbouring inputs.
 constexpr uint64_t mix64(uint64_t value) {
   value += 0x9e3779b97f4a7c15U;

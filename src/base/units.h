@@ -25,4 +25,10 @@ std::string format_bytes(int64_t bytes);
 std::string format_seconds(double seconds);
 std::string format_count(int64_t count);  // 12,345
 
+// A stretch of training, in updates or in passes over the corpus.
+struct Period {
+  double amount = 0;
+  bool in_epochs = false;
+};
+
 }  // namespace nmt

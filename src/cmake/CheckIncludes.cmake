@@ -3,9 +3,9 @@
 cmake_minimum_required(VERSION 3.25)
 
 # A folder includes only from those before it.
-set(folders base config text data budget formats report init workers kernels runtime dist ops model optim decode train
-  commands cli)
-set(cuda_folders "^(runtime|dist|kernels/gpu)/")
+set(folders base spec io text scoring data runtime distributed backend nn model decode optim autotune checkpoint convert
+  config inference report train init cli)
+set(cuda_folders "^(runtime|distributed|backend/cuda)/")
 
 set(faults)
 cmake_path(ABSOLUTE_PATH SOURCE_DIR)
@@ -21,7 +21,7 @@ foreach(file IN LISTS files)
         list(APPEND faults "${file}: ${line} goes against the order of the folders")
       endif()
     elseif(line MATCHES "<(ATen/cuda|c10/cuda|cuda|cublas|nccl)|^# *(el)?if.*(CUDA|NCCL)" AND NOT file MATCHES ${cuda_folders})
-      list(APPEND faults "${file}: ${line} belongs in runtime/ or dist/")
+      list(APPEND faults "${file}: ${line} belongs in runtime/, distributed/ or backend/cuda/")
     endif()
   endforeach()
 endforeach()

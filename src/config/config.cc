@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/log.h"
-#include "config/layers.h"
+#include "config/merge.h"
 #include "config/readers.h"
 
 namespace nmt {
@@ -84,7 +84,7 @@ ScoreConfig read_score_section(Section score) {
   return config;
 }
 
-std::optional<uint64_t> settle_seed(Section& train, std::optional<uint64_t> from_flag) {
+std::optional<uint64_t> resolve_seed(Section& train, std::optional<uint64_t> from_flag) {
   std::optional<int64_t> from_key;
   train.read("seed", from_key, {-kUnbounded, kUnbounded});
   if (!from_key) return from_flag;
@@ -113,9 +113,9 @@ Config read_sections(Section& root, const ConfigSources& sources) {
   config.data = read_data_section(root.section("data"));
   config.params = read_params_section(root.section("params"), freeze_layers);
   Section train = root.section("train");
-  config.seed = settle_seed(train, sources.seed);
+  config.seed = resolve_seed(train, sources.seed);
   config.params.decoding.sampling_seed = config.seed.value_or(kDefaultSeed);
-  config.train = read_train_section(train, freeze_layers);
+  read_train_section(train, freeze_layers, config);
   if (config.train.single_pass && !std::exchange(config.data.train_files_weights, {}).empty())
     log::warning("data.train_files_weights has no effect, since train.single_pass uses each pair once.");
   config.eval = read_eval_section(root.section("eval"));
@@ -173,6 +173,12 @@ void add_named_files(const YAML::Node& node, std::vector<Path>& files) {
     files.push_back(expand_home(node.Scalar()));
 }
 
+// No one but this program writes out the search's defaults.
+bool is_config_in_force(std::string_view text) {
+  return text.find("\n  batch_size_autotune_updates: ") != std::string_view::npos && !text.starts_with('#') &&
+         text.find("\n#") == std::string_view::npos && text.find(" #") == std::string_view::npos;
+}
+
 }  // namespace
 
 Config load_config(const ConfigSources& sources) {
@@ -197,16 +203,33 @@ Config load_config(const ConfigSources& sources) {
   throw UserError("the configuration has {} faults:\n- {}", faults.size(), fmt::join(faults, "\n- "));
 }
 
-// No one but this program writes out the search's defaults.
-bool is_config_in_force(std::string_view text) {
-  return text.find("\n  batch_size_autotune_updates: ") != std::string_view::npos && !text.starts_with('#') &&
-         text.find("\n#") == std::string_view::npos && text.find(" #") == std::string_view::npos;
-}
-
-std::string config_to_yaml(const Config& config, const ModelConfig& model) {
+std::string config_to_yaml(const Config& config, const ModelSpec& model) {
   YAML::Node root = YAML::Load(config.other_sections_yaml);
   root["model"] = YAML::Load(model_to_yaml(model));
   return to_yaml(root);
+}
+
+std::string save_config_in_force(const Path& model_dir, const std::string& text, std::span<const Path> inputs) {
+  const auto content = [](const Path& file) {
+    return is_regular_file(file) && file_size(file) < 16 * kMaxSettingsBytes ? read_file(file) : "";
+  };
+  const auto may_replace = [&](const Path& file) {
+    return !exists(file) || (!std::ranges::any_of(inputs, [&](const Path& input) {
+      return is_same_file(input, file);
+    }) && is_config_in_force(content(file)));
+  };
+  for (int attempt = 0;; ++attempt) {
+    const std::string name = attempt == 0
+                                 ? "config.yml"
+                                 : fmt::format("config-in-force{}.yml", attempt > 1 ? fmt::format("-{}", attempt) : "");
+    const bool is_there = content(model_dir / name) == text;
+    if (!is_there && !may_replace(model_dir / name)) continue;
+    if (!is_there) replace_file(model_dir / name, text);
+    if (attempt > 0)
+      log::info("Note: config.yml is left as it is. The settings in force are in '{}'.", (model_dir / name).string());
+    if (attempt == 0 && may_replace(model_dir / "config-in-force.yml")) remove(model_dir / "config-in-force.yml");
+    return name;
+  }
 }
 
 }  // namespace nmt

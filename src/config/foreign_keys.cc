@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "config/section.h"
+#include "base/yaml_section.h"
 
 namespace nmt {
 namespace {

@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "base/error.h"
-#include "config/section.h"
+#include "base/yaml_section.h"
 
 namespace nmt {
 namespace {

@@ -7,12 +7,6 @@
 namespace nmt {
 namespace {
 
-// Also before .gz or .zst.
-bool has_extension(const Path& file, std::string_view extension) {
-  const std::string last = ascii_lowercase(file.extension());
-  return (last == ".gz" || last == ".zst" ? ascii_lowercase(file.stem().extension()) : last) == extension;
-}
-
 std::vector<std::string> read_prefixes(Section& data, const std::string& key, size_t files) {
   std::vector<std::string> prefixes;
   data.read(key, prefixes);
@@ -92,25 +86,6 @@ FilterConfig read_filters(Section filters) {
 }
 
 }  // namespace
-
-bool ParallelFiles::is_tmx() const { return is_one_file() && has_extension(source, ".tmx"); }
-
-ParallelFiles pair_files(const Path& source, const Path& target) {
-  if (source == target && (has_extension(source, ".tsv") || has_extension(source, ".tmx"))) return {source};
-  if (!target.empty() && (has_extension(source, ".tmx") || has_extension(target, ".tmx")))
-    throw UserError("a TMX file holds both languages, so '{}' can't be paired with '{}'. Name it for both sides.",
-                    source.string(), target.string());
-  return {source, target};
-}
-
-ValidationFiles DataConfig::validation_files(const std::string& name, const Path& source,
-                                             const std::vector<Path>& references) const {
-  ValidationFiles set{pair_files(source, references.empty() ? Path() : references.front()),
-                      {references.begin() + (references.empty() ? 0 : 1), references.end()},
-                      name};
-  set.files.tmx = tmx;
-  return set;
-}
 
 void read_corpus_files(Section& data, DataConfig& config) {
   data.read("source_language", config.tmx.source_language);

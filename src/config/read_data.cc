@@ -5,11 +5,11 @@
 #include <iterator>
 #include <sstream>
 
-#include "base/csv.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/utf8.h"
 #include "config/readers.h"
+#include "text/csv.h"
 
 namespace nmt {
 namespace {
@@ -101,7 +101,7 @@ std::string key_for(Section& data, const std::string& side, const std::string& n
   return data.raw(name).IsNull() || data.has(own) ? own : name;
 }
 
-// The target always has both marks.
+// The target always has both BOS and EOS.
 void read_sequence_controls(Section& data, DataConfig& config) {
   const auto read = [&](const std::string& key) -> std::optional<SequenceControls> {
     if (data.raw(key).IsNull()) return std::nullopt;
@@ -118,8 +118,8 @@ void read_sequence_controls(Section& data, DataConfig& config) {
   const std::string target_key = key_for(data, "target", "sequence_controls");
   if (const auto target = read(target_key); !target || (target->start && target->end)) return;
   if (target_key != "sequence_controls")
-    data.refuse(target_key, "{start: true, end: true}, since decoding needs both marks");
-  log::info("Note: data.sequence_controls is only for the source here. The target always has both marks.");
+    data.refuse(target_key, "{start: true, end: true}, since decoding needs both BOS and EOS");
+  log::info("Note: data.sequence_controls is only for the source here. The target always has both BOS and EOS.");
 }
 
 void read_splitting(Section& data, DataConfig& config) {

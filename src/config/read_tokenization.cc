@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/shell_quote.h"
-#include "config/layers.h"
+#include "config/merge.h"
 #include "config/readers.h"
 
 namespace nmt {

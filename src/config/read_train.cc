@@ -7,7 +7,7 @@ namespace {
 constexpr int64_t kDefaultUpdateTokens = 25'000;
 constexpr int64_t kMaxBatchSize = 100'000'000;  // Keeps a token's place in its update within 32 bits.
 
-void read_batch_sizes(Section& train, TrainConfig& config) {
+void read_batch_sizes(Section& train, BatchingConfig& config) {
   train.read("batch_size", config.batch.size, {0, kMaxBatchSize});
   // A size given by hand counts examples unless told otherwise, as in OpenNMT-tf. The search counts tokens.
   config.batch.unit = config.batch.size > 0 ? BatchUnit::kExamples : BatchUnit::kTokens;
@@ -92,22 +92,23 @@ std::vector<Stage> read_stages(Section& train, const std::vector<std::string>& f
 
 }  // namespace
 
-TrainConfig read_train_section(Section train, const std::vector<std::string>& freeze_layers) {
-  TrainConfig config;
-  read_batch_sizes(train, config);
-  config.autotune = read_autotune(train);
-  train.read_bytes("memory_limit", config.memory_limit);
-  train.read_choice("recompute", config.recompute, {"false", "true", "auto"});
-  train.read_choice("precision", config.precision, {"float32", "float16", "bfloat16", "auto"});
-  train.read("tf32", config.tf32);
-  train.read("moving_average_decay", config.moving_average_decay, kProbability);
-  config.stages = read_stages(train, freeze_layers);
+void read_train_section(Section train, const std::vector<std::string>& freeze_layers, Config& all) {
+  TrainConfig& config = all.train;
+  BatchingConfig& batching = all.batching;
+  read_batch_sizes(train, batching);
+  batching.autotune = read_autotune(train);
+  train.read_bytes("memory_limit", all.device.memory_limit);
+  train.read_choice("recompute", batching.recompute, {"false", "true", "auto"});
+  train.read_choice("precision", all.device.precision, {"float32", "float16", "bfloat16", "auto"});
+  train.read("tf32", all.device.tf32);
+  train.read("moving_average_decay", all.params.optimizer.moving_average_decay, kProbability);
+  batching.stages = read_stages(train, freeze_layers);
   train.read("max_step", config.max_step, kPositive);
   train.read("max_epochs", config.max_epochs, kPositive);
   train.read_seconds("max_time", config.max_seconds);
   train.read("single_pass", config.single_pass);
-  train.read("maximum_features_length", config.maximum_features_length, kPositive);
-  train.read("maximum_labels_length", config.maximum_labels_length, kPositive);
+  train.read("maximum_features_length", all.data.maximum_features_length, kPositive);
+  train.read("maximum_labels_length", all.data.maximum_labels_length, kPositive);
   train.read("save_checkpoints_steps", config.save_checkpoints, kPositive);
   train.read("save_summary_steps", config.save_summary, kPositive);
   train.read("keep_checkpoint_max", config.keep_checkpoint_max, kPositive);
@@ -115,12 +116,11 @@ TrainConfig read_train_section(Section train, const std::vector<std::string>& fr
   config.keep_checkpoint_max = std::max(config.keep_checkpoint_max, config.average_last_checkpoints);
   config.workers = read_workers(train);
   train.refuse_unknown_keys();
-  if (config.autotune.scale_lr && config.update) {
+  if (batching.autotune.scale_lr && batching.update) {
     throw UserError(
         "train.batch_size_autotune_scale_lr needs 'batch_size: 0' and 'effective_batch_size: null'. Otherwise the "
         "search doesn't change the size of an update, and the rate needs no scaling. Remove it, or set those two.");
   }
-  return config;
 }
 
 }  // namespace nmt

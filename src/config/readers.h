@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/yaml_section.h"
 #include "config/config.h"
-#include "config/section.h"
 
 // One function for each section of the configuration.
 namespace nmt {
@@ -9,7 +9,9 @@ namespace nmt {
 DataConfig read_data_section(Section data);
 void read_corpus_files(Section& data, DataConfig& config);
 ParamsConfig read_params_section(Section params, std::vector<std::string>& freeze_layers);
-TrainConfig read_train_section(Section train, const std::vector<std::string>& freeze_layers);
+
+// Its keys belong to several components.
+void read_train_section(Section train, const std::vector<std::string>& freeze_layers, Config& all);
 
 // OpenNMT-tf's `source_tokenization` or `target_tokenization`. Without a model, the text is split by spaces.
 SubwordSide read_tokenization(Section& data, const std::string& key, const Path& example_file);

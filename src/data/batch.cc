@@ -6,7 +6,7 @@ namespace {
 PackedSentences slice_sentences(const PackedSentences& whole, IndexRange sentences) {
   const int32_t start = whole.offsets[sentences.begin];
   PackedSentences part{.ids = {whole.ids.begin() + start, whole.ids.begin() + whole.offsets[sentences.end]},
-                       .first_place = whole.first_place + start};
+                       .token_offset = whole.token_offset + start};
   for (int64_t i = sentences.begin; i < sentences.end; ++i) part.offsets.push_back(whole.offsets[i + 1] - start);
   return part;
 }
@@ -21,10 +21,10 @@ void PackedSentences::add(TokenSpan sentence) {
 void Batch::add(int64_t pair_number, TokenSpan source_ids, TokenSpan target_ids) {
   pair_numbers.push_back(pair_number);
   source.add(source_ids);
-  target.ids.push_back(kStartId);
+  target.ids.push_back(kBosId);
   target.add(target_ids);
   labels.insert(labels.end(), target_ids.begin(), target_ids.end());
-  labels.push_back(kEndId);
+  labels.push_back(kEosId);
 }
 
 std::vector<int64_t> Batch::costs(BatchUnit unit) const {

@@ -3,16 +3,24 @@
 #include <cstdint>
 #include <vector>
 
-#include "config/config.h"
 #include "data/pair.h"
 
 namespace nmt {
+
+enum class BatchUnit : uint8_t { kTokens, kExamples };
+
+inline const char* unit_name(BatchUnit unit) { return unit == BatchUnit::kTokens ? "tokens" : "examples"; }
+
+struct BatchLimit {
+  int64_t size = 0;
+  BatchUnit unit = BatchUnit::kTokens;
+};
 
 // Sentences end to end, without padding.
 struct PackedSentences {
   TokenIds ids;
   std::vector<int32_t> offsets{0};  // Sentence i is ids[offsets[i], offsets[i + 1]).
-  int64_t first_place = 0;          // Where ids[0] stands in its update. Dropout masks depend on it.
+  int64_t token_offset = 0;         // Where ids[0] stands in its update. Dropout masks depend on it.
 
   void add(TokenSpan sentence);
   int64_t count() const { return std::ssize(offsets) - 1; }

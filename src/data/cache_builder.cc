@@ -9,8 +9,8 @@
 #include "base/progress_bar.h"
 #include "base/random.h"
 #include "base/units.h"
+#include "data/misalignment.h"
 #include "data/pair_filter.h"
-#include "data/slip_detector.h"
 #include "data/training_files.h"
 
 namespace nmt {
@@ -41,19 +41,18 @@ ValidationSet validation_to_compare(const DataConfig& data, std::span<const Vali
   }
 }
 
-CacheIdentity identity_of(const Config& config, const TextCodec& codec) {
-  const FilterConfig& filters = config.data.filters;
-  uint64_t key = hash_bytes(
-      fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {} {}", kCacheRevision, config.data.protected_tokens,
-                  stamp_training_files(config.data), codec.whole_tags, codec.prefix_tokens, codec.protected_tokens,
-                  config.train.maximum_features_length.value_or(0), config.train.maximum_labels_length.value_or(0),
-                  filters.duplicates, filters.copies, filters.validation_pairs, filters.max_length_ratio.value_or(0),
-                  codec.source_controls.start, codec.source_controls.end));
+CacheIdentity identity_of(const DataConfig& data, const TextCodec& codec) {
+  const FilterConfig& filters = data.filters;
+  uint64_t key = hash_bytes(fmt::format(
+      "{} {} {} {} {} {} {} {} {} {} {} {} {} {}", kCacheRevision, data.protected_tokens, stamp_training_files(data),
+      codec.whole_tags, codec.prefix_tokens, codec.protected_tokens, data.maximum_features_length.value_or(0),
+      data.maximum_labels_length.value_or(0), filters.duplicates, filters.copies, filters.validation_pairs,
+      filters.max_length_ratio.value_or(0), codec.source_controls.start, codec.source_controls.end));
   for (const Tokenizer* tokenizer : {&codec.source, &codec.target}) {
     key = hash_bytes(tokenizer->subword_model(), key);
     for (const std::string& token : tokenizer->vocabulary().tokens()) key = hash_bytes(token, key);
   }
-  return {key, config.data.train_files.size(), codec.source.vocabulary().size(), codec.target.vocabulary().size()};
+  return {key, data.train_files.size(), codec.source.vocabulary().size(), codec.target.vocabulary().size()};
 }
 
 [[noreturn]] void refuse_changing_files() {
@@ -62,19 +61,19 @@ CacheIdentity identity_of(const Config& config, const TextCodec& codec) {
 
 class CacheBuilder {
  public:
-  CacheBuilder(const Config& config, const TextCodec& codec, const ValidationSet& validation,
+  CacheBuilder(const DataConfig& data, const Path& folder, const TextCodec& codec, const ValidationSet& validation,
                const CacheIdentity& identity, int64_t lines)
-      : config_(config),
+      : data_(data),
         codec_(codec),
         lines_left_(lines),
-        writer_(config.model_dir / kCacheFolder, identity),
+        writer_(folder, identity),
         overlap_(validation),
-        filter_(config.data.filters, overlap_, lines, config.model_dir / kCacheFolder / "seen.bin"),
+        filter_(data.filters, overlap_, lines, folder / "seen.bin"),
         progress_("Tokenizing", lines) {}
 
   // Blocks are tokenized side by side but taken in order, so the result doesn't depend on the threads.
   void add_part(const ParallelFiles& files, size_t threads) {
-    SlipDetector slips(summary_.part_sizes.size());
+    MisalignmentDetector misalignments(summary_.part_sizes.size());
     summary_.part_sizes.push_back(0);
     PairReader reader(files);
     std::deque<std::future<std::vector<Candidate>>> blocks;
@@ -90,12 +89,12 @@ class CacheBuilder {
       for (const Candidate& candidate : blocks.front().get()) {
         ++line;
         if (candidate.source_bytes > 0 && candidate.target_bytes > 0)
-          slips.add(line, candidate.source_bytes, candidate.target_bytes);
+          misalignments.add(line, candidate.source_bytes, candidate.target_bytes);
         keep_or_drop(candidate);
       }
       blocks.pop_front();
     }
-    if (const auto slip = slips.finish()) summary_.slips.push_back(*slip);
+    if (const auto found = misalignments.finish()) summary_.misalignments.push_back(*found);
     if (summary_.part_sizes.back() == 0) {
       throw UserError("no training pair is left of '{}' and '{}'; dropped: {}. Check the files and the length limits.",
                       files.source.string(), files.file_of_targets().string(), summary_.describe_dropped());
@@ -126,7 +125,7 @@ class CacheBuilder {
   std::vector<Candidate> examine(const std::vector<TextPair>& block, const Prefixes& prefixes) const {
     std::vector<Candidate> candidates;
     candidates.reserve(block.size());
-    for (const TextPair& pair : block) candidates.push_back(examine_pair(pair, prefixes, config_, codec_));
+    for (const TextPair& pair : block) candidates.push_back(examine_pair(pair, prefixes, data_, codec_));
     return candidates;
   }
 
@@ -154,7 +153,7 @@ class CacheBuilder {
     summary_.total_cost += pair.shape().cost();
   }
 
-  const Config& config_;
+  const DataConfig& data_;
   const TextCodec& codec_;
   int64_t lines_left_;
   CorpusSummary summary_;
@@ -168,32 +167,33 @@ class CacheBuilder {
 
 }  // namespace
 
-std::unique_ptr<CorpusCache> prepare_cache(const Config& config, const TextCodec& codec, int threads,
-                                           std::span<const ValidationSet> loaded_sets,
+std::unique_ptr<CorpusCache> prepare_cache(const DataConfig& data, const Path& model_dir, const TextCodec& codec,
+                                           int threads, std::span<const ValidationSet> loaded_sets,
                                            const std::function<int64_t()>& check_files) {
-  const Path folder = config.model_dir / kCacheFolder;
-  const ValidationSet validation = validation_to_compare(config.data, loaded_sets);
-  const CacheIdentity identity = identity_of(config, codec);
+  const Path folder = model_dir / kCacheFolder;
+  const ValidationSet validation = validation_to_compare(data, loaded_sets);
+  const CacheIdentity identity = identity_of(data, codec);
   if (auto cache = CorpusCache::open(folder, identity);
       cache && (cache->summary().validation_set == validation.fingerprint({}) ||
-                cache->compare_with(ValidationOverlap(validation), config.data.filters.validation_pairs)))
+                cache->compare_with(ValidationOverlap(validation), data.filters.validation_pairs)))
     return cache;
 
-  const int64_t lines = check_files ? check_files() : check_training_files(config.data);
+  const int64_t lines = check_files ? check_files() : check_training_files(data);
   log::info("Tokenizing {} lines into '{}'{}", format_count(lines), folder.string(),
             exists(folder) ? " again: the files or the settings have changed, or that copy is incomplete" : "");
-  CacheBuilder builder(config, codec, validation, identity, lines);
-  for (const ParallelFiles& files : config.data.train_files) builder.add_part(files, threads);
-  if (identity_of(config, codec).key != identity.key) refuse_changing_files();
+  CacheBuilder builder(data, folder, codec, validation, identity, lines);
+  for (const ParallelFiles& files : data.train_files) builder.add_part(files, threads);
+  if (identity_of(data, codec).key != identity.key) refuse_changing_files();
   builder.finish();
   auto cache = CorpusCache::open(folder, identity);
   if (!cache) throw RunError("'{}' doesn't hold what was just written to it. Check the disk.", folder.string());
   return cache;
 }
 
-std::unique_ptr<CorpusCache> open_prepared_cache(const Config& config, const TextCodec& codec) {
-  const Path folder = config.model_dir / kCacheFolder;
-  if (auto cache = CorpusCache::open(folder, identity_of(config, codec))) return cache;
+std::unique_ptr<CorpusCache> open_prepared_cache(const DataConfig& data, const Path& model_dir,
+                                                 const TextCodec& codec) {
+  const Path folder = model_dir / kCacheFolder;
+  if (auto cache = CorpusCache::open(folder, identity_of(data, codec))) return cache;
   throw UserError(
       "'{}' wasn't made from this worker's text and vocabulary. Give all workers the same files, in a shared folder.",
       folder.string());

@@ -8,7 +8,7 @@ namespace nmt {
 // The pairs that a run trains on, in their order. Safe to share between threads.
 class Corpus {
  public:
-  Corpus(std::unique_ptr<CorpusCache> cache, const Config& config, const TextCodec& codec);
+  Corpus(std::unique_ptr<CorpusCache> cache, const DataConfig& data, const TextCodec& codec);
 
   int64_t size() const { return order_.epoch_size(); }
   const PairOrder& order() const { return order_; }

@@ -9,12 +9,12 @@
 
 namespace nmt {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Slip, part, first_line, last_line)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Misalignment, part, first_line, last_line)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TokenCounts, all, unknown)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PairShape, source, target)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CorpusSummary, part_sizes, dropped, source, target, longest, total_cost,
                                    unseen_tokens, validation_set, validation_lines, validation_pairs_kept,
-                                   validation_sources_kept, slips)
+                                   validation_sources_kept, misalignments)
 
 namespace {
 
@@ -86,7 +86,8 @@ bool CorpusCache::looks_sound() const {
   const bool adds_up =
       summary_.part_sizes.size() == identity_.parts &&
       std::ranges::all_of(summary_.part_sizes, [&](int64_t size) { return size >= 0 && size <= pairs; }) &&
-      std::ranges::all_of(summary_.slips, [&](const Slip& slip) { return slip.part < identity_.parts; }) &&
+      std::ranges::all_of(summary_.misalignments,
+                          [&](const Misalignment& found) { return found.part < identity_.parts; }) &&
       summary_.size() == pairs && pairs > 0;
   if (!adds_up || !read_pair(pairs - 1)) return false;
   for (int64_t number = 0; number < std::min(pairs, kPairsCheckedOnOpening); ++number) {

@@ -91,10 +91,10 @@ void report_corpus(const CorpusSummary& summary, const DataConfig& data, const T
   report_side("Target", summary.target, summary.size(), summary.longest.target - 1, codec.target.vocabulary());
   report_overlap(summary);
   warn_of_lengths(summary);
-  for (const auto& [part, first_line, last_line] : summary.slips) {
+  for (const auto& [part, first_line, last_line] : summary.misalignments) {
     const ParallelFiles& files = data.train_files[part];
     log::warning(
-        "the two sides may have slipped: from about line {} to line {}, the length of a line in '{}' says nothing of "
+        "the two sides may be misaligned: from about line {} to line {}, the length of a line in '{}' says nothing of "
         "that of its translation in '{}'. Compare them there, and look for a line that was added, lost or split.",
         format_count(first_line), format_count(last_line), files.source.string(), files.file_of_targets().string());
   }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "config/config.h"
+#include "data/options.h"
 #include "data/pair.h"
 #include "text/text_codec.h"
 
@@ -26,7 +26,7 @@ enum DropReason : uint8_t {
 };
 
 // Lines, counted from 1, over which the two sides' lengths have nothing to do with each other.
-struct Slip {
+struct Misalignment {
   size_t part = 0;
   int64_t first_line = 0;
   int64_t last_line = 0;
@@ -50,7 +50,7 @@ struct CorpusSummary {
   int64_t validation_lines = 0;
   int64_t validation_pairs_kept = 0;    // Validation lines that are also a training pair.
   int64_t validation_sources_kept = 0;  // Those whose source is, with any translation.
-  std::vector<Slip> slips;
+  std::vector<Misalignment> misalignments;
 
   int64_t size() const;
   std::string describe_dropped() const;

@@ -21,7 +21,7 @@ struct PairShape {
 };
 
 struct TokenPair {
-  TokenIds source;  // With its marks.
+  TokenIds source;  // With its BOS and EOS.
   TokenIds target;  // Without.
 
   PairShape shape() const { return {std::ssize(source), std::ssize(target) + 1}; }

@@ -26,15 +26,15 @@ std::optional<DropReason> fault_of_text(const TextPair& text) {
   return std::nullopt;
 }
 
-// `tokens` has no marks yet.
-std::optional<DropReason> fault_of_tokens(const TextPair& text, const TokenPair& tokens, const Config& config) {
+// `tokens` has no BOS or EOS yet.
+std::optional<DropReason> fault_of_tokens(const TextPair& text, const TokenPair& tokens, const DataConfig& data) {
   if (tokens.source.empty() || tokens.target.empty()) return kEmptySide;
-  if (std::ssize(tokens.source) > config.train.maximum_features_length.value_or(INT64_MAX)) return kLongSource;
-  if (std::ssize(tokens.target) > config.train.maximum_labels_length.value_or(INT64_MAX)) return kLongTarget;
-  if ((std::ssize(tokens.source) > kLongestSequence && !config.train.maximum_features_length) ||
-      (std::ssize(tokens.target) > kLongestSequence && !config.train.maximum_labels_length))
+  if (std::ssize(tokens.source) > data.maximum_features_length.value_or(INT64_MAX)) return kLongSource;
+  if (std::ssize(tokens.target) > data.maximum_labels_length.value_or(INT64_MAX)) return kLongTarget;
+  if ((std::ssize(tokens.source) > kLongestSequence && !data.maximum_features_length) ||
+      (std::ssize(tokens.target) > kLongestSequence && !data.maximum_labels_length))
     return kOverLineLimit;
-  const FilterConfig& filters = config.data.filters;
+  const FilterConfig& filters = data.filters;
   if (filters.copies && utf8::trim(text.source) == utf8::trim(text.target)) return kCopy;
   const double proportion = (static_cast<double>(tokens.source.size()) + kRatioSlack) /
                             (static_cast<double>(tokens.target.size()) + kRatioSlack);
@@ -44,13 +44,13 @@ std::optional<DropReason> fault_of_tokens(const TextPair& text, const TokenPair&
 
 }  // namespace
 
-Candidate examine_pair(const TextPair& text, const Prefixes& prefixes, const Config& config, const TextCodec& codec) {
+Candidate examine_pair(const TextPair& text, const Prefixes& prefixes, const DataConfig& data, const TextCodec& codec) {
   Candidate candidate{.dropped = fault_of_text(text)};
   if (candidate.dropped) return candidate;
   candidate.tokens = {codec.encode(codec.source, text.source), codec.encode(codec.target, text.target)};
-  candidate.dropped = fault_of_tokens(text, candidate.tokens, config);
+  candidate.dropped = fault_of_tokens(text, candidate.tokens, data);
   candidate.tokens.source =
-      codec.mark_source(codec.with_prefix(codec.source, prefixes.source, std::move(candidate.tokens.source)));
+      codec.add_bos_and_eos(codec.with_prefix(codec.source, prefixes.source, std::move(candidate.tokens.source)));
   candidate.tokens.target = codec.with_prefix(codec.target, prefixes.target, std::move(candidate.tokens.target));
   candidate.hash = hash_pair(text.source, text.target);
   candidate.exact_hash = hash_line(text.target, hash_line(text.source));

@@ -6,7 +6,7 @@
 #include "base/mapped_file.h"
 #include "data/corpus_summary.h"
 #include "data/validation_set.h"
-#include "text/pair_reader.h"
+#include "io/pair_reader.h"
 
 namespace nmt {
 
@@ -27,7 +27,7 @@ struct Candidate {
 };
 
 // Tokenizes a pair, and applies the rules that need no other pair. Safe to call from several threads.
-Candidate examine_pair(const TextPair& text, const Prefixes& prefixes, const Config& config, const TextCodec& codec);
+Candidate examine_pair(const TextPair& text, const Prefixes& prefixes, const DataConfig& data, const TextCodec& codec);
 
 // Counts the validation lines that are trained on.
 class ValidationOverlap {

@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/progress_bar.h"
 #include "base/random.h"
-#include "text/pair_reader.h"
+#include "io/pair_reader.h"
 
 namespace nmt {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "config/config.h"
+#include "data/options.h"
 
 namespace nmt {
 

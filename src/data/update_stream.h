@@ -24,7 +24,7 @@ struct Update {
 };
 
 // Takes pairs while their cost stays within `limit`, and at least one. An update never crosses the end of an epoch.
-// The result depends on the arguments alone: never on memory, timing or the cut into micro-batches.
+// The result depends on the arguments alone: never on memory, timing or the split into micro-batches.
 Update make_update(const Corpus& corpus, uint64_t seed, BatchLimit limit, DataCursor cursor);
 
 // The count for the first epoch; later ones differ by an update or so. For a large corpus, an estimate from its start.

@@ -6,7 +6,7 @@
 #include "base/random.h"
 #include "base/units.h"
 #include "base/utf8.h"
-#include "text/pair_reader.h"
+#include "io/pair_reader.h"
 
 namespace nmt {
 namespace {
@@ -97,6 +97,15 @@ std::vector<ValidationSet> load_validation_sets(const DataConfig& data) {
   std::vector<ValidationSet> sets;
   std::ranges::transform(data.eval_sets, std::back_inserter(sets), load_set);
   return sets;
+}
+
+ValidationFiles DataConfig::validation_files(const std::string& name, const Path& source,
+                                             const std::vector<Path>& references) const {
+  ValidationFiles set{pair_files(source, references.empty() ? Path() : references.front()),
+                      {references.begin() + (references.empty() ? 0 : 1), references.end()},
+                      name};
+  set.files.tmx = tmx;
+  return set;
 }
 
 }  // namespace nmt

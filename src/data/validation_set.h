@@ -3,7 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "config/config.h"
+#include "data/options.h"
+#include "scoring/options.h"
 
 namespace nmt {
 

@@ -31,7 +31,7 @@ class Beam {
     for (const Candidate& candidate : ranked_candidates(top, first_row, length)) {
       if (std::ssize(next) == config_.beam_width) break;
       Hypothesis extended{live_[candidate.parent - first_row].tokens, candidate.log_probability};
-      if (candidate.token != kEndId) {
+      if (candidate.token != kEosId) {
         extended.tokens.push_back(candidate.token);
         next.push_back(std::move(extended));
         parents.push_back(candidate.parent);
@@ -110,7 +110,7 @@ std::vector<std::vector<Hypothesis>> beam_search(int64_t sentences, const Decodi
   std::vector<Beam> beams(sentences, Beam(config, n_best));
   std::vector<int32_t> parents(sentences);
   std::iota(parents.begin(), parents.end(), 0);
-  TokenIds tokens(sentences, kStartId);
+  TokenIds tokens(sentences, kBosId);
   while (!parents.empty()) {
     const TopTokens top = extend(parents, tokens, config.beam_width + kSpareCandidates);
     parents.clear();

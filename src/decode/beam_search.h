@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
-#include "config/config.h"
+#include "backend/top_tokens.h"
 #include "data/pair.h"
-#include "ops/top_tokens.h"
+#include "decode/options.h"
 
 namespace nmt {
 
@@ -21,7 +21,7 @@ constexpr int64_t kSpareCandidates = 3;  // <blank>, <s> and </s> may take place
 
 // `length` counts the token.
 inline bool may_follow(TokenId token, int64_t length, const DecodingConfig& config) {
-  return token != kBlankId && token != kStartId && (token != kEndId || length > config.minimum_decoding_length);
+  return token != kPadId && token != kBosId && (token != kEosId || length > config.minimum_decoding_length);
 }
 
 // See IncrementalDecoder::extend().

@@ -49,24 +49,24 @@ std::vector<std::vector<Translation>> Translator::translate(std::span<const std:
   for (const int64_t line : order) costs.push_back(cost_in(batch_.unit, {std::ssize(sources[line]), 0}));
 
   std::vector<std::vector<Translation>> translations(lines.size(), std::vector<Translation>(n_best_));
-  const auto translate_piece = [&](IndexRange piece) {
+  const auto translate_part = [&](IndexRange part) {
     PackedSentences source;
     std::vector<uint64_t> keys;
-    for (int64_t i = piece.begin; i < piece.end; ++i) {
+    for (int64_t i = part.begin; i < part.end; ++i) {
       source.add(sources[order[i]]);
       keys.push_back(derive_key(decoding_.sampling_seed, lines_done_ + order[i]));
     }
     const auto results =
         decode_batch(model_, source, decoding_, n_best_, keys, codec_.encode_prefix(codec_.target, prefixes_.target));
-    for (int64_t i = 0; i < piece.size(); ++i) {
+    for (int64_t i = 0; i < part.size(); ++i) {
       cut_translations_ += results[i].front().cut_short ? 1 : 0;
-      std::ranges::transform(results[i], translations[order[piece.begin + i]].begin(),
+      std::ranges::transform(results[i], translations[order[part.begin + i]].begin(),
                              [&](const Hypothesis& hypothesis) {
                                return Translation{codec_.target.decode(hypothesis.tokens), hypothesis.log_probability};
                              });
     }
   };
-  if (const auto failed = run_piecewise(costs, batch_.size, translate_piece, on_split)) {
+  if (const auto failed = run_in_micro_batches(costs, batch_.size, translate_part, on_split)) {
     throw RunError(
         "out of memory while translating line {} alone ({} tokens, beam {}). Free some memory or raise "
         "train.memory_limit; or lower params.beam_width, or split the line.",

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "decode/beam_search.h"
-#include "decode/piecewise.h"
+#include "decode/oom_retry.h"
 #include "text/text_codec.h"
 
 namespace nmt {

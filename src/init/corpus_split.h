@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "text/pair_reader.h"
+#include "io/pair_reader.h"
 
 namespace nmt {
 

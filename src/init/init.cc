@@ -9,9 +9,9 @@
 #include "base/shell_quote.h"
 #include "base/units.h"
 #include "base/utf8.h"
+#include "checkpoint/model_usage.h"
+#include "checkpoint/store.h"
 #include "data/training_files.h"
-#include "formats/checkpoint_store.h"
-#include "formats/model_usage.h"
 #include "init/config_text.h"
 #include "init/corpus_split.h"
 
@@ -82,7 +82,7 @@ void explain_choices(const CorpusFacts& corpus, const CorpusSplit::Counts& count
   if (const auto& model = recipe.model) {
     log::info("Model:       {0} + {0} layers of width {1}, for up to {2} epochs", model->layers, model->units,
               recipe.epochs);
-    if (!machine.has_card) log::info("Note: without a card, the model is kept small and the run short.");
+    if (!machine.has_gpu) log::info("Note: without a GPU, the model is kept small and the run short.");
     if (corpus.pairs < kPairsForAUsefulModel)
       log::warning(
           "that is little text to learn a language from. Adapting a published model, with --checkpoint_path, "
@@ -111,7 +111,7 @@ std::string init_project(const InitRequest& request, const Machine& machine) {
   follow_direction(model, files);
   Project project = project_for(request, files);
   project.prefixes = {model.source_prefix, model.target_prefix};
-  check_training_files({.train_files = {files}}, "a second file");
+  check_training_files({{.train_files = {files}}}, "a second file");
   const CorpusSplit split(files);
   // The folder gets its name only when it is whole.
   const Path scratch = fmt::format("{}.partial-{}", project.folder.string(), getpid());

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "config/config.h"
-#include "init/machine.h"
+#include "init/recipe.h"
+#include "io/parallel_files.h"
 
 namespace nmt {
 

@@ -12,12 +12,12 @@ namespace {
 struct SizeClass {
   int64_t fewest_pairs;
   int64_t least_memory;  // For weights, gradients and optimizer, and a batch worth running.
-  bool needs_card;
+  bool needs_gpu;
   NewModel model;
   double learning_rate;
   int64_t update_tokens;
   int64_t warmup_steps;
-  int64_t epochs;  // On a card, at `fewest_pairs`.
+  int64_t epochs;  // On a GPU, at `fewest_pairs`.
 };
 
 // Only the second row is measured, on Multi30k. The others have the usual shapes, and rates that fall with width.
@@ -40,7 +40,7 @@ constexpr int64_t kReservedPieces = 500;  // Bytes, special tokens, and some to 
 
 const SizeClass& class_for(int64_t pairs, const Machine& machine) {
   return *std::find_if(kSizeClasses.rbegin(), kSizeClasses.rend(), [&](const SizeClass& size) {
-    return pairs >= size.fewest_pairs && machine.memory >= size.least_memory && (machine.has_card || !size.needs_card);
+    return pairs >= size.fewest_pairs && machine.memory >= size.least_memory && (machine.has_gpu || !size.needs_gpu);
   });
 }
 
@@ -97,7 +97,7 @@ Recipe recipe_from_nothing(const CorpusFacts& corpus, const Machine& machine) {
   const double surplus = static_cast<double>(corpus.pairs) / std::max(15'000.0, static_cast<double>(size.fewest_pairs));
   const double epoch_updates = updates_in_an_epoch(corpus, size.update_tokens);
   const double epochs = static_cast<double>(size.epochs) / std::sqrt(std::max(1.0, surplus)) *
-                        (machine.has_card ? 1 : kShareOfEpochsOnCpu);
+                        (machine.has_gpu ? 1 : kShareOfEpochsOnCpu);
   recipe.epochs = std::llround(std::clamp(std::max(epochs, kFewestUpdates / epoch_updates), 1.0, kMostEpochs));
   if (recipe.epochs <= 20) model.dropout = std::min(model.dropout, kDropoutOfShortRuns);
   recipe.warmup_steps =

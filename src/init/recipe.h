@@ -1,9 +1,19 @@
 #pragma once
 
-#include "init/machine.h"
+#include <cstdint>
+#include <string>
+
 #include "init/text_survey.h"
+#include "scoring/options.h"
 
 namespace nmt {
+
+// What a model would be trained on.
+struct Machine {
+  std::string name;
+  bool has_gpu = false;
+  int64_t memory = 0;  // For tensors.
+};
 
 struct CorpusFacts {
   int64_t pairs = 0;

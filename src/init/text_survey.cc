@@ -9,7 +9,7 @@
 #include <unordered_map>
 
 #include "base/utf8.h"
-#include "text/languages.h"
+#include "io/languages.h"
 
 namespace nmt {
 namespace {

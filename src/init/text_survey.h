@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "text/pair_reader.h"
+#include "io/pair_reader.h"
 
 namespace nmt {
 

@@ -1,5 +1,5 @@
+#include "backend/reference/attention.h"
 #include "model/sublayer.h"
-#include "ops/portable_attention.h"
 
 namespace nmt {
 namespace {
@@ -35,7 +35,7 @@ SublayerWidths attention_widths(int64_t width, bool trainable) {
 
 class SelfAttention final : public Sublayer {
  public:
-  SelfAttention(Parameters& parameters, const ModelConfig& config, Norm norm)
+  SelfAttention(Parameters& parameters, const ModelSpec& config, Norm norm)
       : Sublayer(parameters, config, norm, config.num_units, 3) {
     if (config.maximum_relative_position == 0) return;
     const std::vector<int64_t> shape = {2 * config.maximum_relative_position + 1, config.num_units / config.num_heads};
@@ -47,21 +47,21 @@ class SelfAttention final : public Sublayer {
 
  protected:
   void mix(const Pass& pass, const Tensor& normed, SublayerTape& tape) const override {
-    tape.projected = first().forward(pass.ops, normed);
+    tape.projected = first().forward(pass.backend, normed);
     const QueryKeyValue input = split(tape.projected);
-    keep(is_relative() ? Attended{portable::attention(input, layout(pass), relative())}
-                       : pass.ops.attention(input, layout(pass)),
+    keep(is_relative() ? Attended{reference::attention(input, layout(pass), relative())}
+                       : pass.backend.attention(input, layout(pass)),
          tape);
   }
 
   Tensor mix_backward(const Pass& pass, const SublayerTape& tape, const Tensor& mixed_gradient) const override {
     Tensor gradient = tape.projected.new_empty(tape.projected.sizes());
     if (is_relative()) {
-      portable::attention_backward(split(tape.projected), layout(pass), mixed_gradient, split(gradient), relative());
+      reference::attention_backward(split(tape.projected), layout(pass), mixed_gradient, split(gradient), relative());
     } else {
-      pass.ops.attention_backward(split(tape.projected), layout(pass), tape.saved, mixed_gradient, split(gradient));
+      pass.backend.attention_backward(split(tape.projected), layout(pass), tape.saved, mixed_gradient, split(gradient));
     }
-    first().add_bias_gradient(pass.ops, gradient);
+    first().add_bias_gradient(pass.backend, gradient);
     return gradient;
   }
 
@@ -76,11 +76,11 @@ class SelfAttention final : public Sublayer {
       if (used > 0) larger.narrow(0, 0, used).copy_(cache.narrow(0, 0, used));
       cache = larger;
     }
-    const Tensor projected = first().forward(step.ops, normed);
+    const Tensor projected = first().forward(step.backend, normed);
     cache.narrow(0, used, rows).copy_(projected.narrow(1, width, 2 * width));
     const Tensor queries = projected.narrow(1, 0, width);
-    return is_relative() ? portable::cached_attention(queries, cache, step.prefixes, config().num_heads, relative())
-                         : step.ops.cached_attention(queries, cache, step.prefixes, config().num_heads);
+    return is_relative() ? reference::cached_attention(queries, cache, step.prefixes, config().num_heads, relative())
+                         : step.backend.cached_attention(queries, cache, step.prefixes, config().num_heads);
   }
 
  private:
@@ -90,7 +90,7 @@ class SelfAttention final : public Sublayer {
   }
 
   bool is_relative() const { return relative_keys_ != nullptr; }
-  portable::RelativePositions relative() const {
+  reference::RelativePositions relative() const {
     return {relative_keys_->value, relative_values_->value, relative_keys_->gradient, relative_values_->gradient};
   }
 
@@ -100,38 +100,39 @@ class SelfAttention final : public Sublayer {
 
 class CrossAttention final : public Sublayer {
  public:
-  CrossAttention(Parameters& parameters, const ModelConfig& config, Norm norm)
+  CrossAttention(Parameters& parameters, const ModelSpec& config, Norm norm)
       : Sublayer(parameters, config, norm, config.num_units, 1),
         memory_(parameters, "memory", config.num_units, config.num_units, 2) {}
 
-  Tensor start_cache(Ops& ops, const Tensor& memory) const override { return memory_.forward(ops, memory); }
+  Tensor start_cache(Backend& backend, const Tensor& memory) const override { return memory_.forward(backend, memory); }
   bool reads_memory() const override { return true; }
 
   SublayerWidths widths() const override { return attention_widths(config().num_units, first().trainable()); }
 
  protected:
   void mix(const Pass& pass, const Tensor& normed, SublayerTape& tape) const override {
-    tape.projected = first().forward(pass.ops, normed);
-    tape.projected_memory = memory_.forward(pass.ops, pass.memory);
-    keep(pass.ops.attention(split(tape.projected, tape.projected_memory), layout(pass)), tape);
+    tape.projected = first().forward(pass.backend, normed);
+    tape.projected_memory = memory_.forward(pass.backend, pass.memory);
+    keep(pass.backend.attention(split(tape.projected, tape.projected_memory), layout(pass)), tape);
   }
 
   Tensor mix_backward(const Pass& pass, const SublayerTape& tape, const Tensor& mixed_gradient) const override {
-    Ops& ops = pass.ops;
+    Backend& backend = pass.backend;
     Tensor query_gradient = tape.projected.new_empty(tape.projected.sizes());
     const Tensor key_value_gradient = tape.projected_memory.new_empty(tape.projected_memory.sizes());
-    ops.attention_backward(split(tape.projected, tape.projected_memory), layout(pass), tape.saved, mixed_gradient,
-                           split(query_gradient, key_value_gradient));
-    first().add_bias_gradient(ops, query_gradient);
-    memory_.add_bias_gradient(ops, key_value_gradient);
-    memory_.add_weight_gradient(ops, key_value_gradient, pass.memory);
+    backend.attention_backward(split(tape.projected, tape.projected_memory), layout(pass), tape.saved, mixed_gradient,
+                               split(query_gradient, key_value_gradient));
+    first().add_bias_gradient(backend, query_gradient);
+    memory_.add_bias_gradient(backend, key_value_gradient);
+    memory_.add_weight_gradient(backend, key_value_gradient, pass.memory);
     if (pass.memory_gradient.defined())
-      ops.multiply(key_value_gradient, memory_.weight(), pass.memory_gradient, Write::kAdd);
+      backend.gemm(key_value_gradient, memory_.weight(), pass.memory_gradient, Write::kAdd);
     return query_gradient;
   }
 
   Tensor mix_step(const DecodingStep& step, const Tensor& normed, Tensor& cache) const override {
-    return step.ops.cached_attention(first().forward(step.ops, normed), cache, step.sources, config().num_heads);
+    return step.backend.cached_attention(first().forward(step.backend, normed), cache, step.sources,
+                                         config().num_heads);
   }
 
  private:
@@ -145,11 +146,11 @@ class CrossAttention final : public Sublayer {
 
 }  // namespace
 
-std::unique_ptr<Sublayer> make_self_attention(Parameters& parameters, const ModelConfig& config, Norm norm) {
+std::unique_ptr<Sublayer> make_self_attention(Parameters& parameters, const ModelSpec& config, Norm norm) {
   return std::make_unique<SelfAttention>(parameters, config, norm);
 }
 
-std::unique_ptr<Sublayer> make_cross_attention(Parameters& parameters, const ModelConfig& config, Norm norm) {
+std::unique_ptr<Sublayer> make_cross_attention(Parameters& parameters, const ModelSpec& config, Norm norm) {
   return std::make_unique<CrossAttention>(parameters, config, norm);
 }
 

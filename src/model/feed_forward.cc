@@ -11,7 +11,7 @@ Activation kernel_activation(FfnActivation activation) {
 // Keeps one wide tensor, `projected`. ReLU works in place on it, since its backward needs only its output.
 class FeedForward final : public Sublayer {
  public:
-  FeedForward(Parameters& parameters, const ModelConfig& config, Norm norm)
+  FeedForward(Parameters& parameters, const ModelSpec& config, Norm norm)
       : Sublayer(parameters, config, norm, config.ffn_inner_dim, 1),
         activation_(kernel_activation(config.ffn_activation)) {}
 
@@ -25,9 +25,9 @@ class FeedForward final : public Sublayer {
  protected:
   void mix(const Pass& pass, const Tensor& normed, SublayerTape& tape) const override {
     if (keeps_mixed()) {
-      tape.mixed = tape.projected = first().forward(pass.ops, normed, activation_, pointwise(pass).dropout);
+      tape.mixed = tape.projected = first().forward(pass.backend, normed, activation_, pointwise(pass).dropout);
     } else {
-      tape.projected = first().product(pass.ops, normed);
+      tape.projected = first().product(pass.backend, normed);
       restore_mixed(pass, tape);
     }
   }
@@ -36,19 +36,19 @@ class FeedForward final : public Sublayer {
 
   void restore_mixed(const Pass& pass, SublayerTape& tape) const override {
     tape.mixed = tape.projected.new_empty(tape.projected.sizes());
-    pass.ops.activate(pointwise(pass), tape.projected, {}, tape.mixed);
+    pass.backend.activate(pointwise(pass), tape.projected, {}, tape.mixed);
   }
 
   Tensor mix_backward(const Pass& pass, const SublayerTape& tape, const Tensor& mixed_gradient) const override {
-    pass.ops.activate_backward(pointwise(pass), tape.projected, mixed_gradient, mixed_gradient,
-                               first().bias_gradient());
+    pass.backend.activate_backward(pointwise(pass), tape.projected, mixed_gradient, mixed_gradient,
+                                   first().bias_gradient());
     return mixed_gradient;
   }
 
   Tensor mix_step(const DecodingStep& step, const Tensor& normed, Tensor& /*cache*/) const override {
-    if (keeps_mixed()) return first().forward(step.ops, normed, activation_);
-    Tensor hidden = first().product(step.ops, normed);
-    step.ops.activate({.bias = first().bias(), .activation = activation_}, hidden, {}, hidden);
+    if (keeps_mixed()) return first().forward(step.backend, normed, activation_);
+    Tensor hidden = first().product(step.backend, normed);
+    step.backend.activate({.bias = first().bias(), .activation = activation_}, hidden, {}, hidden);
     return hidden;
   }
 
@@ -62,7 +62,7 @@ class FeedForward final : public Sublayer {
 
 }  // namespace
 
-std::unique_ptr<Sublayer> make_feed_forward(Parameters& parameters, const ModelConfig& config, Norm norm) {
+std::unique_ptr<Sublayer> make_feed_forward(Parameters& parameters, const ModelSpec& config, Norm norm) {
   return std::make_unique<FeedForward>(parameters, config, norm);
 }
 

@@ -18,7 +18,7 @@ CacheRows to_device(const std::vector<int32_t>& rows, const std::vector<int32_t>
 IncrementalDecoder::IncrementalDecoder(const Transformer& model, const PackedSentences& source)
     : model_(model),
       source_offsets_(source.offsets),
-      caches_(model.decoder().start_caches(model.ops(), model.encode(source))),
+      caches_(model.decoder().start_caches(model.backend(), model.encode(source))),
       sentences_(source.count()) {
   std::iota(sentences_.begin(), sentences_.end(), 0);
 }
@@ -48,12 +48,12 @@ TopTokens IncrementalDecoder::extend(std::span<const int32_t> parents, TokenSpan
   sentences_ = std::move(sentences);
   prefix_rows_ = std::move(prefix_rows);
 
-  Ops& ops = model_.ops();
+  Backend& backend = model_.backend();
   const std::vector<int32_t> lengths(parents.size(), static_cast<int32_t>(position_ + 1));
-  const DecodingStep step{ops, first_cache_row, to_device(prefix_rows_, lengths, model_), source_rows()};
+  const DecodingStep step{backend, first_cache_row, to_device(prefix_rows_, lengths, model_), source_rows()};
   const Tensor hidden = model_.decoder().decode(step, tokens, position_++, caches_);
   const Linear& output = model_.output_layer();
-  return ops.top_tokens(model_.logits(hidden), output.bias(), std::min(count, output.outputs()));
+  return backend.top_tokens(model_.logits(hidden), output.bias(), std::min(count, output.outputs()));
 }
 
 }  // namespace nmt

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "model/parameters.h"
-#include "ops/ops.h"
+#include "backend/backend.h"
+#include "nn/parameters.h"
 
 // The two smallest parts that have weights. They point into Parameters, and are cheap to copy.
 namespace nmt {
@@ -13,13 +13,13 @@ class Linear {
   Linear(const Parameter& weight, const Parameter& bias) : weight_(&weight), bias_(&bias) {}
 
   // Without the bias, which the caller fuses into its next step.
-  Tensor product(Ops& ops, const Tensor& input) const { return ops.product(input, weight().t()); }
-  Tensor forward(Ops& ops, const Tensor& input, Activation activation = Activation::kIdentity,
+  Tensor product(Backend& backend, const Tensor& input) const { return backend.matmul(input, weight().t()); }
+  Tensor forward(Backend& backend, const Tensor& input, Activation activation = Activation::kIdentity,
                  const Dropout& dropout = {}) const;
 
   // These two do nothing while frozen.
-  void add_weight_gradient(Ops& ops, const Tensor& output_gradient, const Tensor& input) const;
-  void add_bias_gradient(Ops& ops, const Tensor& output_gradient) const;
+  void add_weight_gradient(Backend& backend, const Tensor& output_gradient, const Tensor& input) const;
+  void add_bias_gradient(Backend& backend, const Tensor& output_gradient) const;
 
   const Tensor& weight() const { return weight_->factor; }  // [padded outputs, inputs]
   const Tensor& bias() const { return bias_->value; }
@@ -38,11 +38,11 @@ class Norm {
   Norm() = default;  // Passes values through.
   Norm(Parameters& parameters, const std::string& prefix, int64_t width);
 
-  Tensor forward(Ops& ops, const Tensor& input, at::ScalarType type) const;
+  Tensor forward(Backend& backend, const Tensor& input, at::ScalarType type) const;
 
   // Turns the output's gradient into the input's, in place.
-  void backward(Ops& ops, const Tensor& input, const Tensor& gradient) const;
-  void backward_adding(Ops& ops, const Tensor& input, const Tensor& output_gradient,
+  void backward(Backend& backend, const Tensor& input, const Tensor& gradient) const;
+  void backward_adding(Backend& backend, const Tensor& input, const Tensor& output_gradient,
                        const Tensor& input_gradient) const;
 
   bool trainable() const { return gamma_ != nullptr && gamma_->trainable(); }

@@ -3,9 +3,9 @@
 #include <optional>
 #include <string_view>
 
+#include "backend/backend.h"
 #include "base/random.h"
 #include "data/batch.h"
-#include "ops/ops.h"
 
 namespace nmt {
 
@@ -24,7 +24,7 @@ struct UploadedSentences {
 
 // What the encoder's or the decoder's layers need to know about one micro-batch.
 struct Pass {
-  Ops& ops;
+  Backend& backend;
   const UploadedSentences& sentences;
   std::optional<uint64_t> dropout_key;  // Absent: no dropout.
   bool recompute = false;
@@ -36,13 +36,13 @@ struct Pass {
 
   Dropout dropout(double rate, std::string_view layer, std::string_view site) const {
     if (!dropout_key) return {};
-    return {rate, derive_key(derive_key(*dropout_key, layer), site), sentences.host.first_place};
+    return {rate, derive_key(derive_key(*dropout_key, layer), site), sentences.host.token_offset};
   }
 };
 
 // One step of incremental decoding, with one row for each live hypothesis.
 struct DecodingStep {
-  Ops& ops;
+  Backend& backend;
   int64_t first_cache_row = 0;  // Where this step's keys and values go.
   CacheRows prefixes;           // Each hypothesis's own tokens, this step's included.
   CacheRows sources;

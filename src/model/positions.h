@@ -1,7 +1,7 @@
 #pragma once
 
-#include "config/model_config.h"
 #include "runtime/host_transfer.h"
+#include "spec/model_spec.h"
 
 namespace nmt {
 
@@ -11,7 +11,7 @@ class PositionEncoding {
   static constexpr int64_t kKeptRows = 256;
 
   // With relative positions, every row is zero.
-  void allocate(const ModelConfig& config, c10::Device device) {
+  void allocate(const ModelSpec& config, c10::Device device) {
     config_ = &config;
     kept_ = compute(0, kKeptRows, device);
   }
@@ -24,7 +24,7 @@ class PositionEncoding {
  private:
   Tensor compute(int64_t first, int64_t count, c10::Device device) const;
 
-  const ModelConfig* config_ = nullptr;
+  const ModelSpec* config_ = nullptr;
   Tensor kept_;
 };
 

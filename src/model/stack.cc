@@ -7,7 +7,7 @@
 
 namespace nmt {
 
-Stack::Stack(Parameters& parameters, const ModelConfig& config, Role role, const Parameter& embedding,
+Stack::Stack(Parameters& parameters, const ModelSpec& config, Role role, const Parameter& embedding,
              const PositionEncoding& positions)
     : config_(config),
       type_(parameters.type()),
@@ -70,42 +70,42 @@ Pointwise Stack::embedding_dropout(const Pass& pass) const {
 
 Tensor Stack::forward(const Pass& pass, StackTape* tape) const {
   const UploadedSentences& sentences = pass.sentences;
-  Tensor stream = pass.ops.embed(embedding_.value, sentences.ids, embedding_scale(),
-                                 position_rows(0, sentences.longest), sentences.positions);
+  Tensor stream = pass.backend.embed(embedding_.value, sentences.ids, embedding_scale(),
+                                     position_rows(0, sentences.longest), sentences.positions);
   if (const Pointwise step = embedding_dropout(pass); step.dropout.rate > 0)
-    pass.ops.activate(step, stream, {}, stream);
+    pass.backend.activate(step, stream, {}, stream);
   for (size_t i = 0; i < sublayers_.size(); ++i) {
     const bool keep = tape != nullptr && i >= tape->first_sublayer;
     stream = sublayers_[i]->forward(pass, stream, keep ? &tape->sublayers[i] : nullptr);
   }
   if (tape != nullptr) tape->last_input = stream;
-  return final_norm_.forward(pass.ops, stream, type_);
+  return final_norm_.forward(pass.backend, stream, type_);
 }
 
 void Stack::backward(const Pass& pass, StackTape tape, const Tensor& gradient) const {
-  final_norm_.backward(pass.ops, tape.last_input, gradient);
+  final_norm_.backward(pass.backend, tape.last_input, gradient);
   tape.last_input.reset();
   for (size_t i = sublayers_.size(); i-- > tape.first_sublayer;)
     sublayers_[i]->backward(pass, std::move(tape.sublayers[i]), gradient);
   if (!embedding_.trainable()) return;
   if (const Pointwise step = embedding_dropout(pass); step.dropout.rate > 0)
-    pass.ops.activate_backward(step, {}, gradient, gradient, {});
-  pass.ops.embed_backward(gradient, pass.sentences.ids, embedding_scale(), embedding_.gradient);
+    pass.backend.activate_backward(step, {}, gradient, gradient, {});
+  pass.backend.embed_backward(gradient, pass.sentences.ids, embedding_scale(), embedding_.gradient);
 }
 
-std::vector<Tensor> Stack::start_caches(Ops& ops, const Tensor& memory) const {
+std::vector<Tensor> Stack::start_caches(Backend& backend, const Tensor& memory) const {
   std::vector<Tensor> caches;
   caches.reserve(sublayers_.size());
-  for (const auto& sublayer : sublayers_) caches.push_back(sublayer->start_cache(ops, memory));
+  for (const auto& sublayer : sublayers_) caches.push_back(sublayer->start_cache(backend, memory));
   return caches;
 }
 
 Tensor Stack::decode(const DecodingStep& step, TokenSpan tokens, int64_t position, std::vector<Tensor>& caches) const {
   const Tensor ids = upload(tokens, embedding_.value.device());
-  Tensor stream =
-      step.ops.embed(embedding_.value, ids, embedding_scale(), position_rows(position, 1), ids.new_zeros(ids.sizes()));
+  Tensor stream = step.backend.embed(embedding_.value, ids, embedding_scale(), position_rows(position, 1),
+                                     ids.new_zeros(ids.sizes()));
   for (size_t i = 0; i < sublayers_.size(); ++i) stream = sublayers_[i]->decode(step, stream, caches[i]);
-  return final_norm_.forward(step.ops, stream, type_);
+  return final_norm_.forward(step.backend, stream, type_);
 }
 
 StackWidths Stack::widths(bool memory_trains, bool recompute) const {

@@ -28,7 +28,7 @@ class Stack {
  public:
   enum class Role : uint8_t { kEncoder, kDecoder };
 
-  Stack(Parameters& parameters, const ModelConfig& config, Role role, const Parameter& embedding,
+  Stack(Parameters& parameters, const ModelSpec& config, Role role, const Parameter& embedding,
         const PositionEncoding& positions);
 
   // An empty tape. `memory_trains` says whether the encoder's output needs a gradient.
@@ -41,7 +41,7 @@ class Stack {
   void backward(const Pass& pass, StackTape tape, const Tensor& gradient) const;
 
   // One key/value cache for each sublayer.
-  std::vector<Tensor> start_caches(Ops& ops, const Tensor& memory) const;
+  std::vector<Tensor> start_caches(Backend& backend, const Tensor& memory) const;
   Tensor decode(const DecodingStep& step, TokenSpan tokens, int64_t position, std::vector<Tensor>& caches) const;
 
   bool trainable() const;
@@ -53,7 +53,7 @@ class Stack {
   Tensor position_rows(int64_t first, int64_t count) const;
   Pointwise embedding_dropout(const Pass& pass) const;
 
-  const ModelConfig& config_;
+  const ModelSpec& config_;
   at::ScalarType type_;
   std::string name_;
   const Parameter& embedding_;

@@ -1,11 +1,10 @@
 #include "model/sublayer.h"
 
-#include "base/pulse.h"
+#include "base/liveness.h"
 
 namespace nmt {
 
-Sublayer::Sublayer(Parameters& parameters, const ModelConfig& config, Norm norm, int64_t mixed_width,
-                   int64_t projections)
+Sublayer::Sublayer(Parameters& parameters, const ModelSpec& config, Norm norm, int64_t mixed_width, int64_t projections)
     : config_(config),
       type_(parameters.type()),
       norm_(norm),
@@ -13,29 +12,29 @@ Sublayer::Sublayer(Parameters& parameters, const ModelConfig& config, Norm norm,
       second_(parameters, "output", mixed_width, config.num_units),
       name_(parameters.groups().back().name) {}
 
-Tensor Sublayer::finish(Ops& ops, const Tensor& input, const Tensor& normed, const Tensor& mixed,
+Tensor Sublayer::finish(Backend& backend, const Tensor& input, const Tensor& normed, const Tensor& mixed,
                         const Dropout& dropout) const {
-  pulse::beat();
+  liveness::tick();
   Tensor residual = input;
-  if (!config_.pre_norm) residual = type_ == at::kFloat ? normed : norm_.forward(ops, input, at::kFloat);
+  if (!config_.pre_norm) residual = type_ == at::kFloat ? normed : norm_.forward(backend, input, at::kFloat);
   Tensor output = input.new_empty(input.sizes());
-  ops.linear(mixed, second_.weight(), {.bias = second_.bias(), .dropout = dropout}, residual, output);
+  backend.linear(mixed, second_.weight(), {.bias = second_.bias(), .dropout = dropout}, residual, output);
   return output;
 }
 
 Tensor Sublayer::forward(const Pass& pass, const Tensor& input, SublayerTape* tape) const {
-  const Tensor normed = norm_.forward(pass.ops, input, type_);
+  const Tensor normed = norm_.forward(pass.backend, input, type_);
   SublayerTape made{.input = input};
   mix(pass, normed, made);
-  Tensor output = finish(pass.ops, input, normed, made.mixed, dropout_at(pass, config_.dropout, "output"));
+  Tensor output = finish(pass.backend, input, normed, made.mixed, dropout_at(pass, config_.dropout, "output"));
   if (!keeps_mixed() || !second_.trainable()) made.mixed.reset();
   if (tape != nullptr) *tape = pass.recompute ? SublayerTape{.input = input} : made;
   return output;
 }
 
 Tensor Sublayer::decode(const DecodingStep& step, const Tensor& input, Tensor& cache) const {
-  const Tensor normed = norm_.forward(step.ops, input, type_);
-  return finish(step.ops, input, normed, mix_step(step, normed, cache), {});
+  const Tensor normed = norm_.forward(step.backend, input, type_);
+  return finish(step.backend, input, normed, mix_step(step, normed, cache), {});
 }
 
 // Returns the gradient of `mixed`, and takes `mixed` off the tape.
@@ -43,28 +42,29 @@ Tensor Sublayer::second_backward(const Pass& pass, SublayerTape& tape, const Ten
   const Dropout dropout = dropout_at(pass, config_.dropout, "output");
   const Tensor dropped =
       dropout.rate > 0 || type_ != at::kFloat ? gradient.new_empty(gradient.sizes(), type_) : Tensor();
-  pass.ops.activate_backward({.dropout = dropout}, {}, gradient, dropped, second_.bias_gradient());
+  pass.backend.activate_backward({.dropout = dropout}, {}, gradient, dropped, second_.bias_gradient());
   const Tensor& branch_gradient = dropped.defined() ? dropped : gradient;
   if (second_.trainable() && !tape.mixed.defined()) restore_mixed(pass, tape);
-  second_.add_weight_gradient(pass.ops, branch_gradient, tape.mixed);
+  second_.add_weight_gradient(pass.backend, branch_gradient, tape.mixed);
   tape.mixed.reset();
-  return pass.ops.product(branch_gradient, second_.weight());
+  return pass.backend.matmul(branch_gradient, second_.weight());
 }
 
 void Sublayer::backward(const Pass& pass, SublayerTape tape, const Tensor& gradient) const {
-  pulse::beat();
-  Ops& ops = pass.ops;
-  if (!tape.projected.defined()) mix(pass, norm_.forward(ops, tape.input, type_), tape);
+  liveness::tick();
+  Backend& backend = pass.backend;
+  if (!tape.projected.defined()) mix(pass, norm_.forward(backend, tape.input, type_), tape);
   const Tensor projected_gradient = mix_backward(pass, tape, second_backward(pass, tape, gradient));
   tape.projected.reset();
   tape.projected_memory.reset();
   tape.saved.clear();
-  if (first_.trainable()) first_.add_weight_gradient(ops, projected_gradient, norm_.forward(ops, tape.input, type_));
+  if (first_.trainable())
+    first_.add_weight_gradient(backend, projected_gradient, norm_.forward(backend, tape.input, type_));
   if (config_.pre_norm) {
-    norm_.backward_adding(ops, tape.input, ops.product(projected_gradient, first_.weight()), gradient);
+    norm_.backward_adding(backend, tape.input, backend.matmul(projected_gradient, first_.weight()), gradient);
   } else {
-    ops.multiply(projected_gradient, first_.weight(), gradient, Write::kAdd);
-    norm_.backward(ops, tape.input, gradient);
+    backend.gemm(projected_gradient, first_.weight(), gradient, Write::kAdd);
+    norm_.backward(backend, tape.input, gradient);
   }
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "config/model_config.h"
 #include "model/layers.h"
 #include "model/pass.h"
+#include "spec/model_spec.h"
 
 namespace nmt {
 
@@ -37,7 +37,7 @@ class Sublayer {
   // Turns the output's gradient into the input's, in place.
   void backward(const Pass& pass, SublayerTape tape, const Tensor& gradient) const;
 
-  virtual Tensor start_cache(Ops& /*ops*/, const Tensor& /*memory*/) const { return {}; }
+  virtual Tensor start_cache(Backend& /*backend*/, const Tensor& /*memory*/) const { return {}; }
   Tensor decode(const DecodingStep& step, const Tensor& input, Tensor& cache) const;
 
   bool trainable() const { return first_.trainable() || norm_.trainable(); }
@@ -45,7 +45,7 @@ class Sublayer {
   virtual SublayerWidths widths() const = 0;
 
  protected:
-  Sublayer(Parameters& parameters, const ModelConfig& config, Norm norm, int64_t mixed_width, int64_t projections);
+  Sublayer(Parameters& parameters, const ModelSpec& config, Norm norm, int64_t mixed_width, int64_t projections);
 
   // Fills everything but the tape's input.
   virtual void mix(const Pass& pass, const Tensor& normed, SublayerTape& tape) const = 0;
@@ -64,15 +64,16 @@ class Sublayer {
     return first_.trainable() ? pass.dropout(rate, name_, site) : Dropout();
   }
 
-  const ModelConfig& config() const { return config_; }
+  const ModelSpec& config() const { return config_; }
   at::ScalarType type() const { return type_; }
   const Linear& first() const { return first_; }
 
  private:
-  Tensor finish(Ops& ops, const Tensor& input, const Tensor& normed, const Tensor& mixed, const Dropout& dropout) const;
+  Tensor finish(Backend& backend, const Tensor& input, const Tensor& normed, const Tensor& mixed,
+                const Dropout& dropout) const;
   Tensor second_backward(const Pass& pass, SublayerTape& tape, const Tensor& gradient) const;
 
-  const ModelConfig& config_;
+  const ModelSpec& config_;
   at::ScalarType type_;
   Norm norm_;
   Linear first_;
@@ -80,8 +81,8 @@ class Sublayer {
   std::string name_;  // In full; dropout masks depend on it.
 };
 
-std::unique_ptr<Sublayer> make_self_attention(Parameters& parameters, const ModelConfig& config, Norm norm);
-std::unique_ptr<Sublayer> make_cross_attention(Parameters& parameters, const ModelConfig& config, Norm norm);
-std::unique_ptr<Sublayer> make_feed_forward(Parameters& parameters, const ModelConfig& config, Norm norm);
+std::unique_ptr<Sublayer> make_self_attention(Parameters& parameters, const ModelSpec& config, Norm norm);
+std::unique_ptr<Sublayer> make_cross_attention(Parameters& parameters, const ModelSpec& config, Norm norm);
+std::unique_ptr<Sublayer> make_feed_forward(Parameters& parameters, const ModelSpec& config, Norm norm);
 
 }  // namespace nmt

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "backend/cuda/fused_attention.h"
 #include "base/units.h"
-#include "ops/fused_attention.h"
 #include "runtime/host_transfer.h"
 
 namespace nmt {
@@ -14,7 +14,7 @@ constexpr int64_t kVocabularyMultiple = 64;
 
 Batch with_filler(Batch batch) {
   const auto filler = [](const TokenIds& ids) {
-    return TokenIds(kTokenMultiple - ids.size() % kTokenMultiple, kBlankId);
+    return TokenIds(kTokenMultiple - ids.size() % kTokenMultiple, kPadId);
   };
   batch.source.add(filler(batch.source.ids));
   batch.target.add(filler(batch.target.ids));
@@ -25,7 +25,7 @@ Batch with_filler(Batch batch) {
 // Enough rows for an efficient product; on the CPU, few enough for the logits to stay in the cache.
 int64_t loss_chunk_rows(c10::DeviceType device) { return device == c10::kCPU ? 256 : 2048; }
 
-AttentionMemory fused_attention_memory(const ModelConfig& config, at::ScalarType type, BatchExtent batch,
+AttentionMemory fused_attention_memory(const ModelSpec& config, at::ScalarType type, BatchExtent batch,
                                        std::optional<int> capability) {
   const int64_t depth = config.num_units / config.num_heads;
   if (!capability || batch.tokens == 0) return {};
@@ -40,7 +40,7 @@ const Parameter& declare_embedding(Parameters& parameters, std::string_view side
                             kVocabularyMultiple);
 }
 
-Linear declare_output(Parameters& parameters, const ModelConfig& config, const Parameter& target_embedding) {
+Linear declare_output(Parameters& parameters, const ModelSpec& config, const Parameter& target_embedding) {
   const int64_t vocabulary = target_embedding.shape[0];
   parameters.begin_group("decoder/output_layer");
   const Parameter& weight = config.shares_output_embeddings()
@@ -58,7 +58,7 @@ UploadedBatch::UploadedBatch(Batch batch, const Parameters& parameters)
       target(host.target, parameters.weights().device()),
       labels(upload(host.labels, parameters.weights().device())) {}
 
-Transformer::Transformer(const ModelConfig& config, int64_t source_vocabulary, int64_t target_vocabulary,
+Transformer::Transformer(const ModelSpec& config, int64_t source_vocabulary, int64_t target_vocabulary,
                          at::ScalarType type)
     : config_(config),
       parameters_(type),
@@ -71,14 +71,14 @@ Transformer::Transformer(const ModelConfig& config, int64_t source_vocabulary, i
       decoder_(parameters_, config_, Stack::Role::kDecoder, target_embedding_, positions_),
       output_(declare_output(parameters_, config, target_embedding_)) {}
 
-void Transformer::allocate(c10::Device device, std::unique_ptr<Ops> ops) {
-  ops_ = std::move(ops);
+void Transformer::allocate(c10::Device device, std::unique_ptr<Backend> backend) {
+  backend_ = std::move(backend);
   parameters_.allocate_weights(device);
   positions_.allocate(config_, device);
 }
 
 Pass Transformer::decoder_pass(const UploadedBatch& batch, const TrainingOptions& options, const Tensor& memory) const {
-  return {*ops_, batch.target, options.dropout_key, options.recompute, &batch.source, memory};
+  return {*backend_, batch.target, options.dropout_key, options.recompute, &batch.source, memory};
 }
 
 // With a gradient scale, returns the gradient of `hidden`, which takes its place in float32.
@@ -96,12 +96,12 @@ Tensor Transformer::add_loss(const Tensor& hidden, const Tensor& labels, const L
     const int64_t count = std::min(chunk_rows, tokens - first);
     const Tensor rows = hidden.narrow(0, first, count);
     const Tensor scores = buffer.narrow(0, 0, count);
-    ops_->multiply(rows, output_.weight().t(), scores, Write::kReplace);
-    ops_->cross_entropy(scores, output_.bias(), labels.narrow(0, first, count), options,
-                        training && config_.output_layer_bias ? output_.bias_gradient() : Tensor(), loss_sum);
+    backend_->gemm(rows, output_.weight().t(), scores, Write::kReplace);
+    backend_->cross_entropy(scores, output_.bias(), labels.narrow(0, first, count), options,
+                            training && config_.output_layer_bias ? output_.bias_gradient() : Tensor(), loss_sum);
     if (!training) continue;
-    output_.add_weight_gradient(*ops_, scores, rows);
-    ops_->multiply(scores, output_.weight(), gradient.narrow(0, first, count), Write::kReplace);
+    output_.add_weight_gradient(*backend_, scores, rows);
+    backend_->gemm(scores, output_.weight(), gradient.narrow(0, first, count), Write::kReplace);
   }
   return gradient;
 }
@@ -110,7 +110,7 @@ TransformerTape Transformer::forward(const Batch& batch, const TrainingOptions& 
   TransformerTape tape{.batch = std::make_unique<UploadedBatch>(batch, parameters_),
                        .decoder = decoder_.start_tape(encoder_.trainable())};
   if (encoder_.trainable()) tape.encoder = encoder_.start_tape(false);
-  tape.memory = encoder_.forward({*ops_, tape.batch->source, options.dropout_key, options.recompute},
+  tape.memory = encoder_.forward({*backend_, tape.batch->source, options.dropout_key, options.recompute},
                                  tape.encoder ? &*tape.encoder : nullptr);
   const Tensor hidden = decoder_.forward(decoder_pass(*tape.batch, options, tape.memory), &tape.decoder);
   tape.output_gradient = add_loss(hidden, tape.batch->labels, options.loss, loss_sum);
@@ -123,16 +123,16 @@ void Transformer::backward(const TrainingOptions& options, TransformerTape tape)
   decoder_.backward(pass, std::move(tape.decoder), std::exchange(tape.output_gradient, {}));
   if (!tape.encoder) return;
   pass.memory.reset();
-  encoder_.backward({*ops_, tape.batch->source, options.dropout_key, options.recompute}, std::move(*tape.encoder),
+  encoder_.backward({*backend_, tape.batch->source, options.dropout_key, options.recompute}, std::move(*tape.encoder),
                     pass.memory_gradient);
 }
 
 Tensor Transformer::encode(const PackedSentences& source) const {
-  return encoder_.forward({*ops_, UploadedSentences(source, parameters_.weights().device())}, nullptr);
+  return encoder_.forward({*backend_, UploadedSentences(source, parameters_.weights().device())}, nullptr);
 }
 
 Tensor Transformer::final_states(const UploadedBatch& batch) const {
-  return decoder_.forward(decoder_pass(batch, {}, encoder_.forward({*ops_, batch.source}, nullptr)), nullptr);
+  return decoder_.forward(decoder_pass(batch, {}, encoder_.forward({*backend_, batch.source}, nullptr)), nullptr);
 }
 
 double Transformer::negative_log_likelihood(const Batch& batch) const {
@@ -159,7 +159,7 @@ std::vector<float> Transformer::token_losses(const Batch& batch) const {
 
 Tensor Transformer::logits(const Tensor& hidden) const {
   Tensor products = hidden.new_empty({hidden.size(0), output_.padded_outputs()}, at::kFloat);
-  ops_->multiply(hidden, output_.weight().t(), products, Write::kReplace);
+  backend_->gemm(hidden, output_.weight().t(), products, Write::kReplace);
   return products;
 }
 

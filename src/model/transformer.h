@@ -39,14 +39,14 @@ struct TransformerTape {
 class Transformer {
  public:
   // Declares the parameters. No tensor exists until allocate().
-  Transformer(const ModelConfig& config, int64_t source_vocabulary, int64_t target_vocabulary,
+  Transformer(const ModelSpec& config, int64_t source_vocabulary, int64_t target_vocabulary,
               at::ScalarType type = at::kFloat);
   Transformer(const Transformer&) = delete;
   Transformer& operator=(const Transformer&) = delete;
   ~Transformer() = default;
 
   // The weights start as zeros.
-  void allocate(c10::Device device, std::unique_ptr<Ops> ops);
+  void allocate(c10::Device device, std::unique_ptr<Backend> backend);
 
   // Adds the batch's summed loss to `loss_sum`, a float64 scalar. The output layer's gradients are added here already,
   // a chunk of rows at a time, so that the logits never exist all at once.
@@ -64,19 +64,19 @@ class Transformer {
   // CPU.
   int64_t activation_bytes(BatchExtent batch, bool recompute, std::optional<int> capability) const;
 
-  const ModelConfig& config() const { return config_; }
+  const ModelSpec& config() const { return config_; }
   Parameters& parameters() { return parameters_; }
   const Parameters& parameters() const { return parameters_; }
   const Stack& decoder() const { return decoder_; }
   const Linear& output_layer() const { return output_; }
-  Ops& ops() const { return *ops_; }
+  Backend& backend() const { return *backend_; }
 
  private:
   Pass decoder_pass(const UploadedBatch& batch, const TrainingOptions& options, const Tensor& memory) const;
   Tensor final_states(const UploadedBatch& batch) const;
   Tensor add_loss(const Tensor& hidden, const Tensor& labels, const LossOptions& options, const Tensor& loss_sum) const;
 
-  ModelConfig config_;
+  ModelSpec config_;
   Parameters parameters_;
   PositionEncoding positions_;
   const Parameter& source_embedding_;
@@ -84,7 +84,7 @@ class Transformer {
   Stack encoder_;
   Stack decoder_;
   Linear output_;
-  std::unique_ptr<Ops> ops_;
+  std::unique_ptr<Backend> backend_;
 };
 
 }  // namespace nmt

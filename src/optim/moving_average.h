@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/parameters.h"
+#include "nn/parameters.h"
 
 namespace nmt {
 

@@ -2,7 +2,7 @@
 
 #include <ATen/Parallel.h>
 
-#include "ops/muon.h"
+#include "backend/muon.h"
 
 namespace nmt {
 
@@ -14,16 +14,16 @@ int64_t Optimizer::moment_floats(const ParameterGroup& group) const {
   return total;
 }
 
-// Room for the largest matrix, once for each thread; on a card, for enough at a time to fill it.
+// Room for the largest matrix, once for each thread; on a GPU, for enough at a time to fill it.
 std::array<int64_t, 2> Optimizer::workspace_shape(c10::DeviceType device) const {
-  constexpr int64_t kTogetherOnACard = 4;
+  constexpr int64_t kTogetherOnAGpu = 4;
   int64_t floats = 0;
   for (const Parameter& parameter : parameters_.all()) {
     if (!takes_muon(parameter) || !parameter.trainable()) continue;
     floats = std::max(floats, muon::workspace_floats(parameter.shape[0] / parameter.hidden_blocks, parameter.shape[1],
                                                      parameters_.type()));
   }
-  return {device == c10::kCPU ? at::get_num_threads() : kTogetherOnACard, floats};
+  return {device == c10::kCPU ? at::get_num_threads() : kTogetherOnAGpu, floats};
 }
 
 int64_t Optimizer::state_bytes(c10::DeviceType device) const {
@@ -56,7 +56,7 @@ void Optimizer::release() {
   workspace_.reset();
 }
 
-void Optimizer::step(Ops& ops, double learning_rate, const StepGate& gate) {
+void Optimizer::step(Backend& backend, double learning_rate, const ClipOrSkip& clip) {
   std::map<std::pair<int64_t, double>, std::vector<AdamBuffers>> by_step_and_decay;
   std::vector<MuonMatrix> matrices;
   for (const auto& [name, state] : state_) {
@@ -79,9 +79,11 @@ void Optimizer::step(Ops& ops, double learning_rate, const StepGate& gate) {
     }
   }
   for (const auto& [key, buffers] : by_step_and_decay)
-    ops.adam(buffers, {key.first, learning_rate, config_.beta_1, config_.beta_2, config_.epsilon, key.second}, gate);
+    backend.adam(buffers, {key.first, learning_rate, config_.beta_1, config_.beta_2, config_.epsilon, key.second},
+                 clip);
   if (!matrices.empty())
-    ops.muon(matrices, {learning_rate, config_.momentum, config_.weight_decay, parameters_.type(), workspace_}, gate);
+    backend.muon(matrices, {learning_rate, config_.momentum, config_.weight_decay, parameters_.type(), workspace_},
+                 clip);
 }
 
 void Optimizer::count_step() {

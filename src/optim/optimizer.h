@@ -3,9 +3,9 @@
 #include <map>
 #include <string>
 
-#include "config/config.h"
-#include "model/parameters.h"
-#include "ops/ops.h"
+#include "backend/backend.h"
+#include "nn/parameters.h"
+#include "optim/options.h"
 
 namespace nmt {
 
@@ -31,13 +31,13 @@ class Optimizer {
   void match_frozen_groups();
   void release();
 
-  // Queues a step that the gate may skip, and zeroes the gradients, without allocating or waiting.
-  void step(Ops& ops, double learning_rate, const StepGate& gate);
+  // Queues a step that `clip` may skip, and zeroes the gradients, without allocating or waiting.
+  void step(Backend& backend, double learning_rate, const ClipOrSkip& clip);
 
-  // Call once it is known that the gate let the step through.
+  // Call once it is known that the step was not skipped.
   void count_step();
 
-  StepGate gate(const Tensor& sum_of_squares, double unscale) const {
+  ClipOrSkip clip(const Tensor& sum_of_squares, double unscale) const {
     return {sum_of_squares, unscale, config_.global_clipnorm.value_or(HUGE_VAL)};
   }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "config/config.h"
+#include "optim/options.h"
 
 namespace nmt {
 

@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "report/html.h"
-#include "text/metrics.h"
+#include "scoring/metrics.h"
 
 namespace nmt {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/json.h"
-#include "config/config.h"
+#include "scoring/options.h"
 
 namespace nmt {
 

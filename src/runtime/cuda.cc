@@ -21,7 +21,7 @@
 #include <map>
 
 #include "base/log.h"
-#include "runtime/card_policy.h"
+#include "runtime/gpu_policy.h"
 #include "runtime/profiler_range.h"
 
 nmt::ProfilerRange::ProfilerRange(const char* name, int64_t size) {
@@ -55,7 +55,7 @@ class CachingPool final : public MemoryPool {
   int64_t default_limit() const override {
     const auto free = static_cast<int64_t>(at::accelerator::getMemoryInfo(index_).first);
     const int64_t ours = at::accelerator::getDeviceStats(index_).reserved_bytes[kAllPools].current;
-    return card_limit(free + ours, is_wsl());
+    return gpu_limit(free + ours, is_wsl());
   }
 
   int64_t limit() const override { return limit_; }
@@ -106,7 +106,7 @@ std::string driver_version() {
 
 int device_count() { return c10::cuda::device_count(); }
 
-Card open_card(int index) {
+Gpu open_gpu(int index) {
   const auto device = static_cast<c10::DeviceIndex>(index);
   const auto settings = allocator_settings(is_wsl());
   if (settings) c10::CachingAllocator::setAllocatorSettings(*settings);
@@ -134,7 +134,7 @@ at::Tensor upload(std::span<const int32_t> values) {
   }
   std::ranges::copy(values, pinned.data_ptr<int32_t>());
   const c10::cuda::CUDAStream compute = c10::cuda::getCurrentCUDAStream();
-  static const c10::cuda::CUDAStream kSide = c10::cuda::getStreamFromPool();  // A process uses one card.
+  static const c10::cuda::CUDAStream kSide = c10::cuda::getStreamFromPool();  // A process uses one GPU.
   const c10::cuda::CUDAStreamGuard on_side(kSide);
   at::Tensor copy = pinned.to(at::kCUDA, at::kInt, /*non_blocking=*/true);
   at::cuda::CUDAEvent copied;
@@ -166,9 +166,9 @@ int capability_of(int index) {
 }
 
 // cuBLAS is column-major, so it is asked for result^T = right^T * left^T.
-void multiply(const Factor& left, const Factor& right, const at::Tensor& result, bool add) {
+void gemm(const Operand& left, const Operand& right, const at::Tensor& result, bool add) {
   const auto size = [](int64_t count) { return c10::checked_convert<int>(count, "a matrix size"); };
-  const auto operation = [](const Factor& factor) { return factor.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
+  const auto operation = [](const Operand& operand) { return operand.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
   const float one = 1;
   const float kept = add ? 1 : 0;
   TORCH_CUDABLAS_CHECK(cublasGemmEx(

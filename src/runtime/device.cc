@@ -14,13 +14,13 @@
 namespace nmt {
 namespace {
 
-std::optional<int> choose_card(const std::string& request) {
+std::optional<int> choose_gpu(const std::string& request) {
   if (request == "cpu") return std::nullopt;
   if (request == "auto") {
     if (cuda::device_count() > 0) return 0;
     if (!cuda::driver_version().empty()) {
       log::warning(
-          "no card is usable, so this runs on the CPU. The driver runs CUDA up to {}, and this build needs {}. Check "
+          "no GPU is usable, so this runs on the CPU. The driver runs CUDA up to {}, and this build needs {}. Check "
           "nvidia-smi and CUDA_VISIBLE_DEVICES.",
           cuda::driver_version(), cuda::built_version());
     }
@@ -38,32 +38,33 @@ std::optional<int> choose_card(const std::string& request) {
   }
   if (index >= cuda::device_count()) {
     throw UserError(
-        "--device {}: found {} NVIDIA card(s). Check nvidia-smi and CUDA_VISIBLE_DEVICES, or use --device cpu.",
-        request, cuda::device_count());
+        "--device {}: found {} NVIDIA GPU(s). Check nvidia-smi and CUDA_VISIBLE_DEVICES, or use --device cpu.", request,
+        cuda::device_count());
   }
   return index;
 }
 
 }  // namespace
 
-Device::Device(const RunOptions& options, Neighbours neighbours) : neighbours_(neighbours), memory_(&cpu_arena()) {
-  if (options.threads > 0) {
-    at::set_num_threads(options.threads);
+Device::Device(const DeviceRequest& request, Neighbours neighbours) : neighbours_(neighbours), memory_(&cpu_arena()) {
+  if (request.threads > 0) {
+    at::set_num_threads(request.threads);
   } else if (neighbours.on_cores > 1 && std::getenv("OMP_NUM_THREADS") == nullptr) {
     at::set_num_threads(std::max(1, at::get_num_threads() / neighbours.on_cores));
   }
   threads_ = at::get_num_threads();
-  if (const auto index = choose_card(options.device)) {
+  if (const auto index = choose_gpu(request.name)) {
     gpu_failure::start_watching();
-    const cuda::Card& card = card_.emplace(cuda::open_card(*index));
+    const cuda::Gpu& gpu = gpu_.emplace(cuda::open_gpu(*index));
     id_ = c10::Device(c10::kCUDA, static_cast<c10::DeviceIndex>(*index));
-    name_ = fmt::format("cuda:{} ({})", *index, card.name);
-    memory_ = card.memory;
+    name_ = fmt::format("cuda:{} ({})", *index, gpu.name);
+    memory_ = gpu.memory;
   }
 }
 
-void Device::limit_memory(std::optional<int64_t> configured) const {
-  const int64_t free = memory_->default_limit() / (card_ ? 1 : neighbours_.on_machine);
+void Device::limit_memory(std::optional<int64_t> configured) {
+  configured_limit_ = configured;
+  const int64_t free = memory_->default_limit() / (gpu_ ? 1 : neighbours_.on_machine);
   if (configured && *configured > free) {
     log::warning("train.memory_limit is {}, but only {} can be spared now, so that is the limit.",
                  format_bytes(*configured), format_bytes(free));

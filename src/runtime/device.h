@@ -5,9 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "config/config.h"
 #include "runtime/cuda.h"
-#include "workers/neighbours.h"
+#include "runtime/options.h"
 
 namespace nmt {
 
@@ -16,17 +15,18 @@ class Device {
  public:
   // Also sets the number of threads. Create it before any tensor.
   // Workers on one machine divide its cores, and on the CPU its memory.
-  explicit Device(const RunOptions& options, Neighbours neighbours = {});
+  explicit Device(const DeviceRequest& request, Neighbours neighbours = {});
 
   c10::Device id() const { return id_; }
   const std::string& name() const { return name_; }
-  const std::optional<cuda::Card>& card() const { return card_; }
-  std::optional<int> capability() const { return card_ ? std::optional(card_->capability) : std::nullopt; }
+  const std::optional<cuda::Gpu>& gpu() const { return gpu_; }
+  std::optional<int> capability() const { return gpu_ ? std::optional(gpu_->capability) : std::nullopt; }
   int threads() const { return threads_; }
   MemoryPool& memory() const { return *memory_; }
 
   // With no configured limit, takes what is free now, less a reserve.
-  void limit_memory(std::optional<int64_t> configured) const;
+  void limit_memory(std::optional<int64_t> configured);
+  std::optional<int64_t> configured_limit() const { return configured_limit_; }
 
   // Waits for queued work, so that it can be timed.
   void synchronize() const;
@@ -34,10 +34,11 @@ class Device {
  private:
   c10::Device id_ = c10::kCPU;
   std::string name_ = "cpu";
-  std::optional<cuda::Card> card_;
+  std::optional<cuda::Gpu> gpu_;
   int threads_ = 1;
   Neighbours neighbours_;
   MemoryPool* memory_;
+  std::optional<int64_t> configured_limit_;
 };
 
 }  // namespace nmt

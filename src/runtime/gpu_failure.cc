@@ -7,7 +7,6 @@
 #include "base/log.h"
 #include "runtime/cuda.h"
 #include "runtime/memory_pool.h"
-#include "workers/link.h"
 
 namespace nmt::gpu_failure {
 namespace {
@@ -56,8 +55,7 @@ std::optional<std::string> explain_current_exception() {
 [[noreturn]] void on_terminate() {
   if (notes().has_explained) _exit(1);
   if (const auto text = explain_current_exception()) {
-    if (const auto worker = placement_as_worker(current_environment()))
-      end_job(fmt::format("worker {}: {}", worker->rank, *text));
+    if (log::is_worker) end_job(fmt::format("worker {}: {}", log::worker, *text));
     log::set_status_line("");
     log::write("error: ", *text);
     _exit(1);

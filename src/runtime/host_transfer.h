@@ -11,11 +11,11 @@ namespace nmt {
 
 using Tensor = at::Tensor;
 
-// Never makes the host wait for a card. The copy goes through pinned memory, on a stream of its own, so it
+// Never makes the host wait for a GPU. The copy goes through pinned memory, on a stream of its own, so it
 // overlaps the work that is queued.
 Tensor upload(std::span<const int32_t> values, c10::Device device);
 
-// Waits for the card.
+// Waits for the GPU.
 template <typename T>
 std::vector<T> download(const Tensor& tensor) {
   const Tensor host = tensor.to(at::kCPU, c10::CppTypeToScalarType<T>::value).contiguous();

@@ -16,8 +16,8 @@ namespace {
 std::string built_version() { return ""; }
 std::string driver_version() { return ""; }
 int device_count() { return 0; }
-Card open_card(int /*index*/) { refuse(); }
-std::optional<std::string> sticky_error() { refuse(); }
+Gpu open_gpu(int /*index*/) { refuse(); }
+std::optional<std::string> sticky_error() { return std::nullopt; }
 int capability_of(int /*index*/) { refuse(); }
 at::Tensor upload(std::span<const int32_t> /*values*/) { refuse(); }
 std::function<std::vector<double>()> read_later(const at::Tensor& /*values*/) { refuse(); }

@@ -11,7 +11,7 @@
 #include "base/progress_bar.h"
 #include "base/protobuf.h"
 #include "base/utf8.h"
-#include "text/pair_reader.h"
+#include "io/pair_reader.h"
 
 namespace nmt {
 namespace {
@@ -60,7 +60,7 @@ bool is_shaped_like_tag(std::string_view word) {
   return (is_enclosed && std::ranges::any_of(word, is_letter)) || is_language_tag(word);
 }
 
-std::vector<std::string> prefix_words(const DataConfig& data, std::string Prefixes::* side) {
+std::vector<std::string> prefix_words(const TextConfig& data, std::string Prefixes::* side) {
   std::vector<std::string> all;
   for (const ParallelFiles& files : data.train_files) {
     std::istringstream prefix(files.prefixes.*side);
@@ -71,7 +71,7 @@ std::vector<std::string> prefix_words(const DataConfig& data, std::string Prefix
   return all;
 }
 
-std::vector<std::string> find_protected_tokens(const DataConfig& data) {
+std::vector<std::string> find_protected_tokens(const TextConfig& data) {
   std::set<std::string, std::less<>> placeholders;
   ProgressBar progress("Looking for placeholders", 0);
   for (const ParallelFiles& files : data.train_files) {

@@ -24,10 +24,10 @@ bool is_language_tag(std::string_view word);
 bool is_shaped_like_tag(std::string_view word);
 
 // The words of the training text's prefixes on one side. A prefix of several plain words is text, and gives none.
-std::vector<std::string> prefix_words(const DataConfig& data, std::string Prefixes::* side);
+std::vector<std::string> prefix_words(const TextConfig& data, std::string Prefixes::* side);
 
 // The listed ones, then those of the prefixes, then the placeholders in the training text. Reads all of it.
-std::vector<std::string> find_protected_tokens(const DataConfig& data);
+std::vector<std::string> find_protected_tokens(const TextConfig& data);
 
 // A SentencePiece model in which the tokens are user-defined symbols. New pieces go last, so old ones keep their ids.
 std::string protect_in_model(std::string_view model, std::span<const std::string> tokens);

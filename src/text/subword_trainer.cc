@@ -12,7 +12,7 @@
 #include "base/random.h"
 #include "base/units.h"
 #include "base/utf8.h"
-#include "text/pair_reader.h"
+#include "io/pair_reader.h"
 #include "text/tokenizer.h"
 
 namespace nmt {

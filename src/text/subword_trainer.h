@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/files.h"
-#include "config/config.h"
+#include "io/parallel_files.h"
 
 namespace nmt {
 

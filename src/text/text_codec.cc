@@ -1,9 +1,9 @@
 #include "text/text_codec.h"
 
-#include "base/csv.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/utf8.h"
+#include "text/csv.h"
 #include "text/protected_tokens.h"
 
 namespace nmt {
@@ -26,7 +26,7 @@ Tokenizer read_tokenizer(const Path& subword_model, const Path& vocabulary_file)
 }
 
 // `sides` holds 0 for the source and 1 for the target.
-std::vector<TextColumn> training_text(const DataConfig& data, std::initializer_list<int> sides) {
+std::vector<TextColumn> training_text(const TextConfig& data, std::initializer_list<int> sides) {
   std::vector<TextColumn> texts;
   for (const int side : sides) {
     for (const ParallelFiles& files : data.train_files) {
@@ -37,7 +37,7 @@ std::vector<TextColumn> training_text(const DataConfig& data, std::initializer_l
   return texts;
 }
 
-std::pair<Tokenizer, Tokenizer> prepare_tokenizers(const DataConfig& data, const Path& model_dir,
+std::pair<Tokenizer, Tokenizer> prepare_tokenizers(const TextConfig& data, const Path& model_dir,
                                                    const std::vector<std::string>& protected_tokens) {
   if (!data.source_vocabulary.empty()) {
     const SubwordConfig subwords = data.subwords.value_or(SubwordConfig{});
@@ -126,14 +126,15 @@ TokenIds TextCodec::encode_source(std::string_view line, const std::string& pref
                                ((prefix_tokens.contains(typed) && prefix_tokens.contains(prefix)) || typed == prefix ||
                                 (is_language_tag(typed) && is_language_tag(prefix)));
   const int64_t marks = (source_controls.start ? 1 : 0) + (source_controls.end ? 1 : 0);
-  return mark_source(encode_within(*this, source, line, replaces_prefix ? "" : prefix, kMostInputTokens - marks, cuts));
+  return add_bos_and_eos(
+      encode_within(*this, source, line, replaces_prefix ? "" : prefix, kMostInputTokens - marks, cuts));
 }
 
 TokenIds TextCodec::encode_target(std::string_view line, const std::string& prefix, int64_t* cuts) const {
   return encode_within(*this, target, line, prefix, kMostInputTokens, cuts);
 }
 
-void TextCodec::add_prefix_tokens(const DataConfig& data) {
+void TextCodec::add_prefix_tokens(const TextConfig& data) {
   for (const auto& [side, tokenizer] : {std::pair{&Prefixes::source, &source}, {&Prefixes::target, &target}}) {
     for (const std::string& word : prefix_words(data, side)) {
       if (tokenizer->vocabulary().has(word)) prefix_tokens.insert(word);
@@ -141,7 +142,7 @@ void TextCodec::add_prefix_tokens(const DataConfig& data) {
   }
 }
 
-std::vector<std::string> TextCodec::missing_tokens(const DataConfig& data) const {
+std::vector<std::string> TextCodec::missing_tokens(const TextConfig& data) const {
   std::set<std::string> known(protected_tokens.begin(), protected_tokens.end());
   if (whole_tags) known.insert(prefix_tokens.begin(), prefix_tokens.end());
   std::vector<std::string> tokens = find_protected_tokens(data);
@@ -156,14 +157,14 @@ std::vector<std::string> TextCodec::inline_tags() const {
   return tokens;
 }
 
-TokenIds TextCodec::mark_source(TokenIds ids) const {
+TokenIds TextCodec::add_bos_and_eos(TokenIds ids) const {
   if (ids.empty()) return ids;
-  if (source_controls.start) ids.insert(ids.begin(), kStartId);
-  if (source_controls.end) ids.push_back(kEndId);
+  if (source_controls.start) ids.insert(ids.begin(), kBosId);
+  if (source_controls.end) ids.push_back(kEosId);
   return ids;
 }
 
-TextCodec prepare_codec(const DataConfig& data, const Path& model_dir) {
+TextCodec prepare_codec(const TextConfig& data, const Path& model_dir) {
   const std::vector<std::string> tokens = find_protected_tokens(data);
   const auto [source, target] = prepare_tokenizers(data, model_dir, tokens);
   const SubwordConfig subwords = data.subwords.value_or(SubwordConfig{});
@@ -178,7 +179,7 @@ TextCodec prepare_codec(const DataConfig& data, const Path& model_dir) {
   return codec;
 }
 
-void require_same_codec(const DataConfig& data, const TextCodec& trained, const Path& checkpoint) {
+void require_same_codec(const TextConfig& data, const TextCodec& trained, const Path& checkpoint) {
   const auto refuse_if = [&](bool differs, std::string_view key) {
     if (!differs) return;
     throw UserError(
@@ -195,12 +196,13 @@ void require_same_codec(const DataConfig& data, const TextCodec& trained, const 
     refuse_if(contradicts(subwords.target, trained.target, trained.target_options, trained, has_vocabulary),
               has_vocabulary ? "target_tokenization" : "subwords");
   }
-  const bool has_other_marks =
+  const bool has_other_controls =
       data.source_sequence_controls.value_or(trained.source_controls) != trained.source_controls;
-  refuse_if(has_other_marks && !data.controls_name_no_side, "source_sequence_controls");
-  if (has_other_marks)
-    log::warning("data.sequence_controls has no effect: '{}' was trained with other marks, and keeps them.",
-                 checkpoint.string());
+  refuse_if(has_other_controls && !data.controls_name_no_side, "source_sequence_controls");
+  if (has_other_controls)
+    log::warning(
+        "data.sequence_controls has no effect: '{}' was trained with other settings for BOS and EOS, and keeps them.",
+        checkpoint.string());
 }
 
 }  // namespace nmt

@@ -3,7 +3,7 @@
 #include <set>
 #include <string_view>
 
-#include "config/config.h"
+#include "text/options.h"
 #include "text/subword_trainer.h"
 #include "text/tokenizer.h"
 
@@ -36,26 +36,26 @@ struct TextCodec {
   // Tokenizer::resample() for all but the tags at the start.
   TokenIds resample(const Tokenizer& side, std::span<const TokenId> ids, const SubwordSampling& sampling) const;
 
-  // Adds the start and end marks, except to a blank line.
-  TokenIds mark_source(TokenIds ids) const;
+  // Adds BOS and EOS, except to a blank line.
+  TokenIds add_bos_and_eos(TokenIds ids) const;
 
-  // A line to translate or to score, with its prefix and its marks. One past the limits is cut, and counted in `cuts`.
+  // A line to translate or to score, with its prefix, BOS and EOS. One past the limits is cut, and counted in `cuts`.
   // A source that starts with a tag in the prefix's place goes without the prefix.
   TokenIds encode_source(std::string_view line, const std::string& prefix = "", int64_t* cuts = nullptr) const;
   TokenIds encode_target(std::string_view line, const std::string& prefix, int64_t* cuts) const;
 
   // Notes the words of the training text's prefixes that the vocabularies have.
-  void add_prefix_tokens(const DataConfig& data);
+  void add_prefix_tokens(const TextConfig& data);
   // The protected tokens of the configuration and of the training text that this codec lacks. Reads all of that text.
-  std::vector<std::string> missing_tokens(const DataConfig& data) const;
+  std::vector<std::string> missing_tokens(const TextConfig& data) const;
   // Those that are tags only as a prefix are left out.
   std::vector<std::string> inline_tags() const;
 };
 
 // Reads the vocabularies or subword models that `data` names, or learns subwords into `model_dir`.
-TextCodec prepare_codec(const DataConfig& data, const Path& model_dir);
+TextCodec prepare_codec(const TextConfig& data, const Path& model_dir);
 
 // Refuses settings that contradict the codec which `checkpoint` was trained with. Leaving them out is fine.
-void require_same_codec(const DataConfig& data, const TextCodec& trained, const Path& checkpoint);
+void require_same_codec(const TextConfig& data, const TextCodec& trained, const Path& checkpoint);
 
 }  // namespace nmt

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "config/config.h"
+#include "text/options.h"
 #include "text/vocabulary.h"
 
 namespace sentencepiece {

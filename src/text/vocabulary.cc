@@ -4,11 +4,10 @@
 #include <array>
 
 #include "base/error.h"
-#include "base/line_reader.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "base/utf8.h"
-#include "config/config.h"
+#include "io/line_reader.h"
 
 namespace nmt {
 namespace {

@@ -12,9 +12,14 @@ namespace nmt {
 using TokenId = int32_t;
 using TokenIds = std::vector<TokenId>;
 
-constexpr TokenId kBlankId = 0;
-constexpr TokenId kStartId = 1;
-constexpr TokenId kEndId = 2;
+constexpr TokenId kPadId = 0;
+constexpr TokenId kBosId = 1;
+constexpr TokenId kEosId = 2;
+
+constexpr int64_t kMaxVocabularySize = 2'000'000;
+
+// Of a translation, and by default of either side of a training pair. Attention costs the square of a length.
+constexpr int64_t kLongestSequence = 8192;
 
 // Of a vocabulary file or a SentencePiece model.
 constexpr int64_t kMaxVocabularyBytes = int64_t{128} << 20U;

@@ -6,10 +6,10 @@
 #include <unordered_map>
 
 #include "base/error.h"
-#include "base/line_reader.h"
 #include "base/log.h"
 #include "base/progress_bar.h"
 #include "base/units.h"
+#include "io/line_reader.h"
 #include "text/tokenizer.h"
 
 namespace nmt {
@@ -44,7 +44,7 @@ class TokenCounts {
 TokenCounts special_tokens(const VocabularyRequest& request) {
   TokenCounts counts;
   const Vocabulary empty;
-  for (TokenId id = kBlankId; id <= (request.without_sequence_tokens ? kBlankId : kEndId); ++id)
+  for (TokenId id = kPadId; id <= (request.without_sequence_tokens ? kPadId : kEosId); ++id)
     counts.add(empty.tokens()[id], INT64_MAX / (id + 2));  // Far enough apart that no text changes their order.
   return counts;
 }
@@ -117,7 +117,7 @@ void build_from_subwords(const VocabularyRequest& request, SubwordOptions option
 
   TokenCounts counts = special_tokens(request);
   const std::vector<std::string> pieces = Tokenizer(model, model_file).vocabulary().tokens();
-  for (size_t id = kEndId + 1; id + 1 < pieces.size(); ++id) counts.add(pieces[id]);
+  for (size_t id = kEosId + 1; id + 1 < pieces.size(); ++id) counts.add(pieces[id]);
   save_vocabulary(counts.most_frequent(1, 0), request.outputs().back());
 }
 

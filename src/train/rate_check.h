@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "formats/train_state.h"
+#include "checkpoint/train_state.h"
 #include "optim/schedule.h"
 
 // Warnings of a learning rate that can't work.

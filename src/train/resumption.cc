@@ -2,8 +2,8 @@
 
 #include "base/log.h"
 #include "base/units.h"
-#include "train/checkpointing.h"
-#include "train/early_stopping.h"
+#include "inference/deciding_metric.h"
+#include "train/checkpointer.h"
 
 namespace nmt {
 namespace {
@@ -19,7 +19,7 @@ TrainState saved_state(const TrainingSetup& setup, const Checkpoint& checkpoint)
     log::warning("this run had --seed {}. The new seed changes the order of the pairs from here on.", state.seed);
   // A worker that is new to the run starts from the first one's plan, and searches if that isn't made for it.
   const auto plans = std::exchange(state.other_plans, {});
-  if (const int rank = setup.team.rank(); rank > 0 && rank <= std::ssize(plans)) state.plan = plans[rank - 1];
+  if (const int rank = setup.workers.rank(); rank > 0 && rank <= std::ssize(plans)) state.plan = plans[rank - 1];
   return state;
 }
 
@@ -74,8 +74,8 @@ TrainState starting_state(const TrainingSetup& setup) {
   return state;
 }
 
-void load_starting_tensors(const TrainingInputs& inputs, const TrainState& state, Learner& learner) {
-  Parameters& parameters = learner.model().parameters();
+void load_starting_tensors(const TrainingInputs& inputs, const TrainState& state, TrainableModel& trainable) {
+  Parameters& parameters = trainable.model().parameters();
   const Checkpoint* resumed = inputs.resumed_checkpoint();
   if (resumed != nullptr) {
     log::info("Resuming:    '{}', step {}, epoch {:.2f}", resumed->folder.string(), state.step, state.epochs());
@@ -87,8 +87,8 @@ void load_starting_tensors(const TrainingInputs& inputs, const TrainState& state
   } else {
     parameters.initialize(state.seed);
   }
-  if (const MovingAverage* average = learner.average()) average->restart();
-  if (resumed != nullptr) load_optimizer(*resumed, state, learner);
+  if (const MovingAverage* average = trainable.average()) average->restart();
+  if (resumed != nullptr) load_optimizer(*resumed, state, trainable);
   if (inputs.model.checkpoint) inputs.model.checkpoint->release();
 }
 

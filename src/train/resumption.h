@@ -1,14 +1,14 @@
 #pragma once
 
-#include "formats/train_state.h"
-#include "train/learner.h"
-#include "train/training_setup.h"
+#include "checkpoint/train_state.h"
+#include "optim/trainable_model.h"
+#include "train/setup.h"
 
 // Where a start picks up: nowhere, at another model's weights, or in the middle of a run.
 namespace nmt {
 
 TrainState starting_state(const TrainingSetup& setup);
 
-void load_starting_tensors(const TrainingInputs& inputs, const TrainState& state, Learner& learner);
+void load_starting_tensors(const TrainingInputs& inputs, const TrainState& state, TrainableModel& trainable);
 
 }  // namespace nmt

@@ -2,40 +2,42 @@
 
 #include <c10/util/ScopeExit.h>
 
+#include "backend/precision.h"
 #include "base/log.h"
 #include "base/stop_signal.h"
-#include "formats/model_dir.h"
-#include "ops/precision.h"
+#include "checkpoint/model_dir.h"
+#include "inference/deciding_metric.h"
+#include "report/console.h"
 #include "runtime/profiler_range.h"
-#include "train/announcements.h"
-#include "train/early_stopping.h"
 #include "train/resumption.h"
-#include "train/weight_alignment.h"
+#include "train/worker_sync.h"
 
 namespace nmt {
 
 Trainer::Trainer(const TrainingSetup& setup)
     : setup_(setup),
       config_(setup.config),
-      team_(setup.team),
+      workers_(setup.workers),
       state_(starting_state(setup)),
       earlier_seconds_(state_.seconds),
-      metrics_(setup.inputs.model_dir, team_.rank()),
-      learner_(setup.device, setup.inputs.model, config_, settle_precision(config_.train, setup.device)),
-      checkpoints_(setup, learner_, state_),
-      planner_(config_.train, setup.inputs.corpus, learner_, metrics_),
-      updater_(setup, learner_, metrics_),
+      metrics_(setup.inputs.model_dir, workers_.rank()),
+      trainable_(
+          make_trainable(setup.device, setup.inputs.model, config_, resolve_precision(config_.device, setup.device))),
+      checkpoints_(setup, trainable_, state_),
+      planner_(config_.batching, setup.inputs.corpus, trainable_,
+               [this](const Event& event) { metrics_.write(event); }),
+      train_step_(setup, trainable_, metrics_),
       loss_watch_(setup.inputs.model.codec.target.vocabulary().size()) {}
 
 void Trainer::train() {
   const TrainConfig& train = config_.train;
   UpdateStream updates(setup_.inputs.corpus, state_.seed, planner_.update_size(state_.plan), state_.cursor);
   if (state_.evaluation_due) evaluate();
-  for (confer(); !reason_to_stop(); confer()) {
-    const Moment before = now();
-    if (const size_t stage = stage_at(before, train); stage != state_.plan.stage) enter_stage(stage);
+  for (sync_stop_state(); !reason_to_stop(); sync_stop_state()) {
+    const RunPosition before = now();
+    if (const size_t stage = stage_at(before, config_.batching); stage != state_.plan.stage) enter_stage(stage);
     if (!make_update(updates)) continue;
-    const Moment after = now();
+    const RunPosition after = now();
     if (is_due(train.save_summary, before, after) || reached_limit(after, train)) report();
     if (is_save_due_) save();
     if (state_.evaluation_due && signal_ == 0) evaluate();
@@ -43,16 +45,16 @@ void Trainer::train() {
 }
 
 int Trainer::run() {
-  confer();
+  sync_stop_state();
   const auto ended = reason_to_stop();
   if (ended && checkpoints_.has_saved() && (setup_.validation.empty() || state_.is_scored())) {
     log::info(
         "Nothing to train: at step {}, this run has already ended: {}. Change that setting to go on, or choose a new "
         "model_dir.",
         state_.step, *ended);
-    if (team_.is_first()) set_aside_results_after(config_.model_dir, state_.step);
-    if (team_.is_first()) export_if_best(config_, setup_.inputs.model_dir, state_);
-    if (team_.is_first()) average_at_end(config_, setup_.inputs.model_dir);
+    if (workers_.is_rank_zero()) set_aside_results_after(config_.model_dir, state_.step);
+    if (workers_.is_rank_zero()) export_if_best(config_, setup_.inputs.model_dir, state_);
+    if (workers_.is_rank_zero()) average_at_end(config_, setup_.inputs.model_dir);
     return 0;
   }
   start();
@@ -78,21 +80,21 @@ void Trainer::start() {
   setup_.enter_phase(state_.step + 1, "search");
   log::share_own_warnings();
   for (const ValidationSet& set : setup_.validation)
-    evaluators_.emplace_back(config_, learner_.model(), setup_.inputs.model, set, team_);
-  planner_.set_up(stage_at(now(), config_.train),
+    evaluators_.emplace_back(config_, trainable_.model(), setup_.inputs.model, set, workers_);
+  planner_.set_up(stage_at(now(), config_.batching),
                   [&] { std::ranges::for_each(evaluators_, &Evaluator::check_memory); });
-  announce_model(learner_);
-  load_starting_tensors(setup_.inputs, state_, learner_);
+  announce_model(trainable_);
+  load_starting_tensors(setup_.inputs, state_, trainable_);
   checkpoints_.set_aside_later();
   metrics_.rewind(state_.step, state_.events_to_redo());
-  if (setup_.exchange != nullptr) align_weights(*setup_.exchange, learner_, state_.step);
-  settle_plan();
-  learner_.device().memory().release_cache();
-  confer();
-  if (!team_.is_first()) return;
+  if (setup_.exchange != nullptr) sync_weights(*setup_.exchange, trainable_, state_.step);
+  resolve_plan();
+  trainable_.device().memory().release_cache();
+  sync_stop_state();
+  if (!workers_.is_rank_zero()) return;
   config_in_force_ = save_config_in_force(setup_.inputs.model_dir.path(),
                                           config_to_yaml(config_, setup_.inputs.model.config), config_.named_files);
-  publisher_ = std::make_unique<Publisher>(config_, setup_.inputs.model_dir, state_, setup_.validation, metrics_);
+  reporter_ = std::make_unique<Reporter>(config_, setup_.inputs.model_dir, state_, setup_.validation, metrics_);
   if (checkpoints_.has_saved()) export_if_best(config_, setup_.inputs.model_dir, state_);
 }
 
@@ -107,17 +109,17 @@ void Trainer::finish() {
   save(/*is_stop=*/!is_save_due_ && !reason_to_end());
   if (evaluate_now) evaluate();
   checkpoints_.prune();
-  if (!publisher_) return;
-  publisher_->refresh_report(state_);
+  if (!reporter_) return;
+  reporter_->refresh_report(state_);
   if (signal_ == 0) average_at_end(config_, setup_.inputs.model_dir);
-  announce_samples(publisher_->samples());
+  announce_samples(reporter_->samples());
   announce_end(config_, setup_.options, setup_.inputs.model_dir.path() / config_in_force_, state_, reason);
 }
 
 // The clock and the signals are all that could set the workers on different courses, so they are read only here.
-void Trainer::confer() {
-  const std::vector<Json> news =
-      team_.gather({earlier_seconds_ + setup_.since_start.seconds(), StopSignal::received(), metrics_.take_held()});
+void Trainer::sync_stop_state() {
+  const std::vector<Json> news = workers_.all_gather(
+      {earlier_seconds_ + setup_.since_start.seconds(), StopSignal::received(), metrics_.take_held()});
   state_.seconds = news.front().at(0);
   for (const Json& worker : news) {
     if (signal_ == 0) signal_ = worker.at(1);
@@ -148,29 +150,29 @@ void Trainer::enter_stage(size_t stage) {
   setup_.enter_phase(state_.step + 1, "search");
   try {
     planner_.enter_stage(stage);
-    settle_plan();
+    resolve_plan();
   } catch (const UserError& error) {  // It did fit at the start, so something else has taken the memory since.
     throw Interruption("{}\n", error.what());
   }
 }
 
-void Trainer::settle_plan() {
-  planner_.settle(state_.plan, state_.step + 1, team_);
+void Trainer::resolve_plan() {
+  planner_.resolve(state_.plan, state_.step + 1, workers_);
   const BatchLimit update = planner_.update_size(state_.plan);
   const int64_t epoch_updates = updates_per_epoch(setup_.inputs.corpus, state_.seed, update);
   const Batch next = nmt::make_update(setup_.inputs.corpus, state_.seed, update, state_.cursor).batch;
-  announce_plan(config_, learner_, state_.plan, update, updater_.count_micro_batches(next, state_.plan), epoch_updates,
-                team_);
-  if (state_.step == 0 && team_.is_first())
+  announce_plan(config_, trainable_, state_.plan, update, train_step_.count_micro_batches(next, state_.plan),
+                epoch_updates, workers_);
+  if (state_.step == 0 && workers_.is_rank_zero())
     warn_of_distant_events(config_, epoch_updates, !evaluators_.empty(), setup_.inputs.start == Start::kFineTune);
   ScheduleConfig schedule = config_.params.schedule;
-  if (const auto reference_size = config_.train.autotune.scale_lr) {
+  if (const auto reference_size = config_.batching.autotune.scale_lr) {
     schedule.learning_rate =
         schedule.learning_rate.value_or(0) * static_cast<double>(update.size) / static_cast<double>(*reference_size);
     log::info("Rate:        scaled by {} / {}, to {:g}", update.size, *reference_size, *schedule.learning_rate);
   }
   schedule_ = std::make_unique<Schedule>(schedule, setup_.inputs.model.config.num_units, epoch_updates);
-  if (team_.is_first()) warn_of_rate(*schedule_, schedule.decay_type, setup_.inputs.start == Start::kFresh);
+  if (workers_.is_rank_zero()) warn_of_rate(*schedule_, schedule.decay_type, setup_.inputs.start == Start::kFresh);
 }
 
 // False if a signal came between its micro-batches.
@@ -178,11 +180,12 @@ bool Trainer::make_update(UpdateStream& updates) {
   const Stopwatch stopwatch;
   const Update update = updates.next();
   const double data_wait = stopwatch.seconds();
-  auto totals = updater_.apply(update.batch, schedule_->rate(state_.step, progress_at(now(), config_.train)), state_);
+  auto totals =
+      train_step_.apply(update.batch, schedule_->rate(state_.step, progress_at(now(), config_.train)), state_);
   if (!totals) return false;
   totals->seconds = stopwatch.seconds();
   totals->data_wait_seconds = data_wait;
-  const Moment before = now();
+  const RunPosition before = now();
   ++state_.step;
   state_.cursor = update.next;
   state_.unreported.add(*totals);
@@ -190,26 +193,26 @@ bool Trainer::make_update(UpdateStream& updates) {
   checkpoints_.prune();
   state_.evaluation_due = !evaluators_.empty() && is_due(config_.eval.interval, before, now());
   is_save_due_ = state_.evaluation_due || is_due(config_.train.save_checkpoints, before, now());
-  if (team_.is_first()) loss_watch_.add_update(*totals);
-  confer();
-  if (publisher_) publisher_->add_update(now(), *totals);
+  if (workers_.is_rank_zero()) loss_watch_.add_update(*totals);
+  sync_stop_state();
+  if (reporter_) reporter_->add_update(now(), *totals);
   return true;
 }
 
 void Trainer::report() {
   const TrainingTotals interval = std::exchange(state_.unreported, {});
-  if (interval.updates > 0 && publisher_) publisher_->add_interval(state_, interval, learner_);
+  if (interval.updates > 0 && reporter_) reporter_->add_interval(state_, interval, trainable_);
 }
 
 void Trainer::save(bool is_stop) {
   const ProfilerRange range("checkpoint", state_.step);
   setup_.enter_phase(state_.step, "save");
-  if (setup_.exchange != nullptr && std::exchange(aligned_step_, state_.step) != state_.step)
-    metrics_.write_if_first(align_weights(*setup_.exchange, learner_, state_.step));
+  if (setup_.exchange != nullptr && std::exchange(synced_step_, state_.step) != state_.step)
+    metrics_.write_on_rank_zero(sync_weights(*setup_.exchange, trainable_, state_.step));
   state_.other_plans.clear();
-  for (const Json& plan : team_.gather(to_json(state_.plan))) state_.other_plans.push_back(plan_from_json(plan));
+  for (const Json& plan : workers_.all_gather(to_json(state_.plan))) state_.other_plans.push_back(plan_from_json(plan));
   state_.other_plans.erase(state_.other_plans.begin());
-  confer();
+  sync_stop_state();
   metrics_.sync();
   checkpoints_.save(is_stop);
 }
@@ -226,14 +229,14 @@ EvalRecord Trainer::evaluate_with(const Evaluator& evaluator) {
     metrics_.write(out_of_memory_event(state_.step, "evaluation", failed_cost, new_limit));
   };
   const auto swap_average = [&] {
-    if (const MovingAverage* average = learner_.average()) average->swap();
+    if (const MovingAverage* average = trainable_.average()) average->swap();
   };
   swap_average();
   const auto swap_back = c10::make_scope_exit(swap_average);
   try {
     const Evaluation evaluation = evaluator.evaluate(state_.step, note_split);
     evaluator.save_predictions(setup_.inputs.model_dir, std::to_string(state_.step), evaluation);
-    if (publisher_) publisher_->add_evaluation(evaluator.set(), evaluation);
+    if (reporter_) reporter_->add_evaluation(evaluator.set(), evaluation);
     return evaluation.record;
   } catch (const Diverged&) {
     checkpoints_.blame_current_step();
@@ -247,15 +250,15 @@ void Trainer::evaluate() {
   std::vector<EvalRecord> records;
   records.reserve(evaluators_.size());
   for (const Evaluator& evaluator : evaluators_) records.push_back(evaluate_with(evaluator));
-  learner_.device().memory().release_cache();
+  trainable_.device().memory().release_cache();
   state_.evaluations.push_back(records.front());
   shorten_history(state_.evaluations, config_.eval);
   state_.evaluation_due = false;
   save();
   checkpoints_.prune();
-  if (!publisher_) return;
+  if (!reporter_) return;
   export_if_best(config_, setup_.inputs.model_dir, state_);
-  publisher_->refresh_report(state_);
+  reporter_->refresh_report(state_);
 }
 
 }  // namespace nmt

@@ -1,12 +1,12 @@
 #pragma once
 
+#include "autotune/planner.h"
+#include "inference/evaluator.h"
 #include "optim/schedule.h"
-#include "train/batch_planner.h"
-#include "train/checkpoint_keeper.h"
-#include "train/evaluator.h"
-#include "train/publisher.h"
+#include "report/reporter.h"
+#include "train/checkpointer.h"
 #include "train/rate_check.h"
-#include "train/updater.h"
+#include "train/train_step.h"
 
 namespace nmt {
 
@@ -19,19 +19,19 @@ class Trainer {
   int run();
 
   // For tests, which inject faults from their observer.
-  Learner& learner() { return learner_; }
+  TrainableModel& trainable() { return trainable_; }
 
  private:
   void start();
   void train();
   void finish();
 
-  void confer();
-  Moment now() const { return moment_of(state_); }
+  void sync_stop_state();
+  RunPosition now() const { return position_of(state_); }
   std::optional<std::string> reason_to_end() const;
   std::optional<std::string> reason_to_stop() const;  // That, or a signal.
   void enter_stage(size_t stage);
-  void settle_plan();
+  void resolve_plan();
   bool make_update(UpdateStream& updates);
   void report();
   void save(bool is_stop = false);
@@ -41,22 +41,22 @@ class Trainer {
 
   const TrainingSetup& setup_;
   const Config& config_;
-  const Team& team_;
+  const ProcessGroup& workers_;
   TrainState state_;
   double earlier_seconds_;
-  int signal_ = 0;  // Like state_.seconds, as of the last confer().
-  int64_t aligned_step_ = -1;
+  int signal_ = 0;  // Like state_.seconds, as of the last sync_stop_state().
+  int64_t synced_step_ = -1;
   bool is_save_due_ = false;     // At this step, in an unbroken run too.
   std::string config_in_force_;  // Its name in model_dir.
   MetricsLog metrics_;
-  Learner learner_;
-  CheckpointKeeper checkpoints_;
+  TrainableModel trainable_;
+  Checkpointer checkpoints_;
   BatchPlanner planner_;
-  Updater updater_;
+  TrainStep train_step_;
   LossWatch loss_watch_;
   std::vector<Evaluator> evaluators_;
   std::unique_ptr<Schedule> schedule_;
-  std::unique_ptr<Publisher> publisher_;  // Only the first worker has one.
+  std::unique_ptr<Reporter> reporter_;  // Only the first worker has one.
 };
 
 }  // namespace nmt

@@ -1,4 +1,4 @@
-#include "cli/command_line.h"
+#include "support/command_line.h"
 
 #include "support/scratch.h"
 
@@ -6,29 +6,29 @@ namespace nmt {
 namespace {
 
 std::string why_refused(const std::vector<std::string>& arguments) {
-  return refusal([&] { parse_command_line(arguments); });
+  return refusal([&] { parse_words(arguments); });
 }
 
 TEST(CommandLine, ARunTypeEndsAListAndOptionsMayFollowIt) {
-  const CommandLine command = parse_command_line({"--set", "a=1", "--config", "a.yml", "b.yml", "train", "--with_eval",
-                                                  "--config", "c.yml", "--seed", "3", "--set", "b=2"});
-  EXPECT_EQ(command.run_type, "train");
-  EXPECT_THAT(command.sources.files, ElementsAre("a.yml", "b.yml", "c.yml"));
-  EXPECT_THAT(command.sources.assignments, ElementsAre("a=1", "b=2"));
-  EXPECT_TRUE(command.with_eval);
-  EXPECT_EQ(command.run.seed, 3);
+  const CommandLine command = parse_words({"--set", "a=1", "--config", "a.yml", "b.yml", "train", "--with_eval",
+                                           "--config", "c.yml", "--seed", "3", "--set", "b=2"});
+  EXPECT_EQ(command.arguments.run_type, "train");
+  EXPECT_THAT(command.arguments.sources.files, ElementsAre("a.yml", "b.yml", "c.yml"));
+  EXPECT_THAT(command.arguments.sources.assignments, ElementsAre("a=1", "b=2"));
+  EXPECT_TRUE(command.arguments.has("with_eval"));
+  EXPECT_EQ(command.arguments.run.seed, 3);
 }
 
 TEST(CommandLine, AValueMayLookLikeARunType) {
-  const CommandLine command = parse_command_line({"--model_dir", "train", "infer", "--features_file", "-"});
-  EXPECT_EQ(command.run_type, "infer");
-  EXPECT_EQ(command.sources.model_dir, "train");
-  EXPECT_EQ(command.features_file, "-");
+  const CommandLine command = parse_words({"--model_dir", "train", "infer", "--features_file", "-"});
+  EXPECT_EQ(command.arguments.run_type, "infer");
+  EXPECT_EQ(command.arguments.sources.model_dir, "train");
+  EXPECT_EQ(command.arguments.path("features_file"), "-");
 }
 
 TEST(CommandLine, ASwitchMayComeBeforeTheRunType) {
-  EXPECT_TRUE(parse_command_line({"--auto_config", "train"}).sources.auto_config);
-  EXPECT_TRUE(parse_command_line({"train", "--auto_config"}).sources.auto_config);
+  EXPECT_TRUE(parse_words({"--auto_config", "train"}).arguments.sources.auto_config);
+  EXPECT_TRUE(parse_words({"train", "--auto_config"}).arguments.sources.auto_config);
 }
 
 TEST(CommandLine, MistakesGetARemedy) {
@@ -43,8 +43,8 @@ TEST(CommandLine, MistakesGetARemedy) {
 }
 
 TEST(CommandLine, WorkersSettleTheDevice) {
-  EXPECT_EQ(parse_command_line({"train", "--num_gpus", "2"}).run.device, "cuda");
-  EXPECT_EQ(parse_command_line({"train", "--num_workers", "2"}).run.device, "cpu");
+  EXPECT_EQ(parse_words({"train", "--num_gpus", "2"}).arguments.run.device.name, "cuda");
+  EXPECT_EQ(parse_words({"train", "--num_workers", "2"}).arguments.run.device.name, "cpu");
   EXPECT_THAT(why_refused({"train", "--num_gpus", "2", "--num_workers", "2"}), HasSubstr("only one"));
   EXPECT_THAT(why_refused({"train", "--num_gpus", "2", "--device", "cuda:1"}), HasSubstr("CUDA_VISIBLE_DEVICES"));
   EXPECT_THAT(why_refused({"train", "--num_workers", "2", "--device", "cuda"}), HasSubstr("--num_gpus"));
@@ -52,7 +52,7 @@ TEST(CommandLine, WorkersSettleTheDevice) {
 }
 
 TEST(CommandLine, HelpHasAnExample) {
-  EXPECT_THAT(parse_command_line({"infer", "--help"}).help, HasSubstr("infer --features_file test.en"));
+  EXPECT_THAT(parse_words({"infer", "--help"}).help, HasSubstr("infer --features_file test.en"));
 }
 
 }  // namespace

@@ -3,9 +3,9 @@
 #include <regex>
 #include <sstream>
 
-#include "base/line_reader.h"
-#include "cli/command_line.h"
 #include "config/foreign_keys.h"
+#include "io/line_reader.h"
+#include "support/command_line.h"
 #include "support/scratch.h"
 
 namespace nmt {
@@ -32,14 +32,14 @@ std::string treatment_of(const std::string& item) {
   testing::internal::CaptureStderr();
   CommandLine command;
   std::string reason = refusal([&] {
-    command = parse_command_line(arguments_for(item));
-    load_config(command.sources).model();
+    command = parse_words(arguments_for(item));
+    load_config(command.arguments.sources).model();
   });
   const std::string log = testing::internal::GetCapturedStderr();
   if (reason.starts_with("unknown") || reason.starts_with("there is no")) return reason;
   if (!reason.starts_with("(nothing")) return "Refused";
   if (log.find("its name here") != std::string::npos) return "Mapped";
-  return !command.notes.empty() || log.find("Note:") != std::string::npos ? "Harmless" : "Works";
+  return !command.arguments.notes.empty() || log.find("Note:") != std::string::npos ? "Harmless" : "Works";
 }
 
 TEST(OpenNmtTable, IsTrue) {

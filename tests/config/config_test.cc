@@ -37,7 +37,7 @@ TEST(Config, AutoConfigKeepsNoamsRateFromOtherSchedules) {
 
 TEST(Config, UpdateSizeFollowsTheRules) {
   const auto update = [](const std::string& train) {
-    const auto limit = load("train: " + train).train.update;
+    const auto limit = load("train: " + train).batching.update;
     return limit ? fmt::format("{} {}", limit->size, unit_name(limit->unit)) : "searched";
   };
   EXPECT_EQ(update("{}"), "25000 tokens");
@@ -45,7 +45,7 @@ TEST(Config, UpdateSizeFollowsTheRules) {
   EXPECT_EQ(update("{batch_size: 64}"), "64 examples");
   EXPECT_EQ(update("{batch_size: 512, batch_type: tokens, effective_batch_size: 4096}"), "4096 tokens");
   EXPECT_EQ(update("{batch_size: 0, effective_batch_size: null}"), "searched");
-  EXPECT_FALSE(load("train: {batch_size: 0, effective_batch_size: null}", true).train.update);
+  EXPECT_FALSE(load("train: {batch_size: 0, effective_batch_size: null}", true).batching.update);
 }
 
 TEST(Config, MisspeltKeysGetTheNearestName) {
@@ -144,14 +144,14 @@ TEST(Config, IntervalsAndStagesMayBeInEpochs) {
       load("{eval: {steps: 0.5 epochs}, params: {freeze_layers: encoder}, train: {stages: [{epoch: 2}]}}");
   EXPECT_TRUE(config.eval.interval.in_epochs);
   EXPECT_EQ(config.eval.interval.amount, 0.5);
-  ASSERT_EQ(config.train.stages.size(), 2);
-  EXPECT_THAT(config.train.stages[0].freeze_layers, ElementsAre("encoder"));
-  EXPECT_TRUE(config.train.stages[1].start.in_epochs);
+  ASSERT_EQ(config.batching.stages.size(), 2);
+  EXPECT_THAT(config.batching.stages[0].freeze_layers, ElementsAre("encoder"));
+  EXPECT_TRUE(config.batching.stages[1].start.in_epochs);
 }
 
 TEST(Config, TheModelSectionChangesThePresetOrTheCheckpoint) {
-  const ModelConfig trained = model_preset("TransformerTiny");
-  const ModelConfig big =
+  const ModelSpec trained = model_preset("TransformerTiny");
+  const ModelSpec big =
       load_config({.assignments = {"model.num_layers=[2, 1]"}, .model_type = "TransformerBigSharedEmbeddings"})
           .model(trained);
   EXPECT_EQ(big.num_units, 1024);
@@ -174,8 +174,8 @@ eval: {steps: 2 epochs, early_stopping: {metric: bleu}})",
   const std::string written = config_to_yaml(config, config.model());
   const Config again = load(written);
   EXPECT_EQ(config_to_yaml(again, again.model()), written);
-  EXPECT_FALSE(again.train.update);
-  EXPECT_EQ(again.train.memory_limit, kGiB);
+  EXPECT_FALSE(again.batching.update);
+  EXPECT_EQ(again.device.memory_limit, kGiB);
   EXPECT_EQ(again.data.train_files.at(0).source, "a: b");
   EXPECT_EQ(again.data.subwords.value_or(SubwordConfig{}).target.trainer_options.at("user_defined_symbols"),
             R"("a,b","""")");

@@ -52,8 +52,8 @@ TEST(ForeignConfig, MergeKeysAreExpanded) {
                   "infer: {<<: [*a, *b]}\ntrain: {<<: *b, batch_size: 7, recompute: yes}"});
   EXPECT_EQ(config.infer.batch.size, 8);
   EXPECT_EQ(config.infer.batch.unit, BatchUnit::kTokens);
-  EXPECT_EQ(config.train.batch.size, 7);
-  EXPECT_EQ(config.train.recompute, Recompute::kTrue);
+  EXPECT_EQ(config.batching.batch.size, 7);
+  EXPECT_EQ(config.batching.recompute, Recompute::kTrue);
 }
 
 TEST(ForeignConfig, AnotherScheduleOrOptimizerKeepsOnlyTheOptionsThatItHas) {
@@ -103,11 +103,11 @@ data:
     EXPECT_THAT(message, HasSubstr("no equivalent: data.corpus_1.transforms, bucket_size, src_vocab."));
     const Config config = equivalent_in(message);
     EXPECT_EQ(config.model_dir, "m");
-    EXPECT_EQ(config.model(), (ModelConfig{.encoder_layers = 12, .decoder_layers = 2, .num_heads = 4, .dropout = 0.3}));
+    EXPECT_EQ(config.model(), (ModelSpec{.encoder_layers = 12, .decoder_layers = 2, .num_heads = 4, .dropout = 0.3}));
     EXPECT_THAT(config.data.train_files_weights, ElementsAre(1, 3));
     EXPECT_EQ(config.data.train_files.back().prefixes.source, "<bt>");
     EXPECT_EQ(config.data.eval_sets.front().files.target, "v.de");
-    EXPECT_EQ(config.train.update.value_or(BatchLimit()).size, 32768);
+    EXPECT_EQ(config.batching.update.value_or(BatchLimit()).size, 32768);
     EXPECT_EQ(config.train.max_step, 200'000);
     EXPECT_EQ(config.params.schedule.warmup.amount, 8000);
     EXPECT_EQ(config.params.optimizer.global_clipnorm, std::nullopt);

@@ -3,7 +3,7 @@
 #include <regex>
 #include <set>
 
-#include "base/line_reader.h"
+#include "io/line_reader.h"
 #include "support/scratch.h"
 
 namespace nmt {

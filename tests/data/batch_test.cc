@@ -12,11 +12,11 @@ TEST(Batch, ASliceKnowsItsPlaceInTheUpdate) {
   batch.add(0, TokenIds{3, 4}, TokenIds{5, 6});
   batch.add(1, TokenIds{7}, TokenIds{8});
   const Batch second = batch.slice({1, 2});
-  EXPECT_THAT(second.target.ids, ElementsAre(kStartId, 8));
-  EXPECT_THAT(second.labels, ElementsAre(8, kEndId));
+  EXPECT_THAT(second.target.ids, ElementsAre(kBosId, 8));
+  EXPECT_THAT(second.labels, ElementsAre(8, kEosId));
   EXPECT_THAT(second.target.offsets, ElementsAre(0, 2));
-  EXPECT_EQ(second.source.first_place, 2);
-  EXPECT_EQ(second.target.first_place, 3);
+  EXPECT_EQ(second.source.token_offset, 2);
+  EXPECT_EQ(second.target.token_offset, 3);
   EXPECT_THAT(batch.costs(BatchUnit::kTokens), ElementsAre(3, 2));
 }
 

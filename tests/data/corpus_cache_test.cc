@@ -29,7 +29,8 @@ class Cache : public WordCorpus {
 };
 
 TEST_F(Cache, DropsPairsWholeAndCountsThem) {
-  config.train = {.maximum_features_length = 2, .maximum_labels_length = 3};
+  config.data.maximum_features_length = 2;
+  config.data.maximum_labels_length = 3;
   add_part("a a\n\na a a\na\nb\nb\n\xe4\n" + repeat("a\n", 100),
            "a a a\nb\nb\nb b b b\n \nb\nb\n" + repeat("x\n", 100));
   const Corpus corpus = load();
@@ -59,7 +60,7 @@ TEST_F(Cache, FiltersAreOffUntilAskedFor) {
 }
 
 TEST_F(Cache, RefusesWhatCannotBeTrainedOn) {
-  config.train.maximum_features_length = 2;
+  config.data.maximum_features_length = 2;
   EXPECT_THAT(why_refused("a\nb\n\nc\n", "a\n"), AllOf(HasSubstr("has 4 lines"), HasSubstr("targets0' has 1")));
   EXPECT_THAT(why_refused("", ""), HasSubstr("is empty"));
   EXPECT_THAT(why_refused("a a a\n", "a\n"), HasSubstr("1 over train.maximum_features_length"));
@@ -90,7 +91,7 @@ TEST_F(Cache, IsKeptUntilTheTextTheTokenizerOrAFilterChanges) {
   codec.target = Tokenizer(Vocabulary({"e", "d", "c", "b", "a"}));
   EXPECT_TRUE(rebuilds());
   EXPECT_THAT(load().pair(1).target, ElementsAre(3));
-  config.train.maximum_labels_length = 9;
+  config.data.maximum_labels_length = 9;
   EXPECT_TRUE(rebuilds());
   config.data.train_files_weights = {2};
   EXPECT_FALSE(rebuilds());

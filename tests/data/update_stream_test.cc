@@ -93,7 +93,7 @@ TEST_F(Updates, SampledSubwordsVaryByEpochAndSeedAloneAndSpellTheSameText) {
       EXPECT_EQ(batch.labels, make_update(corpus, 1, {1}, {epoch, 0}).batch.labels);
       EXPECT_EQ(batch.longest().covering(corpus.longest()), corpus.longest());
       EXPECT_THAT(codec.target.decode(batch.labels), testing::StartsWith(text));
-      EXPECT_EQ(batch.source.ids.back(), kEndId);
+      EXPECT_EQ(batch.source.ids.back(), kEosId);
       splits.insert(batch.labels);
     }
     EXPECT_GT(splits.size(), 4) << type;

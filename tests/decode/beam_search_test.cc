@@ -32,7 +32,7 @@ std::vector<std::vector<Hypothesis>> search(int64_t first_sentence, int64_t sent
     const auto before = std::exchange(rows, {});
     for (size_t i = 0; i < parents.size(); ++i) {
       auto& [sentence, prefix] = rows.emplace_back(before[parents[i]]);
-      if (tokens[i] != kStartId) prefix.push_back(tokens[i]);
+      if (tokens[i] != kBosId) prefix.push_back(tokens[i]);
       const auto scores = next_log_probabilities(sentence, prefix);
       TokenIds order(kTokens);
       std::iota(order.begin(), order.end(), 0);
@@ -55,8 +55,8 @@ void enumerate(int64_t sentence, const Hypothesis& prefix, const DecodingConfig&
     return all.push_back({prefix.tokens, prefix.score / penalty(length), true});
   const auto scores = next_log_probabilities(sentence, prefix.tokens);
   if (length >= config.minimum_decoding_length)
-    all.push_back({prefix.tokens, (prefix.score + scores[kEndId]) / penalty(length + 1)});
-  for (TokenId word = kEndId + 1; word < kTokens; ++word) {
+    all.push_back({prefix.tokens, (prefix.score + scores[kEosId]) / penalty(length + 1)});
+  for (TokenId word = kEosId + 1; word < kTokens; ++word) {
     Hypothesis longer{prefix.tokens, prefix.score + scores[word]};
     longer.tokens.push_back(word);
     enumerate(sentence, longer, config, all);
@@ -86,8 +86,8 @@ TEST(BeamSearch, ABeamOfOneIsGreedy) {
     TokenIds greedy;
     while (greedy.size() < 8) {
       const auto scores = next_log_probabilities(sentence, greedy);
-      const auto best = static_cast<TokenId>(std::max_element(scores.begin() + kEndId, scores.end()) - scores.begin());
-      if (best == kEndId) break;
+      const auto best = static_cast<TokenId>(std::max_element(scores.begin() + kEosId, scores.end()) - scores.begin());
+      if (best == kEosId) break;
       greedy.push_back(best);
     }
     EXPECT_EQ(results[sentence].front().tokens, greedy);

@@ -15,7 +15,7 @@ std::vector<double> sampled_shares(int64_t topk, double temperature) {
   const ExtendFunction model = [](std::span<const int32_t> parents, TokenSpan, int64_t) {
     TopTokens top{.per_row = 4};
     for (size_t row = 0; row < parents.size(); ++row) {
-      top.ids.insert(top.ids.end(), {kStartId, 3, 4, 5});
+      top.ids.insert(top.ids.end(), {kBosId, 3, 4, 5});
       for (const float probability : {0.4F, 0.3F, 0.2F, 0.1F}) top.log_probabilities.push_back(std::log(probability));
     }
     return top;

@@ -17,7 +17,7 @@ def test_doctor_needs_no_configuration_and_lists_every_self_test():
 
 def test_a_path_can_be_kept_portable():
     report = run("--device", "cpu", "doctor", env={**os.environ, "NMT_TRAIN_PORTABLE": "norm,loss"}).stdout
-    assert report.count("portable kernels") == 3 * 2
+    assert report.count("reference kernels") == 3 * 2
     assert "attention" in run("doctor", status=2, env={**os.environ, "NMT_TRAIN_PORTABLE": "atention"}).stderr
 
 
@@ -26,7 +26,7 @@ def test_mixed_precision_says_what_it_chose_and_why(tmp_path):
     log = run(
         *SHORT, "--model_dir", tmp_path, "--mixed_precision", "--gpu_allow_growth", "train", env=environment
     ).stderr
-    assert "float32, since this processor has no fast 16-bit products" in log
+    assert "float32, since this processor has no fast 16-bit GEMM" in log
     assert "memory always grows on demand" in log
     assert "precision: auto" in (tmp_path / "config.yml").read_text()
 
@@ -52,7 +52,7 @@ def test_mixed_precision_keeps_a_16_bit_type_that_the_configuration_names(tmp_pa
         ("No devices were found", ""),
     ],
 )
-def test_the_build_reads_the_card_and_the_driver(answer, variant):
+def test_the_build_reads_the_gpu_and_the_driver(answer, variant):
     script = 'source scripts/common.sh; nvidia-smi() { echo "$ANSWER"; }; cuda_variant'
     result = subprocess.run(
         ["bash", "-euc", script],
@@ -66,9 +66,9 @@ def test_the_build_reads_the_card_and_the_driver(answer, variant):
     assert ("found driver" in result.stderr) == (variant in ("cuda12", "none"))
 
 
-def test_the_card_check_reports_memory_on_another_workers_card(tmp_path, monkeypatch):
+def test_the_gpu_check_reports_memory_on_another_workers_gpu(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(REPO / "scripts/benchmarks")
-    card_workers = importlib.import_module("card_workers")
+    gpu_workers = importlib.import_module("gpu_workers")
     rows = [
         "10, GPU-a, 120 MiB",
         "11, GPU-a, 9000 MiB",
@@ -79,7 +79,7 @@ def test_the_card_check_reports_memory_on_another_workers_card(tmp_path, monkeyp
     (tmp_path / "nvidia-smi").write_text("#!/bin/sh\n" + "".join(f"echo {row}\n" for row in rows))
     (tmp_path / "nvidia-smi").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert card_workers.strays(card_workers.holdings(), {10: None, 11: "GPU-a", 12: "GPU-b"}) == [
-        "process 10 holds 120 MiB on GPU-a, which is not its card",
-        "process 12 holds 364 MiB on GPU-a, which is not its card",
+    assert gpu_workers.strays(gpu_workers.holdings(), {10: None, 11: "GPU-a", 12: "GPU-b"}) == [
+        "process 10 holds 120 MiB on GPU-a, which is not its GPU",
+        "process 12 holds 364 MiB on GPU-a, which is not its GPU",
     ]

@@ -153,13 +153,13 @@ def test_the_start_reports_what_the_corpus_holds(tmp_path):
 
 
 @pytest.mark.parametrize(("corpus", "lines"), [("multi30k", 29000), ("wmt-sample", 10000)])
-def test_real_text_is_called_slipped_only_when_it_has(tmp_path, shared_data, corpus, lines):
+def test_real_text_is_called_misaligned_only_when_it_is(tmp_path, shared_data, corpus, lines):
     source, target = (
         gzip.decompress((shared_data / corpus / f"train.{side}.gz").read_bytes()) for side in ("en", "de")
     )
     files = clean_files(tmp_path, "words") | {"train.src": source, "train.tgt": target}
-    assert "slipped" not in train(tmp_path, files)
+    assert "misaligned" not in train(tmp_path, files)
     slipped = target.split(b"\n")[:lines]
     slipped.append(slipped.pop(5000))
     log = train(tmp_path, files | {"train.tgt": b"\n".join(slipped)}, "train.max_step=5")
-    assert "slipped: from about line 5,0" in log
+    assert "misaligned: from about line 5,0" in log

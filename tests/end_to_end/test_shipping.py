@@ -92,11 +92,11 @@ def test_the_packages_are_named_before_root_is_asked_for(tmp_path):
 
 @pytest.mark.parametrize("line", ['#include "train/trainer.h"', "#include <c10/cuda/CUDAStream.h>", "#ifdef USE_CUDA"])
 def test_the_build_refuses_an_include_in_the_wrong_place(tmp_path, line):
-    (tmp_path / "ops").mkdir()
-    (tmp_path / "ops/new.cc").write_text(f'#include "base/log.h"\n{line}\n')
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model/new.cc").write_text(f'#include "base/log.h"\n{line}\n')
     with pytest.raises(subprocess.CalledProcessError) as failure:
         output_of(cmake(), f"-DSOURCE_DIR={tmp_path}", "-P", REPO / "src/cmake/CheckIncludes.cmake")
-    assert failure.value.stderr.count("ops/new.cc") == 1
+    assert failure.value.stderr.count("model/new.cc") == 1
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

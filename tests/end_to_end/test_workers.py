@@ -156,11 +156,11 @@ def test_one_workers_error_is_everyones_and_names_it(tmp_path):
     assert "Remove --num_workers" in mpiexec(*[worker(tmp_path, options=["--num_workers", "2"])] * 2, status=2)
 
 
-@pytest.mark.skipif(shutil.which("nvidia-smi") is not None, reason="this machine may have cards")
-def test_cards_that_are_not_there_are_refused(tmp_path):
+@pytest.mark.skipif(shutil.which("nvidia-smi") is not None, reason="this machine may have GPUs")
+def test_gpus_that_are_not_there_are_refused(tmp_path):
     command = [*RECIPE[2:], "--model_dir", tmp_path / "run", "train", "--num_gpus", "2"]
     assert "--device cpu" in run(*command, status=2).stderr
-    assert "lists 1 card" in run(*command, status=2, env={**os.environ, "CUDA_VISIBLE_DEVICES": "1"}).stderr
+    assert "lists 1 GPU" in run(*command, status=2, env={**os.environ, "CUDA_VISIBLE_DEVICES": "1"}).stderr
 
 
 def test_another_mpis_launcher_is_refused(tmp_path):

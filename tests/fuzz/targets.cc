@@ -7,21 +7,21 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "checkpoint/codec_files.h"
+#include "checkpoint/safetensors.h"
+#include "checkpoint/store.h"
+#include "checkpoint/train_state.h"
 #include "cli/command_line.h"
+#include "convert/import.h"
 #include "data/corpus_cache.h"
 #include "data/training_files.h"
 #include "data/validation_set.h"
-#include "formats/checkpoint_store.h"
-#include "formats/codec_files.h"
-#include "formats/import.h"
-#include "formats/metrics_log.h"
-#include "formats/safetensors.h"
-#include "formats/train_state.h"
+#include "io/tmx_reader.h"
+#include "report/metrics_log.h"
+#include "scoring/references.h"
 #include "support/saved_as.h"
 #include "support/tiny_ctranslate2.h"
 #include "text/protected_tokens.h"
-#include "text/references.h"
-#include "text/tmx_reader.h"
 
 namespace nmt::fuzz {
 namespace {
@@ -58,7 +58,7 @@ std::vector<std::string> divide(const std::string& bytes, size_t count) {
 void run_text(const std::string& bytes, const Path& folder) {
   const auto sides = divide(bytes, 2);
   const ParallelFiles files{put(folder / "source", sides[0]), put(folder / "target", sides[1])};
-  may_refuse([&] { check_training_files({.train_files = {files, {files.source}}}); });
+  may_refuse([&] { check_training_files({{.train_files = {files, {files.source}}}}); });
   may_refuse([&] { load_validation_sets({.eval_sets = {{{files.target}}}}); });
   may_refuse([&] {
     const Tokenizer tokenizer(Vocabulary::from_file(files.source));
@@ -92,8 +92,11 @@ void run_config(const std::string& bytes, const Path& folder) {
   parse_seconds(bytes);
   parse_epochs(bytes);
   std::istringstream stream(bytes);
-  const std::vector<std::string> words{std::istream_iterator<std::string>(stream), {}};
-  may_refuse([&] { load_config({.assignments = parse_command_line(words).sources.assignments}); });
+  std::vector<std::string> words{std::istream_iterator<std::string>(stream), {}};
+  const Command train{"train", "", "", {option::flag("with_eval", "")}, [](Arguments&) { return Action(); }};
+  words.insert(words.begin(), "nmt-train");
+  may_refuse(
+      [&] { load_config({.assignments = parse_command_line(words, {&train, 1}).arguments.sources.assignments}); });
 }
 
 std::vector<std::string> config_examples(const Path& /*folder*/) {
@@ -166,7 +169,7 @@ std::vector<std::string> cache_examples(const Path& folder) {
   CorpusCacheWriter writer(folder, kIdentity);
   writer.add({{3, 4}, {5}});
   writer.add({{6}, {7, 8}});
-  writer.finish({.part_sizes = {2}, .longest = {2, 3}, .slips = {{}}});
+  writer.finish({.part_sizes = {2}, .longest = {2, 3}, .misalignments = {{}}});
   Json summary = parse_json(read_file(folder / "summary.json"));
   summary.erase("checksum");  // Which no mutation would get past.
   return {summary.dump() + kDivider + read_file(folder / "index.bin") + kDivider + read_file(folder / "tokens.bin")};

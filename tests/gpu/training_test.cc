@@ -1,4 +1,4 @@
-#include "dist/tensor_exchange.h"
+#include "distributed/tensor_exchange.h"
 #include "support/gpu.h"
 #include "support/toy_runs.h"
 
@@ -8,11 +8,13 @@ namespace {
 TEST(GpuModel, HasTheCpusGradientsAndRecomputesWithTheSameMasks) {
   const Batch batch = random_batch(7, 14, 1);
   for (const auto& [name, type] : gpu_precisions()) {
-    const OpsUse use{test_gpu().id(), type, 16};
-    ModelConfig config = test_model_config();
+    const BackendUse use{test_gpu().id(), type, 16};
+    ModelSpec config = test_model_spec();
     config.num_units = 48;
     config.encoder_layers = 1;
-    const auto on_gpu = [&] { return random_model(config, select_ops(fast_forms(use), use).ops, type, use.device); };
+    const auto on_gpu = [&] {
+      return random_model(config, select_backends(fast_backends(use), use).backend, type, use.device);
+    };
     const auto gradients = [&](const Transformer& model, bool recompute) {
       model.parameters().gradients().zero_();
       backpropagate(model, batch, {5, {0.1, 1}, recompute});
@@ -21,7 +23,7 @@ TEST(GpuModel, HasTheCpusGradientsAndRecomputesWithTheSameMasks) {
     config.attention_dropout = 0;
     const double tolerance = type == at::kFloat ? 1e-4 : type == at::kHalf ? 0.03 : 0.1;
     EXPECT_LT(
-        relative_error(gradients(*on_gpu(), false), gradients(*random_model(config, best_cpu_ops(), type), false)),
+        relative_error(gradients(*on_gpu(), false), gradients(*random_model(config, best_cpu_backend(), type), false)),
         tolerance)
         << name;
     config.attention_dropout = 0.3;
@@ -36,7 +38,7 @@ TEST_F(GpuRuns, TrainAndTranslateAsTheCpuDoes) {
   for (const Settings& variant : {Settings{}, Settings{"model.maximum_relative_position=3", "params.optimizer=Muon"}}) {
     const Settings settings = Settings{"model={num_layers: 1, attention_dropout: 0}", "train.max_step=3"} + variant;
     for (const char* device : {"cpu", "cuda"}) {
-      options.device = device;
+      options.device.name = device;
       remove_all(folder(device));
       train_with_eval(device, settings);
     }
@@ -51,7 +53,7 @@ TEST_F(GpuRuns, ACheckpointMovesBetweenDevices) {
   train("cpu", same_masks + Settings{"train.max_step=6"});
   int64_t steps = 0;
   for (const char* name : {"cuda", "cpu", "cuda"}) {
-    options.device = name;
+    options.device.name = name;
     train("moved", same_masks + Settings{fmt::format("train.max_step={}", steps += 2)});
   }
   expect_same_training("moved", "cpu");
@@ -61,7 +63,7 @@ TEST_F(GpuRuns, ACheckpointMovesBetweenDevices) {
 // process, so run this one on its own.
 TEST(Nccl, PassesTheTrialExchange) {
   setenv("NCCL_SOCKET_IFNAME", "lo", 0);  // As workers on one machine have it.
-  const Team alone;
+  const ProcessGroup alone;
   for (const bool in_16_bits : {false, true}) EXPECT_NO_THROW(TensorExchange::open(alone, test_gpu().id(), in_16_bits));
 }
 

@@ -8,8 +8,8 @@ namespace nmt {
 namespace {
 
 const Machine kCpu{"cpu", false, 16 * kGiB};
-const Machine kSmallCard{"a card", true, 5 * kGiB};
-const Machine kLargeCard{"a card", true, 23 * kGiB};
+const Machine kSmallGpu{"a GPU", true, 5 * kGiB};
+const Machine kLargeGpu{"a GPU", true, 23 * kGiB};
 
 CorpusFacts facts(int64_t pairs, const std::string& source = "A dog runs along the beach.",
                   const std::string& target = "Ein Hund läuft am Strand entlang.") {
@@ -22,12 +22,12 @@ NewModel model_for(const CorpusFacts& corpus, const Machine& machine) {
 }
 
 TEST(Recipe, TheModelGrowsWithTheCorpusAsFarAsTheMachineAllows) {
-  EXPECT_EQ(model_for(facts(30'000), kLargeCard).units, 128);
-  EXPECT_EQ(model_for(facts(2'000'000), kLargeCard).units, 512);
-  EXPECT_EQ(model_for(facts(50'000'000), kLargeCard).units, 1024);
-  EXPECT_EQ(model_for(facts(50'000'000), kSmallCard).units, 512);
+  EXPECT_EQ(model_for(facts(30'000), kLargeGpu).units, 128);
+  EXPECT_EQ(model_for(facts(2'000'000), kLargeGpu).units, 512);
+  EXPECT_EQ(model_for(facts(50'000'000), kLargeGpu).units, 1024);
+  EXPECT_EQ(model_for(facts(50'000'000), kSmallGpu).units, 512);
   EXPECT_EQ(model_for(facts(50'000'000), kCpu).units, 256);
-  EXPECT_GT(model_for(facts(30'000), kLargeCard).dropout, model_for(facts(2'000'000), kLargeCard).dropout);
+  EXPECT_GT(model_for(facts(30'000), kLargeGpu).dropout, model_for(facts(2'000'000), kLargeGpu).dropout);
 }
 
 TEST(Recipe, ScriptsDecideTheVocabulariesAndTheScoring) {
@@ -55,11 +55,11 @@ TEST(Recipe, EverySizeLoadsAndIsEvaluatedSeveralTimes) {
   const Project project{scratch.path() / "a: \"folder\" #ü", "en", "no"};
   for (int64_t pairs = 90; pairs < 1'000'000'000; pairs *= 3) {
     for (const Recipe& recipe : {recipe_from_nothing(facts(pairs), kCpu), recipe_to_fine_tune(facts(pairs)),
-                                 recipe_from_nothing(facts(pairs, "dog", "狗"), kLargeCard)}) {
+                                 recipe_from_nothing(facts(pairs, "dog", "狗"), kLargeGpu)}) {
       const Config config = load_config({.files = {scratch.write("config.yml", config_text(project, recipe))}});
       EXPECT_EQ(config.data.train_files.at(0).target, project.target_file("train"));
       EXPECT_EQ(config.data.tmx.target_language, "no");
-      EXPECT_EQ(config.train.batch.size, 0);
+      EXPECT_EQ(config.batching.batch.size, 0);
       EXPECT_GE(config.train.max_epochs.value_or(0) / config.eval.interval.amount, 3) << pairs;
     }
   }
@@ -72,7 +72,7 @@ TEST(Recipe, FineTunesAsTheShippedConfigDoes) {
   const Config shipped = load_config({.files = {Path(NMT_DOCS) / "../configs/fine-tune.yml"}});
   EXPECT_EQ(written.params.schedule.learning_rate, shipped.params.schedule.learning_rate);
   EXPECT_EQ(written.params.schedule.warmup.amount, shipped.params.schedule.warmup.amount);
-  EXPECT_EQ(written.train.update.value_or(BatchLimit{}).size, shipped.train.update.value_or(BatchLimit{}).size);
+  EXPECT_EQ(written.batching.update.value_or(BatchLimit{}).size, shipped.batching.update.value_or(BatchLimit{}).size);
   EXPECT_EQ(written.train.max_epochs, shipped.train.max_epochs);
 }
 

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "budget/split.h"
+#include "data/micro_batches.h"
 #include "model/incremental_decoder.h"
 #include "runtime/arena.h"
 #include "support/padded_reference.h"
@@ -13,8 +13,8 @@ namespace {
 
 const TrainingOptions kWithDropout{.dropout_key = 5, .loss = {0.1, 0.01}};
 
-ModelConfig variant(bool pre_norm, EmbeddingSharing sharing, FfnActivation activation, int64_t farthest = 0) {
-  ModelConfig config = test_model_config();
+ModelSpec variant(bool pre_norm, EmbeddingSharing sharing, FfnActivation activation, int64_t farthest = 0) {
+  ModelSpec config = test_model_spec();
   config.maximum_relative_position = farthest;
   config.pre_norm = pre_norm;
   config.share_embeddings = sharing;
@@ -22,7 +22,7 @@ ModelConfig variant(bool pre_norm, EmbeddingSharing sharing, FfnActivation activ
   return config;
 }
 
-class Variants : public testing::TestWithParam<ModelConfig> {};
+class Variants : public testing::TestWithParam<ModelSpec> {};
 
 INSTANTIATE_TEST_SUITE_P(Transformer, Variants,
                          testing::Values(variant(true, EmbeddingSharing::kAll, FfnActivation::kRelu),
@@ -34,8 +34,8 @@ INSTANTIATE_TEST_SUITE_P(Transformer, Variants,
 TEST_P(Variants, MatchesAPlainPaddedModel) {
   const Batch batch = random_batch(14, 45, 1);
   ASSERT_GT(batch.labels.size(), 256) << "the loss should run in several chunks";
-  for (const bool portable : {false, true}) {
-    const auto model = random_model(GetParam(), portable ? make_portable_ops(at::kCPU) : best_cpu_ops());
+  for (const bool plain : {false, true}) {
+    const auto model = random_model(GetParam(), plain ? make_reference_backend(at::kCPU) : best_cpu_backend());
     const PaddedReference reference(*model);
     const Tensor expected = reference.summed_loss(batch, 0.1);
     expected.backward();
@@ -54,8 +54,8 @@ TEST_P(Variants, SixteenBitsGiveNearlyTheSameGradientsAndThePaddingNone) {
   const auto wide = random_model(GetParam());
   const double loss = backpropagate(*wide, batch, {5, {0.1, 1}});
   for (const auto& [type, tolerance] : {std::pair{at::kHalf, 0.02}, {at::kBFloat16, 0.07}}) {
-    for (const bool portable : {false, true}) {
-      const auto model = random_model(GetParam(), portable ? make_portable_ops(at::kCPU) : best_cpu_ops(), type);
+    for (const bool plain : {false, true}) {
+      const auto model = random_model(GetParam(), plain ? make_reference_backend(at::kCPU) : best_cpu_backend(), type);
       EXPECT_NEAR(backpropagate(*model, batch, {5, {0.1, 1}}) / loss, 1, tolerance / 50);
       EXPECT_LT(relative_error(model->parameters().gradients(), wide->parameters().gradients()), tolerance) << type;
       const Tensor& table_gradient = model->parameters().all().front().factor_gradient;
@@ -67,12 +67,12 @@ TEST_P(Variants, SixteenBitsGiveNearlyTheSameGradientsAndThePaddingNone) {
   }
 }
 
-TEST_P(Variants, TheCutDoesNotChangeTheGradientsWithDropoutOn) {
+TEST_P(Variants, TheSplitDoesNotChangeTheGradientsWithDropoutOn) {
   const Batch batch = random_batch(21, 30, 2);
-  const auto gradients = [&](const std::vector<IndexRange>& pieces, bool recompute) {
+  const auto gradients = [&](const std::vector<IndexRange>& ranges, bool recompute) {
     const auto model = random_model(GetParam());
-    for (const IndexRange piece : pieces)
-      backpropagate(*model, batch.slice(piece), {kWithDropout.dropout_key, kWithDropout.loss, recompute});
+    for (const IndexRange range : ranges)
+      backpropagate(*model, batch.slice(range), {kWithDropout.dropout_key, kWithDropout.loss, recompute});
     return model->parameters().gradients();
   };
   const Tensor whole = gradients({{0, 21}}, false);
@@ -83,13 +83,13 @@ TEST_P(Variants, TheCutDoesNotChangeTheGradientsWithDropoutOn) {
   EXPECT_GT(relative_error(gradients({{0, 20}}, false), whole), 1e-2) << "a dropped pair must show";
 }
 
-TEST_P(Variants, ThePortableFormDrawsTheSameMasks) {
+TEST_P(Variants, TheReferenceBackendDrawsTheSameMasks) {
   const Batch batch = random_batch(9, 20, 3).slice({2, 9});
   const auto fast = random_model(GetParam());
-  const auto portable = random_model(GetParam(), make_portable_ops(at::kCPU));
+  const auto plain = random_model(GetParam(), make_reference_backend(at::kCPU));
   const double loss = backpropagate(*fast, batch, kWithDropout);
-  EXPECT_NEAR(backpropagate(*portable, batch, kWithDropout) / loss, 1, 1e-5);
-  EXPECT_LT(relative_error(fast->parameters().gradients(), portable->parameters().gradients()), 1e-4);
+  EXPECT_NEAR(backpropagate(*plain, batch, kWithDropout) / loss, 1, 1e-5);
+  EXPECT_LT(relative_error(fast->parameters().gradients(), plain->parameters().gradients()), 1e-4);
   EXPECT_GT(std::abs(backpropagate(*fast, batch, {6, kWithDropout.loss}) / loss - 1), 1e-4) << "another key";
 }
 
@@ -151,7 +151,7 @@ TEST_P(Variants, CachedDecodingEqualsUncached) {
   IncrementalDecoder decoder(*model, sources.source);
   RandomStream random(7);
   std::vector<std::pair<int32_t, TokenIds>> hypotheses = {{0, {}}, {1, {}}, {2, {}}, {3, {}}};
-  TopTokens top = decoder.extend(std::vector{0, 1, 2, 3}, TokenIds(4, kStartId), 5);
+  TopTokens top = decoder.extend(std::vector{0, 1, 2, 3}, TokenIds(4, kBosId), 5);
   for (int64_t length = 0; length < 20; ++length) {
     Batch prefixes;
     for (const auto& [sentence, tokens] : hypotheses)
@@ -182,7 +182,7 @@ TEST_P(Variants, NoTargetPositionSeesALaterOneOrAnotherSentence) {
   const auto hidden = [&] {
     const UploadedBatch uploaded(batch, model->parameters());
     return model->decoder().forward(
-        {model->ops(), uploaded.target, 5, false, &uploaded.source, model->encode(batch.source)}, nullptr);
+        {model->backend(), uploaded.target, 5, false, &uploaded.source, model->encode(batch.source)}, nullptr);
   };
   for (const int64_t changed : {1, 31, 32, 50, 70}) {
     const Tensor before = hidden();
@@ -195,7 +195,7 @@ TEST_P(Variants, NoTargetPositionSeesALaterOneOrAnotherSentence) {
 }
 
 TEST(Transformer, SentencesMayBeLongerThanThePositionTable) {
-  const auto model = random_model(test_model_config());
+  const auto model = random_model(test_model_spec());
   Batch batch;
   batch.add(0, TokenIds(PositionEncoding::kKeptRows + 9, 5), TokenIds(PositionEncoding::kKeptRows + 3, 6));
   EXPECT_NEAR(model->negative_log_likelihood(batch) / PaddedReference(*model).summed_loss(batch, 0).item<double>(), 1,
@@ -215,10 +215,10 @@ TEST(Transformer, TheEstimateFollowsTheMeasuredPeak) {
              {}, {"embeddings", "encoder"}, {"decoder"}, {"embeddings", "encoder", "decoder/layers"}}) {
       for (const auto& [recompute, type] :
            {std::pair{false, at::kFloat}, {true, at::kFloat}, {false, at::kHalf}, {true, at::kHalf}}) {
-        ModelConfig config = test_model_config();
+        ModelSpec config = test_model_spec();
         config.ffn_inner_dim = ffn_width;
         if (ffn_width == 200) config.ffn_activation = FfnActivation::kGelu;
-        const auto model = random_model(config, best_cpu_ops(), type);
+        const auto model = random_model(config, best_cpu_backend(), type);
         model->parameters().freeze(frozen);
         model->parameters().allocate_gradients();
         cpu_arena().reset_peak();

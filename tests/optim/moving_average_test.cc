@@ -8,7 +8,7 @@ namespace nmt {
 namespace {
 
 TEST(MovingAverage, FollowsOpenNmtsRuleAndSwapsExactly) {
-  const auto model = random_model(test_model_config());
+  const auto model = random_model(test_model_spec());
   const Tensor& weights = model->parameters().weights();
   weights.fill_(1);
   const MovingAverage average(model->parameters(), 0.5);

@@ -3,7 +3,7 @@
 #include <ATen/ops/linalg_svd.h>
 #include <gmock/gmock.h>
 
-#include "ops/muon.h"
+#include "backend/muon.h"
 #include "support/tensors.h"
 
 namespace nmt {
@@ -12,16 +12,16 @@ namespace {
 // Returns the gradients' norm.
 double take_step(Optimizer& adam, const Transformer& model, double learning_rate) {
   const Tensor& gradients = model.parameters().gradients();
-  const StepGate gate = adam.gate(gradients.new_empty({}, at::kDouble), 1);
-  model.ops().sum_of_squares(gradients, gate.sum_of_squares);
-  adam.step(model.ops(), learning_rate, gate);
-  const auto sum = gate.sum_of_squares.item<double>();
-  if (!gate.skips(sum)) adam.count_step();
-  return gate.norm(sum);
+  const ClipOrSkip clip = adam.clip(gradients.new_empty({}, at::kDouble), 1);
+  model.backend().sum_of_squares(gradients, clip.sum_of_squares);
+  adam.step(model.backend(), learning_rate, clip);
+  const auto sum = clip.sum_of_squares.item<double>();
+  if (!clip.skips(sum)) adam.count_step();
+  return clip.norm(sum);
 }
 
 TEST(Adam, MatchesThePaperWithClipping) {
-  const auto model = random_model(test_model_config());
+  const auto model = random_model(test_model_spec());
   const Parameters& parameters = model->parameters();
   Optimizer adam({.beta_1 = 0.8, .beta_2 = 0.95, .epsilon = 1e-3, .global_clipnorm = 5}, parameters);
   adam.match_frozen_groups();
@@ -43,8 +43,8 @@ TEST(Adam, MatchesThePaperWithClipping) {
 }
 
 TEST(Adam, WeightDecayShrinksOnlyMatrices) {
-  const auto model = random_model(test_model_config());
-  const auto start = random_model(test_model_config());
+  const auto model = random_model(test_model_spec());
+  const auto start = random_model(test_model_spec());
   Optimizer adam({.weight_decay = 0.5}, model->parameters());
   adam.match_frozen_groups();
   take_step(adam, *model, 0.1);
@@ -63,9 +63,10 @@ Tensor orthogonal_by_decomposition(const Tensor& matrix) {
 }
 
 TEST(Muon, OrthogonalizesEachHiddenMapAndLeavesTheRestToAdam) {
-  for (const auto& [portable, type] :
+  for (const auto& [plain, type] :
        {std::pair{false, at::kFloat}, {true, at::kFloat}, {false, at::kBFloat16}, {true, at::kHalf}}) {
-    const auto model = random_model(test_model_config(), portable ? make_portable_ops(at::kCPU) : best_cpu_ops(), type);
+    const auto model =
+        random_model(test_model_spec(), plain ? make_reference_backend(at::kCPU) : best_cpu_backend(), type);
     const Parameters& parameters = model->parameters();
     Optimizer optimizer({.muon = true, .momentum = 0.9}, parameters);
     optimizer.match_frozen_groups();
@@ -102,7 +103,7 @@ TEST(Muon, OrthogonalizesEachHiddenMapAndLeavesTheRestToAdam) {
 }
 
 TEST(Adam, ANonFiniteStepOnlyClearsTheGradients) {
-  const auto model = random_model(test_model_config());
+  const auto model = random_model(test_model_spec());
   Optimizer adam({}, model->parameters());
   adam.match_frozen_groups();
   const Tensor start = model->parameters().weights().clone();
@@ -117,7 +118,7 @@ TEST(Adam, ANonFiniteStepOnlyClearsTheGradients) {
 }
 
 TEST(Adam, AGroupUnfrozenLateTakesAnOrdinaryFirstStep) {
-  const auto model = random_model(test_model_config());
+  const auto model = random_model(test_model_spec());
   Parameters& parameters = model->parameters();
   Optimizer adam({}, parameters);
   const auto train = [&](const std::vector<std::string>& frozen, int steps) {

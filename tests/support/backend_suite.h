@@ -4,43 +4,43 @@
 
 #include "support/tensors.h"
 
-// Each operation of a backend against the portable reference on the CPU. One file of each program instantiates it.
+// Each operation of a backend against the reference on the CPU. One file of each program instantiates it.
 namespace nmt {
 
 using Results = std::vector<Tensor>;
 
-constexpr Dropout kSuiteDropout{.rate = 0.3, .key = 0xfedcba9876543210U, .first_place = 77};
+constexpr Dropout kSuiteDropout{.rate = 0.3, .key = 0xfedcba9876543210U, .token_offset = 77};
 constexpr std::array<int64_t, 4> kWidths = {3, 32, 45, 530};
 
-struct Backend {
+struct TestedBackend {
   std::string name;
   c10::Device device;
   at::ScalarType type;
-  std::function<std::unique_ptr<Ops>()> make_ops;
+  std::function<std::unique_ptr<Backend>()> make_backend;
 };
 
-inline std::string name_of_backend(const testing::TestParamInfo<Backend>& backend) {
+inline std::string name_of_backend(const testing::TestParamInfo<TestedBackend>& backend) {
   return backend.param.name + "_" + c10::toString(backend.param.type);
 }
 
-class AgainstReference : public testing::TestWithParam<Backend> {
+class AgainstReference : public testing::TestWithParam<TestedBackend> {
  protected:
   // The backend's result, then the reference's. The tensors that `compute` makes here are on each one's device.
   template <typename Compute>
   auto on_both(const Compute& compute) {
     device_ = GetParam().device;
-    auto fast = compute(*GetParam().make_ops());
+    auto fast = compute(*GetParam().make_backend());
     device_ = at::kCPU;
-    return std::pair{fast, compute(*make_portable_ops(at::kCPU))};
+    return std::pair{fast, compute(*make_reference_backend(at::kCPU))};
   }
 
-  void expect_same(const std::function<Results(Ops&)>& compute) {
-    const auto [fast, portable] = on_both(compute);
-    ASSERT_EQ(fast.size(), portable.size());
+  void expect_same(const std::function<Results(Backend&)>& compute) {
+    const auto [fast, reference] = on_both(compute);
+    ASSERT_EQ(fast.size(), reference.size());
     for (size_t i = 0; i < fast.size(); ++i) {
       // Both round a float32 result once, so in 16 bits only a few elements differ, by one unit.
       const double tolerance = fast[i].element_size() == 2 ? 1e-3 : 2e-5;
-      EXPECT_LT(relative_error(fast[i], portable[i]), tolerance) << "result " << i << ", " << fast[i].sizes();
+      EXPECT_LT(relative_error(fast[i], reference[i]), tolerance) << "result " << i << ", " << fast[i].sizes();
     }
   }
 
@@ -64,7 +64,7 @@ class AgainstReference : public testing::TestWithParam<Backend> {
   c10::Device device_ = at::kCPU;
 };
 
-TEST_P(AgainstReference, Products) {
+TEST_P(AgainstReference, Gemm) {
   // The larger ones span several blocks of rows, columns and depth.
   for (const auto& [rows, inner, columns] : {std::array<int64_t, 3>{70, 33, 45},
                                              {1, 8, 5},
@@ -76,14 +76,14 @@ TEST_P(AgainstReference, Products) {
                                              {1000, 531, 900}}) {
     if (rows == 1000 && GetParam().type == at::kHalf) continue;  // Its blocks are float32's.
     for (int transposed = 0; transposed < 4; transposed += rows == 1000 ? 3 : 1) {
-      expect_same([&](Ops& ops) {
+      expect_same([&](Backend& backend) {
         const Tensor left = transposed % 2 == 1 ? activations({inner, rows}, 1).t() : activations({rows, inner}, 1);
         const Tensor right =
             transposed / 2 == 1 ? activations({columns, inner}, 2).t() : activations({inner, columns}, 2);
         const Tensor sum = floats({rows, columns}, 3);
         const Tensor replaced = sum.mul(NAN).to(left.dtype());
-        ops.multiply(left, right, sum, Write::kAdd);
-        ops.multiply(left, right, replaced, Write::kReplace);
+        backend.gemm(left, right, sum, Write::kAdd);
+        backend.gemm(left, right, replaced, Write::kReplace);
         return Results{sum, replaced};
       });
     }
@@ -93,13 +93,13 @@ TEST_P(AgainstReference, Products) {
 TEST_P(AgainstReference, FusedLinear) {
   for (const Dropout& dropout : {Dropout{}, kSuiteDropout}) {
     for (const int64_t rows : {int64_t{20}, many_rows()}) {
-      expect_same([&](Ops& ops) {
+      expect_same([&](Backend& backend) {
         const Tensor residual = floats({rows, 200}, 1);
         Results results{residual.mul(NAN), residual.mul(NAN)};
         const Pointwise step{floats({200}, 2), Activation::kRelu, dropout};
-        ops.linear(activations({rows, 90}, 3), activations({200, 90}, 4), step, {}, results[0]);
-        ops.linear(activations({rows, 90}, 3), activations({200, 90}, 4), {.bias = step.bias, .dropout = dropout},
-                   residual, results[1]);
+        backend.linear(activations({rows, 90}, 3), activations({200, 90}, 4), step, {}, results[0]);
+        backend.linear(activations({rows, 90}, 3), activations({200, 90}, 4), {.bias = step.bias, .dropout = dropout},
+                       residual, results[1]);
         return results;
       });
     }
@@ -108,12 +108,13 @@ TEST_P(AgainstReference, FusedLinear) {
 
 TEST_P(AgainstReference, Embedding) {
   for (const int64_t width : kWidths) {
-    expect_same([&](Ops& ops) {
+    expect_same([&](Backend& backend) {
       const Tensor ids = random_ids(many_rows(), 20, 1);
       const Tensor gradient = floats({20, width}, 2);
-      ops.embed_backward(floats({many_rows(), width}, 3), ids, 1.5, gradient);
-      return Results{ops.embed(floats({20, width}, 4), ids, 1.5, floats({9, width}, 5), random_ids(many_rows(), 9, 6)),
-                     gradient};
+      backend.embed_backward(floats({many_rows(), width}, 3), ids, 1.5, gradient);
+      return Results{
+          backend.embed(floats({20, width}, 4), ids, 1.5, floats({9, width}, 5), random_ids(many_rows(), 9, 6)),
+          gradient};
     });
   }
 }
@@ -123,17 +124,17 @@ TEST_P(AgainstReference, BiasActivationDropoutResidual) {
     for (const Activation activation :
          {Activation::kIdentity, Activation::kRelu, Activation::kGelu, Activation::kSwish}) {
       for (const Dropout& dropout : {Dropout{}, kSuiteDropout}) {
-        expect_same([&](Ops& ops) {
+        expect_same([&](Backend& backend) {
           const Pointwise step{floats({width}, 1), activation, dropout};
           const Tensor input = activations({many_rows(), width}, 2).mul(3);
           const Tensor output = input.clone();
           const Tensor with_residual = input.new_empty(input.sizes(), at::kFloat);
-          ops.activate(step, output, {}, output);
-          ops.activate(step, input, floats({many_rows(), width}, 3), with_residual);
+          backend.activate(step, output, {}, output);
+          backend.activate(step, input, floats({many_rows(), width}, 3), with_residual);
           const Tensor gradient = activations({many_rows(), width}, 4);
           const Tensor bias_gradient = floats({width}, 5);
-          ops.activate_backward(step, activation == Activation::kRelu ? output : input, gradient, gradient,
-                                bias_gradient);
+          backend.activate_backward(step, activation == Activation::kRelu ? output : input, gradient, gradient,
+                                    bias_gradient);
           return Results{output, with_residual, gradient, bias_gradient};
         });
       }
@@ -144,13 +145,13 @@ TEST_P(AgainstReference, BiasActivationDropoutResidual) {
 TEST_P(AgainstReference, LayerNorm) {
   for (const int64_t width : kWidths) {
     for (const Write write : {Write::kReplace, Write::kAdd}) {
-      expect_same([&](Ops& ops) {
+      expect_same([&](Backend& backend) {
         const Tensor input = floats({many_rows(), width}, 1).mul(4).add(2);
         const Tensor gamma = floats({width}, 2);
         Results results{floats({many_rows(), width}, 3), floats({width}, 4), floats({width}, 5)};
-        ops.layer_norm_backward(input, gamma, activations({many_rows(), width}, 6), results[0], write, results[1],
-                                results[2]);
-        results.push_back(ops.layer_norm(input, gamma, floats({width}, 7), GetParam().type));
+        backend.layer_norm_backward(input, gamma, activations({many_rows(), width}, 6), results[0], write, results[1],
+                                    results[2]);
+        results.push_back(backend.layer_norm(input, gamma, floats({width}, 7), GetParam().type));
         return results;
       });
     }
@@ -165,7 +166,7 @@ TEST_P(AgainstReference, Attention) {
       for (const AttentionLayout& layout :
            {AttentionLayout{queries, queries, 3, false, dropout}, AttentionLayout{queries, queries, 3, true, dropout},
             AttentionLayout{queries, other_keys, 3, false, dropout}}) {
-        expect_same([&](Ops& ops) {
+        expect_same([&](Backend& backend) {
           const auto make = [&](uint64_t seed) {
             const auto keys_and_values = activations({layout.key_offsets.back(), 6 * depth}, seed).chunk(2, 1);
             return QueryKeyValue{activations({queries.back(), 9 * depth}, seed + 1).chunk(3, 1)[1], keys_and_values[0],
@@ -173,8 +174,8 @@ TEST_P(AgainstReference, Attention) {
           };
           const QueryKeyValue input = make(1);
           const QueryKeyValue gradients = make(3);
-          ops.attention_backward(input, layout, {}, activations(input.queries.sizes(), 5), gradients);
-          return Results{ops.attention(input, layout).context, gradients.queries, gradients.keys, gradients.values};
+          backend.attention_backward(input, layout, {}, activations(input.queries.sizes(), 5), gradients);
+          return Results{backend.attention(input, layout).context, gradients.queries, gradients.keys, gradients.values};
         });
       }
     }
@@ -183,10 +184,10 @@ TEST_P(AgainstReference, Attention) {
 
 TEST_P(AgainstReference, CachedAttention) {
   for (const int64_t depth : {5, 32, 200}) {
-    expect_same([&](Ops& ops) {
+    expect_same([&](Backend& backend) {
       const CacheRows visible{random_ids(int64_t{40} * 21, 60, 1).view({40, 21}), random_ids(40, 21, 2).add(1)};
-      return Results{ops.cached_attention(activations({40, 9 * depth}, 3).chunk(3, 1)[0],
-                                          activations({60, 6 * depth}, 4), visible, 3)};
+      return Results{backend.cached_attention(activations({40, 9 * depth}, 3).chunk(3, 1)[0],
+                                              activations({60, 6 * depth}, 4), visible, 3)};
     });
   }
 }
@@ -194,12 +195,12 @@ TEST_P(AgainstReference, CachedAttention) {
 TEST_P(AgainstReference, CrossEntropy) {
   for (const int64_t classes : {5, 64, 1003}) {
     for (const LossOptions options : {LossOptions{0, 0}, LossOptions{0, 1}, LossOptions{0.1, 0.01}}) {
-      expect_same([&](Ops& ops) {
+      expect_same([&](Backend& backend) {
         const Tensor logits = activations({many_rows(), classes + 5}, 1).mul(10).add(100);
         const Tensor bias_gradient = floats({classes}, 2).mul(0.01);
         const Tensor loss = logits.new_ones({}, at::kDouble);
-        ops.cross_entropy(logits, floats({classes}, 3), random_ids(many_rows(), classes + 1, 4).sub(1), options,
-                          bias_gradient, loss);
+        backend.cross_entropy(logits, floats({classes}, 3), random_ids(many_rows(), classes + 1, 4).sub(1), options,
+                              bias_gradient, loss);
         if (logits.element_size() == 2 && !GetParam().device.is_cpu())
           return Results{loss, logits};  // It sums rounded gradients.
         return options.gradient_scale == 0 ? Results{loss, bias_gradient} : Results{loss, bias_gradient, logits};
@@ -210,21 +211,21 @@ TEST_P(AgainstReference, CrossEntropy) {
 
 TEST_P(AgainstReference, TopTokens) {
   for (const int64_t classes : {7, 1003}) {
-    const auto [fast, portable] =
-        on_both([&](Ops& ops) { return ops.top_tokens(floats({40, classes}, 1).mul(3), floats({classes}, 2), 7); });
-    EXPECT_EQ(fast.ids, portable.ids);
-    EXPECT_THAT(fast.log_probabilities, testing::Pointwise(testing::FloatNear(1e-5), portable.log_probabilities));
+    const auto [fast, reference] = on_both(
+        [&](Backend& backend) { return backend.top_tokens(floats({40, classes}, 1).mul(3), floats({classes}, 2), 7); });
+    EXPECT_EQ(fast.ids, reference.ids);
+    EXPECT_THAT(fast.log_probabilities, testing::Pointwise(testing::FloatNear(1e-5), reference.log_probabilities));
   }
 }
 
 TEST_P(AgainstReference, AdamAndNorm) {
   constexpr int64_t kCount = 40'003;
-  expect_same([&](Ops& ops) {
+  expect_same([&](Backend& backend) {
     const AdamBuffers buffers{floats({kCount}, 1), floats({kCount}, 2), floats({kCount}, 3),
                               floats({kCount}, 4).square()};
     const Tensor squares = buffers.weights.new_empty({}, at::kDouble);
-    ops.sum_of_squares(buffers.gradients, squares);
-    ops.adam({&buffers, 1}, {2, 0.1, 0.9, 0.98, 1e-3, 0.3}, {squares, 0.5, 20});
+    backend.sum_of_squares(buffers.gradients, squares);
+    backend.adam({&buffers, 1}, {2, 0.1, 0.9, 0.98, 1e-3, 0.3}, {squares, 0.5, 20});
     EXPECT_FALSE(buffers.gradients.any().item<bool>());
     return Results{squares, buffers.weights, buffers.first_moments, buffers.second_moments};
   });

@@ -8,7 +8,7 @@ namespace nmt {
 
 // Real or simulated. Without one the program fails, so that no test can pass by being skipped.
 inline const Device& test_gpu() {
-  static const Device device({.device = "cuda"});
+  static const Device device({.name = "cuda"});
   return device;
 }
 

@@ -30,7 +30,7 @@ class PaddedReference {
   Tensor logits(const Batch& batch) const {
     const Tensor source = pad(batch.source.ids, batch.source);
     const Tensor target = pad(batch.target.ids, batch.target);
-    const Tensor source_mask = source.eq(kBlankId).view({source.size(0), 1, 1, -1});
+    const Tensor source_mask = source.eq(kPadId).view({source.size(0), 1, 1, -1});
     const Tensor future_mask = target.new_ones({target.size(1), target.size(1)}, at::kBool).triu(1);
     Tensor memory = embed(source, "source");
     for (int64_t i = 0; i < config_.encoder_layers; ++i) {
@@ -54,7 +54,7 @@ class PaddedReference {
     const Tensor all = logits(batch).flatten(0, 1);
     const auto classes = static_cast<double>(all.size(1));
     // PyTorch spreads the smoothing over all classes, OpenNMT-tf over the wrong ones.
-    return at::cross_entropy_loss(all, pad(batch.labels, batch.target).flatten(), {}, at::Reduction::Sum, kBlankId,
+    return at::cross_entropy_loss(all, pad(batch.labels, batch.target).flatten(), {}, at::Reduction::Sum, kPadId,
                                   smoothing * classes / (classes - 1));
   }
 
@@ -143,7 +143,7 @@ class PaddedReference {
     });
   }
 
-  ModelConfig config_;
+  ModelSpec config_;
   std::map<std::string, Tensor> weights_;
 };
 

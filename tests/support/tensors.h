@@ -2,10 +2,10 @@
 
 #include <ATen/ops/empty.h>
 
+#include "backend/selection.h"
 #include "base/random.h"
 #include "data/batch.h"
 #include "model/transformer.h"
-#include "ops/selection.h"
 
 namespace nmt {
 
@@ -43,17 +43,18 @@ inline Batch random_batch(int64_t pairs, uint64_t longest, uint64_t seed) {
 }
 
 // No size is a multiple of a vector's width, so every tail loop runs.
-inline ModelConfig test_model_config() {
+inline ModelSpec test_model_spec() {
   return {.encoder_layers = 2, .decoder_layers = 2, .num_units = 36, .num_heads = 3, .ffn_inner_dim = 50};
 }
 
-inline std::unique_ptr<Ops> best_cpu_ops() { return make_cpu_ops(*cpu_kernels()); }
+inline std::unique_ptr<Backend> best_cpu_backend() { return make_cpu_backend(*cpu_kernels()); }
 
 // Biases and norms are random too: their usual zeros and ones would hide mistakes.
-inline std::unique_ptr<Transformer> random_model(const ModelConfig& config, std::unique_ptr<Ops> ops = best_cpu_ops(),
+inline std::unique_ptr<Transformer> random_model(const ModelSpec& config,
+                                                 std::unique_ptr<Backend> backend = best_cpu_backend(),
                                                  at::ScalarType type = at::kFloat, c10::Device device = at::kCPU) {
   auto model = std::make_unique<Transformer>(config, kTestVocabulary, kTestVocabulary, type);
-  model->allocate(device, std::move(ops));
+  model->allocate(device, std::move(backend));
   model->parameters().initialize(1);
   for (const Parameter& parameter : model->parameters().all()) {
     if (parameter.shape.size() == 1)

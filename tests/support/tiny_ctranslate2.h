@@ -1,7 +1,7 @@
 #pragma once
 
-#include "formats/ctranslate2_file.h"
-#include "formats/ctranslate2_names.h"
+#include "convert/ctranslate2_file.h"
+#include "convert/ctranslate2_names.h"
 
 namespace nmt {
 

@@ -5,11 +5,12 @@
 #include <sstream>
 
 #include "base/json.h"
-#include "commands/commands.h"
+#include "checkpoint/tensor_files.h"
+#include "cli/commands/commands.h"
 #include "runtime/arena.h"
 #include "support/scratch.h"
 #include "support/tensors.h"
-#include "train/checkpointing.h"
+#include "train/checkpointer.h"
 
 namespace nmt {
 
@@ -105,7 +106,7 @@ eval: {{save_eval_predictions: true}}
     cpu_arena().set_limit(cpu_arena().default_limit());
     const Checkpoint checkpoint = open_checkpoint(folder(run));
     Transformer model(model_from_yaml(saved(run, kModelConfigFile)), kTestVocabulary + 1, kTestVocabulary + 1);
-    model.allocate(at::kCPU, best_cpu_ops());
+    model.allocate(at::kCPU, best_cpu_backend());
     load_weights(checkpoint, model.parameters());
     std::vector<Tensor> chosen;
     for (const Parameter& parameter : model.parameters().all()) {
@@ -127,7 +128,7 @@ eval: {{save_eval_predictions: true}}
   }
 
   Scratch scratch;
-  RunOptions options{.device = "cpu"};
+  RunOptions options{.device = {"cpu"}};
 };
 
 }  // namespace nmt

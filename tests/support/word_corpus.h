@@ -32,7 +32,9 @@ class WordCorpus : public testing::Test {
     add_part(sources, targets);
   }
 
-  Corpus load(int threads = 2) const { return {prepare_cache(config, codec, threads), config, codec}; }
+  Corpus load(int threads = 2) const {
+    return {prepare_cache(config.data, config.model_dir, codec, threads), config.data, codec};
+  }
 
   Scratch scratch;
   Config config{.model_dir = scratch.path() / "run"};

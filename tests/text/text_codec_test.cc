@@ -1,6 +1,6 @@
 #include "text/text_codec.h"
 
-#include "formats/codec_files.h"
+#include "checkpoint/codec_files.h"
 #include "support/scratch.h"
 
 namespace nmt {
@@ -16,8 +16,8 @@ class Codec : public testing::Test {
   }
 
   DataConfig tokenized_text(const std::string& vocabulary) const {
-    return {.source_vocabulary = scratch.write("vocabulary", vocabulary),
-            .target_vocabulary = scratch.path() / "vocabulary"};
+    return {{.source_vocabulary = scratch.write("vocabulary", vocabulary),
+             .target_vocabulary = scratch.path() / "vocabulary"}};
   }
 
   TextCodec prepare(const DataConfig& data) const { return prepare_codec(data, scratch.path()); }
@@ -72,7 +72,7 @@ TEST_F(Codec, VocabularyFilesHaveOpenNmtsIds) {
   DataConfig data = tokenized_text("<blank>\r\n<s>\r\n</s>\r\ncat\r\ncat\r\ndog\r\n");
   data.source_sequence_controls = {.end = true};
   const TextCodec codec = prepare(data);
-  EXPECT_THAT(codec.encode_source(" dog  cat bird </s>"), ElementsAre(4, 3, 5, 5, kEndId));
+  EXPECT_THAT(codec.encode_source(" dog  cat bird </s>"), ElementsAre(4, 3, 5, 5, kEosId));
   EXPECT_TRUE(codec.encode_source(" \u00a0").empty());
   EXPECT_EQ(codec.target.decode(TokenIds{3, 5}), "cat <unk>");
   EXPECT_THAT(refusal([&] { prepare(tokenized_text("<unk>\t0\n<s>\t0\n")); }), HasSubstr("data.subwords.model"));

@@ -1,6 +1,7 @@
-#include "train/early_stopping.h"
-
 #include <gmock/gmock.h>
+
+#include "inference/deciding_metric.h"
+#include "report/timeline.h"
 
 namespace nmt {
 namespace {

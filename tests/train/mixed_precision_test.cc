@@ -12,13 +12,13 @@ class MixedPrecision : public ToyRuns {
   void train_with_fault(const std::string& run, const Settings& settings,
                         const std::function<void(int64_t, const Parameters&)>& fault) const {
     const Config configured = config(run, settings);
-    const Device device(options);
+    const Device device(options.device);
     const TrainingInputs inputs = prepare_training(configured, options, 1);
-    const Team alone;
+    const ProcessGroup alone;
     TrainingSetup setup{configured, options, device, inputs, alone};
     Trainer trainer(setup);
     setup.observer = [&](int64_t step, std::string_view phase) {
-      if (phase == "optimizer") fault(step, trainer.learner().model().parameters());
+      if (phase == "optimizer") fault(step, trainer.trainable().model().parameters());
     };
     trainer.run();
   }
@@ -134,7 +134,7 @@ TEST_F(MixedPrecision, TheSearchedSizeSurvivesLaterSteps) {
   EXPECT_TRUE(series("narrow", "oom", "step").empty());
 }
 
-TEST_F(MixedPrecision, ACrashedCardStopsTheRunWithoutARetry) {
+TEST_F(MixedPrecision, ACrashedGpuStopsTheRunWithoutARetry) {
   const auto crash = [](int64_t step, std::string_view phase) {
     if (step == 5 && phase == "backward") throw c10::AcceleratorError({"", "", 0}, 700, "an illegal memory access");
   };

@@ -74,21 +74,21 @@ TEST_F(Recovery, AnyOneFailedAllocationLeavesTheCleanRunsWeights) {
   // The same three updates by hand, whole and with one pair dropped, show that the tolerance above would notice.
   for (const int64_t dropped : {0, 1}) {
     const Config settings = config("by hand", recipe);
-    const Device device(options);
+    const Device device(options.device);
     const TrainingInputs inputs = prepare_training(settings, options, 1);
-    Learner learner(device, inputs.model, settings);
-    learner.allocate_weights();
-    learner.enter_stage({});
-    learner.model().parameters().initialize(kDefaultSeed);
+    TrainableModel trainable = make_trainable(device, inputs.model, settings, at::kFloat);
+    trainable.allocate_weights();
+    trainable.enter_stage({});
+    trainable.model().parameters().initialize(kDefaultSeed);
     UpdateStream updates(inputs.corpus, kDefaultSeed, {300}, {});
     for (int64_t step = 1; step <= 3; ++step) {
       const Batch batch = updates.next().batch;
-      learner.accumulate(batch.slice({0, batch.size() - (step == 2 ? dropped : 0)}),
-                         derive_key(derive_key(kDefaultSeed, "dropout"), step), {std::ssize(batch.labels)}, false);
-      learner.step(0.002, {});
+      trainable.accumulate(batch.slice({0, batch.size() - (step == 2 ? dropped : 0)}),
+                           derive_key(derive_key(kDefaultSeed, "dropout"), step), {std::ssize(batch.labels)}, false);
+      trainable.step(0.002, {});
     }
     TrainState state{.step = 3 + dropped};
-    save_checkpoint(folder("by hand"), learner, inputs.model, state);
+    save_checkpoint(folder("by hand"), trainable, inputs.model, state);
     const double error = relative_error(weights("by hand").sub(start), moved);
     EXPECT_TRUE(dropped == 0 ? error < 1e-3 : error > 5e-3) << error;
   }

@@ -33,7 +33,7 @@ def test_the_order_of_streams_is_checked_and_a_stray_context_shows(tmp_path):
 
 
 def test_the_interpreter_knows_every_instruction_of_our_kernels(tmp_path):
-    for source in (REPO / "src/kernels/gpu").glob("*.cu"):
+    for source in (REPO / "src/backend/cuda").glob("*.cu"):
         compile_to_ptx(source, tmp_path / f"{source.stem}.ptx")
     gaps = subprocess.check_output([BUILD / "bin/ptx_gaps", *tmp_path.iterdir()], text=True)
     assert re.fullmatch(r"([1-9]\d*) of \1 kernels are complete\n", gaps)
@@ -47,7 +47,7 @@ def compile_to_ptx(source, ptx):
 
 
 def doctor_with_changed_norm(folder, right, wrong):
-    source = (REPO / "src/kernels/gpu/layer_norm.cu").read_text()
+    source = (REPO / "src/backend/cuda/layer_norm.cu").read_text()
     assert source.count(right) == 1
     (folder / "planted.cu").write_text(source.replace(right, wrong))
     compile_to_ptx(folder / "planted.cu", folder / "planted.ptx")

@@ -61,11 +61,11 @@ void compare(const char* what, OnDevice on_device, OnHost on_host, double tolera
     std::printf("  %a, %a: %a, not %a\n", double(a[i]), double(b[i]), double(results[i]), double(on_host(a[i], b[i])));
 }
 
-#define TWINS(T, device, host, ...)                                \
+#define MATCH(T, device, host, ...)                                \
   compare<T>(                                                      \
       #T ": " #device, [] __device__(T a, T b) { return device; }, \
       [](T a, T b) { return host; } __VA_OPT__(, ) __VA_ARGS__)
-#define SAME(T, expression, ...) TWINS(T, expression, expression __VA_OPT__(, ) __VA_ARGS__)
+#define SAME(T, expression, ...) MATCH(T, expression, expression __VA_OPT__(, ) __VA_ARGS__)
 
 float rounded_fma(int mode, float a, float b, float c) {
   std::fesetround(mode);
@@ -92,11 +92,11 @@ int main() {
   SAME(int, int64_t{a} * b + (a >> (b & 31)) + (int(unsigned(a) << 7) >> 20));
   SAME(unsigned, (a >> 5 & 0x7ff) + (a << (b & 31)) + (a < b ? a : b));
   SAME(uint64_t, uint64_t((static_cast<unsigned __int128>(a) * b + b) >> 37));
-  TWINS(int, __mulhi(a, b), int(int64_t{a} * b >> 32));
-  TWINS(uint64_t, __popcll(a) + 100 * __clzll(b | 1), __builtin_popcountll(a) + 100 * __builtin_clzll(b | 1));
-  TWINS(unsigned, __ffs(a), __builtin_ffs(a));
-  TWINS(unsigned, __byte_perm(a, b, a >> 3), permuted(a, b, a >> 3));
-  TWINS(unsigned, __funnelshift_l(a, b, a), unsigned((uint64_t{b} << 32 | a) << (a & 31) >> 32));
+  MATCH(int, __mulhi(a, b), int(int64_t{a} * b >> 32));
+  MATCH(uint64_t, __popcll(a) + 100 * __clzll(b | 1), __builtin_popcountll(a) + 100 * __builtin_clzll(b | 1));
+  MATCH(unsigned, __ffs(a), __builtin_ffs(a));
+  MATCH(unsigned, __byte_perm(a, b, a >> 3), permuted(a, b, a >> 3));
+  MATCH(unsigned, __funnelshift_l(a, b, a), unsigned((uint64_t{b} << 32 | a) << (a & 31) >> 32));
 
   SAME(float, a / b + sqrtf(a));
   SAME(float, (a < b) + 2 * (a >= b) + 4 * (a != b) + 8 * !(a > b));
@@ -104,10 +104,10 @@ int main() {
   SAME(float, floorf(a) + rintf(b) + copysignf(truncf(a), b));
   SAME(double, float(a));
   SAME(int64_t, float(a) + double(uint64_t(b)));
-  TWINS(float, __float2int_rz(a), saturated(a));
-  TWINS(float, __saturatef(a), a > 0 ? std::fmin(a, 1.0F) : 0.0F);
-  TWINS(float, __fmaf_rd(a, b, 1), rounded_fma(FE_DOWNWARD, a, b, 1));
-  TWINS(float, __fmaf_rz(a, b, a), rounded_fma(FE_TOWARDZERO, a, b, a));
+  MATCH(float, __float2int_rz(a), saturated(a));
+  MATCH(float, __saturatef(a), a > 0 ? std::fmin(a, 1.0F) : 0.0F);
+  MATCH(float, __fmaf_rd(a, b, 1), rounded_fma(FE_DOWNWARD, a, b, 1));
+  MATCH(float, __fmaf_rz(a, b, a), rounded_fma(FE_TOWARDZERO, a, b, a));
 
   SAME(float, __half2float(__float2half_rn(a)));
   SAME(float, __bfloat162float(__float2bfloat16_rn(a)));

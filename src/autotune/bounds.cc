@@ -1,0 +1,34 @@
+#include "autotune/bounds.h"
+
+#include "data/micro_batches.h"
+
+namespace nmt {
+
+// A pair has at least a word and the end token.
+BatchExtent SearchBounds::extent(int64_t size) const {
+  const int64_t pairs = unit == BatchUnit::kTokens ? std::min(pair_cap({size, unit}), (size + 1) / 2) : size;
+  return {size * tokens_per_unit, pairs, longest};
+}
+
+SearchBounds search_bounds(const BatchingConfig& batching, const Corpus& corpus, std::optional<BatchLimit> update) {
+  const bool in_tokens = batching.batch.unit == BatchUnit::kTokens;
+  SearchBounds bounds{.largest = in_tokens ? corpus.total_cost() : corpus.size(),
+                      .largest_reason = "corpus",
+                      .tokens_per_unit = in_tokens ? 1 : corpus.longest().cost(),
+                      .unit = batching.batch.unit,
+                      .longest = corpus.longest().cost()};
+  const auto bound_by = [&](int64_t size, const char* key) {
+    if (size > bounds.largest) return;
+    bounds.largest = std::max<int64_t>(1, size);
+    bounds.largest_reason = key;
+  };
+  if (batching.autotune.max) bound_by(*batching.autotune.max, "batch_size_autotune_max");
+  if (update)
+    bound_by(update->unit == batching.batch.unit ? update->size : update->size / bounds.tokens_per_unit,
+             "effective_batch_size");
+  bounds.smallest =
+      std::min(bounds.largest, std::max(batching.autotune.min, cost_in(batching.batch.unit, corpus.longest())));
+  return bounds;
+}
+
+}  // namespace nmt

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "autotune/options.h"
+#include "data/batch.h"
+#include "data/corpus.h"
+
+namespace nmt {
+
+// The batch sizes worth trying, whatever the memory, in the unit of `batch_size`.
+struct SearchBounds {
+  int64_t smallest = 1;
+  int64_t largest = 1;
+  std::string largest_reason;   // A configuration key, or "corpus".
+  int64_t tokens_per_unit = 1;  // In the worst case.
+  BatchUnit unit = BatchUnit::kTokens;
+  int64_t longest = 1;
+
+  BatchExtent extent(int64_t size) const;  // Of the worst micro-batch of this size.
+};
+
+SearchBounds search_bounds(const BatchingConfig& batching, const Corpus& corpus, std::optional<BatchLimit> update);
+
+}  // namespace nmt

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/units.h"
+#include "data/batch.h"
+
+namespace nmt {
+
+enum class AutotuneMode : uint8_t { kLargest, kFastest };
+
+struct AutotuneConfig {
+  AutotuneMode mode = AutotuneMode::kLargest;
+  int64_t min = 1;
+  std::optional<int64_t> max;
+  double precision = 0.02;
+  int64_t updates = 1;
+  double scale = 0.95;
+  double timeout_seconds = 900;
+  std::optional<int64_t> scale_lr;
+};
+
+enum class Recompute : uint8_t { kFalse, kTrue, kAuto };
+
+struct Stage {
+  Period start;
+  std::vector<std::string> freeze_layers;
+};
+
+// What decides the size of an update, and of its micro-batches.
+struct BatchingConfig {
+  BatchLimit batch;                  // A size of 0 asks for the search.
+  std::optional<BatchLimit> update;  // Absent: the searched size is the update size.
+  AutotuneConfig autotune;
+  Recompute recompute = Recompute::kAuto;
+  std::vector<Stage> stages{Stage{}};  // In order; the first starts at 0.
+};
+
+}  // namespace nmt

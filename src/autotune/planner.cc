@@ -1,0 +1,162 @@
+#include "autotune/planner.h"
+
+#include <fmt/ranges.h>
+
+#include "autotune/memory_estimate.h"
+#include "autotune/probe.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/stopwatch.h"
+#include "base/units.h"
+
+namespace nmt {
+namespace {
+
+std::string describe_bound(const std::string& bound) {
+  if (bound == "memory") return "memory set the bound";
+  if (bound == "corpus") return "that holds the whole corpus; memory was not the bound";
+  return fmt::format("train.{}, not memory, set the bound", bound);
+}
+
+std::string bound_of(const SearchResult& result, const SearchBounds& bounds) {
+  if (result.end == SearchEnd::kTopOfSpace) return bounds.largest_reason;
+  return result.end == SearchEnd::kMemory ? "memory" : "batch_size_autotune_timeout";
+}
+
+}  // namespace
+
+void BatchPlanner::refuse() const {
+  const Device& device = trainable_.device();
+  throw UserError(
+      "{}{}", batching_.stages.size() > 1 ? fmt::format("in stage {} of train.stages, ", stage_ + 1) : "",
+      explain_shortfall(trainable_, batching_, corpus_.longest(), device.memory().limit(), device.capability()));
+}
+
+void BatchPlanner::set_up(size_t stage, const std::function<void()>& check) {
+  for (const Stage& each : batching_.stages)
+    trainable_.model().parameters().freeze(each.freeze_layers);  // Checks the names.
+  if (!fits_in_memory([&] { trainable_.allocate_weights(); })) refuse();
+  for (size_t later = stage + 1; later < batching_.stages.size(); ++later) {
+    enter_stage(later);
+    if (!longest_pair_fits(batching_.recompute != Recompute::kFalse)) refuse();
+    check();
+    trainable_.leave_stage();
+  }
+  enter_stage(stage);
+  check();
+}
+
+void BatchPlanner::enter_stage(size_t stage) {
+  stage_ = stage;
+  if (!fits_in_memory([&] { trainable_.enter_stage(batching_.stages[stage].freeze_layers); })) refuse();
+}
+
+bool BatchPlanner::longest_pair_fits(bool recompute) {
+  return TrainingProbe(trainable_, batching_, corpus_.longest(), recompute, emit_, 0).try_size(1).fits;
+}
+
+bool BatchPlanner::longest_pair_needs_recomputation() {
+  const bool always = batching_.recompute == Recompute::kTrue;
+  if (longest_pair_fits(always)) return always;
+  if (batching_.recompute != Recompute::kAuto || !longest_pair_fits(true)) refuse();
+  return true;
+}
+
+std::string BatchPlanner::settings() const {
+  const AutotuneConfig& search = batching_.autotune;
+  const BatchLimit update = batching_.update.value_or(BatchLimit{});
+  return fmt::format(
+      "device {}, precision {}, optimizer {} {}, limit {}, batch {} {}, update {} {}, recompute {}, longest {}+{}, "
+      "frozen {}, dropout "
+      "{}, search {} "
+      "{} {} {} {}",
+      trainable_.device().name(), c10::toString(trainable_.model().parameters().type()), trainable_.optimizer().name(),
+      trainable_.keeps_average(), trainable_.device().configured_limit().value_or(0), batching_.batch.size,
+      unit_name(batching_.batch.unit), update.size, unit_name(update.unit), fmt::underlying(batching_.recompute),
+      corpus_.longest().source, corpus_.longest().target, batching_.stages[stage_].freeze_layers,
+      trainable_.model().config().dropout, fmt::underlying(search.mode), search.min, search.max.value_or(0),
+      search.precision, search.scale);
+}
+
+BatchLimit BatchPlanner::update_size(const BatchPlan& plan) const {
+  return batching_.update.value_or(BatchLimit{plan.searched_update_size, batching_.batch.unit});
+}
+
+void BatchPlanner::resolve(BatchPlan& plan, int64_t step, const ProcessGroup& workers) {
+  bool sets_update_size = false;
+  if (plan.settings == settings() && plan.peak_bytes <= trainable_.device().memory().limit()) {
+    plan.stage = stage_;
+  } else if (batching_.batch.size == 0) {
+    sets_update_size = !keeps_update_size(plan);
+    search(plan, step);
+  } else {
+    plan = {.settings = settings(),
+            .stage = stage_,
+            .sizer = {batching_.batch.size},
+            .recompute = longest_pair_needs_recomputation()};
+  }
+  if (batching_.update) return;
+  // With `effective_batch_size: null`, an update is one micro-batch from each worker.
+  const std::vector<Json> plans = workers.all_gather({sets_update_size, plan.searched_update_size, plan.sizer.ceiling});
+  int64_t sum = 0;
+  for (const Json& each : plans) sum += each.at(2).get<int64_t>();
+  plan.searched_update_size = plans.front().at(0) == true ? sum : plans.front().at(1).get<int64_t>();
+}
+
+Event BatchPlanner::search(BatchPlan& plan, int64_t step) {
+  const int64_t kept_update_size = keeps_update_size(plan) ? plan.searched_update_size : 0;
+  const SearchBounds bounds =
+      search_bounds(batching_, corpus_, kept_update_size > 0 ? update_size(plan) : batching_.update);
+  const MemoryPool& memory = trainable_.device().memory();
+  const std::optional<int> capability = trainable_.device().capability();
+  SearchSpace space{bounds.smallest, bounds.largest, memory.stats().live_bytes, memory.limit()};
+  const Stopwatch stopwatch;
+  int64_t trials = 0;
+  const auto run = [&](bool recompute) {
+    log::info("Searching for the batch size that fits in {}{}:", format_bytes(space.memory_limit),
+              recompute ? ", with recomputation" : "");
+    space.growth = [&](int64_t size) {
+      return trainable_.model().activation_bytes(bounds.extent(size), recompute, capability);
+    };
+    TrainingProbe probe(trainable_, batching_, corpus_.longest(), recompute, emit_, step);
+    const auto found = search_batch_size(space, batching_.autotune, probe);
+    trials += probe.trials_reported();
+    return found;
+  };
+  bool recompute = estimate_batch(trainable_, batching_.recompute, bounds, memory.limit(), capability).recompute;
+  std::optional<SearchResult> result = run(recompute);
+  if (!result && !recompute && batching_.recompute == Recompute::kAuto) {
+    recompute = true;
+    result = run(recompute);
+  }
+  if (!result && batching_.autotune.min > 1 && longest_pair_fits(recompute)) {
+    throw UserError("train.batch_size_autotune_min ({}) doesn't fit in {}. Lower it.", batching_.autotune.min,
+                    format_bytes(space.memory_limit));
+  }
+  if (!result) refuse();
+
+  plan = {.settings = settings(),
+          .stage = stage_,
+          .sizer = {result->batch_size},
+          .recompute = recompute,
+          .peak_bytes = result->peak_bytes};
+  if (!batching_.update) plan.searched_update_size = kept_update_size > 0 ? kept_update_size : result->batch_size;
+  const std::string bound = bound_of(*result, bounds);
+  log::info("Chose {} {}; the largest that ran was {}: {}.", format_count(result->batch_size),
+            unit_name(batching_.batch.unit), format_count(result->largest), describe_bound(bound));
+  Event event{"autotune",
+              {{"step", step},
+               {"batch_size", result->batch_size},
+               {"largest", result->largest},
+               {"trials", trials},
+               {"static_bytes", space.static_bytes},
+               {"peak_bytes", result->peak_bytes},
+               {"seconds", stopwatch.seconds()},
+               {"limit_bytes", space.memory_limit},
+               {"bound", bound},
+               {"recompute", recompute}}};
+  emit_(event);
+  return event;
+}
+
+}  // namespace nmt

@@ -1,0 +1,193 @@
+#pragma once
+
+#include <cmath>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "backend/kernels.h"
+#include "backend/top_tokens.h"
+#include "runtime/host_transfer.h"
+
+// The operations that the model and the optimizer are made of, each with its backward.
+//
+// There is no autograd: the model calls the backward ops itself, which lets it add weight gradients straight
+// into the flat buffer and free each activation at its last use. Activations are contiguous [tokens, width] unless
+// noted, and ids are int32. The residual stream, its gradient, biases and norms' weights are float32; other activations
+// may have 16 bits, but sums never do. Parameter gradients are float32 and added to, and an undefined one is skipped.
+namespace nmt {
+
+using kernels::Activation;
+
+// A mask that is a function of the key and of each token's place in its update, so it is never stored.
+struct Dropout {
+  double rate = 0;
+  uint64_t key = 0;
+  int64_t token_offset = 0;
+
+  // For a tensor whose first row is `row`.
+  kernels::DropoutMask mask(int64_t row = 0) const;
+};
+
+// dropout(activation(x + bias))
+struct Pointwise {
+  Tensor bias;  // Optional.
+  Activation activation = Activation::kIdentity;
+  Dropout dropout;
+};
+
+// [tokens, width] each; they may be column ranges of wider tensors. Keys and values have the same stride.
+struct QueryKeyValue {
+  Tensor queries;
+  Tensor keys;
+  Tensor values;
+};
+
+// Where kernels that pad keep their indices from one call to the next. See padding.h.
+using PaddingCache = std::shared_ptr<const struct PaddedGroups>;
+
+// Sentence i's queries attend to sentence i's keys. No sentence is empty.
+struct AttentionLayout {
+  std::span<const int32_t> query_offsets;
+  std::span<const int32_t> key_offsets;
+  int64_t heads = 1;
+  bool causal = false;
+  Dropout dropout;
+  Tensor device_query_offsets;  // The same offsets, for LibTorch's fused kernels.
+  Tensor device_key_offsets;
+  PaddingCache* padding = nullptr;  // Optional. Only for layouts with these offsets, heads and width.
+};
+
+struct Attended {
+  Tensor context;
+  std::vector<Tensor> saved;  // Whatever else this backend's backward needs.
+};
+
+// The rows of a key/value cache that each query attends to.
+struct CacheRows {
+  Tensor rows;    // [queries, longest]; valid indices even past a query's count.
+  Tensor counts;  // [queries]
+};
+
+struct LossOptions {
+  double smoothing = 0;
+  double gradient_scale = 0;  // 0: no gradients.
+};
+
+struct AdamBuffers {
+  Tensor weights;
+  Tensor gradients;
+  Tensor first_moments;
+  Tensor second_moments;
+};
+
+struct AdamParams {
+  int64_t step = 1;  // From 1.
+  double learning_rate = 0;
+  double beta_1 = 0;
+  double beta_2 = 0;
+  double epsilon = 0;
+  double weight_decay = 0;
+};
+
+// Float32, contiguous, and of one shape.
+struct MuonMatrix {
+  Tensor weights;
+  Tensor gradients;
+  Tensor momentum;
+};
+
+struct MuonParams {
+  double learning_rate = 0;
+  double momentum = 0;
+  double weight_decay = 0;
+  at::ScalarType type = at::kFloat;  // Of its GEMMs.
+  Tensor workspace;                  // Each row holds muon::workspace_floats() for any of the matrices.
+};
+
+// Lets the device scale, clip or skip a step without asking the host.
+struct ClipOrSkip {
+  static constexpr double kLargestNorm = 1e18;  // Its square still fits Adam's float32 moments.
+
+  Tensor sum_of_squares;  // Of the gradients as they are stored; a float64 scalar.
+  double unscale = 1;     // From those to the true gradients.
+  double max_norm = HUGE_VAL;
+
+  double norm(double sum) const { return std::sqrt(sum) * unscale; }
+  double gradient_scale(double sum) const { return unscale * std::min(1.0, max_norm / norm(sum)); }
+  bool skips(double sum) const { return !std::isfinite(sum) || std::min(norm(sum), max_norm) > kLargestNorm; }
+};
+
+enum class Write : uint8_t { kReplace, kAdd };
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::string name() const = 0;
+
+  // result (+)= left * right. The operands may be transposed views.
+  virtual void gemm(const Tensor& left, const Tensor& right, const Tensor& result, Write write) = 0;
+
+  // output = residual + step(input * weight^T). The residual is optional, and the activation is the identity or ReLU.
+  virtual void linear(const Tensor& input, const Tensor& weight, const Pointwise& step, const Tensor& residual,
+                      const Tensor& output);
+
+  // table[ids] * scale + position_table[positions]
+  virtual Tensor embed(const Tensor& table, const Tensor& ids, float scale, const Tensor& position_table,
+                       const Tensor& positions) = 0;
+  virtual void embed_backward(const Tensor& gradient, const Tensor& ids, float scale, const Tensor& table_gradient) = 0;
+
+  // output = residual + step(input). The residual is optional, and the output may be the input.
+  virtual void activate(const Pointwise& step, const Tensor& input, const Tensor& residual, const Tensor& output) = 0;
+
+  // `saved` is the output for ReLU and the input for the smooth activations. The input gradient is optional, and may
+  // be the output gradient.
+  virtual void activate_backward(const Pointwise& step, const Tensor& saved, const Tensor& output_gradient,
+                                 const Tensor& input_gradient, const Tensor& bias_gradient) = 0;
+
+  virtual Tensor layer_norm(const Tensor& input, const Tensor& gamma, const Tensor& beta, at::ScalarType type) = 0;
+
+  // The input gradient may be the output gradient.
+  virtual void layer_norm_backward(const Tensor& input, const Tensor& gamma, const Tensor& output_gradient,
+                                   const Tensor& input_gradient, Write write, const Tensor& gamma_gradient,
+                                   const Tensor& beta_gradient) = 0;
+
+  virtual Attended attention(const QueryKeyValue& input, const AttentionLayout& layout) = 0;
+
+  // Fills `gradients`, which have the strides of `input`. `saved` is what attention() gave.
+  virtual void attention_backward(const QueryKeyValue& input, const AttentionLayout& layout,
+                                  std::span<const Tensor> saved, const Tensor& context_gradient,
+                                  const QueryKeyValue& gradients) = 0;
+
+  // Whether attention takes memory for each sentence, however short.
+  virtual bool has_per_sequence_workspace() const { return false; }
+
+  // `queries` may be a column range; `cache` is [rows, 2 * width], a key and then a value.
+  virtual Tensor cached_attention(const Tensor& queries, const Tensor& cache, const CacheRows& visible,
+                                  int64_t heads) = 0;
+
+  // Adds the loss of logits + bias to `loss_sum`, a float64 scalar. Overwrites the logits, with their gradient if
+  // asked. Columns past the bias and rows with a negative label are padding, with no loss and a zero gradient.
+  virtual void cross_entropy(const Tensor& logits, const Tensor& bias, const Tensor& labels, const LossOptions& options,
+                             const Tensor& bias_gradient, const Tensor& loss_sum) = 0;
+
+  // May overwrite the logits.
+  virtual TopTokens top_tokens(const Tensor& logits, const Tensor& bias, int64_t count) = 0;
+
+  // These three allocate no memory on the device, and never wait for it. The steps also zero the gradients. The last
+  // replaces `sum`, a float64 scalar, and can't overflow.
+  virtual void adam(std::span<const AdamBuffers> buffers, const AdamParams& params, const ClipOrSkip& clip) = 0;
+  virtual void muon(std::span<const MuonMatrix> matrices, const MuonParams& params, const ClipOrSkip& clip) = 0;
+  virtual void sum_of_squares(const Tensor& values, const Tensor& sum) = 0;
+
+  Tensor matmul(const Tensor& left, const Tensor& right);
+};
+
+// Plain ATen, for any device. It is also the reference that the fast backends are tested against.
+std::unique_ptr<Backend> make_reference_backend(c10::Device device);
+
+std::unique_ptr<Backend> make_cpu_backend(const kernels::KernelSet& kernels);
+
+}  // namespace nmt

@@ -1,0 +1,24 @@
+#include "backend/cpu/isa/entry_points.h"
+#include "backend/cpu/isa/storage.h"
+
+namespace nmt::kernels::NMT_ISA {
+
+extern constexpr KernelSet kKernelSet = {
+    .name = NMT_ISA_NAME,
+    .multiplies_bfloat16 = kMultipliesBfloat16,
+    .gemm = gemm,
+    .activate = activate,
+    .activate_backward = activate_backward,
+    .layer_norm = layer_norm,
+    .layer_norm_backward = layer_norm_backward,
+    .attention = attention,
+    .attention_backward = attention_backward,
+    .cached_attention = cached_attention,
+    .cross_entropy = cross_entropy,
+    .top_log_probabilities = top_log_probabilities,
+    .adam = adam,
+    .sum_of_squares = sum_of_squares,
+    .combine = combine,
+};
+
+}  // namespace nmt::kernels::NMT_ISA

@@ -1,0 +1,109 @@
+#include "backend/cuda/fused_attention.h"
+#include "backend/cuda/launchers.h"
+#include "backend/raw_views.h"
+#include "backend/reference/reference_backend.h"
+#include "backend/selection.h"
+#include "runtime/cuda.h"
+
+namespace nmt {
+namespace {
+
+namespace gpu = kernels::gpu;
+
+class CudaBackend final : public ReferenceBackend {
+ public:
+  using ReferenceBackend::ReferenceBackend;
+
+  std::string name() const override { return "fused CUDA kernels"; }
+
+  void activate(const Pointwise& step, const Tensor& input, const Tensor& residual, const Tensor& output) override {
+    run(gpu::activate, {rows_from(input), row_of(step.bias), rows_from(residual), rows_from(output), input.size(0),
+                        input.size(1), step.activation, step.dropout.mask()});
+  }
+
+  void activate_backward(const Pointwise& step, const Tensor& saved, const Tensor& output_gradient,
+                         const Tensor& input_gradient, const Tensor& bias_gradient) override {
+    if (!input_gradient.defined() && !bias_gradient.defined()) return;
+    run(gpu::activate_backward, {rows_from(output_gradient), rows_from(saved), row_of(step.bias),
+                                 rows_from(input_gradient), row_of(bias_gradient), output_gradient.size(0),
+                                 output_gradient.size(1), step.activation, step.dropout.mask()});
+  }
+
+  Tensor layer_norm(const Tensor& input, const Tensor& gamma, const Tensor& beta, at::ScalarType type) override {
+    Tensor output = input.new_empty(input.sizes(), type);
+    run(gpu::layer_norm, {row_of(input), row_of(gamma), row_of(beta), rows_from(output), input.size(0), input.size(1)});
+    return output;
+  }
+
+  void layer_norm_backward(const Tensor& input, const Tensor& gamma, const Tensor& output_gradient,
+                           const Tensor& input_gradient, Write write, const Tensor& gamma_gradient,
+                           const Tensor& beta_gradient) override {
+    run(gpu::layer_norm_backward, {row_of(input), row_of(gamma), rows_from(output_gradient),
+                                   write == Write::kAdd ? row_of(input_gradient) : nullptr, row_of(input_gradient),
+                                   row_of(gamma_gradient), row_of(beta_gradient), input.size(0), input.size(1)});
+  }
+
+  Tensor cached_attention(const Tensor& queries, const Tensor& cache, const CacheRows& visible,
+                          int64_t heads) override {
+    const int64_t depth = queries.size(1) / heads;
+    if (depth > gpu::kMostCachedDepth) return ReferenceBackend::cached_attention(queries, cache, visible, heads);
+    Tensor context = queries.new_empty(queries.sizes());
+    run(gpu::cached_attention,
+        {rows_from(queries), rows_from(cache), visible.rows.data_ptr<int32_t>(), visible.counts.data_ptr<int32_t>(),
+         rows_from(context), queries.size(0), visible.rows.size(1), heads, depth});
+    return context;
+  }
+
+  void cross_entropy(const Tensor& logits, const Tensor& bias, const Tensor& labels, const LossOptions& options,
+                     const Tensor& bias_gradient, const Tensor& loss_sum) override {
+    run(gpu::cross_entropy, {rows_from(logits), row_of(bias), labels.data_ptr<int32_t>(), row_of(bias_gradient),
+                             loss_sum.data_ptr<double>(), logits.size(0), bias.numel(),
+                             static_cast<float>(options.smoothing), static_cast<float>(options.gradient_scale)});
+  }
+
+  void sum_of_squares(const Tensor& values, const Tensor& sum) override {
+    sum.zero_();
+    cuda::launch_on_current_stream(
+        [&](gpu::Stream stream) { gpu::add_squares(row_of(values), values.numel(), sum.data_ptr<double>(), stream); });
+  }
+
+ private:
+  template <typename Job>
+  static void run(void (*kernel)(const Job&, gpu::Stream), const std::type_identity_t<Job>& job) {
+    cuda::launch_on_current_stream([&](gpu::Stream stream) { kernel(job, stream); });
+  }
+};
+
+// 16-bit operands, summed in float32 into a result of either type: weight gradients are added in place, and can't
+// overflow.
+class CublasBackend final : public ReferenceBackend {
+ public:
+  using ReferenceBackend::ReferenceBackend;
+
+  std::string name() const override { return "cuBLAS"; }
+
+  void gemm(const Tensor& left, const Tensor& right, const Tensor& result, Write write) override {
+    if (left.scalar_type() == at::kFloat) {
+      result.addmm_(left, right, /*beta=*/write == Write::kAdd ? 1 : 0);
+      return;
+    }
+    const StoredOperand a(left, 0, 0);
+    const StoredOperand b(right, 0, 0);
+    cuda::gemm({left, a.matrix.stride, a.transposed}, {right, b.matrix.stride, b.transposed}, result,
+               write == Write::kAdd);
+  }
+};
+
+}  // namespace
+
+std::vector<FastBackend> cuda_backends(const BackendUse& use) {
+  std::vector<FastBackend> candidates = {
+      {std::make_shared<CublasBackend>(use.device), {OpGroup::kGemm}},
+      {std::make_shared<CudaBackend>(use.device),
+       {OpGroup::kPointwise, OpGroup::kNorm, OpGroup::kLoss, OpGroup::kDecoding, OpGroup::kOptimizer}}};
+  for (const auto kernel : fused_attention_for(cuda::capability_of(use.device.index()), use.type, use.head_depth))
+    candidates.push_back({make_fused_attention(kernel, use.device), {OpGroup::kAttention}});
+  return candidates;
+}
+
+}  // namespace nmt

@@ -1,0 +1,110 @@
+#include "backend/dispatcher.h"
+
+#include <fmt/ranges.h>
+
+namespace nmt {
+namespace {
+
+class Dispatcher final : public Backend {
+ public:
+  explicit Dispatcher(Routes routes) : routes_(std::move(routes)) {}
+
+  std::string name() const override {
+    std::vector<std::string> names;
+    for (const auto& backend : routes_) {
+      if (std::ranges::count(names, backend->name()) == 0) names.push_back(backend->name());
+    }
+    return fmt::format("{}", fmt::join(names, ", "));
+  }
+
+  bool has_per_sequence_workspace() const override { return to(OpGroup::kAttention).has_per_sequence_workspace(); }
+
+  // Only a backend that serves both halves can fuse them.
+  void linear(const Tensor& input, const Tensor& weight, const Pointwise& step, const Tensor& residual,
+              const Tensor& output) override {
+    if (&to(OpGroup::kGemm) == &to(OpGroup::kPointwise)) {
+      to(OpGroup::kGemm).linear(input, weight, step, residual, output);
+    } else {
+      Backend::linear(input, weight, step, residual, output);
+    }
+  }
+
+  void gemm(const Tensor& left, const Tensor& right, const Tensor& result, Write write) override {
+    to(OpGroup::kGemm).gemm(left, right, result, write);
+  }
+
+  Tensor embed(const Tensor& table, const Tensor& ids, float scale, const Tensor& position_table,
+               const Tensor& positions) override {
+    return to(OpGroup::kEmbedding).embed(table, ids, scale, position_table, positions);
+  }
+
+  void embed_backward(const Tensor& gradient, const Tensor& ids, float scale, const Tensor& table_gradient) override {
+    to(OpGroup::kEmbedding).embed_backward(gradient, ids, scale, table_gradient);
+  }
+
+  void activate(const Pointwise& step, const Tensor& input, const Tensor& residual, const Tensor& output) override {
+    to(OpGroup::kPointwise).activate(step, input, residual, output);
+  }
+
+  void activate_backward(const Pointwise& step, const Tensor& saved, const Tensor& output_gradient,
+                         const Tensor& input_gradient, const Tensor& bias_gradient) override {
+    to(OpGroup::kPointwise).activate_backward(step, saved, output_gradient, input_gradient, bias_gradient);
+  }
+
+  Tensor layer_norm(const Tensor& input, const Tensor& gamma, const Tensor& beta, at::ScalarType type) override {
+    return to(OpGroup::kNorm).layer_norm(input, gamma, beta, type);
+  }
+
+  void layer_norm_backward(const Tensor& input, const Tensor& gamma, const Tensor& output_gradient,
+                           const Tensor& input_gradient, Write write, const Tensor& gamma_gradient,
+                           const Tensor& beta_gradient) override {
+    to(OpGroup::kNorm)
+        .layer_norm_backward(input, gamma, output_gradient, input_gradient, write, gamma_gradient, beta_gradient);
+  }
+
+  Attended attention(const QueryKeyValue& input, const AttentionLayout& layout) override {
+    return to(OpGroup::kAttention).attention(input, layout);
+  }
+
+  void attention_backward(const QueryKeyValue& input, const AttentionLayout& layout, std::span<const Tensor> saved,
+                          const Tensor& context_gradient, const QueryKeyValue& gradients) override {
+    to(OpGroup::kAttention).attention_backward(input, layout, saved, context_gradient, gradients);
+  }
+
+  Tensor cached_attention(const Tensor& queries, const Tensor& cache, const CacheRows& visible,
+                          int64_t heads) override {
+    return to(OpGroup::kDecoding).cached_attention(queries, cache, visible, heads);
+  }
+
+  void cross_entropy(const Tensor& logits, const Tensor& bias, const Tensor& labels, const LossOptions& options,
+                     const Tensor& bias_gradient, const Tensor& loss_sum) override {
+    to(OpGroup::kLoss).cross_entropy(logits, bias, labels, options, bias_gradient, loss_sum);
+  }
+
+  TopTokens top_tokens(const Tensor& logits, const Tensor& bias, int64_t count) override {
+    return to(OpGroup::kDecoding).top_tokens(logits, bias, count);
+  }
+
+  void adam(std::span<const AdamBuffers> buffers, const AdamParams& params, const ClipOrSkip& clip) override {
+    to(OpGroup::kOptimizer).adam(buffers, params, clip);
+  }
+
+  void muon(std::span<const MuonMatrix> matrices, const MuonParams& params, const ClipOrSkip& clip) override {
+    to(OpGroup::kOptimizer).muon(matrices, params, clip);
+  }
+
+  void sum_of_squares(const Tensor& values, const Tensor& sum) override {
+    to(OpGroup::kOptimizer).sum_of_squares(values, sum);
+  }
+
+ private:
+  Backend& to(OpGroup group) const { return *routes_[static_cast<size_t>(group)]; }
+
+  Routes routes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_dispatcher(Routes routes) { return std::make_unique<Dispatcher>(std::move(routes)); }
+
+}  // namespace nmt

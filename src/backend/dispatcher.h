@@ -1,0 +1,12 @@
+#pragma once
+
+#include "backend/self_test.h"
+
+namespace nmt {
+
+using Routes = std::array<std::shared_ptr<Backend>, kOpGroupNames.size()>;
+
+// Passes each call to the backend that serves its group.
+std::unique_ptr<Backend> make_dispatcher(Routes routes);
+
+}  // namespace nmt

@@ -1,0 +1,155 @@
+#include "backend/muon.h"
+
+#include <ATen/ops/_foreach_add.h>
+#include <ATen/ops/_foreach_copy.h>
+#include <ATen/ops/_foreach_mul.h>
+#include <ATen/ops/_foreach_zero.h>
+#include <ATen/ops/baddbmm.h>
+#include <ATen/ops/bmm.h>
+
+#include <atomic>
+#include <map>
+
+#include "backend/cpu/gemm.h"
+#include "backend/cpu/partition.h"
+#include "backend/raw_views.h"
+#include "backend/tensor_lists.h"
+#include "base/units.h"
+
+namespace nmt::muon {
+namespace {
+
+constexpr int64_t kLineFloats = 16;
+
+int64_t floats_for(int64_t elements, at::ScalarType type) {
+  return divide_rounding_up(elements * static_cast<int64_t>(c10::elementSize(type)), kLineFloats * 4) * kLineFloats;
+}
+
+// Room for `count` matrices of one shape, cut from the start of `space`.
+class Scratch {
+ public:
+  Scratch(Tensor space, int64_t count, const Tensor& like, at::ScalarType type)
+      : space_(std::move(space)), count_(count) {
+    const int64_t side = std::min(like.size(0), like.size(1));
+    wide = take(like.size(0), like.size(1), at::kFloat);
+    norms = take(1, 1, at::kFloat);
+    current = take(like.size(0), like.size(1), type);
+    next = take(like.size(0), like.size(1), type);
+    gram = take(side, side, type);
+    polynomial = take(side, side, type);
+  }
+
+  Tensor wide, norms, current, next, gram, polynomial;
+
+ private:
+  Tensor take(int64_t rows, int64_t columns, at::ScalarType type) {
+    const int64_t floats = floats_for(count_ * rows * columns, type);
+    const Tensor chunk = std::exchange(space_, space_.slice(0, floats)).narrow(0, 0, floats);
+    return chunk.view(type).narrow(0, 0, count_ * rows * columns).view({count_, rows, columns});
+  }
+
+  Tensor space_;
+  int64_t count_;
+};
+
+void step_one(const kernels::KernelSet& kernels, const MuonMatrix& matrix, const MuonParams& params,
+              double gradient_scale, const Tensor& space) {
+  const auto combine = [&](const Tensor& first, double first_factor, const Tensor& second, double second_factor,
+                           const Tensor& output) {
+    kernels.combine({rows_from(first), static_cast<float>(first_factor), rows_from(second),
+                     static_cast<float>(second_factor), rows_from(output), output.size(0), output.size(1)});
+  };
+  const Scratch scratch(space, 1, matrix.weights, params.type);
+  Tensor current = scratch.current[0];
+  Tensor next = scratch.next[0];
+  const Tensor gram = scratch.gram[0];
+  const Tensor polynomial = scratch.polynomial[0];
+  const Tensor& direction = matrix.gradients;
+  combine(matrix.momentum, params.momentum, matrix.gradients, gradient_scale, matrix.momentum);
+  combine(matrix.momentum, params.momentum, matrix.gradients, gradient_scale, direction);
+  const double norm = std::sqrt(kernels.sum_of_squares(row_of(direction), direction.numel()));
+  combine(direction, 1 / (norm + kSmallestNorm), direction, 0, current);
+  const bool is_wide = current.size(0) <= current.size(1);
+  for (int step = 0; step < kSteps; ++step) {
+    cpu_gemm(kernels, is_wide ? current : current.t(), is_wide ? current.t() : current, {}, {}, gram);
+    cpu_gemm(kernels, gram, gram, {}, {}, polynomial);
+    combine(gram, kCubic, polynomial, kQuintic, polynomial);
+    combine(current, kLinear, current, 0, next);
+    cpu_gemm(kernels, is_wide ? polynomial : current, is_wide ? current : polynomial, {}, next, next);
+    std::swap(current, next);
+  }
+  combine(matrix.weights, 1 - params.learning_rate * params.weight_decay, current,
+          -params.learning_rate * update_scale(current), matrix.weights);
+}
+
+// Leaves the orthogonal directions in scratch.wide.
+void orthogonalize(Scratch& scratch) {
+  const Tensor flat = scratch.wide.view({scratch.wide.size(0), 1, -1});
+  at::bmm_out(scratch.norms, flat, flat.mT());
+  scratch.current.copy_(scratch.wide.div_(scratch.norms.sqrt_().add_(kSmallestNorm)));
+  const bool is_wide = scratch.wide.size(1) <= scratch.wide.size(2);
+  for (int step = 0; step < kSteps; ++step) {
+    const Tensor& current = scratch.current;
+    at::bmm_out(scratch.gram, is_wide ? current : current.mT(), is_wide ? current.mT() : current);
+    at::baddbmm_out(scratch.polynomial, scratch.gram, scratch.gram, scratch.gram, kCubic, kQuintic);
+    at::baddbmm_out(scratch.next, current, is_wide ? scratch.polynomial : current,
+                    is_wide ? current : scratch.polynomial, kLinear);
+    std::swap(scratch.current, scratch.next);
+  }
+  scratch.wide.copy_(scratch.current);
+}
+
+}  // namespace
+
+int64_t workspace_floats(int64_t rows, int64_t columns, at::ScalarType type) {
+  const int64_t side = std::min(rows, columns);
+  return floats_for(rows * columns, at::kFloat) + kLineFloats +
+         2 * (floats_for(rows * columns, type) + floats_for(side * side, type));
+}
+
+// The matrices are many and small, so each thread takes whole ones.
+void step_on_cpu(const kernels::KernelSet& kernels, std::span<const MuonMatrix> matrices, const MuonParams& params,
+                 const ClipOrSkip& clip) {
+  const double sum = *clip.sum_of_squares.data_ptr<double>();
+  std::atomic<size_t> next = 0;
+  Partition(params.workspace).run([&](int64_t part, int64_t, int64_t) {
+    for (size_t i = next++; i < matrices.size(); i = next++) {
+      if (!clip.skips(sum)) step_one(kernels, matrices[i], params, clip.gradient_scale(sum), params.workspace[part]);
+      matrices[i].gradients.zero_();
+    }
+  });
+}
+
+// Matrices of one shape go through the GEMMs together. A skipped step runs too, with factors that change nothing.
+void reference_step(std::span<const MuonMatrix> matrices, const MuonParams& params, const Tensor& divisor,
+                    const Tensor& skip) {
+  const Tensor& keep = skip.neg_().add_(1);
+  const std::vector<Tensor> gradients = each(matrices, &MuonMatrix::gradients);
+  const std::vector<Tensor> momenta = each(matrices, &MuonMatrix::momentum);
+  for (const Tensor& gradient : gradients) gradient.nan_to_num_(0, 0, 0);
+  at::_foreach_mul_(gradients, divisor.reciprocal_().nan_to_num_(0).mul_(keep));
+  const auto unless_skipped = [&](double factor) { return divisor.copy_(keep).mul_(factor - 1).add_(1); };
+  at::_foreach_mul_(momenta, unless_skipped(params.momentum));
+  at::_foreach_add_(momenta, gradients);
+  at::_foreach_add_(gradients, momenta, params.momentum);
+  at::_foreach_mul_(each(matrices, &MuonMatrix::weights),
+                    unless_skipped(1 - params.learning_rate * params.weight_decay));
+
+  std::map<std::pair<int64_t, int64_t>, std::vector<MuonMatrix>> by_shape;
+  for (const MuonMatrix& matrix : matrices)
+    by_shape[{matrix.weights.size(0), matrix.weights.size(1)}].push_back(matrix);
+  for (const auto& [shape, all] : by_shape) {
+    const size_t together = params.workspace.numel() / workspace_floats(shape.first, shape.second, params.type);
+    for (size_t first = 0; first < all.size(); first += together) {
+      const auto some = std::span<const MuonMatrix>(all).subspan(first, std::min(together, all.size() - first));
+      Scratch scratch(params.workspace.flatten(), std::ssize(some), some[0].weights, params.type);
+      at::_foreach_copy_(scratch.wide.unbind(), each(some, &MuonMatrix::gradients));
+      orthogonalize(scratch);
+      at::_foreach_add_(each(some, &MuonMatrix::weights), scratch.wide.mul_(keep).unbind(),
+                        -params.learning_rate * update_scale(some[0].weights));
+    }
+  }
+  at::_foreach_zero_(gradients);
+}
+
+}  // namespace nmt::muon

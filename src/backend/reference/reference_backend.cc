@@ -1,0 +1,177 @@
+#include "backend/reference/reference_backend.h"
+
+#include <ATen/ops/_foreach_zero.h>
+#include <ATen/ops/_fused_adamw.h>
+#include <ATen/ops/arange.h>
+#include <ATen/ops/dot.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/gelu.h>
+#include <ATen/ops/gelu_backward.h>
+#include <ATen/ops/layer_norm.h>
+#include <ATen/ops/silu.h>
+#include <ATen/ops/silu_backward.h>
+#include <ATen/ops/zeros.h>
+
+#include <cfloat>
+
+#include "backend/muon.h"
+#include "backend/reference/attention.h"
+#include "backend/reference/dropout.h"
+#include "backend/tensor_lists.h"
+#include "runtime/host_transfer.h"
+
+namespace nmt {
+namespace {
+
+Tensor with_bias(const Tensor& input, const Tensor& bias) {
+  return bias.defined() ? input.add(bias) : input.to(at::kFloat);
+}
+
+Tensor with_dropout(const Tensor& input, const Dropout& dropout) {
+  if (dropout.rate == 0) return input;
+  const auto options = input.options().dtype(at::kInt);
+  return dropout_mask_values(dropout, at::arange(input.size(0), options).unsqueeze(1),
+                             at::arange(input.size(1), options))
+      .mul_(input);
+}
+
+Tensor wide(const Tensor& tensor) { return tensor.to(at::kFloat); }
+
+}  // namespace
+
+ReferenceBackend::ReferenceBackend(c10::Device device)
+    : verdict_(at::zeros({3}, device)),
+      wide_(verdict_.new_empty({2 + (device.is_cpu() ? 1 << 10 : 1 << 18)}, at::kDouble)) {}
+
+void ReferenceBackend::gemm(const Tensor& left, const Tensor& right, const Tensor& result, Write write) {
+  const Tensor sum = wide(result);
+  result.copy_(sum.addmm_(wide(left), wide(right), /*beta=*/write == Write::kAdd ? 1 : 0));
+}
+
+Tensor ReferenceBackend::embed(const Tensor& table, const Tensor& ids, float scale, const Tensor& position_table,
+                               const Tensor& positions) {
+  return position_table.index_select(0, positions).add_(table.index_select(0, ids), scale);
+}
+
+void ReferenceBackend::embed_backward(const Tensor& gradient, const Tensor& ids, float scale,
+                                      const Tensor& table_gradient) {
+  table_gradient.index_add_(0, ids, gradient, scale);
+}
+
+void ReferenceBackend::activate(const Pointwise& step, const Tensor& input, const Tensor& residual,
+                                const Tensor& output) {
+  Tensor value = with_bias(input, step.bias);
+  if (step.activation == Activation::kRelu) value = value.relu();
+  if (step.activation == Activation::kGelu) value = at::gelu(value);
+  if (step.activation == Activation::kSwish) value = at::silu(value);
+  value = with_dropout(value, step.dropout);
+  output.copy_(residual.defined() ? value.add(residual) : value);
+}
+
+void ReferenceBackend::activate_backward(const Pointwise& step, const Tensor& saved, const Tensor& output_gradient,
+                                         const Tensor& input_gradient, const Tensor& bias_gradient) {
+  Tensor gradient = step.activation == Activation::kRelu
+                        ? wide(output_gradient).mul(step.dropout.mask().scale).masked_fill_(saved.le(0), 0)
+                        : with_dropout(wide(output_gradient), step.dropout);
+  if (step.activation == Activation::kGelu) gradient = at::gelu_backward(gradient, with_bias(saved, step.bias));
+  if (step.activation == Activation::kSwish) gradient = at::silu_backward(gradient, with_bias(saved, step.bias));
+  if (bias_gradient.defined()) bias_gradient.add_(gradient.sum(0));
+  if (input_gradient.defined()) input_gradient.copy_(gradient);
+}
+
+Tensor ReferenceBackend::layer_norm(const Tensor& input, const Tensor& gamma, const Tensor& beta, at::ScalarType type) {
+  return at::layer_norm(input, gamma.sizes(), gamma, beta, kernels::kNormEpsilon).to(type);
+}
+
+void ReferenceBackend::layer_norm_backward(const Tensor& input, const Tensor& gamma, const Tensor& output_gradient,
+                                           const Tensor& input_gradient, Write write, const Tensor& gamma_gradient,
+                                           const Tensor& beta_gradient) {
+  const auto row_mean = [](const Tensor& values) { return values.mean(1, /*keepdim=*/true); };
+  const Tensor normalized = input.sub(row_mean(input));
+  const Tensor inverse_deviation = row_mean(normalized.square()).add_(kernels::kNormEpsilon).rsqrt_();
+  normalized.mul_(inverse_deviation);
+  if (gamma_gradient.defined()) gamma_gradient.add_(output_gradient.mul(normalized).sum(0));
+  if (beta_gradient.defined()) beta_gradient.add_(wide(output_gradient).sum(0));
+  const Tensor gradient = output_gradient.mul(gamma);
+  const Tensor along_input = row_mean(gradient.mul(normalized));
+  gradient.sub_(row_mean(gradient)).addcmul_(normalized, along_input, -1).mul_(inverse_deviation);
+  if (write == Write::kAdd) gradient.add_(input_gradient);
+  input_gradient.copy_(gradient);
+}
+
+Attended ReferenceBackend::attention(const QueryKeyValue& input, const AttentionLayout& layout) {
+  return {reference::attention(input, layout)};
+}
+
+void ReferenceBackend::attention_backward(const QueryKeyValue& input, const AttentionLayout& layout,
+                                          std::span<const Tensor> /*saved*/, const Tensor& context_gradient,
+                                          const QueryKeyValue& gradients) {
+  reference::attention_backward(input, layout, context_gradient, gradients);
+}
+
+Tensor ReferenceBackend::cached_attention(const Tensor& queries, const Tensor& cache, const CacheRows& visible,
+                                          int64_t heads) {
+  return reference::cached_attention(queries, cache, visible, heads);
+}
+
+void ReferenceBackend::cross_entropy(const Tensor& logits, const Tensor& bias, const Tensor& labels,
+                                     const LossOptions& options, const Tensor& bias_gradient, const Tensor& loss_sum) {
+  const int64_t classes = bias.numel();
+  const double other_share = options.smoothing / static_cast<double>(classes - 1);
+  const double label_extra = 1 - options.smoothing - other_share;
+  const Tensor is_padding = labels.lt(0).unsqueeze(1);
+  const Tensor label_columns = labels.clamp_min(0).to(at::kLong).unsqueeze(1);
+  const Tensor scores = logits.narrow(1, 0, classes).add(bias).log_softmax(1).masked_fill_(is_padding, 0);
+  loss_sum.sub_(scores.gather(1, label_columns).sum(at::kDouble), label_extra);
+  loss_sum.sub_(scores.sum(1).sum(at::kDouble), other_share);
+  if (options.gradient_scale == 0) return;
+  const Tensor& gradient = scores.exp_().sub_(other_share);
+  gradient.scatter_add_(1, label_columns, gradient.new_full(label_columns.sizes(), -label_extra));
+  gradient.mul_(options.gradient_scale).masked_fill_(is_padding, 0);
+  logits.zero_().narrow(1, 0, classes).copy_(gradient);
+  if (bias_gradient.defined()) bias_gradient.add_(gradient.sum(0));
+}
+
+TopTokens ReferenceBackend::top_tokens(const Tensor& logits, const Tensor& bias, int64_t count) {
+  const auto [log_probabilities, ids] = logits.narrow(1, 0, bias.numel()).add_(bias).log_softmax(1).topk(count, 1);
+  return {count, download<int32_t>(ids), download<float>(log_probabilities)};
+}
+
+// ClipOrSkip's rules, as in-place operations on the device.
+void ReferenceBackend::decide_step(const ClipOrSkip& clip) const {
+  const Tensor norm = wide_[0].copy_(clip.sum_of_squares).sqrt_().mul_(clip.unscale);
+  const Tensor excess = wide_[1].copy_(norm).div_(clip.max_norm).clamp_min_(1);
+  norm.div_(excess).nan_to_num_(/*nan=*/DBL_MAX).gt_(ClipOrSkip::kLargestNorm);
+  verdict_[0].copy_(excess.div_(clip.unscale));
+  verdict_[1].copy_(norm);
+}
+
+void ReferenceBackend::adam(std::span<const AdamBuffers> buffers, const AdamParams& params, const ClipOrSkip& clip) {
+  decide_step(clip);
+  at::_fused_adamw_(each(buffers, &AdamBuffers::weights), each(buffers, &AdamBuffers::gradients),
+                    each(buffers, &AdamBuffers::first_moments), each(buffers, &AdamBuffers::second_moments), {},
+                    std::vector(buffers.size(), verdict_[2].fill_(params.step)), params.learning_rate, params.beta_1,
+                    params.beta_2, params.weight_decay, params.epsilon,
+                    /*amsgrad=*/false, /*maximize=*/false, /*grad_scale=*/verdict_[0], /*found_inf=*/verdict_[1]);
+  at::_foreach_zero_(each(buffers, &AdamBuffers::gradients));
+}
+
+void ReferenceBackend::muon(std::span<const MuonMatrix> matrices, const MuonParams& params, const ClipOrSkip& clip) {
+  decide_step(clip);
+  muon::reference_step(matrices, params, verdict_[0], verdict_[1]);
+}
+
+void ReferenceBackend::sum_of_squares(const Tensor& values, const Tensor& sum) {
+  sum.zero_();
+  Tensor part = wide_[0];
+  for (const Tensor& block : values.split(wide_.numel() - 2)) {
+    const Tensor doubles = wide_.narrow(0, 2, block.numel()).copy_(block);
+    sum.add_(at::dot_out(part, doubles, doubles));
+  }
+}
+
+std::unique_ptr<Backend> make_reference_backend(c10::Device device) {
+  return std::make_unique<ReferenceBackend>(device);
+}
+
+}  // namespace nmt

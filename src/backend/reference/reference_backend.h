@@ -1,0 +1,44 @@
+#pragma once
+
+#include "backend/backend.h"
+
+namespace nmt {
+
+// Widens 16-bit tensors, computes in float32, and narrows the result. Backends that speed up only some operations
+// derive from it.
+class ReferenceBackend : public Backend {
+ public:
+  explicit ReferenceBackend(c10::Device device);
+
+  std::string name() const override { return "reference kernels"; }
+
+  void gemm(const Tensor& left, const Tensor& right, const Tensor& result, Write write) override;
+  Tensor embed(const Tensor& table, const Tensor& ids, float scale, const Tensor& position_table,
+               const Tensor& positions) override;
+  void embed_backward(const Tensor& gradient, const Tensor& ids, float scale, const Tensor& table_gradient) override;
+  void activate(const Pointwise& step, const Tensor& input, const Tensor& residual, const Tensor& output) override;
+  void activate_backward(const Pointwise& step, const Tensor& saved, const Tensor& output_gradient,
+                         const Tensor& input_gradient, const Tensor& bias_gradient) override;
+  Tensor layer_norm(const Tensor& input, const Tensor& gamma, const Tensor& beta, at::ScalarType type) override;
+  void layer_norm_backward(const Tensor& input, const Tensor& gamma, const Tensor& output_gradient,
+                           const Tensor& input_gradient, Write write, const Tensor& gamma_gradient,
+                           const Tensor& beta_gradient) override;
+  Attended attention(const QueryKeyValue& input, const AttentionLayout& layout) override;
+  void attention_backward(const QueryKeyValue& input, const AttentionLayout& layout, std::span<const Tensor> saved,
+                          const Tensor& context_gradient, const QueryKeyValue& gradients) override;
+  Tensor cached_attention(const Tensor& queries, const Tensor& cache, const CacheRows& visible, int64_t heads) override;
+  void cross_entropy(const Tensor& logits, const Tensor& bias, const Tensor& labels, const LossOptions& options,
+                     const Tensor& bias_gradient, const Tensor& loss_sum) override;
+  TopTokens top_tokens(const Tensor& logits, const Tensor& bias, int64_t count) override;
+  void adam(std::span<const AdamBuffers> buffers, const AdamParams& params, const ClipOrSkip& clip) override;
+  void muon(std::span<const MuonMatrix> matrices, const MuonParams& params, const ClipOrSkip& clip) override;
+  void sum_of_squares(const Tensor& values, const Tensor& sum) override;
+
+ private:
+  void decide_step(const ClipOrSkip& clip) const;
+
+  Tensor verdict_;  // The gradients' divisor, 1 to skip, and Adam's step.
+  Tensor wide_;     // Float64 scratch: two scalars, then a block.
+};
+
+}  // namespace nmt

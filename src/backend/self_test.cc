@@ -1,0 +1,260 @@
+#include "backend/self_test.h"
+
+#include <ATen/ops/empty.h>
+#include <fmt/format.h>
+
+#include "backend/muon.h"
+#include "base/random.h"
+#include "runtime/cuda.h"
+#include "runtime/gpu_failure.h"
+#include "runtime/profiler_range.h"
+
+namespace nmt {
+namespace {
+
+using Results = std::vector<Tensor>;
+
+constexpr Dropout kDropout{.rate = 0.5, .key = 0x9e3779b97f4a7c15U, .token_offset = 5};
+constexpr int64_t kRows = 72;
+constexpr int64_t kWidth = 136;
+constexpr int64_t kHeads = 2;
+constexpr std::array<int32_t, 5> kQueryOffsets = {0, 1, 12, 152,
+                                                  160};  // One sentence spans several of a kernel's tiles.
+constexpr std::array<int32_t, 5> kKeyOffsets = {0, 9, 16, 150, 152};
+
+constexpr double kAttentionDropout = 0.25;  // At a half, a kernel that kept what it should drop would pass.
+
+double inner_product(const Tensor& a, const Tensor& b) {
+  return a.cpu().to(at::kDouble).mul(b.cpu()).sum().item<double>();
+}
+
+// With equal scores and values of 1, an output is the mean of its n mask values: about 1, with a variance of
+// rate / (1 - rate) / n. Those 320 deviations are standardized here. Their mean then varies by 0.056 and their mean
+// square by 0.08, so both bounds are six standard deviations away.
+bool drops_at_its_rate(const Tensor& context, const AttentionLayout& layout) {
+  const std::vector<double> outputs =
+      download<double>(context.cpu().view({-1, kHeads, context.size(1) / kHeads}).select(2, 0));
+  double sum = 0;
+  double squares = 0;
+  for (size_t sentence = 0; sentence + 1 < kQueryOffsets.size(); ++sentence) {
+    const int32_t first = kQueryOffsets[sentence];
+    for (int64_t at = first * kHeads; at < kQueryOffsets[sentence + 1] * kHeads; ++at) {
+      const int64_t keys =
+          layout.causal ? at / kHeads - first + 1 : layout.key_offsets[sentence + 1] - layout.key_offsets[sentence];
+      const double deviation =
+          (outputs[at] - 1) * std::sqrt(static_cast<double>(keys) * (1 - kAttentionDropout) / kAttentionDropout);
+      sum += deviation;
+      squares += deviation * deviation;
+    }
+  }
+  const auto count = static_cast<double>(outputs.size());
+  return std::abs(sum / count) < 0.4 && squares / count > 0.5 && squares / count < 1.7;
+}
+
+// Each method gives the results of one group. The inputs are made on the host, and are the same in every instance.
+class Exercises {
+ public:
+  Exercises(Backend& backend, const BackendUse& use) : backend_(backend), use_(use) {}
+
+  Results run(OpGroup group) {
+    constexpr std::array kByGroup = {&Exercises::gemm,     &Exercises::embedding, &Exercises::pointwise,
+                                     &Exercises::norm,     &Exercises::attention, &Exercises::loss,
+                                     &Exercises::decoding, &Exercises::optimizer};
+    (this->*kByGroup.at(static_cast<size_t>(group)))();
+    for (Tensor& each : results_) each = each.cpu();
+    return results_;
+  }
+
+  // A GPU's masks may differ from the reference's, so dropout is held to what any sound mask satisfies.
+  std::optional<std::string> check_attention_dropout(uint64_t key, double tolerance) {
+    for (const bool causal : {false, true}) {
+      AttentionLayout layout = attention_layout(causal);
+      layout.dropout = {kAttentionDropout, key, kDropout.token_offset};
+      const QueryKeyValue input = attention_input(layout);
+      const QueryKeyValue gradients = attention_input(layout);
+      // The output is linear in the values. So if backward draws forward's mask, output . output = values . their
+      // gradient.
+      const Attended dropped = backend_.attention(input, layout);
+      backend_.attention_backward(input, layout, dropped.saved, dropped.context, gradients);
+      const auto differs = [&](const Tensor& a, const Tensor& b) {
+        return !(std::abs(inner_product(a, b) / inner_product(dropped.context, dropped.context) - 1) < tolerance);
+      };
+      if (differs(input.values, gradients.values)) return "backward draws another dropout mask than forward";
+      if (differs(backend_.attention(input, layout).context, dropped.context)) return "a key gives two dropout masks";
+      input.queries.zero_();
+      input.values.fill_(1);
+      if (!drops_at_its_rate(backend_.attention(input, layout).context, layout))
+        return "dropout has the wrong rate or scale";
+    }
+    return std::nullopt;
+  }
+
+ private:
+  Tensor on_host(at::IntArrayRef shape) {
+    const Tensor tensor = at::empty(shape);
+    for (float& value : std::span(tensor.data_ptr<float>(), tensor.numel()))
+      value = static_cast<float>(4 * random_.uniform() - 2);
+    return tensor;
+  }
+  Tensor wide(at::IntArrayRef shape) { return on_host(shape).to(use_.device); }
+  Tensor narrow(at::IntArrayRef shape) { return on_host(shape).to(use_.type).to(use_.device); }
+  Tensor ids(int64_t count, int64_t bound) {
+    return on_host({count}).abs_().mul_(1000).to(at::kInt).remainder_(bound).to(use_.device);
+  }
+  Tensor result(const Tensor& tensor) { return results_.emplace_back(tensor); }
+
+  void gemm() {
+    const Tensor input = narrow({kRows, kWidth});
+    const Tensor weight = narrow({80, kWidth});
+    const Tensor output = result(narrow({kRows, 80}));
+    backend_.linear(input, weight, {wide({80}), Activation::kRelu, kDropout}, {}, output);
+    const Tensor residual = wide({kRows, 80});
+    backend_.linear(input, weight, {.bias = residual[0]}, residual, result(residual.clone()));
+    result(backend_.matmul(output, weight));
+    backend_.gemm(output.t(), input, result(wide({80, kWidth}).mul_(100)), Write::kAdd);
+  }
+
+  void embedding() {
+    const Tensor table = result(wide({20, kWidth}));
+    const Tensor tokens = ids(kRows, 20);
+    backend_.embed_backward(result(backend_.embed(table, tokens, 3, table, tokens.flip(0))), tokens, 3, table);
+  }
+
+  void pointwise() {
+    for (const Activation activation :
+         {Activation::kIdentity, Activation::kRelu, Activation::kGelu, Activation::kSwish}) {
+      const Pointwise step{wide({kWidth}), activation, kDropout};
+      const Tensor input = narrow({kRows, kWidth});
+      const Tensor stream = result(wide({kRows, kWidth}));
+      backend_.activate(step, input, stream, stream);
+      backend_.activate_backward(step, input, stream, result(input.clone()), result(step.bias.clone()));
+    }
+  }
+
+  void norm() {
+    const Tensor input = wide({kRows, kWidth}).add_(1);
+    const Tensor gamma = wide({kWidth});
+    result(backend_.layer_norm(input, gamma, wide({kWidth}), use_.type));
+    const Tensor gradient = narrow({kRows, kWidth});
+    const Tensor sums = result(wide({2, kWidth}));
+    backend_.layer_norm_backward(input, gamma, gradient, result(input.clone()), Write::kAdd, sums[0], sums[1]);
+  }
+
+  AttentionLayout attention_layout(bool causal) const {
+    const std::span<const int32_t> key_offsets = causal ? kQueryOffsets : kKeyOffsets;
+    return {kQueryOffsets,
+            key_offsets,
+            kHeads,
+            causal,
+            {},
+            upload(kQueryOffsets, use_.device),
+            upload(key_offsets, use_.device)};
+  }
+
+  QueryKeyValue attention_input(const AttentionLayout& layout) {
+    const auto halves = narrow({layout.key_offsets.back(), 2 * kHeads * use_.head_depth}).chunk(2, 1);
+    return {narrow({kQueryOffsets.back(), kHeads * use_.head_depth}), halves[0], halves[1]};
+  }
+
+  void attention() {
+    for (const bool causal : {false, true}) {
+      const AttentionLayout layout = attention_layout(causal);
+      const QueryKeyValue input = attention_input(layout);
+      const QueryKeyValue gradients = attention_input(layout);
+      const Attended plain = backend_.attention(input, layout);
+      backend_.attention_backward(input, layout, plain.saved, narrow(input.queries.sizes()), gradients);
+      for (const Tensor& each : {plain.context, gradients.queries, gradients.keys, gradients.values})
+        result(each.clone());
+    }
+  }
+
+  void loss() {
+    constexpr int64_t kClasses = 603;
+    const Tensor logits = result(narrow({kRows, 640}).mul_(3));
+    const Tensor bias = wide({kClasses});
+    const Tensor labels = ids(kRows, kClasses);
+    labels[kRows - 1].fill_(-1);
+    backend_.cross_entropy(logits, bias, labels, {0.1, 8}, result(bias.clone()),
+                           result(bias.new_ones({}, at::kDouble)));
+  }
+
+  void decoding() {
+    const int64_t width = kHeads * use_.head_depth;
+    const CacheRows visible{ids(int64_t{6} * 9, 20).view({6, 9}), ids(6, 9).add_(1)};
+    const Tensor cache = narrow({20, 2 * width});
+    result(backend_.cached_attention(narrow({6, 3 * width}).narrow(1, 0, width), cache, visible, kHeads));
+    const Tensor bias = wide({kWidth - 3});
+    TopTokens top = backend_.top_tokens(wide({6, kWidth}), bias, 5);
+    result(upload(top.ids, use_.device));
+    write_from_host(result(wide({std::ssize(top.ids)})),
+                    [&](std::span<float> values) { std::ranges::copy(top.log_probabilities, values.begin()); });
+  }
+
+  void optimizer() {
+    for (const double first_gradient : {1.0, HUGE_VAL}) {
+      const Tensor all = wide({4, 1000}).abs_();
+      const AdamBuffers buffers{result(all[0]), result(all[1]), result(all[2]), result(all[3])};
+      buffers.gradients[0].fill_(first_gradient);
+      const ClipOrSkip clip{all.new_empty({}, at::kDouble), 0.5, 10};
+      backend_.sum_of_squares(buffers.gradients, clip.sum_of_squares);
+      backend_.adam({&buffers, 1}, {3, 0.5, 0.6, 0.7, 0.01, 0.2}, clip);
+      const Tensor matrices = wide({3, 24, 40});
+      const Tensor workspace = all.new_empty({1, muon::workspace_floats(24, 40, at::kFloat)});
+      const MuonMatrix matrix{result(matrices[0]), result(matrices[1]), result(matrices[2])};
+      backend_.muon({&matrix, 1}, {2, 0.9, 0.1, at::kFloat, workspace}, clip);
+      result(clip.sum_of_squares.reciprocal());
+    }
+  }
+
+  Backend& backend_;
+  BackendUse use_;
+  RandomStream random_{1};
+  Results results_;
+};
+
+// Rounding alone stays well below these. On a GPU, float32 GEMMs may be TF32.
+double tolerance(const BackendUse& use) {
+  if (use.type == at::kBFloat16) return 3e-2;
+  return use.type == at::kFloat && use.device.is_cpu() ? 1e-4 : 5e-3;
+}
+
+std::optional<std::string> compare(const Results& actual, const Results& expected, double tolerance) {
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const Tensor difference = actual[i].to(at::kDouble).sub(expected[i]);
+    const double error =
+        std::sqrt(inner_product(difference, difference) / (inner_product(expected[i], expected[i]) + 1e-300));
+    if (!std::isfinite(error) || error > tolerance)
+      return fmt::format("result {} is off by {:.2g} of its size", i + 1, error);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::string> check_attention_dropout(Backend& backend, const BackendUse& use, uint64_t key) {
+  return Exercises(backend, use).check_attention_dropout(key, tolerance(use));
+}
+
+std::optional<std::string> self_test(OpGroup group, Backend& backend, const BackendUse& use) {
+  const ProfilerRange range("self_test");
+  const Results expected =
+      Exercises(*make_reference_backend(at::kCPU), {at::kCPU, use.type, use.head_depth}).run(group);
+  // It stays set if the GPU fails.
+  gpu_failure::set_remedy(fmt::format(
+      "That was in the self-test of '{0}'. Run again with NMT_TRAIN_PORTABLE={0} in the environment; if that "
+      "fails too, update the NVIDIA driver or use --device cpu.",
+      kOpGroupNames.at(static_cast<size_t>(group))));
+  std::optional<std::string> problem;
+  try {
+    problem = compare(Exercises(backend, use).run(group), expected, tolerance(use));
+    if (!problem && group == OpGroup::kAttention) problem = check_attention_dropout(backend, use, kDropout.key);
+  } catch (const std::exception& error) {
+    if (shortage_in(error) || (!use.device.is_cpu() && cuda::sticky_error())) throw;
+    const std::string_view text = error.what();
+    problem = text.substr(0, std::min(text.find('\n'), text.find(" when calling")));
+  }
+  gpu_failure::set_remedy("");
+  return problem;
+}
+
+}  // namespace nmt

@@ -1,0 +1,92 @@
+#include "checkpoint/codec_files.h"
+
+#include "base/error.h"
+#include "base/json.h"
+
+namespace nmt {
+namespace {
+
+constexpr const char* kDescriptionFile = "tokenizer.json";
+
+// `side` is "source", "target" or "shared".
+Path subword_file(const std::string& side) { return side == "shared" ? "sentencepiece.model" : side + ".model"; }
+Path vocabulary_file(const std::string& side) { return side + "_vocabulary.json"; }
+
+void write_side(const Tokenizer& tokenizer, const std::string& side, const Path& folder) {
+  write_vocabulary(tokenizer.vocabulary(), side, folder);
+  if (!tokenizer.subword_model().empty()) write_file(folder / subword_file(side), tokenizer.subword_model());
+}
+
+Tokenizer read_side(bool subwords, const std::string& side, const Path& folder) {
+  const Json tokens = parse_json(read_file(folder / vocabulary_file(side), kMaxVocabularyBytes));
+  Vocabulary vocabulary(tokens.get<std::vector<std::string>>());
+  const Path model = folder / subword_file(side);
+  if (!subwords || !exists(model)) return Tokenizer(std::move(vocabulary));
+  return {read_file(model, kMaxVocabularyBytes), model, std::move(vocabulary)};
+}
+
+bool splits_around_tags(const TextCodec& codec, const Tokenizer& side) {
+  return !side.subword_model().empty() &&
+         std::ranges::any_of(side.vocabulary().tokens(),
+                             [&](const std::string& token) { return codec.is_tag(side, token); });
+}
+
+}  // namespace
+
+int format_version_of_codec(const Path& folder) {
+  const Path file = folder / kDescriptionFile;
+  return exists(file) ? parse_json(read_file(file)).value("format_version", 1) : 1;
+}
+
+void write_vocabulary(const Vocabulary& vocabulary, const std::string& side, const Path& folder) {
+  write_file(folder / vocabulary_file(side),
+             Json(vocabulary.tokens()).dump(0, ' ', false, Json::error_handler_t::replace) + "\n");
+}
+
+void write_subword_models(const TextCodec& codec, const Path& folder) {
+  const auto write = [&](const Tokenizer& tokenizer, const std::string& side) {
+    if (!tokenizer.subword_model().empty()) write_file(folder / subword_file(side), tokenizer.subword_model());
+  };
+  if (codec.source.subword_model() == codec.target.subword_model()) return write(codec.source, "shared");
+  write(codec.source, "source");
+  write(codec.target, "target");
+}
+
+void write_codec(const TextCodec& codec, const Path& folder) {
+  const bool shared = codec.source == codec.target;
+  write_side(codec.source, shared ? "shared" : "source", folder);
+  if (!shared) write_side(codec.target, "target", folder);
+  Json description = {{"subwords", !codec.source.subword_model().empty() || !codec.target.subword_model().empty()},
+                      {"shared", shared},
+                      {"add_source_start", codec.source_controls.start},
+                      {"add_source_end", codec.source_controls.end},
+                      {"source_options", codec.source_options},
+                      {"target_options", codec.target_options},
+                      {"protected_tokens", codec.protected_tokens},
+                      {"prefix_tokens", codec.prefix_tokens},
+                      {"whole_tags", codec.whole_tags}};
+  if (splits_around_tags(codec, codec.source) || splits_around_tags(codec, codec.target))
+    description["format_version"] = 2;
+  write_file(folder / kDescriptionFile, description.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+}
+
+TextCodec read_codec(const Path& folder) {
+  try {
+    const Json description = parse_json(read_file(folder / kDescriptionFile, kMaxVocabularyBytes));
+    const bool subwords = description.at("subwords");
+    const bool shared = description.at("shared");
+    const Tokenizer source = read_side(subwords, shared ? "shared" : "source", folder);
+    return {.source = source,
+            .target = shared ? source : read_side(subwords, "target", folder),
+            .source_controls = {description.at("add_source_start"), description.at("add_source_end")},
+            .source_options = description.at("source_options"),
+            .target_options = description.at("target_options"),
+            .protected_tokens = description.value("protected_tokens", std::vector<std::string>()),
+            .whole_tags = description.value("whole_tags", false),
+            .prefix_tokens = description.value("prefix_tokens", std::set<std::string>())};
+  } catch (const Json::exception& error) {
+    throw UserError("the tokenizer in '{}' is damaged ({}). Use another checkpoint.", folder.string(), error.what());
+  }
+}
+
+}  // namespace nmt

@@ -1,0 +1,58 @@
+#include "checkpoint/model_usage.h"
+
+#include "base/error.h"
+#include "base/json.h"
+#include "io/languages.h"
+#include "io/tmx_parser.h"
+#include "text/vocabulary.h"
+
+namespace nmt {
+
+// These names are the checkpoint format.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelUsage, beam_width, length_penalty, minimum_decoding_length,
+                                                maximum_decoding_length, bleu_tokenizer, lowercase, source_prefix,
+                                                target_prefix, source_language, target_language, source_prefixes,
+                                                target_prefixes, untrained_tokens, writes_unknown)
+
+// JSON is YAML.
+std::string ModelUsage::default_config() const {
+  Json config = Json::object();
+  if (beam_width > 0) {
+    config["params"] = {{"beam_width", beam_width},
+                        {"length_penalty", length_penalty},
+                        {"minimum_decoding_length", minimum_decoding_length},
+                        {"maximum_decoding_length", maximum_decoding_length}};
+    config["eval"] = {{"tokenize", bleu_tokenizer}, {"lowercase", lowercase}};
+  }
+  if (!source_prefix.empty()) config["infer"]["features_prefix"] = source_prefix;
+  if (!target_prefix.empty()) config["infer"]["labels_prefix"] = target_prefix;
+  return config.dump();
+}
+
+bool ModelUsage::is_reversed(const std::string& source, const std::string& target) const {
+  const auto plain = [](const std::string& code) { return without_region(normal_language(code)); };
+  return !source.empty() && !target.empty() && plain(source) != plain(target) &&
+         plain(source) == plain(target_language) && plain(target) == plain(source_language);
+}
+
+ModelUsage read_usage(const Path& checkpoint) {
+  if (!exists(checkpoint / kUsageFile)) return {};
+  try {
+    ModelUsage usage = parse_json(read_file(checkpoint / kUsageFile, kMaxVocabularyBytes));
+    usage.is_stored = true;
+    if (exists(checkpoint / kSentenceSplitterFile))
+      usage.sentence_splitter = read_file(checkpoint / kSentenceSplitterFile, kMostSplitterBytes);
+    return usage;
+  } catch (const Json::exception& error) {
+    throw UserError("{} in '{}' is damaged ({}). Use another checkpoint.", kUsageFile, checkpoint.string(),
+                    error.what());
+  }
+}
+
+void write_usage(const ModelUsage& usage, const Path& checkpoint) {
+  if (!usage.is_stored) return;
+  write_file(checkpoint / kUsageFile, Json(usage).dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+  if (!usage.sentence_splitter.empty()) write_file(checkpoint / kSentenceSplitterFile, usage.sentence_splitter);
+}
+
+}  // namespace nmt

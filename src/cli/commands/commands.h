@@ -1,0 +1,70 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cli/command.h"
+#include "config/config.h"
+
+// The run types, one file each. This header is free of LibTorch.
+namespace nmt {
+
+Command init_command();
+Command train_command();
+Command autotune_command();
+Command eval_command();
+Command infer_command();
+Command score_command();
+Command export_command();
+Command average_checkpoints_command();
+Command import_command();
+Command update_vocab_command();
+Command build_vocab_command();
+Command bleu_command();
+Command doctor_command();
+
+// In the order of --help.
+inline std::vector<Command> all_commands() {
+  return {init_command(),   train_command(),        autotune_command(),    eval_command(),
+          infer_command(),  score_command(),        export_command(),      average_checkpoints_command(),
+          import_command(), update_vocab_command(), build_vocab_command(), bleu_command(),
+          doctor_command()};
+}
+
+// Writes to standard output, and returns the status of success.
+inline int print(const std::string& text) {
+  File("-", File::Mode::kWrite).write(text);
+  return 0;
+}
+
+// What follows is the work of some of them, which tests call too.
+
+// Returns the exit status: 0, or 128 + N after saving on signal N. A worker of a job also returns that of an error,
+// once it has been logged.
+int run_train(const Config& config, const RunOptions& options, bool with_eval,
+              const std::function<void(int64_t step, std::string_view phase)>& observer = {});
+
+// These three return their event, as a line of JSON.
+std::string run_autotune(const Config& config, const RunOptions& options);
+std::string run_autotune_prediction(const Config& config, const RunOptions& options, std::optional<int64_t> memory);
+std::string run_eval(const Config& config, const RunOptions& options);  // One for each set.
+
+// A table of every checkpoint, and of their average, on the main set.
+std::string run_eval_of_all(const Config& config, const RunOptions& options);
+
+struct Diagnosis {
+  std::string text;
+  bool healthy = true;  // No self-test failed.
+};
+
+Diagnosis run_doctor(const RunOptions& options);
+
+// Such as "LibTorch 2.10.0, CUDA 13.0".
+std::string describe_libraries();
+
+// "-" is standard input or output.
+void run_infer(const Config& config, const RunOptions& options, const Path& features_file, const Path& predictions_file,
+               bool log_time = false);
+void run_score(const Config& config, const RunOptions& options, const ParallelFiles& files, const Path& output_file);
+
+}  // namespace nmt

@@ -1,0 +1,111 @@
+#include "checkpoint/saved_model.h"
+#include "checkpoint/tensor_files.h"
+#include "cli/commands/commands.h"
+#include "inference/deciding_metric.h"
+#include "inference/evaluator.h"
+#include "inference/trained_model.h"
+
+namespace nmt {
+namespace {
+
+std::string table_of_scores(const EvalConfig& eval, const std::vector<std::string>& labels,
+                            const std::vector<EvalRecord>& records) {
+  std::vector<std::string> metrics = {"loss", "perplexity"};
+  metrics.insert(metrics.end(), eval.scorers.begin(), eval.scorers.end());
+  const size_t width = std::max<size_t>(10, std::ranges::max(labels, {}, &std::string::size).size());
+  std::string table = fmt::format("{:<{}}", "checkpoint", width);
+  const auto title = [&](const std::string& metric) {
+    return "  " + fmt::format("{:>10}", eval.scoring.tokenize == BleuTokenizer::k13a
+                                            ? metric
+                                            : metric_title(metric, eval.scoring));
+  };
+  for (const std::string& metric : metrics) table += title(metric);
+  const EvalRecord* best = best_evaluation(records, deciding_metric(eval));
+  for (size_t row = 0; row < records.size(); ++row) {
+    table += fmt::format("\n{:<{}}", labels[row], width);
+    for (const std::string& metric : metrics) {
+      const auto& scores = records[row].metrics;
+      table += fmt::format(
+          "{:>{}}", scores.contains(metric) ? fmt::format("{:.{}f}", scores.at(metric), metric == "loss" ? 4 : 2) : "-",
+          title(metric).size());
+    }
+    if (&records[row] == best) table += "  <- best " + deciding_metric(eval);
+  }
+  return table;
+}
+
+// Another model's predictions mustn't pass for those of this run's step.
+Evaluation evaluate_checkpoint(const Evaluator& evaluator, const Checkpoint& checkpoint, const Path& model_dir) {
+  Evaluation evaluation = evaluator.evaluate(checkpoint.step, log_split);
+  const Path own = checkpoint_folder(model_dir, checkpoint.step);
+  const bool is_own = checkpoint.folder == own || is_same_file(checkpoint.folder, own);
+  evaluator.save_predictions(
+      model_dir, fmt::format("{}{}", checkpoint.step, is_own ? "" : "-" + checkpoint.fingerprint), evaluation);
+  return evaluation;
+}
+
+}  // namespace
+
+std::string run_eval(const Config& config, const RunOptions& options) {
+  const std::vector<ValidationSet> sets = load_validation_sets(config.data);
+  const TrainedModel trained(config, options);
+  std::string lines;
+  for (const ValidationSet& set : sets) {
+    const Evaluator evaluator(config, trained.model, trained.description, set);
+    lines += (lines.empty() ? "" : "\n") +
+             evaluate_checkpoint(evaluator, trained.checkpoint, config.model_dir).event.to_json();
+  }
+  return lines;
+}
+
+std::string run_eval_of_all(const Config& config, const RunOptions& options) {
+  const ValidationSet set = load_validation_sets(config.data).front();
+  const TrainedModel trained(config, options);
+  const Evaluator evaluator(config, trained.model, trained.description, set);
+  const std::vector<Checkpoint> checkpoints = newest_checkpoints(trained_model_path(config, options), INT64_MAX);
+  const std::vector<Checkpoint> averaged = checkpoints_to_average(trained_model_path(config, options), INT64_MAX);
+  std::vector<std::string> labels;
+  std::vector<EvalRecord> records;
+  for (const Checkpoint& checkpoint : checkpoints) {
+    load_weights_to_translate({&checkpoint, 1}, trained.model.parameters());
+    labels.push_back(fmt::format("ckpt-{}", checkpoint.step));
+    records.push_back(evaluate_checkpoint(evaluator, checkpoint, config.model_dir).record);
+  }
+  if (averaged.size() > 1) {
+    load_weights_to_translate(averaged, trained.model.parameters());
+    labels.push_back(fmt::format("average of {}", averaged.size()));
+    records.push_back(evaluator.score(averaged.back().step, log_split).record);
+  }
+  EvalConfig eval = config.eval;
+  replace_meaningless_metrics(eval, set, trained.description.codec);
+  return table_of_scores(eval, labels, records);
+}
+
+Command eval_command() {
+  const auto prepare = [](Arguments& given) -> Action {
+    const Path features = given.path("features_file");
+    const std::vector<Path> labels = given.paths("labels_file");
+    if (features.empty() ? !labels.empty() : labels.empty() && !pair_files(features, features).is_one_file())
+      throw UserError("eval needs both --features_file and --labels_file, or neither; a .tsv or .tmx file is both.");
+    return [=] {
+      Config config = load_config_of_model(given.sources, given.run);
+      if (!features.empty()) {
+        ValidationFiles set = config.data.validation_files(features.filename(), features, labels);
+        set.files.prefixes = config.infer.prefixes;
+        set.is_configured = false;
+        config.data.eval_sets = {set};
+      }
+      return print((given.has("all_checkpoints") ? run_eval_of_all(config, given.run) : run_eval(config, given.run)) +
+                   "\n");
+    };
+  };
+  return {"eval",
+          "Score a checkpoint on a pair of files",
+          "--config my.yml eval --features_file test.en --labels_file test.de",
+          {option::text("features_file", "FILE", "Source sentences (default: data.eval_features_file)"),
+           option::list("labels_file", "FILE...", "Their references (default: data.eval_labels_file)"),
+           option::flag("all_checkpoints", "Print a table of every checkpoint and their average")},
+          prepare};
+}
+
+}  // namespace nmt

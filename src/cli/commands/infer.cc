@@ -1,0 +1,81 @@
+#include "base/log.h"
+#include "base/stopwatch.h"
+#include "base/units.h"
+#include "base/utf8.h"
+#include "cli/commands/commands.h"
+#include "decode/translator.h"
+#include "inference/input_check.h"
+#include "inference/trained_model.h"
+#include "io/line_reader.h"
+
+namespace nmt {
+namespace {
+
+constexpr size_t kLinesSortedTogether = 4096;
+constexpr size_t kBytesSortedTogether = size_t{4} << 20U;
+
+// Stops early rather than wait for input, so that a typed line gets its answer at once.
+std::vector<std::string> read_block(LineReader& reader) {
+  std::vector<std::string> lines;
+  std::string line;
+  for (size_t bytes = 0; lines.size() < kLinesSortedTogether && bytes < kBytesSortedTogether; bytes += line.size()) {
+    if ((!lines.empty() && reader.would_wait()) || !reader.next(line)) break;
+    lines.push_back(line);
+  }
+  return lines;
+}
+
+}  // namespace
+
+void run_infer(const Config& config, const RunOptions& options, const Path& features_file, const Path& predictions_file,
+               bool log_time) {
+  LineReader reader(features_file);
+  const TrainedModel trained(config, options);
+  Translator translator(trained.model, trained.description.codec, config.params.decoding, config.infer.batch,
+                        config.infer.n_best, config.infer.prefixes);
+  OutputFile output("--predictions_file", predictions_file, {features_file}, config, trained.checkpoint);
+  InputCheck check(trained.description.codec, trained.description.usage, config.infer.prefixes, "infer.",
+                   features_file);
+  int64_t invalid_lines = 0;
+  const Stopwatch stopwatch;
+  for (auto lines = read_block(reader); !lines.empty(); lines = read_block(reader)) {
+    for (int64_t i = 0; i < std::ssize(lines); ++i)
+      check.check_source(lines[i], reader.lines_read() - std::ssize(lines) + i + 1);
+    invalid_lines += std::ssize(lines) - std::ranges::count_if(lines, utf8::is_valid);
+    std::string text;
+    for (const auto& best : translator.translate(lines, log_split)) {
+      for (const auto& [line, score] : best)
+        text += config.infer.with_scores ? fmt::format("{:f} ||| {}\n", score, line) : line + "\n";
+    }
+    output.write(text);
+  }
+  output.write("");
+  translator.report_cut_lines();
+  if (log_time) {
+    log::info("Translated {} lines in {}: {:.1f} lines a second.", format_count(reader.lines_read()),
+              format_seconds(stopwatch.seconds()), static_cast<double>(reader.lines_read()) / stopwatch.seconds());
+  }
+  if (invalid_lines > 0)
+    log::warning("{} line(s) of '{}' are not UTF-8, and were translated as they are. Save the file as UTF-8.",
+                 invalid_lines, features_file.string());
+}
+
+Command infer_command() {
+  const auto prepare = [](Arguments& given) -> Action {
+    given.require("features_file");
+    return [given] {
+      run_infer(load_config_of_model(given.sources, given.run), given.run, given.path("features_file"),
+                given.path("predictions_file", "-"), given.has("log_prediction_time"));
+      return 0;
+    };
+  };
+  return {"infer",
+          "Translate a file",
+          "--config my.yml infer --features_file test.en --predictions_file test.out",
+          {option::text("features_file", "FILE", "Source sentences, one a line; - is standard input"),
+           option::text("predictions_file", "FILE", "Where the translations go (default: standard output)"),
+           option::flag("log_prediction_time", "Log the speed")},
+          prepare};
+}
+
+}  // namespace nmt

@@ -1,0 +1,134 @@
+#include <fmt/ranges.h>
+
+#include <numeric>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "cli/commands/commands.h"
+#include "decode/oom_retry.h"
+#include "inference/input_check.h"
+#include "inference/trained_model.h"
+#include "io/pair_reader.h"
+
+namespace nmt {
+namespace {
+
+constexpr size_t kPairsScoredTogether = 1024;
+
+class PairScorer {
+ public:
+  PairScorer(const Config& config, const TrainedModel& trained, const Path& sources)
+      : config_(config.score),
+        prefixes_(config.infer.prefixes),
+        trained_(trained),
+        check_(trained.description.codec, trained.description.usage, prefixes_, "infer.", sources) {}
+
+  // One line for each pair.
+  std::string score(const std::vector<TextPair>& pairs) {
+    const Batch batch = encode(pairs);
+    std::string lines;
+    const auto score_part = [&](IndexRange range) {
+      const Batch part = batch.slice(range);
+      const std::vector<float> losses = trained_.model.token_losses(part);
+      for (int64_t i = 0; i < part.size(); ++i) {
+        const auto of_line = [&](const auto& all) {
+          return std::span(all).subspan(part.target.offsets[i], part.target.length(i));
+        };
+        lines += format_line(pairs[range.begin + i].target, of_line(part.labels), of_line(losses));
+      }
+    };
+    if (const auto failed =
+            run_in_micro_batches(batch.costs(config_.batch.unit), config_.batch.size, score_part, log_split))
+      throw RunError("out of memory while scoring line {} alone. Free some memory, or split the line.",
+                     lines_done_ + *failed + 1);
+    lines_done_ += batch.size();
+    return lines;
+  }
+
+  int64_t cut_sides() const { return cut_sides_; }
+
+ private:
+  Batch encode(const std::vector<TextPair>& pairs) {
+    const TextCodec& codec = trained_.description.codec;
+    Batch batch;
+    for (const TextPair& pair : pairs) {
+      check_.check_source(pair.source, lines_done_ + batch.size() + 1);
+      TokenIds source = codec.encode_source(pair.source, prefixes_.source, &cut_sides_);
+      if (source.empty()) source.push_back(kEosId);  // Attention needs something to look at.
+      batch.add(batch.size(), source, codec.encode_target(pair.target, prefixes_.target, &cut_sides_));
+    }
+    return batch;
+  }
+
+  // `labels` and `losses` have the prefix's tokens, and the end token.
+  std::string format_line(const std::string& text, TokenSpan labels, std::span<const float> losses) const {
+    const double sum = std::accumulate(losses.begin(), losses.end(), 0.0);
+    if (!std::isfinite(sum)) {
+      throw Diverged(
+          "a score is not a number: the model has diverged, or it overflows in this precision. Use an earlier "
+          "checkpoint, or train.precision: float32.");
+    }
+    if (!config_.with_token_level) return fmt::format("{:f} ||| {}\n", sum, text);
+    std::vector<std::string_view> tokens;
+    for (const TokenId id : labels) tokens.emplace_back(trained_.description.codec.target.vocabulary().tokens()[id]);
+    return fmt::format("{:f} ||| {} ||| {:f}\n", sum, fmt::join(tokens, " "), fmt::join(losses, " "));
+  }
+
+  const ScoreConfig& config_;
+  const Prefixes& prefixes_;
+  const TrainedModel& trained_;
+  InputCheck check_;
+  int64_t lines_done_ = 0;
+  int64_t cut_sides_ = 0;
+};
+
+std::vector<TextPair> read_pairs(PairReader& reader, const ParallelFiles& files) {
+  std::vector<TextPair> pairs;
+  for (TextPair pair; pairs.size() < kPairsScoredTogether && reader.next(pair); pairs.push_back(pair)) {
+    if (!pair.has_two_columns)
+      throw UserError("'{}', line {}: there should be one tab, between the source and its translation.",
+                      files.source.string(), reader.line());
+  }
+  return pairs;
+}
+
+}  // namespace
+
+void run_score(const Config& config, const RunOptions& options, const ParallelFiles& files, const Path& output_file) {
+  if (!is_pipe(files.source) && !is_pipe(files.target)) {  // Unequal files fail before any output.
+    for (PairReader reader(files); !read_pairs(reader, files).empty();) {
+    }
+  }
+  PairReader reader(files);
+  const TrainedModel trained(config, options);
+  PairScorer scorer(config, trained, files.source);
+  OutputFile output("--output_file", output_file, {files.source, files.target}, config, trained.checkpoint);
+  for (auto pairs = read_pairs(reader, files); !pairs.empty(); pairs = read_pairs(reader, files))
+    output.write(scorer.score(pairs));
+  if (scorer.cut_sides() > 0)
+    log::warning("{} sentence(s) were scored on their first {} tokens. Split them.", scorer.cut_sides(),
+                 TextCodec::kMostInputTokens);
+}
+
+Command score_command() {
+  const auto prepare = [](Arguments& given) -> Action {
+    given.require("features_file");
+    given.require("predictions_file");
+    return [given] {
+      const Config config = load_config_of_model(given.sources, given.run);
+      const ValidationFiles set =
+          config.data.validation_files("", given.path("features_file"), given.paths("predictions_file"));
+      run_score(config, given.run, set.files, given.path("output_file", "-"));
+      return 0;
+    };
+  };
+  return {"score",
+          "Give the model's loss on each of some translations",
+          "--config my.yml score --features_file test.en --predictions_file test.de",
+          {option::text("features_file", "FILE", "Source sentences, one a line"),
+           option::text("predictions_file", "FILE", "Their translations"),
+           option::text("output_file", "FILE", "Where the scores go (default: standard output)")},
+          prepare};
+}
+
+}  // namespace nmt

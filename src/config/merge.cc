@@ -1,0 +1,188 @@
+#include "config/merge.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <utility>
+
+#include "base/error.h"
+#include "base/utf8.h"
+#include "base/yaml_section.h"
+#include "config/auto_config.h"
+#include "config/foreign_keys.h"
+#include "config/opennmt_py.h"
+#include "io/line_reader.h"
+
+namespace nmt {
+namespace {
+
+// Another schedule or optimizer keeps the options that it shares with the one before, and loses the rest.
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
+void drop_outdated_options(YAML::Node params, const YAML::Node& layer) {
+  const auto name_in = [](const YAML::Node& map, const char* key) {
+    return map[key] ? ascii_lowercase(map[key].Scalar()) : "";
+  };
+  const auto changes = [&](const char* key, const char* options) {
+    const YAML::Node earlier = std::as_const(params)[options];
+    return layer[key] && std::as_const(params)[key] && name_in(layer, key) != name_in(params, key) && earlier &&
+           earlier.IsMap();
+  };
+  if (changes("optimizer", "optimizer_params")) params["optimizer_params"].remove("momentum");
+  if (!changes("decay_type", "decay_params")) return;
+  for (const char* key : {"model_dim", "initial_learning_rate", "decay_fraction"}) params["decay_params"].remove(key);
+  if (layer["decay_type"].IsNull() || name_in(layer, "decay_type") == "constant") params.remove("decay_params");
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a node is a handle, and indexing a const one adds no keys.
+void merge_into(YAML::Node base, const YAML::Node& layer, int depth) {
+  for (const auto& entry : layer) {
+    const std::string& key = entry.first.Scalar();
+    const bool earlier_is_map = base[key].IsMap();
+    // A section whose lines are all commented out changes nothing; deeper down, null removes a setting.
+    if (earlier_is_map && entry.second.IsNull() && depth == 0) continue;
+    if (earlier_is_map && entry.second.IsMap()) {
+      if (depth == 0 && key == "params") drop_outdated_options(base[key], entry.second);
+      merge_into(base[key], entry.second, depth + 1);
+    } else {
+      base[key] = YAML::Clone(entry.second);
+    }
+  }
+}
+
+// The parser would read the first of several documents and drop the rest.
+void refuse_second_document(const std::vector<std::string>& lines, std::string_view origin) {
+  bool has_content = false;
+  size_t divider = 0;
+  for (size_t i = 0; i < lines.size(); ++i) {
+    const std::string_view line = utf8::trim(lines[i]);
+    if (line.empty() || line.starts_with('#') || line.starts_with('%')) continue;
+    if (lines[i].starts_with("---") || lines[i].starts_with("...")) {
+      if (has_content) divider = i + 1;
+    } else if (divider > 0) {
+      throw UserError("{}, line {}: a second YAML document starts here. Remove this line, or give --config two files.",
+                      origin, divider);
+    } else {
+      has_content = true;
+    }
+  }
+}
+
+YAML::Node load_file(const Path& path) {
+  const std::string origin = fmt::format("'{}'", path.string());
+  const YAML::Node layer = read_yaml_file(path);
+  if (!layer.IsMap() && !layer.IsNull()) {
+    throw UserError("{} is not a configuration: it should hold lines such as 'model_dir: run'.", origin);
+  }
+  return layer;
+}
+
+YAML::Node nest(std::string_view dotted_key, const YAML::Node& value) {
+  const size_t dot = dotted_key.find('.');
+  YAML::Node node;
+  node[std::string(dotted_key.substr(0, dot))] =
+      dot == std::string_view::npos ? value : nest(dotted_key.substr(dot + 1), value);
+  return node;
+}
+
+YAML::Node load_assignment(const std::string& assignment) {
+  const size_t equals = assignment.find('=');
+  if (equals == std::string::npos || equals == 0 ||
+      std::ranges::count(assignment.substr(0, equals), '.') > kMaxYamlDepth) {
+    throw UserError("--set '{}' should look like section.key=value, as in --set train.max_step=1000.", assignment);
+  }
+  return nest(assignment.substr(0, equals),
+              parse_yaml(assignment.substr(equals + 1), fmt::format("--set '{}'", assignment)));
+}
+
+// As in OpenNMT-tf, a path stays as it is unless the folder has it.
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
+void prefix_paths(YAML::Node node, const std::string& key, const Path& folder, bool only_if_missing) {
+  for (auto entry : node) {
+    prefix_paths(node.IsMap() ? entry.second : YAML::Node(entry), node.IsMap() ? entry.first.Scalar() : key, folder,
+                 only_if_missing);
+  }
+  const bool names_path =
+      key == "model" || std::ranges::any_of(std::array{"_file", "vocabulary", "tokenization", "_path", "_tsv"},
+                                            [&](const char* end) { return key.ends_with(end); });
+  std::error_code unreadable;
+  if (!node.IsScalar() || !names_path || node.Scalar().empty() ||
+      (only_if_missing && exists(Path(node.Scalar()), unreadable)))
+    return;
+  if (exists(folder / node.Scalar(), unreadable)) node = (folder / node.Scalar()).string();
+}
+
+Path model_dir_of(const YAML::Node& user) { return user["model_dir"] ? expand_home(user["model_dir"].Scalar()) : ""; }
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
+void apply_folders(YAML::Node user, const ConfigSources& sources) {
+  if (sources.model_dir) user["model_dir"] = sources.model_dir->string();
+  if (const YAML::Node model_dir = std::as_const(user)["model_dir"];
+      sources.run_dir && model_dir && model_dir.IsScalar())
+    user["model_dir"] = (*sources.run_dir / model_dir.Scalar()).string();
+  if (sources.data_dir && !is_directory(*sources.data_dir))
+    throw UserError("--data_dir '{}' is not a folder. Check its name.", sources.data_dir->string());
+  if (!std::as_const(user)["data"]) return;
+  if (sources.data_dir) prefix_paths(user["data"], "data", *sources.data_dir, false);
+  prefix_paths(user["data"], "data", model_dir_of(user), true);
+}
+
+// Leaves out those that would be refused beside what the user asks for.
+YAML::Node over_defaults(const YAML::Node& user, const std::string& defaults) {
+  YAML::Node merged = YAML::Load(defaults);
+  if (const YAML::Node params = user["params"]; params && params.IsMap() && std::as_const(merged)["params"]) {
+    if (params["sampling_topk"] && params["sampling_topk"].Scalar() != "1") merged["params"].remove("beam_width");
+    if (params["maximum_decoding_length"]) merged["params"].remove("minimum_decoding_length");
+    if (params["minimum_decoding_length"]) merged["params"].remove("maximum_decoding_length");
+  }
+  merge_into(merged, user, 0);
+  return merged;
+}
+
+YAML::Node over_auto_config(const YAML::Node& user, const std::string& model_type) {
+  YAML::Node merged(YAML::NodeType::Map);
+  for (const char* layer : auto_config_layers(model_type)) merge_into(merged, YAML::Load(layer), 0);
+  const YAML::Node params = user["params"];
+  if (params && params.IsMap() && params["decay_type"] &&
+      ascii_lowercase(params["decay_type"].Scalar()) != ascii_lowercase(merged["params"]["decay_type"].Scalar())) {
+    // These two are chosen for their schedule; as a plain rate, Noam's 2.0 would ruin the run.
+    merged["params"].remove("learning_rate");
+    merged["params"].remove("decay_params");
+  }
+  merge_into(merged, user, 0);
+  return merged;
+}
+
+}  // namespace
+
+YAML::Node read_yaml_file(const Path& path) {
+  const std::string origin = fmt::format("'{}'", path.string());
+  const std::vector<std::string> lines = read_text_lines(path, kMaxSettingsBytes, LineReader::Content::kOther);
+  refuse_second_document(lines, origin);
+  return parse_yaml(fmt::format("{}\n", fmt::join(lines, "\n")), origin);
+}
+
+YAML::Node merge_layers(const ConfigSources& sources, std::vector<std::string>& faults) {
+  YAML::Node user(YAML::NodeType::Map);
+  for (const Path& file : sources.files) merge_into(user, load_file(file), 0);
+  refuse_opennmt_py(user);
+  if (sources.mixed_precision) {
+    const YAML::Node train = std::as_const(user)["train"];
+    const std::string named =
+        train && train.IsMap() && train["precision"] ? ascii_lowercase(train["precision"].Scalar()) : "";
+    if (named != "float16" && named != "bfloat16") merge_into(user, load_assignment("train.precision=auto"), 0);
+  }
+  for (const std::string& assignment : sources.assignments) merge_into(user, load_assignment(assignment), 0);
+  bool auto_config = false;
+  Section(user, "").read("auto_config", auto_config);
+  user.remove("auto_config");
+  auto_config = auto_config || sources.auto_config;
+  faults = translate_foreign_keys(user, auto_config);
+  apply_folders(user, sources);
+  const YAML::Node merged = auto_config ? over_auto_config(user, sources.model_type.value_or("")) : user;
+  const std::string defaults = sources.defaults ? sources.defaults(model_dir_of(user)) : "";
+  return defaults.empty() ? merged : over_defaults(merged, defaults);
+}
+
+}  // namespace nmt

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "checkpoint/store.h"
+#include "convert/export_format.h"
+
+namespace nmt {
+
+// Fills `folder` with model.bin, config.json and the vocabularies.
+void write_ctranslate2(const Checkpoint& checkpoint, ExportFormat format, const Path& folder);
+
+}  // namespace nmt

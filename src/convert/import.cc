@@ -1,0 +1,239 @@
+#include "convert/import.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/units.h"
+#include "checkpoint/codec_files.h"
+#include "checkpoint/model_usage.h"
+#include "checkpoint/safetensors.h"
+#include "checkpoint/store.h"
+#include "convert/ctranslate2_names.h"
+#include "convert/ctranslate2_shape.h"
+#include "convert/import_files.h"
+#include "text/protected_tokens.h"
+
+namespace nmt {
+namespace {
+
+// The bias of a token that the imported model lacks: it takes no probability from the others.
+constexpr float kImpossibleToken = -100;
+
+struct ImportedSettings {
+  ForeignSpecialTokens special;
+  SequenceControls source_controls;
+};
+
+// Older models have these in model.bin, and newer ones in config.json.
+ImportedSettings read_settings(const ImportFiles& files, ct2::Reader& file, const ImportedShape& shape) {
+  const auto old = [&](const char* name, bool fallback) {
+    return read_setting(file, "", name).value_or(fallback ? 1 : 0) != 0;
+  };
+  const Json config = files.json("config.json");
+  const auto token_name = [&](const char* name, const std::string& usual) {
+    return config.value(name, file.has(name) ? file.read_text(name) : usual);
+  };
+  ForeignSpecialTokens special{token_name("unk_token", "<unk>"), token_name("bos_token", "<s>"),
+                               token_name("eos_token", "</s>"), std::nullopt};
+  if (config.contains("decoder_start_token") && config["decoder_start_token"].is_null())
+    throw UserError(
+        "this model can't be imported: it takes the decoder's start token from each request. Set decoder_start_token "
+        "in its config.json.");
+  if (!shape.starts_from_zero)
+    special.decoder_start =
+        config.value("decoder_start_token", old("with_target_bos", true) ? special.start : special.end);
+  if (const Json epsilon = config.value("layer_norm_epsilon", Json());
+      epsilon.is_number() && std::abs(epsilon.get<double>() - 1e-5) > 1e-9) {
+    if (epsilon > 1e-3)
+      throw UserError("this model can't be imported: its layer_norm_epsilon is {}, and nmt-train's is 1e-05.",
+                      epsilon.dump());
+    log::info("Note: the model's layer_norm_epsilon of {} becomes 1e-05, which changes its scores slightly.",
+              epsilon.dump());
+  }
+  // Marian's sources always end with EOS. Converted from Transformers, they get it from that library's tokenizer.
+  return {special,
+          {config.value("add_source_bos", old("with_source_bos", false)),
+           shape.starts_from_zero || config.value("add_source_eos", old("with_source_eos", false))}};
+}
+
+// The rows of the four arrays that have one for each token.
+class TokenTables {
+ public:
+  TokenTables(ct2::Reader& file, const ImportedShape& shape, const ImportedSettings& settings,
+              const ImportedVocabulary& source, const ImportedVocabulary& target) {
+    const bool lacks_a_special_token = target.rows[kEosId] == kNoRow ||
+                                       (settings.special.decoder_start && target.decoder_start_row == kNoRow) ||
+                                       (settings.source_controls.start && source.start_row == kNoRow) ||
+                                       (settings.source_controls.end && source.rows[kEosId] == kNoRow);
+    if (lacks_a_special_token) file.refuse("its vocabulary lacks its start or end token");
+    const int64_t width = shape.config.num_units;
+    const auto gather = [&](const std::string& name, const ImportedVocabulary& side, int64_t start_row, float scale) {
+      const std::vector<float> theirs = file.read(name);
+      std::vector<float> ours(side.rows.size() * width);
+      if (file.shape(name).size() != 2 || file.shape(name)[1] != width ||
+          std::ranges::max(side.rows) >= file.shape(name)[0])
+        file.refuse(fmt::format("'{}' has the wrong shape", name));
+      for (int64_t id = 0; id < std::ssize(side.rows); ++id) {
+        const int64_t row = id == kBosId ? start_row : side.rows[id];
+        for (int64_t i = 0; i < width && row != kNoRow; ++i) ours[id * width + i] = theirs[row * width + i] * scale;
+      }
+      return ours;
+    };
+    // Where <s> is unused it gets the decoder's row, so that tied tables stay equal.
+    source_ = gather(shape.source_table, source,
+                     settings.source_controls.start ? source.start_row : source.decoder_start_row, shape.source_scale);
+    target_ = gather("decoder/embeddings/weight", target, target.decoder_start_row, shape.target_scale);
+    output_ = gather("decoder/projection/weight", target, target.decoder_start_row, 1);
+    std::vector<float> bias(file.shape("decoder/projection/weight")[0]);
+    if (file.has("decoder/projection/bias")) bias = file.read("decoder/projection/bias");
+    if (std::ranges::max(target.rows) >= std::ssize(bias)) file.refuse("its output bias has the wrong shape");
+    for (const int64_t row : target.rows) bias_.push_back(row == kNoRow ? kImpossibleToken : bias[row]);
+    shares_input_ = source.vocabulary == target.vocabulary && source_ == target_;
+  }
+
+  EmbeddingSharing sharing() const {
+    if (output_ == target_) return shares_input_ ? EmbeddingSharing::kAll : EmbeddingSharing::kTarget;
+    return shares_input_ ? EmbeddingSharing::kSourceTargetInput : EmbeddingSharing::kNone;
+  }
+
+  // By CTranslate2's name; null for any other array.
+  const std::vector<float>* find(const std::string& name) const {
+    if (name.starts_with("encoder/embeddings")) return &source_;
+    if (name.starts_with("decoder/embeddings")) return &target_;
+    if (name.starts_with("decoder/projection")) return name.ends_with("bias") ? &bias_ : &output_;
+    return nullptr;
+  }
+
+ private:
+  std::vector<float> source_;
+  std::vector<float> target_;
+  std::vector<float> output_;
+  std::vector<float> bias_;
+  bool shares_input_ = false;
+};
+
+// Of any array without a row for each token, by our name.
+std::vector<int64_t> expected_shape(const std::string& name, const ModelSpec& model) {
+  const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
+  const int64_t width = model.num_units;
+  if (has("layer_norm")) return {width};
+  if (has("encodings")) return {model.position_table, width};
+  if (has("relative_position")) return {2 * model.maximum_relative_position + 1, width / model.num_heads};
+  const int64_t outputs = has("ffn/input")              ? model.ffn_inner_dim
+                          : has("self_attention/input") ? 3 * width
+                          : has("memory")               ? 2 * width
+                                                        : width;
+  if (name.ends_with("bias")) return {outputs};
+  return {outputs, has("ffn/output") ? model.ffn_inner_dim : width};
+}
+
+void write_imported_weights(ct2::Reader& file, const ModelSpec& model, const TokenTables& tables, const Path& path) {
+  std::map<std::string, std::string> their_names;
+  for (const auto& [theirs, ours] : ctranslate2_names(model)) their_names.emplace(ours, theirs);
+  const auto is_left_out = [&](const std::string& name) { return name.ends_with("bias") && !file.has(name); };
+  std::vector<ArrayInfo> arrays;
+  for (const auto& [ours, theirs] : their_names) {
+    if (const auto* table = tables.find(theirs)) {
+      arrays.push_back({ours, ours.ends_with("bias")
+                                  ? std::vector{std::ssize(*table)}
+                                  : std::vector{std::ssize(*table) / model.num_units, model.num_units}});
+    } else {
+      arrays.push_back({ours, expected_shape(ours, model)});
+      if (!is_left_out(theirs) && file.shape(theirs) != arrays.back().shape)
+        file.refuse(fmt::format("'{}' has the wrong shape", theirs));
+    }
+  }
+  SafetensorsWriter writer(path, arrays);
+  for (const ArrayInfo& array : arrays) {
+    const std::string& theirs = their_names[array.name];
+    const auto* table = tables.find(theirs);
+    writer.append(table != nullptr      ? *table
+                  : is_left_out(theirs) ? std::vector<float>(array.size())
+                                        : file.read(theirs));
+  }
+  writer.finish();
+}
+
+// An export of ours brings its own rules. Any other model was trained on whole tags.
+TextCodec imported_codec(const ImportFiles& files, const Vocabulary& source, const Vocabulary& target) {
+  auto [source_tokenizer, target_tokenizer] = files.tokenizers(source, target);
+  TextCodec codec{.source = std::move(source_tokenizer), .target = std::move(target_tokenizer), .whole_tags = true};
+  if (const Path ours = files.own_checkpoint(); !ours.empty()) {
+    const TextCodec exported = read_codec(ours);
+    codec.protected_tokens = exported.protected_tokens;
+    codec.whole_tags = exported.whole_tags;
+    codec.prefix_tokens = exported.prefix_tokens;
+  }
+  return codec;
+}
+
+ModelUsage imported_usage(const ImportFiles& files, const TextCodec& codec) {
+  const Path ours = files.own_checkpoint();
+  ModelUsage usage = ours.empty() ? ModelUsage() : read_usage(ours);
+  usage.is_stored = true;
+  const Json metadata = files.json("metadata.json");
+  const auto take = [&](const char* key, std::string& value) {
+    if (metadata.contains(key) && metadata[key].is_string()) value = metadata[key];
+  };
+  take("from_code", usage.source_language);
+  take("to_code", usage.target_language);
+  take("target_prefix", usage.target_prefix);
+  if (!usage.target_prefix.empty()) {
+    usage.target_prefixes.insert(usage.target_prefix);
+    log::info("Note: this model starts each translation with the prefix {}.", usage.target_prefix);
+  }
+  for (const std::string& token : codec.source.vocabulary().tokens()) {  // OPUS-MT's names for its target languages.
+    if (ours.empty() && token.starts_with(">>") && is_language_tag(token)) usage.source_prefixes.insert(token);
+  }
+  if (std::string splitter = files.sentence_splitter(); !splitter.empty())
+    usage.sentence_splitter = std::move(splitter);
+  return usage;
+}
+
+void import_files(const ImportFiles& files, const ImportRequest& request) {
+  if (files.model().empty()) {
+    throw UserError(
+        "'{}' has no model.bin, so it is neither a CTranslate2 model nor an Argos package. Convert it with one of "
+        "CTranslate2's converters first.",
+        request.input.string());
+  }
+  ct2::Reader file(files.model());
+  const ImportedShape shape = read_imported_shape(file);
+  const ImportedSettings settings = read_settings(files, file, shape);
+  const ImportedVocabulary source(files.tokens("source", file.shape(shape.source_table)[0], settings.special.unknown),
+                                  settings.special);
+  const ImportedVocabulary target(
+      files.tokens("target", file.shape("decoder/embeddings/weight")[0], settings.special.unknown), settings.special);
+  TextCodec codec = imported_codec(files, source.vocabulary, target.vocabulary);
+  codec.source_controls = settings.source_controls;
+  const ModelUsage usage = imported_usage(files, codec);
+  const TokenTables tables(file, shape, settings, source, target);
+  ModelSpec model = shape.config;
+  model.share_embeddings = tables.sharing();
+  make_directories(request.output_dir);
+  write_checkpoint(request.output_dir, 0, "{}", [&](const Path& folder) {
+    write_imported_weights(file, model, tables, folder / kWeightsFile);
+    write_file(folder / kModelConfigFile, model_to_yaml(model));
+    write_codec(codec, folder);
+    write_usage(usage, folder);
+  });
+  log::info("Imported {} + {} layers of width {}, with vocabularies of {} and {}, into '{}'.", model.encoder_layers,
+            model.decoder_layers, model.num_units, format_count(source.vocabulary.size()),
+            format_count(target.vocabulary.size()), request.output_dir.string());
+}
+
+}  // namespace
+
+void import_model(const ImportRequest& request) {
+  require_no_checkpoints(request.output_dir);
+  try {
+    import_files(ImportFiles(request, request.output_dir / ".import-partial"), request);
+  } catch (const Json::exception& error) {
+    throw UserError("a JSON file of '{}' is damaged ({}). Download or convert the model again.", request.input.string(),
+                    error.what());
+  }
+}
+
+}  // namespace nmt

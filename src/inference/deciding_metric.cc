@@ -1,0 +1,48 @@
+#include "inference/deciding_metric.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "scoring/references.h"
+#include "text/protected_tokens.h"
+
+namespace nmt {
+namespace {
+
+bool is_meaningless(const std::string& metric, const EvalConfig& eval) {
+  return std::ranges::count(eval.meaningless_scorers, metric) > 0;
+}
+
+std::string first_usable_metric(const EvalConfig& eval) {
+  const auto found =
+      std::ranges::find_if(eval.scorers, [&](const std::string& name) { return !is_meaningless(name, eval); });
+  return found == eval.scorers.end() ? "loss" : *found;
+}
+
+}  // namespace
+
+std::string deciding_metric(const EvalConfig& eval) {
+  if (eval.early_stopping) return eval.early_stopping->metric;
+  if (eval.export_on_best) return *eval.export_on_best;
+  return first_usable_metric(eval);
+}
+
+void replace_meaningless_metrics(EvalConfig& eval, const ValidationSet& set, const TextCodec& codec) {
+  const auto is_scored = [&](const char* scorer) { return std::ranges::count(eval.scorers, scorer) > 0; };
+  if (is_scored("bleu") && References(set.all_references()).lack_spaces_for(eval.scoring.tokenize))
+    eval.meaningless_scorers.emplace_back("bleu");
+  if (is_scored("tags") && !TagScorer(codec.inline_tags()).score(set.sources, set.sources))
+    eval.meaningless_scorers.emplace_back("tags");
+  const auto replace = [&](std::string& metric, std::string_view key) {
+    if (!is_meaningless(metric, eval)) return false;
+    log::warning("{} goes by {}, since {} means nothing on this validation set.", key, first_usable_metric(eval),
+                 metric);
+    metric = first_usable_metric(eval);
+    return true;
+  };
+  if (eval.early_stopping && replace(eval.early_stopping->metric, "eval.early_stopping"))
+    eval.early_stopping->min_improvement = 0;
+  if (eval.export_on_best) replace(*eval.export_on_best, "eval.export_on_best");
+}
+
+}  // namespace nmt

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+
+#include "checkpoint/train_state.h"
+#include "config/config.h"
+#include "data/validation_set.h"
+#include "text/text_codec.h"
+
+// Which metric says that one checkpoint is better than another.
+namespace nmt {
+
+// The metric of early stopping, or else that of export_on_best, or else the first scorer that means something, or else
+// the loss.
+std::string deciding_metric(const EvalConfig& eval);
+
+// Finds the scorers that mean nothing on the main validation set, and lets another metric decide in their place.
+void replace_meaningless_metrics(EvalConfig& eval, const ValidationSet& set, const TextCodec& codec);
+
+}  // namespace nmt

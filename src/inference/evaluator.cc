@@ -1,0 +1,175 @@
+#include "inference/evaluator.h"
+
+#include <fmt/ranges.h>
+
+#include <cmath>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/stopwatch.h"
+#include "base/units.h"
+#include "inference/input_check.h"
+#include "model/transformer.h"
+#include "runtime/memory_pool.h"
+#include "runtime/profiler_range.h"
+#include "scoring/metrics.h"
+
+namespace nmt {
+namespace {
+
+constexpr double kHighestExponent = 700;  // Keeps the perplexity finite, since JSON has no infinity.
+
+}  // namespace
+
+Evaluator::Evaluator(const Config& config, const Transformer& model, const ModelDescription& description,
+                     const ValidationSet& set, const ProcessGroup& workers)
+    : config_(config),
+      model_(model),
+      codec_(description.codec),
+      set_(set),
+      workers_(workers),
+      references_(set.all_references()),
+      tags_(codec_.inline_tags()) {
+  if (workers.is_rank_zero()) warn_of_set(description.usage);
+  int64_t cuts = 0;
+  for (size_t line = 0; line < set.sources.size(); ++line) {
+    if (set.is_blank(line) || !is_own(line)) continue;
+    TokenIds source = codec_.encode_source(set.sources[line], set.files.prefixes.source, &cuts);
+    if (source.empty()) source.push_back(kEosId);  // Attention needs something to look at.
+    pairs_.add(static_cast<int64_t>(line), source,
+               codec_.encode_target(set.references[line], set.files.prefixes.target, &cuts));
+  }
+  if (cuts > 0) {
+    log::warning("{} sentence(s) of the set '{}' are cut to their first {} tokens. Split them.", cuts, set.name,
+                 TextCodec::kMostInputTokens);
+  }
+}
+
+void Evaluator::warn_of_set(const ModelUsage& usage) const {
+  const auto is_scored = [&](const char* scorer) { return std::ranges::count(config_.eval.scorers, scorer) > 0; };
+  if (is_scored("bleu")) references_.warn_if_unspaced(config_.eval.scoring.tokenize, "eval.tokenize");
+  if (is_scored("tags") && !tags_.score(set_.sources, set_.sources))
+    log::warning("no line of '{}' has a tag, so it gets no score for tags. Add lines that have some.",
+                 set_.files.source.string());
+  InputCheck check(codec_, usage, set_.files.prefixes, set_.keys == "--" ? "infer." : set_.keys, set_.files.source);
+  for (size_t line = 0; line < set_.sources.size(); ++line)
+    check.check_source(set_.sources[line], static_cast<int64_t>(line) + 1);
+}
+
+void Evaluator::check_memory() const {
+  if (pairs_.size() == 0) return;
+  const PairShape longest = pairs_.longest();
+  Batch batch;
+  batch.add(0, TokenIds(longest.source, kEosId), TokenIds(longest.target - 1, kEosId));
+  DecodingConfig decoding = config_.params.decoding;
+  decoding.minimum_decoding_length = decoding.maximum_decoding_length;
+  if (fits_in_memory([&] {
+        model_.negative_log_likelihood(batch);
+        if (needs_predictions()) decode_batch(model_, batch.source, decoding, 1, {0});
+      })) {
+    return;
+  }
+  throw UserError(
+      "evaluating the longest line of '{}' ({} tokens, beam {}) doesn't fit in memory beside the optimizer. Raise "
+      "train.memory_limit, lower params.beam_width or params.maximum_decoding_length, or split that line.",
+      set_.files.source.string(), longest.cost(), decoding.beam_width);
+}
+
+double Evaluator::mean_loss(const SplitListener& on_split) const {
+  const std::vector<int64_t> costs = pairs_.costs(config_.eval.batch.unit);
+  double sum = 0;
+  const auto add_piece = [&](IndexRange lines) { sum += model_.negative_log_likelihood(pairs_.slice(lines)); };
+  if (const auto failed = run_in_micro_batches(costs, config_.eval.batch.size, add_piece, on_split)) {
+    throw RunError(
+        "out of memory in the evaluation phase, on line {} alone ({} source and {} target tokens). Free some memory, "
+        "or split that line.",
+        pairs_.pair_numbers[*failed] + 1, pairs_.shape(*failed).source, pairs_.shape(*failed).target);
+  }
+  double tokens = 0;
+  for (const Json& part : workers_.all_gather({std::exchange(sum, 0), pairs_.labels.size()})) {
+    sum += part.at(0).get<double>();
+    tokens += part.at(1).get<double>();
+  }
+  if (!std::isfinite(sum))
+    throw Diverged(
+        "the validation loss is not a number: this model has diverged, or it overflows in this precision. Use an "
+        "earlier checkpoint, or train.precision: float32.");
+  return sum / tokens;
+}
+
+std::vector<std::string> Evaluator::predict(const SplitListener& on_split) const {
+  Translator translator(model_, codec_, config_.params.decoding, config_.eval.batch, 1, set_.files.prefixes);
+  std::vector<std::string> sources(set_.sources.size());  // The others' stay blank, and every line keeps its number.
+  for (size_t line = workers_.rank(); line < sources.size(); line += workers_.size())
+    sources[line] = set_.sources[line];
+  std::vector<std::string> predictions;
+  std::string divergence;
+  try {
+    for (auto& best : translator.translate(sources, on_split)) predictions.push_back(std::move(best.front().text));
+  } catch (const Diverged& error) {
+    divergence = error.what();
+  }
+  for (const Json& message : workers_.all_gather(divergence)) {
+    if (const std::string text = message; !text.empty()) throw Diverged("{}", text);
+  }
+  translator.report_cut_lines();
+  const std::vector<Json> parts = workers_.all_gather(predictions);
+  for (size_t line = 0; line < predictions.size(); ++line) predictions[line] = parts[line % parts.size()].at(line);
+  return predictions;
+}
+
+void Evaluator::save_predictions(const Folder& model_dir, const std::string& label,
+                                 const Evaluation& evaluation) const {
+  if (!config_.eval.save_eval_predictions || !workers_.is_rank_zero()) return;
+  try {
+    const Path folder = model_dir.path() / "eval";
+    make_directories(folder);
+    const std::string name = set_.name == kDefaultSetName ? "txt" : set_.name;
+    replace_file(folder / fmt::format("predictions.{}.{}", name, label),
+                 fmt::format("{}\n", fmt::join(evaluation.predictions, "\n")));
+  } catch (const std::runtime_error& error) {
+    log::warning("the predictions were not saved: {}", error.what());
+  }
+}
+
+Evaluation Evaluator::score(int64_t step, const SplitListener& on_split) const {
+  const ProfilerRange range("evaluation", step);
+  const double loss = mean_loss(on_split);
+  const double perplexity = std::exp(std::min(loss, kHighestExponent));
+  Evaluation result{
+      .record = {step, {{"loss", loss}, {"perplexity", perplexity}}},
+      .event = {"eval", {{"step", step}, {"set", set_.name}, {"loss", loss}, {"perplexity", perplexity}}}};
+  if (needs_predictions()) result.predictions = predict(on_split);
+  const Lines hypotheses = references_.comparable(result.predictions);
+  for (const std::string& scorer : config_.eval.scorers) {
+    if (scorer == "tags") {
+      const std::optional<double> share = tags_.score(set_.sources, result.predictions);
+      if (share) result.record.metrics[scorer] = *share;
+      result.event.fields.emplace_back(scorer, share.value_or(NAN));
+      continue;
+    }
+    const Metric metric(scorer, config_.eval.scoring);
+    result.event.fields.emplace_back(scorer,
+                                     result.record.metrics[scorer] = metric.score(hypotheses, references_.all()));
+    result.event.fields.emplace_back(scorer + "_signature", metric.signature(references_.all().size()));
+  }
+  // Stopping depends on these, and another machine's logarithm may differ in its last bit.
+  workers_.broadcast(result.record.metrics).get_to(result.record.metrics);
+  return result;
+}
+
+Evaluation Evaluator::evaluate(int64_t step, const SplitListener& on_split) const {
+  const Stopwatch stopwatch;
+  Evaluation result = score(step, on_split);
+  const auto& metrics = result.record.metrics;
+  std::string summary = fmt::format("loss {:.3f}, perplexity {:.2f}", metrics.at("loss"), metrics.at("perplexity"));
+  for (const std::string& scorer : config_.eval.scorers) {
+    if (metrics.contains(scorer))
+      summary += fmt::format(", {} {:.2f}", metric_title(scorer, config_.eval.scoring), metrics.at(scorer));
+  }
+  log::info("Evaluation at step {}{}: {} ({})", step, set_.name == kDefaultSetName ? "" : " on " + set_.name, summary,
+            format_seconds(stopwatch.seconds()));
+  return result;
+}
+
+}  // namespace nmt

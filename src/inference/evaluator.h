@@ -1,0 +1,57 @@
+#pragma once
+
+#include "base/event.h"
+#include "checkpoint/train_state.h"
+#include "data/validation_set.h"
+#include "decode/translator.h"
+#include "distributed/process_group.h"
+#include "inference/model_description.h"
+#include "scoring/references.h"
+#include "text/protected_tokens.h"
+
+namespace nmt {
+
+struct Evaluation {
+  EvalRecord record;
+  Event event;
+  std::vector<std::string> predictions;  // Empty if nothing needed them.
+};
+
+// Scores a model on the validation set. No line is dropped: a batch that doesn't fit is split.
+// Of N workers, each takes every Nth line, and all get the same result.
+class Evaluator {
+ public:
+  Evaluator(const Config& config, const Transformer& model, const ModelDescription& description,
+            const ValidationSet& set, const ProcessGroup& workers = {});
+
+  const ValidationSet& set() const { return set_; }
+
+  // Tries the longest line at the longest output, so that a set that can't fit is refused before training.
+  void check_memory() const;
+
+  // Throws Diverged, on every worker, if the model computes what is not a number.
+  Evaluation score(int64_t step, const SplitListener& on_split) const;
+  // Also logs the scores.
+  Evaluation evaluate(int64_t step, const SplitListener& on_split) const;
+
+  // If the configuration asks for that. `label` ends the file's name: the step, for a checkpoint of this model_dir.
+  void save_predictions(const Folder& model_dir, const std::string& label, const Evaluation& evaluation) const;
+
+ private:
+  double mean_loss(const SplitListener& on_split) const;
+  std::vector<std::string> predict(const SplitListener& on_split) const;
+  void warn_of_set(const ModelUsage& usage) const;
+  bool is_own(size_t line) const { return static_cast<int>(line % workers_.size()) == workers_.rank(); }
+  bool needs_predictions() const { return !config_.eval.scorers.empty() || config_.eval.save_eval_predictions; }
+
+  const Config& config_;
+  const Transformer& model_;
+  const TextCodec& codec_;
+  const ValidationSet& set_;
+  ProcessGroup workers_;
+  References references_;
+  TagScorer tags_;
+  Batch pairs_;  // This worker's, numbered by line.
+};
+
+}  // namespace nmt

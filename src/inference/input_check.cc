@@ -1,0 +1,96 @@
+#include "inference/input_check.h"
+
+#include <fmt/ranges.h>
+
+#include <ranges>
+
+#include "base/log.h"
+#include "base/utf8.h"
+#include "text/protected_tokens.h"
+
+namespace nmt {
+namespace {
+
+constexpr size_t kMostReported = 8;
+constexpr size_t kMostSearchedFor = 200;
+
+bool needs_prefix(const std::set<std::string>& trained) { return !trained.empty() && !trained.contains(""); }
+
+std::string list_of(std::set<std::string> prefixes) {
+  prefixes.erase("");
+  return fmt::format("{}{}", fmt::join(prefixes | std::views::take(kMostReported), ", "),
+                     prefixes.size() > kMostReported ? " and more" : "");
+}
+
+}  // namespace
+
+InputCheck::InputCheck(const TextCodec& codec, const ModelUsage& usage, const Prefixes& prefixes, std::string keys,
+                       const Path& file)
+    : codec_(codec),
+      usage_(usage),
+      keys_(std::move(keys)),
+      file_(file == "-" ? "the input" : fmt::format("'{}'", file.string())),
+      lacks_prefix_(prefixes.source.empty() && needs_prefix(usage.source_prefixes)) {
+  check_prefix(codec.source, prefixes.source, usage.source_prefixes, "features_prefix");
+  check_prefix(codec.target, prefixes.target, usage.target_prefixes, "labels_prefix");
+  if (prefixes.target.empty() && needs_prefix(usage.target_prefixes)) {
+    log::warning(
+        "this model was trained with a prefix before each translation, and gets none. Set {}labels_prefix to one of: "
+        "{}.",
+        keys_, list_of(usage.target_prefixes));
+  }
+  for (const std::string& token : usage.untrained_tokens) {
+    if (placeholders_in(token).empty() && untrained_.size() < kMostSearchedFor) untrained_.push_back(token);
+  }
+}
+
+void InputCheck::check_prefix(const Tokenizer& side, const std::string& prefix, const std::set<std::string>& trained,
+                              const char* key) const {
+  if (prefix.empty() || trained.contains(prefix)) return;
+  const bool is_tag = is_shaped_like_tag(prefix) && prefix == first_word(prefix);
+  if (const std::string known = list_of(trained); !known.empty()) {
+    log::warning("{}{} is the prefix {}, which this model wasn't trained with. Its prefixes are: {}.", keys_, key,
+                 prefix, known);
+  } else if ((is_tag && !side.vocabulary().has(prefix)) || usage_.untrained_tokens.contains(prefix)) {
+    log::warning("{}{} is the prefix {}, which this model doesn't know. Check its spelling, or leave it out.", keys_,
+                 key, prefix);
+  } else if (is_tag && !codec_.whole_tags && !side.subword_model().empty() && !side.has_piece(prefix)) {
+    log::warning("this checkpoint spells the prefix {} out, though it is one of its tokens. Import the model again.",
+                 prefix);
+  }
+}
+
+bool InputCheck::is_new(std::string_view token) {
+  return reported_.size() < kMostReported && reported_.emplace(token).second;
+}
+
+void InputCheck::check_source(std::string_view line, int64_t number) {
+  if (utf8::is_blank(line)) return;
+  line = line.substr(0, TextCodec::kMostInputBytes);
+  const std::string word = first_word(line);
+  const bool is_known = codec_.source.vocabulary().has(word);
+  if (is_language_tag(word) && !is_known && is_new(word)) {
+    log::warning("line {} of {} starts with the prefix {}, which this model doesn't know. Check its spelling.", number,
+                 file_, word);
+  }
+  const auto is_typed = [&](const std::string& prefix) { return utf8::trim(line).starts_with(prefix); };
+  if (lacks_prefix_ && std::ranges::none_of(usage_.source_prefixes, is_typed) && !(is_known && is_language_tag(word))) {
+    lacks_prefix_ = false;
+    log::warning(
+        "this model was trained with a prefix before each source, and line {} of {} has none. Set {}features_prefix "
+        "to, or start each line with, one of: {}.",
+        number, file_, keys_, list_of(usage_.source_prefixes));
+  }
+  std::vector<std::string_view> tokens = placeholders_in(line);
+  std::ranges::copy_if(untrained_, std::back_inserter(tokens),
+                       [&](const std::string& token) { return line.find(token) != std::string_view::npos; });
+  for (const std::string_view token : tokens) {
+    const bool is_unknown = !codec_.source.vocabulary().has(std::string(token));
+    if ((!is_unknown && !usage_.untrained_tokens.contains(std::string(token))) || !is_new(token)) continue;
+    log::warning(
+        "line {} of {} has the placeholder {}, which this model {}, so it may be lost. Train on text that has it.",
+        number, file_, token, is_unknown ? "doesn't know" : "was never trained on");
+  }
+}
+
+}  // namespace nmt

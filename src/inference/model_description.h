@@ -1,0 +1,40 @@
+#pragma once
+
+#include "checkpoint/model_usage.h"
+#include "checkpoint/store.h"
+#include "config/config.h"
+#include "text/text_codec.h"
+
+// Which model a command works on, resolved from files before any tensor exists.
+namespace nmt {
+
+// A model's shape and tokenizer: those of its checkpoint if it has one, and the configured ones otherwise.
+struct ModelDescription {
+  std::optional<Checkpoint> checkpoint;
+  ModelSpec config;
+  TextCodec codec;
+  ModelUsage usage;  // In training, as this run's checkpoints will have it.
+
+  VocabularySizes vocabulary() const { return {codec.source.vocabulary().size(), codec.target.vocabulary().size()}; }
+};
+
+// --checkpoint_path, or else model_dir.
+const Path& trained_model_path(const Config& config, const RunOptions& options);
+
+// Of the checkpoint that that path names, or of its latest.
+ModelDescription describe_trained_model(const Config& config, const RunOptions& options);
+
+// The configuration, over the settings that that checkpoint has of its own.
+Config load_config_of_model(ConfigSources sources, const RunOptions& options);
+
+const Path& require_model_dir(const Config& config);
+
+ModelDescription describe_checkpoint(const Config& config, const Checkpoint& checkpoint);
+
+// May learn subwords into model_dir.
+ModelDescription describe_new_model(const Config& config);
+
+// Refuses params.replace_unknown_target for a model that can write <unk>.
+void require_no_replacing(const Config& config, const ModelDescription& model);
+
+}  // namespace nmt

@@ -1,0 +1,27 @@
+#include "model/allocation.h"
+
+#include <c10/util/ScopeExit.h>
+
+#include "backend/selection.h"
+
+namespace nmt {
+namespace {
+
+// The self-tests' few megabytes are not the model's, so a tight limit doesn't bind them.
+std::unique_ptr<Backend> tested_backend(const BackendUse& use, MemoryPool& memory) {
+  const auto restore = c10::make_scope_exit([&memory, limit = memory.limit()] { memory.set_limit(limit); });
+  memory.set_limit(std::max(memory.limit(), memory.default_limit()));
+  return select_backends(fast_backends(use), use).backend;
+}
+
+}  // namespace
+
+void allocate_model(Transformer& model, const Device& device) {
+  const ModelSpec& config = model.config();
+  auto backend =
+      tested_backend({device.id(), model.parameters().type(), config.num_units / config.num_heads}, device.memory());
+  device.memory().release_cache();
+  model.allocate(device.id(), std::move(backend));
+}
+
+}  // namespace nmt

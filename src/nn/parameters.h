@@ -1,0 +1,93 @@
+#pragma once
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "runtime/host_transfer.h"
+
+namespace nmt {
+
+struct Initializer {
+  enum class Kind : uint8_t { kConstant, kUniform, kNormal };
+  Kind kind = Kind::kConstant;
+  double scale = 0;  // The value, the bound or the deviation.
+};
+
+// A sublayer or an embedding table: the unit of freezing and of optimizer state. Its weights are contiguous.
+struct ParameterGroup {
+  std::string name;
+  int64_t size = 0;
+  bool frozen = false;
+  bool is_constant = false;  // Then it is always frozen.
+  Tensor weights;
+  Tensor gradients;
+};
+
+struct Parameter {
+  std::string name;
+  std::vector<int64_t> shape;
+  Initializer initializer;
+  const ParameterGroup* group = nullptr;
+  int64_t offset = 0;         // In its group.
+  int64_t stored_size = 0;    // With its padding.
+  int64_t hidden_blocks = 0;  // For a matrix between two layers: how many maps its rows hold, such as Q, K and V.
+  Tensor value;
+  Tensor gradient;  // Undefined while frozen.
+
+  // For products. These two have the padding rows too, which stay zero.
+  int64_t padded_rows = 0;
+  Tensor factor;  // In the model's precision.
+  Tensor factor_gradient;
+
+  int64_t size() const;
+  Tensor view_of(const Tensor& flat) const { return flat.narrow(0, 0, size()).view(shape); }
+  Tensor view_in(const Tensor& group_buffer) const { return view_of(group_buffer.slice(0, offset)); }
+  Tensor padded_view_in(const Tensor& group_buffer) const;
+  bool trainable() const { return !group->frozen; }
+};
+
+// A model's weights in one flat buffer, and the gradients of those that train in another.
+// Declaring them takes no tensor memory, so a model can be measured without being built.
+class Parameters {
+ public:
+  explicit Parameters(at::ScalarType type) : type_(type) {}
+
+  // Later parameters join this group, and their names start with its name.
+  void begin_group(std::string name, bool is_constant = false);
+  Parameter& declare(const std::string& name, std::vector<int64_t> shape, Initializer initializer,
+                     int64_t row_multiple = 1);
+
+  void allocate_weights(c10::Device device);
+  void initialize(uint64_t seed);
+
+  // Call after changing the weights, so that their 16-bit copy follows. Allocates nothing.
+  void refresh_factors() const;
+
+  // Freezes exactly the groups that `paths` names, or lie under such a name. OpenNMT-tf's paths are
+  // names too. Frees the gradients.
+  void freeze(const std::vector<std::string>& paths);
+  void allocate_gradients();
+  bool is_frozen(std::string_view group) const;
+
+  const std::deque<Parameter>& all() const { return parameters_; }
+  const std::deque<ParameterGroup>& groups() const { return groups_; }
+  const Tensor& weights() const { return weights_; }
+  const Tensor& gradients() const { return gradients_; }
+
+  at::ScalarType type() const { return type_; }  // Of activations and GEMMs.
+  int64_t count() const;
+  int64_t size() const;          // With the padding.
+  int64_t weight_bytes() const;  // With the copy.
+  int64_t gradient_bytes() const;
+
+ private:
+  std::deque<ParameterGroup> groups_;
+  std::deque<Parameter> parameters_;
+  at::ScalarType type_;
+  Tensor weights_;
+  Tensor factors_;  // The weights themselves in float32.
+  Tensor gradients_;
+};
+
+}  // namespace nmt

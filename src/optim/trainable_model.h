@@ -1,0 +1,77 @@
+#pragma once
+
+#include "distributed/tensor_exchange.h"
+#include "model/transformer.h"
+#include "optim/moving_average.h"
+#include "optim/optimizer.h"
+#include "runtime/device.h"
+
+namespace nmt {
+
+// What each token's loss is multiplied by in backward.
+struct UpdateScale {
+  int64_t tokens = 1;                // The update's real target tokens.
+  std::optional<double> loss_scale;  // For float16.
+
+  double gradient_scale() const { return loss_scale.value_or(1 / static_cast<double>(tokens)); }
+  double unscale() const { return loss_scale ? 1 / (*loss_scale * static_cast<double>(tokens)) : 1; }
+};
+
+// A model with its gradients and optimizer, on a device: all the tensors that live between updates.
+class TrainableModel {
+ public:
+  // Takes no tensor memory yet.
+  TrainableModel(const Device& device, const ModelSpec& spec, VocabularySizes vocabulary,
+                 const OptimizerConfig& optimizer, double label_smoothing, at::ScalarType type);
+
+  // These two may run out of memory.
+  void allocate_weights();
+  void enter_stage(const std::vector<std::string>& frozen);
+
+  // Frees the gradients and all optimizer state.
+  void leave_stage();
+
+  // Adds one micro-batch to the gradients and to the loss. `before_backward` is called between the two halves.
+  void accumulate(const Batch& batch, uint64_t dropout_key, const UpdateScale& scale, bool recompute,
+                  const std::function<void()>& before_backward = {});
+
+  // Forgets what has been accumulated.
+  void discard();
+
+  struct StepResult {
+    double loss_sum;
+    double gradient_norm;  // Before clipping.
+    bool overflowed;       // Then neither the weights nor the optimizer changed.
+  };
+
+  // Applies what has been accumulated and forgets it. This is an update's only wait for a GPU: it comes when all the
+  // work is queued, and ends before the optimizer's does. With `exchange`, it applies the sum over all workers.
+  StepResult step(double learning_rate, const UpdateScale& scale, TensorExchange* exchange = nullptr);
+
+  // Runs the same kernels with the step skipped, and forgets what has been accumulated.
+  void dry_run_step();
+
+  bool has_finite_weights() const;
+
+  // The most pairs that a micro-batch of this size may hold.
+  int64_t most_pairs(BatchLimit size) const;
+
+  const Device& device() const { return device_; }
+  bool keeps_average() const { return average_decay_.has_value(); }
+  const MovingAverage* average() const { return average_.get(); }  // Null without one.
+  Transformer& model() { return model_; }
+  const Transformer& model() const { return model_; }
+  Optimizer& optimizer() { return optimizer_; }
+  const Optimizer& optimizer() const { return optimizer_; }
+
+ private:
+  const Device& device_;
+  double label_smoothing_;
+  Transformer model_;
+  Optimizer optimizer_;
+  std::optional<double> average_decay_;
+  std::unique_ptr<MovingAverage> average_;
+  Tensor sums_;  // Float64: the loss, and the squares of the gradients.
+};
+
+}  // namespace nmt

@@ -1,0 +1,187 @@
+#include "report/console.h"
+
+#include <fmt/ranges.h>
+
+#include <cmath>
+
+#include "base/log.h"
+#include "base/progress_bar.h"
+#include "base/shell_quote.h"
+#include "base/units.h"
+#include "inference/deciding_metric.h"
+#include "report/timeline.h"
+#include "scoring/metrics.h"
+
+namespace nmt {
+namespace {
+
+// The --set words that give a run as much room again. None if it has some left.
+std::vector<std::string> settings_to_go_on(const Config& config, const TrainState& state) {
+  const TrainConfig& train = config.train;
+  std::vector<std::string> settings;
+  if (reached_limit(position_of(state), train)) {
+    if (train.max_step) settings.push_back(fmt::format("train.max_step={}", 2 * std::max(*train.max_step, state.step)));
+    if (train.single_pass) settings.emplace_back("train.single_pass=false");
+    if (train.max_epochs || train.single_pass)
+      settings.push_back(
+          fmt::format("train.max_epochs={:g}", 2 * std::max(train.max_epochs.value_or(1), state.epochs())));
+    if (train.max_seconds)
+      settings.push_back(
+          fmt::format("train.max_time={:.0f}m", std::ceil(std::max(*train.max_seconds, state.seconds) / 30)));
+  }
+  if (const auto& early = config.eval.early_stopping; early && should_stop_early(state.evaluations, *early))
+    settings.push_back(fmt::format("eval.early_stopping.steps={}", early->steps + std::ssize(state.evaluations)));
+  return settings;
+}
+
+// Returns its step.
+int64_t announce_best(const Config& config, const Path& model_dir, const TrainState& state) {
+  const std::string metric = deciding_metric(config.eval);
+  const EvalRecord* best = best_evaluation(state.evaluations, metric);
+  if (best == nullptr || !exists(checkpoint_folder(model_dir, best->step))) return state.step;
+  const char* trend = "One evaluation can't tell whether it was still improving.";
+  if (best != &state.evaluations.back()) {
+    trend = "Later evaluations did not improve on it.";
+  } else if (state.evaluations.size() > 1) {
+    trend = "It was still improving, so more training may help.";
+  }
+  log::info("The best checkpoint is '{}', with {} {:.2f}. {}", checkpoint_folder(model_dir, best->step).string(),
+            config.eval.scoring.tokenize == BleuTokenizer::k13a ? metric : metric_title(metric, config.eval.scoring),
+            best->metrics.at(metric), trend);
+  return best->step;
+}
+
+void explain_tied_weights(const Transformer& model) {
+  const Parameters& parameters = model.parameters();
+  const std::string table = model.config().shares_input_embeddings() ? "embeddings/shared" : "embeddings/target";
+  if (parameters.is_frozen("embeddings/shared"))
+    log::info("Note: both languages have one embedding table, so it is frozen for both.");
+  if (!model.config().shares_output_embeddings() ||
+      parameters.is_frozen(table) == parameters.is_frozen("decoder/output_layer"))
+    return;
+  if (parameters.is_frozen(table)) {
+    log::info("Note: the output layer is tied to {}, so its weights are frozen too, and only its bias trains.", table);
+  } else {
+    log::warning(
+        "the output layer is tied to {0}, so only its bias is frozen. To freeze its weights, add {0} to freeze_layers.",
+        table);
+  }
+}
+
+constexpr double kSecondsBetweenRedraws = 0.5;
+constexpr double kLongestSilence = 120;  // Without a terminal, when summaries are far apart.
+constexpr int kWidestBar = 30;
+constexpr int kColumnsForStep = 100;  // In fewer, the step would crowd out the bar.
+
+}  // namespace
+
+void announce_model(const TrainableModel& trainable) {
+  const Device& device = trainable.device();
+  const ModelSpec& model = trainable.model().config();
+  log::info("Device:      {}, {} threads; {}", device.name(), device.threads(), trainable.model().backend().name());
+  log::info("Model:       {} + {} layers, width {}, {} heads, feed-forward {}; {} parameters", model.encoder_layers,
+            model.decoder_layers, model.num_units, model.num_heads, model.ffn_inner_dim,
+            format_count(trainable.model().parameters().count()));
+}
+
+void announce_plan(const Config& config, const TrainableModel& trainable, const BatchPlan& plan, BatchLimit update,
+                   int64_t micro_batches, int64_t updates_per_epoch, const ProcessGroup& workers) {
+  const BatchingConfig& batching = config.batching;
+  const MemoryPool& memory = trainable.device().memory();
+  if (const auto& frozen = batching.stages[plan.stage].freeze_layers; !frozen.empty() || batching.stages.size() > 1) {
+    log::info("Stage:       {} of {}; frozen: {}", plan.stage + 1, batching.stages.size(),
+              frozen.empty() ? "nothing" : fmt::format("{}", fmt::join(frozen, ", ")));
+    if (workers.is_rank_zero()) explain_tied_weights(trainable.model());
+  }
+  log::info("Memory:      limit {}, of which weights, gradients and optimizer take {}{}", format_bytes(memory.limit()),
+            format_bytes(memory.stats().live_bytes), plan.recompute ? "; recomputation is on" : "");
+  std::vector<std::string> sizes;
+  std::vector<int64_t> counts;
+  for (const Json& worker : workers.all_gather({plan.sizer.size, micro_batches})) {
+    sizes.push_back(format_count(worker.at(0)));
+    counts.push_back(worker.at(1));
+  }
+  const std::string accumulation = counts == std::vector<int64_t>{1}
+                                       ? ", the next in one micro-batch"
+                                       : fmt::format(", the next in {} micro-batches", fmt::join(counts, " + "));
+  log::info("Batch:       up to {} {}; an update is {} {}{}; {} updates an epoch", fmt::join(sizes, " + "),
+            unit_name(batching.batch.unit), format_count(update.size), unit_name(update.unit), accumulation,
+            format_count(updates_per_epoch));
+}
+
+void warn_of_distant_events(const Config& config, int64_t updates_per_epoch, bool with_eval, bool is_fine_tuning) {
+  const auto check = [&](const Period& period, std::string_view event, std::string_view key) {
+    const double epochs = period.amount / (period.in_epochs ? 1 : static_cast<double>(updates_per_epoch));
+    if (epochs <= (is_fine_tuning ? 5 : 20)) return;
+    log::warning("{} is {:.0f} epochs away, at {} updates an epoch. Lower {}; it may be given in epochs, as '1 epoch'.",
+                 event, epochs, format_count(updates_per_epoch), key);
+  };
+  if (with_eval) check(config.eval.interval, "the first evaluation after the start", "eval.steps");
+  check(config.params.schedule.warmup, "the end of the warm-up", "params.decay_params.warmup_steps");
+}
+
+void announce_samples(std::span<const SampleTranslation> samples) {
+  for (const auto& [source, translation, reference] : samples.first(std::min<size_t>(3, samples.size()))) {
+    log::info("  source:      {}", source);
+    log::info("  translation: {}", translation);
+    log::info("  reference:   {}", reference);
+  }
+}
+
+void announce_relayed(const Json& event) {
+  if (event.at("event") != "oom") return;
+  log::info(
+      "Step {}: worker {} ran out of memory, and redid its share in micro-batches of at most {}; nothing is lost.",
+      event.at("step").dump(), event.at("worker").dump(), format_count(event.at("new_batch_size")));
+}
+
+void announce_end(const Config& config, const RunOptions& options, const Path& config_in_force, const TrainState& state,
+                  const std::string& reason) {
+  const Path model_dir = config_in_force.parent_path();
+  log::info("Stopped at step {} after {}: {}. Saved '{}'.", state.step, format_seconds(state.seconds), reason,
+            checkpoint_folder(model_dir, state.step).string());
+  const Path best = checkpoint_folder(model_dir, announce_best(config, model_dir, state));
+  if (options.invocation.empty()) return;
+  const std::string use =
+      shell_command({options.invocation.front(), "--config", config_in_force, "--checkpoint_path", best});
+  std::vector<std::string> again = options.invocation;
+  for (const std::string& setting : settings_to_go_on(config, state)) again.insert(again.end(), {"--set", setting});
+  log::info("To translate: {} infer --features_file IN.txt --predictions_file OUT.txt", use);
+  log::info("To export:    {} export --output_dir exported --format ctranslate2_int8", use);
+  log::info("To go on:     {}", shell_command(again));
+}
+
+Progress::~Progress() { log::set_status_line(""); }
+
+std::string Progress::describe(const RunPosition& now, const TrainingTotals& totals) const {
+  const auto tokens = static_cast<double>(totals.target_tokens);
+  const auto left = seconds_left(now, start_, train_);
+  return fmt::format("epoch {:.2f}  loss {:.3f}  {:.2f} steps/s  {} tokens/s{}", now.epochs, totals.mean_loss(),
+                     static_cast<double>(totals.updates) / totals.seconds,
+                     format_count(std::llround(tokens / totals.seconds)),
+                     left ? fmt::format("  {} left", format_seconds(*left)) : "");
+}
+
+void Progress::show_update(const RunPosition& now, const TrainingTotals& update) {
+  unshown_.add(update);
+  const int columns = log::terminal_width();
+  if (since_shown_.seconds() < (columns > 0 ? kSecondsBetweenRedraws : kLongestSilence)) return;
+  std::string line = describe(now, std::exchange(unshown_, {}));
+  since_shown_ = {};
+  if (columns == 0) return log::info("step {}  {}", now.step, line);
+  if (columns >= kColumnsForStep) line = fmt::format("step {}  {}", now.step, line);
+  const int bar_width = std::min(kWidestBar, columns - static_cast<int>(line.size()) - 4);
+  if (const double done = progress_at(now, train_); done > 0 && bar_width >= 4) {
+    line = draw_bar(done, bar_width) + " " + line;
+  }
+  log::set_status_line(line.substr(0, columns - 1));
+}
+
+void Progress::show_summary(const RunPosition& now, const TrainingTotals& interval) {
+  log::info("step {}  {}", now.step, describe(now, interval));
+  if (log::terminal_width() > 0) return;
+  unshown_ = {};
+  since_shown_ = {};
+}
+
+}  // namespace nmt

@@ -1,0 +1,32 @@
+#include "runtime/gpu_policy.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+
+#include "base/units.h"
+
+namespace nmt {
+
+bool is_wsl(const Path& root) {
+  std::string release;
+  std::getline(std::ifstream(root / "proc/sys/kernel/osrelease"), release);
+  return release.find("icrosoft") != std::string::npos || release.find("WSL") != std::string::npos;
+}
+
+int64_t gpu_limit(int64_t free_bytes, bool spills) {
+  // The context and cuBLAS exist by now. This is for kernels that load later, and for a desktop that grows: Windows
+  // takes its share without a word.
+  const int64_t reserve = spills ? kGiB : 512 * kMiB;
+  return std::max<int64_t>(0, free_bytes - reserve);
+}
+
+std::optional<std::string> allocator_settings(bool spills) {
+  for (const char* name : {"PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"}) {
+    if (const char* value = std::getenv(name); value != nullptr && *value != '\0') return std::nullopt;
+  }
+  // Sizes change with every batch, which fragments fixed segments. Expandable ones are reported to fail under WSL2.
+  return spills ? "expandable_segments:False" : "expandable_segments:True";
+}
+
+}  // namespace nmt

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace nmt {
+
+// kAuto becomes kAll or kTarget once the vocabularies are known.
+enum class EmbeddingSharing : uint8_t { kNone, kSourceTargetInput, kTarget, kAll, kAuto };
+enum class FfnActivation : uint8_t { kRelu, kGelu, kSwish };
+
+// The defaults are the preset "Transformer".
+struct ModelSpec {
+  int64_t encoder_layers = 6;
+  int64_t decoder_layers = 6;
+  int64_t num_units = 512;
+  int64_t num_heads = 8;
+  int64_t ffn_inner_dim = 2048;
+  FfnActivation ffn_activation = FfnActivation::kRelu;
+  EmbeddingSharing share_embeddings = EmbeddingSharing::kNone;
+  bool pre_norm = true;
+  int64_t maximum_relative_position = 0;  // Above 0, relative positions replace the sinusoids.
+  bool output_layer_bias = true;
+  int64_t position_table = 0;  // Above 0, the rows of an imported, constant table that replaces the sinusoids.
+  double dropout = 0.1;
+  double attention_dropout = 0.1;
+  double ffn_dropout = 0.1;
+
+  bool shares_input_embeddings() const {
+    return share_embeddings == EmbeddingSharing::kSourceTargetInput || share_embeddings == EmbeddingSharing::kAll;
+  }
+  bool shares_output_embeddings() const {
+    return share_embeddings == EmbeddingSharing::kTarget || share_embeddings == EmbeddingSharing::kAll;
+  }
+  bool operator==(const ModelSpec&) const = default;
+};
+
+struct VocabularySizes {
+  int64_t source = 0;
+  int64_t target = 0;
+};
+
+ModelSpec model_preset(std::string_view model_type);
+
+// The `model` section as YAML, which is how checkpoints store it. Parsing starts from `base`.
+std::string model_to_yaml(const ModelSpec& model);
+ModelSpec model_from_yaml(const std::string& yaml, const ModelSpec& base = {});
+
+// Refuses, by key, a change to anything that the trained weights depend on. Dropout may change.
+void require_same_shape(const ModelSpec& wanted, const ModelSpec& trained, std::string_view checkpoint);
+
+class Section;
+ModelSpec read_model_section(Section section, ModelSpec base);
+
+}  // namespace nmt

@@ -1,0 +1,179 @@
+#include "train/checkpointer.h"
+
+#include "base/log.h"
+#include "checkpoint/codec_files.h"
+#include "checkpoint/model_dir.h"
+#include "checkpoint/saved_model.h"
+#include "checkpoint/tensor_files.h"
+#include "runtime/gpu_failure.h"
+
+namespace nmt {
+namespace {
+
+std::string name_newest(const Path& model_dir, int64_t last_good_step) {
+  for (const int64_t step : checkpoint_steps(model_dir)) {
+    if (step <= last_good_step)
+      return fmt::format("The last good checkpoint is '{}'.", checkpoint_folder(model_dir, step).string());
+  }
+  return "No good checkpoint was saved.";
+}
+
+using StepCounts = std::map<std::string, int64_t>;
+
+// A layer whose sublayers have all made the same number of steps is stored under its own name.
+std::string layer_of(const std::string& group) {
+  return group.find("/layers/") == std::string::npos ? group : group.substr(0, group.rfind('/'));
+}
+
+StepCounts step_counts_of(const TrainableModel& trainable) {
+  const auto& state = trainable.optimizer().state();
+  std::map<std::string, std::set<int64_t>> by_layer;
+  for (const ParameterGroup& group : trainable.model().parameters().groups())
+    by_layer[layer_of(group.name)].insert(state.contains(group.name) ? state.at(group.name).steps : -1);
+  StepCounts counts;
+  for (const auto& [group, own] : state)
+    counts[by_layer[layer_of(group)].size() == 1 ? layer_of(group) : group] = own.steps;
+  return counts;
+}
+
+std::optional<int64_t> steps_of(const std::string& group, const StepCounts& counts) {
+  const auto found = counts.find(counts.contains(group) ? group : layer_of(group));
+  return found == counts.end() ? std::nullopt : std::optional(found->second);
+}
+
+// Named by parameter, so that the files don't depend on the layout of the flat buffers.
+NamedTensors moments_of(const TrainableModel& trainable, const StepCounts& counts) {
+  NamedTensors tensors;
+  for (const auto& [group, state] : trainable.optimizer().state()) {
+    if (!steps_of(group, counts)) continue;
+    for (const auto& [parameter, first, second] : state.moments) {
+      tensors.emplace_back(parameter->name + (second.defined() ? "/adam_m" : "/muon_m"), parameter->view_of(first));
+      if (second.defined()) tensors.emplace_back(parameter->name + "/adam_v", parameter->view_of(second));
+    }
+  }
+  return tensors;
+}
+
+NamedTensors average_of(const TrainableModel& trainable) {
+  NamedTensors tensors;
+  for (const Parameter& parameter : trainable.model().parameters().all())
+    tensors.emplace_back(parameter.name, trainable.average()->of(parameter));
+  return tensors;
+}
+
+}  // namespace
+
+void name_checkpoint_if_gpu_fails(const Path& model_dir, int64_t last_good_step) {
+  gpu_failure::set_checkpoint_note([=] { return name_newest(model_dir, last_good_step); });
+}
+
+Checkpointer::Checkpointer(const TrainingSetup& setup, const TrainableModel& trainable, TrainState& state)
+    : setup_(setup),
+      trainable_(trainable),
+      state_(state),
+      model_dir_(setup.inputs.model_dir),
+      last_seen_at_(setup.config.model_dir),
+      trusted_step_(state.overflows_in_a_row == 0 ? state.step : 0) {
+  if (setup.inputs.start == Start::kResume) saved_step_ = state.step;
+  name_checkpoint_if_gpu_fails(last_seen_at_, last_good_step());
+}
+
+void Checkpointer::check_folder() {
+  if (!setup_.workers.is_rank_zero() || model_dir_.path() == last_seen_at_) return;
+  log::warning("'{}' was moved, so the run goes on in '{}'.", last_seen_at_.string(), model_dir_.path().string());
+  last_seen_at_ = model_dir_.path();
+}
+
+void Checkpointer::write_new() {
+  if (!trainable_.has_finite_weights())
+    throw Diverged("training diverged by step {}: a weight is no longer a number, so nothing was saved.", state_.step);
+  if (saved_step_ && !state_.stop_steps.contains(*saved_step_)) state_.previous_checkpoint = *saved_step_;
+  std::erase_if(state_.stop_steps,
+                [&](int64_t step) { return step != state_.step && !exists(checkpoint_folder(last_seen_at_, step)); });
+  try {
+    save_checkpoint(last_seen_at_, trainable_, setup_.inputs.model, state_);
+  } catch (const RunError&) {
+    if (model_dir_.path() == last_seen_at_) throw;
+    check_folder();
+    save_checkpoint(last_seen_at_, trainable_, setup_.inputs.model, state_);
+  }
+  saved_step_ = state_.step;
+}
+
+void Checkpointer::save(bool is_stop) {
+  check_folder();
+  name_checkpoint_if_gpu_fails(last_seen_at_, last_good_step());
+  if (!setup_.workers.is_rank_zero()) return;
+  const Path folder = checkpoint_folder(last_seen_at_, state_.step);
+  if (state_.step == 0 && !saved_step_ && exists(folder)) return;  // An imported model.
+  if (!is_stop) state_.stop_steps.erase(state_.step);
+  if (saved_step_ == state_.step) {
+    replace_training_state(folder, to_json_text(state_));
+  } else {
+    if (is_stop) state_.stop_steps.insert(state_.step);
+    write_new();
+  }
+  may_have_surplus_ = true;
+}
+
+void Checkpointer::prune() {
+  // A run that may be diverging mustn't push the good checkpoints out.
+  if (state_.overflows_in_a_row > 0 || state_.evaluation_due || !std::exchange(may_have_surplus_, false)) return;
+  check_folder();
+  std::vector<EvalRecord> left = state_.evaluations;
+  const std::vector<int64_t> steps = checkpoint_steps(last_seen_at_);
+  std::erase_if(left, [&](const EvalRecord& record) {
+    return !std::ranges::binary_search(steps, record.step, std::greater<>());
+  });
+  std::set<int64_t> spared = state_.kept_steps;
+  if (const EvalRecord* best = best_evaluation(left, state_.deciding_metric)) spared.insert(best->step);
+  prune_checkpoints(last_seen_at_, setup_.config.train.keep_checkpoint_max, spared, state_.stop_steps);
+}
+
+void Checkpointer::set_aside_later() const {
+  if (!setup_.workers.is_rank_zero()) return;
+  const bool starts_here = exists(checkpoint_folder(model_dir_.path(), state_.step));
+  set_aside_checkpoints_after(model_dir_.path(), state_.step);
+  set_aside_results_after(model_dir_.path(), starts_here ? state_.step : -1);
+}
+
+void Checkpointer::set_aside_diverged() const {
+  if (setup_.workers.is_rank_zero()) set_aside_checkpoints_after(model_dir_.path(), last_good_step());
+}
+
+int64_t Checkpointer::last_good_step() const {
+  const int64_t step = state_.overflows_in_a_row == 0 ? state_.step : std::max(state_.last_good_step, trusted_step_);
+  return is_current_step_bad_ ? std::min(step, std::max<int64_t>(0, state_.step - 1)) : step;
+}
+
+std::string Checkpointer::name_last_good() const { return name_newest(model_dir_.path(), last_good_step()); }
+
+void save_checkpoint(const Path& model_dir, const TrainableModel& trainable, const ModelDescription& description,
+                     TrainState& state) {
+  const Transformer& model = trainable.model();
+  state.optimizer = trainable.optimizer().name();
+  state.optimizer_steps = step_counts_of(trainable);
+  write_checkpoint(model_dir, state.step, to_json_text(state), [&](const Path& folder) {
+    write_tensors(folder / kWeightsFile, weights_of(model.parameters()));
+    write_tensors(folder / kOptimizerFile, moments_of(trainable, state.optimizer_steps));
+    if (trainable.average() != nullptr) write_tensors(folder / kAverageFile, average_of(trainable));
+    write_file(folder / kModelConfigFile, model_to_yaml(model.config()));
+    write_codec(description.codec, folder);
+    write_usage(description.usage, folder);
+  });
+}
+
+void load_optimizer(const Checkpoint& checkpoint, const TrainState& state, TrainableModel& trainable) {
+  if (trainable.average() != nullptr && exists(checkpoint.folder / kAverageFile))
+    read_tensors(checkpoint.folder / kAverageFile, average_of(trainable));
+  if (state.optimizer != trainable.optimizer().name()) {
+    log::warning("this run was trained with {}, so {} starts without its moments.", state.optimizer,
+                 trainable.optimizer().name());
+    return;
+  }
+  read_tensors(checkpoint.folder / kOptimizerFile, moments_of(trainable, state.optimizer_steps));
+  for (auto& [group, moments] : trainable.optimizer().state())
+    moments.steps = steps_of(group, state.optimizer_steps).value_or(moments.steps);
+}
+
+}  // namespace nmt

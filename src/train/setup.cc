@@ -1,0 +1,178 @@
+#include "train/setup.h"
+
+#include <set>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/random.h"
+#include "base/shell_quote.h"
+#include "checkpoint/codec_files.h"
+#include "checkpoint/model_dir.h"
+#include "checkpoint/saved_model.h"
+#include "checkpoint/train_state.h"
+#include "convert/exports.h"
+#include "data/cache_builder.h"
+#include "data/training_files.h"
+#include "inference/input_check.h"
+
+namespace nmt {
+namespace {
+
+std::string origin_of(const Path& checkpoint_path) {
+  return checkpoint_path.empty()
+             ? ""
+             : fmt::format("{:016x}", hash_bytes(weakly_canonical(absolute(checkpoint_path) / "").string()));
+}
+
+void require_resumable(const Checkpoint& checkpoint) {
+  if (checkpoint.can_resume) return;
+  throw UserError(
+      "'{}' holds only weights, so its run can't go on. To train from them, choose a new model_dir and give "
+      "--checkpoint_path {} (without --continue_from_checkpoint).",
+      checkpoint.folder.string(), shell_quote(checkpoint.folder.string()));
+}
+
+// The command that started a run from --checkpoint_path also resumes it.
+void require_same_origin(const Checkpoint& latest, const Config& config, const RunOptions& options) {
+  const Path& path = options.checkpoint_path;
+  if (path.empty()) return;
+  if (latest.can_resume && state_from_json_text(latest.training_state, latest.folder).origin == origin_of(path)) return;
+  const bool is_its_own = is_same_file(path, latest.folder) || is_same_file(path, config.model_dir);
+  if (is_its_own && (options.continue_from_checkpoint || !latest.can_resume)) return;
+  throw UserError(
+      "'{}' holds a run that didn't start from --checkpoint_path '{}'. Choose a new model_dir to train from that "
+      "checkpoint, or leave out --checkpoint_path to resume this run.",
+      config.model_dir.string(), path.string());
+}
+
+void require_protected(const DataConfig& data, const TextCodec& codec, const Checkpoint& checkpoint) {
+  const std::vector<std::string> missing = codec.missing_tokens(data);
+  if (missing.empty()) return;
+  throw UserError(
+      "'{}' lacks the protected token {}. Add all such tokens with the same configuration, then train from the new "
+      "folder:\n"
+      "nmt-train --config ... --checkpoint_path {} update_vocab --output_dir with-tags",
+      checkpoint.folder.string(), missing.front(), shell_quote(checkpoint.folder.string()));
+}
+
+// Of a model that was trained before, on other text.
+void warn_of_other_usage(const DataConfig& data, const ModelDescription& model) {
+  constexpr int64_t kPairsChecked = 100;
+  for (const ParallelFiles& files : data.train_files) {
+    if (const auto [source, target] = languages_of(files); model.usage.is_reversed(source, target)) {
+      log::warning(
+          "the model translates from {1} to {0}, but '{2}' is read from {0} to {1}. Swap the sides, or set "
+          "data.source_language and data.target_language.",
+          source, target, files.source.string());
+    }
+    const Prefixes& known = files.prefixes;
+    ModelUsage usage = model.usage;  // A new prefix or token is what this run will teach it.
+    usage.untrained_tokens.clear();
+    for (const auto& [prefix, trained] :
+         {std::pair{&known.source, &usage.source_prefixes}, {&known.target, &usage.target_prefixes}}) {
+      if (!prefix->empty()) trained->insert(*prefix);
+    }
+    InputCheck check(model.codec, usage, known, "data.train_", files.source);
+    PairReader reader(files);
+    for (TextPair pair; reader.pairs_read() < kPairsChecked && reader.next(pair);)
+      check.check_source(pair.source, reader.line());
+  }
+}
+
+// The prefix of `infer`, or else of the main validation set, or else of all the training text.
+std::string default_prefix(const Config& config, std::string Prefixes::* side) {
+  if (!(config.infer.prefixes.*side).empty()) return config.infer.prefixes.*side;
+  if (!config.data.eval_sets.empty()) return config.data.eval_sets.front().files.prefixes.*side;
+  const auto& parts = config.data.train_files;
+  const std::string& first = parts.front().prefixes.*side;
+  return std::ranges::all_of(parts, [&](const ParallelFiles& files) { return files.prefixes.*side == first; }) ? first
+                                                                                                               : "";
+}
+
+// Turns the usage that the model came with into that of this run.
+void update_usage(ModelUsage& usage, const Config& config, const CorpusSummary& corpus, Start start) {
+  const bool has_other_history = start == Start::kFineTune || usage.is_stored;
+  usage.is_stored = true;
+  const DecodingConfig& decoding = config.params.decoding;
+  usage.beam_width = decoding.beam_width;
+  usage.length_penalty = decoding.length_penalty;
+  usage.minimum_decoding_length = decoding.minimum_decoding_length;
+  usage.maximum_decoding_length = decoding.maximum_decoding_length;
+  usage.bleu_tokenizer = kBleuTokenizerNames[static_cast<size_t>(config.eval.scoring.tokenize)];
+  usage.lowercase = config.eval.scoring.lowercase;
+  usage.source_prefix = default_prefix(config, &Prefixes::source);
+  usage.target_prefix = default_prefix(config, &Prefixes::target);
+  const auto [source, target] = languages_of(config.data.train_files.front());
+  if (!source.empty()) usage.source_language = source;
+  if (!target.empty()) usage.target_language = target;
+  for (const ParallelFiles& files : config.data.train_files) {
+    usage.source_prefixes.insert(files.prefixes.source);
+    usage.target_prefixes.insert(files.prefixes.target);
+  }
+  const std::set<std::string> unseen(corpus.unseen_tokens.begin(), corpus.unseen_tokens.end());
+  if (start == Start::kFresh) usage.untrained_tokens = unseen;
+  std::erase_if(usage.untrained_tokens, [&](const std::string& token) { return !unseen.contains(token); });
+  usage.writes_unknown = corpus.target.unknown > 0 || (has_other_history && usage.writes_unknown);
+}
+
+std::optional<Checkpoint> starting_checkpoint(const RunOptions& options) {
+  if (options.checkpoint_path.empty()) return std::nullopt;
+  if (!options.continue_from_checkpoint) return open_checkpoint(options.checkpoint_path);
+  Checkpoint checkpoint = open_checkpoint(options.checkpoint_path, CheckpointUse::kTrain);
+  require_resumable(checkpoint);
+  return checkpoint;
+}
+
+}  // namespace
+
+TrainingInputs prepare_training(const Config& config, const RunOptions& options, int threads,
+                                std::span<const ValidationSet> validation) {
+  require_folder_for_training(require_model_dir(config));
+  // A first start checks the files before it creates anything. A later one needn't read them at all.
+  std::optional<int64_t> lines;
+  std::optional<Checkpoint> checkpoint;
+  if (checkpoint_steps(config.model_dir).empty()) {
+    checkpoint = starting_checkpoint(options);
+    lines = check_training_files(config.data);
+  }
+  Start start = !checkpoint ? Start::kFresh : options.continue_from_checkpoint ? Start::kContinue : Start::kFineTune;
+  auto lock = lock_model_dir(config.model_dir);
+  Folder folder(config.model_dir);
+  if (const auto latest = latest_checkpoint(config.model_dir, CheckpointUse::kTrain)) {
+    const bool is_imported = latest->step == 0 && !latest->can_resume;
+    if (!is_imported) require_resumable(*latest);
+    require_same_origin(*latest, config, options);
+    checkpoint = latest;
+    start = is_imported ? Start::kFineTune : Start::kResume;
+  }
+  ModelDescription model = checkpoint ? describe_checkpoint(config, *checkpoint) : describe_new_model(config);
+  model.codec.add_prefix_tokens(config.data);
+  if (config.eval.export_on_best) check_export(config.eval.export_format, config.data, model.codec, model.usage);
+  const auto check_files = [&] {
+    if (checkpoint) require_protected(config.data, model.codec, *checkpoint);
+    return lines ? *lines : check_training_files(config.data);
+  };
+  Corpus corpus(prepare_cache(config.data, config.model_dir, model.codec, threads, validation, check_files),
+                config.data, model.codec);
+  report_corpus(corpus.summary(), config.data, model.codec);
+  if (start == Start::kFineTune) warn_of_other_usage(config.data, model);
+  update_usage(model.usage, config, corpus.summary(), start);
+  require_no_replacing(config, model);
+  return {std::move(lock),
+          std::move(folder),
+          std::move(model),
+          std::move(corpus),
+          start,
+          origin_of(options.checkpoint_path)};
+}
+
+TrainingInputs read_prepared_training(const Config& config, Start start, const Path& checkpoint) {
+  const CheckpointUse use = start == Start::kFineTune ? CheckpointUse::kTranslate : CheckpointUse::kTrain;
+  ModelDescription model =
+      checkpoint.empty() ? describe_new_model(config) : describe_checkpoint(config, open_checkpoint(checkpoint, use));
+  model.codec.add_prefix_tokens(config.data);
+  Corpus corpus(open_prepared_cache(config.data, config.model_dir, model.codec), config.data, model.codec);
+  return {nullptr, config.model_dir, std::move(model), std::move(corpus), start};
+}
+
+}  // namespace nmt
