@@ -15,10 +15,16 @@ def test_doctor_needs_no_configuration_and_lists_every_self_test():
     assert report.count("kernels: passed") == 3 * 8
 
 
-def test_a_path_can_be_kept_portable():
+def test_a_group_of_operations_can_be_kept_on_the_reference():
     report = run("--device", "cpu", "doctor", env={**os.environ, "NMT_TRAIN_PORTABLE": "norm,loss"}).stdout
     assert report.count("reference kernels") == 3 * 2
     assert "attention" in run("doctor", status=2, env={**os.environ, "NMT_TRAIN_PORTABLE": "atention"}).stderr
+
+
+@pytest.mark.parametrize("name", ["reference", "portable"])
+def test_all_operations_can_be_kept_on_the_reference(name):
+    report = run("--device", "cpu", "doctor", env={**os.environ, "NMT_TRAIN_KERNELS": name}).stdout
+    assert report.count("reference kernels") == 3 * 8
 
 
 def test_mixed_precision_says_what_it_chose_and_why(tmp_path):
@@ -83,3 +89,23 @@ def test_the_gpu_check_reports_memory_on_another_workers_gpu(tmp_path, monkeypat
         "process 10 holds 120 MiB on GPU-a, which is not its GPU",
         "process 12 holds 364 MiB on GPU-a, which is not its GPU",
     ]
+
+
+def test_the_gpu_check_adds_up_the_times_of_each_kernel(tmp_path, monkeypatch, capsys):
+    monkeypatch.syspath_prepend(REPO / "scripts/benchmarks")
+    gpu_stages = importlib.import_module("gpu_stages")
+    profile = tmp_path / "kernels.csv"
+    header = '==PROF== Connected to process 7\n"ID","Kernel Name","Metric Unit","Metric Value"\n'
+    profile.write_text(
+        header + '"0","void nmt::norm<float>(int, float *)","ns","250,000"\n'
+        '"1","ampere_gemm","ns","1,500,000"\n'
+        '"1","ampere_gemm","",""\n'
+        '"2","void nmt::norm<half>(int, half *)","ns","250,000"\n'
+    )
+    gpu_stages.print_kernel_times(profile)
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[0] == "All 3 launches take 2.00 ms."
+    assert lines[-2:] == ["| `ampere_gemm` | 1 | 1,500 | 75.0% |", "| `nmt::norm` | 2 | 500 | 25.0% |"]
+    profile.write_text("==ERROR== ERR_NVGPUCTRPERM\n")
+    with pytest.raises(RuntimeError, match="ERR_NVGPUCTRPERM"):
+        gpu_stages.print_kernel_times(profile)
