@@ -1,14 +1,6 @@
 #include "autotune/bounds.h"
 
-#include "data/micro_batches.h"
-
 namespace nmt {
-
-// A pair has at least a word and the end token.
-BatchExtent SearchBounds::extent(int64_t size) const {
-  const int64_t pairs = unit == BatchUnit::kTokens ? std::min(pair_cap({size, unit}), (size + 1) / 2) : size;
-  return {size * tokens_per_unit, pairs, longest};
-}
 
 SearchBounds search_bounds(const BatchingConfig& batching, const Corpus& corpus, std::optional<BatchLimit> update) {
   const bool in_tokens = batching.batch.unit == BatchUnit::kTokens;
@@ -16,7 +8,7 @@ SearchBounds search_bounds(const BatchingConfig& batching, const Corpus& corpus,
                       .largest_reason = "corpus",
                       .tokens_per_unit = in_tokens ? 1 : corpus.longest().cost(),
                       .unit = batching.batch.unit,
-                      .longest = corpus.longest().cost()};
+                      .longest = corpus.longest()};
   const auto bound_by = [&](int64_t size, const char* key) {
     if (size > bounds.largest) return;
     bounds.largest = std::max<int64_t>(1, size);

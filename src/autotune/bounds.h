@@ -15,9 +15,7 @@ struct SearchBounds {
   std::string largest_reason;   // A configuration key, or "corpus".
   int64_t tokens_per_unit = 1;  // In the worst case.
   BatchUnit unit = BatchUnit::kTokens;
-  int64_t longest = 1;
-
-  BatchExtent extent(int64_t size) const;  // Of the worst micro-batch of this size.
+  PairShape longest;
 };
 
 SearchBounds search_bounds(const BatchingConfig& batching, const Corpus& corpus, std::optional<BatchLimit> update);

@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
+#include "autotune/probe.h"
+#include "backend/dry_run_backend.h"
 #include "base/units.h"
 #include "data/micro_batches.h"
+#include "model/losses.h"
 
 namespace nmt {
 
@@ -12,40 +15,77 @@ std::string MemoryEstimate::describe() const {
                      format_bytes(gradients), format_bytes(optimizer), format_bytes(activations));
 }
 
-MemoryEstimate estimate_memory(const TrainableModel& trainable, BatchExtent batch, bool recompute,
-                               std::optional<int> capability) {
-  const Transformer& model = trainable.model();
-  const Parameters& parameters = model.parameters();
-  return {.weights = parameters.weight_bytes() +
-                     PositionEncoding::kKeptRows * model.config().num_units * int64_t{sizeof(float)},
-          .gradients = parameters.gradient_bytes(),
-          .optimizer = trainable.optimizer().state_bytes(capability ? c10::kCUDA : c10::kCPU) +
-                       (trainable.keeps_average() ? parameters.size() * int64_t{sizeof(float)} : 0),
-          .activations = model.activation_bytes(batch, recompute, capability)};
+MemoryEstimator::MemoryEstimator(const TrainableModel& trainable, std::optional<int> capability)
+    : trainable_(trainable),
+      capability_(capability),
+      copy_(trainable.model().spec(), trainable.model().vocabulary(), trainable.model().parameters().type()) {
+  const Parameters& parameters = trainable.model().parameters();
+  const MetaMemoryCounter counter;
+  copy_.allocate(c10::kMeta, make_dry_run_backend(capability));
+  resting_ = {.weights = counter.peak_bytes(),
+              .gradients = parameters.gradient_bytes(),
+              .optimizer = trainable.optimizer().state_bytes(capability ? c10::kCUDA : c10::kCPU) +
+                           (trainable.keeps_average() ? parameters.size() * int64_t{sizeof(float)} : 0)};
+  std::vector<std::string> frozen;
+  for (const ParameterGroup& group : parameters.groups()) {
+    if (group.frozen) frozen.push_back(group.name);
+  }
+  copy_.parameters().freeze(frozen);
+  copy_.parameters().allocate_gradients();
 }
 
-BatchEstimate estimate_batch(const TrainableModel& trainable, Recompute recompute, const SearchBounds& bounds,
-                             int64_t limit, std::optional<int> capability) {
+int64_t MemoryEstimator::activation_bytes(const Batch& batch, bool recompute) const {
+  const Tensor loss_sum = copy_.parameters().weights().new_empty({}, at::kDouble);
+  const MetaMemoryCounter counter;
+  const TrainingOptions options{.dropout_key = 0,
+                                .loss = {.gradient_scale = 1},
+                                .recompute = recompute,
+                                .chunk_rows = loss_chunk_rows(capability_ ? c10::kCUDA : c10::kCPU)};
+  accumulate_gradients(copy_, batch, options, loss_sum);
+  return counter.peak_bytes();
+}
+
+int64_t MemoryEstimator::count_worst_batch(PairShape longest, BatchLimit size, bool recompute) {
+  int64_t& bytes = counted_[{longest.source, longest.target, size.size, size.unit, recompute}];
+  if (bytes == 0)
+    bytes = activation_bytes(worst_batch(longest, size, capability_ ? pair_cap(size) : INT64_MAX), recompute);
+  return bytes;
+}
+
+MemoryEstimate MemoryEstimator::estimate(PairShape longest, BatchLimit size, bool recompute) {
+  // Past this many tokens memory grows linearly, and a dry run would only take longer.
+  constexpr int64_t kMostCountedTokens = 1 << 18;
+  const int64_t half =
+      std::max<int64_t>(1, kMostCountedTokens / 2 / (size.unit == BatchUnit::kTokens ? 1 : longest.cost()));
+  const auto count = [&](int64_t units) { return count_worst_batch(longest, {units, size.unit}, recompute); };
+  MemoryEstimate estimate = resting_;
+  if (size.size > 0) estimate.activations = count(std::min(size.size, 2 * half));
+  if (size.size > 2 * half) {
+    const double slope = static_cast<double>(estimate.activations - count(half)) / static_cast<double>(half);
+    estimate.activations += static_cast<int64_t>(std::min(slope * static_cast<double>(size.size - 2 * half), 0x1p60));
+  }
+  return estimate;
+}
+
+BatchEstimate MemoryEstimator::largest_batch(Recompute recompute, const SearchBounds& bounds, int64_t limit) {
   const auto largest = [&](bool recomputing) {
     const auto fits = [&](int64_t size) {
-      return estimate_memory(trainable, bounds.extent(size), recomputing, capability).total() <= limit;
+      return estimate(bounds.longest, {size, bounds.unit}, recomputing).total() <= limit;
     };
     return BatchEstimate{largest_passing(bounds.largest, fits), recomputing};
   };
   const BatchEstimate plain = largest(recompute == Recompute::kTrue);
-  const int64_t tokens_to_run_well = capability ? 2048 : 256;
+  const int64_t tokens_to_run_well = capability_ ? 2048 : 256;
   const bool is_too_small = plain.largest * bounds.tokens_per_unit < tokens_to_run_well;
   if (recompute != Recompute::kAuto || (!is_too_small && plain.largest >= bounds.smallest)) return plain;
   const BatchEstimate recomputed = largest(true);
   return plain.largest < bounds.smallest || 2 * recomputed.largest >= 3 * plain.largest ? recomputed : plain;
 }
 
-std::string explain_shortfall(const TrainableModel& trainable, const BatchingConfig& batching, PairShape longest,
-                              int64_t limit, std::optional<int> capability) {
-  const MemoryEstimate need = estimate_memory(trainable, {longest.cost(), 1, longest.cost()},
-                                              batching.recompute != Recompute::kFalse, capability);
-  std::string advice = trainable.device().configured_limit() ? "\n- raise train.memory_limit"
-                                                             : "\n- close other programs that use this memory";
+std::string MemoryEstimator::explain_shortfall(const BatchingConfig& batching, PairShape longest, int64_t limit) {
+  const MemoryEstimate need = estimate(longest, {1, BatchUnit::kExamples}, batching.recompute != Recompute::kFalse);
+  std::string advice = trainable_.device().configured_limit() ? "\n- raise train.memory_limit"
+                                                              : "\n- close other programs that use this memory";
   if (need.resting() < limit) {
     if (batching.recompute == Recompute::kFalse) advice += "\n- set train.recompute to auto";
     advice += "\n- lower train.maximum_features_length and train.maximum_labels_length";

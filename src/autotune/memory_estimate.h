@@ -1,14 +1,15 @@
 #pragma once
 
+#include <map>
 #include <string>
+#include <tuple>
 
 #include "autotune/bounds.h"
 #include "optim/trainable_model.h"
 
 namespace nmt {
 
-// Tensor memory for one micro-batch, calculated from the model's shape and its frozen groups. The functions
-// take a GPU's compute capability, or none for the CPU.
+// Tensor memory for one micro-batch.
 struct MemoryEstimate {
   int64_t weights = 0;
   int64_t gradients = 0;
@@ -20,20 +21,37 @@ struct MemoryEstimate {
   std::string describe() const;
 };
 
-MemoryEstimate estimate_memory(const TrainableModel& trainable, BatchExtent batch, bool recompute,
-                               std::optional<int> capability);
-
 struct BatchEstimate {
   int64_t largest = 0;
   bool recompute = false;
 };
 
-// The largest batch within `limit`. This also decides `recompute: auto`, so that the real search need run only once.
-BatchEstimate estimate_batch(const TrainableModel& trainable, Recompute recompute, const SearchBounds& bounds,
-                             int64_t limit, std::optional<int> capability);
+// Counts the bytes of a dry run: the real forward and backward, on a copy of the model whose tensors have no values.
+class MemoryEstimator {
+ public:
+  // For the groups that are frozen now. `capability` is a GPU's, or none for the CPU.
+  MemoryEstimator(const TrainableModel& trainable, std::optional<int> capability);
 
-// Says what needs how much when even the longest pair doesn't fit, and which settings would help.
-std::string explain_shortfall(const TrainableModel& trainable, const BatchingConfig& batching, PairShape longest,
-                              int64_t limit, std::optional<int> capability);
+  // The peak that this micro-batch adds to the resting memory.
+  int64_t activation_bytes(const Batch& batch, bool recompute) const;
+
+  // For the worst micro-batch of this size.
+  MemoryEstimate estimate(PairShape longest, BatchLimit size, bool recompute);
+
+  // The largest batch within `limit`. This also decides `recompute: auto`, so that the real search need run only once.
+  BatchEstimate largest_batch(Recompute recompute, const SearchBounds& bounds, int64_t limit);
+
+  // Says what needs how much when even the longest pair doesn't fit, and which settings would help.
+  std::string explain_shortfall(const BatchingConfig& batching, PairShape longest, int64_t limit);
+
+ private:
+  int64_t count_worst_batch(PairShape longest, BatchLimit size, bool recompute);
+
+  const TrainableModel& trainable_;
+  std::optional<int> capability_;
+  Transformer copy_;
+  MemoryEstimate resting_;
+  std::map<std::tuple<int64_t, int64_t, int64_t, BatchUnit, bool>, int64_t> counted_;
+};
 
 }  // namespace nmt

@@ -27,9 +27,9 @@ std::string bound_of(const SearchResult& result, const SearchBounds& bounds) {
 
 void BatchPlanner::refuse() const {
   const Device& device = trainable_.device();
-  throw UserError(
-      "{}{}", batching_.stages.size() > 1 ? fmt::format("in stage {} of train.stages, ", stage_ + 1) : "",
-      explain_shortfall(trainable_, batching_, corpus_.longest(), device.memory().limit(), device.capability()));
+  throw UserError("{}{}", batching_.stages.size() > 1 ? fmt::format("in stage {} of train.stages, ", stage_ + 1) : "",
+                  MemoryEstimator(trainable_, device.capability())
+                      .explain_shortfall(batching_, corpus_.longest(), device.memory().limit()));
 }
 
 void BatchPlanner::set_up(size_t stage, const std::function<void()>& check) {
@@ -74,7 +74,7 @@ std::string BatchPlanner::settings() const {
       trainable_.keeps_average(), trainable_.device().configured_limit().value_or(0), batching_.batch.size,
       unit_name(batching_.batch.unit), update.size, unit_name(update.unit), fmt::underlying(batching_.recompute),
       corpus_.longest().source, corpus_.longest().target, batching_.stages[stage_].freeze_layers,
-      trainable_.model().config().dropout, fmt::underlying(search.mode), search.min, search.max.value_or(0),
+      trainable_.model().spec().dropout, fmt::underlying(search.mode), search.min, search.max.value_or(0),
       search.precision, search.scale);
 }
 
@@ -108,7 +108,7 @@ Event BatchPlanner::search(BatchPlan& plan, int64_t step) {
   const SearchBounds bounds =
       search_bounds(batching_, corpus_, kept_update_size > 0 ? update_size(plan) : batching_.update);
   const MemoryPool& memory = trainable_.device().memory();
-  const std::optional<int> capability = trainable_.device().capability();
+  MemoryEstimator estimator(trainable_, trainable_.device().capability());
   SearchSpace space{bounds.smallest, bounds.largest, memory.stats().live_bytes, memory.limit()};
   const Stopwatch stopwatch;
   int64_t trials = 0;
@@ -116,14 +116,14 @@ Event BatchPlanner::search(BatchPlan& plan, int64_t step) {
     log::info("Searching for the batch size that fits in {}{}:", format_bytes(space.memory_limit),
               recompute ? ", with recomputation" : "");
     space.growth = [&](int64_t size) {
-      return trainable_.model().activation_bytes(bounds.extent(size), recompute, capability);
+      return estimator.estimate(bounds.longest, {size, bounds.unit}, recompute).activations;
     };
     TrainingProbe probe(trainable_, batching_, corpus_.longest(), recompute, emit_, step);
     const auto found = search_batch_size(space, batching_.autotune, probe);
     trials += probe.trials_reported();
     return found;
   };
-  bool recompute = estimate_batch(trainable_, batching_.recompute, bounds, memory.limit(), capability).recompute;
+  bool recompute = estimator.largest_batch(batching_.recompute, bounds, memory.limit()).recompute;
   std::optional<SearchResult> result = run(recompute);
   if (!result && !recompute && batching_.recompute == Recompute::kAuto) {
     recompute = true;

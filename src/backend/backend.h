@@ -47,6 +47,22 @@ struct QueryKeyValue {
 // Where kernels that pad keep their indices from one call to the next. See padding.h.
 using PaddingCache = std::shared_ptr<const struct PaddedGroups>;
 
+// Shaw et al. (2018): a vector is added to each key and value, by its clipped distance from the query.
+// All are float32 [2 * farthest + 1, depth].
+struct RelativePositions {
+  Tensor keys;  // Without these there are none.
+  Tensor values;
+  Tensor key_gradients;
+  Tensor value_gradients;
+};
+
+// How a query's score for a key is made.
+struct AttentionScoring {
+  RelativePositions relative;
+
+  bool depends_on_distance() const { return relative.keys.defined(); }
+};
+
 // Sentence i's queries attend to sentence i's keys. No sentence is empty.
 struct AttentionLayout {
   std::span<const int32_t> query_offsets;
@@ -57,6 +73,7 @@ struct AttentionLayout {
   Tensor device_query_offsets;  // The same offsets, for LibTorch's fused kernels.
   Tensor device_key_offsets;
   PaddingCache* padding = nullptr;  // Optional. Only for layouts with these offsets, heads and width.
+  AttentionScoring scoring;
 };
 
 struct Attended {
@@ -127,6 +144,11 @@ class Backend {
 
   virtual std::string name() const = 0;
 
+  // A fast backend may decline some arguments, forward and backward alike. The dispatcher gives those to the reference.
+  virtual bool supports_attention(int64_t /*depth*/, const AttentionScoring& /*scoring*/) const { return true; }
+  virtual bool supports_cached_attention(int64_t /*depth*/, const AttentionScoring& /*scoring*/) const { return true; }
+  virtual bool supports_top_tokens(int64_t /*count*/) const { return true; }
+
   // result (+)= left * right. The operands may be transposed views.
   virtual void gemm(const Tensor& left, const Tensor& right, const Tensor& result, Write write) = 0;
 
@@ -164,9 +186,10 @@ class Backend {
   // Whether attention takes memory for each sentence, however short.
   virtual bool has_per_sequence_workspace() const { return false; }
 
-  // `queries` may be a column range; `cache` is [rows, 2 * width], a key and then a value.
-  virtual Tensor cached_attention(const Tensor& queries, const Tensor& cache, const CacheRows& visible,
-                                  int64_t heads) = 0;
+  // `queries` may be a column range; `cache` is [rows, 2 * width], a key and then a value. Where scores depend on
+  // distance, each query stands at the last of its rows, and all have as many.
+  virtual Tensor cached_attention(const Tensor& queries, const Tensor& cache, const CacheRows& visible, int64_t heads,
+                                  const AttentionScoring& scoring) = 0;
 
   // Adds the loss of logits + bias to `loss_sum`, a float64 scalar. Overwrites the logits, with their gradient if
   // asked. Columns past the bias and rows with a negative label are padding, with no loss and a zero gradient.

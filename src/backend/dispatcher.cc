@@ -7,7 +7,8 @@ namespace {
 
 class Dispatcher final : public Backend {
  public:
-  explicit Dispatcher(Routes routes) : routes_(std::move(routes)) {}
+  Dispatcher(Routes routes, std::shared_ptr<Backend> reference)
+      : routes_(std::move(routes)), reference_(std::move(reference)) {}
 
   std::string name() const override {
     std::vector<std::string> names;
@@ -63,17 +64,19 @@ class Dispatcher final : public Backend {
   }
 
   Attended attention(const QueryKeyValue& input, const AttentionLayout& layout) override {
-    return to(OpGroup::kAttention).attention(input, layout);
+    return for_attention(input, layout).attention(input, layout);
   }
 
   void attention_backward(const QueryKeyValue& input, const AttentionLayout& layout, std::span<const Tensor> saved,
                           const Tensor& context_gradient, const QueryKeyValue& gradients) override {
-    to(OpGroup::kAttention).attention_backward(input, layout, saved, context_gradient, gradients);
+    for_attention(input, layout).attention_backward(input, layout, saved, context_gradient, gradients);
   }
 
-  Tensor cached_attention(const Tensor& queries, const Tensor& cache, const CacheRows& visible,
-                          int64_t heads) override {
-    return to(OpGroup::kDecoding).cached_attention(queries, cache, visible, heads);
+  Tensor cached_attention(const Tensor& queries, const Tensor& cache, const CacheRows& visible, int64_t heads,
+                          const AttentionScoring& scoring) override {
+    Backend& fast = to(OpGroup::kDecoding);
+    return (fast.supports_cached_attention(queries.size(1) / heads, scoring) ? fast : *reference_)
+        .cached_attention(queries, cache, visible, heads, scoring);
   }
 
   void cross_entropy(const Tensor& logits, const Tensor& bias, const Tensor& labels, const LossOptions& options,
@@ -82,7 +85,8 @@ class Dispatcher final : public Backend {
   }
 
   TopTokens top_tokens(const Tensor& logits, const Tensor& bias, int64_t count) override {
-    return to(OpGroup::kDecoding).top_tokens(logits, bias, count);
+    Backend& fast = to(OpGroup::kDecoding);
+    return (fast.supports_top_tokens(count) ? fast : *reference_).top_tokens(logits, bias, count);
   }
 
   void adam(std::span<const AdamBuffers> buffers, const AdamParams& params, const ClipOrSkip& clip) override {
@@ -100,11 +104,19 @@ class Dispatcher final : public Backend {
  private:
   Backend& to(OpGroup group) const { return *routes_[static_cast<size_t>(group)]; }
 
+  Backend& for_attention(const QueryKeyValue& input, const AttentionLayout& layout) const {
+    Backend& fast = to(OpGroup::kAttention);
+    return fast.supports_attention(input.queries.size(1) / layout.heads, layout.scoring) ? fast : *reference_;
+  }
+
   Routes routes_;
+  std::shared_ptr<Backend> reference_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_dispatcher(Routes routes) { return std::make_unique<Dispatcher>(std::move(routes)); }
+std::unique_ptr<Backend> make_dispatcher(Routes routes, std::shared_ptr<Backend> reference) {
+  return std::make_unique<Dispatcher>(std::move(routes), std::move(reference));
+}
 
 }  // namespace nmt

@@ -87,7 +87,7 @@ SelectedBackends select_backends(const std::vector<FastBackend>& candidates, con
                    report.group, failure, report.backend);
     }
   }
-  return {make_dispatcher(routes), reports};
+  return {make_dispatcher(routes, reference), reports};
 }
 
 }  // namespace nmt

@@ -54,7 +54,9 @@ bool drops_at_its_rate(const Tensor& context, const AttentionLayout& layout) {
 // Each method gives the results of one group. The inputs are made on the host, and are the same in every instance.
 class Exercises {
  public:
-  Exercises(Backend& backend, const BackendUse& use) : backend_(backend), use_(use) {}
+  // Only what `tested` supports is run.
+  Exercises(Backend& backend, const Backend& tested, const BackendUse& use)
+      : backend_(backend), tested_(tested), use_(use) {}
 
   Results run(OpGroup group) {
     constexpr std::array kByGroup = {&Exercises::gemm,     &Exercises::embedding, &Exercises::pointwise,
@@ -182,7 +184,9 @@ class Exercises {
     const int64_t width = kHeads * use_.head_depth;
     const CacheRows visible{ids(int64_t{6} * 9, 20).view({6, 9}), ids(6, 9).add_(1)};
     const Tensor cache = narrow({20, 2 * width});
-    result(backend_.cached_attention(narrow({6, 3 * width}).narrow(1, 0, width), cache, visible, kHeads));
+    const Tensor queries = narrow({6, 3 * width}).narrow(1, 0, width);
+    if (tested_.supports_cached_attention(use_.head_depth, {}))
+      result(backend_.cached_attention(queries, cache, visible, kHeads, {}));
     const Tensor bias = wide({kWidth - 3});
     TopTokens top = backend_.top_tokens(wide({6, kWidth}), bias, 5);
     result(upload(top.ids, use_.device));
@@ -207,6 +211,7 @@ class Exercises {
   }
 
   Backend& backend_;
+  const Backend& tested_;
   BackendUse use_;
   RandomStream random_{1};
   Results results_;
@@ -232,13 +237,13 @@ std::optional<std::string> compare(const Results& actual, const Results& expecte
 }  // namespace
 
 std::optional<std::string> check_attention_dropout(Backend& backend, const BackendUse& use, uint64_t key) {
-  return Exercises(backend, use).check_attention_dropout(key, tolerance(use));
+  return Exercises(backend, backend, use).check_attention_dropout(key, tolerance(use));
 }
 
 std::optional<std::string> self_test(OpGroup group, Backend& backend, const BackendUse& use) {
   const ProfilerRange range("self_test");
   const Results expected =
-      Exercises(*make_reference_backend(at::kCPU), {at::kCPU, use.type, use.head_depth}).run(group);
+      Exercises(*make_reference_backend(at::kCPU), backend, {at::kCPU, use.type, use.head_depth}).run(group);
   // It stays set if the GPU fails.
   gpu_failure::set_remedy(fmt::format(
       "That was in the self-test of '{0}'. Run again with NMT_TRAIN_PORTABLE={0} in the environment; if that "
@@ -246,7 +251,7 @@ std::optional<std::string> self_test(OpGroup group, Backend& backend, const Back
       kOpGroupNames.at(static_cast<size_t>(group))));
   std::optional<std::string> problem;
   try {
-    problem = compare(Exercises(backend, use).run(group), expected, tolerance(use));
+    problem = compare(Exercises(backend, backend, use).run(group), expected, tolerance(use));
     if (!problem && group == OpGroup::kAttention) problem = check_attention_dropout(backend, use, kDropout.key);
   } catch (const std::exception& error) {
     if (shortage_in(error) || (!use.device.is_cpu() && cuda::sticky_error())) throw;

@@ -35,12 +35,12 @@ void read_tensors(const Path& path, const NamedTensors& tensors) { read_from(Saf
 
 void load_weights(const Checkpoint& checkpoint, const Parameters& parameters) {
   read_from(SafetensorsReader(checkpoint.folder / kWeightsFile), weights_of(parameters));
-  parameters.refresh_factors();
+  parameters.refresh_compute_copy();
 }
 
 void load_weights_to_translate(std::span<const Checkpoint> checkpoints, const Parameters& parameters) {
   read_from(SavedWeights(checkpoints), weights_of(parameters));
-  parameters.refresh_factors();
+  parameters.refresh_compute_copy();
 }
 
 }  // namespace nmt

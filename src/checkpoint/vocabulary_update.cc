@@ -12,6 +12,7 @@
 #include "checkpoint/model_usage.h"
 #include "checkpoint/saved_model.h"
 #include "checkpoint/train_state.h"
+#include "spec/tensors.h"
 #include "text/protected_tokens.h"
 
 namespace nmt {
@@ -74,10 +75,15 @@ class RowMap {
   std::unordered_map<std::string, int64_t> old_rows_;
 };
 
-void map_arrays(const Path& from, const Path& to, const RowMap& source, const RowMap& target) {
+// The name of an optimizer's array starts with that of its tensor.
+void map_arrays(const Path& from, const Path& to, const ModelSpec& model, const RowMap& source, const RowMap& target) {
+  std::vector<TensorSpec> tables = tensors_of(model, {source.old_size(), target.old_size()});
+  std::erase_if(tables, [](const TensorSpec& tensor) { return !tensor.vocabulary; });
   const auto map_of = [&](const ArrayInfo& array) -> const RowMap* {
-    if (array.name.starts_with("embeddings/source/")) return &source;
-    return array.name.starts_with("embeddings/") || array.name.starts_with("decoder/output_layer/") ? &target : nullptr;
+    for (const TensorSpec& table : tables) {
+      if (array.name.starts_with(table.name)) return table.vocabulary == Side::kSource ? &source : &target;
+    }
+    return nullptr;
   };
   SafetensorsReader reader(from);
   std::vector<ArrayInfo> mapped = reader.arrays();
@@ -147,7 +153,7 @@ void update_vocabulary(const Checkpoint& checkpoint, const VocabularyUpdate& upd
                    [&](const Path& folder) {
                      for (const char* name : {kWeightsFile, kAverageFile, kOptimizerFile}) {
                        if (exists(checkpoint.folder / name))
-                         map_arrays(checkpoint.folder / name, folder / name, source, target);
+                         map_arrays(checkpoint.folder / name, folder / name, model, source, target);
                      }
                      write_file(folder / kModelConfigFile, model_to_yaml(model));
                      write_codec(after, folder);

@@ -161,8 +161,8 @@ void read_protected_tokens(Section& data, DataConfig& config) {
     tokens.insert(tokens.end(), std::istream_iterator<std::string>(words), {});
   }
   for (const std::string& token : tokens) {
-    const bool is_special = token == "<blank>" || token == "<s>" || token == "</s>" || token == "<unk>";
-    if (is_special || token.empty() || token.find_first_of(" \t\r\n") != std::string::npos || !utf8::is_valid(token)) {
+    if (is_special_token(token) || token.empty() || token.find_first_of(" \t\r\n") != std::string::npos ||
+        !utf8::is_valid(token)) {
       throw UserError(
           "'{}' can't be in data.protected_tokens or a prefix: such a token is one word, and not <blank>, <s>, </s> or "
           "<unk>.",

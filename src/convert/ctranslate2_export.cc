@@ -23,12 +23,14 @@ std::map<std::string, int64_t> ctranslate2_settings(const ModelSpec& model) {
                                              {"decoder/alibi_use_positive_positions", 0},
                                              {"decoder/scale_alibi", 0},
                                              {"decoder/start_from_zero_embedding", 0}};
-  for (const std::string side : {"encoder", "decoder"}) {
-    settings[side + "/num_heads"] = model.num_heads;
-    settings[side + "/pre_norm"] = model.pre_norm ? 1 : 0;
+  for (const Side each : kSides) {
+    const StackSpec& stack = model.stack(each);
+    const std::string side = stack_name(each);
+    settings[side + "/num_heads"] = stack.num_heads;
+    settings[side + "/pre_norm"] = stack.pre_norm ? 1 : 0;
     settings[side + "/scale_embeddings"] = 1;
     settings[side + "/activation"] =
-        static_cast<uint8_t>(kCtranslate2Activations[static_cast<size_t>(model.ffn_activation)]);
+        static_cast<uint8_t>(kCtranslate2Activations[static_cast<size_t>(stack.ffn_activation)]);
   }
   return settings;
 }
@@ -79,7 +81,8 @@ void write_model_file(const Checkpoint& checkpoint, const ModelSpec& model, Expo
   std::map<std::string, std::string> aliases;
   const auto settings = ctranslate2_settings(model);
   size_t count = settings.size();
-  for (const auto& [theirs, ours] : ctranslate2_names(model)) {
+  for (const auto& [theirs, tensor] : ctranslate2_names(model, {})) {
+    const std::string& ours = tensor.name;
     if (!saved.contains(ours))
       throw UserError("'{}' has no '{}', so it is damaged. Use another checkpoint.", checkpoint.folder.string(), ours);
     if (const auto [first, is_new] = first_names.emplace(ours, theirs); is_new) {

@@ -79,13 +79,14 @@ int64_t rows_if_present(const ct2::Reader& file, const std::string& name) {
 }
 
 void refuse_other_features(ct2::Reader& file, const ImportedShape& shape) {
-  const auto known = ctranslate2_names(shape.config);
+  const auto known = ctranslate2_names(shape.config, {});
   std::set<std::string> features;
   for (const std::string& name : file.names()) {
     const std::string last = name.substr(name.rfind('/') + 1);
     if (known.contains(name) || name == shape.source_table || last == "weight_scale") continue;
     if (name == "unk_token" || name == "bos_token" || name == "eos_token") continue;
-    if (last == "encodings" && shape.config.maximum_relative_position > 0) continue;  // CTranslate2 ignores it too.
+    if (last == "encodings" && shape.config.encoder.maximum_relative_position > 0)
+      continue;  // CTranslate2 ignores it too.
     if (file.shape(name).empty() && (kKnownSettings.contains(last) || file.read(name).front() == 0)) continue;
     const auto feature = std::ranges::find_if(
         kFeatureNames, [&](const auto& each) { return name.find(each.first) != std::string::npos; });
@@ -114,9 +115,7 @@ ImportedShape read_imported_shape(ct2::Reader& file) {
   for (const std::string& table : {shape.source_table, std::string("decoder/embeddings/weight")}) {
     if (file.shape(table).size() != 2) file.refuse("its embeddings are not a table");
   }
-  ModelSpec& config = shape.config;
-  config.encoder_layers = count_layers(file, "encoder");
-  config.decoder_layers = count_layers(file, "decoder");
+  StackSpec config{.num_layers = count_layers(file, "encoder")};
   config.num_units = file.shape("decoder/embeddings/weight")[1];
   config.num_heads = setting_of_both(file, "num_heads", file.spec() == "TransformerBig" ? 16 : 8);
   if (config.num_heads < 1) file.refuse("it has no attention heads");
@@ -128,8 +127,10 @@ ImportedShape read_imported_shape(ct2::Reader& file) {
   config.maximum_relative_position = rows_if_present(file, "encoder/layer_0/self_attention/relative_position_keys") / 2;
   if (config.maximum_relative_position == 0)
     config.position_table = rows_if_present(file, "encoder/position_encodings/encodings");
+  shape.config = {config, config};
+  shape.config.decoder.num_layers = count_layers(file, "decoder");
   refuse_other_features(file, shape);
-  config = model_from_yaml(model_to_yaml(config));  // Checks the bounds.
+  shape.config = model_from_yaml(model_to_yaml(shape.config));  // Checks the bounds.
   shape.source_scale = read_scale(file, "encoder", config.num_units);
   shape.target_scale = read_scale(file, "decoder", config.num_units);
   shape.starts_from_zero = read_setting(file, "decoder", "start_from_zero_embedding").value_or(0) != 0;

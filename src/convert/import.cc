@@ -68,7 +68,7 @@ class TokenTables {
                                        (settings.source_controls.start && source.start_row == kNoRow) ||
                                        (settings.source_controls.end && source.rows[kEosId] == kNoRow);
     if (lacks_a_special_token) file.refuse("its vocabulary lacks its start or end token");
-    const int64_t width = shape.config.num_units;
+    const int64_t width = shape.config.decoder.num_units;
     const auto gather = [&](const std::string& name, const ImportedVocabulary& side, int64_t start_row, float scale) {
       const std::vector<float> theirs = file.read(name);
       std::vector<float> ours(side.rows.size() * width);
@@ -114,37 +114,17 @@ class TokenTables {
   bool shares_input_ = false;
 };
 
-// Of any array without a row for each token, by our name.
-std::vector<int64_t> expected_shape(const std::string& name, const ModelSpec& model) {
-  const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
-  const int64_t width = model.num_units;
-  if (has("layer_norm")) return {width};
-  if (has("encodings")) return {model.position_table, width};
-  if (has("relative_position")) return {2 * model.maximum_relative_position + 1, width / model.num_heads};
-  const int64_t outputs = has("ffn/input")              ? model.ffn_inner_dim
-                          : has("self_attention/input") ? 3 * width
-                          : has("memory")               ? 2 * width
-                                                        : width;
-  if (name.ends_with("bias")) return {outputs};
-  return {outputs, has("ffn/output") ? model.ffn_inner_dim : width};
-}
-
-void write_imported_weights(ct2::Reader& file, const ModelSpec& model, const TokenTables& tables, const Path& path) {
-  std::map<std::string, std::string> their_names;
-  for (const auto& [theirs, ours] : ctranslate2_names(model)) their_names.emplace(ours, theirs);
+void write_imported_weights(ct2::Reader& file, const ModelSpec& model, VocabularySizes vocabulary,
+                            const TokenTables& tables, const Path& path) {
   const auto is_left_out = [&](const std::string& name) { return name.ends_with("bias") && !file.has(name); };
+  std::map<std::string, std::string> their_names;
   std::vector<ArrayInfo> arrays;
-  for (const auto& [ours, theirs] : their_names) {
-    if (const auto* table = tables.find(theirs)) {
-      arrays.push_back({ours, ours.ends_with("bias")
-                                  ? std::vector{std::ssize(*table)}
-                                  : std::vector{std::ssize(*table) / model.num_units, model.num_units}});
-    } else {
-      arrays.push_back({ours, expected_shape(ours, model)});
-      if (!is_left_out(theirs) && file.shape(theirs) != arrays.back().shape)
-        file.refuse(fmt::format("'{}' has the wrong shape", theirs));
-    }
+  for (const auto& [theirs, ours] : ctranslate2_names(model, vocabulary)) {
+    if (!ours.vocabulary && !is_left_out(theirs) && file.shape(theirs) != ours.shape)
+      file.refuse(fmt::format("'{}' has the wrong shape", theirs));
+    if (their_names.emplace(ours.name, theirs).second) arrays.push_back({ours.name, ours.shape});
   }
+  std::ranges::sort(arrays, {}, &ArrayInfo::name);
   SafetensorsWriter writer(path, arrays);
   for (const ArrayInfo& array : arrays) {
     const std::string& theirs = their_names[array.name];
@@ -214,13 +194,14 @@ void import_files(const ImportFiles& files, const ImportRequest& request) {
   model.share_embeddings = tables.sharing();
   make_directories(request.output_dir);
   write_checkpoint(request.output_dir, 0, "{}", [&](const Path& folder) {
-    write_imported_weights(file, model, tables, folder / kWeightsFile);
+    write_imported_weights(file, model, {source.vocabulary.size(), target.vocabulary.size()}, tables,
+                           folder / kWeightsFile);
     write_file(folder / kModelConfigFile, model_to_yaml(model));
     write_codec(codec, folder);
     write_usage(usage, folder);
   });
-  log::info("Imported {} + {} layers of width {}, with vocabularies of {} and {}, into '{}'.", model.encoder_layers,
-            model.decoder_layers, model.num_units, format_count(source.vocabulary.size()),
+  log::info("Imported {} + {} layers of width {}, with vocabularies of {} and {}, into '{}'.", model.encoder.num_layers,
+            model.decoder.num_layers, model.decoder.num_units, format_count(source.vocabulary.size()),
             format_count(target.vocabulary.size()), request.output_dir.string());
 }
 

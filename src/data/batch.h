@@ -27,13 +27,6 @@ struct PackedSentences {
   int64_t length(int64_t sentence) const { return offsets[sentence + 1] - offsets[sentence]; }
 };
 
-// The size of a micro-batch, for memory estimates.
-struct BatchExtent {
-  int64_t tokens = 0;  // On each side.
-  int64_t pairs = 0;
-  int64_t longest = 0;
-};
-
 // Consecutive items, [begin, end).
 struct IndexRange {
   int64_t begin = 0;

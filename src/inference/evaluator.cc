@@ -9,7 +9,7 @@
 #include "base/stopwatch.h"
 #include "base/units.h"
 #include "inference/input_check.h"
-#include "model/transformer.h"
+#include "model/losses.h"
 #include "runtime/memory_pool.h"
 #include "runtime/profiler_range.h"
 #include "scoring/metrics.h"
@@ -64,7 +64,7 @@ void Evaluator::check_memory() const {
   DecodingConfig decoding = config_.params.decoding;
   decoding.minimum_decoding_length = decoding.maximum_decoding_length;
   if (fits_in_memory([&] {
-        model_.negative_log_likelihood(batch);
+        negative_log_likelihood(model_, batch);
         if (needs_predictions()) decode_batch(model_, batch.source, decoding, 1, {0});
       })) {
     return;
@@ -78,7 +78,7 @@ void Evaluator::check_memory() const {
 double Evaluator::mean_loss(const SplitListener& on_split) const {
   const std::vector<int64_t> costs = pairs_.costs(config_.eval.batch.unit);
   double sum = 0;
-  const auto add_piece = [&](IndexRange lines) { sum += model_.negative_log_likelihood(pairs_.slice(lines)); };
+  const auto add_piece = [&](IndexRange lines) { sum += negative_log_likelihood(model_, pairs_.slice(lines)); };
   if (const auto failed = run_in_micro_batches(costs, config_.eval.batch.size, add_piece, on_split)) {
     throw RunError(
         "out of memory in the evaluation phase, on line {} alone ({} source and {} target tokens). Free some memory, "

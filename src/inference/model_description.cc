@@ -55,7 +55,7 @@ ModelDescription describe_checkpoint(const Config& config, const Checkpoint& che
 }
 
 ModelDescription describe_new_model(const Config& config) {
-  if (config.model().position_table > 0)
+  if (config.model().encoder.position_table > 0 || config.model().decoder.position_table > 0)
     throw UserError("model.position_table is only for imported models. Remove it, or give --checkpoint_path.");
   ModelDescription model{std::nullopt, config.model(), prepare_codec(config.data, config.model_dir)};
   resolve_sharing(model);

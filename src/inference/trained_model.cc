@@ -25,8 +25,9 @@ TrainedModel::TrainedModel(const Config& config, const RunOptions& options)
     : description(describe_trained_model(config, options)),
       checkpoint(description.checkpoint.value_or(Checkpoint{})),
       device(open_device_for(checkpoint, options)),
-      model(description.config, description.codec.source.vocabulary().size(),
-            description.codec.target.vocabulary().size(), resolve_precision(config.device, device)) {
+      model(description.config,
+            {description.codec.source.vocabulary().size(), description.codec.target.vocabulary().size()},
+            resolve_precision(config.device, device)) {
   device.limit_memory(config.device.memory_limit);
   if (!fits_in_memory([&] { allocate_model(model, device); })) {
     throw UserError("the model's weights ({}) don't fit in {}. Free some memory, or raise train.memory_limit.",

@@ -17,9 +17,8 @@ std::unique_ptr<Backend> tested_backend(const BackendUse& use, MemoryPool& memor
 }  // namespace
 
 void allocate_model(Transformer& model, const Device& device) {
-  const ModelSpec& config = model.config();
   auto backend =
-      tested_backend({device.id(), model.parameters().type(), config.num_units / config.num_heads}, device.memory());
+      tested_backend({device.id(), model.parameters().type(), model.spec().decoder.head_depth()}, device.memory());
   device.memory().release_cache();
   model.allocate(device.id(), std::move(backend));
 }

@@ -18,7 +18,7 @@ CacheRows to_device(const std::vector<int32_t>& rows, const std::vector<int32_t>
 IncrementalDecoder::IncrementalDecoder(const Transformer& model, const PackedSentences& source)
     : model_(model),
       source_offsets_(source.offsets),
-      caches_(model.decoder().start_caches(model.backend(), model.encode(source))),
+      encoder_output_(model.encode(source)),
       sentences_(source.count()) {
   std::iota(sentences_.begin(), sentences_.end(), 0);
 }
@@ -36,24 +36,25 @@ CacheRows IncrementalDecoder::source_rows() const {
 
 TopTokens IncrementalDecoder::extend(std::span<const int32_t> parents, TokenSpan tokens, int64_t count) {
   const ProfilerRange range("beam_step", std::ssize(parents));
-  const int32_t first_cache_row = cache_rows_;
+  state_.first_cache_row = cache_rows_;
   std::vector<int32_t> sentences;
   std::vector<int32_t> prefix_rows;
   for (const int32_t parent : parents) {
     sentences.push_back(sentences_[parent]);
-    const auto prefix = prefix_rows_.begin() + parent * position_;
-    prefix_rows.insert(prefix_rows.end(), prefix, prefix + position_);
+    const auto prefix = prefix_rows_.begin() + parent * state_.position;
+    prefix_rows.insert(prefix_rows.end(), prefix, prefix + state_.position);
     prefix_rows.push_back(cache_rows_++);
   }
   sentences_ = std::move(sentences);
   prefix_rows_ = std::move(prefix_rows);
 
-  Backend& backend = model_.backend();
-  const std::vector<int32_t> lengths(parents.size(), static_cast<int32_t>(position_ + 1));
-  const DecodingStep step{backend, first_cache_row, to_device(prefix_rows_, lengths, model_), source_rows()};
-  const Tensor hidden = model_.decoder().decode(step, tokens, position_++, caches_);
+  const std::vector<int32_t> lengths(parents.size(), static_cast<int32_t>(state_.position + 1));
+  state_.prefixes = to_device(prefix_rows_, lengths, model_);
+  state_.sources = source_rows();
+  const Tensor states = model_.decode(tokens, std::exchange(encoder_output_, {}), state_);
+  ++state_.position;
   const Linear& output = model_.output_layer();
-  return backend.top_tokens(model_.logits(hidden), output.bias(), std::min(count, output.outputs()));
+  return model_.backend().top_tokens(model_.logits(states), output.bias(), std::min(count, output.outputs()));
 }
 
 }  // namespace nmt

@@ -19,8 +19,8 @@ class IncrementalDecoder {
 
   const Transformer& model_;
   std::vector<int32_t> source_offsets_;
-  std::vector<Tensor> caches_;
-  int64_t position_ = 0;
+  Tensor encoder_output_;  // Until the first step has cached its keys and values.
+  DecoderState state_;
   int32_t cache_rows_ = 0;
   std::vector<int32_t> sentences_;    // Of each hypothesis.
   std::vector<int32_t> prefix_rows_;  // [hypotheses, position]: where its tokens are in the caches.

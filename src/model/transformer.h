@@ -6,9 +6,10 @@
 
 namespace nmt {
 
-struct TrainingOptions {
-  std::optional<uint64_t> dropout_key;
-  LossOptions loss;
+constexpr int64_t kTokenMultiple = 8;
+
+struct PassOptions {
+  std::optional<uint64_t> dropout_key;  // Absent: no dropout.
   bool recompute = false;
 };
 
@@ -26,21 +27,11 @@ struct UploadedBatch {
   Tensor labels;
 };
 
-// What forward() leaves for backward().
-struct TransformerTape {
-  std::unique_ptr<const UploadedBatch> batch;
-  std::optional<StackTape> encoder;  // Absent when nothing in it trains.
-  StackTape decoder;
-  Tensor memory;
-  Tensor output_gradient;
-};
-
-// The encoder-decoder Transformer, on packed sentences.
+// The encoder-decoder Transformer, on packed sentences. It knows no loss; see losses.h.
 class Transformer {
  public:
-  // Declares the parameters. No tensor exists until allocate().
-  Transformer(const ModelSpec& config, int64_t source_vocabulary, int64_t target_vocabulary,
-              at::ScalarType type = at::kFloat);
+  // No tensor exists until allocate().
+  Transformer(const ModelSpec& spec, VocabularySizes vocabulary, at::ScalarType type = at::kFloat);
   Transformer(const Transformer&) = delete;
   Transformer& operator=(const Transformer&) = delete;
   ~Transformer() = default;
@@ -48,39 +39,33 @@ class Transformer {
   // The weights start as zeros.
   void allocate(c10::Device device, std::unique_ptr<Backend> backend);
 
-  // Adds the batch's summed loss to `loss_sum`, a float64 scalar. The output layer's gradients are added here already,
-  // a chunk of rows at a time, so that the logits never exist all at once.
-  TransformerTape forward(const Batch& batch, const TrainingOptions& options, const Tensor& loss_sum) const;
-  void backward(const TrainingOptions& options, TransformerTape tape) const;
+  // The decoder's final states, which are the output layer's input. `tape` is null when there will be no backward.
+  Tensor forward(const UploadedBatch& batch, const PassOptions& options, Tape* tape) const;
 
-  // Summed over the target tokens, without dropout or smoothing.
-  double negative_log_likelihood(const Batch& batch) const;
-  std::vector<float> token_losses(const Batch& batch) const;  // The same, for each label.
+  // `gradient` is that of the final states, in float32.
+  void backward(const UploadedBatch& batch, const PassOptions& options, Tensor gradient, Tape& tape) const;
 
   Tensor encode(const PackedSentences& source) const;
-  Tensor logits(const Tensor& hidden) const;  // Float32, with the padding columns, and without the bias.
 
-  // An estimate of the peak that a micro-batch adds to the resting memory. `capability` is a GPU's, or none for the
-  // CPU.
-  int64_t activation_bytes(BatchExtent batch, bool recompute, std::optional<int> capability) const;
+  // The final states for one token of each hypothesis. Only the first step reads `encoder_output`.
+  Tensor decode(TokenSpan tokens, const Tensor& encoder_output, DecoderState& state) const;
 
-  const ModelSpec& config() const { return config_; }
+  Tensor logits(const Tensor& states) const;  // Float32, with the padding columns, and without the bias.
+
+  const ModelSpec& spec() const { return spec_; }
+  VocabularySizes vocabulary() const { return vocabulary_; }
   Parameters& parameters() { return parameters_; }
   const Parameters& parameters() const { return parameters_; }
-  const Stack& decoder() const { return decoder_; }
   const Linear& output_layer() const { return output_; }
   Backend& backend() const { return *backend_; }
 
  private:
-  Pass decoder_pass(const UploadedBatch& batch, const TrainingOptions& options, const Tensor& memory) const;
-  Tensor final_states(const UploadedBatch& batch) const;
-  Tensor add_loss(const Tensor& hidden, const Tensor& labels, const LossOptions& options, const Tensor& loss_sum) const;
+  Context context_of(const UploadedSentences& sentences, const PassOptions& options = {}) const;
+  Context decoder_context(const UploadedBatch& batch, const PassOptions& options, Tensor encoder_output) const;
 
-  ModelSpec config_;
+  ModelSpec spec_;
+  VocabularySizes vocabulary_;
   Parameters parameters_;
-  PositionEncoding positions_;
-  const Parameter& source_embedding_;
-  const Parameter& target_embedding_;
   Stack encoder_;
   Stack decoder_;
   Linear output_;

@@ -3,8 +3,6 @@
 #include <ATen/ops/zeros.h>
 #include <fmt/ranges.h>
 
-#include <numeric>
-
 #include "base/error.h"
 #include "base/nearest_name.h"
 #include "base/random.h"
@@ -13,7 +11,8 @@
 namespace nmt {
 namespace {
 
-constexpr int64_t kAlignment = 16;  // Floats in a cache line.
+constexpr int64_t kAlignment = 16;           // Floats in a cache line.
+constexpr int64_t kVocabularyMultiple = 64;  // What tensor cores want of the logits' width.
 constexpr int64_t kFloatBytes = sizeof(float);
 
 bool is_under(const std::string& group, const std::string& layer) {
@@ -38,34 +37,32 @@ double draw(const Initializer& initializer, RandomStream& random) {
 
 }  // namespace
 
-int64_t Parameter::size() const { return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>()); }
-
 Tensor Parameter::padded_view_in(const Tensor& group_buffer) const {
   return group_buffer.narrow(0, offset, size() / shape[0] * padded_rows).view({padded_rows, -1});
 }
 
-void Parameters::begin_group(std::string name, bool is_constant) {
-  groups_.push_back({.name = std::move(name), .frozen = is_constant, .is_constant = is_constant});
+Parameters::Parameters(const std::vector<TensorSpec>& tensors, at::ScalarType type) : type_(type) {
+  for (const TensorSpec& tensor : tensors) {
+    if (groups_.empty() || groups_.back().name != tensor.group_name)
+      groups_.push_back({.name = tensor.group_name, .frozen = tensor.is_constant, .is_constant = tensor.is_constant});
+    ParameterGroup& group = groups_.back();
+    Parameter& added = parameters_.emplace_back(Parameter{tensor, &group, group.size});
+    const int64_t row_multiple = tensor.vocabulary && tensor.shape.size() == 2 ? kVocabularyMultiple : 1;
+    added.padded_rows = divide_rounding_up(added.shape[0], row_multiple) * row_multiple;
+    added.stored_size = divide_rounding_up(added.size() / added.shape[0] * added.padded_rows, kAlignment) * kAlignment;
+    group.size += added.stored_size;
+    by_name_[added.name] = &added;
+  }
 }
 
-Parameter& Parameters::declare(const std::string& name, std::vector<int64_t> shape, Initializer initializer,
-                               int64_t row_multiple) {
-  ParameterGroup& group = groups_.back();
-  parameters_.push_back({.name = group.name + "/" + name,
-                         .shape = std::move(shape),
-                         .initializer = initializer,
-                         .group = &group,
-                         .offset = group.size});
-  Parameter& added = parameters_.back();
-  added.padded_rows = divide_rounding_up(added.shape[0], row_multiple) * row_multiple;
-  added.stored_size = divide_rounding_up(added.size() / added.shape[0] * added.padded_rows, kAlignment) * kAlignment;
-  group.size += added.stored_size;
-  return added;
+const Parameter* Parameters::find(const std::string& name) const {
+  const auto found = by_name_.find(name);
+  return found != by_name_.end() ? found->second : nullptr;
 }
 
 void Parameters::allocate_weights(c10::Device device) {
   weights_ = at::zeros({size()}, device);
-  factors_ = weights_.to(type_);
+  compute_weights_ = weights_.to(type_);
   int64_t offset = 0;
   for (ParameterGroup& group : groups_) {
     group.weights = weights_.narrow(0, offset, group.size);
@@ -74,12 +71,13 @@ void Parameters::allocate_weights(c10::Device device) {
   for (Parameter& parameter : parameters_) {
     const ParameterGroup& group = *parameter.group;
     parameter.value = parameter.view_in(group.weights);
-    parameter.factor = parameter.padded_view_in(factors_.narrow(0, group.weights.storage_offset(), group.size));
+    parameter.compute_copy =
+        parameter.padded_view_in(compute_weights_.narrow(0, group.weights.storage_offset(), group.size));
   }
 }
 
-void Parameters::refresh_factors() const {
-  if (type_ != at::kFloat) factors_.copy_(weights_);
+void Parameters::refresh_compute_copy() const {
+  if (type_ != at::kFloat) compute_weights_.copy_(weights_);
 }
 
 void Parameters::initialize(uint64_t seed) {
@@ -89,7 +87,7 @@ void Parameters::initialize(uint64_t seed) {
       for (float& value : values) value = static_cast<float>(draw(parameter.initializer, random));
     });
   }
-  refresh_factors();
+  refresh_compute_copy();
 }
 
 void Parameters::freeze(const std::vector<std::string>& paths) {
@@ -116,7 +114,7 @@ void Parameters::freeze(const std::vector<std::string>& paths) {
                    std::ranges::any_of(layers, [&](const std::string& layer) { return is_under(group.name, layer); });
     group.gradients.reset();
   }
-  for (Parameter& parameter : parameters_) parameter.gradient = parameter.factor_gradient = Tensor();
+  for (Parameter& parameter : parameters_) parameter.gradient = parameter.padded_gradient = Tensor();
   gradients_.reset();
   if (gradient_bytes() == 0) throw UserError("freeze_layers {} leaves nothing to train. Remove one of them.", paths);
 }
@@ -137,7 +135,7 @@ void Parameters::allocate_gradients() {
   for (Parameter& parameter : parameters_) {
     if (!parameter.trainable()) continue;
     parameter.gradient = parameter.view_in(parameter.group->gradients);
-    parameter.factor_gradient = parameter.padded_view_in(parameter.group->gradients);
+    parameter.padded_gradient = parameter.padded_view_in(parameter.group->gradients);
   }
 }
 

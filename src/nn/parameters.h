@@ -1,18 +1,14 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "runtime/host_transfer.h"
+#include "spec/tensors.h"
 
 namespace nmt {
-
-struct Initializer {
-  enum class Kind : uint8_t { kConstant, kUniform, kNormal };
-  Kind kind = Kind::kConstant;
-  double scale = 0;  // The value, the bound or the deviation.
-};
 
 // A sublayer or an embedding table: the unit of freezing and of optimizer state. Its weights are contiguous.
 struct ParameterGroup {
@@ -24,45 +20,42 @@ struct ParameterGroup {
   Tensor gradients;
 };
 
-struct Parameter {
-  std::string name;
-  std::vector<int64_t> shape;
-  Initializer initializer;
+struct Parameter : TensorSpec {
   const ParameterGroup* group = nullptr;
-  int64_t offset = 0;         // In its group.
-  int64_t stored_size = 0;    // With its padding.
-  int64_t hidden_blocks = 0;  // For a matrix between two layers: how many maps its rows hold, such as Q, K and V.
+  int64_t offset = 0;       // In its group.
+  int64_t stored_size = 0;  // With its padding.
   Tensor value;
   Tensor gradient;  // Undefined while frozen.
 
-  // For products. These two have the padding rows too, which stay zero.
+  // For GEMMs. These two have the padding rows too, which stay zero.
   int64_t padded_rows = 0;
-  Tensor factor;  // In the model's precision.
-  Tensor factor_gradient;
+  Tensor compute_copy;  // In the model's precision.
+  Tensor padded_gradient;
 
-  int64_t size() const;
   Tensor view_of(const Tensor& flat) const { return flat.narrow(0, 0, size()).view(shape); }
   Tensor view_in(const Tensor& group_buffer) const { return view_of(group_buffer.slice(0, offset)); }
   Tensor padded_view_in(const Tensor& group_buffer) const;
   bool trainable() const { return !group->frozen; }
 };
 
+// For a parameter that a model may lack.
+inline Tensor value_of(const Parameter* parameter) { return parameter != nullptr ? parameter->value : Tensor(); }
+inline Tensor gradient_of(const Parameter* parameter) { return parameter != nullptr ? parameter->gradient : Tensor(); }
+
 // A model's weights in one flat buffer, and the gradients of those that train in another.
-// Declaring them takes no tensor memory, so a model can be measured without being built.
+// They take no tensor memory until allocate_weights(), so a model can be measured without being built.
 class Parameters {
  public:
-  explicit Parameters(at::ScalarType type) : type_(type) {}
+  Parameters(const std::vector<TensorSpec>& tensors, at::ScalarType type);
 
-  // Later parameters join this group, and their names start with its name.
-  void begin_group(std::string name, bool is_constant = false);
-  Parameter& declare(const std::string& name, std::vector<int64_t> shape, Initializer initializer,
-                     int64_t row_multiple = 1);
+  const Parameter& at(const std::string& name) const { return *by_name_.at(name); }
+  const Parameter* find(const std::string& name) const;  // Null for one that this model lacks.
 
   void allocate_weights(c10::Device device);
   void initialize(uint64_t seed);
 
   // Call after changing the weights, so that their 16-bit copy follows. Allocates nothing.
-  void refresh_factors() const;
+  void refresh_compute_copy() const;
 
   // Freezes exactly the groups that `paths` names, or lie under such a name. OpenNMT-tf's paths are
   // names too. Frees the gradients.
@@ -84,9 +77,10 @@ class Parameters {
  private:
   std::deque<ParameterGroup> groups_;
   std::deque<Parameter> parameters_;
+  std::map<std::string, const Parameter*> by_name_;
   at::ScalarType type_;
   Tensor weights_;
-  Tensor factors_;  // The weights themselves in float32.
+  Tensor compute_weights_;  // The weights themselves in float32.
   Tensor gradients_;
 };
 

@@ -23,7 +23,7 @@ class MovingAverage {
     const Tensor ours = average_.view(at::kInt);
     const Tensor theirs = parameters_.weights().view(at::kInt);
     ours.bitwise_xor_(theirs.bitwise_xor_(ours.bitwise_xor_(theirs)));
-    parameters_.refresh_factors();
+    parameters_.refresh_compute_copy();
   }
 
   const Tensor& values() const { return average_; }

@@ -2,6 +2,7 @@
 
 #include "data/micro_batches.h"
 #include "model/allocation.h"
+#include "model/losses.h"
 
 namespace nmt {
 
@@ -9,7 +10,7 @@ TrainableModel::TrainableModel(const Device& device, const ModelSpec& spec, Voca
                                const OptimizerConfig& optimizer, double label_smoothing, at::ScalarType type)
     : device_(device),
       label_smoothing_(label_smoothing),
-      model_(spec, vocabulary.source, vocabulary.target, type),
+      model_(spec, vocabulary, type),
       optimizer_(optimizer, model_.parameters()),
       average_decay_(optimizer.moving_average_decay) {}
 
@@ -35,9 +36,7 @@ void TrainableModel::leave_stage() {
 void TrainableModel::accumulate(const Batch& batch, uint64_t dropout_key, const UpdateScale& scale, bool recompute,
                                 const std::function<void()>& before_backward) {
   const TrainingOptions options{dropout_key, {label_smoothing_, scale.gradient_scale()}, recompute};
-  TransformerTape tape = model_.forward(batch, options, sums_[0]);
-  if (before_backward) before_backward();
-  model_.backward(options, std::move(tape));
+  accumulate_gradients(model_, batch, options, sums_[0], before_backward);
 }
 
 void TrainableModel::discard() {
@@ -58,7 +57,7 @@ TrainableModel::StepResult TrainableModel::step(double learning_rate, const Upda
   clip.sum_of_squares.add_(sums_[0], 0);  // So that a loss that isn't finite skips the step too.
   const auto read_sums = read_later(sums_);
   optimizer_.step(model_.backend(), learning_rate, clip);
-  model_.parameters().refresh_factors();
+  model_.parameters().refresh_compute_copy();
   sums_.zero_();
   const std::vector<double> sums = read_sums();
   if (!clip.skips(sums[1])) optimizer_.count_step();

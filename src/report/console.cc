@@ -53,11 +53,11 @@ int64_t announce_best(const Config& config, const Path& model_dir, const TrainSt
 
 void explain_tied_weights(const Transformer& model) {
   const Parameters& parameters = model.parameters();
-  const std::string table = model.config().shares_input_embeddings() ? "embeddings/shared" : "embeddings/target";
+  const std::string table = embedding_group(model.spec(), Side::kTarget);
   if (parameters.is_frozen("embeddings/shared"))
     log::info("Note: both languages have one embedding table, so it is frozen for both.");
-  if (!model.config().shares_output_embeddings() ||
-      parameters.is_frozen(table) == parameters.is_frozen("decoder/output_layer"))
+  if (!model.spec().shares_output_embeddings() ||
+      parameters.is_frozen(table) == parameters.is_frozen(kOutputLayerGroup))
     return;
   if (parameters.is_frozen(table)) {
     log::info("Note: the output layer is tied to {}, so its weights are frozen too, and only its bias trains.", table);
@@ -77,11 +77,15 @@ constexpr int kColumnsForStep = 100;  // In fewer, the step would crowd out the 
 
 void announce_model(const TrainableModel& trainable) {
   const Device& device = trainable.device();
-  const ModelSpec& model = trainable.model().config();
+  const ModelSpec& model = trainable.model().spec();
+  const auto each = [&](int64_t StackSpec::* size) {
+    if (model.encoder.*size == model.decoder.*size) return std::to_string(model.encoder.*size);
+    return fmt::format("{} and {}", model.encoder.*size, model.decoder.*size);
+  };
   log::info("Device:      {}, {} threads; {}", device.name(), device.threads(), trainable.model().backend().name());
-  log::info("Model:       {} + {} layers, width {}, {} heads, feed-forward {}; {} parameters", model.encoder_layers,
-            model.decoder_layers, model.num_units, model.num_heads, model.ffn_inner_dim,
-            format_count(trainable.model().parameters().count()));
+  log::info("Model:       {} + {} layers, width {}, {} heads, feed-forward {}; {} parameters", model.encoder.num_layers,
+            model.decoder.num_layers, each(&StackSpec::num_units), each(&StackSpec::num_heads),
+            each(&StackSpec::ffn_inner_dim), format_count(trainable.model().parameters().count()));
 }
 
 void announce_plan(const Config& config, const TrainableModel& trainable, const BatchPlan& plan, BatchLimit update,

@@ -11,6 +11,7 @@
 namespace nmt {
 
 Tensor upload(std::span<const int32_t> values, c10::Device device) {
+  if (device.is_meta()) return at::empty({std::ssize(values)}, at::device(device).dtype(at::kInt));
   if (!device.is_cpu()) return cuda::upload(values);
   Tensor host = at::empty({std::ssize(values)}, at::kInt);
   std::ranges::copy(values, host.data_ptr<int32_t>());

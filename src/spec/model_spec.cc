@@ -21,19 +21,20 @@ constexpr std::array<std::string_view, 7> kOtherModelTypes = {
     "GPT2Small", "ListenAttendSpell", "LstmCnnCrfTagger", "LuongAttention", "NMTBigV1", "NMTMediumV1", "NMTSmallV1"};
 
 std::map<std::string, ModelSpec, std::less<>> presets() {
-  const ModelSpec tiny{.encoder_layers = 2, .decoder_layers = 2, .num_units = 64, .num_heads = 2, .ffn_inner_dim = 64};
-  const ModelSpec big{.num_units = 1024, .num_heads = 16, .ffn_inner_dim = 4096};
+  const StackSpec tiny{.num_layers = 2, .num_units = 64, .num_heads = 2, .ffn_inner_dim = 64};
+  const StackSpec big{.num_units = 1024, .num_heads = 16, .ffn_inner_dim = 4096};
   const std::map<std::string, ModelSpec> sizes = {
-      {"Transformer", {}}, {"TransformerBase", {}}, {"TransformerBig", big}, {"TransformerTiny", tiny}};
+      {"Transformer", {}}, {"TransformerBase", {}}, {"TransformerBig", {big, big}}, {"TransformerTiny", {tiny, tiny}}};
   std::map<std::string, ModelSpec, std::less<>> all;
   for (const auto& [name, size] : sizes) {
     all[name] = size;
     (all[name + "SharedEmbeddings"] = size).share_embeddings = EmbeddingSharing::kAll;
-    (all[name + "Relative"] = size).maximum_relative_position = 20;
+    (all[name + "Relative"] = size).set_both(&StackSpec::maximum_relative_position, 20);
   }
-  ModelSpec scaling = big;
+  ModelSpec scaling{big, big};
   scaling.share_embeddings = EmbeddingSharing::kAuto;
-  scaling.pre_norm = scaling.output_layer_bias = false;
+  scaling.set_both(&StackSpec::pre_norm, false);
+  scaling.output_layer_bias = false;
   scaling.ffn_dropout = 0;
   (all["ScalingNmtEnDe"] = scaling).dropout = 0.3;
   (all["ScalingNmtEnFr"] = scaling).attention_dropout = 0;
@@ -65,27 +66,30 @@ ModelSpec model_preset(std::string_view model_type) {
 }
 
 ModelSpec read_model_section(Section section, ModelSpec base) {
-  const auto layers = section.integers("num_layers", {base.encoder_layers, base.decoder_layers}, {1, kMaxLayers});
+  const auto layers =
+      section.integers("num_layers", {base.encoder.num_layers, base.decoder.num_layers}, {1, kMaxLayers});
   if (layers.empty() || layers.size() > 2) section.refuse("num_layers", "a number, or [encoder, decoder]");
-  base.encoder_layers = layers.front();
-  base.decoder_layers = layers.back();
-  section.read("num_units", base.num_units, {4, kMaxWidth});
-  section.read("num_heads", base.num_heads, {1, kMaxWidth});
-  section.read("ffn_inner_dim", base.ffn_inner_dim, {1, kMaxWidth});
-  section.read_choice("ffn_activation", base.ffn_activation, {"relu", "gelu", "swish"});
+  StackSpec& stack = base.encoder;
+  section.read("num_units", stack.num_units, {4, kMaxWidth});
+  section.read("num_heads", stack.num_heads, {1, kMaxWidth});
+  section.read("ffn_inner_dim", stack.ffn_inner_dim, {1, kMaxWidth});
+  section.read_choice("ffn_activation", stack.ffn_activation, {"relu", "gelu", "swish"});
   section.read_choice("share_embeddings", base.share_embeddings,
                       {"none", "source_target_input", "target", "all", "auto"});
-  section.read("pre_norm", base.pre_norm);
-  section.read("maximum_relative_position", base.maximum_relative_position, {0, 1024});
+  section.read("pre_norm", stack.pre_norm);
+  section.read("maximum_relative_position", stack.maximum_relative_position, {0, 1024});
   section.read("output_layer_bias", base.output_layer_bias);
-  section.read("position_table", base.position_table, {0, kMaxWidth});
+  section.read("position_table", stack.position_table, {0, kMaxWidth});
+  base.decoder = stack;
+  base.encoder.num_layers = layers.front();
+  base.decoder.num_layers = layers.back();
   section.read("dropout", base.dropout, kProbability);
   section.read("attention_dropout", base.attention_dropout, kProbability);
   section.read("ffn_dropout", base.ffn_dropout, kProbability);
   section.refuse_unknown_keys();
-  if (base.num_units % 2 != 0 || base.num_units % base.num_heads != 0) {
+  if (stack.num_units % 2 != 0 || stack.num_units % stack.num_heads != 0) {
     throw UserError("model.num_units ({}) must be even and a multiple of model.num_heads ({}). Change one of them.",
-                    base.num_units, base.num_heads);
+                    stack.num_units, stack.num_heads);
   }
   return base;
 }

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <type_traits>
 
 namespace nmt {
 
@@ -10,22 +12,43 @@ namespace nmt {
 enum class EmbeddingSharing : uint8_t { kNone, kSourceTargetInput, kTarget, kAll, kAuto };
 enum class FfnActivation : uint8_t { kRelu, kGelu, kSwish };
 
-// The defaults are the preset "Transformer".
-struct ModelSpec {
-  int64_t encoder_layers = 6;
-  int64_t decoder_layers = 6;
+enum class Side : uint8_t { kSource, kTarget };
+constexpr std::array kSides = {Side::kSource, Side::kTarget};
+
+inline std::string stack_name(Side side) { return side == Side::kSource ? "encoder" : "decoder"; }
+
+// The shape of the encoder or the decoder.
+struct StackSpec {
+  int64_t num_layers = 6;
   int64_t num_units = 512;
   int64_t num_heads = 8;
   int64_t ffn_inner_dim = 2048;
   FfnActivation ffn_activation = FfnActivation::kRelu;
-  EmbeddingSharing share_embeddings = EmbeddingSharing::kNone;
   bool pre_norm = true;
   int64_t maximum_relative_position = 0;  // Above 0, relative positions replace the sinusoids.
-  bool output_layer_bias = true;
   int64_t position_table = 0;  // Above 0, the rows of an imported, constant table that replaces the sinusoids.
+
+  int64_t head_depth() const { return num_units / num_heads; }
+  bool operator==(const StackSpec&) const = default;
+};
+
+// The defaults are the preset "Transformer".
+struct ModelSpec {
+  StackSpec encoder;
+  StackSpec decoder;
+  EmbeddingSharing share_embeddings = EmbeddingSharing::kNone;
+  bool output_layer_bias = true;
   double dropout = 0.1;
   double attention_dropout = 0.1;
   double ffn_dropout = 0.1;
+
+  const StackSpec& stack(Side side) const { return side == Side::kSource ? encoder : decoder; }
+  StackSpec& stack(Side side) { return side == Side::kSource ? encoder : decoder; }
+
+  template <typename T>
+  void set_both(T StackSpec::* key, std::type_identity_t<T> value) {
+    encoder.*key = decoder.*key = value;
+  }
 
   bool shares_input_embeddings() const {
     return share_embeddings == EmbeddingSharing::kSourceTargetInput || share_embeddings == EmbeddingSharing::kAll;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "io/parallel_files.h"
+#include "spec/special_tokens.h"
 
 namespace nmt {
 
@@ -25,13 +26,6 @@ struct SubwordConfig {
   bool shared = true;  // Then the two sides below are equal.
   SubwordSide source;
   SubwordSide target;
-};
-
-// BOS and EOS, put around each source sentence.
-struct SequenceControls {
-  bool start = false;
-  bool end = false;
-  bool operator==(const SequenceControls&) const = default;
 };
 
 // How text becomes tokens, and the text to learn that from.

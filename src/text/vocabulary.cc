@@ -12,9 +12,6 @@
 namespace nmt {
 namespace {
 
-constexpr std::array<std::string_view, 3> kLeadingTokens = {"<blank>", "<s>", "</s>"};
-constexpr std::string_view kUnknownToken = "<unk>";
-
 void check_format(const Path& path, const std::vector<std::string>& lines) {
   for (size_t i = 0; i < lines.size(); ++i) {
     if (lines[i].find_first_of(" \t") != std::string::npos) {

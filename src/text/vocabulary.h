@@ -6,15 +6,11 @@
 #include <vector>
 
 #include "base/files.h"
+#include "spec/special_tokens.h"
 
 namespace nmt {
 
-using TokenId = int32_t;
 using TokenIds = std::vector<TokenId>;
-
-constexpr TokenId kPadId = 0;
-constexpr TokenId kBosId = 1;
-constexpr TokenId kEosId = 2;
 
 constexpr int64_t kMaxVocabularySize = 2'000'000;
 

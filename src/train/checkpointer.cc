@@ -157,7 +157,7 @@ void save_checkpoint(const Path& model_dir, const TrainableModel& trainable, con
     write_tensors(folder / kWeightsFile, weights_of(model.parameters()));
     write_tensors(folder / kOptimizerFile, moments_of(trainable, state.optimizer_steps));
     if (trainable.average() != nullptr) write_tensors(folder / kAverageFile, average_of(trainable));
-    write_file(folder / kModelConfigFile, model_to_yaml(model.config()));
+    write_file(folder / kModelConfigFile, model_to_yaml(model.spec()));
     write_codec(description.codec, folder);
     write_usage(description.usage, folder);
   });

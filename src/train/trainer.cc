@@ -171,7 +171,7 @@ void Trainer::resolve_plan() {
         schedule.learning_rate.value_or(0) * static_cast<double>(update.size) / static_cast<double>(*reference_size);
     log::info("Rate:        scaled by {} / {}, to {:g}", update.size, *reference_size, *schedule.learning_rate);
   }
-  schedule_ = std::make_unique<Schedule>(schedule, setup_.inputs.model.config.num_units, epoch_updates);
+  schedule_ = std::make_unique<Schedule>(schedule, setup_.inputs.model.config.decoder.num_units, epoch_updates);
   if (workers_.is_rank_zero()) warn_of_rate(*schedule_, schedule.decay_type, setup_.inputs.start == Start::kFresh);
 }
 

@@ -76,7 +76,7 @@ uint64_t checksum_of_weights(const Parameters& parameters) {
 void take_state_of_first(TensorExchange& exchange, const TrainableModel& trainable) {
   exchange.workers().set_activity(exchange_activity(trainable.device().id()));
   exchange.broadcast(trainable.model().parameters().weights());
-  trainable.model().parameters().refresh_factors();
+  trainable.model().parameters().refresh_compute_copy();
   if (const MovingAverage* average = trainable.average()) exchange.broadcast(average->values());
   for (const auto& [group, state] : trainable.optimizer().state()) {
     for (const Optimizer::Moments& moments : state.moments) {

@@ -154,8 +154,8 @@ TEST(Config, TheModelSectionChangesThePresetOrTheCheckpoint) {
   const ModelSpec big =
       load_config({.assignments = {"model.num_layers=[2, 1]"}, .model_type = "TransformerBigSharedEmbeddings"})
           .model(trained);
-  EXPECT_EQ(big.num_units, 1024);
-  EXPECT_EQ(big.decoder_layers, 1);
+  EXPECT_EQ(big.decoder.num_units, 1024);
+  EXPECT_EQ(big.decoder.num_layers, 1);
   EXPECT_EQ(big.share_embeddings, EmbeddingSharing::kAll);
   EXPECT_EQ(model_from_yaml(model_to_yaml(big)), big);
   EXPECT_EQ(load("").model(trained), trained);

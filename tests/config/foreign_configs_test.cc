@@ -103,7 +103,9 @@ data:
     EXPECT_THAT(message, HasSubstr("no equivalent: data.corpus_1.transforms, bucket_size, src_vocab."));
     const Config config = equivalent_in(message);
     EXPECT_EQ(config.model_dir, "m");
-    EXPECT_EQ(config.model(), (ModelSpec{.encoder_layers = 12, .decoder_layers = 2, .num_heads = 4, .dropout = 0.3}));
+    EXPECT_EQ(config.model(), (ModelSpec{.encoder = {.num_layers = 12, .num_heads = 4},
+                                         .decoder = {.num_layers = 2, .num_heads = 4},
+                                         .dropout = 0.3}));
     EXPECT_THAT(config.data.train_files_weights, ElementsAre(1, 3));
     EXPECT_EQ(config.data.train_files.back().prefixes.source, "<bt>");
     EXPECT_EQ(config.data.eval_sets.front().files.target, "v.de");

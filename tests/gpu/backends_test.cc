@@ -9,13 +9,14 @@ namespace {
 // masks and rounding, and is left to the tests below.
 std::unique_ptr<Backend> gpu_ops(at::ScalarType type) {
   Routes routes;
-  routes.fill(make_reference_backend(test_gpu().id()));
+  const std::shared_ptr<Backend> reference = make_reference_backend(test_gpu().id());
+  routes.fill(reference);
   for (const FastBackend& backend : fast_backends({test_gpu().id(), type})) {
     for (const OpGroup group : backend.groups) {
       if (group != OpGroup::kAttention) routes.at(static_cast<size_t>(group)) = backend.backend;
     }
   }
-  return make_dispatcher(routes);
+  return make_dispatcher(routes, reference);
 }
 
 std::vector<TestedBackend> gpu_backends() {

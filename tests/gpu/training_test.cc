@@ -10,8 +10,8 @@ TEST(GpuModel, HasTheCpusGradientsAndRecomputesWithTheSameMasks) {
   for (const auto& [name, type] : gpu_precisions()) {
     const BackendUse use{test_gpu().id(), type, 16};
     ModelSpec config = test_model_spec();
-    config.num_units = 48;
-    config.encoder_layers = 1;
+    config.set_both(&StackSpec::num_units, 48);
+    config.encoder.num_layers = 1;
     const auto on_gpu = [&] {
       return random_model(config, select_backends(fast_backends(use), use).backend, type, use.device);
     };

@@ -4,45 +4,30 @@
 
 #include "data/micro_batches.h"
 #include "model/incremental_decoder.h"
-#include "runtime/arena.h"
+#include "support/model_variants.h"
 #include "support/padded_reference.h"
-#include "support/tensors.h"
 
 namespace nmt {
 namespace {
 
 const TrainingOptions kWithDropout{.dropout_key = 5, .loss = {0.1, 0.01}};
 
-ModelSpec variant(bool pre_norm, EmbeddingSharing sharing, FfnActivation activation, int64_t farthest = 0) {
-  ModelSpec config = test_model_spec();
-  config.maximum_relative_position = farthest;
-  config.pre_norm = pre_norm;
-  config.share_embeddings = sharing;
-  config.ffn_activation = activation;
-  return config;
-}
+class Variants : public testing::TestWithParam<ModelVariant> {};
 
-class Variants : public testing::TestWithParam<ModelSpec> {};
-
-INSTANTIATE_TEST_SUITE_P(Transformer, Variants,
-                         testing::Values(variant(true, EmbeddingSharing::kAll, FfnActivation::kRelu),
-                                         variant(false, EmbeddingSharing::kNone, FfnActivation::kRelu),
-                                         variant(true, EmbeddingSharing::kNone, FfnActivation::kRelu, 3),
-                                         variant(true, EmbeddingSharing::kSourceTargetInput, FfnActivation::kGelu),
-                                         variant(false, EmbeddingSharing::kTarget, FfnActivation::kSwish)));
+INSTANTIATE_TEST_SUITE_P(Transformer, Variants, testing::ValuesIn(model_variants()), name_of_variant);
 
 TEST_P(Variants, MatchesAPlainPaddedModel) {
   const Batch batch = random_batch(14, 45, 1);
   ASSERT_GT(batch.labels.size(), 256) << "the loss should run in several chunks";
   for (const bool plain : {false, true}) {
-    const auto model = random_model(GetParam(), plain ? make_reference_backend(at::kCPU) : best_cpu_backend());
+    const auto model = random_model(GetParam().spec, plain ? make_reference_backend(at::kCPU) : best_cpu_backend());
     const PaddedReference reference(*model);
     const Tensor expected = reference.summed_loss(batch, 0.1);
     expected.backward();
     EXPECT_NEAR(backpropagate(*model, batch, {.loss = {0.1, 1}}) / expected.item<double>(), 1, 1e-5);
-    EXPECT_NEAR(model->negative_log_likelihood(batch) / reference.summed_loss(batch, 0).item<double>(), 1, 1e-5);
-    const std::vector<float> losses = model->token_losses(batch);
-    EXPECT_NEAR(std::accumulate(losses.begin(), losses.end(), 0.0) / model->negative_log_likelihood(batch), 1, 1e-5);
+    EXPECT_NEAR(negative_log_likelihood(*model, batch) / reference.summed_loss(batch, 0).item<double>(), 1, 1e-5);
+    const std::vector<float> losses = token_losses(*model, batch);
+    EXPECT_NEAR(std::accumulate(losses.begin(), losses.end(), 0.0) / negative_log_likelihood(*model, batch), 1, 1e-5);
     for (const Parameter& parameter : model->parameters().all()) {
       EXPECT_LT(relative_error(parameter.gradient, reference.gradient(parameter.name)), 1e-4) << parameter.name;
     }
@@ -51,14 +36,15 @@ TEST_P(Variants, MatchesAPlainPaddedModel) {
 
 TEST_P(Variants, SixteenBitsGiveNearlyTheSameGradientsAndThePaddingNone) {
   const Batch batch = random_batch(14, 45, 1);
-  const auto wide = random_model(GetParam());
+  const auto wide = random_model(GetParam().spec);
   const double loss = backpropagate(*wide, batch, {5, {0.1, 1}});
   for (const auto& [type, tolerance] : {std::pair{at::kHalf, 0.02}, {at::kBFloat16, 0.07}}) {
     for (const bool plain : {false, true}) {
-      const auto model = random_model(GetParam(), plain ? make_reference_backend(at::kCPU) : best_cpu_backend(), type);
+      const auto model =
+          random_model(GetParam().spec, plain ? make_reference_backend(at::kCPU) : best_cpu_backend(), type);
       EXPECT_NEAR(backpropagate(*model, batch, {5, {0.1, 1}}) / loss, 1, tolerance / 50);
       EXPECT_LT(relative_error(model->parameters().gradients(), wide->parameters().gradients()), tolerance) << type;
-      const Tensor& table_gradient = model->parameters().all().front().factor_gradient;
+      const Tensor& table_gradient = model->parameters().all().front().padded_gradient;
       EXPECT_EQ(table_gradient.size(0), 64);
       EXPECT_FALSE(table_gradient.slice(0, kTestVocabulary).any().item<bool>());
       const UploadedBatch uploaded(batch, model->parameters());
@@ -70,7 +56,7 @@ TEST_P(Variants, SixteenBitsGiveNearlyTheSameGradientsAndThePaddingNone) {
 TEST_P(Variants, TheSplitDoesNotChangeTheGradientsWithDropoutOn) {
   const Batch batch = random_batch(21, 30, 2);
   const auto gradients = [&](const std::vector<IndexRange>& ranges, bool recompute) {
-    const auto model = random_model(GetParam());
+    const auto model = random_model(GetParam().spec);
     for (const IndexRange range : ranges)
       backpropagate(*model, batch.slice(range), {kWithDropout.dropout_key, kWithDropout.loss, recompute});
     return model->parameters().gradients();
@@ -85,8 +71,8 @@ TEST_P(Variants, TheSplitDoesNotChangeTheGradientsWithDropoutOn) {
 
 TEST_P(Variants, TheReferenceBackendDrawsTheSameMasks) {
   const Batch batch = random_batch(9, 20, 3).slice({2, 9});
-  const auto fast = random_model(GetParam());
-  const auto plain = random_model(GetParam(), make_reference_backend(at::kCPU));
+  const auto fast = random_model(GetParam().spec);
+  const auto plain = random_model(GetParam().spec, make_reference_backend(at::kCPU));
   const double loss = backpropagate(*fast, batch, kWithDropout);
   EXPECT_NEAR(backpropagate(*plain, batch, kWithDropout) / loss, 1, 1e-5);
   EXPECT_LT(relative_error(fast->parameters().gradients(), plain->parameters().gradients()), 1e-4);
@@ -95,7 +81,7 @@ TEST_P(Variants, TheReferenceBackendDrawsTheSameMasks) {
 
 TEST_P(Variants, WithDropoutTheGradientIsTheSlopeOfTheLoss) {
   const Batch batch = random_batch(6, 12, 4);
-  const auto model = random_model(GetParam());
+  const auto model = random_model(GetParam().spec);
   const TrainingOptions options{5, {0.1, 1}};
   backpropagate(*model, batch, options);
   const auto norm = model->parameters().gradients().norm().item<double>();
@@ -109,7 +95,7 @@ TEST_P(Variants, WithDropoutTheGradientIsTheSlopeOfTheLoss) {
 
 TEST_P(Variants, FreezingLeavesTheOtherGradientsAsTheyWere) {
   const Batch batch = random_batch(6, 12, 5);
-  const auto full = random_model(GetParam());
+  const auto full = random_model(GetParam().spec);
   const TrainingOptions options{.loss = kWithDropout.loss};  // What is frozen would lose its dropout.
   backpropagate(*full, batch, options);
   for (const std::vector<std::string>& frozen :
@@ -121,7 +107,7 @@ TEST_P(Variants, FreezingLeavesTheOtherGradientsAsTheyWere) {
                                              {"embeddings", "encoder/layers/0", "decoder/layers/0"},
                                              {"encoder/layers/1/ffn", "decoder/layers/0/attention"},
                                              {"embeddings", "encoder", "decoder/layers"}}) {
-    const auto model = random_model(GetParam());
+    const auto model = random_model(GetParam().spec);
     model->parameters().freeze(frozen);
     model->parameters().allocate_gradients();
     backpropagate(*model, batch, options);
@@ -136,7 +122,7 @@ TEST_P(Variants, FreezingLeavesTheOtherGradientsAsTheyWere) {
 
 TEST_P(Variants, WhatIsFrozenHasNoDropout) {
   const Batch batch = random_batch(6, 12, 5);
-  const auto model = random_model(GetParam());
+  const auto model = random_model(GetParam().spec);
   const double plain = backpropagate(*model, batch, {.loss = kWithDropout.loss});
   EXPECT_NE(backpropagate(*model, batch, kWithDropout), plain);
   model->parameters().freeze({"encoder", "decoder"});
@@ -145,7 +131,7 @@ TEST_P(Variants, WhatIsFrozenHasNoDropout) {
 }
 
 TEST_P(Variants, CachedDecodingEqualsUncached) {
-  const auto model = random_model(GetParam());
+  const auto model = random_model(GetParam().spec);
   const PaddedReference reference(*model);
   const Batch sources = random_batch(4, 20, 6);
   IncrementalDecoder decoder(*model, sources.source);
@@ -175,15 +161,11 @@ TEST_P(Variants, CachedDecodingEqualsUncached) {
 }
 
 TEST_P(Variants, NoTargetPositionSeesALaterOneOrAnotherSentence) {
-  const auto model = random_model(GetParam());
+  const auto model = random_model(GetParam().spec);
   Batch batch;
   batch.add(0, TokenIds{5, 6, 7}, TokenIds(70, 8));
   batch.add(1, TokenIds{9}, TokenIds{10, 11});
-  const auto hidden = [&] {
-    const UploadedBatch uploaded(batch, model->parameters());
-    return model->decoder().forward(
-        {model->backend(), uploaded.target, 5, false, &uploaded.source, model->encode(batch.source)}, nullptr);
-  };
+  const auto hidden = [&] { return model->forward(UploadedBatch(batch, model->parameters()), {5}, nullptr); };
   for (const int64_t changed : {1, 31, 32, 50, 70}) {
     const Tensor before = hidden();
     batch.target.ids[changed] = 12;
@@ -197,38 +179,13 @@ TEST_P(Variants, NoTargetPositionSeesALaterOneOrAnotherSentence) {
 TEST(Transformer, SentencesMayBeLongerThanThePositionTable) {
   const auto model = random_model(test_model_spec());
   Batch batch;
-  batch.add(0, TokenIds(PositionEncoding::kKeptRows + 9, 5), TokenIds(PositionEncoding::kKeptRows + 3, 6));
-  EXPECT_NEAR(model->negative_log_likelihood(batch) / PaddedReference(*model).summed_loss(batch, 0).item<double>(), 1,
+  batch.add(0, TokenIds(Embedding::kKeptPositions + 9, 5), TokenIds(Embedding::kKeptPositions + 3, 6));
+  EXPECT_NEAR(negative_log_likelihood(*model, batch) / PaddedReference(*model).summed_loss(batch, 0).item<double>(), 1,
               1e-5);
 }
 
 TEST(Transformer, HasOpenNmtsParameterCount) {
-  EXPECT_EQ(Transformer(model_preset("Transformer"), 50'000, 50'000).parameters().count() / 100'000, 1209);
-}
-
-TEST(Transformer, TheEstimateFollowsTheMeasuredPeak) {
-  cpu_arena();
-  Batch batch;
-  for (int pair = 0; pair < 100; ++pair) batch.add(pair, TokenIds(20, 5), TokenIds(19, 6));
-  for (const int64_t ffn_width : {40, 150, 200}) {
-    for (const std::vector<std::string>& frozen : std::vector<std::vector<std::string>>{
-             {}, {"embeddings", "encoder"}, {"decoder"}, {"embeddings", "encoder", "decoder/layers"}}) {
-      for (const auto& [recompute, type] :
-           {std::pair{false, at::kFloat}, {true, at::kFloat}, {false, at::kHalf}, {true, at::kHalf}}) {
-        ModelSpec config = test_model_spec();
-        config.ffn_inner_dim = ffn_width;
-        if (ffn_width == 200) config.ffn_activation = FfnActivation::kGelu;
-        const auto model = random_model(config, best_cpu_backend(), type);
-        model->parameters().freeze(frozen);
-        model->parameters().allocate_gradients();
-        cpu_arena().reset_peak();
-        backpropagate(*model, batch, {kWithDropout.dropout_key, kWithDropout.loss, recompute});
-        const auto measured = static_cast<double>(cpu_arena().stats().peak_bytes - cpu_arena().stats().live_bytes);
-        EXPECT_NEAR(static_cast<double>(model->activation_bytes({2000, 100, 20}, recompute, {})) / measured, 1, 0.05)
-            << ffn_width << testing::PrintToString(frozen) << recompute << type;
-      }
-    }
-  }
+  EXPECT_EQ(Transformer(model_preset("Transformer"), {50'000, 50'000}).parameters().count() / 100'000, 1209);
 }
 
 }  // namespace

@@ -187,7 +187,7 @@ TEST_P(AgainstReference, CachedAttention) {
     expect_same([&](Backend& backend) {
       const CacheRows visible{random_ids(int64_t{40} * 21, 60, 1).view({40, 21}), random_ids(40, 21, 2).add(1)};
       return Results{backend.cached_attention(activations({40, 9 * depth}, 3).chunk(3, 1)[0],
-                                              activations({60, 6 * depth}, 4), visible, 3)};
+                                              activations({60, 6 * depth}, 4), visible, 3, {})};
     });
   }
 }

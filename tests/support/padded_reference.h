@@ -21,7 +21,7 @@ namespace nmt {
 // with the product.
 class PaddedReference {
  public:
-  explicit PaddedReference(const Transformer& model) : config_(model.config()) {
+  explicit PaddedReference(const Transformer& model) : config_(model.spec()) {
     for (const Parameter& parameter : model.parameters().all())
       weights_[parameter.name] = parameter.value.to(at::kDouble).requires_grad_();
   }
@@ -33,18 +33,18 @@ class PaddedReference {
     const Tensor source_mask = source.eq(kPadId).view({source.size(0), 1, 1, -1});
     const Tensor future_mask = target.new_ones({target.size(1), target.size(1)}, at::kBool).triu(1);
     Tensor memory = embed(source, "source");
-    for (int64_t i = 0; i < config_.encoder_layers; ++i) {
+    for (int64_t i = 0; i < config_.encoder.num_layers; ++i) {
       const std::string layer = "encoder/layers/" + std::to_string(i);
       memory = feed_forward(layer, self_attention(layer, memory, source_mask));
     }
-    if (config_.pre_norm) memory = norm("encoder", memory);
+    if (config_.encoder.pre_norm) memory = norm("encoder", memory);
     Tensor hidden = embed(target, "target");
-    for (int64_t i = 0; i < config_.decoder_layers; ++i) {
+    for (int64_t i = 0; i < config_.decoder.num_layers; ++i) {
       const std::string layer = "decoder/layers/" + std::to_string(i);
       hidden =
           feed_forward(layer, cross_attention(layer, self_attention(layer, hidden, future_mask), memory, source_mask));
     }
-    if (config_.pre_norm) hidden = norm("decoder", hidden);
+    if (config_.encoder.pre_norm) hidden = norm("decoder", hidden);
     return at::linear(hidden,
                       config_.shares_output_embeddings() ? table("target") : weights_.at("decoder/output_layer/weight"),
                       weights_.at("decoder/output_layer/bias"));
@@ -76,9 +76,9 @@ class PaddedReference {
   }
 
   Tensor embed(const Tensor& ids, const std::string& side) const {
-    Tensor words = at::embedding(table(side), ids).mul(std::sqrt(config_.num_units));
-    if (config_.maximum_relative_position > 0) return words;
-    const int64_t half = config_.num_units / 2;
+    Tensor words = at::embedding(table(side), ids).mul(std::sqrt(config_.encoder.num_units));
+    if (config_.encoder.maximum_relative_position > 0) return words;
+    const int64_t half = config_.encoder.num_units / 2;
     const Tensor inverse_timescales =
         at::arange(half, at::kDouble).mul(-std::log(10000.0) / static_cast<double>(half - 1)).exp();
     const Tensor angles = at::arange(1, ids.size(1) + 1, at::kDouble).outer(inverse_timescales);
@@ -90,28 +90,28 @@ class PaddedReference {
   }
 
   Tensor norm(const std::string& name, const Tensor& x) const {
-    return at::layer_norm(x, {config_.num_units}, weights_.at(name + "/layer_norm/gamma"),
+    return at::layer_norm(x, {config_.encoder.num_units}, weights_.at(name + "/layer_norm/gamma"),
                           weights_.at(name + "/layer_norm/beta"));
   }
 
   Tensor residual(const std::string& name, const Tensor& x, const std::function<Tensor(const Tensor&)>& inner) const {
     const Tensor sum =
-        x.add(linear(name + "/output", inner(linear(name + "/input", config_.pre_norm ? norm(name, x) : x))));
-    return config_.pre_norm ? sum : norm(name, sum);
+        x.add(linear(name + "/output", inner(linear(name + "/input", config_.encoder.pre_norm ? norm(name, x) : x))));
+    return config_.encoder.pre_norm ? sum : norm(name, sum);
   }
 
   Tensor attend(const Tensor& queries, const Tensor& keys, const Tensor& values, const Tensor& mask) const {
-    const auto heads = [&](const Tensor& x) { return x.unflatten(2, {config_.num_heads, -1}).transpose(1, 2); };
+    const auto heads = [&](const Tensor& x) { return x.unflatten(2, {config_.encoder.num_heads, -1}).transpose(1, 2); };
     const Tensor scores = heads(queries).matmul(heads(keys).mT()).div(std::sqrt(heads(keys).size(3)));
     return scores.masked_fill(mask, -INFINITY).softmax(3).matmul(heads(values)).transpose(1, 2).flatten(2);
   }
 
   // Every query gets keys and values of its own: [sentences, queries, keys, heads, depth].
   Tensor attend_by_distance(const std::string& name, const std::vector<Tensor>& parts, const Tensor& mask) const {
-    const int64_t farthest = config_.maximum_relative_position;
+    const int64_t farthest = config_.encoder.maximum_relative_position;
     const Tensor places = at::arange(parts[0].size(1), at::kLong);
     const Tensor rows = places.unsqueeze(0).sub(places.unsqueeze(1)).clamp(-farthest, farthest).add(farthest);
-    const auto heads = [&](const Tensor& x) { return x.unflatten(2, {config_.num_heads, -1}); };
+    const auto heads = [&](const Tensor& x) { return x.unflatten(2, {config_.encoder.num_heads, -1}); };
     const auto shifted = [&](const Tensor& x, const std::string& kind) {
       return heads(x).unsqueeze(1).add(
           at::embedding(weights_.at(name + "/relative_position_" + kind), rows).unsqueeze(2));
@@ -125,7 +125,8 @@ class PaddedReference {
   Tensor self_attention(const std::string& layer, const Tensor& x, const Tensor& mask) const {
     return residual(layer + "/self_attention", x, [&](const Tensor& projected) {
       const auto parts = projected.chunk(3, 2);
-      if (config_.maximum_relative_position > 0) return attend_by_distance(layer + "/self_attention", parts, mask);
+      if (config_.encoder.maximum_relative_position > 0)
+        return attend_by_distance(layer + "/self_attention", parts, mask);
       return attend(parts[0], parts[1], parts[2], mask);
     });
   }
@@ -138,8 +139,8 @@ class PaddedReference {
 
   Tensor feed_forward(const std::string& layer, const Tensor& x) const {
     return residual(layer + "/ffn", x, [&](const Tensor& hidden) {
-      if (config_.ffn_activation == FfnActivation::kRelu) return hidden.relu();
-      return config_.ffn_activation == FfnActivation::kGelu ? at::gelu(hidden) : at::silu(hidden);
+      if (config_.encoder.ffn_activation == FfnActivation::kRelu) return hidden.relu();
+      return config_.encoder.ffn_activation == FfnActivation::kGelu ? at::gelu(hidden) : at::silu(hidden);
     });
   }
 

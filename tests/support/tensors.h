@@ -2,10 +2,11 @@
 
 #include <ATen/ops/empty.h>
 
+#include "backend/dispatcher.h"
 #include "backend/selection.h"
 #include "base/random.h"
 #include "data/batch.h"
-#include "model/transformer.h"
+#include "model/losses.h"
 
 namespace nmt {
 
@@ -44,23 +45,28 @@ inline Batch random_batch(int64_t pairs, uint64_t longest, uint64_t seed) {
 
 // No size is a multiple of a vector's width, so every tail loop runs.
 inline ModelSpec test_model_spec() {
-  return {.encoder_layers = 2, .decoder_layers = 2, .num_units = 36, .num_heads = 3, .ffn_inner_dim = 50};
+  const StackSpec stack{.num_layers = 2, .num_units = 36, .num_heads = 3, .ffn_inner_dim = 50};
+  return {stack, stack};
 }
 
-inline std::unique_ptr<Backend> best_cpu_backend() { return make_cpu_backend(*cpu_kernels()); }
+inline std::unique_ptr<Backend> best_cpu_backend() {
+  Routes routes;
+  routes.fill(make_cpu_backend(*cpu_kernels()));
+  return make_dispatcher(routes, make_reference_backend(at::kCPU));
+}
 
 // Biases and norms are random too: their usual zeros and ones would hide mistakes.
 inline std::unique_ptr<Transformer> random_model(const ModelSpec& config,
                                                  std::unique_ptr<Backend> backend = best_cpu_backend(),
                                                  at::ScalarType type = at::kFloat, c10::Device device = at::kCPU) {
-  auto model = std::make_unique<Transformer>(config, kTestVocabulary, kTestVocabulary, type);
+  auto model = std::make_unique<Transformer>(config, VocabularySizes{kTestVocabulary, kTestVocabulary}, type);
   model->allocate(device, std::move(backend));
   model->parameters().initialize(1);
   for (const Parameter& parameter : model->parameters().all()) {
     if (parameter.shape.size() == 1)
       parameter.value.add_(random_tensor(parameter.shape, derive_key(2, parameter.name)).to(device), 0.2);
   }
-  model->parameters().refresh_factors();
+  model->parameters().refresh_compute_copy();
   model->parameters().allocate_gradients();
   return model;
 }
@@ -68,7 +74,7 @@ inline std::unique_ptr<Transformer> random_model(const ModelSpec& config,
 // Adds to the model's gradients, and returns the summed loss.
 inline double backpropagate(const Transformer& model, const Batch& batch, const TrainingOptions& options) {
   const Tensor loss = model.parameters().weights().new_zeros({}, at::kDouble);
-  model.backward(options, model.forward(batch, options, loss));
+  accumulate_gradients(model, batch, options, loss);
   return loss.item<double>();
 }
 

@@ -8,7 +8,9 @@ namespace nmt {
 // The smallest model that imports: width 4, one layer a side, no biases, and one table of five tokens.
 inline void write_tiny_ctranslate2(const Path& folder, bool quantized, int8_t heads = 2) {
   std::map<std::string, std::vector<int64_t>> shapes;
-  for (const auto& [name, ours] : ctranslate2_names({.encoder_layers = 1, .decoder_layers = 1, .pre_norm = false})) {
+  const StackSpec stack{.num_layers = 1, .pre_norm = false};
+  for (const auto& [name, tensor] : ctranslate2_names({stack, stack}, {})) {
+    const std::string& ours = tensor.name;
     const int64_t rows = ours.ends_with("self_attention/input/weight") ? 12 : ours.ends_with("memory/weight") ? 8 : 4;
     if (name.ends_with("gamma") || name.ends_with("beta")) shapes[name] = {4};
     if (name.ends_with("weight") && name.find("/layer_") != std::string::npos) shapes[name] = {rows, 4};

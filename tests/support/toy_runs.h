@@ -105,7 +105,7 @@ eval: {{save_eval_predictions: true}}
   Tensor weights(const std::string& run, const std::string& prefix = "") const {
     cpu_arena().set_limit(cpu_arena().default_limit());
     const Checkpoint checkpoint = open_checkpoint(folder(run));
-    Transformer model(model_from_yaml(saved(run, kModelConfigFile)), kTestVocabulary + 1, kTestVocabulary + 1);
+    Transformer model(model_from_yaml(saved(run, kModelConfigFile)), {kTestVocabulary + 1, kTestVocabulary + 1});
     model.allocate(at::kCPU, best_cpu_backend());
     load_weights(checkpoint, model.parameters());
     std::vector<Tensor> chosen;

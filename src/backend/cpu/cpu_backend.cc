@@ -21,6 +21,15 @@ class CpuBackend final : public Backend {
 
   std::string name() const override { return fmt::format("{} kernels", kernels_.name); }
 
+  bool supports_attention(int64_t /*depth*/, const AttentionScoring& scoring) const override {
+    return !scoring.depends_on_distance();
+  }
+  bool supports_cached_attention(int64_t /*depth*/, const AttentionScoring& scoring) const override {
+    return !scoring.depends_on_distance();
+  }
+  // The kernel's cost grows with the square of the count.
+  bool supports_top_tokens(int64_t count) const override { return count <= 128; }
+
   void gemm(const Tensor& left, const Tensor& right, const Tensor& result, Write write) override {
     cpu_gemm(kernels_, left, right, {}, write == Write::kAdd ? result : Tensor(), result);
   }
@@ -117,8 +126,8 @@ class CpuBackend final : public Backend {
     });
   }
 
-  Tensor cached_attention(const Tensor& queries, const Tensor& cache, const CacheRows& visible,
-                          int64_t heads) override {
+  Tensor cached_attention(const Tensor& queries, const Tensor& cache, const CacheRows& visible, int64_t heads,
+                          const AttentionScoring& /*scoring*/) override {
     const int64_t longest = visible.rows.size(1);
     const int32_t* cache_rows = visible.rows.data_ptr<int32_t>();
     const int32_t* counts = visible.counts.data_ptr<int32_t>();
@@ -150,8 +159,6 @@ class CpuBackend final : public Backend {
   }
 
   TopTokens top_tokens(const Tensor& logits, const Tensor& bias, int64_t count) override {
-    constexpr int64_t kMostByInsertion = 128;  // The kernel's cost grows with the square of the count.
-    if (count > kMostByInsertion) return make_reference_backend(at::kCPU)->top_tokens(logits, bias, count);
     TopTokens top{count, std::vector<int32_t>(logits.size(0) * count), std::vector<float>(logits.size(0) * count)};
     Partition(logits).run([&](int64_t, int64_t first, int64_t rows) {
       for (int64_t row = first; row < first + rows; ++row) {

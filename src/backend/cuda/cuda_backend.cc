@@ -16,6 +16,10 @@ class CudaBackend final : public ReferenceBackend {
 
   std::string name() const override { return "fused CUDA kernels"; }
 
+  bool supports_cached_attention(int64_t depth, const AttentionScoring& scoring) const override {
+    return depth <= gpu::kMostCachedDepth && !scoring.depends_on_distance();
+  }
+
   void activate(const Pointwise& step, const Tensor& input, const Tensor& residual, const Tensor& output) override {
     run(gpu::activate, {rows_from(input), row_of(step.bias), rows_from(residual), rows_from(output), input.size(0),
                         input.size(1), step.activation, step.dropout.mask()});
@@ -43,10 +47,9 @@ class CudaBackend final : public ReferenceBackend {
                                    row_of(gamma_gradient), row_of(beta_gradient), input.size(0), input.size(1)});
   }
 
-  Tensor cached_attention(const Tensor& queries, const Tensor& cache, const CacheRows& visible,
-                          int64_t heads) override {
+  Tensor cached_attention(const Tensor& queries, const Tensor& cache, const CacheRows& visible, int64_t heads,
+                          const AttentionScoring& /*scoring*/) override {
     const int64_t depth = queries.size(1) / heads;
-    if (depth > gpu::kMostCachedDepth) return ReferenceBackend::cached_attention(queries, cache, visible, heads);
     Tensor context = queries.new_empty(queries.sizes());
     run(gpu::cached_attention,
         {rows_from(queries), rows_from(cache), visible.rows.data_ptr<int32_t>(), visible.counts.data_ptr<int32_t>(),

@@ -46,6 +46,9 @@ class FlashAttention final : public ReferenceBackend {
 
   std::string name() const override { return "flash attention"; }
   bool has_per_sequence_workspace() const override { return true; }
+  bool supports_attention(int64_t depth, const AttentionScoring& scoring) const override {
+    return can_fuse_attention(depth, scoring);
+  }
 
   Attended attention(const QueryKeyValue& input, const AttentionLayout& layout) override {
     seed_dropout(layout.dropout, input.queries.device());
@@ -131,6 +134,9 @@ class EfficientAttention final : public ReferenceBackend {
 
   std::string name() const override { return "memory-efficient attention"; }
   bool has_per_sequence_workspace() const override { return true; }
+  bool supports_attention(int64_t depth, const AttentionScoring& scoring) const override {
+    return can_fuse_attention(depth, scoring);
+  }
 
   Attended attention(const QueryKeyValue& input, const AttentionLayout& layout) override {
     if (layout.dropout.rate == 0) {
@@ -170,7 +176,7 @@ std::vector<FusedAttention> fused_attention_for(int capability, at::ScalarType t
   if (!wanted.empty() && wanted != "efficient")
     throw UserError("NMT_TRAIN_ATTENTION is '{}'. Unset it, or set it to 'efficient' to do without flash attention.",
                     wanted);
-  if (head_depth % 8 != 0) return {};
+  if (!can_fuse_attention(head_depth, {})) return {};
   if (!wanted.empty() || capability < 80 || type == at::kFloat || head_depth > kMostFlashDepth)
     return {FusedAttention::kEfficient};
   return {FusedAttention::kFlash, FusedAttention::kEfficient};
@@ -183,25 +189,28 @@ std::unique_ptr<Backend> make_fused_attention(FusedAttention kernel, c10::Device
 
 // Both kernels sum the queries' gradients in float32, in whole tiles for each sentence, and return three gradients that
 // are then copied.
-AttentionMemory attention_memory(FusedAttention kernel, const AttentionExtent& extent) {
+AttentionMemory attention_memory(FusedAttention kernel, const Tensor& queries, const AttentionLayout& layout) {
   const auto round_up = [](int64_t count, int64_t tile) { return divide_rounding_up(count, tile) * tile; };
-  const auto [tokens, sentences, longest] = extent.batch;
-  const int64_t width = extent.heads * extent.head_depth;
-  const int64_t row = width * static_cast<int64_t>(c10::elementSize(extent.type));
-  const int64_t float_by_head = extent.heads * int64_t{sizeof(float)};
+  const int64_t tokens = queries.size(0);
+  const int64_t sentences = std::ssize(layout.query_offsets) - 1;
+  const int64_t longest = longest_of(layout.query_offsets);
+  const int64_t width = queries.size(1);
+  const int64_t depth = width / layout.heads;
+  const int64_t row = width * queries.element_size();
+  const int64_t float_by_head = layout.heads * int64_t{sizeof(float)};
   if (kernel == FusedAttention::kFlash) {
-    const int64_t sums = (tokens + 128 * sentences) * float_by_head * (round_up(extent.head_depth, 32) + 1);
+    const int64_t sums = (tokens + 128 * sentences) * float_by_head * (round_up(depth, 32) + 1);
     return {tokens * float_by_head, sums + 3 * tokens * row};
   }
-  const int64_t sum_row = float_by_head * round_up(extent.head_depth, 64);
-  if (!extent.has_dropout) {
+  const int64_t sum_row = float_by_head * round_up(depth, 64);
+  if (layout.dropout.rate == 0) {
     return {sentences * round_up(longest, 32) * float_by_head,
             sentences * round_up(longest, 64) * sum_row + 3 * tokens * row};
   }
   // One group at a time: its padded inputs and output, and the gradients of all four.
   const int64_t length = divide_rounding_up(tokens, sentences);
   const int64_t together =
-      std::clamp<int64_t>(kMaxGroupElements / (length * std::max(length * extent.heads, width)), 1, sentences);
+      std::clamp<int64_t>(kMaxGroupElements / (length * std::max(length * layout.heads, width)), 1, sentences);
   return {0, together * (round_up(length, 64) * sum_row + 8 * length * row)};
 }
 

@@ -46,17 +46,17 @@ class Distances {
 };
 
 struct Group {
-  Group(const QueryKeyValue& input, const AttentionLayout& layout, const PaddedGroup& padding,
-        const RelativePositions& relative)
+  Group(const QueryKeyValue& input, const AttentionLayout& layout, const PaddedGroup& padding)
       : query_side(padding.queries),
         key_side(padding.keys),
         queries(query_side.pad(input.queries).to(at::kFloat)),
         keys(key_side.pad(input.keys).to(at::kFloat)),
         values(key_side.pad(input.values).to(at::kFloat)),
         scale(1 / std::sqrt(queries.size(3))),
-        distances(key_side.positions().sub(query_side.positions().unsqueeze(1)), relative) {
-    const Tensor scores =
-        distances.dot(queries, keys, relative.keys).mul_(scale).masked_fill_(key_side.is_filler().mT(), -INFINITY);
+        distances(key_side.positions().sub(query_side.positions().unsqueeze(1)), layout.scoring.relative) {
+    const Tensor scores = distances.dot(queries, keys, layout.scoring.relative.keys)
+                              .mul_(scale)
+                              .masked_fill_(key_side.is_filler().mT(), -INFINITY);
     if (layout.causal) scores.masked_fill_(key_side.positions().gt(query_side.positions().unsqueeze(1)), -INFINITY);
     probabilities = scores.softmax(3);
     weights = probabilities;
@@ -79,19 +79,21 @@ struct Group {
 
 }  // namespace
 
-Tensor attention(const QueryKeyValue& input, const AttentionLayout& layout, const RelativePositions& relative) {
+Tensor attention(const QueryKeyValue& input, const AttentionLayout& layout) {
+  const RelativePositions& relative = layout.scoring.relative;
   Tensor context = input.queries.new_empty(input.queries.sizes());
   for (const auto groups = padded_groups(layout, input.queries); const PaddedGroup& padding : *groups) {
-    const Group group(input, layout, padding, relative);
+    const Group group(input, layout, padding);
     group.query_side.unpad(group.distances.mix(group.weights, group.values, relative.values), context);
   }
   return context;
 }
 
 void attention_backward(const QueryKeyValue& input, const AttentionLayout& layout, const Tensor& context_gradient,
-                        const QueryKeyValue& gradients, const RelativePositions& relative) {
+                        const QueryKeyValue& gradients) {
+  const RelativePositions& relative = layout.scoring.relative;
   for (const auto groups = padded_groups(layout, input.queries); const PaddedGroup& padding : *groups) {
-    const Group group(input, layout, padding, relative);
+    const Group group(input, layout, padding);
     const Tensor padded_gradient =
         group.query_side.pad(context_gradient).to(at::kFloat).masked_fill_(group.query_side.is_filler(), 0);
     group.key_side.unpad(group.weights.mT().matmul(padded_gradient), gradients.values);
@@ -106,7 +108,8 @@ void attention_backward(const QueryKeyValue& input, const AttentionLayout& layou
 }
 
 Tensor cached_attention(const Tensor& queries, const Tensor& cache, const CacheRows& visible, int64_t heads,
-                        const RelativePositions& relative) {
+                        const AttentionScoring& scoring) {
+  const RelativePositions& relative = scoring.relative;
   const int64_t count = queries.size(0);
   const int64_t longest = visible.rows.size(1);
   const int64_t depth = queries.size(1) / heads;

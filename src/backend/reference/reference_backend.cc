@@ -39,9 +39,9 @@ Tensor wide(const Tensor& tensor) { return tensor.to(at::kFloat); }
 
 }  // namespace
 
-ReferenceBackend::ReferenceBackend(c10::Device device)
+ReferenceBackend::ReferenceBackend(c10::Device device, c10::DeviceType size_scratch_for)
     : verdict_(at::zeros({3}, device)),
-      wide_(verdict_.new_empty({2 + (device.is_cpu() ? 1 << 10 : 1 << 18)}, at::kDouble)) {}
+      wide_(verdict_.new_empty({2 + (size_scratch_for == c10::kCPU ? 1 << 10 : 1 << 18)}, at::kDouble)) {}
 
 void ReferenceBackend::gemm(const Tensor& left, const Tensor& right, const Tensor& result, Write write) {
   const Tensor sum = wide(result);
@@ -110,8 +110,8 @@ void ReferenceBackend::attention_backward(const QueryKeyValue& input, const Atte
 }
 
 Tensor ReferenceBackend::cached_attention(const Tensor& queries, const Tensor& cache, const CacheRows& visible,
-                                          int64_t heads) {
-  return reference::cached_attention(queries, cache, visible, heads);
+                                          int64_t heads, const AttentionScoring& scoring) {
+  return reference::cached_attention(queries, cache, visible, heads, scoring);
 }
 
 void ReferenceBackend::cross_entropy(const Tensor& logits, const Tensor& bias, const Tensor& labels,

@@ -8,7 +8,7 @@ namespace nmt {
 // derive from it.
 class ReferenceBackend : public Backend {
  public:
-  explicit ReferenceBackend(c10::Device device);
+  explicit ReferenceBackend(c10::Device device) : ReferenceBackend(device, device.type()) {}
 
   std::string name() const override { return "reference kernels"; }
 
@@ -26,13 +26,17 @@ class ReferenceBackend : public Backend {
   Attended attention(const QueryKeyValue& input, const AttentionLayout& layout) override;
   void attention_backward(const QueryKeyValue& input, const AttentionLayout& layout, std::span<const Tensor> saved,
                           const Tensor& context_gradient, const QueryKeyValue& gradients) override;
-  Tensor cached_attention(const Tensor& queries, const Tensor& cache, const CacheRows& visible, int64_t heads) override;
+  Tensor cached_attention(const Tensor& queries, const Tensor& cache, const CacheRows& visible, int64_t heads,
+                          const AttentionScoring& scoring) override;
   void cross_entropy(const Tensor& logits, const Tensor& bias, const Tensor& labels, const LossOptions& options,
                      const Tensor& bias_gradient, const Tensor& loss_sum) override;
   TopTokens top_tokens(const Tensor& logits, const Tensor& bias, int64_t count) override;
   void adam(std::span<const AdamBuffers> buffers, const AdamParams& params, const ClipOrSkip& clip) override;
   void muon(std::span<const MuonMatrix> matrices, const MuonParams& params, const ClipOrSkip& clip) override;
   void sum_of_squares(const Tensor& values, const Tensor& sum) override;
+
+ protected:
+  ReferenceBackend(c10::Device device, c10::DeviceType size_scratch_for);
 
  private:
   void decide_step(const ClipOrSkip& clip) const;

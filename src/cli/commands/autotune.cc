@@ -52,16 +52,16 @@ std::string run_autotune_prediction(const Config& config, const RunOptions& opti
                                                    : resolve_precision(config.device, device));
   trainable.model().parameters().freeze(batching.stages.front().freeze_layers);
   const SearchBounds bounds = search_bounds(batching, inputs.corpus, batching.update);
-  const auto [largest, recompute] = estimate_batch(trainable, batching.recompute, bounds, limit, capability);
+  MemoryEstimator estimator(trainable, capability);
+  const auto [largest, recompute] = estimator.largest_batch(batching.recompute, bounds, limit);
   if (largest < bounds.smallest)
-    throw UserError("by the estimate, {}",
-                    explain_shortfall(trainable, batching, inputs.corpus.longest(), limit, capability));
+    throw UserError("by the estimate, {}", estimator.explain_shortfall(batching, bounds.longest, limit));
   const bool memory_bound = largest < bounds.largest;
   const int64_t size =
       memory_bound
           ? std::max(bounds.smallest, static_cast<int64_t>(static_cast<double>(largest) * batching.autotune.scale))
           : largest;
-  const MemoryEstimate need = estimate_memory(trainable, bounds.extent(size), recompute, capability);
+  const MemoryEstimate need = estimator.estimate(bounds.longest, {size, bounds.unit}, recompute);
   const std::string bound = memory_bound ? "memory" : bounds.largest_reason;
   log::info("Estimate for {} of {}: a batch of about {} {}{} (bound: {}). Nothing was run; the real search may differ.",
             is_gpu ? "a GPU" : "a limit", format_bytes(limit + reserve), format_count(size),

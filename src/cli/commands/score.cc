@@ -9,6 +9,7 @@
 #include "inference/input_check.h"
 #include "inference/trained_model.h"
 #include "io/pair_reader.h"
+#include "model/losses.h"
 
 namespace nmt {
 namespace {
@@ -29,7 +30,7 @@ class PairScorer {
     std::string lines;
     const auto score_part = [&](IndexRange range) {
       const Batch part = batch.slice(range);
-      const std::vector<float> losses = trained_.model.token_losses(part);
+      const std::vector<float> losses = token_losses(trained_.model, part);
       for (int64_t i = 0; i < part.size(); ++i) {
         const auto of_line = [&](const auto& all) {
           return std::span(all).subspan(part.target.offsets[i], part.target.length(i));

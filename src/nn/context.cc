@@ -1,4 +1,4 @@
-#include "model/pass.h"
+#include "nn/context.h"
 
 namespace nmt {
 

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "model/transformer.h"
+
+// Cross-entropy. The logits exist only a chunk of rows at a time.
+namespace nmt {
+
+// Enough rows for an efficient GEMM; on the CPU, few enough for the logits to stay in the cache.
+constexpr int64_t loss_chunk_rows(c10::DeviceType device) { return device == c10::kCPU ? 256 : 2048; }
+
+struct TrainingOptions {
+  std::optional<uint64_t> dropout_key;
+  LossOptions loss;
+  bool recompute = false;
+  std::optional<int64_t> chunk_rows;  // By default, those of the model's device.
+};
+
+// Adds the batch's gradients to the model's, and its summed loss to `loss_sum`, a float64 scalar.
+void accumulate_gradients(const Transformer& model, const Batch& batch, const TrainingOptions& options,
+                          const Tensor& loss_sum, const std::function<void()>& before_backward = {});
+
+// Summed over the target tokens, without dropout or smoothing.
+double negative_log_likelihood(const Transformer& model, const Batch& batch);
+std::vector<float> token_losses(const Transformer& model, const Batch& batch);  // The same, for each label.
+
+}  // namespace nmt

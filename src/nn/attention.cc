@@ -1,0 +1,120 @@
+#include "nn/attention.h"
+
+namespace nmt {
+namespace {
+
+// A frame of the tape. What the backend saved comes last.
+enum Kept : uint8_t { kProjected, kSourceProjected, kAttended, kSavedByBackend };
+
+// From [tokens, 3 * width], or from [tokens, width] and [source tokens, 2 * width].
+QueryKeyValue split(const Tensor& projected, const Tensor& source_projected) {
+  if (source_projected.defined()) {
+    const auto parts = source_projected.chunk(2, 1);
+    return {projected, parts[0], parts[1]};
+  }
+  const auto parts = projected.chunk(3, 1);
+  return {parts[0], parts[1], parts[2]};
+}
+
+// Rows are only ever appended. Hypotheses share their prefixes' rows, so reordering a beam copies nothing.
+void append_rows(Tensor& cache, int64_t used, const Tensor& added) {
+  const int64_t rows = added.size(0);
+  if (!cache.defined() || used + rows > cache.size(0)) {
+    constexpr int64_t kStepsAhead = 8;
+    const Tensor larger = added.new_empty({used + std::max(used / 2, kStepsAhead * rows), added.size(1)});
+    if (used > 0) larger.narrow(0, 0, used).copy_(cache.narrow(0, 0, used));
+    cache = larger;
+  }
+  cache.narrow(0, used, rows).copy_(added);
+}
+
+}  // namespace
+
+Attention::Attention(const Parameters& parameters, const SublayerSpec& sublayer, const ModelSpec& model, Side side)
+    : stack_(model.stack(side)),
+      causal_(side == Side::kTarget && sublayer.kind == SublayerKind::kSelfAttention),
+      dropout_(model.attention_dropout),
+      input_(parameters, sublayer.group_name + "/input"),
+      output_(parameters, sublayer.group_name + "/output"),
+      relative_keys_(parameters.find(sublayer.group_name + "/relative_position_keys")),
+      relative_values_(parameters.find(sublayer.group_name + "/relative_position_values")) {
+  if (sublayer.kind == SublayerKind::kCrossAttention) source_.emplace(parameters, sublayer.group_name + "/memory");
+}
+
+AttentionScoring Attention::scoring() const {
+  return {.relative = {value_of(relative_keys_), value_of(relative_values_), gradient_of(relative_keys_),
+                       gradient_of(relative_values_)}};
+}
+
+AttentionLayout Attention::layout(const Context& context) const {
+  const UploadedSentences& queries = context.sentences;
+  const UploadedSentences& keys = source_ ? *context.source : queries;
+  return {.query_offsets = queries.host.offsets,
+          .key_offsets = keys.host.offsets,
+          .heads = stack_.num_heads,
+          .causal = causal_,
+          .dropout = context.dropout(dropout_, group(), "weights"),
+          .device_query_offsets = queries.offsets,
+          .device_key_offsets = keys.offsets,
+          .padding = source_ ? &queries.source_padding : &queries.own_padding,
+          .scoring = scoring()};
+}
+
+Tensor Attention::attend_to_cache(const Context& context, const Tensor& projected) const {
+  DecoderState& state = *context.state;
+  Tensor& cache = state.caches[this];
+  const int64_t width = stack_.num_heads * stack_.head_depth();
+  if (!source_) {
+    append_rows(cache, state.first_cache_row, projected.slice(1, width));
+  } else if (!cache.defined()) {
+    cache = source_->forward(context.backend, context.encoder_output);
+  }
+  return context.backend.cached_attention(projected.narrow(1, 0, width), cache,
+                                          source_ ? state.sources : state.prefixes, stack_.num_heads, scoring());
+}
+
+Tensor Attention::forward(const Context& context, const Tensor& input, const Epilogue* epilogue, Tape* tape) const {
+  Backend& backend = context.backend;
+  const Tensor projected = input_.forward(backend, input);
+  Attended attended;
+  if (context.state != nullptr) {
+    attended.context = attend_to_cache(context, projected);
+  } else {
+    const Tensor source_projected = source_ ? source_->forward(backend, context.encoder_output) : Tensor();
+    attended = backend.attention(split(projected, source_projected), layout(context));
+    if (tape != nullptr) {
+      Tape::Frame frame = {projected, source_projected, output_.trainable() ? attended.context : Tensor()};
+      frame.insert(frame.end(), attended.saved.begin(), attended.saved.end());
+      tape->push(std::move(frame));
+    }
+  }
+  return epilogue != nullptr ? output_.forward(backend, attended.context, *epilogue) : Tensor();
+}
+
+// The frame is freed on return, before the input projection's backward takes memory.
+Tensor Attention::projected_gradient(const Context& context, const Tensor& gradient, const Dropout& dropout,
+                                     Tape::Frame frame) const {
+  Backend& backend = context.backend;
+  const Tensor attended_gradient =
+      output_.backward(backend, [&] { return std::exchange(frame[kAttended], {}); }, gradient, dropout);
+  const Tensor& projected = frame[kProjected];
+  const Tensor& source_projected = frame[kSourceProjected];
+  Tensor own_gradient = projected.new_empty(projected.sizes());
+  const Tensor source_gradient = source_ ? source_projected.new_empty(source_projected.sizes()) : Tensor();
+  backend.attention_backward(split(projected, source_projected), layout(context),
+                             std::span(frame).subspan(kSavedByBackend), attended_gradient,
+                             split(own_gradient, source_gradient));
+  if (source_) {
+    source_->backward(backend, [&] { return context.encoder_output; }, source_gradient, {},
+                      {context.encoder_gradient, Write::kAdd, context.encoder_trains});
+  }
+  return own_gradient;
+}
+
+Tensor Attention::backward(const Context& context, const LazyTensor& input, const Tensor& gradient,
+                           const Dropout& dropout, const GradientOut& out, Tape& tape) const {
+  const Tensor own_gradient = projected_gradient(context, gradient, dropout, tape.pop());
+  return input_.backward(context.backend, input, own_gradient, {}, out);
+}
+
+}  // namespace nmt

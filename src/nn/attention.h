@@ -1,0 +1,35 @@
+#pragma once
+
+#include "nn/residual.h"
+
+namespace nmt {
+
+// Multi-head attention, among a stack's own tokens or from the decoder's to the encoder's output.
+class Attention final : public Branch {
+ public:
+  Attention(const Parameters& parameters, const SublayerSpec& sublayer, const ModelSpec& model, Side side);
+
+  Tensor forward(const Context& context, const Tensor& input, const Epilogue* epilogue, Tape* tape) const override;
+  Tensor backward(const Context& context, const LazyTensor& input, const Tensor& gradient, const Dropout& dropout,
+                  const GradientOut& out, Tape& tape) const override;
+  const ParameterGroup& group() const override { return input_.group(); }
+  bool reads_encoder() const override { return source_.has_value(); }
+
+ private:
+  AttentionScoring scoring() const;
+  AttentionLayout layout(const Context& context) const;
+  Tensor attend_to_cache(const Context& context, const Tensor& projected) const;
+  Tensor projected_gradient(const Context& context, const Tensor& gradient, const Dropout& dropout,
+                            Tape::Frame frame) const;
+
+  const StackSpec& stack_;
+  bool causal_;
+  double dropout_;
+  Linear input_;                  // To queries, and in self-attention to keys and values too.
+  std::optional<Linear> source_;  // From the encoder's output to keys and values.
+  Linear output_;
+  const Parameter* relative_keys_;  // Both or neither.
+  const Parameter* relative_values_;
+};
+
+}  // namespace nmt

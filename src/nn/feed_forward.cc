@@ -1,0 +1,48 @@
+#include "nn/feed_forward.h"
+
+namespace nmt {
+namespace {
+
+// For FfnActivation's enumerators.
+constexpr std::array kKernelActivations = {Activation::kRelu, Activation::kGelu, Activation::kSwish};
+
+}  // namespace
+
+FeedForward::FeedForward(const Parameters& parameters, const std::string& name, const StackSpec& stack, double dropout)
+    : input_(parameters, name + "/input"),
+      output_(parameters, name + "/output"),
+      activation_(kKernelActivations.at(static_cast<size_t>(stack.ffn_activation))),
+      dropout_(dropout) {}
+
+Pointwise FeedForward::pointwise(const Context& context) const {
+  return {input_.bias(), activation_, context.dropout(dropout_, group(), "hidden")};
+}
+
+Tensor FeedForward::hidden_from(const Context& context, const Tensor& kept, bool may_overwrite) const {
+  if (fuses_activation()) return kept;
+  Tensor hidden = may_overwrite ? kept : kept.new_empty(kept.sizes());
+  context.backend.activate(pointwise(context), kept, {}, hidden);
+  return hidden;
+}
+
+Tensor FeedForward::forward(const Context& context, const Tensor& input, const Epilogue* epilogue, Tape* tape) const {
+  Backend& backend = context.backend;
+  const Tensor kept = fuses_activation() ? input_.forward(backend, input, {activation_, pointwise(context).dropout})
+                                         : input_.multiply(backend, input);
+  if (tape != nullptr) tape->push({kept});
+  if (epilogue == nullptr) return {};
+  return output_.forward(backend, hidden_from(context, kept, /*may_overwrite=*/tape == nullptr), *epilogue);
+}
+
+Tensor FeedForward::backward(const Context& context, const LazyTensor& input, const Tensor& gradient,
+                             const Dropout& dropout, const GradientOut& out, Tape& tape) const {
+  Backend& backend = context.backend;
+  Tensor kept = tape.pop().front();
+  const Tensor wide_gradient =
+      output_.backward(backend, [&] { return hidden_from(context, kept, /*may_overwrite=*/false); }, gradient, dropout);
+  backend.activate_backward(pointwise(context), kept, wide_gradient, wide_gradient, input_.bias_gradient());
+  kept.reset();
+  return input_.multiply_backward(backend, input, wide_gradient, out);
+}
+
+}  // namespace nmt

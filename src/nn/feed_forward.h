@@ -1,0 +1,28 @@
+#pragma once
+
+#include "nn/residual.h"
+
+namespace nmt {
+
+// Keeps one wide tensor for backward: ReLU's output, or any other activation's input.
+class FeedForward final : public Branch {
+ public:
+  FeedForward(const Parameters& parameters, const std::string& name, const StackSpec& stack, double dropout);
+
+  Tensor forward(const Context& context, const Tensor& input, const Epilogue* epilogue, Tape* tape) const override;
+  Tensor backward(const Context& context, const LazyTensor& input, const Tensor& gradient, const Dropout& dropout,
+                  const GradientOut& out, Tape& tape) const override;
+  const ParameterGroup& group() const override { return input_.group(); }
+
+ private:
+  bool fuses_activation() const { return activation_ == Activation::kRelu; }
+  Pointwise pointwise(const Context& context) const;
+  Tensor hidden_from(const Context& context, const Tensor& kept, bool may_overwrite) const;
+
+  Linear input_;
+  Linear output_;
+  Activation activation_;
+  double dropout_;
+};
+
+}  // namespace nmt

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+// Every vocabulary starts with these three tokens, and ends with the unknown one, as OpenNMT-tf's do. An import puts a
+// foreign model's rows in this order.
+namespace nmt {
+
+using TokenId = int32_t;
+
+constexpr TokenId kPadId = 0;
+constexpr TokenId kBosId = 1;
+constexpr TokenId kEosId = 2;
+
+constexpr std::array<std::string_view, 3> kLeadingTokens = {"<blank>", "<s>", "</s>"};
+constexpr std::string_view kUnknownToken = "<unk>";
+
+constexpr bool is_special_token(std::string_view token) {
+  return token == kLeadingTokens[kPadId] || token == kLeadingTokens[kBosId] || token == kLeadingTokens[kEosId] ||
+         token == kUnknownToken;
+}
+
+// BOS and EOS, put around each source sentence.
+struct SequenceControls {
+  bool start = false;
+  bool end = false;
+  bool operator==(const SequenceControls&) const = default;
+};
+
+}  // namespace nmt

@@ -1,0 +1,130 @@
+#include "spec/tensors.h"
+
+#include <cmath>
+#include <numeric>
+
+namespace nmt {
+namespace {
+
+Initializer glorot(int64_t inputs, int64_t outputs) {
+  return {Initializer::Kind::kUniform, std::sqrt(6 / static_cast<double>(inputs + outputs))};
+}
+
+class TensorList {
+ public:
+  explicit TensorList(const ModelSpec& model) : model_(model) {}
+
+  void add_embedding(Side side, int64_t tokens) {
+    const int64_t width = model_.stack(side).num_units;
+    group_ = embedding_group(model_, side);
+    add("weight", {tokens, width}, {Initializer::Kind::kNormal, 1 / std::sqrt(width)}).vocabulary = side;
+  }
+
+  void add_stack(Side side) {
+    const StackSpec& stack = model_.stack(side);
+    if (stack.position_table > 0) {
+      group_ = stack_name(side) + "/positions";
+      add("encodings", {stack.position_table, stack.num_units}).is_constant = true;
+    }
+    for (const auto& [kind, group] : sublayers_of(model_, side)) {
+      group_ = group;
+      add_norm("layer_norm/", stack);
+      if (kind == SublayerKind::kSelfAttention) add_self_attention(stack);
+      if (kind == SublayerKind::kCrossAttention) add_cross_attention(stack);
+      if (kind == SublayerKind::kFeedForward) add_feed_forward(stack);
+    }
+    if (stack.pre_norm) {
+      group_ = stack_name(side) + "/layer_norm";
+      add_norm("", stack);
+    }
+  }
+
+  // The bias exists even where it doesn't train, since an import uses it to rule out tokens.
+  void add_output_layer(int64_t tokens) {
+    const int64_t width = model_.decoder.num_units;
+    group_ = kOutputLayerGroup;
+    if (!model_.shares_output_embeddings())
+      add("weight", {tokens, width}, glorot(width, tokens)).vocabulary = Side::kTarget;
+    add("bias", {tokens}).vocabulary = Side::kTarget;
+  }
+
+  std::vector<TensorSpec> take() { return std::move(tensors_); }
+
+ private:
+  TensorSpec& add(const std::string& name, std::vector<int64_t> shape, Initializer initializer = {}) {
+    return tensors_.emplace_back(TensorSpec{group_, group_ + "/" + name, std::move(shape), initializer});
+  }
+
+  void add_norm(const std::string& prefix, const StackSpec& stack) {
+    add(prefix + "gamma", {stack.num_units}, {.scale = 1});
+    add(prefix + "beta", {stack.num_units});
+  }
+
+  // `blocks` maps side by side, each with `outputs`.
+  void add_linear(const std::string& name, int64_t inputs, int64_t outputs, int64_t blocks = 1) {
+    add(name + "/weight", {blocks * outputs, inputs}, glorot(inputs, blocks * outputs)).hidden_blocks = blocks;
+    add(name + "/bias", {blocks * outputs});
+  }
+
+  void add_self_attention(const StackSpec& stack) {
+    add_linear("input", stack.num_units, stack.num_units, 3);
+    add_linear("output", stack.num_units, stack.num_units);
+    if (stack.maximum_relative_position == 0) return;
+    const int64_t rows = 2 * stack.maximum_relative_position + 1;
+    for (const char* name : {"relative_position_keys", "relative_position_values"})
+      add(name, {rows, stack.head_depth()}, glorot(rows, stack.head_depth()));
+  }
+
+  // "memory" is OpenNMT's name for the projection of the encoder's output to keys and values.
+  void add_cross_attention(const StackSpec& stack) {
+    add_linear("input", stack.num_units, stack.num_units);
+    add_linear("output", stack.num_units, stack.num_units);
+    add_linear("memory", model_.encoder.num_units, stack.num_units, 2);
+  }
+
+  void add_feed_forward(const StackSpec& stack) {
+    add_linear("input", stack.num_units, stack.ffn_inner_dim);
+    add_linear("output", stack.ffn_inner_dim, stack.num_units);
+  }
+
+  const ModelSpec& model_;
+  std::string group_;
+  std::vector<TensorSpec> tensors_;
+};
+
+}  // namespace
+
+int64_t TensorSpec::size() const {
+  return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>());
+}
+
+std::string embedding_group(const ModelSpec& model, Side side) {
+  if (model.shares_input_embeddings()) return "embeddings/shared";
+  return side == Side::kSource ? "embeddings/source" : "embeddings/target";
+}
+
+std::string output_weight_group(const ModelSpec& model) {
+  return model.shares_output_embeddings() ? embedding_group(model, Side::kTarget) : kOutputLayerGroup;
+}
+
+std::vector<SublayerSpec> sublayers_of(const ModelSpec& model, Side side) {
+  std::vector<SublayerSpec> sublayers;
+  for (int64_t layer = 0; layer < model.stack(side).num_layers; ++layer) {
+    const std::string path = stack_name(side) + "/layers/" + std::to_string(layer);
+    sublayers.push_back({SublayerKind::kSelfAttention, path + "/self_attention"});
+    if (side == Side::kTarget) sublayers.push_back({SublayerKind::kCrossAttention, path + "/attention"});
+    sublayers.push_back({SublayerKind::kFeedForward, path + "/ffn"});
+  }
+  return sublayers;
+}
+
+std::vector<TensorSpec> tensors_of(const ModelSpec& model, VocabularySizes vocabulary) {
+  TensorList list(model);
+  if (!model.shares_input_embeddings()) list.add_embedding(Side::kSource, vocabulary.source);
+  list.add_embedding(Side::kTarget, vocabulary.target);
+  for (const Side side : kSides) list.add_stack(side);
+  list.add_output_layer(vocabulary.target);
+  return list.take();
+}
+
+}  // namespace nmt

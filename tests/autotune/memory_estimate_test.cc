@@ -1,0 +1,52 @@
+#include "autotune/memory_estimate.h"
+
+#include <gmock/gmock.h>
+
+#include "autotune/probe.h"
+#include "data/micro_batches.h"
+#include "runtime/arena.h"
+#include "support/model_variants.h"
+
+namespace nmt {
+namespace {
+
+class MemoryEstimates : public testing::TestWithParam<ModelVariant> {};
+
+INSTANTIATE_TEST_SUITE_P(Autotune, MemoryEstimates, testing::ValuesIn(model_variants()), name_of_variant);
+
+TEST_P(MemoryEstimates, FollowTheMeasuredPeak) {
+  const Device device({"cpu"});
+  const Batch batch = worst_batch({20, 20}, {2000});
+  for (const at::ScalarType type : {at::kFloat, at::kHalf}) {
+    TrainableModel trainable(device, GetParam().spec, {kTestVocabulary, kTestVocabulary}, {}, 0.1, type);
+    trainable.allocate_weights();
+    for (const std::vector<std::string>& frozen : std::vector<std::vector<std::string>>{
+             {}, {"embeddings", "encoder"}, {"decoder"}, {"embeddings", "encoder", "decoder/layers"}}) {
+      trainable.enter_stage(frozen);
+      const MemoryEstimator estimator(trainable, std::nullopt);
+      for (const bool recompute : {false, true}) {
+        cpu_arena().reset_peak();
+        trainable.accumulate(batch, 5, {}, recompute);
+        const auto measured = static_cast<double>(cpu_arena().stats().peak_bytes - cpu_arena().stats().live_bytes);
+        EXPECT_NEAR(static_cast<double>(estimator.activation_bytes(batch, recompute)) / measured, 1, 0.05)
+            << testing::PrintToString(frozen) << recompute << type;
+      }
+    }
+  }
+}
+
+TEST_P(MemoryEstimates, ForAGpuAreExtrapolatedToWhatADryRunCounts) {
+  const Device device({"cpu"});
+  ModelSpec spec = GetParam().spec;
+  spec.set_both(&StackSpec::num_units, 144);
+  const TrainableModel trainable(device, spec, {kTestVocabulary, kTestVocabulary}, {}, 0.1, at::kHalf);
+  MemoryEstimator estimator(trainable, 89);
+  const BatchLimit size{600'000};
+  const Batch batch = worst_batch({50, 50}, size, pair_cap(size));
+  EXPECT_NEAR(static_cast<double>(estimator.estimate({50, 50}, size, false).activations) /
+                  static_cast<double>(estimator.activation_bytes(batch, false)),
+              1, 0.05);
+}
+
+}  // namespace
+}  // namespace nmt
