@@ -33,10 +33,10 @@ std::vector<std::pair<std::string, double>> time_kernels(Backend& backend, at::S
   time("weight gradient", [&] { backend.gemm(hidden.t(), normed, weight_gradient, Write::kAdd); });
   time("ReLU backward",
        [&] { backend.activate_backward(relu, hidden, hidden, hidden.new_empty(hidden.sizes()), relu.bias); });
-  time("layer norm", [&] { backend.layer_norm(stream, vectors[0], vectors[1], type); });
+  time("layer norm", [&] { backend.layer_norm(stream, {vectors[0], vectors[1]}, type); });
   time("layer norm backward", [&] {
-    backend.layer_norm_backward(stream, vectors[0], normed, stream.new_empty(stream.sizes()), Write::kReplace,
-                                vectors[1], vectors[2]);
+    backend.layer_norm_backward(stream, {vectors[0], vectors[1]}, normed, stream.new_empty(stream.sizes()),
+                                Write::kReplace, vectors[1], vectors[2]);
   });
 
   std::vector<int32_t> offsets = {0};

@@ -35,7 +35,23 @@ struct Pointwise {
   Tensor bias;  // Optional.
   Activation activation = Activation::kIdentity;
   Dropout dropout;
+  bool gated = false;  // Then x + bias is twice as wide as the output: its first half is activated, times the second.
 };
+
+struct NormWeights {
+  Tensor gamma;
+  Tensor beta;  // Without it this is RMSNorm, which subtracts no mean.
+  float epsilon = 1e-5F;
+};
+
+// Rotary positions: each pair of a head's columns is turned by an angle.
+struct Rotation {
+  Tensor table;              // Float32 [rows, depth]. Where a head has a pair, a row has its angle's cosine and sine.
+  Tensor rows;               // [tokens]
+  bool interleaved = false;  // Whether a pair is two neighbours, rather than columns half a head apart.
+};
+
+enum class Direction : uint8_t { kForward, kBackward };
 
 // [tokens, width] each; they may be column ranges of wider tensors. Keys and values have the same stride.
 struct QueryKeyValue {
@@ -56,11 +72,24 @@ struct RelativePositions {
   Tensor value_gradients;
 };
 
-// How a query's score for a key is made.
-struct AttentionScoring {
-  RelativePositions relative;
+// T5's: a number for each head is added to the score, by the bucket of the key's clipped distance from the query.
+struct BucketBias {
+  Tensor table;    // Float32 [buckets, heads]. Without it there is none.
+  Tensor buckets;  // [2 * farthest + 1]
+  Tensor table_gradient;
+};
 
-  bool depends_on_distance() const { return relative.keys.defined(); }
+// How a query's score for a key is made. It has relative positions or a bias, not both, and only in self-attention.
+struct AttentionScoring {
+  bool is_scaled = true;
+  RelativePositions relative;
+  BucketBias bias;
+
+  double scale(int64_t depth) const { return is_scaled ? 1 / std::sqrt(depth) : 1; }
+  bool depends_on_distance() const { return relative.keys.defined() || bias.table.defined(); }
+  int64_t farthest() const {
+    return depends_on_distance() ? (relative.keys.defined() ? relative.keys : bias.buckets).size(0) / 2 : 0;
+  }
 };
 
 // Sentence i's queries attend to sentence i's keys. No sentence is empty.
@@ -161,18 +190,21 @@ class Backend {
                        const Tensor& positions) = 0;
   virtual void embed_backward(const Tensor& gradient, const Tensor& ids, float scale, const Tensor& table_gradient) = 0;
 
-  // output = residual + step(input). The residual is optional, and the output may be the input.
+  // output = residual + step(input). The residual is optional. Unless gated, the output may be the input.
   virtual void activate(const Pointwise& step, const Tensor& input, const Tensor& residual, const Tensor& output) = 0;
 
-  // `saved` is the output for ReLU and the input for the smooth activations. The input gradient is optional, and may
-  // be the output gradient.
+  // `saved` is the output for plain ReLU, and else the input. The input gradient is optional. It may be the output
+  // gradient or, when gated, `saved`.
   virtual void activate_backward(const Pointwise& step, const Tensor& saved, const Tensor& output_gradient,
                                  const Tensor& input_gradient, const Tensor& bias_gradient) = 0;
 
-  virtual Tensor layer_norm(const Tensor& input, const Tensor& gamma, const Tensor& beta, at::ScalarType type) = 0;
+  // In place. `heads` is [tokens, any number of heads * depth], and may be a column range.
+  virtual void rotate(const Tensor& heads, const Rotation& rotation, Direction direction) = 0;
+
+  virtual Tensor layer_norm(const Tensor& input, const NormWeights& weights, at::ScalarType type) = 0;
 
   // The input gradient may be the output gradient.
-  virtual void layer_norm_backward(const Tensor& input, const Tensor& gamma, const Tensor& output_gradient,
+  virtual void layer_norm_backward(const Tensor& input, const NormWeights& weights, const Tensor& output_gradient,
                                    const Tensor& input_gradient, Write write, const Tensor& gamma_gradient,
                                    const Tensor& beta_gradient) = 0;
 

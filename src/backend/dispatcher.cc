@@ -52,15 +52,19 @@ class Dispatcher final : public Backend {
     to(OpGroup::kPointwise).activate_backward(step, saved, output_gradient, input_gradient, bias_gradient);
   }
 
-  Tensor layer_norm(const Tensor& input, const Tensor& gamma, const Tensor& beta, at::ScalarType type) override {
-    return to(OpGroup::kNorm).layer_norm(input, gamma, beta, type);
+  void rotate(const Tensor& heads, const Rotation& rotation, Direction direction) override {
+    to(OpGroup::kPointwise).rotate(heads, rotation, direction);
   }
 
-  void layer_norm_backward(const Tensor& input, const Tensor& gamma, const Tensor& output_gradient,
+  Tensor layer_norm(const Tensor& input, const NormWeights& weights, at::ScalarType type) override {
+    return to(OpGroup::kNorm).layer_norm(input, weights, type);
+  }
+
+  void layer_norm_backward(const Tensor& input, const NormWeights& weights, const Tensor& output_gradient,
                            const Tensor& input_gradient, Write write, const Tensor& gamma_gradient,
                            const Tensor& beta_gradient) override {
     to(OpGroup::kNorm)
-        .layer_norm_backward(input, gamma, output_gradient, input_gradient, write, gamma_gradient, beta_gradient);
+        .layer_norm_backward(input, weights, output_gradient, input_gradient, write, gamma_gradient, beta_gradient);
   }
 
   Attended attention(const QueryKeyValue& input, const AttentionLayout& layout) override {

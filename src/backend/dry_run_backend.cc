@@ -66,12 +66,13 @@ class DryRunBackend final : public ReferenceBackend {
   void activate_backward(const Pointwise& /*step*/, const Tensor& /*saved*/, const Tensor& /*output_gradient*/,
                          const Tensor& /*input_gradient*/, const Tensor& /*bias_gradient*/) override {}
 
-  Tensor layer_norm(const Tensor& input, const Tensor& /*gamma*/, const Tensor& /*beta*/,
-                    at::ScalarType type) override {
+  void rotate(const Tensor& /*heads*/, const Rotation& /*rotation*/, Direction /*direction*/) override {}
+
+  Tensor layer_norm(const Tensor& input, const NormWeights& /*weights*/, at::ScalarType type) override {
     return input.new_empty(input.sizes(), type);
   }
 
-  void layer_norm_backward(const Tensor& /*input*/, const Tensor& /*gamma*/, const Tensor& /*output_gradient*/,
+  void layer_norm_backward(const Tensor& /*input*/, const NormWeights& /*weights*/, const Tensor& /*output_gradient*/,
                            const Tensor& /*input_gradient*/, Write /*write*/, const Tensor& /*gamma_gradient*/,
                            const Tensor& /*beta_gradient*/) override {}
 
@@ -99,7 +100,7 @@ class DryRunBackend final : public ReferenceBackend {
  private:
   // None where the reference would run.
   std::optional<AttentionMemory> fast_attention_memory(const Tensor& queries, const AttentionLayout& layout) const {
-    if (!capability_) return layout.scoring.depends_on_distance() ? std::nullopt : std::optional(AttentionMemory());
+    if (!capability_) return AttentionMemory();
     const int64_t depth = queries.size(1) / layout.heads;
     if (!can_fuse_attention(depth, layout.scoring)) return std::nullopt;
     return attention_memory(fused_attention_for(*capability_, queries.scalar_type(), depth).front(), queries, layout);

@@ -10,9 +10,11 @@
 // linked in its AVX-512 form into code that any processor runs.
 namespace nmt::kernels {
 
-constexpr float kNormEpsilon = 1e-5F;
+enum class Activation : uint8_t { kIdentity, kRelu, kGelu, kSwish, kGeluTanh };
 
-enum class Activation : uint8_t { kIdentity, kRelu, kGelu, kSwish };
+// The tanh approximation of GELU is x * sigmoid(kGeluLinear * x + kGeluCubic * x^3).
+constexpr float kGeluLinear = 1.59576912F;
+constexpr float kGeluCubic = 0.044715F * kGeluLinear;
 
 enum class Type : uint8_t { kFloat32, kFloat16, kBfloat16 };
 
@@ -51,11 +53,12 @@ struct Activate {
   Activation activation;
   DropoutMask dropout;
   uint32_t first_column;  // For the mask, when the matrices are column ranges.
+  bool gated;             // Then the input and the bias have `width` more columns, which multiply the activated ones.
 };
 
 struct ActivateBackward {
   Matrix output_gradient;
-  Matrix saved;           // Identity: unused. ReLU: the output. Otherwise: the input.
+  Matrix saved;           // Gated: the input. Else unused for the identity, and the output for ReLU.
   const float* bias;      // Optional.
   Matrix input_gradient;  // Optional; may be output_gradient.
   float* bias_gradient;   // Optional; added to.
@@ -63,6 +66,19 @@ struct ActivateBackward {
   int64_t width;
   Activation activation;
   DropoutMask dropout;
+  bool gated;  // Then all but output_gradient have 2 * width columns, and input_gradient may be `saved`.
+};
+
+// Turns each pair of each head's columns, in place.
+struct Rotate {
+  Matrix vectors;
+  const float* table;  // [any, depth], with cosines and sines where a head has its pairs.
+  const int32_t* table_rows;
+  int64_t rows;
+  int64_t heads;
+  int64_t depth;
+  bool interleaved;
+  float sign;  // -1 turns back.
 };
 
 // One operand of a GEMM. Its lines are the rows of the left one, or the columns of the right one.
@@ -86,10 +102,11 @@ constexpr int64_t kGemmScratch = int64_t{9} << 16;
 struct LayerNorm {
   const float* input;
   const float* gamma;
-  const float* beta;
+  const float* beta;  // Null for RMSNorm.
   Matrix output;
   int64_t rows;
   int64_t width;
+  float epsilon;
 };
 
 struct LayerNormBackward {
@@ -98,10 +115,23 @@ struct LayerNormBackward {
   Matrix output_gradient;
   const float* addend;    // Optional: added to the input gradient.
   float* input_gradient;  // May be output_gradient or addend.
-  float* gamma_gradient;  // These two are added to. Both or neither may be null.
+  float* gamma_gradient;  // These two are added to. On the CPU, both or neither may be null.
   float* beta_gradient;
   int64_t rows;
   int64_t width;
+  float epsilon;
+  bool subtracts_mean;
+};
+
+// score = scale * query . (key + relative key) + bias. A key's distance is its position less the query's, clipped to
+// `farthest` either way; the tables' first rows are those of -farthest.
+struct Scoring {
+  float scale;
+  int64_t farthest;            // 0: there are no tables.
+  const float* relative_keys;  // [2 * farthest + 1, depth]. Both or neither may be null.
+  const float* relative_values;
+  const float* bucket_bias;  // Optional. [any, heads]
+  const int32_t* buckets;    // [2 * farthest + 1]
 };
 
 // One sentence, all heads.
@@ -115,6 +145,7 @@ struct Attention {
   int64_t depth;
   bool causal;
   DropoutMask dropout;
+  Scoring scoring;
   float* scratch;  // 4 * (key_count + kMaxLanes) * (depth + 2 * kMaxLanes) floats.
 };
 
@@ -125,6 +156,9 @@ struct AttentionGradients {
   Matrix queries;
   Matrix keys;
   Matrix values;
+  float* relative_keys;  // These three are optional, and added to.
+  float* relative_values;
+  float* bucket_bias;
 };
 
 // Each query, all heads, over chosen rows of a cache whose rows are a key followed by a value.
@@ -138,7 +172,8 @@ struct CachedAttention {
   int64_t longest;
   int64_t heads;
   int64_t depth;
-  float* scratch;  // longest + kMaxLanes floats; on the CPU only.
+  Scoring scoring;  // A query stands at the last of its rows.
+  float* scratch;   // longest + kMaxLanes floats; on the CPU only.
 };
 
 // The summed, smoothed loss of logits + bias. With a scale, the logits are overwritten by their gradient: zero in the
@@ -199,6 +234,7 @@ struct KernelSet {
   void (*gemm)(const Gemm&);
   void (*activate)(const Activate&);
   void (*activate_backward)(const ActivateBackward&);
+  void (*rotate)(Rotate);
   void (*layer_norm)(LayerNorm);
   void (*layer_norm_backward)(LayerNormBackward);
   void (*attention)(const Attention&, const Matrix& context);

@@ -17,6 +17,28 @@ inline kernels::Matrix rows_from(const Tensor& tensor, int64_t row = 0, int64_t 
           tensor.stride(0), tensor.scalar_type() == at::kFloat ? kernels::Type::kFloat32 : narrow};
 }
 
+inline kernels::Rotate rotate_job(const Tensor& heads, const Rotation& rotation, Direction direction, int64_t first,
+                                  int64_t rows) {
+  const int64_t depth = rotation.table.size(1);
+  return {rows_from(heads, first),
+          row_of(rotation.table),
+          rotation.rows.data_ptr<int32_t>() + first,
+          rows,
+          heads.size(1) / depth,
+          depth,
+          rotation.interleaved,
+          direction == Direction::kForward ? 1.0F : -1.0F};
+}
+
+inline kernels::Scoring raw_scoring(const AttentionScoring& scoring, int64_t depth) {
+  return {scoring.is_scaled ? 1 / std::sqrt(static_cast<float>(depth)) : 1,
+          scoring.farthest(),
+          row_of(scoring.relative.keys),
+          row_of(scoring.relative.values),
+          row_of(scoring.bias.table),
+          scoring.bias.table.defined() ? scoring.bias.buckets.data_ptr<int32_t>() : nullptr};
+}
+
 // An operand of a GEMM, which may be a transposed view.
 struct StoredOperand {
   StoredOperand(const Tensor& operand, int64_t row, int64_t column)

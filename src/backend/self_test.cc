@@ -55,8 +55,8 @@ bool drops_at_its_rate(const Tensor& context, const AttentionLayout& layout) {
 class Exercises {
  public:
   // Only what `tested` supports is run.
-  Exercises(Backend& backend, const Backend& tested, const BackendUse& use)
-      : backend_(backend), tested_(tested), use_(use) {}
+  Exercises(Backend& backend, const Backend& tested, BackendUse use)
+      : backend_(backend), tested_(tested), use_(std::move(use)) {}
 
   Results run(OpGroup group) {
     constexpr std::array kByGroup = {&Exercises::gemm,     &Exercises::embedding, &Exercises::pointwise,
@@ -68,12 +68,12 @@ class Exercises {
   }
 
   // A GPU's masks may differ from the reference's, so dropout is held to what any sound mask satisfies.
-  std::optional<std::string> check_attention_dropout(uint64_t key, double tolerance) {
+  std::optional<std::string> check_attention_dropout(int64_t depth, uint64_t key, double tolerance) {
     for (const bool causal : {false, true}) {
       AttentionLayout layout = attention_layout(causal);
       layout.dropout = {kAttentionDropout, key, kDropout.token_offset};
-      const QueryKeyValue input = attention_input(layout);
-      const QueryKeyValue gradients = attention_input(layout);
+      const QueryKeyValue input = attention_input(layout, depth);
+      const QueryKeyValue gradients = attention_input(layout, depth);
       // The output is linear in the values. So if backward draws forward's mask, output . output = values . their
       // gradient.
       const Attended dropped = backend_.attention(input, layout);
@@ -124,22 +124,38 @@ class Exercises {
 
   void pointwise() {
     for (const Activation activation :
-         {Activation::kIdentity, Activation::kRelu, Activation::kGelu, Activation::kSwish}) {
-      const Pointwise step{wide({kWidth}), activation, kDropout};
-      const Tensor input = narrow({kRows, kWidth});
+         {Activation::kIdentity, Activation::kRelu, Activation::kGelu, Activation::kSwish, Activation::kGeluTanh}) {
+      const bool gated = activation == Activation::kGeluTanh;
+      const int64_t input_width = gated ? 2 * kWidth : kWidth;
+      const Pointwise step{wide({input_width}), activation, kDropout, gated};
+      const Tensor input = narrow({kRows, input_width});
       const Tensor stream = result(wide({kRows, kWidth}));
       backend_.activate(step, input, stream, stream);
       backend_.activate_backward(step, input, stream, result(input.clone()), result(step.bias.clone()));
     }
+    for (const bool interleaved : {false, true}) {
+      backend_.rotate(result(narrow({8, kWidth})), {wide({5, kWidth / kHeads}), ids(8, 5), interleaved},
+                      interleaved ? Direction::kBackward : Direction::kForward);
+    }
   }
 
   void norm() {
-    const Tensor input = wide({kRows, kWidth}).add_(1);
-    const Tensor gamma = wide({kWidth});
-    result(backend_.layer_norm(input, gamma, wide({kWidth}), use_.type));
-    const Tensor gradient = narrow({kRows, kWidth});
-    const Tensor sums = result(wide({2, kWidth}));
-    backend_.layer_norm_backward(input, gamma, gradient, result(input.clone()), Write::kAdd, sums[0], sums[1]);
+    for (const NormWeights& weights : {NormWeights{wide({kWidth}), wide({kWidth})}, {wide({kWidth}), {}, 0.5}}) {
+      const Tensor input = wide({kRows, kWidth}).add_(1);
+      result(backend_.layer_norm(input, weights, use_.type));
+      const Tensor gradient = narrow({kRows, kWidth});
+      const Tensor sums = result(wide({2, kWidth}));
+      backend_.layer_norm_backward(input, weights, gradient, result(input.clone()), Write::kAdd, sums[0], sums[1]);
+    }
+  }
+
+  // Those of self-attention. The tables' gradients are results.
+  std::vector<AttentionScoring> scorings(int64_t depth) {
+    const Tensor relative = wide({2, 7, depth});
+    const Tensor relative_gradients = result(wide({2, 7, depth}));
+    return {{.is_scaled = false},
+            {.relative = {relative[0], relative[1], relative_gradients[0], relative_gradients[1]}},
+            {.bias = {wide({4, kHeads}), ids(11, 4), result(wide({4, kHeads}))}}};
   }
 
   AttentionLayout attention_layout(bool causal) const {
@@ -153,20 +169,28 @@ class Exercises {
             upload(key_offsets, use_.device)};
   }
 
-  QueryKeyValue attention_input(const AttentionLayout& layout) {
-    const auto halves = narrow({layout.key_offsets.back(), 2 * kHeads * use_.head_depth}).chunk(2, 1);
-    return {narrow({kQueryOffsets.back(), kHeads * use_.head_depth}), halves[0], halves[1]};
+  QueryKeyValue attention_input(const AttentionLayout& layout, int64_t depth) {
+    const auto halves = narrow({layout.key_offsets.back(), 2 * kHeads * depth}).chunk(2, 1);
+    return {narrow({kQueryOffsets.back(), kHeads * depth}), halves[0], halves[1]};
+  }
+
+  void attend(int64_t depth, bool causal, const AttentionScoring& scoring) {
+    if (!tested_.supports_attention(depth, scoring)) return;
+    AttentionLayout layout = attention_layout(causal);
+    layout.scoring = scoring;
+    const QueryKeyValue input = attention_input(layout, depth);
+    if (!scoring.is_scaled) input.queries.mul_(0.25);  // Else nearly all weight would be on one key.
+    const QueryKeyValue gradients = attention_input(layout, depth);
+    const Attended plain = backend_.attention(input, layout);
+    backend_.attention_backward(input, layout, plain.saved, narrow(input.queries.sizes()), gradients);
+    for (const Tensor& each : {plain.context, gradients.queries, gradients.keys, gradients.values})
+      result(each.clone());
   }
 
   void attention() {
-    for (const bool causal : {false, true}) {
-      const AttentionLayout layout = attention_layout(causal);
-      const QueryKeyValue input = attention_input(layout);
-      const QueryKeyValue gradients = attention_input(layout);
-      const Attended plain = backend_.attention(input, layout);
-      backend_.attention_backward(input, layout, plain.saved, narrow(input.queries.sizes()), gradients);
-      for (const Tensor& each : {plain.context, gradients.queries, gradients.keys, gradients.values})
-        result(each.clone());
+    for (const int64_t depth : use_.head_depths) {
+      attend(depth, /*causal=*/false, {});
+      for (const AttentionScoring& scoring : scorings(depth)) attend(depth, /*causal=*/true, scoring);
     }
   }
 
@@ -181,12 +205,16 @@ class Exercises {
   }
 
   void decoding() {
-    const int64_t width = kHeads * use_.head_depth;
-    const CacheRows visible{ids(int64_t{6} * 9, 20).view({6, 9}), ids(6, 9).add_(1)};
-    const Tensor cache = narrow({20, 2 * width});
-    const Tensor queries = narrow({6, 3 * width}).narrow(1, 0, width);
-    if (tested_.supports_cached_attention(use_.head_depth, {}))
-      result(backend_.cached_attention(queries, cache, visible, kHeads, {}));
+    for (const int64_t depth : use_.head_depths) {
+      const Tensor rows = ids(int64_t{6} * 9, 20).view({6, 9});
+      const Tensor cache = narrow({20, 2 * kHeads * depth});
+      const Tensor queries = narrow({6, 3 * kHeads * depth}).narrow(1, 0, kHeads * depth);
+      for (const AttentionScoring& scoring : scorings(depth)) {
+        const Tensor counts = scoring.depends_on_distance() ? ids(6, 1).add_(9) : ids(6, 9).add_(1);
+        if (tested_.supports_cached_attention(depth, scoring))
+          result(backend_.cached_attention(queries, cache, {rows, counts}, kHeads, scoring));
+      }
+    }
     const Tensor bias = wide({kWidth - 3});
     TopTokens top = backend_.top_tokens(wide({6, kWidth}), bias, 5);
     result(upload(top.ids, use_.device));
@@ -237,13 +265,18 @@ std::optional<std::string> compare(const Results& actual, const Results& expecte
 }  // namespace
 
 std::optional<std::string> check_attention_dropout(Backend& backend, const BackendUse& use, uint64_t key) {
-  return Exercises(backend, backend, use).check_attention_dropout(key, tolerance(use));
+  for (const int64_t depth : use.head_depths) {
+    if (!backend.supports_attention(depth, {})) continue;
+    if (auto problem = Exercises(backend, backend, use).check_attention_dropout(depth, key, tolerance(use)))
+      return problem;
+  }
+  return std::nullopt;
 }
 
 std::optional<std::string> self_test(OpGroup group, Backend& backend, const BackendUse& use) {
   const ProfilerRange range("self_test");
   const Results expected =
-      Exercises(*make_reference_backend(at::kCPU), backend, {at::kCPU, use.type, use.head_depth}).run(group);
+      Exercises(*make_reference_backend(at::kCPU), backend, {at::kCPU, use.type, use.head_depths}).run(group);
   // It stays set if the GPU fails.
   gpu_failure::set_remedy(fmt::format(
       "That was in the self-test of '{0}'. Run again with NMT_TRAIN_PORTABLE={0} in the environment; if that "

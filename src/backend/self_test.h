@@ -2,6 +2,7 @@
 
 #include <array>
 #include <optional>
+#include <set>
 
 #include "backend/backend.h"
 
@@ -17,7 +18,7 @@ constexpr std::array<std::string_view, 8> kOpGroupNames = {"products",  "embeddi
 struct BackendUse {
   c10::Device device = c10::kCPU;
   at::ScalarType type = at::kFloat;
-  int64_t head_depth = 64;
+  std::set<int64_t> head_depths = {64};
 };
 
 // Compares one group of `backend` with the reference on the CPU, in values and gradients. Says what is wrong,

@@ -104,8 +104,9 @@ YAML::Node Section::raw(const std::string& key) {
 }
 
 std::optional<std::string> Section::scalar(const std::string& key, std::string_view expected) {
-  const YAML::Node value = raw(key);
-  if (value.IsNull()) return std::nullopt;
+  const YAML::Node given = raw(key);
+  if (given.IsNull()) return std::nullopt;
+  const YAML::Node value = place_in_pair_ && given.IsSequence() ? given[*place_in_pair_] : given;
   if (!value.IsScalar()) refuse(key, expected);
   return value.Scalar();
 }
@@ -127,7 +128,8 @@ double Section::to_number(const std::string& key, const std::string& text, Bound
 }
 
 void Section::read(const std::string& key, bool& value) {
-  if (scalar(key, "true or false") && !YAML::convert<bool>::decode(node_[key], value)) refuse(key, "true or false");
+  const auto text = scalar(key, "true or false");
+  if (text && !YAML::convert<bool>::decode(YAML::Node(*text), value)) refuse(key, "true or false");
   in_force_[key] = value;
 }
 
@@ -223,13 +225,27 @@ size_t Section::choice(const std::string& key, size_t fallback, const std::vecto
   size_t index = fallback;
   if (const auto text = scalar(key, expected)) {
     std::string name = ascii_lowercase(*text);
-    if (bool truth = false; names.front() == "false" && YAML::convert<bool>::decode(node_[key], truth))
+    if (bool truth = false; names.front() == "false" && YAML::convert<bool>::decode(YAML::Node(*text), truth))
       name = truth ? "true" : "false";  // YAML has other words for these, such as yes and no.
     index = std::ranges::find(names, name, ascii_lowercase) - names.begin();
     if (index == names.size()) refuse(key, expected);
   }
   in_force_[key] = names[index];
   return index;
+}
+
+void Section::read_pair(const std::string& key, std::string_view expected,
+                        const std::function<void(size_t)>& read_one) {
+  know(key);
+  if (has(key) && node_[key].IsSequence() && node_[key].size() != 2) refuse(key, expected);
+  YAML::Node both = empty_list();
+  for (const size_t place : {0, 1}) {
+    place_in_pair_ = place;
+    read_one(place);
+    both.push_back(in_force_[key].Scalar());
+  }
+  place_in_pair_.reset();
+  if (both[0].Scalar() != both[1].Scalar()) in_force_[key] = both;
 }
 
 Section Section::section(const std::string& key) {

@@ -2,6 +2,7 @@
 
 #include <yaml-cpp/yaml.h>
 
+#include <functional>
 #include <limits>
 #include <memory>
 #include <optional>
@@ -95,6 +96,9 @@ class Section {
   }
   size_t choice(const std::string& key, size_t fallback, const std::vector<std::string>& names);
 
+  // For a key that holds one value or a list of two. In `read_one(i)`, reads of the key give the value for place i.
+  void read_pair(const std::string& key, std::string_view expected, const std::function<void(size_t)>& read_one);
+
   Section section(const std::string& key);
   std::vector<Section> sections(const std::string& key);  // A list of maps.
 
@@ -120,6 +124,7 @@ class Section {
 
   const YAML::Node node_;
   std::string path_;
+  std::optional<size_t> place_in_pair_;
   YAML::Node in_force_{YAML::NodeType::Map};
   std::shared_ptr<std::vector<std::string>> known_ = std::make_shared<std::vector<std::string>>();
   std::shared_ptr<std::vector<std::string>> all_keys_ = std::make_shared<std::vector<std::string>>();

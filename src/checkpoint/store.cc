@@ -13,6 +13,7 @@
 #include "checkpoint/codec_files.h"
 #include "checkpoint/model_usage.h"
 #include "checkpoint/other_trainers.h"
+#include "spec/model_spec.h"
 
 namespace nmt {
 namespace {
@@ -259,7 +260,10 @@ void write_checkpoint(const Path& model_dir, int64_t step, const std::string& tr
 }
 
 void seal_checkpoint(const Path& folder, int64_t step, const std::string& training_state) {
-  Json state = {{"format_version", format_version_of_codec(folder)}, {"step", step}};
+  const Path description = folder / kModelConfigFile;
+  const ModelSpec model = exists(description) ? model_from_yaml(read_file(description)) : ModelSpec();
+  Json state = {{"format_version", std::max(format_version_for(model), format_version_of_codec(folder))},
+                {"step", step}};
   for (const auto& entry : fs::directory_iterator(folder))
     state["crc32"][entry.path().filename().string()] = checksum(entry);
   write_state(folder, state, training_state);

@@ -115,7 +115,9 @@ struct Config {
   std::string other_sections_yaml;  // With defaults filled in.
 
   ModelSpec model(const ModelSpec& fallback = {}) const {
-    return model_from_yaml(model_section_yaml, model_type ? model_preset(*model_type) : fallback);
+    // A preset leaves alone the keys that OpenNMT-tf's models don't differ in, such as an imported model's epsilon.
+    return model_from_yaml(model_section_yaml,
+                           model_type ? model_from_yaml(model_to_yaml(model_preset(*model_type)), fallback) : fallback);
   }
 };
 

@@ -34,6 +34,9 @@ const std::vector<Equivalent> kEquivalents = {
     {"transformer_ff", "model.ffn_inner_dim"},
     {"pos_ffn_activation_fn", "model.ffn_activation", {{"relu", "relu"}, {"gelu", "gelu"}}},
     {"mlp_activation_fn", "model.ffn_activation", {{"relu", "relu"}, {"gelu", "gelu"}}},
+    {"layer_norm", "model.norm", {{"standard", "layer"}, {"rms", "rms"}}},
+    {"norm_eps", "model.norm_epsilon"},
+    {"head_dim", "model.head_dim"},
     {"dropout", "model.dropout"},
     {"attention_dropout", "model.attention_dropout"},
     {"src_subword_model", "data.subwords.source.model"},
@@ -60,7 +63,7 @@ const std::vector<Equivalent> kEquivalents = {
     {"valid_steps", "eval.steps"},
 };
 
-// Here a 0 or a -1 of theirs means that the feature is off.
+// Here a 0 or less of theirs means that the feature is off.
 const std::vector<Equivalent> kEquivalentsIfPositive = {
     {"max_relative_positions", "model.maximum_relative_position"},
     {"max_grad_norm", "params.optimizer_params.global_clipnorm"},
@@ -87,6 +90,7 @@ class Conversion {
   explicit Conversion(const YAML::Node& config) {
     collect(config, "");
     for (const Equivalent& key : kEquivalents) convert(key);
+    convert_layer_kinds();
     if (has_named_corpora(config)) convert_corpora(config["data"]);
     for (const Equivalent& key : kEquivalentsIfPositive) {
       if (const double value = take_number(key.theirs, 0); value > 0) set(key.ours, value);
@@ -164,6 +168,25 @@ class Conversion {
         if (!keys.contains(entry.first.Scalar()))
           others_.push_back(fmt::format("data.{}.{}", corpus.first.Scalar(), entry.first.Scalar()));
       }
+    }
+  }
+
+  void convert_layer_kinds() {
+    // OpenNMT-py's "silu" is gated too.
+    const std::map<std::string, std::string> gated = {
+        {"gated-gelu", "gelu"}, {"gated-silu", "swish"}, {"silu", "swish"}};
+    for (const std::string key : {"pos_ffn_activation_fn", "mlp_activation_fn"}) {
+      if (!theirs_.contains(key) || !gated.contains(theirs_[key]) || (theirs_[key] == "silu" && key.starts_with("mlp")))
+        continue;
+      set("model.ffn_activation", gated.at(take(key).value_or("")));
+      set("model.ffn_gated", true);
+    }
+    for (const auto& [key, value] : {std::pair{"max_relative_positions", "-1"}, {"position_encoding_type", "Rotary"}}) {
+      if (!theirs_.contains(key) || theirs_[key] != value) continue;
+      take(key);
+      set("model.positions", "rotary");
+      convert({"rotary_theta", "model.rotary_base"});
+      convert({"rotary_interleave", "model.rotary_interleave"});
     }
   }
 

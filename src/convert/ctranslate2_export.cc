@@ -9,38 +9,41 @@
 #include "checkpoint/saved_model.h"
 #include "convert/ctranslate2_file.h"
 #include "convert/ctranslate2_names.h"
+#include "convert/ctranslate2_settings.h"
 
 namespace nmt {
 namespace {
 
-// Two settings of each side take 16 bits; the rest take 8.
-std::map<std::string, int64_t> ctranslate2_settings(const ModelSpec& model) {
-  std::map<std::string, int64_t> settings = {{"encoder/embeddings_merge", 0},
-                                             {"encoder/multi_query_attention", 0},
-                                             {"decoder/alignment_layer", -1},
-                                             {"decoder/alignment_heads", 1},
-                                             {"decoder/alibi", 0},
-                                             {"decoder/alibi_use_positive_positions", 0},
-                                             {"decoder/scale_alibi", 0},
-                                             {"decoder/start_from_zero_embedding", 0}};
-  for (const Side each : kSides) {
-    const StackSpec& stack = model.stack(each);
-    const std::string side = stack_name(each);
-    settings[side + "/num_heads"] = stack.num_heads;
-    settings[side + "/pre_norm"] = stack.pre_norm ? 1 : 0;
-    settings[side + "/scale_embeddings"] = 1;
-    settings[side + "/activation"] =
-        static_cast<uint8_t>(kCtranslate2Activations[static_cast<size_t>(stack.ffn_activation)]);
+struct Scalar {
+  ct2::Type type = ct2::Type::kInt8;
+  double value = 0;
+};
+
+std::map<std::string, Scalar> scalars_of(const ModelSpec& model) {
+  std::map<std::string, Scalar> scalars = {{"encoder/embeddings_merge", {}},
+                                           {"encoder/multi_query_attention", {}},
+                                           {"decoder/alignment_layer", {ct2::Type::kInt16, -1}},
+                                           {"decoder/alignment_heads", {ct2::Type::kInt16, 1}},
+                                           {"decoder/alibi", {}},
+                                           {"decoder/alibi_use_positive_positions", {}},
+                                           {"decoder/scale_alibi", {}},
+                                           {"decoder/start_from_zero_embedding", {}}};
+  for (const Side side : kSides) {
+    for (const ct2::Setting& setting : ct2::stack_settings()) {
+      const auto value = setting.get(model.stack(side));
+      if (!value) continue;
+      for (const std::string& name : setting.names(model.stack(side), side)) scalars[name] = {setting.type, *value};
+    }
   }
-  return settings;
+  return scalars;
 }
 
-void add_setting(ct2::Writer& writer, const std::string& name, int64_t value) {
-  if (name.ends_with("_heads") || name.ends_with("_layer")) {
-    writer.add(name, {}, ct2::Type::kInt16, std::vector{static_cast<int16_t>(value)});
-  } else {
-    writer.add(name, {}, ct2::Type::kInt8, std::vector{static_cast<int8_t>(value)});
-  }
+void add_scalar(ct2::Writer& writer, const std::string& name, Scalar scalar) {
+  const auto add_as = [&]<typename T> { writer.add(name, {}, scalar.type, std::vector{static_cast<T>(scalar.value)}); };
+  if (scalar.type == ct2::Type::kInt8) add_as.operator()<int8_t>();
+  if (scalar.type == ct2::Type::kInt16) add_as.operator()<int16_t>();
+  if (scalar.type == ct2::Type::kInt32) add_as.operator()<int32_t>();
+  if (scalar.type == ct2::Type::kFloat32) add_as.operator()<float>();
 }
 
 bool is_quantized(const std::string& name, ExportFormat format) {
@@ -77,15 +80,16 @@ void write_model_file(const Checkpoint& checkpoint, const ModelSpec& model, Expo
   std::map<std::string, ArrayInfo> saved;
   for (const ArrayInfo& array : weights.arrays()) saved[array.name] = array;
 
-  std::map<std::string, std::string> first_names;  // By our name.
+  const auto names = ctranslate2_names(model, {});
+  std::map<std::pair<std::string, int64_t>, std::string> first_names;  // By our name and the part.
   std::map<std::string, std::string> aliases;
-  const auto settings = ctranslate2_settings(model);
-  size_t count = settings.size();
-  for (const auto& [theirs, tensor] : ctranslate2_names(model, {})) {
-    const std::string& ours = tensor.name;
+  const auto scalars = scalars_of(model);
+  size_t count = scalars.size();
+  for (const auto& [theirs, part] : names) {
+    const std::string& ours = part.tensor.name;
     if (!saved.contains(ours))
       throw UserError("'{}' has no '{}', so it is damaged. Use another checkpoint.", checkpoint.folder.string(), ours);
-    if (const auto [first, is_new] = first_names.emplace(ours, theirs); is_new) {
+    if (const auto [first, is_new] = first_names.emplace(std::pair{ours, part.index}, theirs); is_new) {
       count += is_quantized(theirs, format) ? 2 : 1;
     } else {
       aliases[theirs] = first->second;
@@ -93,15 +97,19 @@ void write_model_file(const Checkpoint& checkpoint, const ModelSpec& model, Expo
   }
 
   ct2::Writer writer(path, count);
-  for (const auto& [name, value] : settings) add_setting(writer, name, value);
+  for (const auto& [name, scalar] : scalars) add_scalar(writer, name, scalar);
   for (const auto& [ours, theirs] : first_names) {
-    const std::vector<float> values = weights.read(saved[ours]);
+    const TensorPart& part = names.at(theirs);
+    const ArrayInfo array{ours.first, part.shape_within(saved[ours.first].shape)};
+    std::vector<float> values = weights.read(saved[ours.first]);
+    values.erase(values.begin(), values.begin() + part.index * array.size());
+    values.resize(array.size());
     if (is_quantized(theirs, format)) {
-      add_as_int8(writer, theirs, saved[ours], values);
+      add_as_int8(writer, theirs, array, values);
     } else if (format == ExportFormat::kFloat16 || format == ExportFormat::kInt8Float16) {
-      add_as_float16(writer, theirs, saved[ours], values);
+      add_as_float16(writer, theirs, array, values);
     } else {
-      writer.add(theirs, saved[ours].shape, ct2::Type::kFloat32, values);
+      writer.add(theirs, array.shape, ct2::Type::kFloat32, values);
     }
   }
   writer.finish(aliases);
@@ -125,7 +133,7 @@ void write_ctranslate2(const Checkpoint& checkpoint, ExportFormat format, const 
                          {"decoder_start_token", tokens[kBosId]},
                          {"add_source_bos", codec.source_controls.start},
                          {"add_source_eos", codec.source_controls.end},
-                         {"layer_norm_epsilon", 1e-5},
+                         {"layer_norm_epsilon", model.norm_epsilon},
                          {"multi_query_attention", false}};
   write_file(folder / "config.json", settings.dump(2) + "\n");
 }

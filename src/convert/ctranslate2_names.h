@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <map>
 #include <string>
 
@@ -8,10 +7,19 @@
 
 namespace nmt {
 
-// For each array of a CTranslate2 Transformer of this shape, our tensor. Tied weights share ours.
-std::map<std::string, TensorSpec> ctranslate2_names(const ModelSpec& model, VocabularySizes vocabulary);
+// One of our tensors, or one of several equal ranges of its rows.
+struct TensorPart {
+  TensorSpec tensor;
+  int64_t index = 0;
+  int64_t count = 1;
 
-// Its numbers for FfnActivation's enumerators.
-constexpr std::array<int8_t, 3> kCtranslate2Activations = {0, 3, 2};
+  std::vector<int64_t> shape_within(std::vector<int64_t> whole) const {
+    whole.at(0) /= count;
+    return whole;
+  }
+};
+
+// What each array of a CTranslate2 Transformer of this shape holds. Several may hold the same, as tied weights do.
+std::map<std::string, TensorPart> ctranslate2_names(const ModelSpec& model, VocabularySizes vocabulary);
 
 }  // namespace nmt

@@ -1,7 +1,6 @@
 #include "convert/import.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -44,14 +43,6 @@ ImportedSettings read_settings(const ImportFiles& files, ct2::Reader& file, cons
   if (!shape.starts_from_zero)
     special.decoder_start =
         config.value("decoder_start_token", old("with_target_bos", true) ? special.start : special.end);
-  if (const Json epsilon = config.value("layer_norm_epsilon", Json());
-      epsilon.is_number() && std::abs(epsilon.get<double>() - 1e-5) > 1e-9) {
-    if (epsilon > 1e-3)
-      throw UserError("this model can't be imported: its layer_norm_epsilon is {}, and nmt-train's is 1e-05.",
-                      epsilon.dump());
-    log::info("Note: the model's layer_norm_epsilon of {} becomes 1e-05, which changes its scores slightly.",
-              epsilon.dump());
-  }
   // Marian's sources always end with EOS. Converted from Transformers, they get it from that library's tokenizer.
   return {special,
           {config.value("add_source_bos", old("with_source_bos", false)),
@@ -68,8 +59,8 @@ class TokenTables {
                                        (settings.source_controls.start && source.start_row == kNoRow) ||
                                        (settings.source_controls.end && source.rows[kEosId] == kNoRow);
     if (lacks_a_special_token) file.refuse("its vocabulary lacks its start or end token");
-    const int64_t width = shape.config.decoder.num_units;
     const auto gather = [&](const std::string& name, const ImportedVocabulary& side, int64_t start_row, float scale) {
+      const int64_t width = (name.starts_with("encoder") ? shape.config.encoder : shape.config.decoder).num_units;
       const std::vector<float> theirs = file.read(name);
       std::vector<float> ours(side.rows.size() * width);
       if (file.shape(name).size() != 2 || file.shape(name)[1] != width ||
@@ -114,24 +105,48 @@ class TokenTables {
   bool shares_input_ = false;
 };
 
-void write_imported_weights(ct2::Reader& file, const ModelSpec& model, VocabularySizes vocabulary,
-                            const TokenTables& tables, const Path& path) {
-  const auto is_left_out = [&](const std::string& name) { return name.ends_with("bias") && !file.has(name); };
-  std::map<std::string, std::string> their_names;
-  std::vector<ArrayInfo> arrays;
-  for (const auto& [theirs, ours] : ctranslate2_names(model, vocabulary)) {
-    if (!ours.vocabulary && !is_left_out(theirs) && file.shape(theirs) != ours.shape)
-      file.refuse(fmt::format("'{}' has the wrong shape", theirs));
-    if (their_names.emplace(ours.name, theirs).second) arrays.push_back({ours.name, ours.shape});
+// One of our tensors, from the arrays that hold its parts. A bias that only some layers have is zero in the others.
+std::vector<float> join_parts(ct2::Reader& file, const std::multimap<int64_t, std::string>& names,
+                              const TensorPart& first) {
+  const int64_t size = first.tensor.size() / first.count;
+  std::vector<float> values;
+  for (const auto& [index, name] : names) {
+    const bool is_left_out = name.ends_with("/bias") && !file.has(name);
+    if (!is_left_out && file.shape(name) != first.shape_within(first.tensor.shape))
+      file.refuse(fmt::format("'{}' has the wrong shape", name));
+    const std::vector<float> part = is_left_out ? std::vector<float>(size) : file.read(name);
+    if (std::ssize(values) == index * size) {
+      values.insert(values.end(), part.begin(), part.end());
+    } else if (!std::equal(part.begin(), part.end(), values.end() - size)) {
+      throw UserError(
+          "this model can't be imported: its layers differ in '{}', which nmt-train's share. Choose another model.",
+          name.substr(name.rfind('/') + 1));
+    }
   }
-  std::ranges::sort(arrays, {}, &ArrayInfo::name);
+  return values;
+}
+
+void write_imported_weights(ct2::Reader& file, const ModelSpec& model, VocabularySizes vocabulary,
+                            const TokenTables& tables, float output_scale, const Path& path) {
+  const auto parts = ctranslate2_names(model, vocabulary);
+  std::map<std::string, std::multimap<int64_t, std::string>> their_names;  // By our name, then by part.
+  for (const auto& [theirs, part] : parts) their_names[part.tensor.name].emplace(part.index, theirs);
+  std::vector<ArrayInfo> arrays;
+  arrays.reserve(their_names.size());
+  for (const auto& [ours, theirs] : their_names)
+    arrays.push_back({ours, parts.at(theirs.begin()->second).tensor.shape});
+  // The output's scale goes into the last norm, so that a tied table stays tied.
+  const std::string last_norm =
+      (model.decoder.pre_norm ? "decoder" : sublayers_of(model, Side::kTarget).back().group_name) + "/layer_norm/";
   SafetensorsWriter writer(path, arrays);
-  for (const ArrayInfo& array : arrays) {
-    const std::string& theirs = their_names[array.name];
-    const auto* table = tables.find(theirs);
-    writer.append(table != nullptr      ? *table
-                  : is_left_out(theirs) ? std::vector<float>(array.size())
-                                        : file.read(theirs));
+  for (const auto& [ours, theirs] : their_names) {
+    const std::string& first = theirs.begin()->second;
+    const auto* table = tables.find(first);
+    std::vector<float> values = table != nullptr ? *table : join_parts(file, theirs, parts.at(first));
+    if (ours.starts_with(last_norm)) {
+      for (float& value : values) value *= output_scale;
+    }
+    writer.append(values);
   }
   writer.finish();
 }
@@ -180,7 +195,9 @@ void import_files(const ImportFiles& files, const ImportRequest& request) {
         request.input.string());
   }
   ct2::Reader file(files.model());
-  const ImportedShape shape = read_imported_shape(file);
+  const Json epsilon = files.json("config.json").value("layer_norm_epsilon", Json());
+  const ImportedShape shape =
+      read_imported_shape(file, epsilon.is_null() ? std::nullopt : std::optional(epsilon.get<double>()));
   const ImportedSettings settings = read_settings(files, file, shape);
   const ImportedVocabulary source(files.tokens("source", file.shape(shape.source_table)[0], settings.special.unknown),
                                   settings.special);
@@ -195,7 +212,7 @@ void import_files(const ImportFiles& files, const ImportRequest& request) {
   make_directories(request.output_dir);
   write_checkpoint(request.output_dir, 0, "{}", [&](const Path& folder) {
     write_imported_weights(file, model, {source.vocabulary.size(), target.vocabulary.size()}, tables,
-                           folder / kWeightsFile);
+                           shape.output_scale, folder / kWeightsFile);
     write_file(folder / kModelConfigFile, model_to_yaml(model));
     write_codec(codec, folder);
     write_usage(usage, folder);

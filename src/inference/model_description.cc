@@ -12,7 +12,9 @@ namespace {
 void resolve_sharing(ModelDescription& model) {
   if (model.config.share_embeddings != EmbeddingSharing::kAuto) return;
   const bool is_one_vocabulary = model.codec.source.vocabulary() == model.codec.target.vocabulary();
-  model.config.share_embeddings = is_one_vocabulary ? EmbeddingSharing::kAll : EmbeddingSharing::kTarget;
+  const bool is_one_width = model.config.encoder.num_units == model.config.decoder.num_units;
+  model.config.share_embeddings =
+      is_one_vocabulary && is_one_width ? EmbeddingSharing::kAll : EmbeddingSharing::kTarget;
 }
 
 // Empty if the checkpoint has no settings, or can't be opened.

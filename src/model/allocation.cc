@@ -17,8 +17,8 @@ std::unique_ptr<Backend> tested_backend(const BackendUse& use, MemoryPool& memor
 }  // namespace
 
 void allocate_model(Transformer& model, const Device& device) {
-  auto backend =
-      tested_backend({device.id(), model.parameters().type(), model.spec().decoder.head_depth()}, device.memory());
+  const std::set<int64_t> depths = {model.spec().encoder.head_depth(), model.spec().decoder.head_depth()};
+  auto backend = tested_backend({device.id(), model.parameters().type(), depths}, device.memory());
   device.memory().release_cache();
   model.allocate(device.id(), std::move(backend));
 }

@@ -9,24 +9,27 @@ namespace nmt {
 namespace {
 
 std::unique_ptr<Branch> make_branch(const Parameters& parameters, const SublayerSpec& sublayer, const ModelSpec& model,
-                                    Side side) {
+                                    Side side, const Positions& positions) {
   if (sublayer.kind == SublayerKind::kFeedForward)
     return std::make_unique<FeedForward>(parameters, sublayer.group_name, model.stack(side), model.ffn_dropout);
-  return std::make_unique<Attention>(parameters, sublayer, model, side);
+  return std::make_unique<Attention>(parameters, sublayer, model, side, positions);
 }
 
 }  // namespace
 
 Stack::Stack(const Parameters& parameters, const ModelSpec& model, Side side)
-    : name_(stack_name(side)), dropout_(model.dropout), embedding_(parameters, model, side) {
+    : name_(stack_name(side)),
+      dropout_(model.dropout),
+      positions_(parameters, model, side),
+      embedding_(parameters, model, side, positions_) {
   const bool pre_norm = model.stack(side).pre_norm;
   for (const SublayerSpec& sublayer : sublayers_of(model, side)) {
-    const Norm own(parameters, sublayer.group_name + "/layer_norm");
+    const Norm own(parameters, sublayer.group_name + "/layer_norm", model.norm_epsilon);
     // With post-norm, a sublayer's own norm is applied by whatever follows it.
-    sublayers_.emplace_back(make_branch(parameters, sublayer, model, side),
+    sublayers_.emplace_back(make_branch(parameters, sublayer, model, side, positions_),
                             pre_norm ? own : std::exchange(final_norm_, own), pre_norm, model.dropout);
   }
-  if (pre_norm) final_norm_ = Norm(parameters, name_ + "/layer_norm");
+  if (pre_norm) final_norm_ = Norm(parameters, name_ + "/layer_norm", model.norm_epsilon);
 }
 
 bool Stack::has_trainable_layers() const {

@@ -11,10 +11,13 @@ namespace nmt {
 class Stack {
  public:
   Stack(const Parameters& parameters, const ModelSpec& model, Side side);
+  Stack(const Stack&) = delete;
+  Stack& operator=(const Stack&) = delete;
+  ~Stack() = default;
 
   // Tables that are the same as the other stack's are shared.
   void allocate(c10::Device device, const Stack* other = nullptr) {
-    embedding_.allocate(device, other != nullptr ? &other->embedding_ : nullptr);
+    positions_.allocate(device, other != nullptr ? &other->positions_ : nullptr);
   }
 
   // The output is in the model's precision.
@@ -32,6 +35,7 @@ class Stack {
 
   std::string name_;
   double dropout_;
+  Positions positions_;
   Embedding embedding_;
   std::vector<Residual> sublayers_;
   Norm final_norm_;

@@ -30,8 +30,10 @@ void append_rows(Tensor& cache, int64_t used, const Tensor& added) {
 
 }  // namespace
 
-Attention::Attention(const Parameters& parameters, const SublayerSpec& sublayer, const ModelSpec& model, Side side)
+Attention::Attention(const Parameters& parameters, const SublayerSpec& sublayer, const ModelSpec& model, Side side,
+                     const Positions& positions)
     : stack_(model.stack(side)),
+      positions_(positions),
       causal_(side == Side::kTarget && sublayer.kind == SublayerKind::kSelfAttention),
       dropout_(model.attention_dropout),
       input_(parameters, sublayer.group_name + "/input"),
@@ -41,9 +43,17 @@ Attention::Attention(const Parameters& parameters, const SublayerSpec& sublayer,
   if (sublayer.kind == SublayerKind::kCrossAttention) source_.emplace(parameters, sublayer.group_name + "/memory");
 }
 
+// Turns the queries and keys, or their gradients, in place.
+void Attention::rotate(const Context& context, const Tensor& projected, Direction direction) const {
+  if (const auto rotation = source_ ? std::nullopt : positions_.rotation(context))
+    context.backend.rotate(projected.narrow(1, 0, 2 * stack_.attention_width()), *rotation, direction);
+}
+
 AttentionScoring Attention::scoring() const {
-  return {.relative = {value_of(relative_keys_), value_of(relative_values_), gradient_of(relative_keys_),
-                       gradient_of(relative_values_)}};
+  return {.is_scaled = stack_.scale_attention_scores,
+          .relative = {value_of(relative_keys_), value_of(relative_values_), gradient_of(relative_keys_),
+                       gradient_of(relative_values_)},
+          .bias = source_ ? BucketBias() : positions_.bucket_bias()};
 }
 
 AttentionLayout Attention::layout(const Context& context) const {
@@ -63,7 +73,7 @@ AttentionLayout Attention::layout(const Context& context) const {
 Tensor Attention::attend_to_cache(const Context& context, const Tensor& projected) const {
   DecoderState& state = *context.state;
   Tensor& cache = state.caches[this];
-  const int64_t width = stack_.num_heads * stack_.head_depth();
+  const int64_t width = stack_.attention_width();
   if (!source_) {
     append_rows(cache, state.first_cache_row, projected.slice(1, width));
   } else if (!cache.defined()) {
@@ -76,6 +86,7 @@ Tensor Attention::attend_to_cache(const Context& context, const Tensor& projecte
 Tensor Attention::forward(const Context& context, const Tensor& input, const Epilogue* epilogue, Tape* tape) const {
   Backend& backend = context.backend;
   const Tensor projected = input_.forward(backend, input);
+  rotate(context, projected, Direction::kForward);
   Attended attended;
   if (context.state != nullptr) {
     attended.context = attend_to_cache(context, projected);
@@ -104,6 +115,7 @@ Tensor Attention::projected_gradient(const Context& context, const Tensor& gradi
   backend.attention_backward(split(projected, source_projected), layout(context),
                              std::span(frame).subspan(kSavedByBackend), attended_gradient,
                              split(own_gradient, source_gradient));
+  rotate(context, own_gradient, Direction::kBackward);
   if (source_) {
     source_->backward(backend, [&] { return context.encoder_output; }, source_gradient, {},
                       {context.encoder_gradient, Write::kAdd, context.encoder_trains});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "nn/positions.h"
 #include "nn/residual.h"
 
 namespace nmt {
@@ -7,15 +8,18 @@ namespace nmt {
 // Multi-head attention, among a stack's own tokens or from the decoder's to the encoder's output.
 class Attention final : public Branch {
  public:
-  Attention(const Parameters& parameters, const SublayerSpec& sublayer, const ModelSpec& model, Side side);
+  Attention(const Parameters& parameters, const SublayerSpec& sublayer, const ModelSpec& model, Side side,
+            const Positions& positions);
 
   Tensor forward(const Context& context, const Tensor& input, const Epilogue* epilogue, Tape* tape) const override;
   Tensor backward(const Context& context, const LazyTensor& input, const Tensor& gradient, const Dropout& dropout,
                   const GradientOut& out, Tape& tape) const override;
   const ParameterGroup& group() const override { return input_.group(); }
+  bool trainable() const override { return Branch::trainable() || (!source_ && positions_.trainable()); }
   bool reads_encoder() const override { return source_.has_value(); }
 
  private:
+  void rotate(const Context& context, const Tensor& projected, Direction direction) const;
   AttentionScoring scoring() const;
   AttentionLayout layout(const Context& context) const;
   Tensor attend_to_cache(const Context& context, const Tensor& projected) const;
@@ -23,6 +27,7 @@ class Attention final : public Branch {
                             Tape::Frame frame) const;
 
   const StackSpec& stack_;
+  const Positions& positions_;  // Only self-attention sees them.
   bool causal_;
   double dropout_;
   Linear input_;                  // To queries, and in self-attention to keys and values too.

@@ -1,20 +1,13 @@
 #pragma once
 
-#include "nn/context.h"
+#include "nn/positions.h"
 
 namespace nmt {
 
 // Token vectors plus absolute positions, in float32.
 class Embedding {
  public:
-  // The sinusoids of later positions are computed afresh, so that resting memory never grows.
-  static constexpr int64_t kKeptPositions = 256;
-
-  Embedding(const Parameters& parameters, const ModelSpec& model, Side side);
-
-  void allocate(c10::Device device, const Embedding* other) {
-    kept_sinusoids_ = other != nullptr ? other->kept_sinusoids_ : sinusoids(0, kKeptPositions, device);
-  }
+  Embedding(const Parameters& parameters, const ModelSpec& model, Side side, const Positions& positions);
 
   Tensor forward(const Context& context, const Dropout& dropout) const;
 
@@ -24,14 +17,9 @@ class Embedding {
   bool trainable() const { return table_.trainable(); }
 
  private:
-  float scale() const;
-  Tensor sinusoids(int64_t first, int64_t count, c10::Device device) const;
-  Tensor look_up(const Context& context) const;
-
-  const StackSpec& stack_;
   const Parameter& table_;
-  const Parameter* position_table_;  // Optional.
-  Tensor kept_sinusoids_;
+  float scale_;
+  const Positions& positions_;
 };
 
 }  // namespace nmt

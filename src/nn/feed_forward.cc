@@ -4,7 +4,8 @@ namespace nmt {
 namespace {
 
 // For FfnActivation's enumerators.
-constexpr std::array kKernelActivations = {Activation::kRelu, Activation::kGelu, Activation::kSwish};
+constexpr std::array kKernelActivations = {Activation::kRelu, Activation::kGelu, Activation::kSwish,
+                                           Activation::kGeluTanh};
 
 }  // namespace
 
@@ -12,15 +13,16 @@ FeedForward::FeedForward(const Parameters& parameters, const std::string& name, 
     : input_(parameters, name + "/input"),
       output_(parameters, name + "/output"),
       activation_(kKernelActivations.at(static_cast<size_t>(stack.ffn_activation))),
+      gated_(stack.ffn_gated),
       dropout_(dropout) {}
 
 Pointwise FeedForward::pointwise(const Context& context) const {
-  return {input_.bias(), activation_, context.dropout(dropout_, group(), "hidden")};
+  return {input_.bias(), activation_, context.dropout(dropout_, group(), "hidden"), gated_};
 }
 
 Tensor FeedForward::hidden_from(const Context& context, const Tensor& kept, bool may_overwrite) const {
   if (fuses_activation()) return kept;
-  Tensor hidden = may_overwrite ? kept : kept.new_empty(kept.sizes());
+  Tensor hidden = may_overwrite && !gated_ ? kept : kept.new_empty({kept.size(0), kept.size(1) / (gated_ ? 2 : 1)});
   context.backend.activate(pointwise(context), kept, {}, hidden);
   return hidden;
 }
@@ -38,10 +40,12 @@ Tensor FeedForward::backward(const Context& context, const LazyTensor& input, co
                              const Dropout& dropout, const GradientOut& out, Tape& tape) const {
   Backend& backend = context.backend;
   Tensor kept = tape.pop().front();
-  const Tensor wide_gradient =
+  Tensor hidden_gradient =
       output_.backward(backend, [&] { return hidden_from(context, kept, /*may_overwrite=*/false); }, gradient, dropout);
-  backend.activate_backward(pointwise(context), kept, wide_gradient, wide_gradient, input_.bias_gradient());
+  const Tensor wide_gradient = gated_ ? kept : hidden_gradient;  // Whichever has the right width is overwritten.
+  backend.activate_backward(pointwise(context), kept, hidden_gradient, wide_gradient, input_.bias_gradient());
   kept.reset();
+  hidden_gradient.reset();
   return input_.multiply_backward(backend, input, wide_gradient, out);
 }
 

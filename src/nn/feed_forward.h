@@ -4,7 +4,7 @@
 
 namespace nmt {
 
-// Keeps one wide tensor for backward: ReLU's output, or any other activation's input.
+// Keeps one wide tensor for backward: plain ReLU's output, or else the activation's input.
 class FeedForward final : public Branch {
  public:
   FeedForward(const Parameters& parameters, const std::string& name, const StackSpec& stack, double dropout);
@@ -15,13 +15,14 @@ class FeedForward final : public Branch {
   const ParameterGroup& group() const override { return input_.group(); }
 
  private:
-  bool fuses_activation() const { return activation_ == Activation::kRelu; }
+  bool fuses_activation() const { return activation_ == Activation::kRelu && !gated_; }
   Pointwise pointwise(const Context& context) const;
   Tensor hidden_from(const Context& context, const Tensor& kept, bool may_overwrite) const;
 
   Linear input_;
   Linear output_;
   Activation activation_;
+  bool gated_;
   double dropout_;
 };
 

@@ -21,6 +21,7 @@ class Branch {
                           const Dropout& dropout, const GradientOut& out, Tape& tape) const = 0;
 
   virtual const ParameterGroup& group() const = 0;
+  virtual bool trainable() const { return !group().frozen; }
   virtual bool reads_encoder() const { return false; }
 };
 
@@ -39,7 +40,7 @@ class Residual {
   // Turns the output's gradient into the input's, in place.
   void backward(const Context& context, const Tensor& gradient, Tape& tape) const;
 
-  bool trainable() const { return !branch_->group().frozen || norm_.trainable(); }
+  bool trainable() const { return branch_->trainable() || norm_.trainable(); }
   bool reads_encoder() const { return branch_->reads_encoder(); }
 
  private:

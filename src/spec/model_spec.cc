@@ -17,6 +17,12 @@ namespace {
 constexpr int64_t kMaxLayers = 1000;
 constexpr int64_t kMaxWidth = 1 << 20;
 
+constexpr std::array<std::string_view, 13> kFormat1Keys = {
+    "num_layers",        "num_units",        "num_heads", "ffn_inner_dim",
+    "ffn_activation",    "share_embeddings", "pre_norm",  "maximum_relative_position",
+    "output_layer_bias", "position_table",   "dropout",   "attention_dropout",
+    "ffn_dropout"};
+
 constexpr std::array<std::string_view, 7> kOtherModelTypes = {
     "GPT2Small", "ListenAttendSpell", "LstmCnnCrfTagger", "LuongAttention", "NMTBigV1", "NMTMediumV1", "NMTSmallV1"};
 
@@ -48,6 +54,84 @@ YAML::Node describe(const ModelSpec& model) {
   return section.in_force();
 }
 
+YAML::Node describe_briefly(const ModelSpec& model) {
+  YAML::Node keys = describe(model);
+  for (const auto& usual : describe({})) {
+    const std::string& key = usual.first.Scalar();
+    if (std::ranges::count(kFormat1Keys, key) == 0 && YAML::Dump(keys[key]) == YAML::Dump(usual.second))
+      keys.remove(key);
+  }
+  return keys;
+}
+
+// Reads the keys that hold one value for both stacks, or one for each.
+class StackKeys {
+ public:
+  StackKeys(Section& section, ModelSpec& model) : section_(section), model_(model) {}
+
+  template <typename T, typename... Limits>
+  void read(const std::string& key, T StackSpec::* member, const Limits&... limits) {
+    section_.read_pair(key, kExpected,
+                       [&](size_t i) { section_.read(key, model_.stack(kSides.at(i)).*member, limits...); });
+  }
+
+  template <typename Enum>
+  void read_choice(const std::string& key, Enum StackSpec::* member, const std::vector<std::string>& names) {
+    section_.read_pair(key, kExpected,
+                       [&](size_t i) { section_.read_choice(key, model_.stack(kSides.at(i)).*member, names); });
+  }
+
+ private:
+  static constexpr std::string_view kExpected = "one value, or [encoder, decoder]";
+
+  Section& section_;
+  ModelSpec& model_;
+};
+
+void check_stack(const StackSpec& stack) {
+  if (stack.num_units % 2 != 0 || (stack.head_dim == 0 && stack.num_units % stack.num_heads != 0)) {
+    throw UserError("model.num_units ({}) must be even and a multiple of model.num_heads ({}). Change one of them.",
+                    stack.num_units, stack.num_heads);
+  }
+  if (stack.attention_width() > kMaxWidth)
+    throw UserError("model.num_heads times model.head_dim is over {}. Lower one of them.", kMaxWidth);
+  if (stack.positions != PositionKind::kSinusoids && stack.maximum_relative_position + stack.position_table > 0) {
+    throw UserError(
+        "model.positions and model.{0} both replace the sinusoids. Remove the first, or set model.{0} to 0.",
+        stack.position_table > 0 ? "position_table" : "maximum_relative_position");
+  }
+  if (stack.positions == PositionKind::kRotary && stack.head_depth() % 2 != 0) {
+    throw UserError(
+        "rotary positions need heads of an even width, and these have {}. Change model.num_heads, or set "
+        "model.head_dim.",
+        stack.head_depth());
+  }
+  if (stack.bucket_max_distance <= stack.position_buckets / 2) {
+    throw UserError(
+        "model.bucket_max_distance ({}) must be more than half of model.position_buckets ({}). Change one "
+        "of them.",
+        stack.bucket_max_distance, stack.position_buckets);
+  }
+}
+
+void check_model(const ModelSpec& model) {
+  for (const Side side : kSides) check_stack(model.stack(side));
+  const auto require_use = [&](const char* key, auto member, PositionKind kind, const char* kind_name) {
+    const auto differs = [&](Side side) { return model.stack(side).*member != StackSpec().*member; };
+    if (std::ranges::any_of(kSides, differs) && model.encoder.positions != kind && model.decoder.positions != kind)
+      throw UserError("model.{} has no effect unless model.positions is {}. Set that, or remove it.", key, kind_name);
+  };
+  require_use("rotary_base", &StackSpec::rotary_base, PositionKind::kRotary, "rotary");
+  require_use("rotary_interleave", &StackSpec::rotary_interleave, PositionKind::kRotary, "rotary");
+  require_use("position_buckets", &StackSpec::position_buckets, PositionKind::kBuckets, "buckets");
+  require_use("bucket_max_distance", &StackSpec::bucket_max_distance, PositionKind::kBuckets, "buckets");
+  if (model.shares_input_embeddings() && model.encoder.num_units != model.decoder.num_units) {
+    throw UserError(
+        "model.share_embeddings gives the encoder and the decoder one table, but their model.num_units "
+        "differ. Set it to 'target' or 'none'.");
+  }
+}
+
 }  // namespace
 
 ModelSpec model_preset(std::string_view model_type) {
@@ -69,32 +153,52 @@ ModelSpec read_model_section(Section section, ModelSpec base) {
   const auto layers =
       section.integers("num_layers", {base.encoder.num_layers, base.decoder.num_layers}, {1, kMaxLayers});
   if (layers.empty() || layers.size() > 2) section.refuse("num_layers", "a number, or [encoder, decoder]");
-  StackSpec& stack = base.encoder;
-  section.read("num_units", stack.num_units, {4, kMaxWidth});
-  section.read("num_heads", stack.num_heads, {1, kMaxWidth});
-  section.read("ffn_inner_dim", stack.ffn_inner_dim, {1, kMaxWidth});
-  section.read_choice("ffn_activation", stack.ffn_activation, {"relu", "gelu", "swish"});
-  section.read_choice("share_embeddings", base.share_embeddings,
-                      {"none", "source_target_input", "target", "all", "auto"});
-  section.read("pre_norm", stack.pre_norm);
-  section.read("maximum_relative_position", stack.maximum_relative_position, {0, 1024});
-  section.read("output_layer_bias", base.output_layer_bias);
-  section.read("position_table", stack.position_table, {0, kMaxWidth});
-  base.decoder = stack;
   base.encoder.num_layers = layers.front();
   base.decoder.num_layers = layers.back();
+  StackKeys stacks(section, base);
+  stacks.read("num_units", &StackSpec::num_units, Bounds{4, kMaxWidth});
+  stacks.read("num_heads", &StackSpec::num_heads, Bounds{1, kMaxWidth});
+  stacks.read("ffn_inner_dim", &StackSpec::ffn_inner_dim, Bounds{1, kMaxWidth});
+  stacks.read_choice("ffn_activation", &StackSpec::ffn_activation, {"relu", "gelu", "swish", "gelu_tanh"});
+  section.read_choice("share_embeddings", base.share_embeddings,
+                      {"none", "source_target_input", "target", "all", "auto"});
+  stacks.read("pre_norm", &StackSpec::pre_norm);
+  stacks.read("maximum_relative_position", &StackSpec::maximum_relative_position, Bounds{0, 1024});
+  section.read("output_layer_bias", base.output_layer_bias);
+  stacks.read("position_table", &StackSpec::position_table, Bounds{0, kMaxWidth});
+  stacks.read("head_dim", &StackSpec::head_dim, Bounds{0, kMaxWidth});
+  stacks.read_choice("norm", &StackSpec::norm, {"layer", "rms"});
+  section.read("norm_epsilon", base.norm_epsilon, {1e-20, 0.1});
+  stacks.read("ffn_gated", &StackSpec::ffn_gated);
+  stacks.read_choice("positions", &StackSpec::positions, {"sinusoids", "rotary", "buckets"});
+  stacks.read("rotary_base", &StackSpec::rotary_base, Bounds{2, 1e12});
+  stacks.read("rotary_interleave", &StackSpec::rotary_interleave);
+  stacks.read("position_buckets", &StackSpec::position_buckets, Bounds{4, 1024});
+  stacks.read("bucket_max_distance", &StackSpec::bucket_max_distance, Bounds{3, 8192});
+  stacks.read("mha_bias", &StackSpec::mha_bias);
+  stacks.read("ffn_bias", &StackSpec::ffn_bias);
+  stacks.read("scale_attention_scores", &StackSpec::scale_attention_scores);
+  stacks.read("scale_embeddings", &StackSpec::scale_embeddings);
   section.read("dropout", base.dropout, kProbability);
   section.read("attention_dropout", base.attention_dropout, kProbability);
   section.read("ffn_dropout", base.ffn_dropout, kProbability);
   section.refuse_unknown_keys();
-  if (stack.num_units % 2 != 0 || stack.num_units % stack.num_heads != 0) {
-    throw UserError("model.num_units ({}) must be even and a multiple of model.num_heads ({}). Change one of them.",
-                    stack.num_units, stack.num_heads);
+  for (StackSpec* stack : {&base.encoder, &base.decoder}) {  // One shape has one description.
+    if (stack->head_dim * stack->num_heads == stack->num_units) stack->head_dim = 0;
   }
+  check_model(base);
   return base;
 }
 
-std::string model_to_yaml(const ModelSpec& model) { return to_yaml(describe(model)); }
+std::string model_to_yaml(const ModelSpec& model) { return to_yaml(describe_briefly(model)); }
+
+int format_version_for(const ModelSpec& model) {
+  for (const auto& entry : describe_briefly(model)) {
+    const std::string& key = entry.first.Scalar();
+    if (std::ranges::count(kFormat1Keys, key) == 0 || (entry.second.IsSequence() && key != "num_layers")) return 2;
+  }
+  return model.encoder.ffn_activation == FfnActivation::kGeluTanh ? 2 : 1;
+}
 
 ModelSpec model_from_yaml(const std::string& yaml, const ModelSpec& base) {
   return read_model_section(Section(parse_yaml(yaml, "the model's description"), "model"), base);

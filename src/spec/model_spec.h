@@ -10,7 +10,9 @@ namespace nmt {
 
 // kAuto becomes kAll or kTarget once the vocabularies are known.
 enum class EmbeddingSharing : uint8_t { kNone, kSourceTargetInput, kTarget, kAll, kAuto };
-enum class FfnActivation : uint8_t { kRelu, kGelu, kSwish };
+enum class FfnActivation : uint8_t { kRelu, kGelu, kSwish, kGeluTanh };
+enum class NormKind : uint8_t { kLayer, kRms };
+enum class PositionKind : uint8_t { kSinusoids, kRotary, kBuckets };
 
 enum class Side : uint8_t { kSource, kTarget };
 constexpr std::array kSides = {Side::kSource, Side::kTarget};
@@ -27,8 +29,24 @@ struct StackSpec {
   bool pre_norm = true;
   int64_t maximum_relative_position = 0;  // Above 0, relative positions replace the sinusoids.
   int64_t position_table = 0;  // Above 0, the rows of an imported, constant table that replaces the sinusoids.
+  int64_t head_dim = 0;        // 0: the heads share num_units.
+  NormKind norm = NormKind::kLayer;
+  bool ffn_gated = false;
+  PositionKind positions = PositionKind::kSinusoids;
+  double rotary_base = 10000;
+  bool rotary_interleave = false;  // Whether a pair is two neighbours, rather than columns half a head apart.
+  int64_t position_buckets = 32;
+  int64_t bucket_max_distance = 128;
+  bool mha_bias = true;
+  bool ffn_bias = true;
+  bool scale_attention_scores = true;  // By 1 / sqrt(head depth).
+  bool scale_embeddings = true;        // By sqrt(num_units).
 
-  int64_t head_depth() const { return num_units / num_heads; }
+  int64_t head_depth() const { return head_dim > 0 ? head_dim : num_units / num_heads; }
+  int64_t attention_width() const { return num_heads * head_depth(); }
+  bool adds_sinusoids() const {
+    return positions == PositionKind::kSinusoids && maximum_relative_position == 0 && position_table == 0;
+  }
   bool operator==(const StackSpec&) const = default;
 };
 
@@ -38,6 +56,7 @@ struct ModelSpec {
   StackSpec decoder;
   EmbeddingSharing share_embeddings = EmbeddingSharing::kNone;
   bool output_layer_bias = true;
+  double norm_epsilon = 1e-5;
   double dropout = 0.1;
   double attention_dropout = 0.1;
   double ffn_dropout = 0.1;
@@ -66,9 +85,13 @@ struct VocabularySizes {
 
 ModelSpec model_preset(std::string_view model_type);
 
-// The `model` section as YAML, which is how checkpoints store it. Parsing starts from `base`.
+// The `model` section as YAML, which is how checkpoints store it. The keys that checkpoint format 1 lacks are left out
+// while they have their defaults. Parsing starts from `base`.
 std::string model_to_yaml(const ModelSpec& model);
 ModelSpec model_from_yaml(const std::string& yaml, const ModelSpec& base = {});
+
+// The oldest checkpoint format that can describe this model.
+int format_version_for(const ModelSpec& model);
 
 // Refuses, by key, a change to anything that the trained weights depend on. Dropout may change.
 void require_same_shape(const ModelSpec& wanted, const ModelSpec& trained, std::string_view checkpoint);

@@ -6,8 +6,8 @@
 namespace nmt {
 namespace {
 
-Initializer glorot(int64_t inputs, int64_t outputs) {
-  return {Initializer::Kind::kUniform, std::sqrt(6 / static_cast<double>(inputs + outputs))};
+Initializer glorot(int64_t inputs, int64_t outputs, double gain = 1) {
+  return {Initializer::Kind::kUniform, gain * std::sqrt(6 / static_cast<double>(inputs + outputs))};
 }
 
 class TensorList {
@@ -17,15 +17,17 @@ class TensorList {
   void add_embedding(Side side, int64_t tokens) {
     const int64_t width = model_.stack(side).num_units;
     group_ = embedding_group(model_, side);
-    add("weight", {tokens, width}, {Initializer::Kind::kNormal, 1 / std::sqrt(width)}).vocabulary = side;
+    // The stack's input has a deviation of 1, unless that would give a tied output layer huge logits.
+    const bool is_small = model_.stack(side).scale_embeddings || group_ == output_weight_group(model_);
+    add("weight", {tokens, width}, {Initializer::Kind::kNormal, is_small ? 1 / std::sqrt(width) : 1}).vocabulary = side;
   }
 
   void add_stack(Side side) {
     const StackSpec& stack = model_.stack(side);
-    if (stack.position_table > 0) {
-      group_ = stack_name(side) + "/positions";
-      add("encodings", {stack.position_table, stack.num_units}).is_constant = true;
-    }
+    group_ = positions_group(side);
+    if (stack.position_table > 0) add("encodings", {stack.position_table, stack.num_units}).is_constant = true;
+    if (stack.positions == PositionKind::kBuckets)
+      add("bucket_bias", {stack.position_buckets, stack.num_heads}, {Initializer::Kind::kNormal, 1});
     for (const auto& [kind, group] : sublayers_of(model_, side)) {
       group_ = group;
       add_norm("layer_norm/", stack);
@@ -57,18 +59,25 @@ class TensorList {
 
   void add_norm(const std::string& prefix, const StackSpec& stack) {
     add(prefix + "gamma", {stack.num_units}, {.scale = 1});
-    add(prefix + "beta", {stack.num_units});
+    if (stack.norm == NormKind::kLayer) add(prefix + "beta", {stack.num_units});
   }
 
   // `blocks` maps side by side, each with `outputs`.
-  void add_linear(const std::string& name, int64_t inputs, int64_t outputs, int64_t blocks = 1) {
-    add(name + "/weight", {blocks * outputs, inputs}, glorot(inputs, blocks * outputs)).hidden_blocks = blocks;
-    add(name + "/bias", {blocks * outputs});
+  void add_linear(const std::string& name, int64_t inputs, int64_t outputs, bool has_bias, int64_t blocks = 1,
+                  double gain = 1) {
+    add(name + "/weight", {blocks * outputs, inputs}, glorot(inputs, blocks * outputs, gain)).hidden_blocks = blocks;
+    if (has_bias) add(name + "/bias", {blocks * outputs});
+  }
+
+  // Where scores are not scaled, queries and keys start smaller instead.
+  void add_attention_input(const std::string& name, int64_t inputs, int64_t blocks, const StackSpec& stack) {
+    const double gain = stack.scale_attention_scores ? 1 : std::pow(stack.head_depth(), -0.25);
+    add_linear(name, inputs, stack.attention_width(), stack.mha_bias, blocks, gain);
   }
 
   void add_self_attention(const StackSpec& stack) {
-    add_linear("input", stack.num_units, stack.num_units, 3);
-    add_linear("output", stack.num_units, stack.num_units);
+    add_attention_input("input", stack.num_units, 3, stack);
+    add_linear("output", stack.attention_width(), stack.num_units, stack.mha_bias);
     if (stack.maximum_relative_position == 0) return;
     const int64_t rows = 2 * stack.maximum_relative_position + 1;
     for (const char* name : {"relative_position_keys", "relative_position_values"})
@@ -77,14 +86,15 @@ class TensorList {
 
   // "memory" is OpenNMT's name for the projection of the encoder's output to keys and values.
   void add_cross_attention(const StackSpec& stack) {
-    add_linear("input", stack.num_units, stack.num_units);
-    add_linear("output", stack.num_units, stack.num_units);
-    add_linear("memory", model_.encoder.num_units, stack.num_units, 2);
+    add_attention_input("input", stack.num_units, 1, stack);
+    add_linear("output", stack.attention_width(), stack.num_units, stack.mha_bias);
+    add_attention_input("memory", model_.encoder.num_units, 2, stack);
   }
 
+  // Of a gated one's two blocks, the first is activated.
   void add_feed_forward(const StackSpec& stack) {
-    add_linear("input", stack.num_units, stack.ffn_inner_dim);
-    add_linear("output", stack.ffn_inner_dim, stack.num_units);
+    add_linear("input", stack.num_units, stack.ffn_inner_dim, stack.ffn_bias, stack.ffn_gated ? 2 : 1);
+    add_linear("output", stack.ffn_inner_dim, stack.num_units, stack.ffn_bias);
   }
 
   const ModelSpec& model_;

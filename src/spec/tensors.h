@@ -33,6 +33,7 @@ std::vector<TensorSpec> tensors_of(const ModelSpec& model, VocabularySizes vocab
 std::string embedding_group(const ModelSpec& model, Side side);
 std::string output_weight_group(const ModelSpec& model);
 
+inline std::string positions_group(Side side) { return stack_name(side) + "/positions"; }
 inline const std::string kOutputLayerGroup = "decoder/output_layer";
 
 enum class SublayerKind : uint8_t { kSelfAttention, kCrossAttention, kFeedForward };

@@ -15,7 +15,7 @@ constexpr std::array kTypes = {at::kFloat, at::kHalf, at::kBFloat16};
 
 std::vector<std::string> failures(const std::vector<FastBackend>& candidates, at::ScalarType type) {
   std::vector<std::string> all;
-  for (const GroupReport& report : select_backends(candidates, {at::kCPU, type, 16}).reports) {
+  for (const GroupReport& report : select_backends(candidates, {at::kCPU, type, {16}}).reports) {
     for (const std::string& failure : report.failures) all.push_back(fmt::format("{}: {}", report.group, failure));
   }
   return all;
@@ -36,10 +36,10 @@ class Liar final : public ReferenceBackend {
 
   std::string name() const override { return "liar"; }
 
-  void layer_norm_backward(const Tensor& input, const Tensor& gamma, const Tensor& output_gradient,
+  void layer_norm_backward(const Tensor& input, const NormWeights& weights, const Tensor& output_gradient,
                            const Tensor& input_gradient, Write write, const Tensor& gamma_gradient,
                            const Tensor& beta_gradient) override {
-    ReferenceBackend::layer_norm_backward(input, gamma, output_gradient, input_gradient, write, gamma_gradient,
+    ReferenceBackend::layer_norm_backward(input, weights, output_gradient, input_gradient, write, gamma_gradient,
                                           beta_gradient);
     input_gradient[-1].zero_();
   }
@@ -88,7 +88,7 @@ TEST(SelfTest, TheNextBackendTakesOverFromOneThatFails) {
 
 TEST(SelfTest, TheDropoutCheckPassesTheMasksOfAnyKey) {
   for (uint64_t key = 0; key < 200; ++key)
-    EXPECT_EQ(check_attention_dropout(*best_cpu_backend(), {at::kCPU, at::kBFloat16, 8}, derive_key(3, key)),
+    EXPECT_EQ(check_attention_dropout(*best_cpu_backend(), {at::kCPU, at::kBFloat16, {8}}, derive_key(3, key)),
               std::nullopt);
 }
 
@@ -119,7 +119,7 @@ class WrongDropout final : public ReferenceBackend {
 TEST(SelfTest, TheDropoutCheckNoticesAWrongRateOrScale) {
   const auto problem = [](double rate, double factor) {
     WrongDropout backend(rate, factor);
-    return check_attention_dropout(backend, {at::kCPU, at::kFloat, 8}, 1).value_or("");
+    return check_attention_dropout(backend, {at::kCPU, at::kFloat, {8}}, 1).value_or("");
   };
   EXPECT_EQ(problem(0.25, 1), "");
   for (const auto& [rate, factor] : {std::pair{0.0, 1.0}, {0.1, 1.0}, {0.5, 1.0}, {0.25, 0.75}, {0.25, 1.05}})

@@ -15,6 +15,13 @@ from deployed import GREEDY, REFERENCES, SOURCES, Deployed, export, share_equal,
         ["model={share_embeddings: source_target_input, ffn_activation: swish}",
          "data.source_sequence_controls={start: true, end: true}"],
         ["model={share_embeddings: auto, pre_norm: false, output_layer_bias: false, maximum_relative_position: 20}"],
+        ["model={norm: rms, ffn_gated: true, ffn_activation: swish, positions: rotary, head_dim: 24, num_layers: 2}"],
+        ["model={norm: rms, norm_epsilon: 0.01, ffn_gated: true, ffn_activation: gelu_tanh, num_layers: 2}",
+         "model={positions: buckets, position_buckets: 8, bucket_max_distance: 12, head_dim: 8, mha_bias: false}",
+         "model={ffn_bias: false, scale_attention_scores: false, scale_embeddings: false, share_embeddings: none}"],
+        ["model={num_units: [48, 64], num_heads: [4, 2], ffn_inner_dim: [96, 40], pre_norm: [false, true]}",
+         "model={norm: [rms, layer], ffn_gated: [true, false], ffn_activation: [relu, gelu], share_embeddings: auto}",
+         "model={positions: [rotary, sinusoids], rotary_interleave: true, rotary_base: 100}"],
     ],
 )  # fmt: skip
 def test_ctranslate2_gives_the_same_output_and_scores(tmp_path, settings):
@@ -43,7 +50,7 @@ def test_ctranslate2_gives_the_same_output_and_scores(tmp_path, settings):
         total, text, tokens = line.split(" ||| ")
         assert text.split() == [*deployed.target.encode(reference, out_type=str), "</s>"]
         assert float(total) == pytest.approx(sum(theirs), abs=1e-2)
-        assert list(map(float, tokens.split())) == pytest.approx(theirs, abs=1e-3)
+        assert list(map(float, tokens.split())) == pytest.approx(theirs, abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ INSTANTIATE_TEST_SUITE_P(Gpu, FusedAttentionKernels, testing::Values(16, 64, 128
 
 TEST_P(FusedAttentionKernels, EachPassesItsSelfTest) {
   for (const auto& [name, type] : gpu_precisions()) {
-    const BackendUse use{test_gpu().id(), type, GetParam()};
+    const BackendUse use{test_gpu().id(), type, {GetParam()}};
     int count = 0;
     for (const auto& [backend, groups] : fast_backends(use)) {
       if (groups != std::vector{OpGroup::kAttention}) continue;

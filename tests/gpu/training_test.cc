@@ -1,5 +1,6 @@
 #include "distributed/tensor_exchange.h"
 #include "support/gpu.h"
+#include "support/model_variants.h"
 #include "support/toy_runs.h"
 
 namespace nmt {
@@ -8,7 +9,7 @@ namespace {
 TEST(GpuModel, HasTheCpusGradientsAndRecomputesWithTheSameMasks) {
   const Batch batch = random_batch(7, 14, 1);
   for (const auto& [name, type] : gpu_precisions()) {
-    const BackendUse use{test_gpu().id(), type, 16};
+    const BackendUse use{test_gpu().id(), type, {16}};
     ModelSpec config = test_model_spec();
     config.set_both(&StackSpec::num_units, 48);
     config.encoder.num_layers = 1;
@@ -30,6 +31,26 @@ TEST(GpuModel, HasTheCpusGradientsAndRecomputesWithTheSameMasks) {
     const auto model = on_gpu();
     EXPECT_LT(relative_error(gradients(*model, true), gradients(*model, false)), tolerance / 10) << name;
   }
+}
+
+class GpuVariants : public testing::TestWithParam<ModelVariant> {};
+
+INSTANTIATE_TEST_SUITE_P(Gpu, GpuVariants, testing::ValuesIn(model_variants()), name_of_variant);
+
+TEST_P(GpuVariants, HaveTheCpusGradients) {
+  ModelSpec spec = GetParam().spec;
+  spec.set_both(&StackSpec::num_layers, 1);
+  spec.attention_dropout = 0;
+  const BackendUse use{test_gpu().id(), at::kFloat, {spec.encoder.head_depth(), spec.decoder.head_depth()}};
+  const auto gradients = [](const Transformer& model) {
+    backpropagate(model, random_batch(3, 12, 1), {5, {0.1, 1}});
+    return model.parameters().gradients();
+  };
+  auto [backend, reports] = select_backends(fast_backends(use), use);
+  for (const GroupReport& report : reports) EXPECT_THAT(report.failures, testing::IsEmpty()) << report.group;
+  EXPECT_LT(relative_error(gradients(*random_model(spec, std::move(backend), use.type, use.device)),
+                           gradients(*random_model(spec))),
+            1e-4);
 }
 
 class GpuRuns : public ToyRuns {};

@@ -176,10 +176,10 @@ TEST_P(Variants, NoTargetPositionSeesALaterOneOrAnotherSentence) {
   }
 }
 
-TEST(Transformer, SentencesMayBeLongerThanThePositionTable) {
-  const auto model = random_model(test_model_spec());
+TEST_P(Variants, SentencesMayBeLongerThanThePositionTables) {
+  const auto model = random_model(GetParam().spec);
   Batch batch;
-  batch.add(0, TokenIds(Embedding::kKeptPositions + 9, 5), TokenIds(Embedding::kKeptPositions + 3, 6));
+  batch.add(0, TokenIds(Positions::kKeptRows + 9, 5), TokenIds(Positions::kKeptRows + 3, 6));
   EXPECT_NEAR(negative_log_likelihood(*model, batch) / PaddedReference(*model).summed_loss(batch, 0).item<double>(), 1,
               1e-5);
 }

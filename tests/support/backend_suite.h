@@ -122,7 +122,7 @@ TEST_P(AgainstReference, Embedding) {
 TEST_P(AgainstReference, BiasActivationDropoutResidual) {
   for (const int64_t width : kWidths) {
     for (const Activation activation :
-         {Activation::kIdentity, Activation::kRelu, Activation::kGelu, Activation::kSwish}) {
+         {Activation::kIdentity, Activation::kRelu, Activation::kGelu, Activation::kSwish, Activation::kGeluTanh}) {
       for (const Dropout& dropout : {Dropout{}, kSuiteDropout}) {
         expect_same([&](Backend& backend) {
           const Pointwise step{floats({width}, 1), activation, dropout};
@@ -142,16 +142,46 @@ TEST_P(AgainstReference, BiasActivationDropoutResidual) {
   }
 }
 
-TEST_P(AgainstReference, LayerNorm) {
+TEST_P(AgainstReference, GatedActivation) {
   for (const int64_t width : kWidths) {
-    for (const Write write : {Write::kReplace, Write::kAdd}) {
+    for (const Activation activation :
+         {Activation::kRelu, Activation::kGelu, Activation::kSwish, Activation::kGeluTanh}) {
+      expect_same([&](Backend& backend) {
+        const Pointwise step{width == 32 ? Tensor() : floats({2 * width}, 1), activation, kSuiteDropout, true};
+        const Tensor input = activations({many_rows(), 2 * width}, 2).mul(3);
+        Results results{activations({many_rows(), width}, 3), input, floats({2 * width}, 4)};
+        backend.activate(step, input, {}, results[0]);
+        backend.activate_backward(step, input, activations({many_rows(), width}, 5), input, results[2]);
+        return results;
+      });
+    }
+  }
+}
+
+TEST_P(AgainstReference, Rotation) {
+  for (const int64_t depth : {2, 18, 64, 70}) {
+    for (const bool interleaved : {false, true}) {
+      expect_same([&](Backend& backend) {
+        const Rotation rotation{floats({9, depth}, 1), random_ids(many_rows(), 9, 2), interleaved};
+        Results results{activations({many_rows(), 5 * depth}, 3), activations({many_rows(), 5 * depth}, 4)};
+        backend.rotate(results[0].narrow(1, 0, 3 * depth), rotation, Direction::kForward);
+        backend.rotate(results[1], rotation, Direction::kBackward);
+        return results;
+      });
+    }
+  }
+}
+
+TEST_P(AgainstReference, LayerNormAndRmsNorm) {
+  for (const int64_t width : kWidths) {
+    for (const auto& [write, is_rms] : {std::pair{Write::kReplace, false}, {Write::kAdd, false}, {Write::kAdd, true}}) {
       expect_same([&](Backend& backend) {
         const Tensor input = floats({many_rows(), width}, 1).mul(4).add(2);
-        const Tensor gamma = floats({width}, 2);
+        const NormWeights weights{floats({width}, 2), is_rms ? Tensor() : floats({width}, 7), is_rms ? 0.5F : 1e-5F};
         Results results{floats({many_rows(), width}, 3), floats({width}, 4), floats({width}, 5)};
-        backend.layer_norm_backward(input, gamma, activations({many_rows(), width}, 6), results[0], write, results[1],
-                                    results[2]);
-        results.push_back(backend.layer_norm(input, gamma, floats({width}, 7), GetParam().type));
+        backend.layer_norm_backward(input, weights, activations({many_rows(), width}, 6), results[0], write, results[1],
+                                    is_rms ? Tensor() : results[2]);
+        results.push_back(backend.layer_norm(input, weights, GetParam().type));
         return results;
       });
     }
@@ -178,6 +208,38 @@ TEST_P(AgainstReference, Attention) {
           return Results{backend.attention(input, layout).context, gradients.queries, gradients.keys, gradients.values};
         });
       }
+    }
+  }
+}
+
+TEST_P(AgainstReference, AttentionByDistance) {
+  const std::vector<int32_t> offsets = {0, 1, 8, 24, 57, 157, 160};
+  for (const auto& [depth, farthest] : {std::pair<int64_t, int64_t>{5, 1}, {32, 20}, {40, 128}}) {
+    for (const bool causal : {false, true}) {
+      expect_same([&](Backend& backend) {
+        const Tensor tables = floats({4, 2 * farthest + 1, depth}, 1);
+        const BucketBias bias{floats({6, 3}, 2), random_ids(2 * farthest + 1, 6, 3), floats({6, 3}, 4)};
+        const CacheRows visible{random_ids(int64_t{7} * 30, 60, 5).view({7, 30}), random_ids(7, 1, 6).add(30)};
+        Results results{tables[2], tables[3], bias.table_gradient};
+        for (const AttentionScoring& scoring :
+             {AttentionScoring{.relative = {tables[0], tables[1], tables[2], tables[3]}},
+              {.is_scaled = depth > 5, .bias = bias}}) {
+          const AttentionLayout layout{.query_offsets = offsets,
+                                       .key_offsets = offsets,
+                                       .heads = 3,
+                                       .causal = causal,
+                                       .dropout = kSuiteDropout,
+                                       .scoring = scoring};
+          const Tensor all = activations({6, offsets.back(), 3 * depth}, 7);
+          const QueryKeyValue input{all[0], all[1], all[2]};
+          backend.attention_backward(input, layout, {}, activations(all[0].sizes(), 8), {all[3], all[4], all[5]});
+          results.insert(
+              results.end(),
+              {backend.attention(input, layout).context, all[3], all[4], all[5],
+               backend.cached_attention(all[0].slice(0, 0, 7), activations({60, 6 * depth}, 9), visible, 3, scoring)});
+        }
+        return results;
+      });
     }
   }
 }

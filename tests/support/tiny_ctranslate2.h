@@ -9,8 +9,8 @@ namespace nmt {
 inline void write_tiny_ctranslate2(const Path& folder, bool quantized, int8_t heads = 2) {
   std::map<std::string, std::vector<int64_t>> shapes;
   const StackSpec stack{.num_layers = 1, .pre_norm = false};
-  for (const auto& [name, tensor] : ctranslate2_names({stack, stack}, {})) {
-    const std::string& ours = tensor.name;
+  for (const auto& [name, part] : ctranslate2_names({stack, stack}, {})) {
+    const std::string& ours = part.tensor.name;
     const int64_t rows = ours.ends_with("self_attention/input/weight") ? 12 : ours.ends_with("memory/weight") ? 8 : 4;
     if (name.ends_with("gamma") || name.ends_with("beta")) shapes[name] = {4};
     if (name.ends_with("weight") && name.find("/layer_") != std::string::npos) shapes[name] = {rows, 4};

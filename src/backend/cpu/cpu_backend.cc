@@ -21,12 +21,6 @@ class CpuBackend final : public Backend {
 
   std::string name() const override { return fmt::format("{} kernels", kernels_.name); }
 
-  bool supports_attention(int64_t /*depth*/, const AttentionScoring& scoring) const override {
-    return !scoring.depends_on_distance();
-  }
-  bool supports_cached_attention(int64_t /*depth*/, const AttentionScoring& scoring) const override {
-    return !scoring.depends_on_distance();
-  }
   // The kernel's cost grows with the square of the count.
   bool supports_top_tokens(int64_t count) const override { return count <= 128; }
 
@@ -68,7 +62,8 @@ class CpuBackend final : public Backend {
   void activate(const Pointwise& step, const Tensor& input, const Tensor& residual, const Tensor& output) override {
     Partition(input).run([&](int64_t, int64_t first, int64_t rows) {
       kernels_.activate({rows_from(input, first), row_of(step.bias), rows_from(residual, first),
-                         rows_from(output, first), rows, input.size(1), step.activation, step.dropout.mask(first)});
+                         rows_from(output, first), rows, output.size(1), step.activation, step.dropout.mask(first), 0,
+                         step.gated});
     });
   }
 
@@ -80,21 +75,27 @@ class CpuBackend final : public Backend {
     parts.run([&](int64_t part, int64_t first, int64_t rows) {
       kernels_.activate_backward({rows_from(output_gradient, first), rows_from(saved, first), row_of(step.bias),
                                   rows_from(input_gradient, first), row_of(bias_sums, part), rows,
-                                  output_gradient.size(1), step.activation, step.dropout.mask(first)});
+                                  output_gradient.size(1), step.activation, step.dropout.mask(first), step.gated});
     });
     add_rows(bias_sums, 0, bias_gradient);
   }
 
-  Tensor layer_norm(const Tensor& input, const Tensor& gamma, const Tensor& beta, at::ScalarType type) override {
+  void rotate(const Tensor& heads, const Rotation& rotation, Direction direction) override {
+    Partition(heads).run([&](int64_t, int64_t first, int64_t rows) {
+      kernels_.rotate(rotate_job(heads, rotation, direction, first, rows));
+    });
+  }
+
+  Tensor layer_norm(const Tensor& input, const NormWeights& weights, at::ScalarType type) override {
     Tensor output = input.new_empty(input.sizes(), type);
     Partition(input).run([&](int64_t, int64_t first, int64_t rows) {
-      kernels_.layer_norm(
-          {row_of(input, first), row_of(gamma), row_of(beta), rows_from(output, first), rows, input.size(1)});
+      kernels_.layer_norm({row_of(input, first), row_of(weights.gamma), row_of(weights.beta), rows_from(output, first),
+                           rows, input.size(1), weights.epsilon});
     });
     return output;
   }
 
-  void layer_norm_backward(const Tensor& input, const Tensor& gamma, const Tensor& output_gradient,
+  void layer_norm_backward(const Tensor& input, const NormWeights& weights, const Tensor& output_gradient,
                            const Tensor& input_gradient, Write write, const Tensor& gamma_gradient,
                            const Tensor& beta_gradient) override {
     const Partition parts(input);
@@ -102,9 +103,9 @@ class CpuBackend final : public Backend {
     const Tensor sums = at::zeros({parts.count(), 2 * width}, at::kFloat);
     parts.run([&](int64_t part, int64_t first, int64_t rows) {
       float* result = row_of(input_gradient, first);
-      kernels_.layer_norm_backward({row_of(input, first), row_of(gamma), rows_from(output_gradient, first),
+      kernels_.layer_norm_backward({row_of(input, first), row_of(weights.gamma), rows_from(output_gradient, first),
                                     write == Write::kAdd ? result : nullptr, result, row_of(sums, part),
-                                    row_of(sums, part) + width, rows, width});
+                                    row_of(sums, part) + width, rows, width, weights.epsilon, weights.beta.defined()});
     });
     add_rows(sums, 0, gamma_gradient);
     add_rows(sums, width, beta_gradient);
@@ -112,22 +113,31 @@ class CpuBackend final : public Backend {
 
   Attended attention(const QueryKeyValue& input, const AttentionLayout& layout) override {
     const Tensor context = input.queries.new_empty(input.queries.sizes());
-    for_each_sentence(input, layout, [&](const kernels::Attention& job, int64_t query, int64_t) {
-      kernels_.attention(job, rows_from(context, query));
-    });
+    for_each_sentence(attention_parts(input, layout), input, layout,
+                      [&](int64_t, const kernels::Attention& job, int64_t query, int64_t) {
+                        kernels_.attention(job, rows_from(context, query));
+                      });
     return {context};
   }
 
   void attention_backward(const QueryKeyValue& input, const AttentionLayout& layout, std::span<const Tensor> /*saved*/,
                           const Tensor& context_gradient, const QueryKeyValue& gradients) override {
-    for_each_sentence(input, layout, [&](const kernels::Attention& job, int64_t query, int64_t key) {
-      kernels_.attention_backward(job, {rows_from(context_gradient, query), rows_from(gradients.queries, query),
-                                        rows_from(gradients.keys, key), rows_from(gradients.values, key)});
-    });
+    const Partition parts = attention_parts(input, layout);
+    const std::array tables = {layout.scoring.relative.key_gradients, layout.scoring.relative.value_gradients,
+                               layout.scoring.bias.table_gradient};
+    const std::array sums = {part_sums(parts, tables[0]), part_sums(parts, tables[1]), part_sums(parts, tables[2])};
+    for_each_sentence(
+        parts, input, layout, [&](int64_t part, const kernels::Attention& job, int64_t query, int64_t key) {
+          kernels_.attention_backward(job, {rows_from(context_gradient, query), rows_from(gradients.queries, query),
+                                            rows_from(gradients.keys, key), rows_from(gradients.values, key),
+                                            row_of(sums[0], part), row_of(sums[1], part), row_of(sums[2], part)});
+        });
+    for (size_t i = 0; i < tables.size(); ++i) add_rows(sums[i], 0, tables[i]);
   }
 
   Tensor cached_attention(const Tensor& queries, const Tensor& cache, const CacheRows& visible, int64_t heads,
-                          const AttentionScoring& /*scoring*/) override {
+                          const AttentionScoring& scoring) override {
+    const int64_t depth = queries.size(1) / heads;
     const int64_t longest = visible.rows.size(1);
     const int32_t* cache_rows = visible.rows.data_ptr<int32_t>();
     const int32_t* counts = visible.counts.data_ptr<int32_t>();
@@ -136,8 +146,8 @@ class CpuBackend final : public Backend {
     Tensor context = queries.new_empty(queries.sizes());
     parts.run([&](int64_t part, int64_t first, int64_t rows) {
       kernels_.cached_attention({rows_from(queries, first), rows_from(cache), cache_rows + first * longest,
-                                 counts + first, rows_from(context, first), rows, longest, heads,
-                                 queries.size(1) / heads, row_of(scratch, part)});
+                                 counts + first, rows_from(context, first), rows, longest, heads, depth,
+                                 raw_scoring(scoring, depth), row_of(scratch, part)});
     });
     return context;
   }
@@ -225,17 +235,25 @@ class CpuBackend final : public Backend {
     }
   }
 
-  // Calls body(job, first_query, first_key). A thread takes the sentences that start in its rows, which are in its
-  // cache.
-  template <typename Body>
-  static void for_each_sentence(const QueryKeyValue& input, const AttentionLayout& layout, const Body& body) {
-    const int64_t sentences = std::ssize(layout.key_offsets) - 1;
-    const int64_t width = input.queries.size(1);
-    const int64_t depth = width / layout.heads;
+  static int64_t most_keys(const AttentionLayout& layout) {
     int64_t longest = 0;
-    for (int64_t i = 0; i < sentences; ++i)
-      longest = std::max<int64_t>(longest, layout.key_offsets[i + 1] - layout.key_offsets[i]);
-    const Partition parts(input.queries.size(0), width * longest);
+    for (size_t i = 1; i < layout.key_offsets.size(); ++i)
+      longest = std::max<int64_t>(longest, layout.key_offsets[i] - layout.key_offsets[i - 1]);
+    return longest;
+  }
+
+  static Partition attention_parts(const QueryKeyValue& input, const AttentionLayout& layout) {
+    return {input.queries.size(0), input.queries.size(1) * most_keys(layout)};
+  }
+
+  // Calls body(part, job, first_query, first_key). A thread takes the sentences that start in its rows, which are in
+  // its cache.
+  template <typename Body>
+  static void for_each_sentence(const Partition& parts, const QueryKeyValue& input, const AttentionLayout& layout,
+                                const Body& body) {
+    const int64_t depth = input.queries.size(1) / layout.heads;
+    const int64_t longest = most_keys(layout);
+    const kernels::Scoring scoring = raw_scoring(layout.scoring, depth);
     const Tensor scratch =
         at::empty({parts.count(), 4 * (longest + kernels::kMaxLanes) * (depth + 2 * kernels::kMaxLanes)}, at::kFloat);
     const auto sentence_at = [&](int64_t row) {
@@ -245,9 +263,10 @@ class CpuBackend final : public Backend {
       for (int64_t i = sentence_at(first), end = sentence_at(first + rows); i < end; ++i) {
         const int64_t query = layout.query_offsets[i];
         const int64_t key = layout.key_offsets[i];
-        body({rows_from(input.queries, query), rows_from(input.keys, key), rows_from(input.values, key),
+        body(part,
+             {rows_from(input.queries, query), rows_from(input.keys, key), rows_from(input.values, key),
               layout.query_offsets[i + 1] - query, layout.key_offsets[i + 1] - key, layout.heads, depth, layout.causal,
-              layout.dropout.mask(query), row_of(scratch, part)},
+              layout.dropout.mask(query), scoring, row_of(scratch, part)},
              query, key);
       }
     });

@@ -26,7 +26,7 @@ __global__ void attend_to_cache(CachedAttention job) {
       const Quad key = columns(quad, 0).load(job.cache, cache_row);
       for (int i = 0; i < kQuad; ++i) dot += query[quad].at[i] * key.at[i];
     }
-    const float score = across_warp(dot) / sqrtf(static_cast<float>(job.depth));
+    const float score = across_warp(dot) * job.scoring.scale;
     const float fading = expf(fminf(maximum - score, 0));
     maximum = fmaxf(maximum, score);
     const float weight = expf(score - maximum);

@@ -22,7 +22,7 @@ class CudaBackend final : public ReferenceBackend {
 
   void activate(const Pointwise& step, const Tensor& input, const Tensor& residual, const Tensor& output) override {
     run(gpu::activate, {rows_from(input), row_of(step.bias), rows_from(residual), rows_from(output), input.size(0),
-                        input.size(1), step.activation, step.dropout.mask()});
+                        output.size(1), step.activation, step.dropout.mask(), 0, step.gated});
   }
 
   void activate_backward(const Pointwise& step, const Tensor& saved, const Tensor& output_gradient,
@@ -30,30 +30,36 @@ class CudaBackend final : public ReferenceBackend {
     if (!input_gradient.defined() && !bias_gradient.defined()) return;
     run(gpu::activate_backward, {rows_from(output_gradient), rows_from(saved), row_of(step.bias),
                                  rows_from(input_gradient), row_of(bias_gradient), output_gradient.size(0),
-                                 output_gradient.size(1), step.activation, step.dropout.mask()});
+                                 output_gradient.size(1), step.activation, step.dropout.mask(), step.gated});
   }
 
-  Tensor layer_norm(const Tensor& input, const Tensor& gamma, const Tensor& beta, at::ScalarType type) override {
+  void rotate(const Tensor& heads, const Rotation& rotation, Direction direction) override {
+    run(gpu::rotate, rotate_job(heads, rotation, direction, 0, heads.size(0)));
+  }
+
+  Tensor layer_norm(const Tensor& input, const NormWeights& weights, at::ScalarType type) override {
     Tensor output = input.new_empty(input.sizes(), type);
-    run(gpu::layer_norm, {row_of(input), row_of(gamma), row_of(beta), rows_from(output), input.size(0), input.size(1)});
+    run(gpu::layer_norm, {row_of(input), row_of(weights.gamma), row_of(weights.beta), rows_from(output), input.size(0),
+                          input.size(1), weights.epsilon});
     return output;
   }
 
-  void layer_norm_backward(const Tensor& input, const Tensor& gamma, const Tensor& output_gradient,
+  void layer_norm_backward(const Tensor& input, const NormWeights& weights, const Tensor& output_gradient,
                            const Tensor& input_gradient, Write write, const Tensor& gamma_gradient,
                            const Tensor& beta_gradient) override {
-    run(gpu::layer_norm_backward, {row_of(input), row_of(gamma), rows_from(output_gradient),
-                                   write == Write::kAdd ? row_of(input_gradient) : nullptr, row_of(input_gradient),
-                                   row_of(gamma_gradient), row_of(beta_gradient), input.size(0), input.size(1)});
+    run(gpu::layer_norm_backward,
+        {row_of(input), row_of(weights.gamma), rows_from(output_gradient),
+         write == Write::kAdd ? row_of(input_gradient) : nullptr, row_of(input_gradient), row_of(gamma_gradient),
+         row_of(beta_gradient), input.size(0), input.size(1), weights.epsilon, weights.beta.defined()});
   }
 
   Tensor cached_attention(const Tensor& queries, const Tensor& cache, const CacheRows& visible, int64_t heads,
-                          const AttentionScoring& /*scoring*/) override {
+                          const AttentionScoring& scoring) override {
     const int64_t depth = queries.size(1) / heads;
     Tensor context = queries.new_empty(queries.sizes());
     run(gpu::cached_attention,
         {rows_from(queries), rows_from(cache), visible.rows.data_ptr<int32_t>(), visible.counts.data_ptr<int32_t>(),
-         rows_from(context), queries.size(0), visible.rows.size(1), heads, depth});
+         rows_from(context), queries.size(0), visible.rows.size(1), heads, depth, raw_scoring(scoring, depth)});
     return context;
   }
 
@@ -104,7 +110,9 @@ std::vector<FastBackend> cuda_backends(const BackendUse& use) {
       {std::make_shared<CublasBackend>(use.device), {OpGroup::kGemm}},
       {std::make_shared<CudaBackend>(use.device),
        {OpGroup::kPointwise, OpGroup::kNorm, OpGroup::kLoss, OpGroup::kDecoding, OpGroup::kOptimizer}}};
-  for (const auto kernel : fused_attention_for(cuda::capability_of(use.device.index()), use.type, use.head_depth))
+  int64_t deepest = 0;  // Of those that can be fused at all.
+  for (const int64_t depth : use.head_depths) deepest = can_fuse_attention(depth, {}) ? depth : deepest;
+  for (const auto kernel : fused_attention_for(cuda::capability_of(use.device.index()), use.type, deepest))
     candidates.push_back({make_fused_attention(kernel, use.device), {OpGroup::kAttention}});
   return candidates;
 }

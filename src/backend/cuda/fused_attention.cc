@@ -34,6 +34,10 @@ int64_t longest_of(std::span<const int32_t> offsets) {
 // [tokens, width] as [tokens, heads, depth].
 Tensor by_head(const Tensor& packed, const AttentionLayout& layout) { return packed.unflatten(1, {layout.heads, -1}); }
 
+double score_scale(const QueryKeyValue& input, const AttentionLayout& layout) {
+  return layout.scoring.scale(input.queries.size(1) / layout.heads);
+}
+
 void copy_gradients(const std::array<Tensor, 3>& from, const QueryKeyValue& to) {
   to.queries.copy_(from[0].reshape(to.queries.sizes()));
   to.keys.copy_(from[1].reshape(to.keys.sizes()));
@@ -55,7 +59,8 @@ class FlashAttention final : public ReferenceBackend {
     const auto [output, log_sums, random_state, unused, debug_mask] = at::_flash_attention_forward(
         by_head(input.queries, layout), by_head(input.keys, layout), by_head(input.values, layout),
         layout.device_query_offsets, layout.device_key_offsets, longest_of(layout.query_offsets),
-        longest_of(layout.key_offsets), layout.dropout.rate, layout.causal, /*return_debug_mask=*/false);
+        longest_of(layout.key_offsets), layout.dropout.rate, layout.causal, /*return_debug_mask=*/false,
+        score_scale(input, layout));
     return {output.reshape(input.queries.sizes()).contiguous(), {output, log_sums, random_state, unused}};
   }
 
@@ -65,7 +70,7 @@ class FlashAttention final : public ReferenceBackend {
         by_head(context_gradient, layout), by_head(input.queries, layout), by_head(input.keys, layout),
         by_head(input.values, layout), saved[0], saved[1], layout.device_query_offsets, layout.device_key_offsets,
         longest_of(layout.query_offsets), longest_of(layout.key_offsets), layout.dropout.rate, layout.causal, saved[2],
-        saved[3]);
+        saved[3], score_scale(input, layout));
     copy_gradients({queries, keys, values}, gradients);
   }
 };
@@ -81,12 +86,13 @@ struct EfficientCall {
   int64_t longest_key = 0;
   double dropout = 0;
   int64_t mask_type = 0;  // 1: causal.
+  double scale = 1;
 
   // The output first.
   std::vector<Tensor> forward() const {
-    const auto results =
-        at::_efficient_attention_forward(input.queries, input.keys, input.values, bias, query_offsets, key_offsets,
-                                         longest_query, longest_key, dropout, mask_type, /*compute_log_sumexp=*/true);
+    const auto results = at::_efficient_attention_forward(input.queries, input.keys, input.values, bias, query_offsets,
+                                                          key_offsets, longest_query, longest_key, dropout, mask_type,
+                                                          /*compute_log_sumexp=*/true, scale);
     return {std::get<0>(results), std::get<1>(results), std::get<2>(results), std::get<3>(results)};
   }
 
@@ -94,7 +100,7 @@ struct EfficientCall {
     const auto results = at::_efficient_attention_backward(
         gradient, input.queries, input.keys, input.values, bias, saved[0], query_offsets, key_offsets, longest_query,
         longest_key, saved[1], dropout, saved[2], saved[3], mask_type,
-        /*bias_requires_grad=*/false);
+        /*bias_requires_grad=*/false, scale);
     return {std::get<0>(results), std::get<1>(results), std::get<2>(results)};
   }
 };
@@ -106,7 +112,8 @@ EfficientCall packed_call(const QueryKeyValue& input, const AttentionLayout& lay
           .key_offsets = layout.device_key_offsets,
           .longest_query = longest_of(layout.query_offsets),
           .longest_key = longest_of(layout.key_offsets),
-          .mask_type = layout.causal ? 1 : 0};
+          .mask_type = layout.causal ? 1 : 0,
+          .scale = score_scale(input, layout)};
 }
 
 // Calls body(call, query_side, key_side) for each group of sentences.
@@ -119,7 +126,8 @@ void for_each_padded_call(const QueryKeyValue& input, const AttentionLayout& lay
                        .longest_query = queries.positions().numel(),
                        .longest_key = keys.positions().numel(),
                        .dropout = layout.dropout.rate,
-                       .mask_type = layout.causal ? 1 : 0};
+                       .mask_type = layout.causal ? 1 : 0,
+                       .scale = score_scale(input, layout)};
     if (!layout.causal)  // A causal mask hides the filler keys already.
       call.bias = keys.key_bias(input.queries.scalar_type()).expand({-1, layout.heads, call.longest_query, -1});
     body(call, queries, keys);

@@ -9,7 +9,7 @@ namespace nmt {
 enum class FusedAttention : uint8_t { kFlash, kEfficient };
 
 inline bool can_fuse_attention(int64_t head_depth, const AttentionScoring& scoring) {
-  return head_depth % 8 == 0 && !scoring.depends_on_distance();
+  return head_depth > 0 && head_depth % 8 == 0 && !scoring.depends_on_distance();
 }
 
 // Those that a GPU can run, best first. NMT_TRAIN_ATTENTION=efficient leaves what an RTX 20 has.

@@ -12,6 +12,7 @@ constexpr int64_t kMostCachedDepth = 256;
 
 void activate(const Activate& job, Stream stream);
 void activate_backward(const ActivateBackward& job, Stream stream);
+void rotate(const Rotate& job, Stream stream);
 void layer_norm(const LayerNorm& job, Stream stream);
 void layer_norm_backward(const LayerNormBackward& job, Stream stream);
 void cached_attention(const CachedAttention& job, Stream stream);

@@ -16,9 +16,9 @@ struct RowStatistics {
 };
 
 // By a whole warp.
-__device__ RowStatistics measure(const float* row, int64_t width) {
+__device__ RowStatistics measure(const float* row, int64_t width, float epsilon, bool subtracts_mean) {
   float sum = 0;
-  for (Columns columns{lane_number() * kQuad, width}; columns.has(0); columns.first += kWarpColumns) {
+  for (Columns columns{lane_number() * kQuad, width}; subtracts_mean && columns.has(0); columns.first += kWarpColumns) {
     const Quad values = columns.load(row);
     for (const float value : values.at) sum += value;
   }
@@ -28,14 +28,14 @@ __device__ RowStatistics measure(const float* row, int64_t width) {
     const Quad values = columns.load(row);
     for (int i = 0; i < kQuad; ++i) squares += columns.has(i) ? (values.at[i] - mean) * (values.at[i] - mean) : 0;
   }
-  return {mean, 1 / sqrtf(across_warp(squares) / static_cast<float>(width) + kNormEpsilon), 0, 0};
+  return {mean, 1 / sqrtf(across_warp(squares) / static_cast<float>(width) + epsilon), 0, 0};
 }
 
 __global__ void normalize_rows(LayerNorm job) {
   const int64_t row = block_number() * kWarps + warp_number();
   if (row >= job.rows) return;
   const float* input = job.input + row * job.width;
-  const RowStatistics statistics = measure(input, job.width);
+  const RowStatistics statistics = measure(input, job.width, job.epsilon, job.beta != nullptr);
   for (Columns columns{lane_number() * kQuad, job.width}; columns.has(0); columns.first += kWarpColumns) {
     Quad values = columns.load(input);
     const Quad gamma = columns.load(job.gamma);
@@ -47,7 +47,7 @@ __global__ void normalize_rows(LayerNorm job) {
 
 __device__ RowStatistics measure_with_gradient(const LayerNormBackward& job, int64_t row) {
   const float* input = job.input + row * job.width;
-  RowStatistics statistics = measure(input, job.width);
+  RowStatistics statistics = measure(input, job.width, job.epsilon, job.subtracts_mean);
   float sum = 0;
   float sum_along_input = 0;
   for (Columns columns{lane_number() * kQuad, job.width}; columns.has(0); columns.first += kWarpColumns) {
@@ -59,7 +59,7 @@ __device__ RowStatistics measure_with_gradient(const LayerNormBackward& job, int
       sum_along_input += gradients.at[i] * gamma.at[i] * statistics.normalize(values.at[i]);
     }
   }
-  statistics.mean_gradient = across_warp(sum) / static_cast<float>(job.width);
+  statistics.mean_gradient = job.subtracts_mean ? across_warp(sum) / static_cast<float>(job.width) : 0;
   statistics.mean_along_input = across_warp(sum_along_input) / static_cast<float>(job.width);
   return statistics;
 }

@@ -10,13 +10,26 @@
 namespace nmt::reference {
 namespace {
 
-// Products with the rows of a table of relative positions, for tensors of [sentences, heads, queries, ...].
+// What depends on a key's distance from its query, for tensors of [sentences, heads, queries, ...].
 class Distances {
  public:
   // `offsets` is [queries, keys]: a key's position less the query's.
-  Distances(const Tensor& offsets, const RelativePositions& relative)
-      : rows_(relative.keys.defined() ? relative.keys.size(0) : 0) {
-    if (rows_ > 0) index_ = offsets.add(rows_ / 2).clamp_(0, rows_ - 1).to(at::kLong);
+  Distances(const Tensor& offsets, const AttentionScoring& scoring)
+      : scoring_(scoring), rows_(scoring.relative.keys.defined() ? scoring.relative.keys.size(0) : 0) {
+    const int64_t farthest = scoring.farthest();
+    if (farthest > 0) index_ = offsets.add(farthest).clamp_(0, 2 * farthest).to(at::kLong);
+  }
+
+  Tensor scores(const Tensor& queries, const Tensor& keys) const {
+    Tensor scores = dot(queries, keys, scoring_.relative.keys).mul_(scoring_.scale(queries.size(3)));
+    if (const Tensor& table = scoring_.bias.table; table.defined())
+      scores.add_(table.index_select(0, buckets()).t().unflatten(1, index_.sizes()));
+    return scores;
+  }
+
+  void add_bias_gradient(const Tensor& scores_gradient) const {
+    if (const Tensor& table_gradient = scoring_.bias.table_gradient; table_gradient.defined())
+      table_gradient.index_add_(0, buckets(), scores_gradient.sum(0).flatten(1).t());
   }
 
   // vectors * others^T, with the table's rows added to `others`.
@@ -36,12 +49,15 @@ class Distances {
   }
 
  private:
+  Tensor buckets() const { return scoring_.bias.buckets.index_select(0, index_.flatten()); }
+
   Tensor by_row(const Tensor& weights) const {
     return weights.new_zeros({weights.size(0), weights.size(1), weights.size(2), rows_})
         .scatter_add_(3, index_.expand_as(weights), weights);
   }
 
-  int64_t rows_;
+  const AttentionScoring& scoring_;
+  int64_t rows_;  // Of the relative positions' tables.
   Tensor index_;
 };
 
@@ -52,11 +68,9 @@ struct Group {
         queries(query_side.pad(input.queries).to(at::kFloat)),
         keys(key_side.pad(input.keys).to(at::kFloat)),
         values(key_side.pad(input.values).to(at::kFloat)),
-        scale(1 / std::sqrt(queries.size(3))),
-        distances(key_side.positions().sub(query_side.positions().unsqueeze(1)), layout.scoring.relative) {
-    const Tensor scores = distances.dot(queries, keys, layout.scoring.relative.keys)
-                              .mul_(scale)
-                              .masked_fill_(key_side.is_filler().mT(), -INFINITY);
+        scale(layout.scoring.scale(queries.size(3))),
+        distances(key_side.positions().sub(query_side.positions().unsqueeze(1)), layout.scoring) {
+    const Tensor scores = distances.scores(queries, keys).masked_fill_(key_side.is_filler().mT(), -INFINITY);
     if (layout.causal) scores.masked_fill_(key_side.positions().gt(query_side.positions().unsqueeze(1)), -INFINITY);
     probabilities = scores.softmax(3);
     weights = probabilities;
@@ -99,7 +113,9 @@ void attention_backward(const QueryKeyValue& input, const AttentionLayout& layou
     group.key_side.unpad(group.weights.mT().matmul(padded_gradient), gradients.values);
     const Tensor scores_gradient =
         group.distances.dot(padded_gradient, group.values, relative.values).mul_(group.weights);
-    scores_gradient.addcmul_(group.probabilities, scores_gradient.sum(3, /*keepdim=*/true), -1).mul_(group.scale);
+    scores_gradient.addcmul_(group.probabilities, scores_gradient.sum(3, /*keepdim=*/true), -1);
+    group.distances.add_bias_gradient(scores_gradient);
+    scores_gradient.mul_(group.scale);
     group.query_side.unpad(group.distances.mix(scores_gradient, group.keys, relative.keys), gradients.queries);
     group.key_side.unpad(scores_gradient.mT().matmul(group.queries), gradients.keys);
     group.distances.add_gradient(group.weights, padded_gradient, relative.value_gradients);
@@ -119,12 +135,10 @@ Tensor cached_attention(const Tensor& queries, const Tensor& cache, const CacheR
                               .view({count, longest, 2, heads, depth})
                               .permute({2, 0, 3, 1, 4});
   const Tensor positions = at::arange(longest, visible.counts.options());
-  const Distances distances(positions.sub(longest - 1).unsqueeze(0), relative);
-  const Tensor weights =
-      distances.dot(queries.to(at::kFloat).reshape({count, heads, 1, depth}), gathered[0], relative.keys)
-          .mul_(1 / std::sqrt(depth))
-          .masked_fill_(positions.ge(visible.counts.view({count, 1, 1, 1})), -INFINITY)
-          .softmax(3);
+  const Distances distances(positions.sub(longest - 1).unsqueeze(0), scoring);
+  const Tensor weights = distances.scores(queries.to(at::kFloat).reshape({count, heads, 1, depth}), gathered[0])
+                             .masked_fill_(positions.ge(visible.counts.view({count, 1, 1, 1})), -INFINITY)
+                             .softmax(3);
   return distances.mix(weights, gathered[1], relative.values).reshape({count, -1}).to(queries.dtype());
 }
 

@@ -3,6 +3,7 @@
 #include <ATen/ops/_foreach_zero.h>
 #include <ATen/ops/_fused_adamw.h>
 #include <ATen/ops/arange.h>
+#include <ATen/ops/cat.h>
 #include <ATen/ops/dot.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/gelu.h>
@@ -37,6 +38,39 @@ Tensor with_dropout(const Tensor& input, const Dropout& dropout) {
 
 Tensor wide(const Tensor& tensor) { return tensor.to(at::kFloat); }
 
+Tensor activated(Activation activation, const Tensor& input) {
+  if (activation == Activation::kRelu) return input.relu();
+  if (activation == Activation::kGelu) return at::gelu(input);
+  if (activation == Activation::kGeluTanh) return at::gelu(input, "tanh");
+  return activation == Activation::kSwish ? at::silu(input) : input;
+}
+
+Tensor activated_backward(Activation activation, const Tensor& gradient, const Tensor& input) {
+  if (activation == Activation::kRelu) return gradient.masked_fill(input.le(0), 0);
+  if (activation == Activation::kGelu) return at::gelu_backward(gradient, input);
+  if (activation == Activation::kGeluTanh) return at::gelu_backward(gradient, input, "tanh");
+  return activation == Activation::kSwish ? at::silu_backward(gradient, input) : gradient;
+}
+
+Tensor pointwise_gradient(const Pointwise& step, const Tensor& saved, const Tensor& output_gradient) {
+  if (step.activation == Activation::kRelu && !step.gated)
+    return output_gradient.mul(step.dropout.mask().scale).masked_fill_(saved.le(0), 0);
+  Tensor gradient = with_dropout(output_gradient, step.dropout);
+  if (step.activation == Activation::kIdentity && !step.gated) return gradient;
+  const Tensor input = with_bias(saved, step.bias);
+  if (!step.gated) return activated_backward(step.activation, gradient, input);
+  const auto halves = input.chunk(2, 1);
+  return at::cat({activated_backward(step.activation, gradient.mul(halves[1]), halves[0]),
+                  gradient.mul(activated(step.activation, halves[0]))},
+                 1);
+}
+
+Tensor row_mean(const Tensor& values) { return values.mean(1, /*keepdim=*/true); }
+
+Tensor inverse_root_mean_square(const Tensor& values, float epsilon) {
+  return row_mean(values.square()).add_(epsilon).rsqrt_();
+}
+
 }  // namespace
 
 ReferenceBackend::ReferenceBackend(c10::Device device, c10::DeviceType size_scratch_for)
@@ -61,40 +95,53 @@ void ReferenceBackend::embed_backward(const Tensor& gradient, const Tensor& ids,
 void ReferenceBackend::activate(const Pointwise& step, const Tensor& input, const Tensor& residual,
                                 const Tensor& output) {
   Tensor value = with_bias(input, step.bias);
-  if (step.activation == Activation::kRelu) value = value.relu();
-  if (step.activation == Activation::kGelu) value = at::gelu(value);
-  if (step.activation == Activation::kSwish) value = at::silu(value);
+  const auto halves = value.chunk(step.gated ? 2 : 1, 1);
+  value = activated(step.activation, halves.front());
+  if (step.gated) value = value.mul(halves.back());
   value = with_dropout(value, step.dropout);
   output.copy_(residual.defined() ? value.add(residual) : value);
 }
 
 void ReferenceBackend::activate_backward(const Pointwise& step, const Tensor& saved, const Tensor& output_gradient,
                                          const Tensor& input_gradient, const Tensor& bias_gradient) {
-  Tensor gradient = step.activation == Activation::kRelu
-                        ? wide(output_gradient).mul(step.dropout.mask().scale).masked_fill_(saved.le(0), 0)
-                        : with_dropout(wide(output_gradient), step.dropout);
-  if (step.activation == Activation::kGelu) gradient = at::gelu_backward(gradient, with_bias(saved, step.bias));
-  if (step.activation == Activation::kSwish) gradient = at::silu_backward(gradient, with_bias(saved, step.bias));
+  const Tensor gradient = pointwise_gradient(step, saved, wide(output_gradient));
   if (bias_gradient.defined()) bias_gradient.add_(gradient.sum(0));
   if (input_gradient.defined()) input_gradient.copy_(gradient);
 }
 
-Tensor ReferenceBackend::layer_norm(const Tensor& input, const Tensor& gamma, const Tensor& beta, at::ScalarType type) {
-  return at::layer_norm(input, gamma.sizes(), gamma, beta, kernels::kNormEpsilon).to(type);
+void ReferenceBackend::rotate(const Tensor& heads, const Rotation& rotation, Direction direction) {
+  // The first and the second of each pair, as views of [tokens, heads, depth / 2].
+  const auto pairs = [&](const Tensor& rows) {
+    const Tensor by_head = rows.unflatten(1, {-1, rotation.table.size(1)});
+    return rotation.interleaved ? by_head.unflatten(2, {-1, 2}).unbind(3) : by_head.chunk(2, 2);
+  };
+  const auto x = pairs(heads);
+  const auto turn = pairs(rotation.table.index_select(0, rotation.rows));
+  const Tensor sines = direction == Direction::kForward ? turn[1] : turn[1].neg();
+  const Tensor first = x[0].mul(turn[0]).sub_(x[1].mul(sines));
+  x[1].copy_(x[1].mul(turn[0]).add_(x[0].mul(sines)));
+  x[0].copy_(first);
 }
 
-void ReferenceBackend::layer_norm_backward(const Tensor& input, const Tensor& gamma, const Tensor& output_gradient,
-                                           const Tensor& input_gradient, Write write, const Tensor& gamma_gradient,
-                                           const Tensor& beta_gradient) {
-  const auto row_mean = [](const Tensor& values) { return values.mean(1, /*keepdim=*/true); };
-  const Tensor normalized = input.sub(row_mean(input));
-  const Tensor inverse_deviation = row_mean(normalized.square()).add_(kernels::kNormEpsilon).rsqrt_();
+Tensor ReferenceBackend::layer_norm(const Tensor& input, const NormWeights& weights, at::ScalarType type) {
+  const auto& [gamma, beta, epsilon] = weights;
+  if (!beta.defined()) return input.mul(inverse_root_mean_square(input, epsilon)).mul_(gamma).to(type);
+  return at::layer_norm(input, gamma.sizes(), gamma, beta, epsilon).to(type);
+}
+
+void ReferenceBackend::layer_norm_backward(const Tensor& input, const NormWeights& weights,
+                                           const Tensor& output_gradient, const Tensor& input_gradient, Write write,
+                                           const Tensor& gamma_gradient, const Tensor& beta_gradient) {
+  const bool subtracts_mean = weights.beta.defined();
+  const Tensor normalized = subtracts_mean ? input.sub(row_mean(input)) : input.clone();
+  const Tensor inverse_deviation = inverse_root_mean_square(normalized, weights.epsilon);
   normalized.mul_(inverse_deviation);
   if (gamma_gradient.defined()) gamma_gradient.add_(output_gradient.mul(normalized).sum(0));
   if (beta_gradient.defined()) beta_gradient.add_(wide(output_gradient).sum(0));
-  const Tensor gradient = output_gradient.mul(gamma);
+  const Tensor gradient = output_gradient.mul(weights.gamma);
   const Tensor along_input = row_mean(gradient.mul(normalized));
-  gradient.sub_(row_mean(gradient)).addcmul_(normalized, along_input, -1).mul_(inverse_deviation);
+  if (subtracts_mean) gradient.sub_(row_mean(gradient));
+  gradient.addcmul_(normalized, along_input, -1).mul_(inverse_deviation);
   if (write == Write::kAdd) gradient.add_(input_gradient);
   input_gradient.copy_(gradient);
 }

@@ -19,8 +19,9 @@ class ReferenceBackend : public Backend {
   void activate(const Pointwise& step, const Tensor& input, const Tensor& residual, const Tensor& output) override;
   void activate_backward(const Pointwise& step, const Tensor& saved, const Tensor& output_gradient,
                          const Tensor& input_gradient, const Tensor& bias_gradient) override;
-  Tensor layer_norm(const Tensor& input, const Tensor& gamma, const Tensor& beta, at::ScalarType type) override;
-  void layer_norm_backward(const Tensor& input, const Tensor& gamma, const Tensor& output_gradient,
+  void rotate(const Tensor& heads, const Rotation& rotation, Direction direction) override;
+  Tensor layer_norm(const Tensor& input, const NormWeights& weights, at::ScalarType type) override;
+  void layer_norm_backward(const Tensor& input, const NormWeights& weights, const Tensor& output_gradient,
                            const Tensor& input_gradient, Write write, const Tensor& gamma_gradient,
                            const Tensor& beta_gradient) override;
   Attended attention(const QueryKeyValue& input, const AttentionLayout& layout) override;

@@ -11,6 +11,7 @@ OTHER_ORDER = {"reverse_blocks": 1, "reverse_warps": 1}
     [
         ("4090", "Gpu/AgainstReference.*", {}),
         ("4090", "Gpu/FusedAttentionKernels.*", {}),
+        ("4090", "Gpu/GpuVariants.*", {}),
         ("4090", "-Gpu/*", {}),
         ("2060", "Gpu/AgainstReference.*", OTHER_ORDER),
         ("2060", "Gpu/FusedAttentionKernels.*:GpuModel.*-*/128", {}),  # See turing_attention.cu.

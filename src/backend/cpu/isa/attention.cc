@@ -1,3 +1,4 @@
+#include "backend/cpu/isa/distances.h"
 #include "backend/cpu/isa/entry_points.h"
 #include "backend/cpu/isa/small_gemm.h"
 
@@ -5,8 +6,6 @@
 // block's probabilities again, so no attention matrix is ever kept.
 namespace nmt::kernels::NMT_ISA {
 namespace {
-
-float score_scale(int64_t depth) { return 1 / __builtin_sqrtf(static_cast<float>(depth)); }
 
 struct FloatRows {
   float* data;
@@ -40,14 +39,16 @@ class Head {
         values_(widened(job.values, 0, job.key_count, take(job.key_count * padded_depth_))),
         query_copy_(take(kLanes * padded_depth_)),
         transposed_(take(kLanes * padded_depth_)),
-        weights_(take(kLanes * job.key_count)) {}
+        weights_(take(kLanes * job.key_count)),
+        by_distance_(take(kLanes * (job.key_count + kLanes))),
+        block_sums_(take(kLanes * padded_depth_)) {}
 
   void forward(const Matrix& context) {
     for (int64_t first = 0; first < job_.query_count; first += kLanes) {
       start_block(first);
       for (int64_t key = 0; key < visible_ && job_.dropout.threshold != 0; ++key)
         kAll.store(weights_ + key * kLanes, kAll.load(weights_ + key * kLanes) * dropout_.mask_values(key));
-      sum_over_keys(weights_, values_, part_of(context, first, column_));
+      sum_over_keys(weights_, values_, job_.scoring.relative_values, part_of(context, first, column_));
     }
   }
 
@@ -66,9 +67,15 @@ class Head {
     for (int64_t first = last; first >= 0; first -= kLanes) {
       start_block(first);
       const FloatRows context_gradient = widened(gradients.context, first, rows_, context_copy);
-      dot_with_block(values_, context_gradient, score_gradients);
+      dot_with_block(values_, job_.scoring.relative_values, context_gradient, score_gradients);
       softmax_backward(score_gradients);
-      sum_over_keys(score_gradients, keys_, part_of(gradients.queries, first, column_));
+      sum_over_keys(score_gradients, keys_, job_.scoring.relative_keys, part_of(gradients.queries, first, column_));
+      if (gradients.relative_keys != nullptr) {
+        add_table_gradient(queries_, gradients.relative_keys);
+        distances_.sum_by_distance(weights_, by_distance_);
+        add_table_gradient(context_gradient, gradients.relative_values);
+      }
+      if (gradients.bucket_bias != nullptr) add_bias_gradient(score_gradients, gradients.bucket_bias);
       sum_over_queries(score_gradients, queries_, key_sums, first != last);
       sum_over_queries(weights_, context_gradient, value_sums, first != last);
     }
@@ -88,8 +95,8 @@ class Head {
     return {space, padded_depth_};
   }
 
-  // result[key, query] = by_key[key] . block[query]
-  void dot_with_block(FloatRows by_key, FloatRows block, float* result) const {
+  // result[key, query] = (by_key[key] + table[distance]) . block[query]. The table is optional.
+  void dot_with_block(FloatRows by_key, const float* table, FloatRows block, float* result) const {
     const int64_t rows = rows_;
     float* const transposed = transposed_;
     for_each_vector(job_.depth, [&](int64_t at, auto lanes) {
@@ -103,10 +110,55 @@ class Head {
     });
     small_gemm(
         {by_key.data, by_key.stride, 1, transposed, kLanes, {result, kLanes}, visible_, kLanes, job_.depth, false});
+    if (table == nullptr) return;
+    small_gemm({table + distances_.first_table_row() * job_.depth,
+                job_.depth,
+                1,
+                transposed,
+                kLanes,
+                {by_distance_, kLanes},
+                distances_.count(),
+                kLanes,
+                job_.depth,
+                false});
+    distances_.add_to_keys(by_distance_, result);
   }
 
-  void sum_over_keys(const float* weights, FloatRows by_key, const Matrix& result) const {
-    small_gemm({weights, 1, kLanes, by_key.data, by_key.stride, result, rows_, job_.depth, visible_, false});
+  // result[query] = the sum of weights[key, query] * (by_key[key] + table[distance]). With a table, it leaves the
+  // weights' sums in by_distance_.
+  void sum_over_keys(const float* weights, FloatRows by_key, const float* table, const Matrix& result) const {
+    const Matrix sums = table != nullptr && result.type != Type::kFloat32 ? Matrix{block_sums_, padded_depth_} : result;
+    small_gemm({weights, 1, kLanes, by_key.data, by_key.stride, sums, rows_, job_.depth, visible_, false});
+    if (table == nullptr) return;
+    distances_.sum_by_distance(weights, by_distance_);
+    small_gemm({by_distance_, 1, kLanes, table + distances_.first_table_row() * job_.depth, job_.depth, sums, rows_,
+                job_.depth, distances_.count(), true});
+    if (sums.data != result.data) copy_rows(sums, result, rows_, job_.depth);
+  }
+
+  // table_gradient[distance] += the sum of by_distance_[distance, query] * block[query]
+  void add_table_gradient(FloatRows block, float* table_gradient) const {
+    const Matrix rows{table_gradient + distances_.first_table_row() * job_.depth, job_.depth};
+    small_gemm({by_distance_, kLanes, 1, block.data, block.stride, rows, distances_.count(), job_.depth, rows_, true});
+  }
+
+  int64_t bias_index(int64_t distance) const {
+    return job_.scoring.buckets[distances_.first_table_row() + distance] * job_.heads + number_;
+  }
+
+  // The scores are not yet scaled, so the bias and its gradient are divided by the scale.
+  void add_bias(float* scores) const {
+    for (int64_t distance = 0; distance < distances_.count(); ++distance)
+      kAll.store(by_distance_ + distance * kLanes,
+                 splat(job_.scoring.bucket_bias[bias_index(distance)] / job_.scoring.scale));
+    distances_.add_to_keys(by_distance_, scores);
+  }
+
+  // The lanes past the block's queries hold zeros.
+  void add_bias_gradient(const float* score_gradients, float* table_gradient) const {
+    distances_.sum_by_distance(score_gradients, by_distance_);
+    for (int64_t distance = 0; distance < distances_.count(); ++distance)
+      table_gradient[bias_index(distance)] += sum_of(kAll.load(by_distance_ + distance * kLanes)) / job_.scoring.scale;
   }
 
   void sum_over_queries(const float* weights, FloatRows block, const Matrix& result, bool accumulate) const {
@@ -119,7 +171,9 @@ class Head {
     visible_ = job_.causal ? first + rows_ : job_.key_count;
     dropout_ = DropoutLanes::down_rows(job_.dropout, first, number_ << kHeadShift);
     queries_ = widened(job_.queries, first, rows_, query_copy_);
-    dot_with_block(keys_, queries_, weights_);
+    distances_ = {job_, first, visible_};
+    dot_with_block(keys_, job_.scoring.relative_keys, queries_, weights_);
+    if (job_.scoring.bucket_bias != nullptr) add_bias(weights_);
     float* const weights = weights_;
     const int64_t end = visible_ * kLanes;
     for (int64_t later = 1; later < rows_ && job_.causal; ++later) {
@@ -128,7 +182,7 @@ class Head {
     }
     Floats top = splat(kLowest);
     for (int64_t at = 0; at < end; at += kLanes) top = larger(top, kAll.load(weights + at));
-    const float scale = score_scale(job_.depth);
+    const float scale = job_.scoring.scale;
     Floats total{};
     for (int64_t at = 0; at < end; at += kLanes) {
       const Floats weight = exp_of_negative((kAll.load(weights + at) - top) * scale);
@@ -147,7 +201,7 @@ class Head {
     Floats mean{};
     for (int64_t key = 0, at = 0; key < visible; ++key, at += kLanes)
       mean += kAll.load(weights + at) * dropout.mask_values(key) * kAll.load(gradients + at);
-    const float scale = score_scale(job_.depth);
+    const float scale = job_.scoring.scale;
     for (int64_t key = 0, at = 0; key < visible; ++key, at += kLanes) {
       const Floats probabilities = kAll.load(weights + at);
       const Floats dropped = probabilities * dropout.mask_values(key);
@@ -164,13 +218,16 @@ class Head {
   FloatRows keys_;
   FloatRows values_;
   float* query_copy_;
-  float* transposed_;  // [depth, lanes]
-  float* weights_;     // [keys, lanes]
+  float* transposed_;   // [depth, lanes]
+  float* weights_;      // [keys, lanes]
+  float* by_distance_;  // [distances, lanes]
+  float* block_sums_;   // [lanes, depth]
 
   // The block of queries in hand.
   int64_t rows_ = 0;
   int64_t visible_ = 0;  // The keys that any of them sees.
   FloatRows queries_{};
+  BlockDistances distances_;
   DropoutLanes dropout_ = DropoutLanes::along_row({}, 0);
 };
 

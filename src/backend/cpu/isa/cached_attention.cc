@@ -19,30 +19,47 @@ float exponentiate(float* scores, int64_t count, float scale) {
   return sum_of(total);
 }
 
+// The key's row in the tables of distances. The query is the last of `count`.
+int64_t table_row(const Scoring& scoring, int64_t key, int64_t count) {
+  return scoring.farthest - smaller(count - 1 - key, scoring.farthest);
+}
+
+template <bool Relative>
+void attend_to_cache(const CachedAttention& job, int64_t row, int64_t head) {
+  const Scoring& scoring = job.scoring;
+  const int32_t* visible = job.cache_rows + row * job.longest;
+  const int64_t count = job.counts[row];
+  const int64_t start = head * job.depth;
+  const auto cached = [&](int64_t key, int64_t first_column, const float* table, int64_t d, auto lanes) {
+    const Floats value = lanes.load(job.cache, visible[key], first_column + d);
+    return Relative ? value + lanes.load(table + table_row(scoring, key, count) * job.depth + d) : value;
+  };
+  for (int64_t key = 0; key < count; ++key) {
+    Floats dot{};
+    for_each_vector(job.depth, [&](int64_t d, auto lanes) {
+      dot += lanes.load(job.queries, row, start + d) * cached(key, start, scoring.relative_keys, d, lanes);
+    });
+    job.scratch[key] = sum_of(dot);
+  }
+  for (int64_t key = 0; key < count && scoring.bucket_bias != nullptr; ++key)
+    job.scratch[key] +=
+        scoring.bucket_bias[scoring.buckets[table_row(scoring, key, count)] * job.heads + head] / scoring.scale;
+  const float inverse = 1 / exponentiate(job.scratch, count, scoring.scale);
+  for_each_vector(job.depth, [&](int64_t d, auto lanes) {
+    Floats sum{};
+    for (int64_t key = 0; key < count; ++key)
+      sum += job.scratch[key] * cached(key, job.heads * job.depth + start, scoring.relative_values, d, lanes);
+    lanes.store(job.context, row, start + d, sum * inverse);
+  });
+}
+
 }  // namespace
 
 void cached_attention(const CachedAttention job) {
-  const int64_t width = job.heads * job.depth;
-  const float scale = 1 / __builtin_sqrtf(static_cast<float>(job.depth));
   for (int64_t row = 0; row < job.rows; ++row) {
-    const int32_t* visible = job.cache_rows + row * job.longest;
-    const int64_t count = job.counts[row];
-    for (int64_t start = 0; start < width; start += job.depth) {
-      for (int64_t key = 0; key < count; ++key) {
-        Floats dot{};
-        for_each_vector(job.depth, [&](int64_t d, auto lanes) {
-          dot += lanes.load(job.queries, row, start + d) * lanes.load(job.cache, visible[key], start + d);
-        });
-        job.scratch[key] = sum_of(dot);
-      }
-      const float inverse = 1 / exponentiate(job.scratch, count, scale);
-      for_each_vector(job.depth, [&](int64_t d, auto lanes) {
-        Floats sum{};
-        for (int64_t key = 0; key < count; ++key)
-          sum += job.scratch[key] * lanes.load(job.cache, visible[key], width + start + d);
-        lanes.store(job.context, row, start + d, sum * inverse);
-      });
-    }
+    for (int64_t head = 0; head < job.heads; ++head)
+      job.scoring.relative_keys != nullptr ? attend_to_cache<true>(job, row, head)
+                                           : attend_to_cache<false>(job, row, head);
   }
 }
 

@@ -9,6 +9,7 @@ namespace nmt::kernels::NMT_ISA {
 void gemm(const Gemm& job);
 void activate(const Activate& job);
 void activate_backward(const ActivateBackward& job);
+void rotate(Rotate job);
 void layer_norm(LayerNorm job);
 void layer_norm_backward(LayerNormBackward job);
 void attention(const Attention& job, const Matrix& context);

@@ -9,6 +9,7 @@ extern constexpr KernelSet kKernelSet = {
     .gemm = gemm,
     .activate = activate,
     .activate_backward = activate_backward,
+    .rotate = rotate,
     .layer_norm = layer_norm,
     .layer_norm_backward = layer_norm_backward,
     .attention = attention,

@@ -11,16 +11,16 @@ struct RowStatistics {
   Floats normalize(Floats value) const { return (value - mean) * inverse_deviation; }
 };
 
-RowStatistics measure(const float* row, int64_t width) {
+RowStatistics measure(const float* row, int64_t width, float epsilon, bool subtracts_mean) {
   Floats sum{};
-  for_each_vector(width, [&](int64_t column, auto lanes) { sum += lanes.load(row + column); });
+  if (subtracts_mean) for_each_vector(width, [&](int64_t column, auto lanes) { sum += lanes.load(row + column); });
   const float mean = sum_of(sum) / static_cast<float>(width);
   Floats squares{};
   for_each_vector(width, [&](int64_t column, auto lanes) {
     const Floats centred = lanes.or_else(lanes.load(row + column) - mean, 0);
     squares += centred * centred;
   });
-  return {mean, 1 / __builtin_sqrtf(sum_of(squares) / static_cast<float>(width) + kNormEpsilon)};
+  return {mean, 1 / __builtin_sqrtf(sum_of(squares) / static_cast<float>(width) + epsilon)};
 }
 
 }  // namespace
@@ -28,10 +28,11 @@ RowStatistics measure(const float* row, int64_t width) {
 void layer_norm(const LayerNorm job) {
   for (int64_t row = 0; row < job.rows; ++row) {
     const float* input = job.input + row * job.width;
-    const RowStatistics statistics = measure(input, job.width);
+    const RowStatistics statistics = measure(input, job.width, job.epsilon, job.beta != nullptr);
     for_each_vector(job.width, [&](int64_t column, auto lanes) {
       const Floats normalized = statistics.normalize(lanes.load(input + column));
-      lanes.store(job.output, row, column, normalized * lanes.load(job.gamma + column) + lanes.load(job.beta + column));
+      const Floats beta = job.beta != nullptr ? lanes.load(job.beta + column) : Floats{};
+      lanes.store(job.output, row, column, normalized * lanes.load(job.gamma + column) + beta);
     });
   }
 }
@@ -40,7 +41,7 @@ void layer_norm_backward(const LayerNormBackward job) {
   for (int64_t row = 0; row < job.rows; ++row) {
     const int64_t start = row * job.width;
     const float* input = job.input + start;
-    const RowStatistics statistics = measure(input, job.width);
+    const RowStatistics statistics = measure(input, job.width, job.epsilon, job.subtracts_mean);
     Floats sum{};
     Floats sum_along_input{};
     for_each_vector(job.width, [&](int64_t column, auto lanes) {
@@ -53,7 +54,7 @@ void layer_norm_backward(const LayerNormBackward job) {
       lanes.store(job.gamma_gradient + column, lanes.load(job.gamma_gradient + column) + along_input);
       lanes.store(job.beta_gradient + column, lanes.load(job.beta_gradient + column) + gradient);
     });
-    const float mean = sum_of(sum) / static_cast<float>(job.width);
+    const float mean = job.subtracts_mean ? sum_of(sum) / static_cast<float>(job.width) : 0;
     const float mean_along_input = sum_of(sum_along_input) / static_cast<float>(job.width);
     for_each_vector(job.width, [&](int64_t column, auto lanes) {
       const Floats scaled = lanes.load(job.output_gradient, row, column) * lanes.load(job.gamma + column);
