@@ -22,16 +22,14 @@ while [[ ${1:-} == -* ]]; do
   esac
   shift
 done
-needed="nmt-train gpu_simulator"
 case ${1:-} in
-  2060 | 2080Ti) needed+=" turing_attention" ;;
-  3060 | 4090 | 5090) ;;
+  2060 | 2080Ti | 3060 | 4090 | 5090) ;;
   *) fail "'${1:-}' is not a GPU that can be simulated."$'\n'"$usage" ;;
 esac
 
 mkdir -p "$repo/build"
 (
   flock 8
-  build_simulator "$1" "$needed"
+  build_simulator "$1" "nmt-train gpu_simulator"
 ) </dev/null 8>"$simulated.lock" >&2
 exec env "${settings[@]}" "$simulated/simulator/with-gpu" "$1" "$simulated/bin/nmt-train" "${@:2}"

@@ -50,13 +50,10 @@ build_variant() {
 # build_simulator GPU TARGETS [CMAKE_OPTION...]: builds the CUDA variant in $simulated, with PTX for the simulator to run.
 simulated=$repo/build/simulated
 build_simulator() {
-  local architectures="7.5+PTX;8.9+PTX;12.0+PTX" cutlass
+  local architectures="7.5+PTX;8.9+PTX;12.0+PTX"
   # Once there, it stays, so that changing the GPU doesn't build the kernels again.
   if [[ $1 == 3060 ]] || grep -qs '^TORCH_CUDA_ARCH_LIST.*8\.6' "$simulated/CMakeCache.txt"; then
     architectures+=";8.6+PTX"
   fi
-  if has_conda; then cutlass=$(ensure_environment simulator); else cutlass=$(ensure_environment wheel-simulator); fi
-  cutlass=$(find "$cutlass" -path '*/include/cutlass/cutlass.h' -print -quit)
-  build_variant cuda "$simulated" "$2" -DNMT_GPU_SIMULATOR=ON -DTORCH_CUDA_ARCH_LIST="$architectures" \
-    -DCUTLASS_INCLUDE_DIR="${cutlass%/cutlass/cutlass.h}" "${@:3}"
+  build_variant cuda "$simulated" "$2" -DNMT_GPU_SIMULATOR=ON -DTORCH_CUDA_ARCH_LIST="$architectures" "${@:3}"
 }

@@ -92,9 +92,9 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
 
 
 def log_only_on_the_simulator() -> None:
-    """It would take days to execute models of this size, and it lacks cuBLASLt."""
+    """It would take days to execute models of this size."""
     if "GPU_SIM_MODEL" in os.environ:
-        os.environ.update(GPU_SIM_EXECUTE="0", DISABLE_ADDMM_CUDA_LT="1")
+        os.environ.update(GPU_SIM_EXECUTE="0")
 
 
 @contextmanager
@@ -149,8 +149,6 @@ class Benchmark:
         for mode in ("eager", "compiled"):
             self.row(model, f"PyTorch, {mode}", partial(check.baseline, name, precision, mode), ours)
         if name == "base" and check.device == "cuda":
-            turing = partial(self.train, "rtx20", name, "float16", limit / 3, "env", "NMT_TRAIN_ATTENTION=efficient")
-            self.row("base, float16", "nmt-train with an RTX 20's attention", turing)
             self.row("base, float32", "nmt-train", lambda: self.train("float32", name, "float32", limit / 20))
 
 

@@ -40,6 +40,7 @@ def short_name(kernel: str) -> str:
 def read(path: Path) -> Trace:
     trace, kernels = Trace(), {}
     open_ranges: list[Range] = []
+    last_kernel = ""
     with path.open() as lines:
         for kind, *fields in (line.rstrip("\n").split("\t") for line in lines):
             if kind == "kernel":
@@ -55,8 +56,10 @@ def read(path: Path) -> Trace:
             elif kind == "suspect":
                 trace.suspects.append(" ".join([kernels[fields[0]], *fields[1:]]))
             elif fields:
+                last_kernel = kernels[fields[0]] if kind == "launch" else last_kernel
+                name = last_kernel if kind in ("launch", "bytes") else fields[0]
                 for each in open_ranges:
-                    each.calls[kind, kernels[fields[0]] if kind == "launch" else fields[0]] += 1
+                    each.calls[kind, name] += int(fields[0]) if kind == "bytes" else 1
     return trace
 
 

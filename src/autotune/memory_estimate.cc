@@ -21,7 +21,7 @@ MemoryEstimator::MemoryEstimator(const TrainableModel& trainable, std::optional<
       copy_(trainable.model().spec(), trainable.model().vocabulary(), trainable.model().parameters().type()) {
   const Parameters& parameters = trainable.model().parameters();
   const MetaMemoryCounter counter;
-  copy_.allocate(c10::kMeta, make_dry_run_backend(capability));
+  copy_.allocate(c10::kMeta, make_dry_run_backend(capability ? c10::kCUDA : c10::kCPU));
   resting_ = {.weights = counter.peak_bytes(),
               .gradients = parameters.gradient_bytes(),
               .optimizer = trainable.optimizer().state_bytes(capability ? c10::kCUDA : c10::kCPU) +
@@ -47,8 +47,7 @@ int64_t MemoryEstimator::activation_bytes(const Batch& batch, bool recompute) co
 
 int64_t MemoryEstimator::count_worst_batch(PairShape longest, BatchLimit size, bool recompute) {
   int64_t& bytes = counted_[{longest.source, longest.target, size.size, size.unit, recompute}];
-  if (bytes == 0)
-    bytes = activation_bytes(worst_batch(longest, size, capability_ ? pair_cap(size) : INT64_MAX), recompute);
+  if (bytes == 0) bytes = activation_bytes(worst_batch(longest, size), recompute);
   return bytes;
 }
 

@@ -10,10 +10,10 @@ namespace {
 
 constexpr int64_t kShortestCost = 2;  // One word, and the end token.
 
-Batch fill(PairShape first, PairShape rest, BatchLimit size, int64_t most_pairs) {
+Batch fill(PairShape first, PairShape rest, BatchLimit size) {
   Batch batch;
   int64_t room = size.size;
-  for (PairShape shape = first; shape.cost() >= kShortestCost && room > 0 && batch.size() < most_pairs;) {
+  for (PairShape shape = first; shape.cost() >= kShortestCost && room > 0;) {
     batch.add(batch.size(), TokenIds(shape.source, kEosId), TokenIds(shape.target - 1, kEosId));
     room -= cost_in(size.unit, shape);
     shape =
@@ -53,7 +53,7 @@ Trial TrainingProbe::measure(int64_t size, const std::function<void()>& work) {
 
 Trial TrainingProbe::try_size(int64_t size) {
   const BatchLimit limit{size, batching_.batch.unit};
-  const Batch batch = worst_batch(longest_, limit, trainable_.most_pairs(limit));
+  const Batch batch = worst_batch(longest_, limit);
   return measure(size, [&] {
     for (int64_t pass = 0; pass < batching_.autotune.updates; ++pass) accumulate(batch);
   });
@@ -62,7 +62,7 @@ Trial TrainingProbe::try_size(int64_t size) {
 Trial TrainingProbe::confirm(int64_t size) {
   return measure(size, [&] {
     const BatchLimit limit{size, batching_.batch.unit};
-    for (const Batch& batch : hard_batches(longest_, limit, trainable_.most_pairs(limit))) accumulate(batch);
+    for (const Batch& batch : hard_batches(longest_, limit)) accumulate(batch);
     trainable_.dry_run_step();
   });
 }
@@ -80,19 +80,17 @@ void TrainingProbe::report(const Trial& trial) {
             trial.fits ? "fits, peak " + format_bytes(trial.peak_bytes) : "too large", format_seconds(trial.seconds));
 }
 
-Batch worst_batch(PairShape longest, BatchLimit size, int64_t most_pairs) {
-  if (size.unit == BatchUnit::kExamples) return fill(longest, longest, size, most_pairs);
-  int64_t even = std::min(longest.source, longest.target);
-  if (most_pairs < INT64_MAX) even = std::min(even, divide_rounding_up(size.size, most_pairs));
-  even = std::max(kShortestCost, even);
-  return fill(longest, {std::min(even, longest.source), even}, size, most_pairs);
+Batch worst_batch(PairShape longest, BatchLimit size) {
+  if (size.unit == BatchUnit::kExamples) return fill(longest, longest, size);
+  const int64_t even = std::max(kShortestCost, std::min(longest.source, longest.target));
+  return fill(longest, {std::min(even, longest.source), even}, size);
 }
 
-std::vector<Batch> hard_batches(PairShape longest, BatchLimit size, int64_t most_pairs) {
-  std::vector<Batch> batches{worst_batch(longest, size, most_pairs)};
+std::vector<Batch> hard_batches(PairShape longest, BatchLimit size) {
+  std::vector<Batch> batches{worst_batch(longest, size)};
   for (const PairShape shape : {PairShape{longest.source, kShortestCost}, PairShape{1, longest.target},
                                 PairShape{std::min(kShortestCost, longest.source), kShortestCost}}) {
-    batches.push_back(fill(shape, shape, size, most_pairs));
+    batches.push_back(fill(shape, shape, size));
   }
   return batches;
 }

@@ -35,11 +35,10 @@ class TrainingProbe final : public Probe {
   int64_t trials_reported_ = 0;
 };
 
-// One longest pair, then pairs that are as long as they can be while filling both sides alike. Where pairs cost memory
-// of their own and have a cap, they are instead short enough to reach it.
-Batch worst_batch(PairShape longest, BatchLimit size, int64_t most_pairs = INT64_MAX);
+// One longest pair, then pairs that are as long as they can be while filling both sides alike.
+Batch worst_batch(PairShape longest, BatchLimit size);
 
 // The worst batch, then those of long sources, long targets, and very short pairs.
-std::vector<Batch> hard_batches(PairShape longest, BatchLimit size, int64_t most_pairs = INT64_MAX);
+std::vector<Batch> hard_batches(PairShape longest, BatchLimit size);
 
 }  // namespace nmt

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "backend/kernels.h"
-#include "backend/top_tokens.h"
 #include "runtime/host_transfer.h"
 
 // The operations that the model and the optimizer are made of, each with its backward.
@@ -15,7 +14,8 @@
 // There is no autograd: the model calls the backward ops itself, which lets it add weight gradients straight
 // into the flat buffer and free each activation at its last use. Activations are contiguous [tokens, width] unless
 // noted, and ids are int32. The residual stream, its gradient, biases and norms' weights are float32; other activations
-// may have 16 bits, but sums never do. Parameter gradients are float32 and added to, and an undefined one is skipped.
+// may have 16 bits, but sums don't unless the user asks. Parameter gradients are float32 and added to, and an undefined
+// one is skipped.
 namespace nmt {
 
 using kernels::Activation;
@@ -36,12 +36,20 @@ struct Pointwise {
   Activation activation = Activation::kIdentity;
   Dropout dropout;
   bool gated = false;  // Then x + bias is twice as wide as the output: its first half is activated, times the second.
+  Tensor bias_copy;    // Optional, for linear(): the bias in the input's type, as cuBLASLt wants it.
 };
 
 struct NormWeights {
   Tensor gamma;
   Tensor beta;  // Without it this is RMSNorm, which subtracts no mean.
   float epsilon = 1e-5F;
+};
+
+// Where the gradient of residual + dropout(branch + bias) goes on to. Both tensors are optional.
+struct BranchGradient {
+  Dropout dropout;
+  Tensor values;
+  Tensor bias;
 };
 
 // Rotary positions: each pair of a head's columns is turned by an angle.
@@ -60,7 +68,7 @@ struct QueryKeyValue {
   Tensor values;
 };
 
-// Where kernels that pad keep their indices from one call to the next. See padding.h.
+// Where the reference, which pads, keeps its indices from one call to the next. See reference/padding.h.
 using PaddingCache = std::shared_ptr<const struct PaddedGroups>;
 
 // Shaw et al. (2018): a vector is added to each key and value, by its clipped distance from the query.
@@ -99,10 +107,11 @@ struct AttentionLayout {
   int64_t heads = 1;
   bool causal = false;
   Dropout dropout;
-  Tensor device_query_offsets;  // The same offsets, for LibTorch's fused kernels.
+  Tensor device_query_offsets;  // The same offsets, for a GPU's kernels.
   Tensor device_key_offsets;
   PaddingCache* padding = nullptr;  // Optional. Only for layouts with these offsets, heads and width.
   AttentionScoring scoring;
+  QueryKeyValue bias_gradients;  // Optional, [width] each. Backward adds the rows of the three gradients to them.
 };
 
 struct Attended {
@@ -116,16 +125,45 @@ struct CacheRows {
   Tensor counts;  // [queries]
 };
 
+// The likeliest next tokens of several rows, best first. Both are [rows, count].
+struct RankedTokens {
+  Tensor ids;
+  Tensor log_probabilities;
+};
+
+// Sampling's noise. A token's is RandomStream(derive_key(key, id)).gumbel(), with the key of its row.
+struct Draws {
+  std::span<const uint64_t> keys;
+  double temperature = 1;
+};
+
+// The hypotheses of one step of beam search. Each sentence has as many, side by side.
+struct Hypotheses {
+  Tensor parents;  // These three are [rows]. A parent is a row of the step before.
+  Tensor tokens;
+  Tensor scores;
+  CacheRows prefixes;
+};
+
+struct BeamOptions {
+  int64_t sentences = 0;
+  int32_t first_word = 0;       // No hypothesis goes on with a lower id.
+  int32_t first_cache_row = 0;  // Of the new hypotheses' tokens.
+};
+
 struct LossOptions {
   double smoothing = 0;
   double gradient_scale = 0;  // 0: no gradients.
 };
 
+// Flat. Without gradients and moments, the weights stay as they are, and only the last two follow them.
 struct AdamBuffers {
   Tensor weights;
   Tensor gradients;
   Tensor first_moments;
   Tensor second_moments;
+  Tensor copy;     // Optional: the weights in 16 bits.
+  Tensor average;  // Optional.
 };
 
 struct AdamParams {
@@ -135,6 +173,9 @@ struct AdamParams {
   double beta_2 = 0;
   double epsilon = 0;
   double weight_decay = 0;
+  double average_share = 0;  // How far a moving average moves towards the new weights.
+
+  kernels::AdamStep settings() const;
 };
 
 // Float32, contiguous, and of one shape.
@@ -167,6 +208,9 @@ struct ClipOrSkip {
 
 enum class Write : uint8_t { kReplace, kAdd };
 
+// Whether a GEMM whose result is an activation of this type sums in float16 too. See resolve_precision().
+bool sums_in_float16(at::ScalarType type);
+
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -176,7 +220,11 @@ class Backend {
   // A fast backend may decline some arguments, forward and backward alike. The dispatcher gives those to the reference.
   virtual bool supports_attention(int64_t /*depth*/, const AttentionScoring& /*scoring*/) const { return true; }
   virtual bool supports_cached_attention(int64_t /*depth*/, const AttentionScoring& /*scoring*/) const { return true; }
+  virtual bool supports_norm(int64_t /*width*/) const { return true; }
   virtual bool supports_top_tokens(int64_t /*count*/) const { return true; }
+
+  // Whether linear() does all of this inside its GEMM. Where it can't add a residual, add_and_norm() saves a pass.
+  virtual bool fuses_epilogue(const Pointwise& /*step*/, bool /*has_residual*/) const { return false; }
 
   // result (+)= left * right. The operands may be transposed views.
   virtual void gemm(const Tensor& left, const Tensor& right, const Tensor& result, Write write) = 0;
@@ -208,15 +256,21 @@ class Backend {
                                    const Tensor& input_gradient, Write write, const Tensor& gamma_gradient,
                                    const Tensor& beta_gradient) = 0;
 
+  // sum = residual + step(branch), with no activation. Returns the norm of the sum, in the branch's type.
+  virtual Tensor add_and_norm(const Pointwise& step, const Tensor& branch, const Tensor& residual, const Tensor& sum,
+                              const NormWeights& weights);
+
+  // layer_norm_backward(), after which the sum's gradient goes on to the branch.
+  virtual void add_and_norm_backward(const Tensor& sum, const NormWeights& weights, const Tensor& output_gradient,
+                                     const Tensor& sum_gradient, Write write, const Tensor& gamma_gradient,
+                                     const Tensor& beta_gradient, const BranchGradient& branch);
+
   virtual Attended attention(const QueryKeyValue& input, const AttentionLayout& layout) = 0;
 
   // Fills `gradients`, which have the strides of `input`. `saved` is what attention() gave.
   virtual void attention_backward(const QueryKeyValue& input, const AttentionLayout& layout,
                                   std::span<const Tensor> saved, const Tensor& context_gradient,
                                   const QueryKeyValue& gradients) = 0;
-
-  // Whether attention takes memory for each sentence, however short.
-  virtual bool has_per_sequence_workspace() const { return false; }
 
   // `queries` may be a column range; `cache` is [rows, 2 * width], a key and then a value. Where scores depend on
   // distance, each query stands at the last of its rows, and all have as many.
@@ -229,7 +283,14 @@ class Backend {
                              const Tensor& bias_gradient, const Tensor& loss_sum) = 0;
 
   // May overwrite the logits.
-  virtual TopTokens top_tokens(const Tensor& logits, const Tensor& bias, int64_t count) = 0;
+  virtual void top_tokens(const Tensor& logits, const Tensor& bias, const RankedTokens& top) = 0;
+
+  // The same, but ranked by log probability / temperature + noise.
+  virtual void draw_tokens(const Tensor& logits, const Tensor& bias, const Draws& draws, const RankedTokens& top) = 0;
+
+  // Fills `next` with each sentence's best extensions of `last`, of which `top` must offer enough.
+  virtual void advance_beams(const Hypotheses& last, const RankedTokens& top, const BeamOptions& options,
+                             const Hypotheses& next) = 0;
 
   // These three allocate no memory on the device, and never wait for it. The steps also zero the gradients. The last
   // replaces `sum`, a float64 scalar, and can't overflow.
@@ -238,6 +299,10 @@ class Backend {
   virtual void sum_of_squares(const Tensor& values, const Tensor& sum) = 0;
 
   Tensor matmul(const Tensor& left, const Tensor& right);
+
+ protected:
+  // For an attention_backward() that doesn't sum them as it goes.
+  void add_bias_gradients(const QueryKeyValue& gradients, const QueryKeyValue& bias_gradients);
 };
 
 // Plain ATen, for any device. It is also the reference that the fast backends are tested against.

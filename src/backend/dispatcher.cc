@@ -18,12 +18,13 @@ class Dispatcher final : public Backend {
     return fmt::format("{}", fmt::join(names, ", "));
   }
 
-  bool has_per_sequence_workspace() const override { return to(OpGroup::kAttention).has_per_sequence_workspace(); }
+  bool fuses_epilogue(const Pointwise& step, bool has_residual) const override {
+    return to(OpGroup::kGemm).fuses_epilogue(step, has_residual);
+  }
 
-  // Only a backend that serves both halves can fuse them.
   void linear(const Tensor& input, const Tensor& weight, const Pointwise& step, const Tensor& residual,
               const Tensor& output) override {
-    if (&to(OpGroup::kGemm) == &to(OpGroup::kPointwise)) {
+    if (fuses_epilogue(step, residual.defined())) {
       to(OpGroup::kGemm).linear(input, weight, step, residual, output);
     } else {
       Backend::linear(input, weight, step, residual, output);
@@ -57,14 +58,26 @@ class Dispatcher final : public Backend {
   }
 
   Tensor layer_norm(const Tensor& input, const NormWeights& weights, at::ScalarType type) override {
-    return to(OpGroup::kNorm).layer_norm(input, weights, type);
+    return for_norm(input).layer_norm(input, weights, type);
   }
 
   void layer_norm_backward(const Tensor& input, const NormWeights& weights, const Tensor& output_gradient,
                            const Tensor& input_gradient, Write write, const Tensor& gamma_gradient,
                            const Tensor& beta_gradient) override {
-    to(OpGroup::kNorm)
-        .layer_norm_backward(input, weights, output_gradient, input_gradient, write, gamma_gradient, beta_gradient);
+    for_norm(input).layer_norm_backward(input, weights, output_gradient, input_gradient, write, gamma_gradient,
+                                        beta_gradient);
+  }
+
+  Tensor add_and_norm(const Pointwise& step, const Tensor& branch, const Tensor& residual, const Tensor& sum,
+                      const NormWeights& weights) override {
+    return for_norm(sum).add_and_norm(step, branch, residual, sum, weights);
+  }
+
+  void add_and_norm_backward(const Tensor& sum, const NormWeights& weights, const Tensor& output_gradient,
+                             const Tensor& sum_gradient, Write write, const Tensor& gamma_gradient,
+                             const Tensor& beta_gradient, const BranchGradient& branch) override {
+    for_norm(sum).add_and_norm_backward(sum, weights, output_gradient, sum_gradient, write, gamma_gradient,
+                                        beta_gradient, branch);
   }
 
   Attended attention(const QueryKeyValue& input, const AttentionLayout& layout) override {
@@ -88,9 +101,19 @@ class Dispatcher final : public Backend {
     to(OpGroup::kLoss).cross_entropy(logits, bias, labels, options, bias_gradient, loss_sum);
   }
 
-  TopTokens top_tokens(const Tensor& logits, const Tensor& bias, int64_t count) override {
+  void top_tokens(const Tensor& logits, const Tensor& bias, const RankedTokens& top) override {
     Backend& fast = to(OpGroup::kDecoding);
-    return (fast.supports_top_tokens(count) ? fast : *reference_).top_tokens(logits, bias, count);
+    (fast.supports_top_tokens(top.ids.size(1)) ? fast : *reference_).top_tokens(logits, bias, top);
+  }
+
+  void draw_tokens(const Tensor& logits, const Tensor& bias, const Draws& draws, const RankedTokens& top) override {
+    Backend& fast = to(OpGroup::kDecoding);
+    (fast.supports_top_tokens(top.ids.size(1)) ? fast : *reference_).draw_tokens(logits, bias, draws, top);
+  }
+
+  void advance_beams(const Hypotheses& last, const RankedTokens& top, const BeamOptions& options,
+                     const Hypotheses& next) override {
+    to(OpGroup::kDecoding).advance_beams(last, top, options, next);
   }
 
   void adam(std::span<const AdamBuffers> buffers, const AdamParams& params, const ClipOrSkip& clip) override {
@@ -107,6 +130,11 @@ class Dispatcher final : public Backend {
 
  private:
   Backend& to(OpGroup group) const { return *routes_[static_cast<size_t>(group)]; }
+
+  Backend& for_norm(const Tensor& input) const {
+    Backend& fast = to(OpGroup::kNorm);
+    return fast.supports_norm(input.size(1)) ? fast : *reference_;
+  }
 
   Backend& for_attention(const QueryKeyValue& input, const AttentionLayout& layout) const {
     Backend& fast = to(OpGroup::kAttention);

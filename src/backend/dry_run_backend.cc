@@ -3,7 +3,7 @@
 #include <ATen/ops/empty.h>
 #include <torch/library.h>
 
-#include "backend/cuda/fused_attention.h"
+#include "backend/cuda/launchers.h"
 #include "backend/reference/reference_backend.h"
 
 namespace nmt {
@@ -45,10 +45,11 @@ Tensor index_select_shape(const Tensor& input, int64_t dimension, const Tensor& 
 // What a device leaves to the reference runs here as it is, so its temporary tensors are counted.
 class DryRunBackend final : public ReferenceBackend {
  public:
-  explicit DryRunBackend(std::optional<int> capability)
-      : ReferenceBackend(c10::kMeta, capability ? c10::kCUDA : c10::kCPU), capability_(capability) {}
+  explicit DryRunBackend(c10::DeviceType device) : ReferenceBackend(c10::kMeta, device), is_cpu_(device == c10::kCPU) {}
 
   std::string name() const override { return "a dry run"; }
+
+  bool fuses_epilogue(const Pointwise& /*step*/, bool has_residual) const override { return is_cpu_ || !has_residual; }
 
   void gemm(const Tensor& /*left*/, const Tensor& /*right*/, const Tensor& /*result*/, Write /*write*/) override {}
 
@@ -77,20 +78,16 @@ class DryRunBackend final : public ReferenceBackend {
                            const Tensor& /*beta_gradient*/) override {}
 
   Attended attention(const QueryKeyValue& input, const AttentionLayout& layout) override {
-    const std::optional<AttentionMemory> memory = fast_attention_memory(input.queries, layout);
-    if (!memory) return ReferenceBackend::attention(input, layout);
+    if (!has_kernel(input, layout)) return ReferenceBackend::attention(input, layout);
     const Tensor context = input.queries.new_empty(input.queries.sizes());
-    if (memory->saved == 0) return {context};
-    return {context, {context, context.new_empty({memory->saved}, at::kByte)}};
+    if (is_cpu_) return {context};
+    return {context, {context, context.new_empty({context.size(0), layout.heads}, at::kFloat)}};
   }
 
   void attention_backward(const QueryKeyValue& input, const AttentionLayout& layout, std::span<const Tensor> saved,
                           const Tensor& context_gradient, const QueryKeyValue& gradients) override {
-    if (const auto memory = fast_attention_memory(input.queries, layout)) {
-      input.queries.new_empty({memory->workspace}, at::kByte);
-    } else {
+    if (!has_kernel(input, layout))
       ReferenceBackend::attention_backward(input, layout, saved, context_gradient, gradients);
-    }
   }
 
   void cross_entropy(const Tensor& /*logits*/, const Tensor& /*bias*/, const Tensor& /*labels*/,
@@ -98,23 +95,19 @@ class DryRunBackend final : public ReferenceBackend {
                      const Tensor& /*loss_sum*/) override {}
 
  private:
-  // None where the reference would run.
-  std::optional<AttentionMemory> fast_attention_memory(const Tensor& queries, const AttentionLayout& layout) const {
-    if (!capability_) return AttentionMemory();
-    const int64_t depth = queries.size(1) / layout.heads;
-    if (!can_fuse_attention(depth, layout.scoring)) return std::nullopt;
-    return attention_memory(fused_attention_for(*capability_, queries.scalar_type(), depth).front(), queries, layout);
+  bool has_kernel(const QueryKeyValue& input, const AttentionLayout& layout) const {
+    return is_cpu_ || kernels::gpu::can_attend(input.queries.size(1) / layout.heads);
   }
 
-  std::optional<int> capability_;
+  bool is_cpu_;
 };
 
 }  // namespace
 
 TORCH_LIBRARY_IMPL(aten, Meta, library) { library.impl("index_select", index_select_shape); }
 
-std::unique_ptr<Backend> make_dry_run_backend(std::optional<int> capability) {
-  return std::make_unique<DryRunBackend>(capability);
+std::unique_ptr<Backend> make_dry_run_backend(c10::DeviceType device) {
+  return std::make_unique<DryRunBackend>(device);
 }
 
 MetaMemoryCounter::MetaMemoryCounter() : bytes_before_(CountingAllocator::installed().live_bytes) {

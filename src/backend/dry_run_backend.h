@@ -1,14 +1,12 @@
 #pragma once
 
-#include <optional>
-
 #include "backend/backend.h"
 
 namespace nmt {
 
-// For tensors on LibTorch's meta device, which have shapes but no values. It allocates what training would on a GPU of
-// this compute capability, or without one on the CPU, and computes nothing.
-std::unique_ptr<Backend> make_dry_run_backend(std::optional<int> capability);
+// For tensors on LibTorch's meta device, which have shapes but no values. It allocates what training would on this kind
+// of device, and computes nothing.
+std::unique_ptr<Backend> make_dry_run_backend(c10::DeviceType device);
 
 // Counts the bytes of the meta tensors that are made while it lives. There is one at a time, on one thread.
 class MetaMemoryCounter {

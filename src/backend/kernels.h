@@ -94,9 +94,11 @@ struct Gemm {
   Operand right;
   int64_t depth;
   Activate finish;
-  float* scratch;  // kGemmScratch floats, aligned to 64 bytes.
+  float* scratch;        // kGemmScratch floats, aligned to 64 bytes.
+  bool sums_in_float16;  // As tensor cores can: the running sum is rounded after every kTensorCoreDepth terms.
 };
 
+constexpr int64_t kTensorCoreDepth = 16;
 constexpr int64_t kGemmScratch = int64_t{9} << 16;
 
 struct LayerNorm {
@@ -188,7 +190,7 @@ struct CrossEntropy {
   int64_t classes;
   float smoothing;
   float gradient_scale;  // 0: the loss alone.
-  float* scratch;        // `classes` floats; on the CPU only.
+  float* scratch;        // `classes` floats on the CPU, and `rows` on a GPU.
 };
 
 // The `count` likeliest classes of one row of logits + bias, best first.

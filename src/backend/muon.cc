@@ -1,11 +1,13 @@
 #include "backend/muon.h"
 
+#include <ATen/Context.h>
 #include <ATen/ops/_foreach_add.h>
 #include <ATen/ops/_foreach_copy.h>
 #include <ATen/ops/_foreach_mul.h>
 #include <ATen/ops/_foreach_zero.h>
 #include <ATen/ops/baddbmm.h>
 #include <ATen/ops/bmm.h>
+#include <c10/util/ScopeExit.h>
 
 #include <atomic>
 #include <map>
@@ -24,33 +26,6 @@ constexpr int64_t kLineFloats = 16;
 int64_t floats_for(int64_t elements, at::ScalarType type) {
   return divide_rounding_up(elements * static_cast<int64_t>(c10::elementSize(type)), kLineFloats * 4) * kLineFloats;
 }
-
-// Room for `count` matrices of one shape, cut from the start of `space`.
-class Scratch {
- public:
-  Scratch(Tensor space, int64_t count, const Tensor& like, at::ScalarType type)
-      : space_(std::move(space)), count_(count) {
-    const int64_t side = std::min(like.size(0), like.size(1));
-    wide = take(like.size(0), like.size(1), at::kFloat);
-    norms = take(1, 1, at::kFloat);
-    current = take(like.size(0), like.size(1), type);
-    next = take(like.size(0), like.size(1), type);
-    gram = take(side, side, type);
-    polynomial = take(side, side, type);
-  }
-
-  Tensor wide, norms, current, next, gram, polynomial;
-
- private:
-  Tensor take(int64_t rows, int64_t columns, at::ScalarType type) {
-    const int64_t floats = floats_for(count_ * rows * columns, type);
-    const Tensor chunk = std::exchange(space_, space_.slice(0, floats)).narrow(0, 0, floats);
-    return chunk.view(type).narrow(0, 0, count_ * rows * columns).view({count_, rows, columns});
-  }
-
-  Tensor space_;
-  int64_t count_;
-};
 
 void step_one(const kernels::KernelSet& kernels, const MuonMatrix& matrix, const MuonParams& params,
               double gradient_scale, const Tensor& space) {
@@ -82,29 +57,77 @@ void step_one(const kernels::KernelSet& kernels, const MuonMatrix& matrix, const
           -params.learning_rate * update_scale(current), matrix.weights);
 }
 
-// Leaves the orthogonal directions in scratch.wide.
-void orthogonalize(Scratch& scratch) {
+void multiply_with_libtorch(const Tensor& left, const Tensor& right, float factor, const Tensor& addend,
+                            float addend_factor, const Tensor& result) {
+  Tensor out = result;
+  at::baddbmm_out(out, addend.defined() ? addend : result, left, right, addend_factor, factor);
+}
+
+// In place of scratch.wide.
+void orthogonalize_wide(Scratch& scratch) {
+  at::Context& settings = at::globalContext();  // Float16 accumulation is only for the model's GEMMs.
+  const auto restore = c10::make_scope_exit([&settings, before = settings.allowFP16AccumulationCuBLAS()] {
+    settings.setAllowFP16AccumulationCuBLAS(before);
+  });
+  settings.setAllowFP16AccumulationCuBLAS(false);
   const Tensor flat = scratch.wide.view({scratch.wide.size(0), 1, -1});
   at::bmm_out(scratch.norms, flat, flat.mT());
   scratch.current.copy_(scratch.wide.div_(scratch.norms.sqrt_().add_(kSmallestNorm)));
-  const bool is_wide = scratch.wide.size(1) <= scratch.wide.size(2);
-  for (int step = 0; step < kSteps; ++step) {
-    const Tensor& current = scratch.current;
-    at::bmm_out(scratch.gram, is_wide ? current : current.mT(), is_wide ? current.mT() : current);
-    at::baddbmm_out(scratch.polynomial, scratch.gram, scratch.gram, scratch.gram, kCubic, kQuintic);
-    at::baddbmm_out(scratch.next, current, is_wide ? scratch.polynomial : current,
-                    is_wide ? current : scratch.polynomial, kLinear);
-    std::swap(scratch.current, scratch.next);
-  }
+  orthogonalize(scratch, multiply_with_libtorch);
   scratch.wide.copy_(scratch.current);
 }
 
 }  // namespace
 
-int64_t workspace_floats(int64_t rows, int64_t columns, at::ScalarType type) {
+int64_t workspace_floats(int64_t rows, int64_t columns, at::ScalarType type, bool with_wide) {
   const int64_t side = std::min(rows, columns);
-  return floats_for(rows * columns, at::kFloat) + kLineFloats +
+  return (with_wide ? floats_for(rows * columns, at::kFloat) + kLineFloats : 0) +
          2 * (floats_for(rows * columns, type) + floats_for(side * side, type));
+}
+
+Scratch::Scratch(Tensor space, int64_t count, const Tensor& like, at::ScalarType type, bool with_wide) {
+  const auto take = [&](int64_t rows, int64_t columns, at::ScalarType stored) {
+    const int64_t floats = floats_for(count * rows * columns, stored);
+    const Tensor chunk = std::exchange(space, space.slice(0, floats)).narrow(0, 0, floats);
+    return chunk.view(stored).narrow(0, 0, count * rows * columns).view({count, rows, columns});
+  };
+  const int64_t side = std::min(like.size(0), like.size(1));
+  if (with_wide) {
+    wide = take(like.size(0), like.size(1), at::kFloat);
+    norms = take(1, 1, at::kFloat);
+  }
+  current = take(like.size(0), like.size(1), type);
+  next = take(like.size(0), like.size(1), type);
+  gram = take(side, side, type);
+  polynomial = take(side, side, type);
+}
+
+std::vector<std::vector<MuonMatrix>> batches(std::span<const MuonMatrix> matrices, const MuonParams& params,
+                                             bool with_wide, int64_t most) {
+  std::vector<std::vector<MuonMatrix>> all;
+  std::map<std::pair<int64_t, int64_t>, size_t> last_of_shape;
+  for (const MuonMatrix& matrix : matrices) {
+    const std::pair shape{matrix.weights.size(0), matrix.weights.size(1)};
+    const int64_t room = params.workspace.numel() / workspace_floats(shape.first, shape.second, params.type, with_wide);
+    if (!last_of_shape.contains(shape) || std::ssize(all[last_of_shape[shape]]) == std::min(room, most)) {
+      last_of_shape[shape] = all.size();
+      all.emplace_back();
+    }
+    all[last_of_shape[shape]].push_back(matrix);
+  }
+  return all;
+}
+
+void orthogonalize(Scratch& scratch, const Multiply& multiply) {
+  const bool is_wide = scratch.current.size(1) <= scratch.current.size(2);
+  for (int step = 0; step < kSteps; ++step) {
+    const Tensor& current = scratch.current;
+    multiply(is_wide ? current : current.mT(), is_wide ? current.mT() : current, 1, {}, 0, scratch.gram);
+    multiply(scratch.gram, scratch.gram, kQuintic, scratch.gram, kCubic, scratch.polynomial);
+    multiply(is_wide ? scratch.polynomial : current, is_wide ? current : scratch.polynomial, 1, current, kLinear,
+             scratch.next);
+    std::swap(scratch.current, scratch.next);
+  }
 }
 
 // The matrices are many and small, so each thread takes whole ones.
@@ -120,7 +143,7 @@ void step_on_cpu(const kernels::KernelSet& kernels, std::span<const MuonMatrix> 
   });
 }
 
-// Matrices of one shape go through the GEMMs together. A skipped step runs too, with factors that change nothing.
+// A skipped step runs too, with factors that change nothing.
 void reference_step(std::span<const MuonMatrix> matrices, const MuonParams& params, const Tensor& divisor,
                     const Tensor& skip) {
   const Tensor& keep = skip.neg_().add_(1);
@@ -135,19 +158,12 @@ void reference_step(std::span<const MuonMatrix> matrices, const MuonParams& para
   at::_foreach_mul_(each(matrices, &MuonMatrix::weights),
                     unless_skipped(1 - params.learning_rate * params.weight_decay));
 
-  std::map<std::pair<int64_t, int64_t>, std::vector<MuonMatrix>> by_shape;
-  for (const MuonMatrix& matrix : matrices)
-    by_shape[{matrix.weights.size(0), matrix.weights.size(1)}].push_back(matrix);
-  for (const auto& [shape, all] : by_shape) {
-    const size_t together = params.workspace.numel() / workspace_floats(shape.first, shape.second, params.type);
-    for (size_t first = 0; first < all.size(); first += together) {
-      const auto some = std::span<const MuonMatrix>(all).subspan(first, std::min(together, all.size() - first));
-      Scratch scratch(params.workspace.flatten(), std::ssize(some), some[0].weights, params.type);
-      at::_foreach_copy_(scratch.wide.unbind(), each(some, &MuonMatrix::gradients));
-      orthogonalize(scratch);
-      at::_foreach_add_(each(some, &MuonMatrix::weights), scratch.wide.mul_(keep).unbind(),
-                        -params.learning_rate * update_scale(some[0].weights));
-    }
+  for (const std::span<const MuonMatrix> batch : batches(matrices, params, /*with_wide=*/true)) {
+    Scratch scratch(params.workspace.flatten(), std::ssize(batch), batch[0].weights, params.type);
+    at::_foreach_copy_(scratch.wide.unbind(), each(batch, &MuonMatrix::gradients));
+    orthogonalize_wide(scratch);
+    at::_foreach_add_(each(batch, &MuonMatrix::weights), scratch.wide.mul_(keep).unbind(),
+                      -params.learning_rate * update_scale(batch[0].weights));
   }
   at::_foreach_zero_(gradients);
 }

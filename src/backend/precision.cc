@@ -46,10 +46,25 @@ c10::ScalarType resolve_precision(const DeviceConfig& config, const Device& devi
   const auto [type, description] = choose_precision(config.precision, device);
   const bool tf32 = config.tf32 && type == c10::kFloat && capability >= kFirstWithBfloat16;
   if (capability) at::globalContext().setAllowTF32CuBLAS(tf32);
-  log::info("Precision:   {}{}", description, tf32 ? ", with TF32 GEMMs" : "");
+  const bool narrow_sums = config.accumulate_float16 && type == c10::kHalf;
+  at::globalContext().setAllowFP16AccumulationCuBLAS(narrow_sums);
+  log::info("Precision:   {}{}", description, tf32 ? ", with TF32 GEMMs" : narrow_sums ? "; GEMMs sum in float16" : "");
+  if (config.accumulate_float16 && !narrow_sums)
+    log::info("Note: train.accumulate_float16 has no effect in this precision. Add --mixed_precision.");
   if (config.tf32 && !tf32)
     log::info("Note: train.tf32 has no effect here. It is for float32 on an RTX 30 or later GPU.");
   return type;
+}
+
+void suggest_mixed_precision(const DeviceConfig& config, const Device& device) {
+  const auto& gpu = device.gpu();
+  // The GTX 16 series has compute capability 7.5, but no tensor cores.
+  if (config.precision != Precision::kFloat32 || !gpu || gpu->capability < kFirstWithFloat16 ||
+      gpu->name.find("GTX") != std::string::npos)
+    return;
+  log::info(
+      "Note: with --mixed_precision, this GPU's tensor cores would multiply at about twice the peak rate or more, and "
+      "about half as many tokens again would fit in a batch. A checkpoint resumes in either precision.");
 }
 
 }  // namespace nmt

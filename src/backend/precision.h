@@ -16,7 +16,10 @@ ChosenPrecision choose_precision(Precision wanted, std::optional<int> capability
 
 ChosenPrecision choose_precision(Precision wanted, const Device& device);
 
-// For this device. Also sets TF32, and logs the choice.
+// For this device. Also sets TF32 and float16 accumulation, which hold for the whole process, and logs the choice.
 c10::ScalarType resolve_precision(const DeviceConfig& config, const Device& device);
+
+// For a run that would leave a GPU's tensor cores unused.
+void suggest_mixed_precision(const DeviceConfig& config, const Device& device);
 
 }  // namespace nmt

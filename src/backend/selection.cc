@@ -59,6 +59,7 @@ SelectedBackends select_backends(const std::vector<FastBackend>& candidates, con
   Routes routes;
   routes.fill(reference);
   std::vector<GroupReport> reports;
+  BackendTimer timer(use);
   for (size_t index = 0; index < routes.size(); ++index) {
     const auto group = static_cast<OpGroup>(index);
     liveness::tick();
@@ -72,6 +73,9 @@ SelectedBackends select_backends(const std::vector<FastBackend>& candidates, con
       if (!problem) routes[index] = backend;
       report.has_passed = !problem;
     }
+    if (report.has_passed) report.timings = timer.compare(group, *routes[index], *reference);
+    if (report.timings && report.timings->favour_reference() && !self_test(group, *reference, use))
+      routes[index] = reference;
     if (!report.has_passed && !use.device.is_cpu()) {  // On the CPU, it is the reference itself.
       if (const auto problem = self_test(group, *reference, use)) {
         throw RunError(

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/self_test.h"
+#include "backend/timing.h"
 
 // Chooses, for each group, the fastest backend that passes its self-test.
 namespace nmt {
@@ -15,6 +15,7 @@ struct GroupReport {
   std::string backend;
   bool has_passed = false;  // False only for the reference, which has nothing to be compared with.
   std::vector<std::string> failures;
+  std::optional<Timings> timings;
 };
 
 struct SelectedBackends {

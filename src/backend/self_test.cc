@@ -14,7 +14,7 @@ namespace {
 
 using Results = std::vector<Tensor>;
 
-constexpr Dropout kDropout{.rate = 0.5, .key = 0x9e3779b97f4a7c15U, .token_offset = 5};
+constexpr Dropout kDropout{.rate = 0.25, .key = 0x9e3779b97f4a7c15U, .token_offset = 5};
 constexpr int64_t kRows = 72;
 constexpr int64_t kWidth = 136;
 constexpr int64_t kHeads = 2;
@@ -22,33 +22,8 @@ constexpr std::array<int32_t, 5> kQueryOffsets = {0, 1, 12, 152,
                                                   160};  // One sentence spans several of a kernel's tiles.
 constexpr std::array<int32_t, 5> kKeyOffsets = {0, 9, 16, 150, 152};
 
-constexpr double kAttentionDropout = 0.25;  // At a half, a kernel that kept what it should drop would pass.
-
 double inner_product(const Tensor& a, const Tensor& b) {
   return a.cpu().to(at::kDouble).mul(b.cpu()).sum().item<double>();
-}
-
-// With equal scores and values of 1, an output is the mean of its n mask values: about 1, with a variance of
-// rate / (1 - rate) / n. Those 320 deviations are standardized here. Their mean then varies by 0.056 and their mean
-// square by 0.08, so both bounds are six standard deviations away.
-bool drops_at_its_rate(const Tensor& context, const AttentionLayout& layout) {
-  const std::vector<double> outputs =
-      download<double>(context.cpu().view({-1, kHeads, context.size(1) / kHeads}).select(2, 0));
-  double sum = 0;
-  double squares = 0;
-  for (size_t sentence = 0; sentence + 1 < kQueryOffsets.size(); ++sentence) {
-    const int32_t first = kQueryOffsets[sentence];
-    for (int64_t at = first * kHeads; at < kQueryOffsets[sentence + 1] * kHeads; ++at) {
-      const int64_t keys =
-          layout.causal ? at / kHeads - first + 1 : layout.key_offsets[sentence + 1] - layout.key_offsets[sentence];
-      const double deviation =
-          (outputs[at] - 1) * std::sqrt(static_cast<double>(keys) * (1 - kAttentionDropout) / kAttentionDropout);
-      sum += deviation;
-      squares += deviation * deviation;
-    }
-  }
-  const auto count = static_cast<double>(outputs.size());
-  return std::abs(sum / count) < 0.4 && squares / count > 0.5 && squares / count < 1.7;
 }
 
 // Each method gives the results of one group. The inputs are made on the host, and are the same in every instance.
@@ -65,30 +40,6 @@ class Exercises {
     (this->*kByGroup.at(static_cast<size_t>(group)))();
     for (Tensor& each : results_) each = each.cpu();
     return results_;
-  }
-
-  // A GPU's masks may differ from the reference's, so dropout is held to what any sound mask satisfies.
-  std::optional<std::string> check_attention_dropout(int64_t depth, uint64_t key, double tolerance) {
-    for (const bool causal : {false, true}) {
-      AttentionLayout layout = attention_layout(causal);
-      layout.dropout = {kAttentionDropout, key, kDropout.token_offset};
-      const QueryKeyValue input = attention_input(layout, depth);
-      const QueryKeyValue gradients = attention_input(layout, depth);
-      // The output is linear in the values. So if backward draws forward's mask, output . output = values . their
-      // gradient.
-      const Attended dropped = backend_.attention(input, layout);
-      backend_.attention_backward(input, layout, dropped.saved, dropped.context, gradients);
-      const auto differs = [&](const Tensor& a, const Tensor& b) {
-        return !(std::abs(inner_product(a, b) / inner_product(dropped.context, dropped.context) - 1) < tolerance);
-      };
-      if (differs(input.values, gradients.values)) return "backward draws another dropout mask than forward";
-      if (differs(backend_.attention(input, layout).context, dropped.context)) return "a key gives two dropout masks";
-      input.queries.zero_();
-      input.values.fill_(1);
-      if (!drops_at_its_rate(backend_.attention(input, layout).context, layout))
-        return "dropout has the wrong rate or scale";
-    }
-    return std::nullopt;
   }
 
  private:
@@ -112,6 +63,11 @@ class Exercises {
     backend_.linear(input, weight, {wide({80}), Activation::kRelu, kDropout}, {}, output);
     const Tensor residual = wide({kRows, 80});
     backend_.linear(input, weight, {.bias = residual[0]}, residual, result(residual.clone()));
+    for (const Activation activation : {Activation::kIdentity, Activation::kRelu}) {
+      const Tensor bias = narrow({80}).mul_(8);
+      backend_.linear(input, weight, {.bias = bias.to(at::kFloat), .activation = activation, .bias_copy = bias}, {},
+                      result(output.clone()));
+    }
     result(backend_.matmul(output, weight));
     backend_.gemm(output.t(), input, result(wide({80, kWidth}).mul_(100)), Write::kAdd);
   }
@@ -140,12 +96,17 @@ class Exercises {
   }
 
   void norm() {
-    for (const NormWeights& weights : {NormWeights{wide({kWidth}), wide({kWidth})}, {wide({kWidth}), {}, 0.5}}) {
-      const Tensor input = wide({kRows, kWidth}).add_(1);
+    constexpr int64_t kWide = 264;  // More than one of a GPU's warps holds.
+    for (const NormWeights& weights : {NormWeights{wide({kWide}), wide({kWide})}, {wide({kWide}), {}, 0.5}}) {
+      const Tensor input = wide({kRows / 2, kWide}).add_(1);
+      const Tensor branch = narrow(input.sizes());
+      const Tensor sums = result(wide({3, kWide}));
       result(backend_.layer_norm(input, weights, use_.type));
-      const Tensor gradient = narrow({kRows, kWidth});
-      const Tensor sums = result(wide({2, kWidth}));
-      backend_.layer_norm_backward(input, weights, gradient, result(input.clone()), Write::kAdd, sums[0], sums[1]);
+      result(
+          backend_.add_and_norm({.bias = sums[0], .dropout = kDropout}, branch, input, result(input.clone()), weights));
+      backend_.layer_norm_backward(input, weights, input, result(input.clone()), Write::kReplace, sums[0], sums[1]);
+      backend_.add_and_norm_backward(input, weights, branch, result(input.clone()), Write::kAdd, sums[0], sums[1],
+                                     {kDropout, result(branch.clone()), sums[2]});
     }
   }
 
@@ -164,7 +125,7 @@ class Exercises {
             key_offsets,
             kHeads,
             causal,
-            {},
+            kDropout,
             upload(kQueryOffsets, use_.device),
             upload(key_offsets, use_.device)};
   }
@@ -178,6 +139,8 @@ class Exercises {
     if (!tested_.supports_attention(depth, scoring)) return;
     AttentionLayout layout = attention_layout(causal);
     layout.scoring = scoring;
+    const Tensor bias_gradients = result(wide({3, kHeads * depth}));
+    layout.bias_gradients = {bias_gradients[0], bias_gradients[1], bias_gradients[2]};
     const QueryKeyValue input = attention_input(layout, depth);
     if (!scoring.is_scaled) input.queries.mul_(0.25);  // Else nearly all weight would be on one key.
     const QueryKeyValue gradients = attention_input(layout, depth);
@@ -216,20 +179,26 @@ class Exercises {
       }
     }
     const Tensor bias = wide({kWidth - 3});
-    TopTokens top = backend_.top_tokens(wide({6, kWidth}), bias, 5);
-    result(upload(top.ids, use_.device));
-    write_from_host(result(wide({std::ssize(top.ids)})),
-                    [&](std::span<float> values) { std::ranges::copy(top.log_probabilities, values.begin()); });
+    const RankedTokens top{result(ids(30, 1).view({6, 5})), result(wide({6, 5}))};
+    backend_.top_tokens(wide({6, kWidth}), bias, top);
+    constexpr std::array<uint64_t, 6> kKeys = {1, 2, 3, 4, 5, kDropout.key};
+    backend_.draw_tokens(wide({6, kWidth}), bias, {kKeys, 0.7}, {result(top.ids.clone()), result(wide({6, 5}))});
+    const Hypotheses last{.scores = wide({6}), .prefixes = {ids(18, 50).view({6, 3})}};
+    const Hypotheses next{
+        result(ids(8, 1)), result(ids(8, 1)), result(wide({8})), {result(ids(32, 1).view({8, 4})), result(ids(8, 1))}};
+    backend_.advance_beams(last, top, {2, 40, 7}, next);
   }
 
   void optimizer() {
     for (const double first_gradient : {1.0, HUGE_VAL}) {
-      const Tensor all = wide({4, 1000}).abs_();
-      const AdamBuffers buffers{result(all[0]), result(all[1]), result(all[2]), result(all[3])};
+      const Tensor all = wide({5, 1000}).abs_();
+      const AdamBuffers buffers{
+          result(all[0]), result(all[1]), result(all[2]), result(all[3]), result(all[0].to(use_.type).clone()),
+          result(all[4])};
       buffers.gradients[0].fill_(first_gradient);
       const ClipOrSkip clip{all.new_empty({}, at::kDouble), 0.5, 10};
       backend_.sum_of_squares(buffers.gradients, clip.sum_of_squares);
-      backend_.adam({&buffers, 1}, {3, 0.5, 0.6, 0.7, 0.01, 0.2}, clip);
+      backend_.adam({&buffers, 1}, {3, 0.5, 0.6, 0.7, 0.01, 0.2, 0.3}, clip);
       const Tensor matrices = wide({3, 24, 40});
       const Tensor workspace = all.new_empty({1, muon::workspace_floats(24, 40, at::kFloat)});
       const MuonMatrix matrix{result(matrices[0]), result(matrices[1]), result(matrices[2])};
@@ -264,15 +233,6 @@ std::optional<std::string> compare(const Results& actual, const Results& expecte
 
 }  // namespace
 
-std::optional<std::string> check_attention_dropout(Backend& backend, const BackendUse& use, uint64_t key) {
-  for (const int64_t depth : use.head_depths) {
-    if (!backend.supports_attention(depth, {})) continue;
-    if (auto problem = Exercises(backend, backend, use).check_attention_dropout(depth, key, tolerance(use)))
-      return problem;
-  }
-  return std::nullopt;
-}
-
 std::optional<std::string> self_test(OpGroup group, Backend& backend, const BackendUse& use) {
   const ProfilerRange range("self_test");
   const Results expected =
@@ -285,7 +245,6 @@ std::optional<std::string> self_test(OpGroup group, Backend& backend, const Back
   std::optional<std::string> problem;
   try {
     problem = compare(Exercises(backend, backend, use).run(group), expected, tolerance(use));
-    if (!problem && group == OpGroup::kAttention) problem = check_attention_dropout(backend, use, kDropout.key);
   } catch (const std::exception& error) {
     if (shortage_in(error) || (!use.device.is_cpu() && cuda::sticky_error())) throw;
     const std::string_view text = error.what();

@@ -14,18 +14,25 @@ enum class OpGroup : uint8_t { kGemm, kEmbedding, kPointwise, kNorm, kAttention,
 constexpr std::array<std::string_view, 8> kOpGroupNames = {"products",  "embedding", "pointwise", "norm",
                                                            "attention", "loss",      "decoding",  "optimizer"};
 
+// The sizes of a model's operations. The defaults are the base model's.
+struct OpShapes {
+  int64_t width = 512;
+  int64_t heads = 8;
+  int64_t depth = 64;
+  int64_t ffn_width = 2048;
+  int64_t classes = 32000;
+};
+
 // What the operations will be used for.
 struct BackendUse {
   c10::Device device = c10::kCPU;
   at::ScalarType type = at::kFloat;
   std::set<int64_t> head_depths = {64};
+  std::optional<OpShapes> timed_on;  // Without it nothing is timed, and the first backend that passes is taken.
 };
 
 // Compares one group of `backend` with the reference on the CPU, in values and gradients. Says what is wrong,
 // if anything is.
 std::optional<std::string> self_test(OpGroup group, Backend& backend, const BackendUse& use);
-
-// The part of attention's self-test that holds for the masks of any key.
-std::optional<std::string> check_attention_dropout(Backend& backend, const BackendUse& use, uint64_t key);
 
 }  // namespace nmt

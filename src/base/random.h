@@ -47,6 +47,9 @@ class RandomStream {
   uint64_t below(uint64_t bound) { return bits() % bound; }
   double uniform() { return static_cast<double>(bits() >> 11U) * 0x1p-53; }  // [0, 1)
 
+  // The highest of some scores, each plus this noise, is a draw from their softmax.
+  double gumbel() { return -std::log(-std::log(uniform())); }
+
   double normal() {
     const double radius = std::sqrt(-2 * std::log(1 - uniform()));
     return radius * std::cos(2 * std::numbers::pi * uniform());

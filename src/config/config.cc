@@ -65,6 +65,7 @@ EvalConfig read_eval_section(Section eval) {
 
 InferConfig read_infer_section(Section infer, int64_t beam_width) {
   InferConfig config;
+  config.batch_is_default = !infer.has("batch_size") && !infer.has("batch_type");
   read_inference_batch(infer, config.batch);
   infer.read("n_best", config.n_best, kNonNegative);
   if (config.n_best == 0) config.n_best = beam_width;

@@ -71,6 +71,7 @@ struct EvalConfig {
 
 struct InferConfig {
   BatchLimit batch{2048};
+  bool batch_is_default = true;  // Then it may grow with a GPU's memory.
   int64_t n_best = 1;
   bool with_scores = false;
   Prefixes prefixes;

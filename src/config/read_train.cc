@@ -101,6 +101,9 @@ void read_train_section(Section train, const std::vector<std::string>& freeze_la
   train.read_choice("recompute", batching.recompute, {"false", "true", "auto"});
   train.read_choice("precision", all.device.precision, {"float32", "float16", "bfloat16", "auto"});
   train.read("tf32", all.device.tf32);
+  train.read("accumulate_float16", all.device.accumulate_float16);
+  if (all.device.accumulate_float16 && all.device.precision == Precision::kAuto)
+    all.device.precision = Precision::kFloat16;
   train.read("moving_average_decay", all.params.optimizer.moving_average_decay, kProbability);
   batching.stages = read_stages(train, freeze_layers);
   train.read("max_step", config.max_step, kPositive);

@@ -112,7 +112,7 @@ std::vector<std::vector<Hypothesis>> beam_search(int64_t sentences, const Decodi
   std::iota(parents.begin(), parents.end(), 0);
   TokenIds tokens(sentences, kBosId);
   while (!parents.empty()) {
-    const TopTokens top = extend(parents, tokens, config.beam_width + kSpareCandidates);
+    const TopTokens top = extend(parents, tokens, {config.beam_width + kSpareCandidates});
     parents.clear();
     tokens.clear();
     int64_t first_row = 0;

@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
-#include "backend/top_tokens.h"
 #include "data/pair.h"
 #include "decode/options.h"
+#include "model/top_tokens.h"
 
 namespace nmt {
 
@@ -25,7 +25,8 @@ inline bool may_follow(TokenId token, int64_t length, const DecodingConfig& conf
 }
 
 // See IncrementalDecoder::extend().
-using ExtendFunction = std::function<TopTokens(std::span<const int32_t> parents, TokenSpan tokens, int64_t count)>;
+using ExtendFunction =
+    std::function<TopTokens(std::span<const int32_t> parents, TokenSpan tokens, const TokenRequest& request)>;
 
 // The `n_best` best translations of each sentence, best first. A beam of 1 is greedy search.
 // A sentence leaves the batch as soon as it is settled. The first doesn't depend on `n_best`. Throws Diverged at a

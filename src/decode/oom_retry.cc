@@ -12,7 +12,7 @@ std::optional<int64_t> run_in_micro_batches(std::span<const int64_t> costs, int6
   int failures_alone = 0;
   for (int64_t done = 0; done < std::ssize(costs);) {
     const int64_t base = done;
-    for (const IndexRange run : split_evenly(costs.subspan(base), limit, kMostPairs)) {
+    for (const IndexRange run : split_evenly(costs.subspan(base), limit)) {
       const IndexRange part{base + run.begin, base + run.end};
       if (fits_in_memory([&] { work(part); })) {
         done = part.end;

@@ -7,14 +7,14 @@
 namespace nmt {
 namespace {
 
-// Returns a place in `top`. The highest score plus Gumbel noise is a draw from the softmax.
+// Returns a place in `top`.
 int64_t draw_token(const TopTokens& top, int64_t row, const DecodingConfig& config, int64_t length, uint64_t key) {
   int64_t drawn = row * top.per_row;
   double highest = -HUGE_VAL;
   int64_t candidates = 0;
   for (int64_t at = row * top.per_row; at < (row + 1) * top.per_row; ++at) {
     if (!may_follow(top.ids[at], length, config)) continue;
-    const double noise = -std::log(-std::log(RandomStream(derive_key(key, top.ids[at])).uniform()));
+    const double noise = RandomStream(derive_key(key, top.ids[at])).gumbel();
     const double score = top.log_probabilities[at] / config.sampling_temperature + noise;
     if (score > highest) {
       highest = score;
@@ -29,15 +29,19 @@ int64_t draw_token(const TopTokens& top, int64_t row, const DecodingConfig& conf
 
 ExtendFunction sampling_from(ExtendFunction extend, const DecodingConfig& config, std::vector<uint64_t> keys) {
   return [extend = std::move(extend), config, keys = std::move(keys), length = int64_t{0}](
-             std::span<const int32_t> parents, TokenSpan tokens, int64_t /*count*/) mutable {
-    const TopTokens top =
-        extend(parents, tokens, config.sampling_topk == 0 ? INT32_MAX : config.sampling_topk + kSpareCandidates);
+             std::span<const int32_t> parents, TokenSpan tokens, const TokenRequest& /*request*/) mutable {
     ++length;
     std::vector<uint64_t> live_keys;
+    std::vector<uint64_t> noise_keys;
+    for (const int32_t parent : parents) noise_keys.push_back(derive_key(live_keys.emplace_back(keys[parent]), length));
+    // The device adds the same noise, so that a draw from all tokens downloads only a few.
+    const TopTokens top =
+        extend(parents, tokens,
+               config.sampling_topk == 0 ? TokenRequest{1 + kSpareCandidates, noise_keys, config.sampling_temperature}
+                                         : TokenRequest{config.sampling_topk + kSpareCandidates});
     TopTokens drawn{.per_row = 1};
-    for (const int32_t parent : parents) {
-      const int64_t at = draw_token(top, std::ssize(live_keys), config, length, derive_key(keys[parent], length));
-      live_keys.push_back(keys[parent]);
+    for (int64_t row = 0; row < std::ssize(parents); ++row) {
+      const int64_t at = draw_token(top, row, config, length, noise_keys[row]);
       drawn.ids.push_back(top.ids[at]);
       drawn.log_probabilities.push_back(top.log_probabilities[at]);
     }

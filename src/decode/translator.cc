@@ -15,15 +15,32 @@ std::vector<std::vector<Hypothesis>> decode_batch(const Transformer& model, cons
                                                   const DecodingConfig& decoding, int64_t n_best,
                                                   std::vector<uint64_t> sampling_keys, const TokenIds& prefix) {
   IncrementalDecoder decoder(model, source);
+  const int64_t beam_width = model.parameters().weights().is_cpu() || decoding.samples() ? 0 : decoding.beam_width;
   bool has_started = false;
-  ExtendFunction extend = [&](std::span<const int32_t> parents, TokenSpan tokens, int64_t count) {
-    TopTokens top = decoder.extend(parents, tokens, count);
-    if (std::exchange(has_started, true)) return top;
-    for (const TokenId token : prefix) top = decoder.extend(parents, TokenIds(parents.size(), token), count);
-    return top;
+  ExtendFunction extend = [&](std::span<const int32_t> parents, TokenSpan tokens, const TokenRequest& request) {
+    if (std::exchange(has_started, true)) return decoder.extend(parents, tokens, request, beam_width);
+    TokenIds forced(tokens.begin(), tokens.end());
+    for (const TokenId token : prefix) {
+      decoder.extend(parents, forced, {1});
+      std::ranges::fill(forced, token);
+    }
+    return decoder.extend(parents, forced, request, beam_width);
   };
   if (decoding.samples()) extend = sampling_from(std::move(extend), decoding, std::move(sampling_keys));
   return beam_search(source.count(), decoding, n_best, extend);
+}
+
+int64_t decoding_batch_tokens(const Transformer& model, const DecodingConfig& decoding, int64_t free_bytes) {
+  constexpr int64_t kShortSentence = 8;
+  constexpr int64_t kCacheRowsPerToken = 3;  // A translation may be longer than its source, and a cache grows in steps.
+  constexpr int64_t kEnough = 16384;         // Past this, the host's part of a step outweighs the launches.
+  const StackSpec& decoder = model.spec().decoder;
+  const int64_t cache_row = decoder.num_layers * 2 * decoder.attention_width() *
+                            static_cast<int64_t>(c10::elementSize(model.parameters().type()));
+  const int64_t logits = model.output_layer().outputs() * int64_t{sizeof(float)};
+  const int64_t per_token =
+      cache_row + decoding.beam_width * (kCacheRowsPerToken * cache_row + logits / kShortSentence);
+  return std::min(free_bytes / 2 / per_token, kEnough);
 }
 
 Translator::Translator(const Transformer& model, const TextCodec& codec, const DecodingConfig& decoding,

@@ -40,6 +40,9 @@ class Translator {
   int64_t cut_translations_ = 0;
 };
 
+// The source tokens that a GPU should translate at once, by an estimate that leaves half of its memory spare.
+int64_t decoding_batch_tokens(const Transformer& model, const DecodingConfig& decoding, int64_t free_bytes);
+
 // `sampling_keys` has one for each sentence. Every translation goes on from `prefix`, which it leaves out.
 std::vector<std::vector<Hypothesis>> decode_batch(const Transformer& model, const PackedSentences& source,
                                                   const DecodingConfig& decoding, int64_t n_best,

@@ -18,7 +18,13 @@ std::unique_ptr<Backend> tested_backend(const BackendUse& use, MemoryPool& memor
 
 void allocate_model(Transformer& model, const Device& device) {
   const std::set<int64_t> depths = {model.spec().encoder.head_depth(), model.spec().decoder.head_depth()};
-  auto backend = tested_backend({device.id(), model.parameters().type(), depths}, device.memory());
+  BackendUse use{device.id(), model.parameters().type(), depths};
+  const StackSpec& decoder = model.spec().decoder;
+  if (device.gpu()) {  // The CPU's runs repeat bit for bit, so its choice never depends on a clock.
+    use.timed_on = {decoder.num_units, decoder.num_heads, decoder.head_depth(), decoder.ffn_inner_dim,
+                    model.output_layer().outputs()};
+  }
+  auto backend = tested_backend(use, device.memory());
   device.memory().release_cache();
   model.allocate(device.id(), std::move(backend));
 }

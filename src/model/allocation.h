@@ -5,7 +5,8 @@
 
 namespace nmt {
 
-// Chooses the kernels by their self-tests, and allocates the weights, which may run out of memory.
+// Chooses the kernels by their self-tests and, on a GPU, their speed, and allocates the weights, which may run out of
+// memory.
 void allocate_model(Transformer& model, const Device& device);
 
 }  // namespace nmt

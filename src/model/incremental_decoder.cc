@@ -1,6 +1,7 @@
 #include "model/incremental_decoder.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "runtime/profiler_range.h"
@@ -8,10 +9,50 @@
 namespace nmt {
 namespace {
 
-CacheRows to_device(const std::vector<int32_t>& rows, const std::vector<int32_t>& counts, const Transformer& model) {
-  const c10::Device device = model.parameters().weights().device();
+std::vector<int32_t> counting_to(size_t count) {
+  std::vector<int32_t> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}
+
+CacheRows to_device(const std::vector<int32_t>& rows, const std::vector<int32_t>& counts, c10::Device device) {
   return {upload(rows, device).view({std::ssize(counts), -1}), upload(counts, device)};
 }
+
+TopTokens rows_of(const TopTokens& all, std::span<const int32_t> rows) {
+  TopTokens some{all.per_row};
+  for (const int64_t row : rows) {
+    std::copy_n(all.ids.begin() + row * all.per_row, all.per_row, std::back_inserter(some.ids));
+    std::copy_n(all.log_probabilities.begin() + row * all.per_row, all.per_row,
+                std::back_inserter(some.log_probabilities));
+  }
+  return some;
+}
+
+// Cuts one int32 tensor into the results of several steps, so that they come to the host together.
+class Results {
+ public:
+  Results(const Tensor& like, int64_t size) : all_(like.new_empty({size}, at::kInt)) {}
+
+  Tensor take(int64_t size) { return all_.narrow(0, (used_ += size) - size, size); }
+  RankedTokens take_top(int64_t rows, int64_t count) {
+    return {take(rows * count).view({rows, count}), take(rows * count).view(at::kFloat).view({rows, count})};
+  }
+
+  void download() { all_ = all_.cpu(); }
+
+  template <typename T>
+  std::vector<T> read(const Tensor& taken) const {
+    std::vector<T> values(taken.defined() ? taken.numel() : 0);
+    const std::span bits(all_.data_ptr<int32_t>() + (taken.defined() ? taken.storage_offset() : 0), values.size());
+    std::ranges::transform(bits, values.begin(), [](int32_t each) { return std::bit_cast<T>(each); });
+    return values;
+  }
+
+ private:
+  Tensor all_;
+  int64_t used_ = 0;
+};
 
 }  // namespace
 
@@ -19,42 +60,146 @@ IncrementalDecoder::IncrementalDecoder(const Transformer& model, const PackedSen
     : model_(model),
       source_offsets_(source.offsets),
       encoder_output_(model.encode(source)),
-      sentences_(source.count()) {
-  std::iota(sentences_.begin(), sentences_.end(), 0);
+      sentences_(counting_to(source.count())),
+      scores_(source.count()) {}
+
+TopTokens IncrementalDecoder::extend(std::span<const int32_t> parents, TokenSpan tokens, TokenRequest request,
+                                     int64_t beam_width) {
+  request.count = std::min(request.count, model_.output_layer().outputs());
+  follow(parents, tokens);
+  step_rows_ = rows_in_next_step(parents, tokens, request.count);
+  const bool was_guessed = !step_rows_.empty();
+  if (!was_guessed) step_rows_ = counting_to(parents.size());
+  prefix_rows_ = longer_prefixes(parents, was_guessed ? steps_.front().first_cache_row : cache_rows_, step_rows_);
+  if (!was_guessed) compute(tokens, prefix_rows_, request, beam_width);
+  TopTokens top = was_guessed ? rows_of(steps_.front().top, step_rows_) : std::move(steps_.front().top);
+  steps_.pop_front();
+  ++length_;
+  last_top_ = beam_width > 0 ? top : TopTokens();
+  return top;
 }
 
-CacheRows IncrementalDecoder::source_rows() const {
-  std::vector<int32_t> counts;
-  counts.reserve(sentences_.size());
-  for (const int32_t sentence : sentences_) counts.push_back(source_offsets_[sentence + 1] - source_offsets_[sentence]);
-  const int32_t longest = std::ranges::max(counts);
-  std::vector<int32_t> rows(sentences_.size() * longest);
-  for (int64_t i = 0; i < std::ssize(sentences_); ++i)
-    std::iota(rows.begin() + i * longest, rows.begin() + i * longest + counts[i], source_offsets_[sentences_[i]]);
-  return to_device(rows, counts, model_);
-}
-
-TopTokens IncrementalDecoder::extend(std::span<const int32_t> parents, TokenSpan tokens, int64_t count) {
-  const ProfilerRange range("beam_step", std::ssize(parents));
-  state_.first_cache_row = cache_rows_;
+void IncrementalDecoder::follow(std::span<const int32_t> parents, TokenSpan tokens) {
   std::vector<int32_t> sentences;
-  std::vector<int32_t> prefix_rows;
-  for (const int32_t parent : parents) {
-    sentences.push_back(sentences_[parent]);
-    const auto prefix = prefix_rows_.begin() + parent * state_.position;
-    prefix_rows.insert(prefix_rows.end(), prefix, prefix + state_.position);
-    prefix_rows.push_back(cache_rows_++);
+  std::vector<double> scores;
+  for (size_t i = 0; i < parents.size(); ++i) {
+    sentences.push_back(sentences_[parents[i]]);
+    scores.push_back(scores_[parents[i]]);
+    for (int64_t at = parents[i] * last_top_.per_row; at < (parents[i] + 1) * last_top_.per_row; ++at) {
+      if (last_top_.ids[at] == tokens[i]) scores.back() += last_top_.log_probabilities[at];
+    }
   }
   sentences_ = std::move(sentences);
-  prefix_rows_ = std::move(prefix_rows);
+  scores_ = std::move(scores);
+}
 
-  const std::vector<int32_t> lengths(parents.size(), static_cast<int32_t>(state_.position + 1));
-  state_.prefixes = to_device(prefix_rows_, lengths, model_);
-  state_.sources = source_rows();
-  const Tensor states = model_.decode(tokens, std::exchange(encoder_output_, {}), state_);
-  ++state_.position;
-  const Linear& output = model_.output_layer();
-  return model_.backend().top_tokens(model_.logits(states), output.bias(), std::min(count, output.outputs()));
+// Empty unless the device has guessed every one of these hypotheses.
+std::vector<int32_t> IncrementalDecoder::rows_in_next_step(std::span<const int32_t> parents, TokenSpan tokens,
+                                                           int64_t count) const {
+  if (steps_.empty() || steps_.front().top.per_row != count) return {};
+  const Step& next = steps_.front();
+  std::map<std::pair<int32_t, TokenId>, int32_t> guessed;
+  for (int32_t row = 0; row < std::ssize(next.parents); ++row)
+    guessed.emplace(std::pair{next.parents[row], next.tokens[row]}, row);
+  std::vector<int32_t> rows;
+  for (size_t i = 0; i < parents.size(); ++i) {
+    const auto found = guessed.find({step_rows_[parents[i]], tokens[i]});
+    if (found == guessed.end()) return {};
+    rows.push_back(found->second);
+  }
+  return rows;
+}
+
+std::vector<int32_t> IncrementalDecoder::longer_prefixes(std::span<const int32_t> parents, int32_t first_cache_row,
+                                                         std::span<const int32_t> rows) const {
+  std::vector<int32_t> longer;
+  for (size_t i = 0; i < parents.size(); ++i) {
+    std::copy_n(prefix_rows_.begin() + parents[i] * length_, length_, std::back_inserter(longer));
+    longer.push_back(first_cache_row + rows[i]);
+  }
+  return longer;
+}
+
+CacheRows IncrementalDecoder::source_rows(std::span<const int32_t> sentences) const {
+  std::vector<int32_t> counts;
+  counts.reserve(sentences.size());
+  for (const int32_t sentence : sentences) counts.push_back(source_offsets_[sentence + 1] - source_offsets_[sentence]);
+  const int32_t longest = std::ranges::max(counts);
+  std::vector<int32_t> rows(sentences.size() * longest);
+  for (int64_t i = 0; i < std::ssize(sentences); ++i)
+    std::iota(rows.begin() + i * longest, rows.begin() + i * longest + counts[i], source_offsets_[sentences[i]]);
+  return to_device(rows, counts, model_.parameters().weights().device());
+}
+
+// The sentence of each hypothesis that the device will guess. There are none unless all sentences now have as many
+// hypotheses, and each of those offers enough words for a whole beam.
+std::vector<int32_t> IncrementalDecoder::sentences_ahead(int64_t beam_width, int64_t count) const {
+  if (count < beam_width + std::ssize(kLeadingTokens)) return {};
+  const auto width_now = static_cast<size_t>(std::ranges::count(sentences_, sentences_.front()));
+  if (sentences_.size() % width_now != 0) return {};
+  std::vector<int32_t> sentences;
+  for (size_t row = 0; row < sentences_.size(); ++row) {
+    if (sentences_[row] != sentences_[row - row % width_now]) return {};
+    if (row % width_now == 0) sentences.insert(sentences.end(), beam_width, sentences_[row]);
+  }
+  return sentences;
+}
+
+void IncrementalDecoder::run_step(const UploadedSentences& newest, const CacheRows& prefixes, const RankedTokens& top,
+                                  const Draws& draws) {
+  steps_.push_back({.first_cache_row = cache_rows_});
+  state_.first_cache_row = std::exchange(cache_rows_, cache_rows_ + static_cast<int32_t>(top.ids.size(0)));
+  state_.position = prefixes.rows.size(1) - 1;
+  state_.prefixes = prefixes;
+  const Tensor states = model_.decode(newest, std::exchange(encoder_output_, {}), state_);
+  if (draws.keys.empty()) return model_.backend().top_tokens(model_.logits(states), model_.output_layer().bias(), top);
+  model_.backend().draw_tokens(model_.logits(states), model_.output_layer().bias(), draws, top);
+}
+
+void IncrementalDecoder::compute(TokenSpan tokens, const std::vector<int32_t>& prefix_rows, const TokenRequest& request,
+                                 int64_t beam_width) {
+  const int64_t count = request.count;
+  const Tensor& like = model_.parameters().weights();
+  const auto one_token_each = [](TokenIds ids) { return PackedSentences{ids, counting_to(ids.size() + 1)}; };
+  const std::vector<int32_t> ahead = sentences_ahead(beam_width, count);
+  const int64_t rows = std::ssize(ahead);
+  std::optional<ProfilerRange> range(std::in_place, "beam_step", std::ssize(tokens));
+  Results results(like, 2 * std::ssize(tokens) * count + (kStepsAtOnce - 1) * 2 * rows * (count + 1));
+  const std::vector<int32_t> lengths(tokens.size(), static_cast<int32_t>(length_ + 1));
+  std::vector<Hypotheses> beams = {{.prefixes = to_device(prefix_rows, lengths, like.device())}};
+  std::vector<RankedTokens> tops = {results.take_top(std::ssize(tokens), count)};
+  steps_.clear();
+  state_.sources = source_rows(sentences_);
+  run_step({one_token_each({tokens.begin(), tokens.end()}), like.device()}, beams.back().prefixes, tops.back(),
+           {request.noise_keys, request.temperature});
+  if (rows > 0) {
+    std::vector<int32_t> score_bits(scores_.size());
+    std::ranges::transform(scores_, score_bits.begin(),
+                           [](double score) { return std::bit_cast<int32_t>(static_cast<float>(score)); });
+    beams.back().scores = upload(score_bits, like.device()).view(at::kFloat);
+    if (ahead != sentences_) state_.sources = source_rows(ahead);
+    const PackedSentences unknown = one_token_each(TokenIds(rows));
+    UploadedSentences newest(unknown, like.device());
+    for (int64_t step = 1; step < kStepsAtOnce; ++step) {
+      range.emplace("beam_step", rows);
+      const Hypotheses next{results.take(rows),
+                            results.take(rows),
+                            like.new_empty({rows}),
+                            {like.new_empty({rows, length_ + 1 + step}, at::kInt), like.new_empty({rows}, at::kInt)}};
+      model_.backend().advance_beams(beams.back(), tops.back(), {rows / beam_width, kLeadingTokens.size(), cache_rows_},
+                                     next);
+      newest.ids = beams.emplace_back(next).tokens;
+      run_step(newest, next.prefixes, tops.emplace_back(results.take_top(rows, count)));
+    }
+  }
+  results.download();
+  ++downloads_;
+  for (size_t step = 0; step < steps_.size(); ++step) {
+    steps_[step].parents = results.read<int32_t>(beams[step].parents);
+    steps_[step].tokens = results.read<TokenId>(beams[step].tokens);
+    steps_[step].top = {count, results.read<int32_t>(tops[step].ids),
+                        results.read<float>(tops[step].log_probabilities)};
+  }
 }
 
 }  // namespace nmt

@@ -1,29 +1,65 @@
 #pragma once
 
+#include <deque>
+
+#include "model/top_tokens.h"
 #include "model/transformer.h"
 
 namespace nmt {
 
 // Extends translations of a batch of sentences one token at a time, with a key/value cache.
+//
+// Waiting for a GPU at every step would leave it idle. So the decoder can run ahead: the device guesses which
+// hypotheses a beam will keep, and extends those too. The caller's search alone decides, and a wrong guess only costs
+// time.
 class IncrementalDecoder {
  public:
+  static constexpr int64_t kStepsAtOnce = 4;
+
   // Starts with one empty hypothesis for each sentence.
   IncrementalDecoder(const Transformer& model, const PackedSentences& source);
 
-  // New hypothesis i is old hypothesis parents[i] followed by tokens[i]; the others end.
-  // Returns the `count` likeliest tokens after each.
-  TopTokens extend(std::span<const int32_t> parents, TokenSpan tokens, int64_t count);
+  // New hypothesis i is old hypothesis parents[i] followed by tokens[i]; the others end. Returns the requested
+  // tokens after each. With a beam's width, it runs ahead.
+  TopTokens extend(std::span<const int32_t> parents, TokenSpan tokens, TokenRequest request, int64_t beam_width = 0);
+
+  int64_t downloads() const { return downloads_; }
 
  private:
-  CacheRows source_rows() const;
+  // One that the device has computed.
+  struct Step {
+    int32_t first_cache_row = 0;
+    std::vector<int32_t> parents;  // Rows of the step before. These two are empty unless the device guessed them.
+    TokenIds tokens;
+    TopTokens top;
+  };
+
+  void follow(std::span<const int32_t> parents, TokenSpan tokens);
+  std::vector<int32_t> rows_in_next_step(std::span<const int32_t> parents, TokenSpan tokens, int64_t count) const;
+  std::vector<int32_t> longer_prefixes(std::span<const int32_t> parents, int32_t first_cache_row,
+                                       std::span<const int32_t> rows) const;
+  CacheRows source_rows(std::span<const int32_t> sentences) const;
+  std::vector<int32_t> sentences_ahead(int64_t beam_width, int64_t count) const;
+  void compute(TokenSpan tokens, const std::vector<int32_t>& prefix_rows, const TokenRequest& request,
+               int64_t beam_width);
+  void run_step(const UploadedSentences& newest, const CacheRows& prefixes, const RankedTokens& top,
+                const Draws& draws = {});
 
   const Transformer& model_;
   std::vector<int32_t> source_offsets_;
   Tensor encoder_output_;  // Until the first step has cached its keys and values.
   DecoderState state_;
   int32_t cache_rows_ = 0;
-  std::vector<int32_t> sentences_;    // Of each hypothesis.
-  std::vector<int32_t> prefix_rows_;  // [hypotheses, position]: where its tokens are in the caches.
+  std::deque<Step> steps_;  // Those that the caller has yet to ask for.
+  int64_t downloads_ = 0;
+
+  // The caller's hypotheses.
+  int64_t length_ = 0;
+  std::vector<int32_t> sentences_;
+  std::vector<int32_t> prefix_rows_;  // [hypotheses, length]: where its tokens are in the caches.
+  std::vector<int32_t> step_rows_;    // Where each is in the last step.
+  std::vector<double> scores_;
+  TopTokens last_top_;  // Only while running ahead, for the scores.
 };
 
 }  // namespace nmt

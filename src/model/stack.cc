@@ -49,18 +49,24 @@ Dropout Stack::embedding_dropout(const Context& context) const {
 }
 
 Tensor Stack::forward(const Context& context, Tape* tape) const {
-  Tensor stream = embedding_.forward(context, embedding_dropout(context));
+  Stream stream{embedding_.forward(context, embedding_dropout(context))};
   const size_t first_kept = first_with_gradient(context);
-  for (size_t i = 0; i < sublayers_.size(); ++i)
-    stream = sublayers_[i].forward(context, stream, i >= first_kept ? tape : nullptr);
-  if (tape != nullptr) tape->push({stream});
-  return final_norm_.forward(context.backend, stream, context.type);
+  for (size_t i = 0; i < sublayers_.size(); ++i) {
+    const Norm& next = i + 1 < sublayers_.size() ? sublayers_[i + 1].norm() : final_norm_;
+    stream = sublayers_[i].forward(context, std::move(stream), next, i >= first_kept ? tape : nullptr);
+  }
+  if (tape != nullptr) tape->push({stream.values});
+  return stream.take_normed(context, final_norm_);
 }
 
 void Stack::backward(const Context& context, const Tensor& gradient, Tape& tape) const {
-  final_norm_.backward(context.backend, tape.pop().front(), gradient, gradient, Write::kReplace);
   const size_t first_kept = first_with_gradient(context);
-  for (size_t i = sublayers_.size(); i-- > first_kept;) sublayers_[i].backward(context, gradient, tape);
+  BranchGradient branch =
+      first_kept < sublayers_.size() ? sublayers_.back().start_backward(context, gradient) : BranchGradient();
+  final_norm_.backward(context.backend, tape.pop().front(), gradient, gradient, Write::kReplace, branch);
+  for (size_t i = sublayers_.size(); i-- > first_kept;)
+    branch = sublayers_[i].backward(context, gradient, std::move(branch), i > first_kept ? &sublayers_[i - 1] : nullptr,
+                                    tape);
   embedding_.backward(context, embedding_dropout(context), gradient);
 }
 

@@ -1,7 +1,5 @@
 #include "model/transformer.h"
 
-#include <numeric>
-
 namespace nmt {
 namespace {
 
@@ -74,11 +72,8 @@ Tensor Transformer::encode(const PackedSentences& source) const {
   return encoder_.forward(context_of(UploadedSentences(source, parameters_.weights().device())), nullptr);
 }
 
-Tensor Transformer::decode(TokenSpan tokens, const Tensor& encoder_output, DecoderState& state) const {
-  PackedSentences newest{{tokens.begin(), tokens.end()}, std::vector<int32_t>(tokens.size() + 1)};
-  std::iota(newest.offsets.begin(), newest.offsets.end(), 0);
-  const UploadedSentences uploaded(newest, parameters_.weights().device());
-  Context context = context_of(uploaded);
+Tensor Transformer::decode(const UploadedSentences& newest, const Tensor& encoder_output, DecoderState& state) const {
+  Context context = context_of(newest);
   context.encoder_output = encoder_output;
   context.state = &state;
   return decoder_.forward(context, nullptr);

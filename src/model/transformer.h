@@ -48,7 +48,7 @@ class Transformer {
   Tensor encode(const PackedSentences& source) const;
 
   // The final states for one token of each hypothesis. Only the first step reads `encoder_output`.
-  Tensor decode(TokenSpan tokens, const Tensor& encoder_output, DecoderState& state) const;
+  Tensor decode(const UploadedSentences& newest, const Tensor& encoder_output, DecoderState& state) const;
 
   Tensor logits(const Tensor& states) const;  // Float32, with the padding columns, and without the bias.
 

@@ -6,13 +6,13 @@ namespace {
 // A frame of the tape. What the backend saved comes last.
 enum Kept : uint8_t { kProjected, kSourceProjected, kAttended, kSavedByBackend };
 
-// From [tokens, 3 * width], or from [tokens, width] and [source tokens, 2 * width].
+// From [..., 3 * width], or from [..., width] and the source's [..., 2 * width].
 QueryKeyValue split(const Tensor& projected, const Tensor& source_projected) {
   if (source_projected.defined()) {
-    const auto parts = source_projected.chunk(2, 1);
+    const auto parts = source_projected.chunk(2, -1);
     return {projected, parts[0], parts[1]};
   }
-  const auto parts = projected.chunk(3, 1);
+  const auto parts = projected.chunk(3, -1);
   return {parts[0], parts[1], parts[2]};
 }
 
@@ -45,7 +45,7 @@ Attention::Attention(const Parameters& parameters, const SublayerSpec& sublayer,
 
 // Turns the queries and keys, or their gradients, in place.
 void Attention::rotate(const Context& context, const Tensor& projected, Direction direction) const {
-  if (const auto rotation = source_ ? std::nullopt : positions_.rotation(context))
+  if (const auto rotation = is_rotary() ? positions_.rotation(context) : std::nullopt)
     context.backend.rotate(projected.narrow(1, 0, 2 * stack_.attention_width()), *rotation, direction);
 }
 
@@ -54,6 +54,12 @@ AttentionScoring Attention::scoring() const {
           .relative = {value_of(relative_keys_), value_of(relative_values_), gradient_of(relative_keys_),
                        gradient_of(relative_values_)},
           .bias = source_ ? BucketBias() : positions_.bucket_bias()};
+}
+
+// The backend sums these as it writes the gradients, unless those must be turned back first.
+QueryKeyValue Attention::bias_gradients() const {
+  if (is_rotary() || !input_.bias_gradient().defined()) return {};
+  return split(input_.bias_gradient(), source_ ? source_->bias_gradient() : Tensor());
 }
 
 AttentionLayout Attention::layout(const Context& context) const {
@@ -103,30 +109,32 @@ Tensor Attention::forward(const Context& context, const Tensor& input, const Epi
 }
 
 // The frame is freed on return, before the input projection's backward takes memory.
-Tensor Attention::projected_gradient(const Context& context, const Tensor& gradient, const Dropout& dropout,
-                                     Tape::Frame frame) const {
+Tensor Attention::projected_gradient(const Context& context, Tensor gradient, Tape::Frame frame) const {
   Backend& backend = context.backend;
   const Tensor attended_gradient =
-      output_.backward(backend, [&] { return std::exchange(frame[kAttended], {}); }, gradient, dropout);
+      output_.multiply_backward(backend, [&] { return std::exchange(frame[kAttended], {}); }, gradient);
+  gradient.reset();
   const Tensor& projected = frame[kProjected];
   const Tensor& source_projected = frame[kSourceProjected];
   Tensor own_gradient = projected.new_empty(projected.sizes());
   const Tensor source_gradient = source_ ? source_projected.new_empty(source_projected.sizes()) : Tensor();
-  backend.attention_backward(split(projected, source_projected), layout(context),
-                             std::span(frame).subspan(kSavedByBackend), attended_gradient,
-                             split(own_gradient, source_gradient));
+  AttentionLayout with_biases = layout(context);
+  with_biases.bias_gradients = bias_gradients();
+  backend.attention_backward(split(projected, source_projected), with_biases, std::span(frame).subspan(kSavedByBackend),
+                             attended_gradient, split(own_gradient, source_gradient));
   rotate(context, own_gradient, Direction::kBackward);
   if (source_) {
-    source_->backward(backend, [&] { return context.encoder_output; }, source_gradient, {},
-                      {context.encoder_gradient, Write::kAdd, context.encoder_trains});
+    source_->multiply_backward(backend, [&] { return context.encoder_output; }, source_gradient,
+                               {context.encoder_gradient, Write::kAdd, context.encoder_trains});
   }
   return own_gradient;
 }
 
-Tensor Attention::backward(const Context& context, const LazyTensor& input, const Tensor& gradient,
-                           const Dropout& dropout, const GradientOut& out, Tape& tape) const {
-  const Tensor own_gradient = projected_gradient(context, gradient, dropout, tape.pop());
-  return input_.backward(context.backend, input, own_gradient, {}, out);
+Tensor Attention::backward(const Context& context, const LazyTensor& input, Tensor gradient, const GradientOut& out,
+                           Tape& tape) const {
+  const Tensor own_gradient = projected_gradient(context, std::move(gradient), tape.pop());
+  return is_rotary() ? input_.backward(context.backend, input, own_gradient, out)
+                     : input_.multiply_backward(context.backend, input, own_gradient, out);
 }
 
 }  // namespace nmt

@@ -12,19 +12,20 @@ class Attention final : public Branch {
             const Positions& positions);
 
   Tensor forward(const Context& context, const Tensor& input, const Epilogue* epilogue, Tape* tape) const override;
-  Tensor backward(const Context& context, const LazyTensor& input, const Tensor& gradient, const Dropout& dropout,
-                  const GradientOut& out, Tape& tape) const override;
-  const ParameterGroup& group() const override { return input_.group(); }
+  Tensor backward(const Context& context, const LazyTensor& input, Tensor gradient, const GradientOut& out,
+                  Tape& tape) const override;
+  const Linear& last_linear() const override { return output_; }
   bool trainable() const override { return Branch::trainable() || (!source_ && positions_.trainable()); }
   bool reads_encoder() const override { return source_.has_value(); }
 
  private:
   void rotate(const Context& context, const Tensor& projected, Direction direction) const;
+  bool is_rotary() const { return !source_ && stack_.positions == PositionKind::kRotary; }
   AttentionScoring scoring() const;
+  QueryKeyValue bias_gradients() const;
   AttentionLayout layout(const Context& context) const;
   Tensor attend_to_cache(const Context& context, const Tensor& projected) const;
-  Tensor projected_gradient(const Context& context, const Tensor& gradient, const Dropout& dropout,
-                            Tape::Frame frame) const;
+  Tensor projected_gradient(const Context& context, Tensor gradient, Tape::Frame frame) const;
 
   const StackSpec& stack_;
   const Positions& positions_;  // Only self-attention sees them.

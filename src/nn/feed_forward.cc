@@ -36,12 +36,13 @@ Tensor FeedForward::forward(const Context& context, const Tensor& input, const E
   return output_.forward(backend, hidden_from(context, kept, /*may_overwrite=*/tape == nullptr), *epilogue);
 }
 
-Tensor FeedForward::backward(const Context& context, const LazyTensor& input, const Tensor& gradient,
-                             const Dropout& dropout, const GradientOut& out, Tape& tape) const {
+Tensor FeedForward::backward(const Context& context, const LazyTensor& input, Tensor gradient, const GradientOut& out,
+                             Tape& tape) const {
   Backend& backend = context.backend;
   Tensor kept = tape.pop().front();
   Tensor hidden_gradient =
-      output_.backward(backend, [&] { return hidden_from(context, kept, /*may_overwrite=*/false); }, gradient, dropout);
+      output_.multiply_backward(backend, [&] { return hidden_from(context, kept, /*may_overwrite=*/false); }, gradient);
+  gradient.reset();
   const Tensor wide_gradient = gated_ ? kept : hidden_gradient;  // Whichever has the right width is overwritten.
   backend.activate_backward(pointwise(context), kept, hidden_gradient, wide_gradient, input_.bias_gradient());
   kept.reset();

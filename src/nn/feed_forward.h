@@ -10,9 +10,9 @@ class FeedForward final : public Branch {
   FeedForward(const Parameters& parameters, const std::string& name, const StackSpec& stack, double dropout);
 
   Tensor forward(const Context& context, const Tensor& input, const Epilogue* epilogue, Tape* tape) const override;
-  Tensor backward(const Context& context, const LazyTensor& input, const Tensor& gradient, const Dropout& dropout,
-                  const GradientOut& out, Tape& tape) const override;
-  const ParameterGroup& group() const override { return input_.group(); }
+  Tensor backward(const Context& context, const LazyTensor& input, Tensor gradient, const GradientOut& out,
+                  Tape& tape) const override;
+  const Linear& last_linear() const override { return output_; }
 
  private:
   bool fuses_activation() const { return activation_ == Activation::kRelu && !gated_; }

@@ -4,18 +4,23 @@ namespace nmt {
 
 Tensor Linear::forward(Backend& backend, const Tensor& input, const Epilogue& epilogue) const {
   Tensor output = (epilogue.residual.defined() ? epilogue.residual : input).new_empty({input.size(0), outputs()});
-  backend.linear(input, weight_->compute_copy, {bias(), epilogue.activation, epilogue.dropout}, epilogue.residual,
-                 output);
+  const Pointwise step{.bias = bias(),
+                       .activation = epilogue.activation,
+                       .dropout = epilogue.dropout,
+                       .bias_copy = bias_ != nullptr ? bias_->compute_copy.flatten() : Tensor()};
+  if (epilogue.next_norm && !backend.fuses_epilogue(step, /*has_residual=*/true)) {
+    *epilogue.normed =
+        backend.add_and_norm(step, multiply(backend, input), epilogue.residual, output, *epilogue.next_norm);
+  } else {
+    backend.linear(input, weight_->compute_copy, step, epilogue.residual, output);
+  }
   return output;
 }
 
-Tensor Linear::backward(Backend& backend, const LazyTensor& input, const Tensor& gradient, const Dropout& dropout,
+Tensor Linear::backward(Backend& backend, const LazyTensor& input, const Tensor& gradient,
                         const GradientOut& out) const {
-  const at::ScalarType type = weight_->compute_copy.scalar_type();
-  const Tensor changed =
-      dropout.rate > 0 || gradient.scalar_type() != type ? gradient.new_empty(gradient.sizes(), type) : Tensor();
-  backend.activate_backward({.dropout = dropout}, {}, gradient, changed, bias_gradient());
-  return multiply_backward(backend, input, changed.defined() ? changed : gradient, out);
+  if (bias_gradient().defined()) backend.activate_backward({}, {}, gradient, {}, bias_gradient());
+  return multiply_backward(backend, input, gradient, out);
 }
 
 Tensor Linear::multiply(Backend& backend, const Tensor& input, Tensor output) const {

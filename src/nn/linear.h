@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "backend/backend.h"
 #include "nn/parameters.h"
@@ -12,6 +13,10 @@ struct Epilogue {
   Activation activation = Activation::kIdentity;
   Dropout dropout;
   Tensor residual;  // Optional. The output has its type.
+
+  // Optional, with a residual: the norm that follows. If the backend computes that in the same pass, `normed` gets it.
+  std::optional<NormWeights> next_norm;
+  Tensor* normed = nullptr;
 };
 
 // An input that is computed again, or handed over, only if a weight's gradient needs it. It is freed right after.
@@ -33,9 +38,8 @@ class Linear {
 
   Tensor forward(Backend& backend, const Tensor& input, const Epilogue& epilogue = {}) const;
 
-  // For an epilogue without an activation. Adds to the parameters' gradients, and returns the input's.
-  Tensor backward(Backend& backend, const LazyTensor& input, const Tensor& gradient, const Dropout& dropout = {},
-                  const GradientOut& out = {}) const;
+  // For an empty epilogue. Adds to the parameters' gradients, and returns the input's.
+  Tensor backward(Backend& backend, const LazyTensor& input, const Tensor& gradient, const GradientOut& out = {}) const;
 
   // The same pair without the bias, which the caller fuses into a kernel of its own. The output has the padding
   // columns, and is new unless one is given.

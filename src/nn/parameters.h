@@ -66,6 +66,7 @@ class Parameters {
   const std::deque<Parameter>& all() const { return parameters_; }
   const std::deque<ParameterGroup>& groups() const { return groups_; }
   const Tensor& weights() const { return weights_; }
+  Tensor narrow_copy() const { return type_ != at::kFloat ? compute_weights_ : Tensor(); }  // Undefined in float32.
   const Tensor& gradients() const { return gradients_; }
 
   at::ScalarType type() const { return type_; }  // Of activations and GEMMs.

@@ -15,14 +15,25 @@ class Branch {
   // The branch's last GEMM applies `epilogue`. Without one, only the tape is wanted, and that GEMM is left out.
   virtual Tensor forward(const Context& context, const Tensor& input, const Epilogue* epilogue, Tape* tape) const = 0;
 
-  // `gradient` and `dropout` are those of the epilogue's output. Returns the input's gradient, which may be added to
-  // `gradient` itself.
-  virtual Tensor backward(const Context& context, const LazyTensor& input, const Tensor& gradient,
-                          const Dropout& dropout, const GradientOut& out, Tape& tape) const = 0;
+  // `gradient` is that of the last GEMM's result, before the epilogue, and is freed as soon as it is used. Returns the
+  // input's gradient.
+  virtual Tensor backward(const Context& context, const LazyTensor& input, Tensor gradient, const GradientOut& out,
+                          Tape& tape) const = 0;
 
-  virtual const ParameterGroup& group() const = 0;
+  virtual const Linear& last_linear() const = 0;
+  const ParameterGroup& group() const { return last_linear().group(); }
   virtual bool trainable() const { return !group().frozen; }
   virtual bool reads_encoder() const { return false; }
+};
+
+// What passes from one sublayer to the next.
+struct Stream {
+  Tensor values;  // Float32.
+  Tensor normed;  // By the norm that follows, if the pass that made the values computed that too.
+
+  Tensor take_normed(const Context& context, const Norm& norm) {
+    return normed.defined() ? std::exchange(normed, {}) : norm.forward(context.backend, values, context.type);
+  }
 };
 
 // output = residual + dropout(branch(norm(input)))
@@ -35,11 +46,16 @@ class Residual {
       : branch_(std::move(branch)), norm_(norm), pre_norm_(pre_norm), dropout_(dropout) {}
 
   // With recomputation, only the input goes on the tape.
-  Tensor forward(const Context& context, const Tensor& input, Tape* tape) const;
+  Stream forward(const Context& context, Stream input, const Norm& next, Tape* tape) const;
 
-  // Turns the output's gradient into the input's, in place.
-  void backward(const Context& context, const Tensor& gradient, Tape& tape) const;
+  // What the backward of the norm above fills for this sublayer, from a gradient like `gradient`.
+  BranchGradient start_backward(const Context& context, const Tensor& gradient) const;
 
+  // Turns the output's gradient into the input's, in place. Returns what it has filled for `below`, which may be null.
+  BranchGradient backward(const Context& context, const Tensor& gradient, BranchGradient own, const Residual* below,
+                          Tape& tape) const;
+
+  const Norm& norm() const { return norm_; }
   bool trainable() const { return branch_->trainable() || norm_.trainable(); }
   bool reads_encoder() const { return branch_->reads_encoder(); }
 

@@ -12,10 +12,10 @@ class MovingAverage {
 
   void restart() const { average_.copy_(parameters_.weights()); }
 
-  // The decay starts low, so that the first weights soon fade.
-  void update(int64_t step) const {
-    const auto steps = static_cast<double>(step);
-    average_.lerp_(parameters_.weights(), 1 - std::min(decay_, (1 + steps) / (10 + steps)));
+  // How far the optimizer moves it towards the weights. The decay starts low, so that the first weights soon fade.
+  double share_after(int64_t earlier_steps) const {
+    const auto steps = static_cast<double>(earlier_steps);
+    return 1 - std::min(decay_, (1 + steps) / (10 + steps));
   }
 
   // Exchanges the average and the model's weights, exactly.

@@ -56,20 +56,35 @@ void Optimizer::release() {
   workspace_.reset();
 }
 
-void Optimizer::step(Backend& backend, double learning_rate, const ClipOrSkip& clip) {
+void Optimizer::step(Backend& backend, double learning_rate, const ClipOrSkip& clip, const Average& average) {
+  // `first` counts from the start of all the weights.
+  const auto followed = [&](int64_t first, int64_t size) {
+    const auto part = [&](const Tensor& all) { return all.defined() ? all.narrow(0, first, size) : Tensor(); };
+    return AdamBuffers{.weights = part(parameters_.weights()),
+                       .copy = part(parameters_.narrow_copy()),
+                       .average = part(average.values)};
+  };
+  const bool has_followers = parameters_.narrow_copy().defined() || average.values.defined();
   std::map<std::pair<int64_t, double>, std::vector<AdamBuffers>> by_step_and_decay;
+  std::vector<AdamBuffers>
+      others;  // Adam leaves these weights alone, but their copy or their average may have to follow.
   std::vector<MuonMatrix> matrices;
+  for (const ParameterGroup& group : parameters_.groups()) {
+    if (group.frozen && average.values.defined())
+      others.push_back(followed(group.weights.storage_offset(), group.size));
+  }
   for (const auto& [name, state] : state_) {
     for (const auto& [parameter, first, second] : state.moments) {
-      const auto flat = [&](const Tensor& buffer) {
-        return buffer.narrow(0, parameter->offset, parameter->stored_size);
-      };
+      AdamBuffers buffers = followed(parameter->value.storage_offset(), parameter->stored_size);
       if (second.defined()) {
-        const double decay = parameter->shape.size() == 2 ? config_.weight_decay : 0;
-        by_step_and_decay[{state.steps + 1, decay}].push_back(
-            {flat(parameter->group->weights), flat(parameter->group->gradients), first, second});
+        buffers.gradients = parameter->group->gradients.narrow(0, parameter->offset, parameter->stored_size);
+        buffers.first_moments = first;
+        buffers.second_moments = second;
+        by_step_and_decay[{state.steps + 1, parameter->shape.size() == 2 ? config_.weight_decay : 0}].push_back(
+            buffers);
         continue;
       }
+      if (has_followers) others.push_back(buffers);
       const auto blocks = [&](const Tensor& matrix) { return matrix.chunk(parameter->hidden_blocks); };
       const auto weights = blocks(parameter->value);
       const auto gradients = blocks(parameter->gradient);
@@ -79,11 +94,13 @@ void Optimizer::step(Backend& backend, double learning_rate, const ClipOrSkip& c
     }
   }
   for (const auto& [key, buffers] : by_step_and_decay)
-    backend.adam(buffers, {key.first, learning_rate, config_.beta_1, config_.beta_2, config_.epsilon, key.second},
+    backend.adam(buffers,
+                 {key.first, learning_rate, config_.beta_1, config_.beta_2, config_.epsilon, key.second, average.share},
                  clip);
   if (!matrices.empty())
     backend.muon(matrices, {learning_rate, config_.momentum, config_.weight_decay, parameters_.type(), workspace_},
                  clip);
+  if (!others.empty()) backend.adam(others, {.average_share = average.share}, clip);
 }
 
 void Optimizer::count_step() {

@@ -31,8 +31,15 @@ class Optimizer {
   void match_frozen_groups();
   void release();
 
-  // Queues a step that `clip` may skip, and zeroes the gradients, without allocating or waiting.
-  void step(Backend& backend, double learning_rate, const ClipOrSkip& clip);
+  // A moving average of all the weights, and how far a step moves it towards them.
+  struct Average {
+    Tensor values;
+    double share;
+  };
+
+  // Queues a step that `clip` may skip, without allocating or waiting. It zeroes the gradients, and the weights' 16-bit
+  // copy and their average follow it.
+  void step(Backend& backend, double learning_rate, const ClipOrSkip& clip, const Average& average = {});
 
   // Call once it is known that the step was not skipped.
   void count_step();

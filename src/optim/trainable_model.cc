@@ -1,6 +1,5 @@
 #include "optim/trainable_model.h"
 
-#include "data/micro_batches.h"
 #include "model/allocation.h"
 #include "model/losses.h"
 
@@ -44,7 +43,7 @@ void TrainableModel::discard() {
   sums_.zero_();
 }
 
-TrainableModel::StepResult TrainableModel::step(double learning_rate, const UpdateScale& scale,
+TrainableModel::StepResult TrainableModel::step(double learning_rate, const UpdateScale& scale, int64_t earlier_steps,
                                                 TensorExchange* exchange) {
   if (exchange != nullptr) exchange->all_reduce_gradients(model_.parameters().gradients());
   const ClipOrSkip clip = optimizer_.clip(sums_[1], scale.unscale());
@@ -56,8 +55,9 @@ TrainableModel::StepResult TrainableModel::step(double learning_rate, const Upda
   }
   clip.sum_of_squares.add_(sums_[0], 0);  // So that a loss that isn't finite skips the step too.
   const auto read_sums = read_later(sums_);
-  optimizer_.step(model_.backend(), learning_rate, clip);
-  model_.parameters().refresh_compute_copy();
+  optimizer_.step(
+      model_.backend(), learning_rate, clip,
+      average_ ? Optimizer::Average{average_->values(), average_->share_after(earlier_steps)} : Optimizer::Average());
   sums_.zero_();
   const std::vector<double> sums = read_sums();
   if (!clip.skips(sums[1])) optimizer_.count_step();
@@ -72,10 +72,6 @@ void TrainableModel::dry_run_step() {
 bool TrainableModel::has_finite_weights() const {
   model_.backend().sum_of_squares(model_.parameters().weights(), sums_[1]);
   return std::isfinite(read_later(sums_)()[1]);
-}
-
-int64_t TrainableModel::most_pairs(BatchLimit size) const {
-  return model_.backend().has_per_sequence_workspace() ? pair_cap(size) : INT64_MAX;
 }
 
 }  // namespace nmt

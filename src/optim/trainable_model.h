@@ -46,15 +46,13 @@ class TrainableModel {
 
   // Applies what has been accumulated and forgets it. This is an update's only wait for a GPU: it comes when all the
   // work is queued, and ends before the optimizer's does. With `exchange`, it applies the sum over all workers.
-  StepResult step(double learning_rate, const UpdateScale& scale, TensorExchange* exchange = nullptr);
+  StepResult step(double learning_rate, const UpdateScale& scale, int64_t earlier_steps = 0,
+                  TensorExchange* exchange = nullptr);
 
   // Runs the same kernels with the step skipped, and forgets what has been accumulated.
   void dry_run_step();
 
   bool has_finite_weights() const;
-
-  // The most pairs that a micro-batch of this size may hold.
-  int64_t most_pairs(BatchLimit size) const;
 
   const Device& device() const { return device_; }
   bool keeps_average() const { return average_decay_.has_value(); }

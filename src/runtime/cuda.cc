@@ -14,7 +14,6 @@
 #include <c10/cuda/CUDAException.h>
 #include <c10/cuda/CUDAFunctions.h>
 #include <c10/cuda/CUDAGuard.h>
-#include <c10/util/TypeCast.h>
 #include <nvtx3/nvToolsExt.h>
 
 #include <algorithm>
@@ -78,11 +77,6 @@ std::string version_text(int version) {
   return version == 0 ? "" : fmt::format("{}.{}", version / 1000, version % 1000 / 10);
 }
 
-cudaDataType cuda_type(const at::Tensor& tensor) {
-  if (tensor.scalar_type() == at::kFloat) return CUDA_R_32F;
-  return tensor.scalar_type() == at::kHalf ? CUDA_R_16F : CUDA_R_16BF;
-}
-
 // Undefined where pinned memory has run out, as it soon does under WSL2.
 at::Tensor try_pinned(int64_t count, at::ScalarType type) {
   static bool has_failed = false;
@@ -113,10 +107,11 @@ Gpu open_gpu(int index) {
   at::globalContext().lazyInitDevice(at::kCUDA);
   at::accelerator::setDeviceIndex(device);
   const at::Tensor square = at::zeros({8, 8}, at::Device(at::kCUDA, device));
-  at::mm(square, square);  // Creates cuBLAS's handle before free memory is measured.
+  at::mm(square, square);  // These create cuBLAS's handle and workspaces before free memory is measured.
+  at::cuda::getCUDABlasLtWorkspace();
   const cudaDeviceProp& properties = *at::cuda::getDeviceProperties(device);
   static std::map<int, CachingPool> pools;
-  return {properties.name, capability_of(index), static_cast<int64_t>(properties.totalGlobalMem),
+  return {name_of(index), capability_of(index), static_cast<int64_t>(properties.totalGlobalMem),
           settings.value_or("as the environment sets it"), &pools.try_emplace(index, device).first->second};
 }
 
@@ -165,18 +160,7 @@ int capability_of(int index) {
   return 10 * properties.major + properties.minor;
 }
 
-// cuBLAS is column-major, so it is asked for result^T = right^T * left^T.
-void gemm(const Operand& left, const Operand& right, const at::Tensor& result, bool add) {
-  const auto size = [](int64_t count) { return c10::checked_convert<int>(count, "a matrix size"); };
-  const auto operation = [](const Operand& operand) { return operand.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
-  const float one = 1;
-  const float kept = add ? 1 : 0;
-  TORCH_CUDABLAS_CHECK(cublasGemmEx(
-      at::cuda::getCurrentCUDABlasHandle(), operation(right), operation(left), size(result.size(1)),
-      size(result.size(0)), size(left.matrix.size(1)), &one, right.matrix.data_ptr(), cuda_type(right.matrix),
-      size(right.stride), left.matrix.data_ptr(), cuda_type(left.matrix), size(left.stride), &kept, result.data_ptr(),
-      cuda_type(result), size(result.stride(0)), CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
-}
+std::string name_of(int index) { return at::cuda::getDeviceProperties(static_cast<c10::DeviceIndex>(index))->name; }
 
 void launch_on_current_stream(const std::function<void(void* stream)>& launch) {
   launch(c10::cuda::getCurrentCUDAStream().stream());

@@ -35,22 +35,15 @@ Gpu open_gpu(int index);
 // The cause of a fault that only a new process clears, if there was one. Waits for the GPU.
 std::optional<std::string> sticky_error();
 
-int capability_of(int index);  // Creates no context.
+// These create no context.
+int capability_of(int index);
+std::string name_of(int index);
 
 // See host_transfer.h. Both use the current GPU.
 at::Tensor upload(std::span<const int32_t> values);
 std::function<std::vector<double>()> read_later(const at::Tensor& values);
 
 // The rest is only in a CUDA build.
-
-struct Operand {
-  const at::Tensor& matrix;
-  int64_t stride = 0;       // Between the rows as they are stored.
-  bool transposed = false;  // Whether `matrix` is a transposed view of those.
-};
-
-// result (+)= left * right, summed in float32. The handle, with its stream and workspace, is LibTorch's.
-void gemm(const Operand& left, const Operand& right, const at::Tensor& result, bool add);
 
 // Calls `launch` with the current stream, and throws if that failed.
 void launch_on_current_stream(const std::function<void(void* stream)>& launch);

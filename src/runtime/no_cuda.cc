@@ -19,6 +19,7 @@ int device_count() { return 0; }
 Gpu open_gpu(int /*index*/) { refuse(); }
 std::optional<std::string> sticky_error() { return std::nullopt; }
 int capability_of(int /*index*/) { refuse(); }
+std::string name_of(int /*index*/) { refuse(); }
 at::Tensor upload(std::span<const int32_t> /*values*/) { refuse(); }
 std::function<std::vector<double>()> read_later(const at::Tensor& /*values*/) { refuse(); }
 

@@ -18,6 +18,7 @@ struct DeviceConfig {
   std::optional<int64_t> memory_limit;
   Precision precision = Precision::kFloat32;
   bool tf32 = false;
+  bool accumulate_float16 = false;
 };
 
 // How many workers share this one's machine, and its cores. Each count includes itself.

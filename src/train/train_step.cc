@@ -28,12 +28,8 @@ Batch TrainStep::own_share(const Batch& batch) const {
   return batch.slice(shares_.share_of(setup_.workers.rank(), batch.costs(BatchUnit::kTokens)));
 }
 
-std::vector<IndexRange> TrainStep::split(std::span<const int64_t> costs, const BatchPlan& plan) const {
-  return split_evenly(costs, plan.sizer.size, trainable_.most_pairs({plan.sizer.size, batching_.batch.unit}));
-}
-
 int64_t TrainStep::count_micro_batches(const Batch& batch, const BatchPlan& plan) const {
-  return std::ssize(split(own_share(batch).costs(batching_.batch.unit), plan));
+  return std::ssize(split_evenly(own_share(batch).costs(batching_.batch.unit), plan.sizer.size));
 }
 
 std::optional<TrainStep::Failure> TrainStep::accumulate(const Batch& share, std::span<const IndexRange> micro_batches,
@@ -95,7 +91,7 @@ TrainStep::Work TrainStep::accumulate_with_replay(const Batch& share, const Upda
   const std::vector<int64_t> costs = share.costs(batching_.batch.unit);
   Work work{state.plan};  // An update that is given up leaves the saved plan as it was.
   for (int attempt = 1, attempts_alone = 0;; ++attempt) {
-    const auto micro_batches = split(costs, work.plan);
+    const auto micro_batches = split_evenly(costs, work.plan.sizer.size);
     const int64_t retries_before = memory.stats().retries;
     if (const auto failure = accumulate(share, micro_batches, scale, state, work)) {
       recover(share, *failure, attempt, attempts_alone, state.step + 1, work.plan);
@@ -129,11 +125,12 @@ TrainingTotals TrainStep::add_up(const Batch& batch, const TrainingTotals& own) 
   return sum;
 }
 
-TrainableModel::StepResult TrainStep::step_together(double learning_rate, const UpdateScale& scale) {
-  if (setup_.exchange == nullptr) return trainable_.step(learning_rate, scale);
+TrainableModel::StepResult TrainStep::step_together(double learning_rate, const UpdateScale& scale,
+                                                    int64_t earlier_steps) {
+  if (setup_.exchange == nullptr) return trainable_.step(learning_rate, scale, earlier_steps);
   setup_.workers.set_activity(exchange_activity(trainable_.device().id()));
   try {
-    const TrainableModel::StepResult result = trainable_.step(learning_rate, scale, setup_.exchange);
+    const TrainableModel::StepResult result = trainable_.step(learning_rate, scale, earlier_steps, setup_.exchange);
     setup_.workers.set_activity("between two updates. Check its disks.");
     return result;
   } catch (const std::exception& error) {  // The others are in a collective, where no message reaches them.
@@ -199,7 +196,7 @@ std::optional<TrainingTotals> TrainStep::apply(const Batch& batch, double learni
   const int64_t retries_before_step = memory.stats().retries;
   setup_.enter_phase(state.step + 1, "optimizer");
   const ProfilerRange step_range("optimizer");
-  const auto [loss_sum, gradient_norm, overflowed] = step_together(learning_rate, scale);
+  const auto [loss_sum, gradient_norm, overflowed] = step_together(learning_rate, scale, state.step);
   if (scale.loss_scale) state.loss_scaler.finish_update(overflowed);
   if (overflowed) {
     note_overflow(scale, loss_sum, state);
@@ -207,7 +204,6 @@ std::optional<TrainingTotals> TrainStep::apply(const Batch& batch, double learni
     totals.skipped_tokens = totals.target_tokens;
   } else {
     state.overflows_in_a_row = 0;
-    if (const MovingAverage* average = trainable_.average()) average->update(state.step);
     totals.loss = loss_sum;
     totals.gradient_norm = gradient_norm;
   }

@@ -47,14 +47,13 @@ class TrainStep {
   };
 
   Batch own_share(const Batch& batch) const;
-  std::vector<IndexRange> split(std::span<const int64_t> costs, const BatchPlan& plan) const;
   Work accumulate_with_replay(const Batch& share, const UpdateScale& scale, const TrainState& state);
   std::optional<Failure> accumulate(const Batch& share, std::span<const IndexRange> pieces, const UpdateScale& scale,
                                     const TrainState& state, Work& work);
   void recover(const Batch& share, const Failure& failure, int attempt, int& attempts_alone, int64_t step,
                BatchPlan& plan);
   TrainingTotals add_up(const Batch& batch, const TrainingTotals& own);
-  TrainableModel::StepResult step_together(double learning_rate, const UpdateScale& scale);
+  TrainableModel::StepResult step_together(double learning_rate, const UpdateScale& scale, int64_t earlier_steps);
   void note_overflow(const UpdateScale& scale, double loss, TrainState& state);
   void note_success(Work& work);
 

@@ -83,6 +83,7 @@ void Trainer::start() {
     evaluators_.emplace_back(config_, trainable_.model(), setup_.inputs.model, set, workers_);
   planner_.set_up(stage_at(now(), config_.batching),
                   [&] { std::ranges::for_each(evaluators_, &Evaluator::check_memory); });
+  suggest_mixed_precision(config_.device, setup_.device);
   announce_model(trainable_);
   load_starting_tensors(setup_.inputs, state_, trainable_);
   checkpoints_.set_aside_later();

@@ -3,7 +3,6 @@
 #include <gmock/gmock.h>
 
 #include "autotune/probe.h"
-#include "data/micro_batches.h"
 #include "runtime/arena.h"
 #include "support/model_variants.h"
 
@@ -42,7 +41,7 @@ TEST_P(MemoryEstimates, ForAGpuAreExtrapolatedToWhatADryRunCounts) {
   const TrainableModel trainable(device, spec, {kTestVocabulary, kTestVocabulary}, {}, 0.1, at::kHalf);
   MemoryEstimator estimator(trainable, 89);
   const BatchLimit size{600'000};
-  const Batch batch = worst_batch({50, 50}, size, pair_cap(size));
+  const Batch batch = worst_batch({50, 50}, size);
   EXPECT_NEAR(static_cast<double>(estimator.estimate({50, 50}, size, false).activations) /
                   static_cast<double>(estimator.activation_bytes(batch, false)),
               1, 0.05);

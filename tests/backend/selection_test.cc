@@ -1,8 +1,11 @@
 #include <gmock/gmock.h>
 
+#include <thread>
+
 #include "backend/cpu/kernel_sets.h"
 #include "backend/reference/reference_backend.h"
 #include "base/error.h"
+#include "support/scratch.h"
 #include "support/tensors.h"
 
 namespace nmt {
@@ -44,7 +47,7 @@ class Liar final : public ReferenceBackend {
     input_gradient[-1].zero_();
   }
 
-  // The memory-efficient kernel's trap.
+  // Another dropout mask than forward's.
   void attention_backward(const QueryKeyValue& input, const AttentionLayout& layout, std::span<const Tensor> saved,
                           const Tensor& context_gradient, const QueryKeyValue& gradients) override {
     AttentionLayout other_mask = layout;
@@ -60,10 +63,8 @@ class Liar final : public ReferenceBackend {
 TEST(SelfTest, ABackendThatLiesOrThrowsIsReplacedWithAWarning) {
   const std::vector<FastBackend> candidates = {{std::make_shared<Liar>(), fast_backends({})[0].groups}};
   for (const at::ScalarType type : kTypes) {
-    EXPECT_THAT(
-        failures(candidates, type),
-        ElementsAre(HasSubstr("norm: liar"), "attention: liar: backward draws another dropout mask than forward",
-                    "optimizer: liar: no kernel image"));
+    EXPECT_THAT(failures(candidates, type),
+                ElementsAre(HasSubstr("norm: liar"), HasSubstr("attention: liar"), "optimizer: liar: no kernel image"));
   }
   testing::internal::CaptureStderr();
   SelectedBackends selected = select_backends(candidates, {});
@@ -86,44 +87,62 @@ TEST(SelfTest, TheNextBackendTakesOverFromOneThatFails) {
   EXPECT_EQ(reports.at(static_cast<size_t>(OpGroup::kLoss)).backend, "liar");
 }
 
-TEST(SelfTest, TheDropoutCheckPassesTheMasksOfAnyKey) {
-  for (uint64_t key = 0; key < 200; ++key)
-    EXPECT_EQ(check_attention_dropout(*best_cpu_backend(), {at::kCPU, at::kBFloat16, {8}}, derive_key(3, key)),
-              std::nullopt);
-}
-
-// Consistent between forward and backward, but with another rate, or a result that is off by a factor.
-class WrongDropout final : public ReferenceBackend {
+// Right, but far slower than the reference at the sizes that are timed.
+class Slow final : public ReferenceBackend {
  public:
-  WrongDropout(double rate, double factor) : ReferenceBackend(at::kCPU), rate_(rate), factor_(factor) {}
+  Slow() : ReferenceBackend(at::kCPU) {}
 
-  Attended attention(const QueryKeyValue& input, const AttentionLayout& layout) override {
-    return {ReferenceBackend::attention(input, with_own_rate(layout)).context.mul(factor_)};
+  std::string name() const override { return "slow"; }
+
+  void activate(const Pointwise& step, const Tensor& input, const Tensor& residual, const Tensor& output) override {
+    if (input.size(0) > 1000) {
+      ++timed_calls;
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    }
+    ReferenceBackend::activate(step, input, residual, output);
   }
 
-  void attention_backward(const QueryKeyValue& input, const AttentionLayout& layout, std::span<const Tensor> saved,
-                          const Tensor& context_gradient, const QueryKeyValue& gradients) override {
-    ReferenceBackend::attention_backward(input, with_own_rate(layout), saved, context_gradient.mul(factor_), gradients);
-  }
-
- private:
-  AttentionLayout with_own_rate(AttentionLayout layout) const {
-    layout.dropout.rate = rate_;
-    return layout;
-  }
-
-  double rate_;
-  double factor_;
+  int timed_calls = 0;
 };
 
-TEST(SelfTest, TheDropoutCheckNoticesAWrongRateOrScale) {
-  const auto problem = [](double rate, double factor) {
-    WrongDropout backend(rate, factor);
-    return check_attention_dropout(backend, {at::kCPU, at::kFloat, {8}}, 1).value_or("");
-  };
-  EXPECT_EQ(problem(0.25, 1), "");
-  for (const auto& [rate, factor] : {std::pair{0.0, 1.0}, {0.1, 1.0}, {0.5, 1.0}, {0.25, 0.75}, {0.25, 1.05}})
-    EXPECT_EQ(problem(rate, factor), "dropout has the wrong rate or scale") << rate << ", " << factor;
+class Timing : public testing::Test {
+ protected:
+  void SetUp() override {
+    setenv("NMT_TRAIN_CACHE", cache.path().c_str(), 1);
+    unsetenv("NMT_TRAIN_TIMING");
+  }
+  void TearDown() override { setenv("NMT_TRAIN_TIMING", "0", 1); }
+
+  std::string chosen() {
+    return select_backends({{slow, {OpGroup::kPointwise}}}, use)
+        .reports.at(static_cast<size_t>(OpGroup::kPointwise))
+        .backend;
+  }
+
+  Scratch cache;
+  BackendUse use{.timed_on = OpShapes{8, 1, 8, 8, 10}};
+  std::shared_ptr<Slow> slow = std::make_shared<Slow>();
+};
+
+TEST_F(Timing, TheFasterBackendIsTakenAndRememberedForThoseShapes) {
+  EXPECT_EQ(chosen(), "reference kernels");
+  EXPECT_GT(std::exchange(slow->timed_calls, 0), 0);
+  EXPECT_EQ(chosen(), "reference kernels");
+  EXPECT_EQ(slow->timed_calls, 0);
+  for (const auto& entry : std::filesystem::directory_iterator(cache.path() / "timings")) write_file(entry.path(), "{");
+  EXPECT_EQ(chosen(), "reference kernels");
+  EXPECT_GT(std::exchange(slow->timed_calls, 0), 0);
+  use.type = at::kHalf;
+  chosen();
+  EXPECT_GT(slow->timed_calls, 0);
+}
+
+TEST_F(Timing, ItCanBeTurnedOffAndEndsWithItsTime) {
+  EXPECT_FALSE(BackendTimer(use, 0.05).compare(OpGroup::kPointwise, *slow, *make_reference_backend(at::kCPU)));
+  EXPECT_LE(std::exchange(slow->timed_calls, 0), 1);
+  setenv("NMT_TRAIN_TIMING", "0", 1);
+  EXPECT_EQ(chosen(), "slow");
+  EXPECT_EQ(slow->timed_calls, 0);
 }
 
 }  // namespace

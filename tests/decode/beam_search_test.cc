@@ -27,23 +27,24 @@ std::vector<std::vector<Hypothesis>> search(int64_t first_sentence, int64_t sent
                                             int64_t n_best) {
   std::vector<std::pair<int64_t, TokenIds>> rows(sentences);
   for (int64_t i = 0; i < sentences; ++i) rows[i].first = first_sentence + i;
-  return beam_search(sentences, config, n_best, [&](std::span<const int32_t> parents, TokenSpan tokens, int64_t count) {
-    TopTokens top{std::min<int64_t>(count, kTokens)};
-    const auto before = std::exchange(rows, {});
-    for (size_t i = 0; i < parents.size(); ++i) {
-      auto& [sentence, prefix] = rows.emplace_back(before[parents[i]]);
-      if (tokens[i] != kBosId) prefix.push_back(tokens[i]);
-      const auto scores = next_log_probabilities(sentence, prefix);
-      TokenIds order(kTokens);
-      std::iota(order.begin(), order.end(), 0);
-      std::ranges::sort(order, std::greater<>(), [&](TokenId token) { return scores[token]; });
-      for (int64_t rank = 0; rank < top.per_row; ++rank) {
-        top.ids.push_back(order[rank]);
-        top.log_probabilities.push_back(static_cast<float>(scores[order[rank]]));
-      }
-    }
-    return top;
-  });
+  return beam_search(sentences, config, n_best,
+                     [&](std::span<const int32_t> parents, TokenSpan tokens, const TokenRequest& request) {
+                       TopTokens top{std::min<int64_t>(request.count, kTokens)};
+                       const auto before = std::exchange(rows, {});
+                       for (size_t i = 0; i < parents.size(); ++i) {
+                         auto& [sentence, prefix] = rows.emplace_back(before[parents[i]]);
+                         if (tokens[i] != kBosId) prefix.push_back(tokens[i]);
+                         const auto scores = next_log_probabilities(sentence, prefix);
+                         TokenIds order(kTokens);
+                         std::iota(order.begin(), order.end(), 0);
+                         std::ranges::sort(order, std::greater<>(), [&](TokenId token) { return scores[token]; });
+                         for (int64_t rank = 0; rank < top.per_row; ++rank) {
+                           top.ids.push_back(order[rank]);
+                           top.log_probabilities.push_back(static_cast<float>(scores[order[rank]]));
+                         }
+                       }
+                       return top;
+                     });
 }
 
 void enumerate(int64_t sentence, const Hypothesis& prefix, const DecodingConfig& config, std::vector<Hypothesis>& all) {

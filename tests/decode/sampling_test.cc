@@ -12,7 +12,7 @@ namespace {
 std::vector<double> sampled_shares(int64_t topk, double temperature) {
   constexpr int64_t kDraws = 20'000;
   const DecodingConfig config{.maximum_decoding_length = 1, .sampling_topk = topk, .sampling_temperature = temperature};
-  const ExtendFunction model = [](std::span<const int32_t> parents, TokenSpan, int64_t) {
+  const ExtendFunction model = [](std::span<const int32_t> parents, TokenSpan, const TokenRequest&) {
     TopTokens top{.per_row = 4};
     for (size_t row = 0; row < parents.size(); ++row) {
       top.ids.insert(top.ids.end(), {kBosId, 3, 4, 5});

@@ -21,13 +21,11 @@ TEST(GpuModel, HasTheCpusGradientsAndRecomputesWithTheSameMasks) {
       backpropagate(model, batch, {5, {0.1, 1}, recompute});
       return model.parameters().gradients().clone();
     };
-    config.attention_dropout = 0;
     const double tolerance = type == at::kFloat ? 1e-4 : type == at::kHalf ? 0.03 : 0.1;
     EXPECT_LT(
         relative_error(gradients(*on_gpu(), false), gradients(*random_model(config, best_cpu_backend(), type), false)),
         tolerance)
         << name;
-    config.attention_dropout = 0.3;
     const auto model = on_gpu();
     EXPECT_LT(relative_error(gradients(*model, true), gradients(*model, false)), tolerance / 10) << name;
   }
@@ -40,7 +38,6 @@ INSTANTIATE_TEST_SUITE_P(Gpu, GpuVariants, testing::ValuesIn(model_variants()), 
 TEST_P(GpuVariants, HaveTheCpusGradients) {
   ModelSpec spec = GetParam().spec;
   spec.set_both(&StackSpec::num_layers, 1);
-  spec.attention_dropout = 0;
   const BackendUse use{test_gpu().id(), at::kFloat, {spec.encoder.head_depth(), spec.decoder.head_depth()}};
   const auto gradients = [](const Transformer& model) {
     backpropagate(model, random_batch(3, 12, 1), {5, {0.1, 1}});
@@ -57,7 +54,7 @@ class GpuRuns : public ToyRuns {};
 
 TEST_F(GpuRuns, TrainAndTranslateAsTheCpuDoes) {
   for (const Settings& variant : {Settings{}, Settings{"model.maximum_relative_position=3", "params.optimizer=Muon"}}) {
-    const Settings settings = Settings{"model={num_layers: 1, attention_dropout: 0}", "train.max_step=3"} + variant;
+    const Settings settings = Settings{"model.num_layers=1", "train.max_step=3"} + variant;
     for (const char* device : {"cpu", "cuda"}) {
       options.device.name = device;
       remove_all(folder(device));
@@ -70,12 +67,12 @@ TEST_F(GpuRuns, TrainAndTranslateAsTheCpuDoes) {
 }
 
 TEST_F(GpuRuns, ACheckpointMovesBetweenDevices) {
-  const Settings same_masks = {"model={num_layers: 1, attention_dropout: 0}"};
-  train("cpu", same_masks + Settings{"train.max_step=6"});
+  const Settings one_layer = {"model.num_layers=1"};
+  train("cpu", one_layer + Settings{"train.max_step=6"});
   int64_t steps = 0;
   for (const char* name : {"cuda", "cpu", "cuda"}) {
     options.device.name = name;
-    train("moved", same_masks + Settings{fmt::format("train.max_step={}", steps += 2)});
+    train("moved", one_layer + Settings{fmt::format("train.max_step={}", steps += 2)});
   }
   expect_same_training("moved", "cpu");
 }

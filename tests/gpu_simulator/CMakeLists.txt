@@ -39,26 +39,13 @@ file(CREATE_LINK libcuda.so.1 ${folder}/libnvidia-ml.so.1 SYMBOLIC)
 configure_file(with-gpu ${folder}/with-gpu COPYONLY)
 configure_file(nvidia-smi ${folder}/nvidia-smi COPYONLY)
 
-find_path(CUTLASS_INCLUDE_DIR cutlass/cutlass.h REQUIRED)
-function(add_turing_attention name type)
-  add_library(turing_${name} OBJECT turing_attention.cu)
-  set_target_properties(turing_${name} PROPERTIES CUDA_PTX_COMPILATION ON CUDA_ARCHITECTURES 75-virtual)
-  target_compile_definitions(turing_${name} PRIVATE NAME=${name} TYPE=${type})
-  target_compile_options(turing_${name} PRIVATE --expt-relaxed-constexpr -w)
-  target_include_directories(turing_${name} SYSTEM PRIVATE ${CUTLASS_INCLUDE_DIR} ${TORCH_INSTALL_PREFIX}/include)
-  add_custom_command(OUTPUT ${folder}/turing_${name}.ptx DEPENDS turing_${name} $<TARGET_OBJECTS:turing_${name}>
-    COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_OBJECTS:turing_${name}> ${folder}/turing_${name}.ptx)
-endfunction()
 set(CMAKE_CUDA_FLAGS "") # LibTorch's architectures are the product's, not those of the targets here.
-add_turing_attention(f16 cutlass::half_t)
-add_turing_attention(f32 float)
-add_custom_target(turing_attention ALL DEPENDS ${folder}/turing_f16.ptx ${folder}/turing_f32.ptx)
 
 add_executable(ptx_gaps ptx_gaps.cc)
 target_link_libraries(ptx_gaps PRIVATE ptx_interpreter)
 
 add_custom_target(simulator_tests)
-add_dependencies(simulator_tests gpu_simulator turing_attention ptx_gaps)
+add_dependencies(simulator_tests gpu_simulator ptx_gaps)
 
 # Programs with known answers, which check the simulator itself.
 file(GLOB controls CONFIGURE_DEPENDS controls/*.cu controls/*.cc)

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "data/micro_batches.h"
+#include "decode/beam_search.h"
 #include "model/incremental_decoder.h"
 #include "support/model_variants.h"
 #include "support/padded_reference.h"
@@ -137,7 +138,7 @@ TEST_P(Variants, CachedDecodingEqualsUncached) {
   IncrementalDecoder decoder(*model, sources.source);
   RandomStream random(7);
   std::vector<std::pair<int32_t, TokenIds>> hypotheses = {{0, {}}, {1, {}}, {2, {}}, {3, {}}};
-  TopTokens top = decoder.extend(std::vector{0, 1, 2, 3}, TokenIds(4, kBosId), 5);
+  TopTokens top = decoder.extend(std::vector{0, 1, 2, 3}, TokenIds(4, kBosId), {5});
   for (int64_t length = 0; length < 20; ++length) {
     Batch prefixes;
     for (const auto& [sentence, tokens] : hypotheses)
@@ -156,7 +157,37 @@ TEST_P(Variants, CachedDecodingEqualsUncached) {
       tokens.push_back(random_sentence(random, 1).front());
       hypotheses.emplace_back(before[parent]).second.push_back(tokens.back());
     }
-    top = decoder.extend(parents, tokens, 5);
+    top = decoder.extend(parents, tokens, {5});
+  }
+}
+
+TEST_P(Variants, RunningAheadChangesNoSearchAndSavesThreeDownloadsInFour) {
+  const auto model = random_model(GetParam().spec);
+  model->output_layer().bias()[kEosId].add_(1.5);  // So that sentences end at different steps.
+  const Batch sources = random_batch(9, 20, 6);
+  for (const int64_t width : {1, 4}) {
+    int64_t steps = 0;
+    int64_t downloads = 0;
+    const auto search = [&](int64_t guessed_width) {
+      IncrementalDecoder decoder(*model, sources.source);
+      steps = 0;
+      auto results = beam_search(9, {.beam_width = width, .maximum_decoding_length = 14}, width,
+                                 [&](std::span<const int32_t> parents, TokenSpan tokens, const TokenRequest& request) {
+                                   ++steps;
+                                   return decoder.extend(parents, tokens, request, guessed_width);
+                                 });
+      downloads = decoder.downloads();
+      return results;
+    };
+    const auto expected = search(0);
+    for (const int64_t guessed_width : {width / 2, width}) {  // The first guesses wrongly.
+      const auto found = search(guessed_width);
+      for (int64_t i = 0; i < 9 * width; ++i) {
+        EXPECT_EQ(found[i / width][i % width].tokens, expected[i / width][i % width].tokens);
+        EXPECT_NEAR(found[i / width][i % width].score, expected[i / width][i % width].score, 1e-4);
+      }
+    }
+    EXPECT_EQ(downloads, (steps + 3) / 4);
   }
 }
 

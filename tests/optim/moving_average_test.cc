@@ -2,23 +2,31 @@
 
 #include <gmock/gmock.h>
 
+#include "optim/trainable_model.h"
 #include "support/tensors.h"
 
 namespace nmt {
 namespace {
 
-TEST(MovingAverage, FollowsOpenNmtsRuleAndSwapsExactly) {
-  const auto model = random_model(test_model_spec());
-  const Tensor& weights = model->parameters().weights();
-  weights.fill_(1);
-  const MovingAverage average(model->parameters(), 0.5);
-  weights.fill_(2);
-  average.update(0);
-  average.update(100);
-  average.swap();
-  EXPECT_FLOAT_EQ(weights[3].item<float>(), 1.95);
-  average.swap();
-  EXPECT_TRUE(weights.eq(2).all().item<bool>());
+TEST(MovingAverage, FollowsAllWeightsByOpenNmtsRuleAndSwapsExactly) {
+  const Device device({"cpu"});
+  for (const bool muon : {false, true}) {
+    TrainableModel trainable(device, test_model_spec(), {kTestVocabulary, kTestVocabulary},
+                             {.muon = muon, .moving_average_decay = 0.5}, 0, at::kBFloat16);
+    trainable.allocate_weights();
+    trainable.enter_stage({"encoder/layers/0"});
+    const Parameters& parameters = trainable.model().parameters();
+    trainable.average()->values().fill_(1);
+    parameters.weights().fill_(2);
+    trainable.step(0, {}, 0);
+    trainable.dry_run_step();
+    trainable.step(0, {}, 100);
+    EXPECT_TRUE(parameters.narrow_copy().eq(2).all().item<bool>());
+    trainable.average()->swap();
+    EXPECT_LT(parameters.weights().sub(1.95).abs().max().item<float>(), 1e-6);
+    trainable.average()->swap();
+    EXPECT_TRUE(parameters.weights().eq(2).all().item<bool>());
+  }
 }
 
 }  // namespace

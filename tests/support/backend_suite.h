@@ -1,7 +1,11 @@
 #pragma once
 
+#include <ATen/Context.h>
+#include <c10/util/ScopeExit.h>
 #include <gmock/gmock.h>
 
+#include "backend/muon.h"
+#include "base/random.h"
 #include "support/tensors.h"
 
 // Each operation of a backend against the reference on the CPU. One file of each program instantiates it.
@@ -34,12 +38,18 @@ class AgainstReference : public testing::TestWithParam<TestedBackend> {
     return std::pair{fast, compute(*make_reference_backend(at::kCPU))};
   }
 
-  void expect_same(const std::function<Results(Backend&)>& compute) {
+  // A GPU's attention rounds its weights and their gradients too, for the tensor cores.
+  static double attention_tolerance() {
+    if (GetParam().device.is_cpu() || GetParam().type == at::kFloat) return 0;
+    return GetParam().type == at::kHalf ? 2e-3 : 1.5e-2;
+  }
+
+  void expect_same(const std::function<Results(Backend&)>& compute, double least_tolerance = 0) {
     const auto [fast, reference] = on_both(compute);
     ASSERT_EQ(fast.size(), reference.size());
     for (size_t i = 0; i < fast.size(); ++i) {
       // Both round a float32 result once, so in 16 bits only a few elements differ, by one unit.
-      const double tolerance = fast[i].element_size() == 2 ? 1e-3 : 2e-5;
+      const double tolerance = std::max(least_tolerance, fast[i].element_size() == 2 ? 1e-3 : 2e-5);
       EXPECT_LT(relative_error(fast[i], reference[i]), tolerance) << "result " << i << ", " << fast[i].sizes();
     }
   }
@@ -58,6 +68,29 @@ class AgainstReference : public testing::TestWithParam<TestedBackend> {
     TokenIds ids(count);
     for (TokenId& id : ids) id = static_cast<TokenId>(random.below(bound));
     return upload(ids, device_);
+  }
+
+  // The output, the three gradients and their sums. Queries, keys and values are column ranges.
+  Results attend(Backend& backend, AttentionLayout layout, int64_t depth) const {
+    const int64_t width = layout.heads * depth;
+    layout.device_query_offsets = upload(layout.query_offsets, device_);
+    layout.device_key_offsets = upload(layout.key_offsets, device_);
+    const Tensor sums = floats({3, width}, 6);
+    layout.bias_gradients = {sums[0], sums[1], sums[2]};
+    const auto make = [&](uint64_t seed) {
+      const auto keys_and_values = activations({layout.key_offsets.back(), 2 * width}, seed).chunk(2, 1);
+      return QueryKeyValue{activations({layout.query_offsets.back(), 3 * width}, seed + 1).chunk(3, 1)[1],
+                           keys_and_values[0], keys_and_values[1]};
+    };
+    const QueryKeyValue input = make(1);
+    const QueryKeyValue gradients = make(3);
+    const Attended attended = backend.attention(input, layout);
+    backend.attention_backward(input, layout, attended.saved, activations(input.queries.sizes(), 5), gradients);
+    // The sums are of rounded gradients, so they are held to the backend's own.
+    for (const auto& [i, gradient] : {std::pair{0, gradients.queries}, {1, gradients.keys}, {2, gradients.values}})
+      EXPECT_LT(relative_error(sums[i], gradient.cpu().to(at::kDouble).sum(0).add(random_tensor({3, width}, 6)[i])),
+                2e-5);
+    return {attended.context, gradients.queries, gradients.keys, gradients.values};
   }
 
  private:
@@ -88,6 +121,37 @@ TEST_P(AgainstReference, Gemm) {
       });
     }
   }
+}
+
+TEST_P(AgainstReference, Float16AccumulationRoundsAfterEverySixteenTerms) {
+  const at::ScalarType type = GetParam().type;
+  // Whole numbers, so that every sum of 16 products is exact, and only the running sum's rounding shows.
+  const auto whole = [&](at::IntArrayRef shape, uint64_t seed) {
+    return random_tensor(shape, seed).mul(5).round().abs();
+  };
+  const Tensor input = whole({20, 600}, 1);
+  const Tensor weight = whole({70, 600}, 2);
+  const Tensor exact = input.mm(weight.t());
+  Tensor rounded = exact.mul(0);
+  for (int64_t first = 0; first < 600; first += 16)
+    rounded = rounded.add(input.slice(1, first, first + 16).mm(weight.slice(1, first, first + 16).t()))
+                  .to(at::kHalf)
+                  .to(at::kFloat);
+  ASSERT_FALSE(rounded.to(at::kHalf).equal(exact.to(at::kHalf)));
+
+  const auto restore = c10::make_scope_exit([] { at::globalContext().setAllowFP16AccumulationCuBLAS(false); });
+  at::globalContext().setAllowFP16AccumulationCuBLAS(true);
+  const auto backend = GetParam().make_backend();
+  const auto stored = [&](const Tensor& values) { return values.to(type).to(GetParam().device); };
+  const Tensor expected = stored(type == at::kHalf ? rounded : exact);
+  EXPECT_TRUE(backend->matmul(stored(input), stored(weight).t()).equal(expected));
+  const Tensor output = expected.mul(0);
+  const Tensor zeros = output[0].to(at::kFloat).clone();
+  backend->linear(stored(input), stored(weight), {.bias = zeros, .bias_copy = zeros.to(type)}, {}, output);
+  EXPECT_TRUE(output.equal(expected));
+  const Tensor weight_gradient = exact.mul(0).to(GetParam().device);
+  backend->gemm(stored(input), stored(weight).t(), weight_gradient, Write::kAdd);
+  EXPECT_TRUE(weight_gradient.cpu().equal(exact)) << "a float32 result is summed in float32";
 }
 
 TEST_P(AgainstReference, FusedLinear) {
@@ -188,58 +252,73 @@ TEST_P(AgainstReference, LayerNormAndRmsNorm) {
   }
 }
 
-TEST_P(AgainstReference, Attention) {
-  const std::vector<int32_t> queries = {0, 1, 8, 24, 57, 157, 160, 224};  // Within, at and across blocks of 32.
-  const std::vector<int32_t> other_keys = {0, 40, 41, 58, 66, 71, 171, 173};
-  for (const int64_t depth : {5, 16, 40, 64}) {
-    for (const Dropout& dropout : {Dropout{}, kSuiteDropout}) {
-      for (const AttentionLayout& layout :
-           {AttentionLayout{queries, queries, 3, false, dropout}, AttentionLayout{queries, queries, 3, true, dropout},
-            AttentionLayout{queries, other_keys, 3, false, dropout}}) {
-        expect_same([&](Backend& backend) {
-          const auto make = [&](uint64_t seed) {
-            const auto keys_and_values = activations({layout.key_offsets.back(), 6 * depth}, seed).chunk(2, 1);
-            return QueryKeyValue{activations({queries.back(), 9 * depth}, seed + 1).chunk(3, 1)[1], keys_and_values[0],
-                                 keys_and_values[1]};
-          };
-          const QueryKeyValue input = make(1);
-          const QueryKeyValue gradients = make(3);
-          backend.attention_backward(input, layout, {}, activations(input.queries.sizes(), 5), gradients);
-          return Results{backend.attention(input, layout).context, gradients.queries, gradients.keys, gradients.values};
-        });
-      }
+TEST_P(AgainstReference, AddAndNorm) {
+  for (const int64_t width : {3, 32, 530, 2056}) {
+    for (const bool is_wide : {false, true}) {
+      expect_same([&](Backend& backend) {
+        const int64_t rows = width > 1000 ? 5 : many_rows();
+        const NormWeights weights{floats({width}, 1), floats({width}, 2)};
+        const Tensor sum = floats({rows, width}, 3);
+        const Tensor normed =
+            backend.add_and_norm({.bias = floats({width}, 4), .dropout = kSuiteDropout}, activations({rows, width}, 5),
+                                 floats({rows, width}, 6), sum, weights);
+        Results results{sum, normed, floats({rows, width}, 7), floats({3, width}, 8), activations({rows, width}, 9)};
+        backend.add_and_norm_backward(floats({rows, width}, 10), weights,
+                                      is_wide ? results[2] : activations({rows, width}, 11), results[2],
+                                      is_wide ? Write::kReplace : Write::kAdd, results[3][0], results[3][1],
+                                      {kSuiteDropout, results[4], results[3][2]});
+        return results;
+      });
     }
   }
 }
 
+// Lengths of 1, 15, 16, 17, 64, 65 and 300, and for other keys the same in another order.
+const std::vector<int32_t> kSuiteOffsets = {0, 1, 16, 32, 49, 113, 178, 478};
+const std::vector<int32_t> kOtherKeyOffsets = {0, 65, 365, 382, 383, 399, 463, 478};
+
+TEST_P(AgainstReference, Attention) {
+  for (const int64_t depth : {5, 32, 40, 64, 128}) {
+    for (const AttentionLayout& layout : {AttentionLayout{kSuiteOffsets, kSuiteOffsets, 1, false, {}},
+                                          {kSuiteOffsets, kSuiteOffsets, 2, true, kSuiteDropout},
+                                          {kSuiteOffsets, kOtherKeyOffsets, 3, false, kSuiteDropout}}) {
+      expect_same([&](Backend& backend) { return attend(backend, layout, depth); }, attention_tolerance());
+    }
+  }
+}
+
+TEST_P(AgainstReference, AttentionInManySentences) {
+  std::vector<int32_t> offsets = {0};
+  while (offsets.size() < 1100) offsets.push_back(offsets.back() + (offsets.size() % 97 == 0 ? 33 : 2));
+  expect_same([&](Backend& backend) { return attend(backend, {offsets, offsets, 1, true, kSuiteDropout}, 8); },
+              attention_tolerance());
+}
+
 TEST_P(AgainstReference, AttentionByDistance) {
-  const std::vector<int32_t> offsets = {0, 1, 8, 24, 57, 157, 160};
-  for (const auto& [depth, farthest] : {std::pair<int64_t, int64_t>{5, 1}, {32, 20}, {40, 128}}) {
+  for (const auto& [depth, farthest] : {std::pair<int64_t, int64_t>{5, 1}, {32, 3}, {40, 20}, {64, 128}, {128, 20}}) {
     for (const bool causal : {false, true}) {
-      expect_same([&](Backend& backend) {
+      const auto offsets = std::span(kSuiteOffsets).first(causal == (depth == 64) ? 7 : 8);
+      const auto compute = [&](Backend& backend) {
         const Tensor tables = floats({4, 2 * farthest + 1, depth}, 1);
-        const BucketBias bias{floats({6, 3}, 2), random_ids(2 * farthest + 1, 6, 3), floats({6, 3}, 4)};
+        const BucketBias bias{floats({6, 2}, 2), random_ids(2 * farthest + 1, 6, 3), floats({6, 2}, 4)};
         const CacheRows visible{random_ids(int64_t{7} * 30, 60, 5).view({7, 30}), random_ids(7, 1, 6).add(30)};
         Results results{tables[2], tables[3], bias.table_gradient};
         for (const AttentionScoring& scoring :
              {AttentionScoring{.relative = {tables[0], tables[1], tables[2], tables[3]}},
-              {.is_scaled = depth > 5, .bias = bias}}) {
+              {.is_scaled = depth > 32, .bias = bias}}) {
           const AttentionLayout layout{.query_offsets = offsets,
                                        .key_offsets = offsets,
-                                       .heads = 3,
+                                       .heads = 2,
                                        .causal = causal,
                                        .dropout = kSuiteDropout,
                                        .scoring = scoring};
-          const Tensor all = activations({6, offsets.back(), 3 * depth}, 7);
-          const QueryKeyValue input{all[0], all[1], all[2]};
-          backend.attention_backward(input, layout, {}, activations(all[0].sizes(), 8), {all[3], all[4], all[5]});
-          results.insert(
-              results.end(),
-              {backend.attention(input, layout).context, all[3], all[4], all[5],
-               backend.cached_attention(all[0].slice(0, 0, 7), activations({60, 6 * depth}, 9), visible, 3, scoring)});
+          std::ranges::copy(attend(backend, layout, depth), std::back_inserter(results));
+          results.push_back(backend.cached_attention(activations({7, 2 * depth}, 8), activations({60, 4 * depth}, 9),
+                                                     visible, 2, scoring));
         }
         return results;
-      });
+      };
+      expect_same(compute, attention_tolerance());
     }
   }
 }
@@ -258,13 +337,11 @@ TEST_P(AgainstReference, CrossEntropy) {
   for (const int64_t classes : {5, 64, 1003}) {
     for (const LossOptions options : {LossOptions{0, 0}, LossOptions{0, 1}, LossOptions{0.1, 0.01}}) {
       expect_same([&](Backend& backend) {
-        const Tensor logits = activations({many_rows(), classes + 5}, 1).mul(10).add(100);
+        const Tensor logits = activations({many_rows(), classes + (classes == 64 ? 64 : 5)}, 1).mul(10).add(100);
         const Tensor bias_gradient = floats({classes}, 2).mul(0.01);
         const Tensor loss = logits.new_ones({}, at::kDouble);
         backend.cross_entropy(logits, floats({classes}, 3), random_ids(many_rows(), classes + 1, 4).sub(1), options,
                               bias_gradient, loss);
-        if (logits.element_size() == 2 && !GetParam().device.is_cpu())
-          return Results{loss, logits};  // It sums rounded gradients.
         return options.gradient_scale == 0 ? Results{loss, bias_gradient} : Results{loss, bias_gradient, logits};
       });
     }
@@ -272,25 +349,87 @@ TEST_P(AgainstReference, CrossEntropy) {
 }
 
 TEST_P(AgainstReference, TopTokens) {
-  for (const int64_t classes : {7, 1003}) {
-    const auto [fast, reference] = on_both(
-        [&](Backend& backend) { return backend.top_tokens(floats({40, classes}, 1).mul(3), floats({classes}, 2), 7); });
-    EXPECT_EQ(fast.ids, reference.ids);
-    EXPECT_THAT(fast.log_probabilities, testing::Pointwise(testing::FloatNear(1e-5), reference.log_probabilities));
+  for (const int64_t classes : {7, 1003, 4200}) {
+    const auto [fast, reference] = on_both([&](Backend& backend) {
+      const RankedTokens top{random_ids(int64_t{40} * 7, 1, 0).view({40, 7}), floats({40, 7}, 0)};
+      backend.top_tokens(floats({40, classes}, 1).mul(3), floats({classes}, 2), top);
+      return std::pair{download<int32_t>(top.ids), download<float>(top.log_probabilities)};
+    });
+    EXPECT_EQ(fast.first, reference.first);
+    EXPECT_THAT(fast.second, testing::Pointwise(testing::FloatNear(1e-5), reference.second));
+  }
+}
+
+TEST_P(AgainstReference, DrawnTokens) {
+  const std::vector<uint64_t> keys = {0, 1, 0x8000'0000'0000'0001U, 3, 4, 5, 6, 7};
+  const std::vector<float> logits = download<float>(floats({8, 2051}, 1));
+  on_both([&](Backend& backend) {
+    const RankedTokens drawn{random_ids(8, 1, 0).view({8, 1}), floats({8, 1}, 0)};
+    backend.draw_tokens(floats({8, 2051}, 1), floats({2051}, 2).mul(0), {keys, 0.5}, drawn);
+    for (size_t row = 0; row < keys.size(); ++row) {
+      std::vector<double> noisy;
+      double total = 0;
+      for (size_t id = 0; id < 2051; ++id) {
+        noisy.push_back(logits[row * 2051 + id] / 0.5 + RandomStream(derive_key(keys[row], id)).gumbel());
+        total += std::exp(logits[row * 2051 + id]);
+      }
+      const auto id = std::ranges::max_element(noisy) - noisy.begin();
+      EXPECT_EQ(download<int32_t>(drawn.ids)[row], id);
+      EXPECT_NEAR(download<float>(drawn.log_probabilities)[row], logits[row * 2051 + id] - std::log(total), 1e-5);
+    }
+    return 0;
+  });
+}
+
+// Wide, tall and odd matrices, more of one shape than go together, and one of several blocks.
+TEST_P(AgainstReference, Muon) {
+  // Each of the 15 GEMMs rounds its result, and the later ones magnify that.
+  const double tolerance = GetParam().type == at::kFloat ? 1e-4 : GetParam().type == at::kHalf ? 1e-2 : 6e-2;
+  for (const double sum : {400.0, HUGE_VAL}) {
+    expect_same(
+        [&](Backend& backend) {
+          std::vector<MuonMatrix> matrices;
+          for (const auto& [rows, columns] : {std::pair{8, 2104}, {2104, 8}, {8, 2104}, {8, 2104}, {7, 33}, {7, 33}}) {
+            const Tensor all = floats({3, rows, columns}, matrices.size());
+            matrices.push_back({all[0].mul(0.05), all[1], all[2]});
+          }
+          const Tensor squares = matrices[0].weights.new_full({}, sum, at::kDouble);
+          const Tensor workspace = floats({1, muon::workspace_floats(8, 2104, GetParam().type)}, 9);
+          backend.muon(matrices, {0.3, 0.9, 0.1, GetParam().type, workspace}, {squares, 0.5, 5});
+          Results results;
+          for (const MuonMatrix& matrix : matrices) {
+            EXPECT_FALSE(matrix.gradients.any().item<bool>());
+            results.insert(results.end(), {matrix.weights, matrix.momentum});
+          }
+          return results;
+        },
+        tolerance);
   }
 }
 
 TEST_P(AgainstReference, AdamAndNorm) {
-  constexpr int64_t kCount = 40'003;
-  expect_same([&](Backend& backend) {
-    const AdamBuffers buffers{floats({kCount}, 1), floats({kCount}, 2), floats({kCount}, 3),
-                              floats({kCount}, 4).square()};
-    const Tensor squares = buffers.weights.new_empty({}, at::kDouble);
-    backend.sum_of_squares(buffers.gradients, squares);
-    backend.adam({&buffers, 1}, {2, 0.1, 0.9, 0.98, 1e-3, 0.3}, {squares, 0.5, 20});
-    EXPECT_FALSE(buffers.gradients.any().item<bool>());
-    return Results{squares, buffers.weights, buffers.first_moments, buffers.second_moments};
-  });
+  for (const int64_t count : {40'003, 40'000}) {
+    expect_same([&](Backend& backend) {
+      const auto values = [&](uint64_t seed) { return floats({count}, seed); };
+      const AdamBuffers whole{values(1), values(2), values(3), values(4).square(), activations({count}, 5), values(6)};
+      // Enough parts for more than one of a GPU's launches, and one whose weights only have followers.
+      std::vector<AdamBuffers> parts;
+      for (int64_t first = 0; first < count; first += first < 800 ? 16 : count) {
+        const auto part = [&](const Tensor& all) { return all.slice(0, first, first < 800 ? first + 16 : count); };
+        parts.push_back({part(whole.weights), part(whole.gradients), part(whole.first_moments),
+                         part(whole.second_moments), part(whole.copy), part(whole.average)});
+      }
+      const AdamBuffers followed{.weights = values(7), .copy = activations({count}, 8), .average = values(9)};
+      parts.push_back(followed);
+      const Tensor squares = whole.weights.new_empty({}, at::kDouble);
+      backend.sum_of_squares(whole.gradients, squares);
+      backend.adam(parts, {2, 0.1, 0.9, 0.98, 1e-3, 0.3, 0.4}, {squares, 0.5, 20});
+      EXPECT_FALSE(whole.gradients.any().item<bool>());
+      EXPECT_TRUE(whole.copy.equal(whole.weights.to(GetParam().type)));
+      return Results{squares,       whole.weights,    whole.first_moments, whole.second_moments,
+                     whole.average, followed.weights, followed.copy,       followed.average};
+    });
+  }
 }
 
 }  // namespace nmt

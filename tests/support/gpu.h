@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdlib>
 #include <map>
 
 #include "runtime/device.h"
@@ -8,6 +9,7 @@ namespace nmt {
 
 // Real or simulated. Without one the program fails, so that no test can pass by being skipped.
 inline const Device& test_gpu() {
+  setenv("NMT_TRAIN_TIMING", "0", 1);  // These tests are of our kernels, even where they are slower.
   static const Device device({.name = "cuda"});
   return device;
 }

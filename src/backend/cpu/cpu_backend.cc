@@ -24,13 +24,16 @@ class CpuBackend final : public Backend {
   // The kernel's cost grows with the square of the count.
   bool supports_top_tokens(int64_t count) const override { return count <= 128; }
 
+  bool fuses_epilogue(const Pointwise& /*step*/, bool /*has_residual*/) const override { return true; }
+
   void gemm(const Tensor& left, const Tensor& right, const Tensor& result, Write write) override {
-    cpu_gemm(kernels_, left, right, {}, write == Write::kAdd ? result : Tensor(), result);
+    cpu_gemm(kernels_, left, right, {}, write == Write::kAdd ? result : Tensor(), result,
+             sums_in_float16(result.scalar_type()));
   }
 
   void linear(const Tensor& input, const Tensor& weight, const Pointwise& step, const Tensor& residual,
               const Tensor& output) override {
-    cpu_gemm(kernels_, input, weight.t(), step, residual, output);
+    cpu_gemm(kernels_, input, weight.t(), step, residual, output, sums_in_float16(input.scalar_type()));
   }
 
   Tensor embed(const Tensor& table, const Tensor& ids, float scale, const Tensor& position_table,
@@ -133,6 +136,7 @@ class CpuBackend final : public Backend {
                                             row_of(sums[0], part), row_of(sums[1], part), row_of(sums[2], part)});
         });
     for (size_t i = 0; i < tables.size(); ++i) add_rows(sums[i], 0, tables[i]);
+    add_bias_gradients(gradients, layout.bias_gradients);
   }
 
   Tensor cached_attention(const Tensor& queries, const Tensor& cache, const CacheRows& visible, int64_t heads,
@@ -168,31 +172,33 @@ class CpuBackend final : public Backend {
     *loss_sum.data_ptr<double>() += std::accumulate(losses.begin(), losses.end(), 0.0);
   }
 
-  TopTokens top_tokens(const Tensor& logits, const Tensor& bias, int64_t count) override {
-    TopTokens top{count, std::vector<int32_t>(logits.size(0) * count), std::vector<float>(logits.size(0) * count)};
+  void top_tokens(const Tensor& logits, const Tensor& bias, const RankedTokens& top) override {
+    const int64_t count = top.ids.size(1);
     Partition(logits).run([&](int64_t, int64_t first, int64_t rows) {
       for (int64_t row = first; row < first + rows; ++row) {
-        kernels_.top_log_probabilities({row_of(logits, row), row_of(bias), &top.log_probabilities[row * count],
-                                        &top.ids[row * count], bias.numel(), count});
+        kernels_.top_log_probabilities({row_of(logits, row), row_of(bias), row_of(top.log_probabilities, row),
+                                        top.ids.data_ptr<int32_t>() + row * count, bias.numel(), count});
       }
     });
-    return top;
+  }
+
+  // These two mostly save waiting for a GPU, so the CPU has no kernels for them.
+  void draw_tokens(const Tensor& logits, const Tensor& bias, const Draws& draws, const RankedTokens& top) override {
+    make_reference_backend(at::kCPU)->draw_tokens(logits, bias, draws, top);
+  }
+
+  void advance_beams(const Hypotheses& last, const RankedTokens& top, const BeamOptions& options,
+                     const Hypotheses& next) override {
+    make_reference_backend(at::kCPU)->advance_beams(last, top, options, next);
   }
 
   void adam(std::span<const AdamBuffers> buffers, const AdamParams& params, const ClipOrSkip& clip) override {
     const double sum = *clip.sum_of_squares.data_ptr<double>();
-    const auto step = static_cast<double>(params.step);
-    const kernels::AdamStep shared{
-        .gradient_scale = static_cast<float>(clip.gradient_scale(sum)),
-        .beta_1 = static_cast<float>(params.beta_1),
-        .beta_2 = static_cast<float>(params.beta_2),
-        .epsilon = static_cast<float>(params.epsilon),
-        .step_size = static_cast<float>(params.learning_rate / (1 - std::pow(params.beta_1, step))),
-        .second_correction = static_cast<float>(1 / std::sqrt(1 - std::pow(params.beta_2, step))),
-        .weight_factor = static_cast<float>(1 - params.learning_rate * params.weight_decay)};
+    kernels::AdamStep shared = params.settings();
+    shared.gradient_scale = static_cast<float>(clip.gradient_scale(sum));
     for (const AdamBuffers& each : buffers) {
       if (clip.skips(sum)) {
-        each.gradients.zero_();
+        if (each.gradients.defined()) each.gradients.zero_();
         continue;
       }
       Partition(each.weights.numel(), 1).run([&](int64_t, int64_t first, int64_t count) {
@@ -202,8 +208,10 @@ class CpuBackend final : public Backend {
         job.first_moments = row_of(each.first_moments, first);
         job.second_moments = row_of(each.second_moments, first);
         job.count = count;
-        kernels_.adam(job);
+        if (job.gradients != nullptr) kernels_.adam(job);
       });
+      if (each.copy.defined()) each.copy.copy_(each.weights);
+      if (each.average.defined()) each.average.lerp_(each.weights, params.average_share);
     }
   }
 

@@ -31,7 +31,7 @@ int64_t column_parts(int64_t threads, int64_t rows, int64_t columns) {
 }  // namespace
 
 void cpu_gemm(const kernels::KernelSet& kernels, const Tensor& left, const Tensor& right, const Pointwise& step,
-              const Tensor& residual, const Tensor& result) {
+              const Tensor& residual, const Tensor& result, bool in_float16) {
   const int64_t rows = result.size(0);
   const int64_t columns = result.size(1);
   const Partition parts(rows * columns, divide_rounding_up(left.size(1), kProductsForAnElement));
@@ -59,7 +59,8 @@ void cpu_gemm(const kernels::KernelSet& kernels, const Tensor& left, const Tenso
                              step.activation,
                              step.dropout.mask(row),
                              static_cast<uint32_t>(column)},
-                  .scratch = thread_scratch()});
+                  .scratch = thread_scratch(),
+                  .sums_in_float16 = in_float16});
   });
 }
 

@@ -1,65 +1,72 @@
-#include "backend/cuda/threads.cuh"
+#include "backend/cuda/logits.cuh"
 
 namespace nmt::kernels::gpu {
 namespace {
 
-constexpr int64_t kBlockColumns = int64_t{kThreads} * kQuad;
-constexpr float kLowest = -3e38F;
+// The smoothed distribution that a row is trained towards.
+struct Targets {
+  __device__ explicit Targets(const CrossEntropy& job)
+      : others(job.smoothing / static_cast<float>(job.classes - 1)), label(1 - job.smoothing) {}
 
-__device__ Quad biased_logits(const CrossEntropy& job, const Columns& columns) {
-  Quad logits = columns.load(job.logits, block_number());
-  const Quad bias = columns.load(job.bias);
-  for (int i = 0; i < kQuad; ++i) logits.at[i] = columns.has(i) ? logits.at[i] + bias.at[i] : kLowest;
-  return logits;
-}
+  float others;
+  float label;
+};
 
-// Returns the log of the sum of the row's exponentials, and adds its loss. One pass: the sum follows the maximum.
-__device__ float add_row_loss(const CrossEntropy& job, int32_t label, float label_extra, float other_share) {
-  float maximum = kLowest;
-  float total = 0;
+// One block for each row. Leaves the row's log sum in the scratch space.
+template <typename Storage>
+__global__ void __launch_bounds__(kThreads) add_row_losses(CrossEntropy job) {
+  const int32_t label = job.labels[blockIdx.x];
+  if (label < 0) return;
+  const Targets targets(job);
+  LogSum sum;
   float target_mean = 0;
-  for (Columns columns{thread_number() * kQuad, job.classes}; columns.has(0); columns.first += kBlockColumns) {
-    const Quad logits = biased_logits(job, columns);
-    const float before = maximum;
-    for (const float logit : logits.at) maximum = fmaxf(maximum, logit);
-    total *= expf(before - maximum);
-    for (int i = 0; i < kQuad; ++i) {
-      total += expf(logits.at[i] - maximum);
-      if (columns.has(i)) target_mean += logits.at[i] * (other_share + (columns.first + i == label ? label_extra : 0));
+  for_each_octet<Storage>(job, [&](Columns columns, const Octet& logits) {
+    sum.add(logits);
+    for (int i = 0; i < kOctet; ++i) {
+      if (columns.has(i)) target_mean += logits.at[i] * (columns.first + i == label ? targets.label : targets.others);
     }
-  }
-  const float row_maximum = across_block(maximum, Larger{});
-  const float log_total = row_maximum + logf(across_block(total * expf(maximum - row_maximum)));
-  const float loss = log_total - across_block(target_mean);
-  if (thread_number() == 0) atomicAdd(job.loss, static_cast<double>(loss));
-  return log_total;
+  });
+  const float log_sum = sum.of_block();
+  const float loss = log_sum - across_block(target_mean);
+  if (threadIdx.x != 0) return;
+  job.scratch[blockIdx.x] = log_sum;
+  atomicAdd(job.loss, static_cast<double>(loss));
 }
 
-// One block for each row.
-__global__ void cross_entropy_row(CrossEntropy job) {
-  const int32_t label = job.labels[block_number()];
-  const float other_share = job.smoothing / static_cast<float>(job.classes - 1);
-  const float label_extra = 1 - job.smoothing - other_share;
-  const float log_total = label >= 0 ? add_row_loss(job, label, label_extra, other_share) : 0;
-  if (job.gradient_scale == 0) return;
-  for (Columns padded{thread_number() * kQuad, job.logits.stride}; padded.has(0); padded.first += kBlockColumns) {
-    const Columns columns{padded.first, job.classes};
-    Quad values = biased_logits(job, columns);
-    for (int i = 0; i < kQuad; ++i) {
-      const float target = other_share + (columns.first + i == label ? label_extra : 0);
-      values.at[i] = label >= 0 && columns.has(i) ? (expf(values.at[i] - log_total) - target) * job.gradient_scale : 0;
+// Goes down the columns, so that the bias's gradient is summed in registers. The last rows come first, since they may
+// still be in the cache.
+template <typename Storage>
+__global__ void __launch_bounds__(kThreads) write_logit_gradients(CrossEntropy job) {
+  const Columns padded = RowSweep::columns(job.logits.stride);
+  const Columns columns = RowSweep::columns(job.classes);
+  const Octet bias = load_bias<Storage>(job.bias, columns);
+  const Targets targets(job);
+  Octet sums{};
+  for (int64_t row = job.rows - 1 - RowSweep::first_row(); row >= 0 && padded.has(0); row -= RowSweep::step()) {
+    Octet values = Storage::load(job.logits, row, columns);
+    const int32_t label = job.labels[row];
+    const float log_sum = job.scratch[row];
+    for (int i = 0; i < kOctet; ++i) {
+      const float target = columns.first + i == label ? targets.label : targets.others;
+      const float gradient = (__expf(values.at[i] + bias.at[i] - log_sum) - target) * job.gradient_scale;
+      values.at[i] = label >= 0 && columns.has(i) ? gradient : 0;
     }
-    padded.store(job.logits, block_number(), values);
+    Storage::store(job.logits, row, padded, values);
+    sums += values;
   }
+  add_down_block<kThreads>(sums, columns, job.bias_gradient);
 }
 
 }  // namespace
 
 void cross_entropy(const CrossEntropy& job, Stream stream) {
-  launch(cross_entropy_row, job.rows, kThreads, stream, job);
-  if (job.gradient_scale == 0 || job.bias_gradient == nullptr) return;
-  activate_backward({job.logits, {}, nullptr, {}, job.bias_gradient, job.rows, job.classes, Activation::kIdentity, {}},
-                    stream);
+  with_storage(job.logits.stride, {job.logits}, {job.bias}, [&](auto storage) {
+    using Storage = decltype(storage);
+    launch(add_row_losses<Storage>, static_cast<unsigned>(job.rows), kThreads, stream, job);
+    if (job.gradient_scale != 0)
+      launch(write_logit_gradients<Storage>, RowSweep::grid(job.rows, job.logits.stride), RowSweep::block(), stream,
+             job);
+  });
 }
 
 }  // namespace nmt::kernels::gpu

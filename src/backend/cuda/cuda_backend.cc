@@ -1,5 +1,6 @@
-#include "backend/cuda/fused_attention.h"
+#include "backend/cuda/cublas.h"
 #include "backend/cuda/launchers.h"
+#include "backend/muon.h"
 #include "backend/raw_views.h"
 #include "backend/reference/reference_backend.h"
 #include "backend/selection.h"
@@ -10,15 +11,55 @@ namespace {
 
 namespace gpu = kernels::gpu;
 
+gpu::PackedAttention attention_job(const QueryKeyValue& input, const AttentionLayout& layout, const Tensor& context,
+                                   const Tensor& log_sums) {
+  const int64_t depth = input.queries.size(1) / layout.heads;
+  return {.queries = rows_from(input.queries),
+          .keys = rows_from(input.keys),
+          .values = rows_from(input.values),
+          .context = rows_from(context),
+          .log_sums = row_of(log_sums),
+          .query_offsets = layout.device_query_offsets.data_ptr<int32_t>(),
+          .key_offsets = layout.device_key_offsets.data_ptr<int32_t>(),
+          .sentences = static_cast<int32_t>(layout.query_offsets.size() - 1),
+          .most_tokens = std::max(layout.query_offsets.back(), layout.key_offsets.back()),
+          .heads = static_cast<int32_t>(layout.heads),
+          .depth = static_cast<int32_t>(depth),
+          .causal = layout.causal,
+          .dropout = layout.dropout.mask(),
+          .scoring = raw_scoring(layout.scoring, depth)};
+}
+
+kernels::LayerNorm norm_job(const Tensor& input, const NormWeights& weights, const Tensor& output) {
+  return {row_of(input), row_of(weights.gamma), row_of(weights.beta), rows_from(output),
+          input.size(0), input.size(1),         weights.epsilon};
+}
+
+gpu::Clipping clipping_job(const ClipOrSkip& clip) {
+  return {clip.sum_of_squares.data_ptr<double>(), clip.unscale, clip.max_norm, ClipOrSkip::kLargestNorm};
+}
+
+std::vector<int32_t> halves_of(std::span<const uint64_t> keys) {
+  std::vector<int32_t> halves(2 * keys.size());
+  std::memcpy(halves.data(), keys.data(), keys.size_bytes());
+  return halves;
+}
+
 class CudaBackend final : public ReferenceBackend {
  public:
   using ReferenceBackend::ReferenceBackend;
 
   std::string name() const override { return "fused CUDA kernels"; }
 
-  bool supports_cached_attention(int64_t depth, const AttentionScoring& scoring) const override {
-    return depth <= gpu::kMostCachedDepth && !scoring.depends_on_distance();
+  bool supports_attention(int64_t depth, const AttentionScoring& /*scoring*/) const override {
+    return gpu::can_attend(depth);
   }
+  bool supports_cached_attention(int64_t depth, const AttentionScoring& /*scoring*/) const override {
+    return depth <= gpu::kMostCachedDepth;
+  }
+  bool supports_norm(int64_t width) const override { return width <= gpu::kMostNormWidth; }
+  // The kernel picks one class after another.
+  bool supports_top_tokens(int64_t count) const override { return count <= 64; }
 
   void activate(const Pointwise& step, const Tensor& input, const Tensor& residual, const Tensor& output) override {
     run(gpu::activate, {rows_from(input), row_of(step.bias), rows_from(residual), rows_from(output), input.size(0),
@@ -39,18 +80,62 @@ class CudaBackend final : public ReferenceBackend {
 
   Tensor layer_norm(const Tensor& input, const NormWeights& weights, at::ScalarType type) override {
     Tensor output = input.new_empty(input.sizes(), type);
-    run(gpu::layer_norm, {row_of(input), row_of(weights.gamma), row_of(weights.beta), rows_from(output), input.size(0),
-                          input.size(1), weights.epsilon});
+    run(gpu::add_and_norm, {norm_job(input, weights, output)});
+    return output;
+  }
+
+  Tensor add_and_norm(const Pointwise& step, const Tensor& branch, const Tensor& residual, const Tensor& sum,
+                      const NormWeights& weights) override {
+    Tensor output = branch.new_empty(branch.sizes());
+    run(gpu::add_and_norm,
+        {norm_job(residual, weights, output), rows_from(branch), row_of(step.bias), step.dropout.mask(), row_of(sum)});
     return output;
   }
 
   void layer_norm_backward(const Tensor& input, const NormWeights& weights, const Tensor& output_gradient,
                            const Tensor& input_gradient, Write write, const Tensor& gamma_gradient,
                            const Tensor& beta_gradient) override {
-    run(gpu::layer_norm_backward,
-        {row_of(input), row_of(weights.gamma), rows_from(output_gradient),
-         write == Write::kAdd ? row_of(input_gradient) : nullptr, row_of(input_gradient), row_of(gamma_gradient),
-         row_of(beta_gradient), input.size(0), input.size(1), weights.epsilon, weights.beta.defined()});
+    add_and_norm_backward(input, weights, output_gradient, input_gradient, write, gamma_gradient, beta_gradient, {});
+  }
+
+  void add_and_norm_backward(const Tensor& sum, const NormWeights& weights, const Tensor& output_gradient,
+                             const Tensor& sum_gradient, Write write, const Tensor& gamma_gradient,
+                             const Tensor& beta_gradient, const BranchGradient& branch) override {
+    const kernels::LayerNormBackward norm{row_of(sum),
+                                          row_of(weights.gamma),
+                                          rows_from(output_gradient),
+                                          write == Write::kAdd ? row_of(sum_gradient) : nullptr,
+                                          row_of(sum_gradient),
+                                          row_of(gamma_gradient),
+                                          row_of(beta_gradient),
+                                          sum.size(0),
+                                          sum.size(1),
+                                          weights.epsilon,
+                                          weights.beta.defined()};
+    run(gpu::add_and_norm_backward, {norm, branch.dropout.mask(), rows_from(branch.values), row_of(branch.bias)});
+  }
+
+  Attended attention(const QueryKeyValue& input, const AttentionLayout& layout) override {
+    const Tensor context = input.queries.new_empty(input.queries.sizes());
+    const Tensor log_sums = context.new_empty({context.size(0), layout.heads}, at::kFloat);
+    run(gpu::attention, attention_job(input, layout, context, log_sums));
+    return {context, {context, log_sums}};
+  }
+
+  void attention_backward(const QueryKeyValue& input, const AttentionLayout& layout, std::span<const Tensor> saved,
+                          const Tensor& context_gradient, const QueryKeyValue& gradients) override {
+    gpu::PackedAttention job = attention_job(input, layout, saved[0], saved[1]);
+    job.gradients = {rows_from(context_gradient),
+                     rows_from(gradients.queries),
+                     rows_from(gradients.keys),
+                     rows_from(gradients.values),
+                     row_of(layout.scoring.relative.key_gradients),
+                     row_of(layout.scoring.relative.value_gradients),
+                     row_of(layout.scoring.bias.table_gradient)};
+    job.query_bias_gradient = row_of(layout.bias_gradients.queries);
+    job.key_bias_gradient = row_of(layout.bias_gradients.keys);
+    job.value_bias_gradient = row_of(layout.bias_gradients.values);
+    run(gpu::attention_backward, job);
   }
 
   Tensor cached_attention(const Tensor& queries, const Tensor& cache, const CacheRows& visible, int64_t heads,
@@ -65,9 +150,85 @@ class CudaBackend final : public ReferenceBackend {
 
   void cross_entropy(const Tensor& logits, const Tensor& bias, const Tensor& labels, const LossOptions& options,
                      const Tensor& bias_gradient, const Tensor& loss_sum) override {
-    run(gpu::cross_entropy, {rows_from(logits), row_of(bias), labels.data_ptr<int32_t>(), row_of(bias_gradient),
-                             loss_sum.data_ptr<double>(), logits.size(0), bias.numel(),
-                             static_cast<float>(options.smoothing), static_cast<float>(options.gradient_scale)});
+    const Tensor log_sums = bias.new_empty({logits.size(0)});
+    run(gpu::cross_entropy,
+        {rows_from(logits), row_of(bias), labels.data_ptr<int32_t>(), row_of(bias_gradient),
+         loss_sum.data_ptr<double>(), logits.size(0), bias.numel(), static_cast<float>(options.smoothing),
+         static_cast<float>(options.gradient_scale), row_of(log_sums)});
+  }
+
+  void top_tokens(const Tensor& logits, const Tensor& bias, const RankedTokens& top) override {
+    draw_tokens(logits, bias, {}, top);
+  }
+
+  void draw_tokens(const Tensor& logits, const Tensor& bias, const Draws& draws, const RankedTokens& top) override {
+    const Tensor keys = draws.keys.empty() ? Tensor() : upload(halves_of(draws.keys), logits.device());
+    run(gpu::top_classes,
+        {rows_from(logits), row_of(bias), top.ids.data_ptr<int32_t>(), row_of(top.log_probabilities), logits.size(0),
+         bias.numel(), top.ids.size(1), keys.defined() ? static_cast<const uint64_t*>(keys.data_ptr()) : nullptr,
+         static_cast<float>(draws.temperature)});
+  }
+
+  void advance_beams(const Hypotheses& last, const RankedTokens& top, const BeamOptions& options,
+                     const Hypotheses& next) override {
+    const auto integers = [](const Tensor& tensor) { return tensor.data_ptr<int32_t>(); };
+    const auto for_each_sentence = [&](const Tensor& tensor) {
+      return static_cast<int32_t>(tensor.numel() / options.sentences);
+    };
+    run(gpu::advance_beams, {.ids = integers(top.ids),
+                             .log_probabilities = row_of(top.log_probabilities),
+                             .last_scores = row_of(last.scores),
+                             .last_prefixes = integers(last.prefixes.rows),
+                             .parents = integers(next.parents),
+                             .tokens = integers(next.tokens),
+                             .scores = row_of(next.scores),
+                             .prefixes = integers(next.prefixes.rows),
+                             .lengths = integers(next.prefixes.counts),
+                             .sentences = static_cast<int32_t>(options.sentences),
+                             .candidates = for_each_sentence(top.ids),
+                             .width = for_each_sentence(next.scores),
+                             .in_row = static_cast<int32_t>(top.ids.size(1)),
+                             .last_length = static_cast<int32_t>(last.prefixes.rows.size(1)),
+                             .first_word = options.first_word,
+                             .first_cache_row = options.first_cache_row});
+  }
+
+  void adam(std::span<const AdamBuffers> buffers, const AdamParams& params, const ClipOrSkip& clip) override {
+    std::vector<gpu::AdamSegment> segments;
+    for (const AdamBuffers& one : buffers) {
+      segments.push_back({row_of(one.weights), row_of(one.gradients), row_of(one.first_moments),
+                          row_of(one.second_moments), rows_from(one.copy.defined() ? one.copy.unsqueeze(0) : Tensor()),
+                          row_of(one.average), one.weights.numel()});
+    }
+    const gpu::ClippedAdam job{params.settings(), clipping_job(clip), static_cast<float>(params.average_share)};
+    cuda::launch_on_current_stream(
+        [&](gpu::Stream stream) { gpu::adam(job, segments.data(), std::ssize(segments), stream); });
+  }
+
+  void muon(std::span<const MuonMatrix> matrices, const MuonParams& params, const ClipOrSkip& clip) override {
+    const auto multiply = [](const Tensor& left, const Tensor& right, float factor, const Tensor& addend,
+                             float addend_factor, const Tensor& result) {
+      const bool is_done = cublas::matmul({left, right, result, factor, addend, addend_factor});
+      TORCH_CHECK(is_done, "cuBLASLt has no algorithm for Muon's matrices of ", result.sizes());
+    };
+    for (const auto& batch : muon::batches(matrices, params, /*with_wide=*/false, gpu::MuonBatch::kMostMatrices)) {
+      muon::Scratch scratch(params.workspace.flatten(), std::ssize(batch), batch[0].weights, params.type, false);
+      gpu::MuonBatch job{
+          .clipping = clipping_job(clip),
+          .momentum = static_cast<float>(params.momentum),
+          .smallest_norm = muon::kSmallestNorm,
+          .weight_factor = static_cast<float>(1 - params.learning_rate * params.weight_decay),
+          .step_size = static_cast<float>(params.learning_rate * muon::update_scale(batch[0].weights)),
+          .directions = rows_from(scratch.current.flatten(1)),
+          .block_squares = static_cast<float*>(scratch.next.data_ptr()),  // It is free until the first GEMM.
+          .count = std::ssize(batch)};
+      for (size_t i = 0; i < batch.size(); ++i)
+        job.matrices[i] = {row_of(batch[i].weights), row_of(batch[i].gradients), row_of(batch[i].momentum)};
+      run(gpu::muon_directions, job);
+      muon::orthogonalize(scratch, multiply);
+      job.directions = rows_from(scratch.current.flatten(1));
+      run(gpu::muon_update, job);
+    }
   }
 
   void sum_of_squares(const Tensor& values, const Tensor& sum) override {
@@ -91,30 +252,37 @@ class CublasBackend final : public ReferenceBackend {
 
   std::string name() const override { return "cuBLAS"; }
 
+  // cuBLASLt has epilogues for a bias and ReLU, but none for dropout.
+  bool fuses_epilogue(const Pointwise& step, bool has_residual) const override {
+    return !has_residual && step.dropout.rate == 0 &&
+           (step.bias.defined() ? step.bias_copy.defined() : step.activation == Activation::kIdentity);
+  }
+
   void gemm(const Tensor& left, const Tensor& right, const Tensor& result, Write write) override {
-    if (left.scalar_type() == at::kFloat) {
-      result.addmm_(left, right, /*beta=*/write == Write::kAdd ? 1 : 0);
-      return;
-    }
-    const StoredOperand a(left, 0, 0);
-    const StoredOperand b(right, 0, 0);
-    cuda::gemm({left, a.matrix.stride, a.transposed}, {right, b.matrix.stride, b.transposed}, result,
-               write == Write::kAdd);
+    cublas::gemm(left, right, result, write);
+  }
+
+  void linear(const Tensor& input, const Tensor& weight, const Pointwise& step, const Tensor& residual,
+              const Tensor& output) override {
+    const bool fuses = fuses_epilogue(step, residual.defined());
+    if (fuses && !step.bias.defined()) return gemm(input, weight.t(), output, Write::kReplace);
+    const cublas::Matmul job{.left = input,
+                             .right = weight.t(),
+                             .result = output,
+                             .bias = step.bias_copy,
+                             .relu = step.activation == Activation::kRelu,
+                             .sums_in_float16 = sums_in_float16(output.scalar_type())};
+    if (!fuses || !cublas::matmul(job)) ReferenceBackend::linear(input, weight, step, residual, output);
   }
 };
 
 }  // namespace
 
 std::vector<FastBackend> cuda_backends(const BackendUse& use) {
-  std::vector<FastBackend> candidates = {
-      {std::make_shared<CublasBackend>(use.device), {OpGroup::kGemm}},
-      {std::make_shared<CudaBackend>(use.device),
-       {OpGroup::kPointwise, OpGroup::kNorm, OpGroup::kLoss, OpGroup::kDecoding, OpGroup::kOptimizer}}};
-  int64_t deepest = 0;  // Of those that can be fused at all.
-  for (const int64_t depth : use.head_depths) deepest = can_fuse_attention(depth, {}) ? depth : deepest;
-  for (const auto kernel : fused_attention_for(cuda::capability_of(use.device.index()), use.type, deepest))
-    candidates.push_back({make_fused_attention(kernel, use.device), {OpGroup::kAttention}});
-  return candidates;
+  return {{std::make_shared<CublasBackend>(use.device), {OpGroup::kGemm}},
+          {std::make_shared<CudaBackend>(use.device),
+           {OpGroup::kPointwise, OpGroup::kNorm, OpGroup::kAttention, OpGroup::kLoss, OpGroup::kDecoding,
+            OpGroup::kOptimizer}}};
 }
 
 }  // namespace nmt

@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "backend/padding.h"
 #include "backend/reference/dropout.h"
+#include "backend/reference/padding.h"
 
 namespace nmt::reference {
 namespace {

@@ -19,6 +19,7 @@
 #include "backend/reference/attention.h"
 #include "backend/reference/dropout.h"
 #include "backend/tensor_lists.h"
+#include "base/random.h"
 #include "runtime/host_transfer.h"
 
 namespace nmt {
@@ -154,6 +155,7 @@ void ReferenceBackend::attention_backward(const QueryKeyValue& input, const Atte
                                           std::span<const Tensor> /*saved*/, const Tensor& context_gradient,
                                           const QueryKeyValue& gradients) {
   reference::attention_backward(input, layout, context_gradient, gradients);
+  add_bias_gradients(gradients, layout.bias_gradients);
 }
 
 Tensor ReferenceBackend::cached_attention(const Tensor& queries, const Tensor& cache, const CacheRows& visible,
@@ -179,9 +181,41 @@ void ReferenceBackend::cross_entropy(const Tensor& logits, const Tensor& bias, c
   if (bias_gradient.defined()) bias_gradient.add_(gradient.sum(0));
 }
 
-TopTokens ReferenceBackend::top_tokens(const Tensor& logits, const Tensor& bias, int64_t count) {
-  const auto [log_probabilities, ids] = logits.narrow(1, 0, bias.numel()).add_(bias).log_softmax(1).topk(count, 1);
-  return {count, download<int32_t>(ids), download<float>(log_probabilities)};
+void ReferenceBackend::top_tokens(const Tensor& logits, const Tensor& bias, const RankedTokens& top) {
+  const auto [log_probabilities, ids] =
+      logits.narrow(1, 0, bias.numel()).add_(bias).log_softmax(1).topk(top.ids.size(1), 1);
+  top.ids.copy_(ids);
+  top.log_probabilities.copy_(log_probabilities);
+}
+
+void ReferenceBackend::draw_tokens(const Tensor& logits, const Tensor& bias, const Draws& draws,
+                                   const RankedTokens& top) {
+  const Tensor scores = logits.narrow(1, 0, bias.numel()).add_(bias).log_softmax(1);
+  const Tensor noise = scores.new_empty(scores.sizes(), scores.options().device(at::kCPU));
+  float* next = noise.data_ptr<float>();
+  for (const uint64_t key : draws.keys) {
+    for (int64_t id = 0; id < bias.numel(); ++id)
+      *next++ = static_cast<float>(RandomStream(derive_key(key, id)).gumbel());
+  }
+  const Tensor ids = std::get<1>(scores.add(noise.to(scores.device()), draws.temperature).topk(top.ids.size(1), 1));
+  top.ids.copy_(ids);
+  top.log_probabilities.copy_(scores.gather(1, ids));
+}
+
+void ReferenceBackend::advance_beams(const Hypotheses& last, const RankedTokens& top, const BeamOptions& options,
+                                     const Hypotheses& next) {
+  const Tensor candidates = top.log_probabilities.add(last.scores.unsqueeze(1))
+                                .masked_fill_(top.ids.lt(options.first_word), -INFINITY)
+                                .view({options.sentences, -1});
+  const auto [scores, places] = candidates.topk(next.scores.numel() / options.sentences, 1);
+  const Tensor chosen =
+      at::arange(options.sentences, places.options()).mul_(candidates.size(1)).unsqueeze(1).add(places).flatten();
+  next.scores.copy_(scores.flatten());
+  next.tokens.copy_(top.ids.flatten().index_select(0, chosen));
+  next.parents.copy_(chosen.div(top.ids.size(1), "floor"));
+  const Tensor own_rows = at::arange(chosen.numel(), next.parents.options()).add_(options.first_cache_row);
+  next.prefixes.rows.copy_(at::cat({last.prefixes.rows.index_select(0, next.parents), own_rows.unsqueeze(1)}, 1));
+  next.prefixes.counts.fill_(next.prefixes.rows.size(1));
 }
 
 // ClipOrSkip's rules, as in-place operations on the device.
@@ -195,12 +229,23 @@ void ReferenceBackend::decide_step(const ClipOrSkip& clip) const {
 
 void ReferenceBackend::adam(std::span<const AdamBuffers> buffers, const AdamParams& params, const ClipOrSkip& clip) {
   decide_step(clip);
-  at::_fused_adamw_(each(buffers, &AdamBuffers::weights), each(buffers, &AdamBuffers::gradients),
-                    each(buffers, &AdamBuffers::first_moments), each(buffers, &AdamBuffers::second_moments), {},
-                    std::vector(buffers.size(), verdict_[2].fill_(params.step)), params.learning_rate, params.beta_1,
-                    params.beta_2, params.weight_decay, params.epsilon,
-                    /*amsgrad=*/false, /*maximize=*/false, /*grad_scale=*/verdict_[0], /*found_inf=*/verdict_[1]);
-  at::_foreach_zero_(each(buffers, &AdamBuffers::gradients));
+  std::vector<AdamBuffers> stepping;
+  std::ranges::copy_if(buffers, std::back_inserter(stepping),
+                       [](const AdamBuffers& one) { return one.gradients.defined(); });
+  const auto all = [&](Tensor AdamBuffers::* member) { return each(std::span<const AdamBuffers>(stepping), member); };
+  if (!stepping.empty()) {
+    at::_fused_adamw_(all(&AdamBuffers::weights), all(&AdamBuffers::gradients), all(&AdamBuffers::first_moments),
+                      all(&AdamBuffers::second_moments), {},
+                      std::vector(stepping.size(), verdict_[2].fill_(params.step)), params.learning_rate, params.beta_1,
+                      params.beta_2, params.weight_decay, params.epsilon,
+                      /*amsgrad=*/false, /*maximize=*/false, /*grad_scale=*/verdict_[0], /*found_inf=*/verdict_[1]);
+    at::_foreach_zero_(all(&AdamBuffers::gradients));
+  }
+  const Tensor share = verdict_[1].neg_().add_(1).mul_(params.average_share);
+  for (const AdamBuffers& one : buffers) {
+    if (one.copy.defined()) one.copy.copy_(one.weights);
+    if (one.average.defined()) one.average.lerp_(one.weights, share);
+  }
 }
 
 void ReferenceBackend::muon(std::span<const MuonMatrix> matrices, const MuonParams& params, const ClipOrSkip& clip) {

@@ -31,7 +31,10 @@ class ReferenceBackend : public Backend {
                           const AttentionScoring& scoring) override;
   void cross_entropy(const Tensor& logits, const Tensor& bias, const Tensor& labels, const LossOptions& options,
                      const Tensor& bias_gradient, const Tensor& loss_sum) override;
-  TopTokens top_tokens(const Tensor& logits, const Tensor& bias, int64_t count) override;
+  void top_tokens(const Tensor& logits, const Tensor& bias, const RankedTokens& top) override;
+  void draw_tokens(const Tensor& logits, const Tensor& bias, const Draws& draws, const RankedTokens& top) override;
+  void advance_beams(const Hypotheses& last, const RankedTokens& top, const BeamOptions& options,
+                     const Hypotheses& next) override;
   void adam(std::span<const AdamBuffers> buffers, const AdamParams& params, const ClipOrSkip& clip) override;
   void muon(std::span<const MuonMatrix> matrices, const MuonParams& params, const ClipOrSkip& clip) override;
   void sum_of_squares(const Tensor& values, const Tensor& sum) override;

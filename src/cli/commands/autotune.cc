@@ -15,7 +15,7 @@ namespace {
 constexpr int64_t kGpuReserve = kGiB;  // CUDA's context and libraries, and a desktop.
 constexpr int64_t kSmallestGpu = 2 * kGiB;
 
-// An RTX 20's attention takes less memory than that of later GPUs, which all take the same.
+// It decides what `precision: auto` is.
 int planned_capability() { return cuda::device_count() > 0 ? cuda::capability_of(0) : 86; }
 
 }  // namespace

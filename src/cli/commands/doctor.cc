@@ -47,12 +47,17 @@ Diagnosis run_doctor(const RunOptions& options) {
        {std::pair{at::kFloat, "float32"}, {at::kHalf, "float16"}, {at::kBFloat16, "bfloat16"}}) {
     if (device.gpu() && type == at::kBFloat16 && automatic.type != type) continue;
     const Stopwatch stopwatch;
-    const BackendUse use{device.id(), type};
+    const BackendUse use{
+        .device = device.id(), .type = type, .timed_on = device.gpu() ? std::optional(OpShapes()) : std::nullopt};
     const SelectedBackends selected = select_backends(fast_backends(use), use);
     diagnosis.text += fmt::format("\nSelf-tests in {} ({}):\n", name, format_seconds(stopwatch.seconds()));
     for (const GroupReport& report : selected.reports) {
       diagnosis.text +=
           fmt::format("  {:<11}{}{}\n", report.group, report.backend, report.has_passed ? ": passed" : "");
+      if (const auto& timings = report.timings) {
+        diagnosis.text += line("", fmt::format("{:.3f} ms with the fast backend, {:.3f} ms with the reference",
+                                               1000 * timings->fast, 1000 * timings->reference));
+      }
       for (const std::string& failure : report.failures) diagnosis.text += line("", "FAILED: " + failure);
       diagnosis.healthy = diagnosis.healthy && report.failures.empty();
     }

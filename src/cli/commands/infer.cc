@@ -25,13 +25,23 @@ std::vector<std::string> read_block(LineReader& reader) {
   return lines;
 }
 
+BatchLimit batch_for(const Config& config, const TrainedModel& trained) {
+  if (!trained.device.gpu() || !config.infer.batch_is_default) return config.infer.batch;
+  const MemoryPool& memory = trained.device.memory();
+  const int64_t free_bytes = memory.limit() - memory.stats().live_bytes;
+  const int64_t tokens =
+      std::max(config.infer.batch.size, decoding_batch_tokens(trained.model, config.params.decoding, free_bytes));
+  log::info("Translating up to {} tokens at a time.", format_count(tokens));
+  return {tokens};
+}
+
 }  // namespace
 
 void run_infer(const Config& config, const RunOptions& options, const Path& features_file, const Path& predictions_file,
                bool log_time) {
   LineReader reader(features_file);
   const TrainedModel trained(config, options);
-  Translator translator(trained.model, trained.description.codec, config.params.decoding, config.infer.batch,
+  Translator translator(trained.model, trained.description.codec, config.params.decoding, batch_for(config, trained),
                         config.infer.n_best, config.infer.prefixes);
   OutputFile output("--predictions_file", predictions_file, {features_file}, config, trained.checkpoint);
   InputCheck check(trained.description.codec, trained.description.usage, config.infer.prefixes, "infer.",

@@ -86,7 +86,7 @@ def test_an_error_that_leaves_the_gpu_usable_is_reported_alike(tmp_path, fault, 
         (["eval"], "evaluation", failing("gemm", 3, CUBLAS_FAILED)),
         (["eval"], "beam_step", failing("launch", 30)),
         (["infer", "--features_file", "data/test.src"], "", failing("launch", 1)),
-        (["infer", "--features_file", "data/test.src"], "beam_step", failing("stream_sync", 2)),
+        (["infer", "--features_file", "data/test.src"], "beam_step", failing("stream_sync", 1)),
         (
             ["score", "--features_file", "data/test.src", "--predictions_file", "data/test.tgt"],
             "",

@@ -9,12 +9,10 @@ OTHER_ORDER = {"reverse_blocks": 1, "reverse_warps": 1}
 @pytest.mark.parametrize(
     ("gpu", "tests", "settings"),
     [
-        ("4090", "Gpu/AgainstReference.*", {}),
-        ("4090", "Gpu/FusedAttentionKernels.*", {}),
+        *(("4090", f"Gpu/AgainstReference.*_{precision}", {}) for precision in ("Float", "Half", "BFloat16")),
         ("4090", "Gpu/GpuVariants.*", {}),
         ("4090", "-Gpu/*", {}),
-        ("2060", "Gpu/AgainstReference.*", OTHER_ORDER),
-        ("2060", "Gpu/FusedAttentionKernels.*:GpuModel.*-*/128", {}),  # See turing_attention.cu.
+        ("2060", "Gpu/AgainstReference.*_Half:GpuModel.*", OTHER_ORDER),
         ("5090", "Gpu/AgainstReference.*BFloat16", OTHER_ORDER),
     ],
 )
@@ -29,7 +27,7 @@ def test_the_gpu_suite_passes(gpu, tests, settings):
 def test_doctor_passes_with_our_kernels_as_compiled_for_that_generation(tmp_path, gpu, ptx, precisions):
     report = simulate(gpu, "doctor", trace=tmp_path / "trace").stdout
     assert report.count(": passed") == 8 * precisions
-    assert ("flash attention" in report) == (gpu != "2060")
+    assert report.count("attention  fused CUDA kernels") == precisions
     ours = [each for name, each in read_trace(tmp_path / "trace").ptx.items() if name.startswith("nmt::")]
     assert len(ours) >= 7
     assert set(ours) == {f"compute_{ptx}"}

@@ -1,16 +1,15 @@
 """The job that users run, on simulated GPUs, beside the same job on the CPU."""
 
 import gzip
-import re
 
 import pytest
-from conftest import events, run
+from conftest import REPO, events, run
 from jobs import assert_same_training
 from simulator import TOY, read_trace, simulate
 
 
-def first_lines(source, count, copy):
-    with gzip.open(source, "rt") as lines:
+def first_lines(source, count, copy, opener=gzip.open):
+    with opener(source, "rt") as lines:
         copy.write_text("".join(next(lines) for _ in range(count)))
     return copy
 
@@ -26,13 +25,13 @@ def on_multi30k(shared_data, folder):
     return [*TOY, *(f"data.{key}={path}" for key, path in files.items())]
 
 
-@pytest.mark.parametrize(("gpu", "precision", "mib"), [("4090", "bfloat16", 44), ("2060", "float16", 24)])
-def test_it_searches_trains_replays_evaluates_resumes_and_translates(shared_data, tmp_path, gpu, precision, mib):
+@pytest.mark.parametrize(("gpu", "precision"), [("4090", "bfloat16"), ("2060", "float16")])
+def test_it_searches_trains_replays_evaluates_resumes_and_translates(shared_data, tmp_path, gpu, precision):
     recipe = [*on_multi30k(shared_data, tmp_path), "train={batch_size: 0, effective_batch_size: 1000}", "eval.steps=2"]
     cpu, ours = tmp_path / "cpu", tmp_path / "gpu"
     run("--device", "cpu", *recipe, "train.max_step=4", "--model_dir", cpu, "train", "--with_eval")
 
-    recipe.append(f"train.memory_limit={mib}MiB")  # Only a part of the search's hardest update fits.
+    recipe.append("train.memory_limit=26MiB")  # Only a part of the search's hardest update fits.
     train = ["--model_dir", ours, "--mixed_precision", "train", "--with_eval"]
     assert f"Precision:   {precision}" in simulate(gpu, *recipe, "train.max_step=2", *train).stderr
     assert events(ours, "autotune")[0]["bound"] == "memory"
@@ -53,11 +52,21 @@ def test_it_searches_trains_replays_evaluates_resumes_and_translates(shared_data
 
 
 @pytest.mark.parametrize("gpu", ["4090", "2060"])
-def test_attention_dropout_only_changes_the_masks(tmp_path, gpu):
-    recipe = [*TOY, "model.attention_dropout=0.1"]
+def test_with_all_dropouts_the_losses_are_the_cpus_however_updates_are_split(tmp_path, gpu):
+    recipe = [*TOY, "model={dropout: 0.3, attention_dropout: 0.3, ffn_dropout: 0.3}", "train.max_step=5"]
     run("--device", "cpu", *recipe, "--model_dir", tmp_path / "cpu", "train")
-    simulate(gpu, *recipe, "--model_dir", tmp_path / "gpu", "--mixed_precision", "train")
-    assert_same_training(tmp_path / "gpu", tmp_path / "cpu", tolerance=5e-3)
+    for size, flags, tolerance in [(200, [], 1e-5), (45, [], 1e-5), (70, ["--mixed_precision"], 1e-3)]:
+        folder = tmp_path / str(size)
+        log = simulate(gpu, *recipe, f"train.batch_size={size}", "--model_dir", folder, *flags, "train").stderr
+        assert_same_training(folder, tmp_path / "cpu", tolerance=tolerance)
+        assert log.count("with --mixed_precision") == (0 if flags else 1)
+
+
+def test_float16_accumulation_follows_the_cpus_imitation(tmp_path):
+    recipe = [*TOY, "train.accumulate_float16=true", "--mixed_precision", "--model_dir"]
+    run("--device", "cpu", *recipe, tmp_path / "cpu", "train")
+    assert "GEMMs sum in float16" in simulate("4090", *recipe, tmp_path / "gpu", "train").stderr
+    assert_same_training(tmp_path / "gpu", tmp_path / "cpu", tolerance=1e-3)
 
 
 def test_two_gpus_give_the_losses_of_one_and_each_process_keeps_to_its_own(tmp_path):
@@ -72,34 +81,57 @@ def test_two_gpus_give_the_losses_of_one_and_each_process_keeps_to_its_own(tmp_p
     assert all(update.count("nccl") == 2 for trace in traces for update in trace.ranges["update"])
 
 
-def test_a_micro_batch_uploads_its_padding_once(tmp_path):
-    recipe = [
-        *TOY,
-        "model={num_layers: 6, attention_dropout: 0.1}",
-        "train={batch_size: 3000, effective_batch_size: 3000}",
-    ]
+@pytest.mark.parametrize("positions", ["positions=rotary", "positions=buckets", "maximum_relative_position=20"])
+def test_a_micro_batch_makes_few_calls_and_never_waits(tmp_path, positions):
+    recipe = [*TOY, "model={num_layers: 6, attention_dropout: 0.1}", f"model.{positions}"]
+    recipe.append("train={batch_size: 3000, effective_batch_size: 3000}")
     simulate(
         "2060", *recipe, "--model_dir", tmp_path, "--mixed_precision", "train", execute=0, trace=tmp_path / "trace"
     )
     micro_batches = read_trace(tmp_path / "trace").ranges["micro_batch"]
     assert len(micro_batches) == 3
-    assert all(each.count("copy") < 30 and each.count("sync") == 0 for each in micro_batches)
+    for each in micro_batches:
+        assert each.count("launch") <= 250
+        assert each.count("copy") <= 10
+        assert each.count("sync") == 0
+
+
+def test_a_beam_step_makes_few_launches_and_the_host_waits_once_in_four(tmp_path):
+    recipe = [*TOY, "model.num_layers=[1, 6]", "params={minimum_decoding_length: 12, maximum_decoding_length: 12}"]
+    recipe += ["params.beam_width=4", "--model_dir", tmp_path]
+    run("--device", "cpu", *recipe, "train")
+    infer = [*recipe, "infer", "--features_file", first_lines(REPO / "data/test.src", 5, tmp_path / "five", open)]
+    assert simulate("4090", *infer, trace=tmp_path / "trace").stdout == run("--device", "cpu", *infer).stdout
+    steps = read_trace(tmp_path / "trace").ranges["beam_step"]
+    assert len(steps) == 12
+    assert max(step.count("launch") for step in steps) <= 50
+    assert sum(step.count("sync") for step in steps) == 3
+
+
+def test_sampling_from_all_tokens_gives_the_cpus_draws_in_batches_sized_to_the_memory(tmp_path):
+    recipe = [*TOY, "params={beam_width: 1, sampling_topk: 0}", "train.memory_limit=1GiB", "--model_dir", tmp_path]
+    run("--device", "cpu", *recipe, "train")
+    infer = [*recipe, "infer", "--features_file", first_lines(REPO / "data/test.src", 20, tmp_path / "lines", open)]
+    ours = simulate("4090", *infer)
+    assert "up to 16,384 tokens" in ours.stderr
+    assert ours.stdout == run("--device", "cpu", *infer).stdout
+    assert len(set(ours.stdout.splitlines())) > 10
+
+
+def test_backends_are_timed_on_the_first_start_only(tmp_path):
+    recipe = [*TOY, "model={num_units: 8, num_heads: 1, ffn_inner_dim: 8}", "--model_dir", tmp_path]
+    run("--device", "cpu", *recipe, "train")
+    options = {"environment": {"NMT_TRAIN_TIMING": "1", "NMT_TRAIN_CACHE": str(tmp_path)}, "stdin": "a\n"}
+    timed = []
+    for _ in range(2):
+        simulate("4090", *recipe, "infer", "--features_file", "-", execute=0, trace=tmp_path / "trace", **options)
+        timed.append(len(read_trace(tmp_path / "trace").ranges.get("timing", [])))
+    assert timed == [7, 0]
 
 
 def one_word_pairs(folder, count):
     (folder / "words").write_text("".join(f"{'abcde'[line % 5]}\n" for line in range(count)))
     return folder / "words"
-
-
-def test_the_log_counts_the_micro_batches_that_the_cap_on_pairs_makes(tmp_path):
-    words = one_word_pairs(tmp_path, 2000)
-    (tmp_path / "vocabulary").write_text("<blank>\n<s>\n</s>\na\nb\nc\nd\ne\n")
-    data = f"data={{subwords: null, train_features_file: {words}, train_labels_file: {words}}}"
-    vocabularies = [f"data.{side}_vocabulary={tmp_path / 'vocabulary'}" for side in ("source", "target")]
-    recipe = [*TOY, data, *vocabularies, "train={batch_size: 1200, effective_batch_size: 600, max_step: 1}"]
-    log = simulate("4090", *recipe, "--model_dir", tmp_path / "run", "train", execute=0).stderr
-    assert re.search(r"the next in (\d+) micro-batches", log)[1] == "3"
-    assert events(tmp_path / "run", "train")[0]["micro_batches"] == 3
 
 
 def test_evaluation_takes_more_pairs_than_a_grid_has_rows(tmp_path):

@@ -57,13 +57,13 @@ def doctor_with_changed_norm(folder, right, wrong):
 
 
 def test_a_write_past_the_end_of_a_tensor_is_caught(tmp_path):
-    log = doctor_with_changed_norm(tmp_path, "columns.store(job.output, row,", "columns.store(job.output, row + 1,")
-    assert re.search(r"VIOLATION: .* out of bounds\n  at: st\..*\n.*\n  of .*normalize_rows\(", log)
+    log = doctor_with_changed_norm(tmp_path, "store(norm.output, row,", "store(norm.output, row + 1,")
+    assert re.search(r"VIOLATION: .* out of bounds\n  at: st\..*\n.*\n  of .*normalize_rows<", log)
 
 
 def test_a_missing_barrier_is_caught(tmp_path):
     log = doctor_with_changed_norm(tmp_path, "__syncthreads();", "")
-    assert re.search(r"VIOLATION: a race in shared memory.*\n.*\n.*\n  of .*normalize_rows_backward\(", log)
+    assert re.search(r"VIOLATION: a race in shared memory.*\n.*\n.*\n  of .*normalize_rows<", log)
 
 
 def test_a_missing_event_between_the_upload_and_its_reader_is_caught(tmp_path):

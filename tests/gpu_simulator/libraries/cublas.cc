@@ -1,16 +1,9 @@
 // cuBLAS calls are checked by its documented rules, and that each matrix lies in mapped memory. matrix.cc computes.
-#include <cublas_v2.h>
+#include "libraries/cublas.h"
 
 #include <algorithm>
 
-#include "libraries/matrix.h"
 #include "libraries/simulator.h"
-
-struct cublasContext {
-  cudaStream_t stream = nullptr;
-  cublasMath_t math = CUBLAS_DEFAULT_MATH;
-  cublasPointerMode_t pointers = CUBLAS_POINTER_MODE_HOST;
-};
 
 namespace simulator {
 namespace {
@@ -51,9 +44,11 @@ bool record_operands(const Matrix& a, const Matrix& b, const Matrix& result, lon
   return true;
 }
 
+}  // namespace
+
 cublasStatus_t gemm(const char* function, cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, long m,
                     long n, long k, const void* alpha, Matrix a, Matrix b, const void* beta, Matrix c, long batches,
-                    cublasComputeType_t compute) {
+                    cublasComputeType_t compute, const Epilogue& epilogue) {
   LOCKED;
   if (enter() != cudaSuccess) return CUBLAS_STATUS_EXECUTION_FAILED;
   if (const int error = injected("gemm")) {
@@ -82,16 +77,22 @@ cublasStatus_t gemm(const char* function, cublasHandle_t handle, cublasOperation
     if (each != &c && each->start() < c.start() + c.bytes(batches) && c.start() < each->start() + each->bytes(batches))
       return refuse("the result overlaps an operand");
   }
+  if (epilogue.bias != nullptr && !is_mapped(epilogue.bias, m * c.element()))
+    return refuse("the bias is not in mapped device memory");
+  if (epilogue.addend != nullptr && !is_mapped(epilogue.addend, c.bytes(batches)))
+    return refuse("C is not in mapped device memory");
   begin_operation(handle->stream, function);
   const bool is_fast = a.is_aligned(16) && b.is_aligned(16) && c.is_aligned(16);  // What tensor cores run best on.
   trace("blas\t%s %s>%s%s%s\t%c%c\t%ld\t%ld\t%ld\t%ld\t%d", function, a.name(), c.name(),
-        (handle->math & 15) == CUBLAS_TF32_TENSOR_OP_MATH ? " tf32" : "", is_fast ? "" : " unaligned", "NT"[at],
-        "NT"[bt], m, n, k, batches, stream_number(handle->stream));
+        arithmetic_of(handle, compute, a.type) == Arithmetic::kTf32 ? " tf32" : "", is_fast ? "" : " unaligned",
+        "NT"[at], "NT"[bt], m, n, k, batches, stream_number(handle->stream));
   if (!is_executing() || is_empty) return CUBLAS_STATUS_SUCCESS;
   if (!record_operands(a, b, c, batches)) return CUBLAS_STATUS_EXECUTION_FAILED;
-  multiply(alpha, a, b, beta, c, batches, arithmetic_of(handle, compute, a.type));
+  multiply(alpha, a, b, beta, c, batches, arithmetic_of(handle, compute, a.type), epilogue);
   return CUBLAS_STATUS_SUCCESS;
 }
+
+namespace {
 
 // y = alpha * a * x + beta * y, as one row: y' = alpha * x' * a' + beta * y'. A vector's step is its leading dimension.
 cublasStatus_t gemv(const char* function, cublasHandle_t handle, const void* alpha, Matrix a, Matrix x,

@@ -7,6 +7,8 @@
 #include <map>
 #include <memory>
 #include <sstream>
+#include <unordered_set>
+#include <utility>
 
 #include "libraries/simulator.h"
 #include "ptx/decoder.h"
@@ -29,7 +31,17 @@ class DeviceMemory final : public ptx::GlobalMemory {
   void touch(uint64_t address, bool writes) override {
     if (!record_access(reinterpret_cast<const void*>(address), 1, writes))
       throw ptx::Fault{ptx::Fault::Kind::kRace, "that race"};
+    if (counts_traffic_) touched_.insert(address / ptx::kSectorBytes * 2 + (writes ? 1 : 0));
   }
+
+  // What a launch must move to or from memory even with a perfect cache: each sector once if read, and once if written.
+  void trace_traffic() {
+    if (counts_traffic_) trace("bytes\t%zu", std::exchange(touched_, {}).size() * ptx::kSectorBytes);
+  }
+
+ private:
+  bool counts_traffic_ = setting("GPU_SIM_COUNT_BYTES", 0) != 0;
+  std::unordered_set<uint64_t> touched_;
 };
 
 class Executor {
@@ -54,6 +66,7 @@ class Executor {
     launch.reverses_warps = reverses_warps_;
     launch.checks_shared_races = is_own;
     interpreter_.run(program, launch);
+    memory_.trace_traffic();
   }
 
  private:
@@ -61,8 +74,6 @@ class Executor {
     const std::string plain_name = demangle(name);  // The mangled name of a file's own kernel has a hash of its path.
     if (const auto found = replacements_.find(plain_name); found != replacements_.end())
       return ptx::decode(*found->second.first, found->second.second);
-    if (plain_name.find("_sm75(") != std::string::npos)
-      ptx::unsupported("LibTorch's RTX 20 attention for heads of this size; see turing_attention.cu");
     if (is_programs_own(fat_binary) && ptx_architecture(fat_binary) != capability())
       ptx::unsupported("the program has no PTX for compute capability " + std::to_string(capability()));
     auto& module = modules_[fat_binary];

@@ -50,7 +50,7 @@ double scalar(const void* pointer, Arithmetic arithmetic) {
 
 template <typename Sum>
 void multiply_one(Sum alpha, const Matrix& a, const Matrix& b, Sum beta, const Matrix& c, long batch,
-                  Arithmetic arithmetic) {
+                  Arithmetic arithmetic, const Epilogue& epilogue) {
   const long depth = alpha == 0 ? 0 : a.is_transposed ? a.rows : a.columns;
   const std::vector<Sum> left = pack<Sum>(a, batch, arithmetic), right = pack<Sum>(b, batch, arithmetic);
   std::vector<Sum> sums(c.rows);
@@ -59,13 +59,19 @@ void multiply_one(Sum alpha, const Matrix& a, const Matrix& b, Sum beta, const M
     for (long k = 0; k < depth; ++k) {
       const Sum factor = right[column * depth + k];
       for (long row = 0; row < c.rows; ++row) sums[row] = std::fma(left[k * c.rows + row], factor, sums[row]);
-      if (arithmetic != Arithmetic::kFloat16) continue;
+      if (arithmetic != Arithmetic::kFloat16 || (k % 16 != 15 && k + 1 < depth)) continue;  // As one mma rounds.
       for (Sum& sum : sums) sum = ptx::widen(ptx::narrow<ptx::Half>(sum));
     }
     with_elements(c, batch, [&]<typename T>(T* elements) {
       for (long row = 0; row < c.rows; ++row) {
         T& result = elements[column * c.leading + row];
-        result = ptx::narrow<T>(Sum(alpha * sums[row] + (beta == 0 ? 0 : beta * ptx::widen(result))));
+        const T& addend =
+            epilogue.addend == nullptr
+                ? result
+                : reinterpret_cast<const T*>(bytes_of(epilogue.addend))[batch * c.batch_stride + (&result - elements)];
+        Sum sum = alpha * sums[row] + (beta == 0 ? 0 : beta * ptx::widen(addend));
+        if (epilogue.bias != nullptr) sum += ptx::widen(reinterpret_cast<const T*>(bytes_of(epilogue.bias))[row]);
+        result = ptx::narrow<T>(epilogue.has_relu && sum < 0 ? Sum(0) : sum);
       }
     });
   }
@@ -74,14 +80,14 @@ void multiply_one(Sum alpha, const Matrix& a, const Matrix& b, Sum beta, const M
 }  // namespace
 
 void multiply(const void* alpha, const Matrix& a, const Matrix& b, const void* beta, const Matrix& c, long batches,
-              Arithmetic arithmetic) {
+              Arithmetic arithmetic, const Epilogue& epilogue) {
   const ptx::DefaultFloatEnvironment environment;
   const double scale = scalar(alpha, arithmetic), kept = scalar(beta, arithmetic);
   for (long batch = 0; batch < batches; ++batch) {
     if (arithmetic == Arithmetic::kFloat64) {
-      multiply_one<double>(scale, a, b, kept, c, batch, arithmetic);
+      multiply_one<double>(scale, a, b, kept, c, batch, arithmetic, epilogue);
     } else {
-      multiply_one<float>(scale, a, b, kept, c, batch, arithmetic);
+      multiply_one<float>(scale, a, b, kept, c, batch, arithmetic, epilogue);
     }
   }
 }

@@ -32,9 +32,15 @@ struct Matrix {
 
 enum class Arithmetic { kFloat16, kTf32, kFloat32, kFloat64 };
 
-// c = alpha * a * b + beta * c, rounded once to c's type. The scalars have the arithmetic's type. With a beta of 0, c
-// is not read.
+struct Epilogue {
+  const void* bias = nullptr;  // One for each row of the result, in its type.
+  bool has_relu = false;
+  const void* addend = nullptr;  // Read in place of the result, whose layout it has.
+};
+
+// c = epilogue(alpha * a * b + beta * c), rounded once to c's type. The scalars have the arithmetic's type. With a beta
+// of 0, c is not read.
 void multiply(const void* alpha, const Matrix& a, const Matrix& b, const void* beta, const Matrix& c, long batches,
-              Arithmetic arithmetic);
+              Arithmetic arithmetic, const Epilogue& epilogue = {});
 
 }  // namespace simulator

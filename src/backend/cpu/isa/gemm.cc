@@ -64,6 +64,15 @@ template <bool Pairs>
   }
 }
 
+void multiply_tile_in_float16(LeftRows left, const float* right, int64_t words, float* tile, bool is_first) {
+  for (int64_t word = 0; word < words; word += kTensorCoreDepth) {
+    multiply_tile<false>({left.data + word * sizeof(float), left.stride_bytes}, right + word * kPanel,
+                         smaller(kTensorCoreDepth, words - word), tile, is_first && word == 0);
+    for (int64_t at = 0; at < kTile; at += kLanes)
+      kAll.store(tile + at, from_float16(to_float16(kAll.load(tile + at))));
+  }
+}
+
 // Most tiles are whole and need no dropout. `Output` spares their loop the choice of type.
 template <Type Output>
 void finish_plain_tile(const Activate& step, const float* tile, int64_t row, int64_t column) {
@@ -124,7 +133,8 @@ class BlockedGemm {
   void run() const {
     const int64_t rows = job_.finish.rows;
     const int64_t columns = job_.finish.width;
-    const int64_t block_words = block_size(words_in<Pairs>(job_.depth), kMostWords, kLanes);
+    const int64_t block_words =
+        block_size(words_in<Pairs>(job_.depth), kMostWords, job_.sums_in_float16 ? kTensorCoreDepth : kLanes);
     const int64_t block_depth = Pairs ? 2 * block_words : block_words;
     const int64_t block_columns = block_size(columns, kRightWords / block_words, kPanel);
     const int64_t block_rows = block_depth >= job_.depth ? rows : block_size(rows, kSumWords / block_columns, kStrip);
@@ -187,7 +197,8 @@ class BlockedGemm {
           const int64_t column = columns.first + offset;
           if (is_last) prefetch_tile(step.output, row, column);
           if (is_last && step.residual.data != step.output.data) prefetch_tile(step.residual, row, column);
-          multiply_tile<Pairs>(left, right_ + offset * panel_words, words, tile, is_first);
+          (job_.sums_in_float16 ? multiply_tile_in_float16 : multiply_tile<Pairs>)(left, right_ + offset * panel_words,
+                                                                                   words, tile, is_first);
           if (is_last) finish_tile(step, tile, row, column);
           if (!is_first || !is_last) tile += kTile;
         }

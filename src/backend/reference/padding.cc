@@ -1,9 +1,7 @@
-#include "backend/padding.h"
+#include "backend/reference/padding.h"
 
 #include <algorithm>
 #include <numeric>
-
-#include "base/units.h"
 
 namespace nmt {
 namespace {
@@ -92,15 +90,6 @@ Padding::Padding(const Indices& indices, int64_t heads)
       real_tokens_(indices.real_tokens.to(at::kLong)),
       positions_(indices.positions),
       is_filler_(positions_.ge(indices.lengths.unsqueeze(1))) {}
-
-const Tensor& Padding::key_bias(at::ScalarType type) const {
-  if (key_bias_.defined() && key_bias_.scalar_type() == type) return key_bias_;
-  constexpr int64_t kAlignment = 16;
-  const int64_t length = tokens_.size(1);
-  const Tensor rows =
-      tokens_.new_zeros({tokens_.size(0), 1, 1, divide_rounding_up(length, kAlignment) * kAlignment}, type);
-  return key_bias_ = rows.narrow(3, 0, length).masked_fill_(is_filler().mT(), -INFINITY);
-}
 
 Tensor Padding::pad(const Tensor& packed) const {
   return packed.index_select(0, tokens_.flatten()).view({tokens_.size(0), tokens_.size(1), heads_, -1}).transpose(1, 2);

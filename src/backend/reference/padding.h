@@ -2,7 +2,7 @@
 
 #include "backend/backend.h"
 
-// For attention kernels that can't take packed sentences: those of like length are padded together, a group at a time.
+// The reference attention can't take packed sentences, so those of like length are padded together, a group at a time.
 namespace nmt {
 
 // Bounds a group's padded scores and tokens, so that memory doesn't depend on the mix of lengths.
@@ -30,9 +30,6 @@ class Padding {
   Tensor tokens() const { return tokens_.unsqueeze(1).unsqueeze(3); }
   Tensor is_filler() const { return is_filler_.unsqueeze(1).unsqueeze(3); }
 
-  // [sentences, 1, 1, length], minus infinity at the fillers, in rows that start at multiples of 16. Made once.
-  const Tensor& key_bias(at::ScalarType type) const;
-
  private:
   int64_t heads_;
   Tensor tokens_;  // [sentences, length]
@@ -40,7 +37,6 @@ class Padding {
   Tensor real_tokens_;  // Int64, as index_copy_ wants.
   Tensor positions_;
   Tensor is_filler_;
-  mutable Tensor key_bias_;
 };
 
 struct PaddedGroup {

@@ -1,9 +1,17 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace nmt {
+
+// Which next tokens of each row are wanted. With keys, they are ranked by log probability / temperature + Gumbel noise.
+struct TokenRequest {
+  int64_t count = 0;
+  std::span<const uint64_t> noise_keys;
+  double temperature = 1;
+};
 
 // The likeliest next tokens of several rows, best first, on the host.
 struct TopTokens {
