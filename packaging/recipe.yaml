@@ -32,6 +32,8 @@ requirements:
     - zstd 1.5.*
     - libzip 1.*
     - expat 2.*
+    - libcurl 8.*
+    - openssl 3.*
     - mpich 4.3.*
   run:
     - libtorch ==2.10.0 cpu_mkl*

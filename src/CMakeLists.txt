@@ -34,6 +34,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_instruction_set(avx2 -mavx2 -mfma -mf16c)
   add_instruction_set(avx512 ${avx512})
   add_instruction_set(avx512_bf16 ${avx512} -mavx512bf16)
+  add_instruction_set(amx ${avx512} -mavx512bf16 -mamx-tile -mamx-bf16)
 endif()
 
 add_custom_target(check_includes
@@ -56,7 +57,8 @@ target_include_directories(nmt_core PUBLIC .)
 target_compile_definitions(nmt_core PUBLIC NMT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(nmt_core
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE Boost::headers EXPAT::EXPAT ICU::uc ICU::i18n LibZip::LibZip SentencePiece::SentencePiece ZLIB::ZLIB Zstd::Zstd
+  PRIVATE Boost::headers CURL::libcurl EXPAT::EXPAT ICU::uc ICU::i18n LibZip::LibZip OpenSSL::Crypto
+          SentencePiece::SentencePiece ZLIB::ZLIB Zstd::Zstd
           $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp> $<TARGET_NAME_IF_EXISTS:MPICH::MPICH> ${CMAKE_DL_LIBS})
 
 add_library(nmt_cli STATIC cli/command_line.cc)

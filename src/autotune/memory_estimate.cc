@@ -40,7 +40,7 @@ int64_t MemoryEstimator::activation_bytes(const Batch& batch, bool recompute) co
   const TrainingOptions options{.dropout_key = 0,
                                 .loss = {.gradient_scale = 1},
                                 .recompute = recompute,
-                                .chunk_rows = loss_chunk_rows(capability_ ? c10::kCUDA : c10::kCPU)};
+                                .chunk_rows = loss_chunk_rows(copy_, capability_ ? c10::kCUDA : c10::kCPU)};
   accumulate_gradients(copy_, batch, options, loss_sum);
   return counter.peak_bytes();
 }

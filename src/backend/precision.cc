@@ -24,8 +24,14 @@ ChosenPrecision choose_automatically(std::optional<int> capability, bool cpu_mul
 
 }  // namespace
 
-ChosenPrecision choose_precision(Precision wanted, std::optional<int> capability, bool cpu_multiplies_bfloat16) {
-  if (wanted == Precision::kAuto) return choose_automatically(capability, cpu_multiplies_bfloat16);
+ChosenPrecision choose_precision(const DeviceConfig& config, std::optional<int> capability,
+                                 bool cpu_multiplies_bfloat16) {
+  const Precision wanted = config.precision;
+  if (wanted == Precision::kAuto) {
+    ChosenPrecision best = choose_automatically(capability, cpu_multiplies_bfloat16);
+    if (best.type != c10::kHalf || !config.model_overflows_float16) return best;
+    return {c10::kFloat, "float32, since this GPU lacks bfloat16 and T5 overflows in float16"};
+  }
   if (wanted == Precision::kFloat32) return {c10::kFloat, "float32"};
   const std::string storage_only = "; stored in 16 bits and multiplied in float32, which saves memory but no time";
   if (wanted == Precision::kFloat16)
@@ -36,14 +42,14 @@ ChosenPrecision choose_precision(Precision wanted, std::optional<int> capability
   return {c10::kBFloat16, "bfloat16" + (capability || cpu_multiplies_bfloat16 ? "" : storage_only)};
 }
 
-ChosenPrecision choose_precision(Precision wanted, const Device& device) {
+ChosenPrecision choose_precision(const DeviceConfig& config, const Device& device) {
   const kernels::KernelSet* set = cpu_kernels();
-  return choose_precision(wanted, device.capability(), set != nullptr && set->multiplies_bfloat16);
+  return choose_precision(config, device.capability(), set != nullptr && set->multiplies_bfloat16);
 }
 
 c10::ScalarType resolve_precision(const DeviceConfig& config, const Device& device) {
   const std::optional<int> capability = device.capability();
-  const auto [type, description] = choose_precision(config.precision, device);
+  const auto [type, description] = choose_precision(config, device);
   const bool tf32 = config.tf32 && type == c10::kFloat && capability >= kFirstWithBfloat16;
   if (capability) at::globalContext().setAllowTF32CuBLAS(tf32);
   const bool narrow_sums = config.accumulate_float16 && type == c10::kHalf;
@@ -59,7 +65,8 @@ c10::ScalarType resolve_precision(const DeviceConfig& config, const Device& devi
 void suggest_mixed_precision(const DeviceConfig& config, const Device& device) {
   const auto& gpu = device.gpu();
   // The GTX 16 series has compute capability 7.5, but no tensor cores.
-  if (config.precision != Precision::kFloat32 || !gpu || gpu->capability < kFirstWithFloat16 ||
+  if (config.precision != Precision::kFloat32 || !gpu ||
+      gpu->capability < (config.model_overflows_float16 ? kFirstWithBfloat16 : kFirstWithFloat16) ||
       gpu->name.find("GTX") != std::string::npos)
     return;
   log::info(

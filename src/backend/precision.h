@@ -12,9 +12,10 @@ struct ChosenPrecision {
 };
 
 // `capability` is a GPU's (75 for 7.5), and absent for the CPU.
-ChosenPrecision choose_precision(Precision wanted, std::optional<int> capability, bool cpu_multiplies_bfloat16);
+ChosenPrecision choose_precision(const DeviceConfig& config, std::optional<int> capability,
+                                 bool cpu_multiplies_bfloat16);
 
-ChosenPrecision choose_precision(Precision wanted, const Device& device);
+ChosenPrecision choose_precision(const DeviceConfig& config, const Device& device);
 
 // For this device. Also sets TF32 and float16 accumulation, which hold for the whole process, and logs the choice.
 c10::ScalarType resolve_precision(const DeviceConfig& config, const Device& device);

@@ -22,14 +22,14 @@ std::string draw_bar(double share_done, int width) {
 
 ProgressBar::~ProgressBar() { log::set_status_line(""); }
 
-void ProgressBar::advance(int64_t lines) {
-  done_ += lines;
+void ProgressBar::advance(int64_t amount) {
+  done_ += amount;
   if (done_ < next_look_) return;
   next_look_ = done_ + kLinesBetweenLooks;
   const int columns = log::terminal_width();
   if (since_shown_.seconds() < (columns > 0 ? kSecondsBetweenBars : kSecondsBetweenLines)) return;
   since_shown_ = {};
-  std::string line = fmt::format("{}: {} lines", label_, format_count(done_));
+  std::string line = label_ + ": " + (unit_ == Unit::kBytes ? format_bytes(done_) : format_count(done_) + " lines");
   if (total_ > 0) {
     const double share = static_cast<double>(done_) / static_cast<double>(total_);
     line += fmt::format(", {:.0f}%, {} left", 100 * share,

@@ -25,7 +25,7 @@ bool is_blank(std::string_view text);
 
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 
-// Without ASCII white space at either end.
+// Without ASCII white space, other than line feeds, at either end.
 std::string_view trim(std::string_view text);
 
 std::vector<std::u32string_view> split_on_space(std::u32string_view text);

@@ -71,6 +71,35 @@ Zip open_source(const Source& source, int flags) {
 
 }  // namespace
 
+ZipReader::ZipReader(Path archive) : archive_(std::move(archive)), zip_(open_zip(archive_, ZIP_RDONLY)) {
+  const uint64_t most_bytes = file_size(archive_);
+  for (zip_int64_t index = 0; index < zip_get_num_entries(zip_.get(), 0); ++index) {
+    zip_stat_t status;
+    if (zip_stat_index(zip_.get(), index, 0, &status) != 0) throw damaged(archive_, zip_strerror(zip_.get()));
+    if (status.size > most_bytes) throw damaged(archive_, "an entry is larger than the file");
+    sizes_.emplace(status.name, status.size);
+  }
+}
+
+void ZipReader::read(const std::string& name, int64_t offset, int64_t size,
+                     const std::function<void(std::string_view)>& take) const {
+  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> entry(zip_fopen(zip_.get(), name.c_str(), 0), zip_fclose);
+  if (!entry) throw damaged(archive_, zip_strerror(zip_.get()));
+  const auto require = [&](bool is_sound) {
+    if (!is_sound)
+      throw damaged(archive_, fmt::format("'{}' can't be read ({})", name, zip_file_strerror(entry.get())));
+  };
+  require(offset == 0 || zip_fseek(entry.get(), offset, SEEK_SET) == 0);
+  std::string block;
+  for (; size > 0; size -= std::ssize(block)) {
+    block.resize(std::min<int64_t>(size, 1U << 20U));
+    require(zip_fread(entry.get(), block.data(), block.size()) == std::ssize(block));
+    take(block);
+  }
+  char next = 0;
+  require(zip_fread(entry.get(), &next, 1) >= 0);  // At the end, this compares the checksum.
+}
+
 ZipEntries unzip_file(const Path& archive, const EntryChooser& choose, int64_t most_bytes) {
   return read_entries(open_zip(archive, ZIP_RDONLY), archive, choose, most_bytes);
 }

@@ -2,10 +2,13 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 
 #include "base/files.h"
+
+struct zip;
 
 namespace nmt {
 
@@ -23,6 +26,24 @@ using EntryChooser = std::function<std::optional<std::string>(const std::string&
 
 ZipEntries unzip_file(const Path& archive, const EntryChooser& choose, int64_t most_bytes);
 ZipEntries unzip_bytes(std::string_view archive, const EntryChooser& choose, int64_t most_bytes);
+
+// For entries that are too large to hold whole.
+class ZipReader {
+ public:
+  explicit ZipReader(Path archive);
+
+  const std::map<std::string, int64_t>& sizes() const { return sizes_; }  // By the entries' names.
+
+  // Hands over a range of an entry in blocks, which are multiples of 8 bytes but for the last. The checksum is
+  // verified if the range is the whole entry.
+  void read(const std::string& name, int64_t offset, int64_t size,
+            const std::function<void(std::string_view)>& take) const;
+
+ private:
+  Path archive_;
+  std::shared_ptr<zip> zip_;
+  std::map<std::string, int64_t> sizes_;
+};
 
 // The same entries always give the same bytes.
 std::string zip_bytes(const ZipEntries& entries);

@@ -17,12 +17,15 @@ void write_side(const Tokenizer& tokenizer, const std::string& side, const Path&
   if (!tokenizer.subword_model().empty()) write_file(folder / subword_file(side), tokenizer.subword_model());
 }
 
-Tokenizer read_side(bool subwords, const std::string& side, const Path& folder) {
+Tokenizer read_side(const Json& description, const std::string& side, const Path& folder) {
   const Json tokens = parse_json(read_file(folder / vocabulary_file(side), kMaxVocabularyBytes));
   Vocabulary vocabulary(tokens.get<std::vector<std::string>>());
   const Path model = folder / subword_file(side);
-  if (!subwords || !exists(model)) return Tokenizer(std::move(vocabulary));
-  return {read_file(model, kMaxVocabularyBytes), model, std::move(vocabulary)};
+  if (!description.at("subwords").get<bool>() || !exists(model)) return Tokenizer(std::move(vocabulary));
+  std::optional<PublishedRules> rules;
+  if (description.contains("added_tokens"))
+    rules = PublishedRules{description["added_tokens"], description.at("uses_tokenizers")};
+  return {read_file(model, kMaxVocabularyBytes), model, std::move(vocabulary), std::move(rules)};
 }
 
 bool splits_around_tags(const TextCodec& codec, const Tokenizer& side) {
@@ -65,7 +68,14 @@ void write_codec(const TextCodec& codec, const Path& folder) {
                       {"protected_tokens", codec.protected_tokens},
                       {"prefix_tokens", codec.prefix_tokens},
                       {"whole_tags", codec.whole_tags}};
-  if (splits_around_tags(codec, codec.source) || splits_around_tags(codec, codec.target))
+  for (const PublishedRules* rules : {codec.source.rules(), codec.target.rules()}) {
+    if (rules == nullptr) continue;
+    auto added = description.value("added_tokens", rules->added_tokens);
+    added.insert(rules->added_tokens.begin(), rules->added_tokens.end());
+    description.update({{"added_tokens", added}, {"uses_tokenizers", rules->uses_tokenizers}});
+  }
+  if (description.contains("added_tokens") || splits_around_tags(codec, codec.source) ||
+      splits_around_tags(codec, codec.target))
     description["format_version"] = 2;
   write_file(folder / kDescriptionFile, description.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
 }
@@ -73,11 +83,10 @@ void write_codec(const TextCodec& codec, const Path& folder) {
 TextCodec read_codec(const Path& folder) {
   try {
     const Json description = parse_json(read_file(folder / kDescriptionFile, kMaxVocabularyBytes));
-    const bool subwords = description.at("subwords");
     const bool shared = description.at("shared");
-    const Tokenizer source = read_side(subwords, shared ? "shared" : "source", folder);
+    const Tokenizer source = read_side(description, shared ? "shared" : "source", folder);
     return {.source = source,
-            .target = shared ? source : read_side(subwords, "target", folder),
+            .target = shared ? source : read_side(description, "target", folder),
             .source_controls = {description.at("add_source_start"), description.at("add_source_end")},
             .source_options = description.at("source_options"),
             .target_options = description.at("target_options"),

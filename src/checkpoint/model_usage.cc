@@ -9,10 +9,12 @@
 namespace nmt {
 
 // These names are the checkpoint format.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Origin, model_type, tokenizer_class, name, license, special_ids,
+                                                language_tokens, tasks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelUsage, beam_width, length_penalty, minimum_decoding_length,
                                                 maximum_decoding_length, bleu_tokenizer, lowercase, source_prefix,
                                                 target_prefix, source_language, target_language, source_prefixes,
-                                                target_prefixes, untrained_tokens, writes_unknown)
+                                                target_prefixes, untrained_tokens, writes_unknown, origin)
 
 // JSON is YAML.
 std::string ModelUsage::default_config() const {
@@ -51,7 +53,9 @@ ModelUsage read_usage(const Path& checkpoint) {
 
 void write_usage(const ModelUsage& usage, const Path& checkpoint) {
   if (!usage.is_stored) return;
-  write_file(checkpoint / kUsageFile, Json(usage).dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+  Json fields = usage;
+  if (usage.origin.model_type.empty()) fields.erase("origin");
+  write_file(checkpoint / kUsageFile, fields.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
   if (!usage.sentence_splitter.empty()) write_file(checkpoint / kSentenceSplitterFile, usage.sentence_splitter);
 }
 

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
+#include <map>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "base/files.h"
 
@@ -10,6 +13,23 @@ namespace nmt {
 constexpr const char* kUsageFile = "usage.json";
 constexpr const char* kSentenceSplitterFile = "sentence_splitter.zip";
 constexpr int64_t kMostSplitterBytes = int64_t{256} << 20U;
+
+// What a model keeps of the one on Hugging Face that it came from.
+struct Origin {
+  std::string model_type;  // As in config.json. Empty for any other model.
+  std::string tokenizer_class;
+  std::string name;  // On the hub, if it came from there.
+  std::string license;
+
+  // Its ids for kSpecialTokens: -1 for one that it lacks, and kLastId for the last of the vocabulary.
+  static constexpr int64_t kLastId = INT32_MAX;
+  std::array<int64_t, 4> special_ids = {0, 1, 2, 3};
+
+  std::vector<std::string> language_tokens;
+  std::map<std::string, std::string> tasks;  // T5's prefixes, by the two languages with a space between them.
+
+  bool is_t5() const { return model_type == "t5" || model_type == "mt5"; }
+};
 
 // What a checkpoint says of how to use it, so that it needs no configuration.
 struct ModelUsage {
@@ -33,6 +53,7 @@ struct ModelUsage {
   std::set<std::string> untrained_tokens;  // Protected ones that no training pair had.
   bool writes_unknown = true;
 
+  Origin origin;
   std::string sentence_splitter;  // An Argos package's folders for one, zipped.
 
   // The settings above as a configuration, to lie under the user's.

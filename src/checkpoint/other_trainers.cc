@@ -4,6 +4,7 @@
 #include <regex>
 
 #include "base/error.h"
+#include "base/json.h"
 #include "base/shell_quote.h"
 
 namespace nmt {
@@ -35,6 +36,12 @@ std::string how_to_import_opennmt_tf(const Path& model_dir) {
 }
 
 }  // namespace
+
+bool is_hugging_face_folder(const Path& folder) {
+  std::error_code missing;
+  return is_regular_file(folder / "config.json", missing) && !exists(folder / "model.bin", missing) &&
+         parse_json(read_file(folder / "config.json", kMaxSettingsBytes)).contains("model_type");
+}
 
 void refuse_other_trainers_files(const Path& model_dir) {
   std::error_code missing;

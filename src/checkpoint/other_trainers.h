@@ -10,4 +10,6 @@ void refuse_other_trainers_files(const Path& model_dir);
 // `trainer` is as in "holds Marian checkpoints".
 [[noreturn]] void refuse_checkpoints_of(std::string_view trainer, const Path& model_dir, const Path& example);
 
+bool is_hugging_face_folder(const Path& folder);
+
 }  // namespace nmt

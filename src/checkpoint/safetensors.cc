@@ -23,9 +23,11 @@ std::span<char> writable_bytes(std::span<T> values) {
 
 }  // namespace
 
-SafetensorsWriter::SafetensorsWriter(const Path& path, const std::vector<ArrayInfo>& arrays)
+SafetensorsWriter::SafetensorsWriter(const Path& path, const std::vector<ArrayInfo>& arrays,
+                                     const std::map<std::string, std::string>& metadata)
     : file_(path, File::Mode::kWrite) {
   Json header = Json::object();
+  if (!metadata.empty()) header["__metadata__"] = metadata;
   for (const ArrayInfo& array : arrays) {
     const int64_t bytes = array.size() * int64_t{sizeof(float)};
     header[array.name] = {
@@ -49,36 +51,53 @@ void SafetensorsWriter::finish() {
   file_.sync();
 }
 
-SafetensorsReader::SafetensorsReader(const Path& path) : file_(path, File::Mode::kRead) {
+std::map<std::string, SafetensorsEntry> read_safetensors_header(File& file) {
   const auto damaged = [&] {
-    return UserError("'{}' is not a float32 safetensors file. Restore it from a copy.", path.string());
+    return UserError("'{}' is cut short, or is not a safetensors file. Restore it from a copy.", file.path().string());
   };
+  const uint64_t size = file_size(file.path());
   uint64_t length = 0;
-  file_.read_exactly(0, writable_bytes(std::span(&length, 1)));
+  if (size < sizeof length) throw damaged();
+  file.read_exactly(0, writable_bytes(std::span(&length, 1)));
   if (length > kMaxHeaderBytes) {
     throw UserError("'{}' announces a header over the limit of {} MiB, so it is damaged. Restore it from a copy.",
-                    path.string(), kMaxHeaderBytes >> 20U);
+                    file.path().string(), kMaxHeaderBytes >> 20U);
   }
+  const uint64_t start = sizeof length + length;
+  if (start > size) throw damaged();
   std::string text(length, ' ');
-  file_.read_exactly(sizeof length, text);
+  file.read_exactly(sizeof length, text);
+  std::map<std::string, SafetensorsEntry> entries;
   try {
     const Json header = parse_json(text);
     if (!header.is_object()) throw damaged();
     for (const auto& [name, entry] : header.items()) {
       if (name == "__metadata__") continue;
-      const Json& begin = entry.at("data_offsets").at(0);
+      const Json& offsets = entry.at("data_offsets");
       const Json& shape = entry.at("shape");
-      if (entry.at("dtype") != "F32" || !begin.is_number_unsigned() || begin > file_size(path) ||
-          !std::all_of(shape.begin(), shape.end(), std::mem_fn(&Json::is_number_unsigned))) {
+      const auto is_within_file = [&](const Json& number) {
+        return number.is_number_unsigned() && number.get<uint64_t>() <= size - start;
+      };
+      if (!std::all_of(offsets.begin(), offsets.end(), is_within_file) ||
+          !std::all_of(shape.begin(), shape.end(), is_within_file))
         throw damaged();
-      }
-      double bytes = sizeof(float);
-      for (const Json& extent : shape) bytes *= std::max(1.0, extent.get<double>());
-      if (bytes > static_cast<double>(file_size(path))) throw damaged();
-      entries_[name] = {entry.at("shape"), static_cast<int64_t>(sizeof length + length + begin.get<uint64_t>())};
+      const int64_t bytes = offsets.at(1).get<int64_t>() - offsets.at(0).get<int64_t>();
+      double elements = 1;
+      for (const Json& extent : shape) elements *= std::max(1.0, extent.get<double>());
+      if (bytes < 0 || elements > static_cast<double>(size)) throw damaged();
+      entries[name] = {entry.at("dtype"), shape, static_cast<int64_t>(start) + offsets[0].get<int64_t>(), bytes};
     }
   } catch (const Json::exception&) {
     throw damaged();
+  }
+  return entries;
+}
+
+SafetensorsReader::SafetensorsReader(const Path& path)
+    : file_(path, File::Mode::kRead), entries_(read_safetensors_header(file_)) {
+  for (const auto& [name, entry] : entries_) {
+    if (entry.type != "F32" || entry.bytes != ArrayInfo{name, entry.shape}.size() * int64_t{sizeof(float)})
+      throw UserError("'{}' is not a float32 safetensors file. Restore it from a copy.", path.string());
   }
 }
 

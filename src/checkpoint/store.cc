@@ -9,6 +9,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "base/shell_quote.h"
 #include "base/units.h"
 #include "checkpoint/codec_files.h"
 #include "checkpoint/model_usage.h"
@@ -184,6 +185,7 @@ void refuse_foreign_checkpoints(const Path& model_dir) {
 std::string kind_of_model_folder(const Path& folder) {
   std::error_code missing;
   if (exists(folder / "export.json", missing) || exists(folder / "model.bin", missing)) return "an export";
+  if (is_hugging_face_folder(folder)) return "a Hugging Face model";
   return exists(folder / kStateFile, missing) && exists(folder / kModelConfigFile, missing) ? "a checkpoint" : "";
 }
 
@@ -207,6 +209,11 @@ std::optional<Checkpoint> latest_checkpoint(const Path& model_dir, CheckpointUse
 Checkpoint open_checkpoint(const Path& path, CheckpointUse use) {
   for (const Path& folder : {path, path / kExportedCheckpointFolder}) {
     if (std::error_code missing; exists(folder / kStateFile, missing)) return verify(folder, use);
+  }
+  if (is_hugging_face_folder(path)) {
+    throw UserError(
+        "'{}' is a Hugging Face model. Import it first:\nnmt-train import --input_dir {} --output_dir imported",
+        path.string(), shell_quote(path.string()));
   }
   refuse_foreign_checkpoints(path);
   if (auto latest = latest_checkpoint(path, use)) return *latest;

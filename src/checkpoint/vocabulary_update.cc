@@ -9,11 +9,12 @@
 #include "base/random.h"
 #include "base/units.h"
 #include "checkpoint/codec_files.h"
-#include "checkpoint/model_usage.h"
+#include "checkpoint/language_tokens.h"
 #include "checkpoint/saved_model.h"
 #include "checkpoint/train_state.h"
 #include "spec/tensors.h"
 #include "text/protected_tokens.h"
+#include "text/vocabulary_edits.h"
 
 namespace nmt {
 namespace {
@@ -21,8 +22,8 @@ namespace {
 // From one side's old vocabulary to its new one.
 class RowMap {
  public:
-  RowMap(const Vocabulary& before, const Vocabulary& after, std::string_view side)
-      : old_size_(before.size()), tokens_(after.tokens()) {
+  RowMap(const Vocabulary& before, const Vocabulary& after, const TokenParts& parts, std::string_view side)
+      : old_size_(before.size()), tokens_(after.tokens()), parts_(parts) {
     for (int64_t row = 0; row < before.size(); ++row) old_rows_[before.tokens()[row]] = row;
     const int64_t kept =
         std::ranges::count_if(tokens_, [&](const std::string& token) { return old_rows_.contains(token); });
@@ -33,24 +34,37 @@ class RowMap {
   int64_t old_size() const { return old_size_; }
   int64_t new_size() const { return std::ssize(tokens_); }
 
-  // A new token's weights are drawn like the others', column by column, so that it can be told from them at once. Its
-  // bias is their median, and its moments are zero.
-  std::vector<float> apply(const ArrayInfo& array, const std::vector<float>& values) const {
+  // A new token's weights are the mean of its parts'. Without parts they are drawn like the others', column by column,
+  // so that it can be told from them at once. Its bias is their median, and its moments are zero.
+  void write(const ArrayInfo& array, const std::vector<float>& values, SafetensorsWriter& writer) const {
     const int64_t width = array.size() / old_size_;
-    const auto [means, deviations] = spread_of(values, width);
-    std::vector<float> mapped;
+    const auto spread = spread_of(values, width);
+    const auto row_of = [&](const std::string& token) {
+      if (const auto old = old_rows_.find(token); old != old_rows_.end())
+        return std::vector(values.begin() + old->second * width, values.begin() + (old->second + 1) * width);
+      RandomStream random(derive_key(kDefaultSeed, token));
+      std::vector<float> row(width);
+      for (int64_t i = 0; i < width; ++i)
+        row[i] = static_cast<float>(spread.first[i] + spread.second[i] * random.normal());
+      return row;
+    };
+    const std::vector<float> plain(width, array.name.ends_with("/bias") ? median_of(values) : 0);
+    std::vector<float> block;
     for (const std::string& token : tokens_) {
-      if (const auto old = old_rows_.find(token); old != old_rows_.end()) {
-        mapped.insert(mapped.end(), values.begin() + old->second * width, values.begin() + (old->second + 1) * width);
-      } else if (array.name.ends_with("/weight")) {
-        RandomStream random(derive_key(kDefaultSeed, token));
-        for (int64_t i = 0; i < width; ++i)
-          mapped.push_back(static_cast<float>(means[i] + deviations[i] * random.normal()));
-      } else {
-        mapped.insert(mapped.end(), width, array.name.ends_with("/bias") ? median_of(values) : 0);
+      const bool is_new = !old_rows_.contains(token);
+      const auto parts = parts_.find(token);
+      std::vector<float> row = is_new && !array.name.ends_with("/weight") ? plain : row_of(token);
+      if (is_new && array.name.ends_with("/weight") && parts != parts_.end() && !parts->second.empty()) {
+        row = plain;
+        const auto count = static_cast<float>(parts->second.size());
+        for (const std::string& part : parts->second)
+          std::ranges::transform(row, row_of(part), row.begin(),
+                                 [&](float sum, float value) { return sum + value / count; });
       }
+      block.insert(block.end(), row.begin(), row.end());
+      if (std::ssize(block) >= kMiB) writer.append(std::exchange(block, {}));
     }
-    return mapped;
+    writer.append(block);
   }
 
  private:
@@ -72,6 +86,7 @@ class RowMap {
 
   int64_t old_size_;
   std::vector<std::string> tokens_;
+  const TokenParts& parts_;
   std::unordered_map<std::string, int64_t> old_rows_;
 };
 
@@ -98,16 +113,99 @@ void map_arrays(const Path& from, const Path& to, const ModelSpec& model, const 
   for (const ArrayInfo& array : reader.arrays()) {
     std::vector<float> values(array.size());
     reader.read(array, values);
-    const RowMap* map = map_of(array);
-    writer.append(map != nullptr ? map->apply(array, values) : values);
+    if (const RowMap* map = map_of(array)) {
+      map->write(array, values, writer);
+    } else {
+      writer.append(values);
+    }
   }
   writer.finish();
 }
 
 Tokenizer with_vocabulary(const Tokenizer& tokenizer, const Path& file) {
-  if (file.empty()) return tokenizer;
-  if (tokenizer.subword_model().empty()) return Tokenizer(Vocabulary::from_file(file));
-  return {tokenizer.subword_model(), "the checkpoint's subwords", Vocabulary::from_file(file)};
+  return file.empty() ? tokenizer : tokenizer.with(tokenizer.subword_model(), Vocabulary::from_file(file));
+}
+
+// Without LIKE, it starts from the languages of its script, or else from all.
+void add_language(const std::string& request, VocabularyEditor& editor, ModelUsage& usage) {
+  Origin& origin = usage.origin;
+  const size_t sign = request.find('=');
+  const std::string token = new_language_token(origin, request.substr(0, sign));
+  if (std::ranges::count(origin.language_tokens, token) > 0)
+    throw UserError("--add_language {}: the model already has {}. Leave it out.", request, token);
+  std::vector<std::string> related;
+  if (sign != std::string::npos) related = {language_token(origin, request.substr(sign + 1), "the related language")};
+  for (const std::string& other : origin.language_tokens) {
+    if (sign == std::string::npos && other.ends_with(token.substr(token.size() - 5))) related.push_back(other);
+  }
+  if (related.empty()) related = origin.language_tokens;
+  log::info("Added the language {}, which starts from {}.", token,
+            related.size() == 1 ? related.front() : fmt::format("the mean of {} others", related.size()));
+  editor.add_tag(token, related);
+  origin.language_tokens.push_back(token);
+  usage.untrained_tokens.insert(token);
+}
+
+// All that must be split as before: the training and validation text, and every prefix.
+PairSource text_to_keep(const DataConfig& data, const ModelUsage& usage) {
+  std::vector<ParallelFiles> corpora = data.train_files;
+  for (const ValidationFiles& set : data.eval_sets) {
+    corpora.push_back(set.files);
+    for (const Path& references : set.more_references) corpora.push_back({set.files.source, references});
+  }
+  std::vector<TextPair> prefixes = {{usage.source_prefix, usage.target_prefix}};
+  for (const ParallelFiles& files : corpora) {
+    const auto [source, target] = languages_of(files);
+    const Prefixes given = with_languages(files.prefixes, {.tasks = usage.origin.tasks}, {source, target});
+    prefixes.push_back({given.source, given.target});
+  }
+  for (const std::string& prefix : usage.source_prefixes) prefixes.push_back({prefix, ""});
+  for (const std::string& prefix : usage.target_prefixes) prefixes.push_back({"", prefix});
+  return [=](const PairVisitor& visit) {
+    std::ranges::for_each(prefixes, visit);
+    pairs_of(corpora)(visit);
+  };
+}
+
+void add_protected_tokens(TextCodec& codec, ModelUsage& usage, const DataConfig& data, const TextCodec& before) {
+  codec.add_prefix_tokens(data);
+  std::vector<std::string> tags = prefix_words(data, &Prefixes::source);
+  std::ranges::move(prefix_words(data, &Prefixes::target), std::back_inserter(tags));
+  for (const std::string& token : codec.missing_tokens(data)) {
+    if (!before.source.vocabulary().has(token) && !before.target.vocabulary().has(token))
+      usage.untrained_tokens.insert(token);
+    if (codec.source.rules() != nullptr && std::ranges::count(tags, token) > 0) {
+      VocabularyEditor(codec).add_tag(token, {});
+    } else {
+      codec.protected_tokens.push_back(token);
+    }
+  }
+  usage.is_stored = usage.is_stored || !usage.untrained_tokens.empty();
+}
+
+TokenParts change_codec(TextCodec& codec, ModelUsage& usage, const VocabularyUpdate& update, const DataConfig& data) {
+  const bool reads_text = update.adds_characters || update.subwords > 0 || update.trims;
+  if (reads_text && data.train_files.empty())
+    throw UserError(
+        "--add_characters, --add_subwords and --trim read the training text. Set data.train_features_file.");
+  const TextCodec before = codec;
+  std::optional<VocabularyEditor> editor;
+  if (reads_text || !update.languages.empty()) editor.emplace(codec);
+  codec.source = with_vocabulary(codec.source, update.source_vocabulary);
+  codec.target = with_vocabulary(codec.target, update.target_vocabulary);
+  if (editor) {
+    for (const std::string& request : update.languages) add_language(request, *editor, usage);
+  }
+  add_protected_tokens(codec, usage, data, before);
+  codec.source = protect(codec.source, codec.protected_tokens);
+  codec.target = protect(codec.target, codec.protected_tokens);
+  codec.add_prefix_tokens(data);
+  if (!editor) return {};
+  if (update.adds_characters || update.subwords > 0) editor->add_characters(pairs_of(data.train_files));
+  if (update.subwords > 0) editor->add_subwords(pairs_of(data.train_files), update.subwords);
+  if (update.trims)
+    editor->trim(text_to_keep(data, usage), {usage.origin.language_tokens.begin(), usage.origin.language_tokens.end()});
+  return editor->parts();
 }
 
 // Scores with another vocabulary aren't comparable, and the batch size must be found again.
@@ -123,28 +221,19 @@ std::string state_to_go_on_with(const Checkpoint& checkpoint) {
 
 }  // namespace
 
-void update_vocabulary(const Checkpoint& checkpoint, const VocabularyUpdate& update, const TextConfig& data) {
+std::string update_vocabulary(const Checkpoint& checkpoint, const VocabularyUpdate& update, const DataConfig& data) {
   require_no_checkpoints(update.output_dir);
   const TextCodec before = read_codec(checkpoint.folder);
   TextCodec after = before;
   ModelUsage usage = read_usage(checkpoint.folder);
-  after.add_prefix_tokens(data);
-  for (const std::string& token : after.missing_tokens(data)) {
-    after.protected_tokens.push_back(token);
-    if (!before.source.vocabulary().has(token) && !before.target.vocabulary().has(token))
-      usage.untrained_tokens.insert(token);
-  }
-  usage.is_stored = usage.is_stored || !usage.untrained_tokens.empty();
-  after.source = protect(with_vocabulary(before.source, update.source_vocabulary), after.protected_tokens);
-  after.target = protect(with_vocabulary(before.target, update.target_vocabulary), after.protected_tokens);
-  after.add_prefix_tokens(data);
+  const TokenParts parts = change_codec(after, usage, update, data);
   const ModelSpec model = read_model_spec(checkpoint);
   if (model.shares_input_embeddings() && after.source.vocabulary() != after.target.vocabulary())
     throw UserError(
         "this model has one embedding table for both languages. Give the same file as --src_vocab and --tgt_vocab.");
 
-  const RowMap source(before.source.vocabulary(), after.source.vocabulary(), "source");
-  const RowMap target(before.target.vocabulary(), after.target.vocabulary(), "target");
+  const RowMap source(before.source.vocabulary(), after.source.vocabulary(), parts, "source");
+  const RowMap target(before.target.vocabulary(), after.target.vocabulary(), parts, "target");
   const bool can_resume = checkpoint.can_resume && exists(checkpoint.folder / kOptimizerFile);
   const int64_t step = can_resume ? checkpoint.step : 0;
   if (can_resume) open_checkpoint(checkpoint.folder, CheckpointUse::kTrain);  // Checks the optimizer's file too.
@@ -159,8 +248,8 @@ void update_vocabulary(const Checkpoint& checkpoint, const VocabularyUpdate& upd
                      write_codec(after, folder);
                      write_usage(usage, folder);
                    });
-  log::info("Saved '{}', with {} protected token(s).", checkpoint_folder(update.output_dir, step).string(),
-            after.protected_tokens.size());
+  return fmt::format("Saved '{}', with {} protected token(s).", checkpoint_folder(update.output_dir, step).string(),
+                     after.protected_tokens.size());
 }
 
 }  // namespace nmt

@@ -90,6 +90,8 @@ FilterConfig read_filters(Section filters) {
 void read_corpus_files(Section& data, DataConfig& config) {
   data.read("source_language", config.tmx.source_language);
   data.read("target_language", config.tmx.target_language);
+  data.read("source_language_token", config.source_language_token);
+  data.read("target_language_token", config.target_language_token);
   config.tmx.placeholders = data.choice("tmx_inline_codes", 0, {"strip", "placeholders"}) == 1;
   read_training_files(data, config);
   read_validation_sets(data, config);

@@ -28,6 +28,8 @@ std::map<std::string, Scalar> scalars_of(const ModelSpec& model) {
                                            {"decoder/alibi_use_positive_positions", {}},
                                            {"decoder/scale_alibi", {}},
                                            {"decoder/start_from_zero_embedding", {}}};
+  if (model.scale_outputs)
+    scalars["decoder/scale_outputs"] = {ct2::Type::kFloat32, 1 / std::sqrt(model.decoder.num_units)};
   for (const Side side : kSides) {
     for (const ct2::Setting& setting : ct2::stack_settings()) {
       const auto value = setting.get(model.stack(side));
@@ -130,7 +132,7 @@ void write_ctranslate2(const Checkpoint& checkpoint, ExportFormat format, const 
   const Json settings = {{"unk_token", tokens.back()},
                          {"bos_token", tokens[kBosId]},
                          {"eos_token", tokens[kEosId]},
-                         {"decoder_start_token", tokens[kBosId]},
+                         {"decoder_start_token", kSpecialTokens.at(static_cast<size_t>(model.decoder_start_token))},
                          {"add_source_bos", codec.source_controls.start},
                          {"add_source_eos", codec.source_controls.end},
                          {"layer_norm_epsilon", model.norm_epsilon},

@@ -6,9 +6,10 @@
 
 namespace nmt {
 
-enum class ExportFormat : uint8_t { kCheckpoint, kCtranslate2, kFloat16, kInt8, kInt8Float16, kArgos };
+enum class ExportFormat : uint8_t { kCheckpoint, kCtranslate2, kFloat16, kInt8, kInt8Float16, kArgos, kHuggingFace };
 
 inline const std::vector<std::string> kExportFormatNames = {
-    "checkpoint", "ctranslate2", "ctranslate2_float16", "ctranslate2_int8", "ctranslate2_int8_float16", "argos"};
+    "checkpoint", "ctranslate2", "ctranslate2_float16", "ctranslate2_int8", "ctranslate2_int8_float16",
+    "argos",      "huggingface"};
 
 }  // namespace nmt

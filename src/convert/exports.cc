@@ -11,6 +11,8 @@
 #include "checkpoint/saved_model.h"
 #include "convert/argos.h"
 #include "convert/ctranslate2_export.h"
+#include "convert/huggingface/export.h"
+#include "convert/model_card.h"
 
 namespace nmt {
 namespace {
@@ -51,9 +53,12 @@ void write_export(const Checkpoint& checkpoint, ExportFormat format, const DataC
   const TextCodec codec = read_codec(checkpoint.folder);
   if (format == ExportFormat::kArgos) {
     write_argos(checkpoint, check_for_argos(data, codec, usage), usage, folder);
+  } else if (format == ExportFormat::kHuggingFace) {
+    hf::write_folder(checkpoint, usage, folder);
   } else if (format != ExportFormat::kCheckpoint) {
     write_ctranslate2(checkpoint, format, folder);
     write_subword_models(codec, folder);
+    if (!usage.origin.model_type.empty()) write_file(folder / "README.md", card_for_ctranslate2(codec, usage));
   }
   const Json manifest = {{"format", kExportFormatNames[static_cast<size_t>(format)]},
                          {"step", checkpoint.step},
@@ -76,8 +81,14 @@ void move_into_place(const Path& scratch, const Path& output_dir) {
 
 }  // namespace
 
-void check_export(ExportFormat format, const DataConfig& data, const TextCodec& codec, const ModelUsage& usage) {
+void check_export(ExportFormat format, const DataConfig& data, const ModelSpec& model, const TextCodec& codec,
+                  const ModelUsage& usage) {
   if (format == ExportFormat::kArgos) check_for_argos(data, codec, usage);
+  if (format == ExportFormat::kHuggingFace) hf::check_export(model, codec, usage);
+  if (usage.origin.is_t5() && (format == ExportFormat::kFloat16 || format == ExportFormat::kInt8Float16))
+    log::warning(
+        "CTranslate2 runs this format in float16 on a GPU, where T5 overflows. Load it with compute_type bfloat16 or "
+        "float32.");
 }
 
 void export_checkpoint(const Checkpoint& checkpoint, ExportFormat format, const ExportSettings& settings,
@@ -92,7 +103,7 @@ void export_checkpoint(const Checkpoint& checkpoint, ExportFormat format, const 
       throw UserError("'{}' has no stanza, minisbd or spacy folder. Name an Argos package that has one.",
                       splitter_package.string());
   }
-  check_export(format, settings.data, read_codec(checkpoint.folder), usage);
+  check_export(format, settings.data, read_model_spec(checkpoint), read_codec(checkpoint.folder), usage);
   const auto is_inside = [&](const Path& input) {
     return is_same_file(input, output_dir) || is_same_file(weakly_canonical(absolute(input)).parent_path(), output_dir);
   };

@@ -4,13 +4,15 @@
 #include "checkpoint/store.h"
 #include "convert/export_format.h"
 #include "data/options.h"
+#include "spec/model_spec.h"
 #include "text/text_codec.h"
 
 // A checkpoint as a folder to deploy. docs/deployment.md describes each format.
 namespace nmt {
 
 // Refuses a format that this model can't have.
-void check_export(ExportFormat format, const DataConfig& data, const TextCodec& codec, const ModelUsage& usage);
+void check_export(ExportFormat format, const DataConfig& data, const ModelSpec& model, const TextCodec& codec,
+                  const ModelUsage& usage);
 
 // What an export takes from the configuration.
 struct ExportSettings {

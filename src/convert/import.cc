@@ -7,18 +7,18 @@
 #include "base/units.h"
 #include "checkpoint/codec_files.h"
 #include "checkpoint/model_usage.h"
+#include "checkpoint/other_trainers.h"
 #include "checkpoint/safetensors.h"
 #include "checkpoint/store.h"
 #include "convert/ctranslate2_names.h"
 #include "convert/ctranslate2_shape.h"
+#include "convert/huggingface/hub.h"
+#include "convert/huggingface/import.h"
 #include "convert/import_files.h"
 #include "text/protected_tokens.h"
 
 namespace nmt {
 namespace {
-
-// The bias of a token that the imported model lacks: it takes no probability from the others.
-constexpr float kImpossibleToken = -100;
 
 struct ImportedSettings {
   ForeignSpecialTokens special;
@@ -190,8 +190,8 @@ ModelUsage imported_usage(const ImportFiles& files, const TextCodec& codec) {
 void import_files(const ImportFiles& files, const ImportRequest& request) {
   if (files.model().empty()) {
     throw UserError(
-        "'{}' has no model.bin, so it is neither a CTranslate2 model nor an Argos package. Convert it with one of "
-        "CTranslate2's converters first.",
+        "'{}' has no model.bin, so it is neither a CTranslate2 model nor an Argos package, and no config.json as "
+        "Hugging Face's models have. Convert it with one of CTranslate2's converters first.",
         request.input.string());
   }
   ct2::Reader file(files.model());
@@ -227,10 +227,17 @@ void import_files(const ImportFiles& files, const ImportRequest& request) {
 void import_model(const ImportRequest& request) {
   require_no_checkpoints(request.output_dir);
   try {
+    if (!request.hub_name.empty() || is_hugging_face_folder(request.input)) {
+      if (!request.source_tokenizer.empty() || !request.target_tokenizer.empty())
+        throw UserError(
+            "a Hugging Face model brings its own tokenizer. Leave out --source_tokenizer and --target_tokenizer.");
+      return hf::import_folder(request.hub_name.empty() ? request.input : hf::fetch_model(request.hub_name),
+                               request.output_dir, request.hub_name);
+    }
     import_files(ImportFiles(request, request.output_dir / ".import-partial"), request);
   } catch (const Json::exception& error) {
-    throw UserError("a JSON file of '{}' is damaged ({}). Download or convert the model again.", request.input.string(),
-                    error.what());
+    throw UserError("a JSON file of '{}' is damaged ({}). Download or convert the model again.",
+                    request.input.string() + request.hub_name, error.what());
   }
 }
 

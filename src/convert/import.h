@@ -5,10 +5,11 @@
 namespace nmt {
 
 struct ImportRequest {
-  Path input;  // A CTranslate2 model's folder, or an Argos package, packed or not.
+  Path input;  // A Hugging Face or CTranslate2 model's folder, or an Argos package, packed or not.
   Path output_dir;
   Path source_tokenizer;  // SentencePiece models, where the input has none.
   Path target_tokenizer;
+  std::string hub_name;  // In place of `input`.
 };
 
 // Writes output_dir/ckpt-0.

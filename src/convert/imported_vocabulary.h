@@ -16,6 +16,9 @@ struct ForeignSpecialTokens {
 
 constexpr int64_t kNoRow = -1;
 
+// The bias of a token that the imported model lacks: it takes no probability from the others.
+constexpr float kImpossibleToken = -100;
+
 // A foreign vocabulary in our order. Their special tokens take our names, and every token of theirs keeps a row.
 struct ImportedVocabulary {
   ImportedVocabulary(const std::vector<std::string>& tokens, const ForeignSpecialTokens& special);

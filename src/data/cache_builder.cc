@@ -50,6 +50,8 @@ CacheIdentity identity_of(const DataConfig& data, const TextCodec& codec) {
       filters.max_length_ratio.value_or(0), codec.source_controls.start, codec.source_controls.end));
   for (const Tokenizer* tokenizer : {&codec.source, &codec.target}) {
     key = hash_bytes(tokenizer->subword_model(), key);
+    if (const PublishedRules* rules = tokenizer->rules())
+      key = hash_bytes(fmt::format("{} {}", rules->added_tokens, rules->uses_tokenizers), key);
     for (const std::string& token : tokenizer->vocabulary().tokens()) key = hash_bytes(token, key);
   }
   return {key, data.train_files.size(), codec.source.vocabulary().size(), codec.target.vocabulary().size()};

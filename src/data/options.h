@@ -27,7 +27,9 @@ struct DataConfig : TextConfig {
   FilterConfig filters;
   std::optional<int64_t> maximum_features_length;
   std::optional<int64_t> maximum_labels_length;
-  TmxOptions tmx;  // Its languages also name an Argos package.
+  TmxOptions tmx;  // Its languages also name an Argos package, and choose a published model's tokens.
+  std::string source_language_token;
+  std::string target_language_token;
 
   ValidationFiles validation_files(const std::string& name, const Path& source,
                                    const std::vector<Path>& references) const;

@@ -19,7 +19,7 @@ std::vector<std::vector<Hypothesis>> decode_batch(const Transformer& model, cons
   bool has_started = false;
   ExtendFunction extend = [&](std::span<const int32_t> parents, TokenSpan tokens, const TokenRequest& request) {
     if (std::exchange(has_started, true)) return decoder.extend(parents, tokens, request, beam_width);
-    TokenIds forced(tokens.begin(), tokens.end());
+    TokenIds forced(tokens.size(), model.start_token());
     for (const TokenId token : prefix) {
       decoder.extend(parents, forced, {1});
       std::ranges::fill(forced, token);

@@ -35,9 +35,10 @@ InputCheck::InputCheck(const TextCodec& codec, const ModelUsage& usage, const Pr
   check_prefix(codec.target, prefixes.target, usage.target_prefixes, "labels_prefix");
   if (prefixes.target.empty() && needs_prefix(usage.target_prefixes)) {
     log::warning(
-        "this model was trained with a prefix before each translation, and gets none. Set {}labels_prefix to one of: "
+        "this model was trained with a prefix before each translation, and gets none. Set {}{}labels_prefix to one of: "
         "{}.",
-        keys_, list_of(usage.target_prefixes));
+        usage.origin.language_tokens.empty() ? "" : "data.target_language, or set ", keys_,
+        list_of(usage.target_prefixes));
   }
   for (const std::string& token : usage.untrained_tokens) {
     if (placeholders_in(token).empty() && untrained_.size() < kMostSearchedFor) untrained_.push_back(token);
@@ -77,9 +78,10 @@ void InputCheck::check_source(std::string_view line, int64_t number) {
   if (lacks_prefix_ && std::ranges::none_of(usage_.source_prefixes, is_typed) && !(is_known && is_language_tag(word))) {
     lacks_prefix_ = false;
     log::warning(
-        "this model was trained with a prefix before each source, and line {} of {} has none. Set {}features_prefix "
+        "this model was trained with a prefix before each source, and line {} of {} has none. Set {}{}features_prefix "
         "to, or start each line with, one of: {}.",
-        number, file_, keys_, list_of(usage_.source_prefixes));
+        number, file_, usage_.origin.model_type.empty() ? "" : "data.source_language and data.target_language, or set ",
+        keys_, list_of(usage_.source_prefixes));
   }
   std::vector<std::string_view> tokens = placeholders_in(line);
   std::ranges::copy_if(untrained_, std::back_inserter(tokens),

@@ -4,7 +4,9 @@
 #include "base/log.h"
 #include "base/shell_quote.h"
 #include "checkpoint/codec_files.h"
+#include "checkpoint/language_tokens.h"
 #include "checkpoint/saved_model.h"
+#include "io/pair_reader.h"
 
 namespace nmt {
 namespace {
@@ -17,17 +19,64 @@ void resolve_sharing(ModelDescription& model) {
       is_one_vocabulary && is_one_width ? EmbeddingSharing::kAll : EmbeddingSharing::kTarget;
 }
 
-// Empty if the checkpoint has no settings, or can't be opened.
-std::string defaults_of_model(const Path& path, bool has_config_file) {
-  Checkpoint checkpoint;
-  ModelUsage usage;
+// Both are empty if it can't be opened. The command itself will say what is wrong.
+std::pair<Checkpoint, ModelUsage> peek_at_model(const Path& path) {
   try {
     const log::Silence silence;
-    checkpoint = open_checkpoint(path, CheckpointUse::kDescribe);
-    usage = read_usage(checkpoint.folder);
-  } catch (const UserError&) {  // The command itself will say what is wrong.
-    return "";
+    if (path.empty()) return {};
+    const Checkpoint checkpoint = open_checkpoint(path, CheckpointUse::kDescribe);
+    return {checkpoint, read_usage(checkpoint.folder)};
+  } catch (const UserError&) {
+    return {};
   }
+}
+
+// The prefixes that a checkpoint has stored are for its own languages.
+Prefixes prefixes_to_translate(Prefixes prefixes, const ModelUsage& usage, Languages wanted) {
+  const auto differs = [](const std::string& given, const std::string& stored) {
+    return !given.empty() && given != stored;
+  };
+  const bool has_new_source = differs(wanted.source, usage.source_language) || !wanted.source_token.empty();
+  const bool has_new_target = differs(wanted.target, usage.target_language) || !wanted.target_token.empty();
+  const bool is_told = !usage.origin.language_tokens.empty() || !usage.origin.tasks.empty();
+  const bool names_both = names_source_language(usage.origin);
+  const bool renews_source =
+      names_both ? has_new_source : has_new_target || (has_new_source && !usage.origin.tasks.empty());
+  if (is_told && renews_source && prefixes.source == usage.source_prefix) prefixes.source.clear();
+  if (names_both && has_new_target && prefixes.target == usage.target_prefix) prefixes.target.clear();
+  if (wanted.source.empty()) wanted.source = usage.source_language;
+  if (wanted.target.empty()) wanted.target = usage.target_language;
+  return with_languages(prefixes, usage.origin, wanted);
+}
+
+void fit_to_model(Config& config, const ModelUsage& usage, bool trains) {
+  DataConfig& data = config.data;
+  const Languages configured{data.tmx.source_language, data.tmx.target_language, data.source_language_token,
+                             data.target_language_token};
+  const auto add_languages = [&](ParallelFiles& files) {
+    if (std::error_code missing; usage.origin.model_type.empty() || !exists(files.source, missing)) return;
+    Languages languages = configured;
+    std::tie(languages.source, languages.target) = languages_of(files);
+    if (languages.source.empty()) languages.source = usage.source_language;
+    if (languages.target.empty()) languages.target = usage.target_language;
+    files.prefixes = with_languages(files.prefixes, usage.origin, languages);
+  };
+  if (trains) std::ranges::for_each(data.train_files, add_languages);
+  for (ValidationFiles& set : data.eval_sets) add_languages(set.files);
+  // In training, an empty one stands for the validation set's.
+  const Prefixes prefixes = prefixes_to_translate(config.infer.prefixes, usage, configured);
+  if (!trains || !config.infer.prefixes.source.empty()) config.infer.prefixes.source = prefixes.source;
+  if (!trains || !config.infer.prefixes.target.empty()) config.infer.prefixes.target = prefixes.target;
+  config.device.model_overflows_float16 = usage.origin.is_t5();
+  if (usage.origin.is_t5() && config.device.precision == Precision::kFloat16) {
+    throw UserError(
+        "train.precision is float16, but T5's activations pass 65,504, the largest number that float16 holds. Set it "
+        "to "
+        "auto, which takes bfloat16 where there is any and float32 elsewhere.");
+  }
+}
+
+std::string defaults_of_model(const Checkpoint& checkpoint, const ModelUsage& usage, bool has_config_file) {
   if (usage.beam_width == 0 && checkpoint.step > 0 && !has_config_file) {
     const Path config = checkpoint.folder.parent_path() / "config.yml";
     log::info(
@@ -87,12 +136,23 @@ ModelDescription describe_trained_model(const Config& config, const RunOptions& 
   return model;
 }
 
+Config load_config_to_train(const ConfigSources& sources, const RunOptions& options) {
+  Config config = load_config(sources);
+  const Path& path = checkpoint_steps(config.model_dir).empty() ? options.checkpoint_path : config.model_dir;
+  const auto [checkpoint, usage] = peek_at_model(path);
+  if (path.empty() || !checkpoint.folder.empty()) fit_to_model(config, usage, /*trains=*/true);
+  return config;
+}
+
 Config load_config_of_model(ConfigSources sources, const RunOptions& options) {
+  std::pair<Checkpoint, ModelUsage> model;
   sources.defaults = [&](const Path& model_dir) {
-    const Path& path = options.checkpoint_path.empty() ? model_dir : options.checkpoint_path;
-    return path.empty() ? "" : defaults_of_model(path, !sources.files.empty());
+    model = peek_at_model(options.checkpoint_path.empty() ? model_dir : options.checkpoint_path);
+    return defaults_of_model(model.first, model.second, !sources.files.empty());
   };
-  return load_config(sources);
+  Config config = load_config(sources);
+  if (!model.first.folder.empty()) fit_to_model(config, model.second, /*trains=*/false);
+  return config;
 }
 
 }  // namespace nmt

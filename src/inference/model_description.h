@@ -24,7 +24,10 @@ const Path& trained_model_path(const Config& config, const RunOptions& options);
 // Of the checkpoint that that path names, or of its latest.
 ModelDescription describe_trained_model(const Config& config, const RunOptions& options);
 
-// The configuration, over the settings that that checkpoint has of its own.
+// The configuration, with the prefixes for its languages and the precisions that that checkpoint allows.
+Config load_config_to_train(const ConfigSources& sources, const RunOptions& options);
+
+// The same, over the settings that the checkpoint has of its own.
 Config load_config_of_model(ConfigSources sources, const RunOptions& options);
 
 const Path& require_model_dir(const Config& config);

@@ -47,6 +47,14 @@ std::string data_section(const Project& project, const Recipe& recipe) {
     for (const char* set : {"train", "eval"})
       text += prefix.empty() ? "" : line(fmt::format("{}_{}_prefix: {}", set, side, Json(prefix).dump()));
   }
+  if (project.general) {
+    text += line("eval_sets:") + line("  general:", "Shows how much the model forgets.") +
+            line("    features_file: " + whole_path(project.folder / kGeneralSources)) +
+            line("    labels_file: " + whole_path(project.folder / kGeneralTargets));
+    for (const auto& [side, prefix] :
+         {std::pair{"features", project.general->source}, {"labels", project.general->target}})
+      text += prefix.empty() ? "" : line(fmt::format("    {}_prefix: {}", side, Json(prefix).dump()));
+  }
   text += line("filters: {duplicates: true}");
   return recipe.model ? text + subword_lines(*recipe.model) : text;
 }
@@ -58,9 +66,9 @@ std::string params_section(const Recipe& recipe) {
                           recipe.model ? "weight_decay: 0.1, " : "")) +
          line("decay_type: WarmupHoldDecay", "The rate falls to zero at the run's end.") +
          line(fmt::format("decay_params: {{warmup_steps: {}{}}}", recipe.warmup_steps,
-                          recipe.model ? ", decay_fraction: 0.7" : "")) +
-         line("label_smoothing: 0.1") + line("beam_width: 4") +
-         line(fmt::format("length_penalty: {}", recipe.model ? 1.0 : 0.6));
+                          recipe.decay_fraction ? fmt::format(", decay_fraction: {}", *recipe.decay_fraction) : "")) +
+         line(fmt::format("label_smoothing: {}", recipe.label_smoothing)) + line("beam_width: 4") +
+         line(fmt::format("length_penalty: {}", recipe.length_penalty));
 }
 
 std::string train_section(const Recipe& recipe) {

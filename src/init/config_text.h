@@ -4,12 +4,16 @@
 
 namespace nmt {
 
+constexpr const char* kGeneralSources = "general.source";
+constexpr const char* kGeneralTargets = "general.target";
+
 // Where `init` puts things. The endings are the languages' codes, if those are known.
 struct Project {
   Path folder;
   std::string source_ending = "src";
   std::string target_ending = "tgt";
-  Prefixes prefixes;  // Those that the model to start from uses.
+  Prefixes prefixes;                // Those that the model to start from uses.
+  std::optional<Prefixes> general;  // Those of a second validation set, which shows forgetting.
 
   bool names_languages() const { return source_ending != "src"; }
   Path source_file(const std::string& set) const { return folder / (set + "." + source_ending); }

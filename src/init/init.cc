@@ -14,25 +14,40 @@
 #include "data/training_files.h"
 #include "init/config_text.h"
 #include "init/corpus_split.h"
+#include "init/starting_model.h"
 
 namespace nmt {
 namespace {
 
 constexpr int64_t kPairsForAUsefulModel = 10'000;
 
-ParallelFiles corpus_of(const InitRequest& request) {
-  if (request.files.empty() || request.files.size() > 2)
-    throw UserError("init takes a source file and a target file, or one .tmx or .tsv file. See nmt-train init --help.");
-  for (const Path& file : request.files) {
+ParallelFiles corpus_of(const std::vector<Path>& names, const TmxOptions& languages, const char* taker) {
+  if (names.empty() || names.size() > 2)
+    throw UserError("{} takes a source file and a target file, or one .tmx or .tsv file. See nmt-train init --help.",
+                    taker);
+  for (const Path& file : names) {
     if (is_pipe(file))
       throw UserError("'{}' is a pipe, and init reads its text more than once. Save it to a file.", file.string());
     if (!is_regular_file(file)) throw UserError("'{}' is not a file. Check its name.", file.string());
   }
-  ParallelFiles files = pair_files(request.files.front(), request.files.size() == 2 ? request.files.back() : Path());
-  files.tmx = request.languages;
+  ParallelFiles files = pair_files(names.front(), names.size() == 2 ? names.back() : Path());
+  files.tmx = languages;
   files.tmx.placeholders = true;
   return files;
 }
+
+// A folder that is removed at the end, unless it has been renamed.
+struct ScratchFolder {
+  explicit ScratchFolder(const Path& name) : path(fmt::format("{}.partial-{}", name.string(), getpid())) {}
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path, ignored);
+  }
+
+  Path path;
+};
 
 // A translation memory serves either direction, so there the model decides.
 void follow_direction(const ModelUsage& model, ParallelFiles& files) {
@@ -90,48 +105,88 @@ void explain_choices(const CorpusFacts& corpus, const CorpusSplit::Counts& count
   }
 }
 
-std::string next_commands(const InitRequest& request, const Project& project, const Recipe& recipe) {
+std::string next_commands(const InitRequest& request, const Project& project, const Path& start, bool lacks_tags) {
   const auto command = [&](const Path& checkpoint, std::vector<std::string> words) {
     if (!checkpoint.empty()) words.insert(words.begin(), {"--checkpoint_path", checkpoint});
     words.insert(words.begin(), {request.program, "--config", project.folder / "config.yml"});
     return shell_command(words) + "\n";
   };
-  if (recipe.model || !recipe.scores_tags) return command(request.checkpoint_path, {"train", "--with_eval"});
+  if (!lacks_tags) return command(start, {"train", "--with_eval"});
   const Path with_tags = project.folder / "with-tags";
-  return command(request.checkpoint_path, {"update_vocab", "--output_dir", with_tags}) +
-         command(with_tags, {"train", "--with_eval"});
+  return command(start, {"update_vocab", "--output_dir", with_tags}) + command(with_tags, {"train", "--with_eval"});
+}
+
+// `written` is the project under its temporary name.
+void set_up_general_set(const InitRequest& request, const ParallelFiles& corpus, const StartingModel& model,
+                        const Project& written, Project& project) {
+  const Path source = written.folder / kGeneralSources;
+  const Path target = written.folder / kGeneralTargets;
+  if (!request.general_files.empty()) {
+    const ParallelFiles files =
+        corpus_of(request.general_files, request.general_files.size() == 1 ? corpus.tmx : TmxOptions(), "--general");
+    copy_general_set(files, source, target);
+    const auto [from, to] = languages_of(files);  // A multilingual model may be watched in other languages.
+    const Prefixes own = from.empty() || to.empty() ? Prefixes() : with_languages({}, model.usage().origin, {from, to});
+    project.general = own.source.empty() ? project.prefixes : own;
+    log::info("Forgetting:  the set 'general' is scored beside the validation set");
+    return;
+  }
+  if (!model.usage().origin.model_type.empty())
+    project.general = prefixes_from_english(model.usage(), project.source_ending, project.prefixes);
+  if (project.general) write_general_set(model.folder(), *project.general, request.translate, source, target);
+  if (project.general && file_size(source) > 0) {
+    log::info(
+        "Forgetting:  the set 'general' holds the model's present translations of everyday sentences. Its BLEU starts "
+        "near 100, and falls as the model moves away");
+  } else {
+    project.general.reset();
+    log::info("Note: to see how much the model forgets, give init some general text, as in --general news.en news.de.");
+  }
 }
 
 }  // namespace
 
 std::string init_project(const InitRequest& request, const Machine& machine) {
-  ParallelFiles files = corpus_of(request);
-  const ModelUsage model =
-      request.checkpoint_path.empty() ? ModelUsage() : read_usage(open_checkpoint(request.checkpoint_path).folder);
-  follow_direction(model, files);
+  ParallelFiles files = corpus_of(request.files, request.languages, "init");
+  if (request.checkpoint_path.empty() && !request.general_files.empty())
+    throw UserError("--general shows what a model forgets, so it needs --checkpoint_path.");
+  if (!request.output_dir.empty()) project_for(request, files);  // Refuses a taken name before the import.
+  const ScratchFolder imported(request.output_dir.empty() ? Path("imported")
+                                                          : (request.output_dir / "").parent_path() += "-imported");
+  std::optional<StartingModel> model;
+  if (!request.checkpoint_path.empty())
+    follow_direction(model.emplace(request.checkpoint_path, imported.path).usage(), files);
   Project project = project_for(request, files);
-  project.prefixes = {model.source_prefix, model.target_prefix};
+  if (model)
+    project.prefixes = model->choose_prefixes(
+        project.names_languages() ? Languages{project.source_ending, project.target_ending} : Languages{});
   check_training_files({{.train_files = {files}}}, "a second file");
   const CorpusSplit split(files);
-  // The folder gets its name only when it is whole.
-  const Path scratch = fmt::format("{}.partial-{}", project.folder.string(), getpid());
-  make_directories(scratch);
-  try {
-    const CorpusSplit::Counts counts = split.write(scratch, project.source_ending, project.target_ending);
-    const CorpusFacts corpus{counts.training, survey_text(split.sample(), &TextPair::source),
-                             survey_text(split.sample(), &TextPair::target), split.has_placeholders()};
-    const Recipe recipe =
-        request.checkpoint_path.empty() ? recipe_from_nothing(corpus, machine) : recipe_to_fine_tune(corpus);
-    write_file(scratch / "config.yml", config_text(project, recipe));
-    rename_durably(scratch, project.folder);
-    explain_choices(corpus, counts, machine, recipe);
-    log::info("Wrote '{}', and the text beside it. Next:", (project.folder / "config.yml").string());
-    return next_commands(request, project, recipe);
-  } catch (const std::runtime_error&) {
-    std::error_code ignored;
-    std::filesystem::remove_all(scratch, ignored);
-    throw;
+
+  const ScratchFolder scratch(project.folder);  // The folder gets its name only when it is whole.
+  make_directories(scratch.path);
+  Project written = project;
+  written.folder = scratch.path;
+  const CorpusSplit::Counts counts = split.write(scratch.path, project.source_ending, project.target_ending);
+  const CorpusFacts corpus{counts.training, survey_text(split.sample(), &TextPair::source),
+                           survey_text(split.sample(), &TextPair::target), split.has_placeholders()};
+  const Recipe recipe = model ? recipe_to_fine_tune(corpus, model->usage(), model->survey(split, counts.training))
+                              : recipe_from_nothing(corpus, machine);
+  Path start = request.checkpoint_path;
+  bool lacks_tags = false;
+  if (model) {
+    set_up_general_set(request, files, *model, written, project);
+    const DataConfig data{
+        {.train_files = {{written.source_file("train"), written.target_file("train"), project.prefixes}}}};
+    // For a model of ours that lacks only tags, scripts expect the command that adds them.
+    lacks_tags = recipe.scores_tags && model->usage().origin.model_type.empty() && !model->needs_more_than_tags();
+    if (!lacks_tags && model->adapt(data, scratch.path / "start")) start = project.folder / "start";
   }
+  write_file(scratch.path / "config.yml", config_text(project, recipe));
+  rename_durably(scratch.path, project.folder);
+  explain_choices(corpus, counts, machine, recipe);
+  log::info("Wrote '{}', and the text beside it. Next:", (project.folder / "config.yml").string());
+  return next_commands(request, project, start, lacks_tags);
 }
 
 }  // namespace nmt

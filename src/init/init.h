@@ -1,5 +1,6 @@
 #pragma once
 
+#include "init/general_set.h"
 #include "init/recipe.h"
 #include "io/parallel_files.h"
 
@@ -11,6 +12,8 @@ struct InitRequest {
   Path output_dir;  // By default, named for the languages.
   Path checkpoint_path;
   std::string program = "nmt-train";
+  std::vector<Path> general_files;  // Text of the kind that the model to start from translates well.
+  TranslateFunction translate;
 };
 
 // Makes a new folder with the divided corpus and a configuration. Returns the commands to run next, a line each.

@@ -29,6 +29,17 @@ constexpr std::array kSizeClasses = {
     SizeClass{10'000'000, 9 * kGiB, true, {6, 1024, 16, 4096, 0.1, 32'000}, 0.0007, 25'000, 4000, 12},
 };
 
+struct FamilyRecipe {
+  std::string_view model_type;
+  double learning_rate;
+  double label_smoothing;
+  int64_t warmup_steps;  // At most.
+};
+
+// Only T5's is measured. NLLB's follows SIL's silnlp, and Marian's is in the range that its users report.
+constexpr std::array kFamilyRecipes = {FamilyRecipe{"t5", 0.0005, 0, 10}, FamilyRecipe{"m2m_100", 0.0002, 0.2, 1000},
+                                       FamilyRecipe{"marian", 0.00005, 0.1, 100}};
+
 constexpr double kShareOfEpochsOnCpu = 0.3;
 constexpr double kDropoutOfShortRuns = 0.15;
 constexpr double kFewestUpdates = 1500;
@@ -92,6 +103,7 @@ Recipe recipe_from_nothing(const CorpusFacts& corpus, const Machine& machine) {
   NewModel& model = recipe.model.emplace(size.model);
   size_vocabularies(corpus, model);
   recipe.learning_rate = size.learning_rate;
+  recipe.decay_fraction = 0.7;
   recipe.update_tokens = size.update_tokens;
   // Four times the text is read half as often.
   const double surplus = static_cast<double>(corpus.pairs) / std::max(15'000.0, static_cast<double>(size.fewest_pairs));
@@ -107,13 +119,28 @@ Recipe recipe_from_nothing(const CorpusFacts& corpus, const Machine& machine) {
 }
 
 // As configs/fine-tune.yml, but a large memory is read less often.
-Recipe recipe_to_fine_tune(const CorpusFacts& corpus) {
+Recipe recipe_to_fine_tune(const CorpusFacts& corpus, const ModelUsage& model, bool has_new_script) {
   Recipe recipe = recipe_for_text(corpus);
   recipe.learning_rate = 0.0003;
+  recipe.length_penalty = 0.6;
   recipe.update_tokens = corpus.pairs < 100'000 ? 1024 : 8192;
   recipe.epochs = corpus.pairs < 100'000 ? 10 : 3;
+  const auto* family = std::ranges::find(kFamilyRecipes, model.origin.is_t5() ? "t5" : model.origin.model_type,
+                                         &FamilyRecipe::model_type);
+  const bool is_published = family != kFamilyRecipes.end();
+  if (is_published) {
+    recipe.learning_rate = has_new_script ? 2 * family->learning_rate : family->learning_rate;
+    recipe.decay_fraction = 0.9;
+    recipe.label_smoothing = family->label_smoothing;
+    recipe.length_penalty = 1;
+    recipe.update_tokens = corpus.pairs < 1'000'000 ? 2048 : 8192;
+    recipe.epochs = has_new_script ? 10 : corpus.pairs < 100'000 ? 5 : 2;
+  }
   const double epoch_updates = updates_in_an_epoch(corpus, recipe.update_tokens);
-  recipe.warmup_steps = std::clamp<int64_t>(std::llround(epoch_updates), 1, 30);
+  recipe.warmup_steps = is_published
+                            ? std::clamp<int64_t>(std::llround(static_cast<double>(recipe.epochs) * epoch_updates / 10),
+                                                  1, family->warmup_steps)
+                            : std::clamp<int64_t>(std::llround(epoch_updates), 1, 30);
   space_evaluations(epoch_updates, recipe);
   return recipe;
 }

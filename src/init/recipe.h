@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 
+#include "checkpoint/model_usage.h"
 #include "init/text_survey.h"
 #include "scoring/options.h"
 
@@ -38,6 +39,9 @@ struct NewModel {
 struct Recipe {
   std::optional<NewModel> model;  // Absent for fine-tuning.
   double learning_rate = 0;
+  std::optional<double> decay_fraction;
+  double label_smoothing = 0.1;
+  double length_penalty = 1;
   int64_t update_tokens = 0;
   int64_t warmup_steps = 0;
   int64_t epochs = 0;
@@ -48,6 +52,6 @@ struct Recipe {
 };
 
 Recipe recipe_from_nothing(const CorpusFacts& corpus, const Machine& machine);
-Recipe recipe_to_fine_tune(const CorpusFacts& corpus);
+Recipe recipe_to_fine_tune(const CorpusFacts& corpus, const ModelUsage& model = {}, bool has_new_script = false);
 
 }  // namespace nmt

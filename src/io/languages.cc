@@ -43,6 +43,18 @@ std::string script_of(const std::string& code) {
   return locale.getScript();
 }
 
+std::string canonical_language(const std::string& code) {
+  return icu::Locale::createCanonical(without_region(code).c_str()).getLanguage();
+}
+
+std::string code_with_script(const std::string& code) {
+  UErrorCode status = U_ZERO_ERROR;
+  icu::Locale locale(code.c_str());
+  const std::string language = without_region(code).size() == 3 ? without_region(code) : locale.getISO3Language();
+  locale.addLikelySubtags(status);
+  return language.empty() || *locale.getScript() == 0 ? "" : language + "_" + locale.getScript();
+}
+
 bool is_written_without_spaces(char32_t letter) {
   const int breaking = u_getIntPropertyValue(static_cast<UChar32>(letter), UCHAR_LINE_BREAK);
   return breaking == U_LB_IDEOGRAPHIC || breaking == U_LB_COMPLEX_CONTEXT ||

@@ -19,6 +19,12 @@ std::string language_named(std::string_view word, const std::string& locale = "e
 // Such as Hant for zh-tw. Empty for a code with no region or script, which leaves that open.
 std::string script_of(const std::string& code);
 
+// The usual code of the language alone: de for deu_Latn, and ar for arb.
+std::string canonical_language(const std::string& code);
+
+// As NLLB writes a language, such as deu_Latn for de. Empty if its script is unknown.
+std::string code_with_script(const std::string& code);
+
 // de for de-AT.
 inline std::string without_region(const std::string& code) { return code.substr(0, code.find_first_of("-_")); }
 

@@ -160,7 +160,7 @@ void IncrementalDecoder::compute(TokenSpan tokens, const std::vector<int32_t>& p
                                  int64_t beam_width) {
   const int64_t count = request.count;
   const Tensor& like = model_.parameters().weights();
-  const auto one_token_each = [](TokenIds ids) { return PackedSentences{ids, counting_to(ids.size() + 1)}; };
+  const auto one_token_each = [](const TokenIds& ids) { return PackedSentences{ids, counting_to(ids.size() + 1)}; };
   const std::vector<int32_t> ahead = sentences_ahead(beam_width, count);
   const int64_t rows = std::ssize(ahead);
   std::optional<ProfilerRange> range(std::in_place, "beam_step", std::ssize(tokens));

@@ -15,7 +15,8 @@ Tensor add_cross_entropy(const Transformer& model, const Tensor& states, const T
   Tensor gradient =
       training && states.scalar_type() != at::kFloat ? states.new_empty(states.sizes(), at::kFloat) : states;
   const int64_t tokens = states.size(0);
-  const int64_t most_rows = std::min(tokens, options.chunk_rows.value_or(loss_chunk_rows(states.device().type())));
+  const int64_t most_rows =
+      std::min(tokens, options.chunk_rows.value_or(loss_chunk_rows(model, states.device().type())));
   const Tensor buffer = states.new_empty({most_rows, output.padded_outputs()});
   const int64_t chunk_rows =
       divide_rounding_up(tokens, divide_rounding_up(tokens, most_rows) * kTokenMultiple) * kTokenMultiple;
@@ -32,9 +33,17 @@ Tensor add_cross_entropy(const Transformer& model, const Tensor& states, const T
 
 }  // namespace
 
+int64_t loss_chunk_rows(const Transformer& model, c10::DeviceType device) {
+  constexpr int64_t kFewestRows = 64;
+  const auto [rows, bytes] = device == c10::kCPU ? std::pair{256, 64 * kMiB} : std::pair{2048, 256 * kMiB};
+  const auto row_bytes =
+      static_cast<int64_t>(model.output_layer().padded_outputs() * c10::elementSize(model.parameters().type()));
+  return std::clamp<int64_t>(bytes / row_bytes / kFewestRows * kFewestRows, kFewestRows, rows);
+}
+
 void accumulate_gradients(const Transformer& model, const Batch& batch, const TrainingOptions& options,
                           const Tensor& loss_sum, const std::function<void()>& before_backward) {
-  const UploadedBatch uploaded(batch, model.parameters());
+  const UploadedBatch uploaded(batch, model);
   const PassOptions pass{options.dropout_key, options.recompute};
   Tape tape;
   Tensor gradient = add_cross_entropy(model, model.forward(uploaded, pass, &tape), uploaded.labels, options, loss_sum);
@@ -43,7 +52,7 @@ void accumulate_gradients(const Transformer& model, const Batch& batch, const Tr
 }
 
 double negative_log_likelihood(const Transformer& model, const Batch& batch) {
-  const UploadedBatch uploaded(batch, model.parameters());
+  const UploadedBatch uploaded(batch, model);
   const Tensor states = model.forward(uploaded, {}, nullptr);
   const Tensor loss_sum = states.new_zeros({}, at::kDouble);
   add_cross_entropy(model, states, uploaded.labels, {}, loss_sum);
@@ -51,11 +60,11 @@ double negative_log_likelihood(const Transformer& model, const Batch& batch) {
 }
 
 std::vector<float> token_losses(const Transformer& model, const Batch& batch) {
-  const UploadedBatch uploaded(batch, model.parameters());
+  const UploadedBatch uploaded(batch, model);
   const Tensor states = model.forward(uploaded, {}, nullptr);
   const Linear& output = model.output_layer();
   const Tensor losses = states.new_empty({std::ssize(batch.labels), 1}, at::kFloat);
-  const int64_t chunk_rows = loss_chunk_rows(states.device().type());
+  const int64_t chunk_rows = loss_chunk_rows(model, states.device().type());
   for (int64_t first = 0; first < losses.size(0); first += chunk_rows) {
     const int64_t count = std::min(chunk_rows, losses.size(0) - first);
     const Tensor labels = uploaded.labels.narrow(0, first, count).to(at::kLong).unsqueeze(1);

@@ -5,8 +5,8 @@
 // Cross-entropy. The logits exist only a chunk of rows at a time.
 namespace nmt {
 
-// Enough rows for an efficient GEMM; on the CPU, few enough for the logits to stay in the cache.
-constexpr int64_t loss_chunk_rows(c10::DeviceType device) { return device == c10::kCPU ? 256 : 2048; }
+// Of the logits that exist at once: enough for an efficient GEMM, within a number of bytes for a large vocabulary.
+int64_t loss_chunk_rows(const Transformer& model, c10::DeviceType device);
 
 struct TrainingOptions {
   std::optional<uint64_t> dropout_key;

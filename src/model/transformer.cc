@@ -1,9 +1,14 @@
 #include "model/transformer.h"
 
+#include <cmath>
+
 namespace nmt {
 namespace {
 
-Batch with_filler(Batch batch) {
+Batch batch_for(const Transformer& model, Batch batch) {
+  for (int64_t pair = 0; pair < batch.size(); ++pair)
+    batch.target.ids[batch.target.offsets[pair]] = model.start_token();
+  if (model.parameters().type() == at::kFloat) return batch;
   const auto filler = [](const TokenIds& ids) {
     return TokenIds(kTokenMultiple - ids.size() % kTokenMultiple, kPadId);
   };
@@ -15,11 +20,11 @@ Batch with_filler(Batch batch) {
 
 }  // namespace
 
-UploadedBatch::UploadedBatch(Batch batch, const Parameters& parameters)
-    : host(parameters.type() == at::kFloat ? std::move(batch) : with_filler(std::move(batch))),
-      source(host.source, parameters.weights().device()),
-      target(host.target, parameters.weights().device()),
-      labels(upload(host.labels, parameters.weights().device())) {}
+UploadedBatch::UploadedBatch(Batch batch, const Transformer& model)
+    : host(batch_for(model, std::move(batch))),
+      source(host.source, model.parameters().weights().device()),
+      target(host.target, model.parameters().weights().device()),
+      labels(upload(host.labels, model.parameters().weights().device())) {}
 
 Transformer::Transformer(const ModelSpec& spec, VocabularySizes vocabulary, at::ScalarType type)
     : spec_(spec),
@@ -34,6 +39,16 @@ void Transformer::allocate(c10::Device device, std::unique_ptr<Backend> backend)
   parameters_.allocate_weights(device);
   encoder_.allocate(device);
   decoder_.allocate(device, &encoder_);
+}
+
+TokenId Transformer::start_token() const {
+  return spec_.decoder_start_token == StartToken::kUnknown ? static_cast<TokenId>(vocabulary_.target - 1)
+                                                           : static_cast<TokenId>(spec_.decoder_start_token);
+}
+
+Tensor Transformer::scale_outputs(Tensor states) const {
+  if (spec_.scale_outputs && !states.is_meta()) states.mul_(1 / std::sqrt(spec_.decoder.num_units));
+  return states;
 }
 
 Context Transformer::context_of(const UploadedSentences& sentences, const PassOptions& options) const {
@@ -54,14 +69,14 @@ Tensor Transformer::forward(const UploadedBatch& batch, const PassOptions& optio
       encoder_.forward(context_of(batch.source, options), encoder_.trainable() ? tape : nullptr);
   Tensor states = decoder_.forward(decoder_context(batch, options, encoder_output), tape);
   if (tape != nullptr) tape->push({encoder_output});
-  return states;
+  return scale_outputs(std::move(states));
 }
 
 void Transformer::backward(const UploadedBatch& batch, const PassOptions& options, Tensor gradient, Tape& tape) const {
   Context context = decoder_context(batch, options, tape.pop().front());
   if (context.encoder_trains)
     context.encoder_gradient = context.encoder_output.new_zeros(context.encoder_output.sizes(), at::kFloat);
-  decoder_.backward(context, gradient, tape);
+  decoder_.backward(context, scale_outputs(gradient), tape);
   if (!context.encoder_trains) return;
   gradient.reset();
   context.encoder_output.reset();
@@ -76,7 +91,7 @@ Tensor Transformer::decode(const UploadedSentences& newest, const Tensor& encode
   Context context = context_of(newest);
   context.encoder_output = encoder_output;
   context.state = &state;
-  return decoder_.forward(context, nullptr);
+  return scale_outputs(decoder_.forward(context, nullptr));
 }
 
 Tensor Transformer::logits(const Tensor& states) const {

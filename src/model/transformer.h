@@ -13,10 +13,12 @@ struct PassOptions {
   bool recompute = false;
 };
 
+class Transformer;
+
 // A micro-batch on the device. In 16 bits, a filler pair with no loss brings each side to a multiple of 8 tokens, which
 // tensor cores want.
 struct UploadedBatch {
-  UploadedBatch(Batch batch, const Parameters& parameters);
+  UploadedBatch(Batch batch, const Transformer& model);
   UploadedBatch(const UploadedBatch&) = delete;
   UploadedBatch& operator=(const UploadedBatch&) = delete;
   ~UploadedBatch() = default;
@@ -52,6 +54,7 @@ class Transformer {
 
   Tensor logits(const Tensor& states) const;  // Float32, with the padding columns, and without the bias.
 
+  TokenId start_token() const;  // What the decoder reads in place of BOS.
   const ModelSpec& spec() const { return spec_; }
   VocabularySizes vocabulary() const { return vocabulary_; }
   Parameters& parameters() { return parameters_; }
@@ -61,6 +64,7 @@ class Transformer {
 
  private:
   Context context_of(const UploadedSentences& sentences, const PassOptions& options = {}) const;
+  Tensor scale_outputs(Tensor states) const;  // In place; and so their gradient.
   Context decoder_context(const UploadedBatch& batch, const PassOptions& options, Tensor encoder_output) const;
 
   ModelSpec spec_;

@@ -19,6 +19,7 @@ struct DeviceConfig {
   Precision precision = Precision::kFloat32;
   bool tf32 = false;
   bool accumulate_float16 = false;
+  bool model_overflows_float16 = false;
 };
 
 // How many workers share this one's machine, and its cores. Each count includes itself.

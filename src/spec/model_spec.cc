@@ -10,6 +10,7 @@
 #include "base/nearest_name.h"
 #include "base/yaml.h"
 #include "base/yaml_section.h"
+#include "spec/special_tokens.h"
 
 namespace nmt {
 namespace {
@@ -179,6 +180,8 @@ ModelSpec read_model_section(Section section, ModelSpec base) {
   stacks.read("ffn_bias", &StackSpec::ffn_bias);
   stacks.read("scale_attention_scores", &StackSpec::scale_attention_scores);
   stacks.read("scale_embeddings", &StackSpec::scale_embeddings);
+  section.read("scale_outputs", base.scale_outputs);
+  section.read_choice("decoder_start_token", base.decoder_start_token, {kSpecialTokens.begin(), kSpecialTokens.end()});
   section.read("dropout", base.dropout, kProbability);
   section.read("attention_dropout", base.attention_dropout, kProbability);
   section.read("ffn_dropout", base.ffn_dropout, kProbability);
@@ -204,16 +207,24 @@ ModelSpec model_from_yaml(const std::string& yaml, const ModelSpec& base) {
   return read_model_section(Section(parse_yaml(yaml, "the model's description"), "model"), base);
 }
 
-void require_same_shape(const ModelSpec& wanted, const ModelSpec& trained, std::string_view checkpoint) {
-  const YAML::Node stored = describe(trained);
-  for (const auto& entry : describe(wanted)) {
+std::vector<ShapeDifference> shape_differences(const ModelSpec& first, const ModelSpec& second) {
+  std::vector<ShapeDifference> differences;
+  const YAML::Node others = describe(second);
+  for (const auto& entry : describe(first)) {
     const std::string& key = entry.first.Scalar();
-    if (key.ends_with("dropout") || YAML::Dump(entry.second) == YAML::Dump(stored[key])) continue;
-    throw UserError(
-        "model.{} is {}, but '{}' was trained with {}. Set it back (--model_type sets it too), or choose a new "
-        "model_dir for a new model.",
-        key, YAML::Dump(entry.second), checkpoint, YAML::Dump(stored[key]));
+    const ShapeDifference values{key, YAML::Dump(entry.second), YAML::Dump(others[key])};
+    if (!key.ends_with("dropout") && values.first != values.second) differences.push_back(values);
   }
+  return differences;
+}
+
+void require_same_shape(const ModelSpec& wanted, const ModelSpec& trained, std::string_view checkpoint) {
+  const auto differences = shape_differences(wanted, trained);
+  if (differences.empty()) return;
+  throw UserError(
+      "model.{} is {}, but '{}' was trained with {}. Set it back (--model_type sets it too), or choose a new "
+      "model_dir for a new model.",
+      differences.front().key, differences.front().first, checkpoint, differences.front().second);
 }
 
 }  // namespace nmt

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 namespace nmt {
 
@@ -13,6 +14,9 @@ enum class EmbeddingSharing : uint8_t { kNone, kSourceTargetInput, kTarget, kAll
 enum class FfnActivation : uint8_t { kRelu, kGelu, kSwish, kGeluTanh };
 enum class NormKind : uint8_t { kLayer, kRms };
 enum class PositionKind : uint8_t { kSinusoids, kRotary, kBuckets };
+
+// In the order of kSpecialTokens.
+enum class StartToken : uint8_t { kPad, kBos, kEos, kUnknown };
 
 enum class Side : uint8_t { kSource, kTarget };
 constexpr std::array kSides = {Side::kSource, Side::kTarget};
@@ -56,6 +60,8 @@ struct ModelSpec {
   StackSpec decoder;
   EmbeddingSharing share_embeddings = EmbeddingSharing::kNone;
   bool output_layer_bias = true;
+  bool scale_outputs = false;  // The decoder's final states, by 1 / sqrt(num_units).
+  StartToken decoder_start_token = StartToken::kBos;
   double norm_epsilon = 1e-5;
   double dropout = 0.1;
   double attention_dropout = 0.1;
@@ -92,6 +98,14 @@ ModelSpec model_from_yaml(const std::string& yaml, const ModelSpec& base = {});
 
 // The oldest checkpoint format that can describe this model.
 int format_version_for(const ModelSpec& model);
+
+// Each key but the dropouts in which the two differ, with their values as YAML.
+struct ShapeDifference {
+  std::string key;
+  std::string first;
+  std::string second;
+};
+std::vector<ShapeDifference> shape_differences(const ModelSpec& first, const ModelSpec& second);
 
 // Refuses, by key, a change to anything that the trained weights depend on. Dropout may change.
 void require_same_shape(const ModelSpec& wanted, const ModelSpec& trained, std::string_view checkpoint);

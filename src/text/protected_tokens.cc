@@ -126,10 +126,9 @@ Vocabulary with_tokens(const Vocabulary& vocabulary, std::span<const std::string
 
 Tokenizer protect(const Tokenizer& tokenizer, std::span<const std::string> tokens) {
   if (tokens.empty()) return tokenizer;
-  Vocabulary vocabulary = with_tokens(tokenizer.vocabulary(), tokens);
-  if (tokenizer.subword_model().empty()) return Tokenizer(std::move(vocabulary));
-  return {protect_in_model(tokenizer.subword_model(), tokens), "the subwords with data.protected_tokens",
-          std::move(vocabulary)};
+  const std::string& model = tokenizer.subword_model();
+  return tokenizer.with(model.empty() ? "" : protect_in_model(model, tokens),
+                        with_tokens(tokenizer.vocabulary(), tokens));
 }
 
 TagScorer::TagScorer(std::span<const std::string> listed) {

@@ -132,6 +132,11 @@ std::string run_trainer(const SubwordOptions& options, const std::vector<std::st
 
 }  // namespace
 
+std::string train_subwords_on(const std::vector<std::string>& lines, SubwordOptions options) {
+  options.insert(kDefaults.begin(), kDefaults.end());
+  return run_trainer(options, lines);
+}
+
 std::string train_subword_model(const std::vector<TextColumn>& texts, SubwordOptions options, const Path& destination) {
   options.insert(kDefaults.begin(), kDefaults.end());
   // BPE ends the process at a word of over 65,535 letters, and normalization may double a line.

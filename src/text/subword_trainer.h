@@ -19,6 +19,9 @@ struct TextColumn {
   TmxOptions tmx;
 };
 
+// Returns the bytes of a SentencePiece model learnt from all of `lines`.
+std::string train_subwords_on(const std::vector<std::string>& lines, SubwordOptions options);
+
 // Returns the bytes of a SentencePiece model learnt from a bounded sample of `texts`. `destination` is for the log.
 std::string train_subword_model(const std::vector<TextColumn>& texts, SubwordOptions options, const Path& destination);
 

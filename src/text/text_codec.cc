@@ -86,6 +86,7 @@ TokenIds encode_within(const TextCodec& codec, const Tokenizer& side, std::strin
 }  // namespace
 
 bool TextCodec::is_tag(const Tokenizer& side, const std::string& word) const {
+  if (side.rules() != nullptr) return side.is_added_token(word);
   return whole_tags && side.vocabulary().has(word) && (prefix_tokens.contains(word) || is_shaped_like_tag(word));
 }
 
@@ -101,7 +102,8 @@ TokenIds TextCodec::encode(const Tokenizer& side, std::string_view line) const {
 }
 
 TokenIds TextCodec::encode_prefix(const Tokenizer& side, const std::string& prefix) const {
-  return whole_tags && side.vocabulary().has(prefix) ? TokenIds{side.vocabulary().id(prefix)} : encode(side, prefix);
+  return whole_tags && side.rules() == nullptr && side.vocabulary().has(prefix) ? TokenIds{side.vocabulary().id(prefix)}
+                                                                                : encode(side, prefix);
 }
 
 TokenIds TextCodec::with_prefix(const Tokenizer& side, const std::string& prefix, TokenIds ids) const {
@@ -122,7 +124,8 @@ TokenIds TextCodec::resample(const Tokenizer& side, std::span<const TokenId> ids
 
 TokenIds TextCodec::encode_source(std::string_view line, const std::string& prefix, int64_t* cuts) const {
   const std::string typed = first_word(line);
-  const bool replaces_prefix = !prefix.empty() && is_tag(source, typed) && is_shaped_like_tag(typed) &&
+  const bool replaces_prefix = !prefix.empty() && whole_tags && source.vocabulary().has(typed) &&
+                               is_shaped_like_tag(typed) &&
                                ((prefix_tokens.contains(typed) && prefix_tokens.contains(prefix)) || typed == prefix ||
                                 (is_language_tag(typed) && is_language_tag(prefix)));
   const int64_t marks = (source_controls.start ? 1 : 0) + (source_controls.end ? 1 : 0);

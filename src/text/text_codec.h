@@ -23,7 +23,8 @@ struct TextCodec {
   std::vector<std::string> protected_tokens;  // In the order in which they were added.
 
   // Whether a tag at the start of a line, or a prefix that the vocabulary has, is that one token. A checkpoint without
-  // this was trained to see it split like any other word, with a space mark before it.
+  // this was trained to see it split like any other word, with a space mark before it. In a tokenizer from
+  // Hugging Face, the tags are its added tokens.
   bool whole_tags = false;
   std::set<std::string> prefix_tokens;  // Those trained on. They count as tags whatever their shape.
 

@@ -13,7 +13,8 @@
 
 namespace nmt {
 
-Tokenizer::Tokenizer(std::string subword_model, const Path& origin, std::optional<Vocabulary> vocabulary)
+Tokenizer::Tokenizer(std::string subword_model, const Path& origin, std::optional<Vocabulary> vocabulary,
+                     std::optional<PublishedRules> rules)
     : subword_model_(std::move(subword_model)), processor_(std::make_shared<sentencepiece::SentencePieceProcessor>()) {
   if (!processor_->LoadFromSerializedProto(subword_model_).ok()) {
     throw UserError("'{}' is not a SentencePiece model. Name the .model file, not the .vocab file.", origin.string());
@@ -26,12 +27,25 @@ Tokenizer::Tokenizer(std::string subword_model, const Path& origin, std::optiona
   for (int piece = 0; piece < processor_->GetPieceSize(); ++piece) {
     token_of_piece_.push_back(vocabulary_.id(processor_->IdToPiece(piece)));
   }
+  if (!rules) return;
+  std::erase_if(rules->added_tokens, [&](const std::string& token) { return !vocabulary_.has(token); });
+  splitter_ = std::make_shared<PublishedSplitter>(std::move(*rules), *processor_, subword_model_);
+}
+
+Tokenizer Tokenizer::with(std::string subword_model, Vocabulary vocabulary) const {
+  if (subword_model.empty()) return Tokenizer(std::move(vocabulary));
+  return {std::move(subword_model), "the changed subwords", std::move(vocabulary),
+          splitter_ ? std::optional(*rules()) : std::nullopt};
+}
+
+std::string Tokenizer::normalize(std::string_view line) const {
+  return processor_->Normalize({line.data(), line.size()});
 }
 
 TokenIds Tokenizer::encode(std::string_view line) const {
   TokenIds ids;
   if (utf8::is_blank(line)) return ids;
-  if (processor_) {
+  if (processor_ && !splitter_) {
     const auto status = processor_->Encode({line.data(), line.size()}, &ids);
     if (!status.ok()) throw RunError("SentencePiece could not split a line: {}", status.ToString());
     for (TokenId& id : ids) id = token_of_piece_[id];
@@ -43,6 +57,7 @@ TokenIds Tokenizer::encode(std::string_view line) const {
 }
 
 std::vector<std::string> Tokenizer::split(std::string_view line) const {
+  if (splitter_) return splitter_->split(line);
   if (processor_) return processor_->EncodeAsPieces({line.data(), line.size()});
   constexpr std::string_view kSeparators = " \t\r\v\f";
   std::vector<std::string> words;
@@ -59,7 +74,10 @@ bool Tokenizer::has_piece(const std::string& token) const {
 }
 
 TokenIds Tokenizer::resample(std::span<const TokenId> ids, const SubwordSampling& sampling) const {
-  if (std::ranges::count(ids, vocabulary_.unknown_id()) > 0) return {ids.begin(), ids.end()};  // Its text is lost.
+  const auto would_be_lost = [&](TokenId id) {
+    return id == vocabulary_.unknown_id() || is_added_token(vocabulary_.tokens()[id]);
+  };
+  if (std::ranges::any_of(ids, would_be_lost)) return {ids.begin(), ids.end()};
   TokenIds sampled;
   const auto status = processor_->SampleEncode(decode(ids), static_cast<int>(sampling.nbest_size),
                                                static_cast<float>(sampling.alpha), &sampled);

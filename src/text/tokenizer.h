@@ -7,11 +7,8 @@
 #include <string_view>
 
 #include "text/options.h"
+#include "text/published_splitter.h"
 #include "text/vocabulary.h"
-
-namespace sentencepiece {
-class SentencePieceProcessor;
-}
 
 namespace nmt {
 
@@ -25,7 +22,11 @@ class Tokenizer {
 
   // For raw text, from the bytes of a SentencePiece model. `origin` names it in errors.
   // Without a vocabulary, the tokens are the model's pieces.
-  Tokenizer(std::string subword_model, const Path& origin, std::optional<Vocabulary> vocabulary = std::nullopt);
+  Tokenizer(std::string subword_model, const Path& origin, std::optional<Vocabulary> vocabulary = std::nullopt,
+            std::optional<PublishedRules> rules = std::nullopt);
+
+  // The same with another model and vocabulary. Added tokens that it lacks are dropped.
+  Tokenizer with(std::string subword_model, Vocabulary vocabulary) const;
 
   // A line of nothing but white space gives no tokens.
   TokenIds encode(std::string_view line) const;
@@ -37,20 +38,29 @@ class Tokenizer {
   // Always a single line.
   std::string decode(std::span<const TokenId> ids) const;
 
+  // The line as SentencePiece sees it before it splits it. For subwords only.
+  std::string normalize(std::string_view line) const;
+
   bool has_piece(const std::string& token) const;  // In the SentencePiece model.
   bool spells_in_bytes() const { return has_piece("<0x80>") && vocabulary_.has("<0x80>"); }
 
   const Vocabulary& vocabulary() const { return vocabulary_; }
   const std::string& subword_model() const { return subword_model_; }  // Empty for tokenized text.
 
+  // Null unless it was imported from Hugging Face.
+  const PublishedRules* rules() const { return splitter_ ? &splitter_->rules() : nullptr; }
+  bool is_added_token(std::string_view word) const { return splitter_ && rules()->added_tokens.contains(word); }
+
   bool operator==(const Tokenizer& other) const {
-    return vocabulary_ == other.vocabulary_ && subword_model_ == other.subword_model_;
+    return vocabulary_ == other.vocabulary_ && subword_model_ == other.subword_model_ &&
+           (splitter_ && other.splitter_ ? *rules() == *other.rules() : splitter_ == other.splitter_);
   }
 
  private:
   Vocabulary vocabulary_;
   std::string subword_model_;
   std::shared_ptr<sentencepiece::SentencePieceProcessor> processor_;
+  std::shared_ptr<const PublishedSplitter> splitter_;
   TokenIds token_of_piece_;
 };
 

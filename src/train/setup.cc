@@ -147,7 +147,8 @@ TrainingInputs prepare_training(const Config& config, const RunOptions& options,
   }
   ModelDescription model = checkpoint ? describe_checkpoint(config, *checkpoint) : describe_new_model(config);
   model.codec.add_prefix_tokens(config.data);
-  if (config.eval.export_on_best) check_export(config.eval.export_format, config.data, model.codec, model.usage);
+  if (config.eval.export_on_best)
+    check_export(config.eval.export_format, config.data, model.config, model.codec, model.usage);
   const auto check_files = [&] {
     if (checkpoint) require_protected(config.data, model.codec, *checkpoint);
     return lines ? *lines : check_training_files(config.data);

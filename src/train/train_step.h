@@ -48,8 +48,8 @@ class TrainStep {
 
   Batch own_share(const Batch& batch) const;
   Work accumulate_with_replay(const Batch& share, const UpdateScale& scale, const TrainState& state);
-  std::optional<Failure> accumulate(const Batch& share, std::span<const IndexRange> pieces, const UpdateScale& scale,
-                                    const TrainState& state, Work& work);
+  std::optional<Failure> accumulate(const Batch& share, std::span<const IndexRange> micro_batches,
+                                    const UpdateScale& scale, const TrainState& state, Work& work);
   void recover(const Batch& share, const Failure& failure, int attempt, int& attempts_alone, int64_t step,
                BatchPlan& plan);
   TrainingTotals add_up(const Batch& batch, const TrainingTotals& own);

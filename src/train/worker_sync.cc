@@ -126,11 +126,11 @@ TrainingInputs prepare_together(const ProcessGroup& workers, const Config& confi
                 : read_prepared_training(config, found.at("start"), found.at("checkpoint").get<std::string>());
 }
 
-Precision common_precision(const ProcessGroup& workers, Precision wanted, const Device& device) {
+Precision common_precision(const ProcessGroup& workers, const DeviceConfig& config, const Device& device) {
   std::set<c10::ScalarType> types;
-  for (const Json& type : workers.all_gather(choose_precision(wanted, device).type))
+  for (const Json& type : workers.all_gather(choose_precision(config, device).type))
     types.insert(type.get<c10::ScalarType>());
-  if (types.size() == 1) return wanted;
+  if (types.size() == 1) return config.precision;
   log::info("Note: the workers' devices prefer different precisions, so they take the best that all of them have.");
   return types.contains(c10::kFloat) ? Precision::kFloat32 : Precision::kFloat16;
 }

@@ -20,7 +20,7 @@ TrainingInputs prepare_together(const ProcessGroup& workers, const Config& confi
                                 int threads, std::span<const ValidationSet> validation);
 
 // Where `auto` gives unlike devices unlike types, one that all of them have.
-Precision common_precision(const ProcessGroup& workers, Precision wanted, const Device& device);
+Precision common_precision(const ProcessGroup& workers, const DeviceConfig& config, const Device& device);
 
 // Workers apply the same gradients, but unlike processors may round the step differently. This compares checksums of
 // their weights. If any differs, all take the first worker's weights, moments and average. It allocates no tensor

@@ -1,5 +1,7 @@
 #include "fuzz/targets.h"
 
+#include <fmt/ranges.h>
+
 #include <fstream>
 #include <functional>
 #include <sstream>
@@ -12,6 +14,8 @@
 #include "checkpoint/store.h"
 #include "checkpoint/train_state.h"
 #include "cli/command_line.h"
+#include "convert/exports.h"
+#include "convert/huggingface/weight_files.h"
 #include "convert/import.h"
 #include "data/corpus_cache.h"
 #include "data/training_files.h"
@@ -21,7 +25,9 @@
 #include "scoring/references.h"
 #include "support/saved_as.h"
 #include "support/tiny_ctranslate2.h"
+#include "support/tiny_huggingface.h"
 #include "text/protected_tokens.h"
+#include "text/subword_model.h"
 
 namespace nmt::fuzz {
 namespace {
@@ -216,6 +222,49 @@ std::vector<std::string> ctranslate2_examples(const Path& folder) {
   return examples;
 }
 
+// Each container of weights, and an index of shards.
+void run_weights(const std::string& bytes, const Path& folder) {
+  for (const char* name : {"pytorch_model.bin", "model.safetensors", "model.safetensors.index.json"}) {
+    put(folder / name, bytes);
+    may_refuse([&] {
+      const hf::WeightFiles weights(folder);
+      for (const std::string& tensor : weights.names()) weights.read(tensor);
+    });
+    std::filesystem::remove(folder / name);
+  }
+}
+
+std::vector<std::string> weights_examples(const Path& /*folder*/) {
+  const hf::PickledTensor view{"F32", "0", 6, 0, {2, 3}, {1, 2}};
+  const std::string header =
+      R"({"a": {"dtype": "BF16", "shape": [2], "data_offsets": [0, 4]}, "b": {"dtype": "F8_E4M3", "shape": [], "data_offsets": [4, 5]}})";
+  return {torch_file(view, {1, 2, 3, 4, 5, 6}, true), torch_file(view, {1, 2, 3, 4, 5, 6}, false),
+          little_endian(std::ssize(header), 8) + header + "12345",
+          R"({"weight_map": {"a": "model.safetensors.index.json"}})"};
+}
+
+// A whole import, then its tokenizer, and the export back.
+void run_huggingface(const std::string& bytes, const Path& folder) {
+  const auto files = divide(bytes, 4);
+  put(folder / "config.json", files[0]);
+  put(folder / "tokenizer_config.json", files[1]);
+  put(folder / "tokenizer.json", files[2]);
+  put(folder / "model.safetensors", files[3]);
+  SubwordModel::parse(bytes).serialize();
+  std::filesystem::remove_all(folder / "imported");
+  may_refuse([&] {
+    import_model({folder, folder / "imported"});
+    const Checkpoint checkpoint = open_checkpoint(folder / "imported");
+    read_codec(checkpoint.folder).encode_source(files[1], "deu_Latn");
+    export_checkpoint(checkpoint, ExportFormat::kHuggingFace, {DataConfig()}, folder / "imported/again");
+  });
+}
+
+std::vector<std::string> huggingface_examples(const Path& folder) {
+  return {fmt::to_string(fmt::join(tiny_huggingface(true, folder), kDivider)),
+          fmt::to_string(fmt::join(tiny_huggingface(false, folder), kDivider))};
+}
+
 }  // namespace
 
 const std::map<std::string, Target>& targets() {
@@ -224,7 +273,9 @@ const std::map<std::string, Target>& targets() {
                                                          {"checkpoint", {run_checkpoint, checkpoint_examples}},
                                                          {"cache", {run_cache, cache_examples}},
                                                          {"tmx", {run_tmx, tmx_examples}},
-                                                         {"ctranslate2", {run_ctranslate2, ctranslate2_examples}}};
+                                                         {"ctranslate2", {run_ctranslate2, ctranslate2_examples}},
+                                                         {"weights", {run_weights, weights_examples}},
+                                                         {"huggingface", {run_huggingface, huggingface_examples}}};
   return kTargets;
 }
 

@@ -48,7 +48,7 @@ TEST_P(Variants, SixteenBitsGiveNearlyTheSameGradientsAndThePaddingNone) {
       const Tensor& table_gradient = model->parameters().all().front().padded_gradient;
       EXPECT_EQ(table_gradient.size(0), 64);
       EXPECT_FALSE(table_gradient.slice(0, kTestVocabulary).any().item<bool>());
-      const UploadedBatch uploaded(batch, model->parameters());
+      const UploadedBatch uploaded(batch, *model);
       EXPECT_EQ(uploaded.source.ids.numel() % 8 + uploaded.labels.numel() % 8, 0);
     }
   }
@@ -196,7 +196,7 @@ TEST_P(Variants, NoTargetPositionSeesALaterOneOrAnotherSentence) {
   Batch batch;
   batch.add(0, TokenIds{5, 6, 7}, TokenIds(70, 8));
   batch.add(1, TokenIds{9}, TokenIds{10, 11});
-  const auto hidden = [&] { return model->forward(UploadedBatch(batch, model->parameters()), {5}, nullptr); };
+  const auto hidden = [&] { return model->forward(UploadedBatch(batch, *model), {5}, nullptr); };
   for (const int64_t changed : {1, 31, 32, 50, 70}) {
     const Tensor before = hidden();
     batch.target.ids[changed] = 12;

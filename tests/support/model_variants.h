@@ -24,7 +24,7 @@ inline std::vector<ModelVariant> model_variants() {
                       "head_dim: 40, mha_bias: false}")},
       {"T5", with("{norm: rms, ffn_gated: true, ffn_activation: gelu_tanh, positions: buckets, position_buckets: 8, "
                   "bucket_max_distance: 19, head_dim: 8, mha_bias: false, ffn_bias: false, "
-                  "scale_attention_scores: false, scale_embeddings: false}")},
+                  "scale_attention_scores: false, scale_embeddings: false, scale_outputs: true}")},
       {"UnlikeStacks", with("{num_layers: [2, 3], num_units: [24, 36], num_heads: [2, 3], ffn_inner_dim: [70, 21], "
                             "ffn_gated: [true, false], ffn_activation: [relu, gelu_tanh], pre_norm: [false, true], "
                             "norm: [rms, layer], norm_epsilon: 0.05, positions: [buckets, rotary], head_dim: [0, 18], "

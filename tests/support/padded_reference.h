@@ -51,6 +51,7 @@ class PaddedReference {
       hidden = feed_forward(decoder, layer, cross_attention(decoder, layer, hidden, memory, source_mask));
     }
     if (decoder.spec.pre_norm) hidden = norm(decoder, "decoder", hidden);
+    if (config_.scale_outputs) hidden = hidden.div(std::sqrt(decoder.spec.num_units));
     return at::linear(hidden,
                       config_.shares_output_embeddings() ? table("target") : weights_.at("decoder/output_layer/weight"),
                       weights_.at("decoder/output_layer/bias"));

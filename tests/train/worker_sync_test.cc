@@ -26,7 +26,7 @@ Precision precision_beside(Precision own, c10::ScalarType other) {
   Echo link(other);
   RunOptions options;
   options.device.name = "cpu";
-  return common_precision(ProcessGroup(placement, link, watchdog), own, Device(options.device));
+  return common_precision(ProcessGroup(placement, link, watchdog), {.precision = own}, Device(options.device));
 }
 
 TEST(CommonPrecision, IsTheBestThatAllWorkersHave) {

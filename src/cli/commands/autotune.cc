@@ -47,9 +47,9 @@ std::string run_autotune_prediction(const Config& config, const RunOptions& opti
   const int64_t limit = memory.value_or(configured.value_or(device.memory().limit())) - reserve;
   const std::optional<int> capability = is_gpu ? planned_capability() : device.capability();
 
-  TrainableModel trainable = make_trainable(device, inputs.model, config,
-                                            is_gpu ? choose_precision(config.device.precision, capability, false).type
-                                                   : resolve_precision(config.device, device));
+  TrainableModel trainable = make_trainable(
+      device, inputs.model, config,
+      is_gpu ? choose_precision(config.device, capability, false).type : resolve_precision(config.device, device));
   trainable.model().parameters().freeze(batching.stages.front().freeze_layers);
   const SearchBounds bounds = search_bounds(batching, inputs.corpus, batching.update);
   MemoryEstimator estimator(trainable, capability);
@@ -97,7 +97,7 @@ Command autotune_command() {
         throw UserError("--memory goes with --predict. To limit a real search, set train.memory_limit.");
     }
     return [given, memory] {
-      const Config config = load_config(given.sources);
+      const Config config = load_config_to_train(given.sources, given.run);
       RunOptions options = given.run;
       options.seed = config.seed;
       return print(

@@ -41,7 +41,7 @@ std::string describe_libraries() {
 
 Diagnosis run_doctor(const RunOptions& options) {
   const Device device(options.device);
-  const ChosenPrecision automatic = choose_precision(Precision::kAuto, device);
+  const ChosenPrecision automatic = choose_precision({.precision = Precision::kAuto}, device);
   Diagnosis diagnosis{describe_device(device) + line("Precision:", "--mixed_precision gives " + automatic.description)};
   for (const auto& [type, name] :
        {std::pair{at::kFloat, "float32"}, {at::kHalf, "float16"}, {at::kBFloat16, "bfloat16"}}) {

@@ -13,26 +13,26 @@ Command export_command() {
       if (given.has(name)) format = static_cast<ExportFormat>(given.choice(name, kExportFormatNames));
     }
     return [=] {
-      const Config config = load_config(given.sources);
+      const Config config = load_config_of_model(given.sources, given.run);
       export_checkpoint(open_checkpoint(trained_model_path(config, given.run)),
                         format.value_or(config.eval.export_format), {config.data, config.infer.prefixes}, output,
                         given.path("sentence_splitter"));
       return 0;
     };
   };
-  return {
-      "export",
-      "Write a model to deploy",
-      "--config my.yml export --output_dir en-de --format ctranslate2_int8",
-      {option::text("output_dir", "FOLDER", "A new folder, or an earlier export"),
-       option::text("format", "NAME",
-                    "ctranslate2, ctranslate2_float16, ctranslate2_int8, ctranslate2_int8_float16, argos or checkpoint "
-                    "(default: eval.export_format)"),
-       option::text("sentence_splitter", "PACKAGE",
-                    "For argos: another Argos package, whose sentence splitter is to go into this one"),
-       option::text("export_dir", "FOLDER", "The same as --output_dir"),
-       option::text("export_format", "NAME", "The same as --format")},
-      prepare};
+  return {"export",
+          "Write a model to deploy",
+          "--config my.yml export --output_dir en-de --format ctranslate2_int8",
+          {option::text("output_dir", "FOLDER", "A new folder, or an earlier export"),
+           option::text("format", "NAME",
+                        "ctranslate2, ctranslate2_float16, ctranslate2_int8, ctranslate2_int8_float16, argos, "
+                        "huggingface or checkpoint "
+                        "(default: eval.export_format)"),
+           option::text("sentence_splitter", "PACKAGE",
+                        "For argos: another Argos package, whose sentence splitter is to go into this one"),
+           option::text("export_dir", "FOLDER", "The same as --output_dir"),
+           option::text("export_format", "NAME", "The same as --format")},
+          prepare};
 }
 
 }  // namespace nmt

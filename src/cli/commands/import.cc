@@ -1,22 +1,28 @@
 #include "convert/import.h"
 
+#include "base/error.h"
 #include "cli/commands/commands.h"
 
 namespace nmt {
 
 Command import_command() {
   const auto prepare = [](Arguments& given) -> Action {
-    const ImportRequest request{given.required_path("input_dir"), given.required_path("output_dir"),
-                                given.path("source_tokenizer"), given.path("target_tokenizer")};
+    if (given.has("hub") && given.has("input_dir"))
+      throw UserError("--hub and --input_dir both name a model. Give only one.");
+    const ImportRequest request{given.has("hub") ? Path() : given.required_path("input_dir"),
+                                given.required_path("output_dir"), given.path("source_tokenizer"),
+                                given.path("target_tokenizer"),
+                                given.has("hub") ? given.required_path("hub").string() : ""};
     return [request] {
       import_model(request);
       return 0;
     };
   };
   return {"import",
-          "Turn a CTranslate2 model or an Argos package into a model_dir",
+          "Turn a Hugging Face or CTranslate2 model, or an Argos package, into a model_dir",
           "import --input_dir translate-en_de.argosmodel --output_dir general",
           {option::text("input_dir", "PATH", "The model's folder, or the package"),
+           option::text("hub", "NAME", "A model on Hugging Face, such as facebook/nllb-200-distilled-600M"),
            option::text("output_dir", "FOLDER", "A new folder"),
            option::text("source_tokenizer", "FILE", "Its SentencePiece model, if that isn't in the folder"),
            option::text("target_tokenizer", "FILE", "The target's, if it has its own")},

@@ -48,7 +48,7 @@ int train_in_group(const ProcessGroup& workers, Config config, const RunOptions&
   if (with_eval) replace_meaningless_metrics(config.eval, validation.front(), inputs.model.codec);
   workers.barrier();  // So that all measure the same free memory.
   device.limit_memory(config.device.memory_limit);
-  config.device.precision = common_precision(workers, config.device.precision, device);
+  config.device.precision = common_precision(workers, config.device, device);
   const TrainingSetup setup{config,         options,    device,      inputs,  workers,
                             exchange.get(), validation, since_start, observer};
   return Trainer(setup).run();
@@ -134,7 +134,7 @@ Command train_command() {
     }
     return [given, workers] {
       if (const auto status = start_job(given, workers)) return *status;
-      const Config config = load_config(given.sources);
+      const Config config = load_config_to_train(given.sources, given.run);
       RunOptions options = given.run;
       options.seed = config.seed;
       return run_train(config, options, given.has("with_eval"));

@@ -1,3 +1,4 @@
+#include "base/log.h"
 #include "checkpoint/vocabulary_update.h"
 #include "cli/commands/commands.h"
 #include "inference/model_description.h"
@@ -6,19 +7,30 @@ namespace nmt {
 
 Command update_vocab_command() {
   const auto prepare = [](Arguments& given) -> Action {
-    const VocabularyUpdate update{given.path("src_vocab"), given.path("tgt_vocab"), given.required_path("output_dir")};
+    const VocabularyUpdate update{
+        given.path("src_vocab"),
+        given.path("tgt_vocab"),
+        given.required_path("output_dir"),
+        given.has("add_language") ? given.words.at("add_language") : std::vector<std::string>(),
+        given.has("add_characters"),
+        given.has("add_subwords") ? given.count("add_subwords", 0, 1, kMaxVocabularySize) : 0,
+        given.has("trim")};
     return [given, update] {
       const Config config = load_config(given.sources);
-      update_vocabulary(open_checkpoint(trained_model_path(config, given.run)), update, config.data);
+      log::info("{}", update_vocabulary(open_checkpoint(trained_model_path(config, given.run)), update, config.data));
       return 0;
     };
   };
   return {"update_vocab",
-          "Give a checkpoint other vocabularies, and the corpus's protected tokens",
+          "Give a checkpoint the tags, characters, subwords or languages that a corpus needs",
           "--config my.yml --checkpoint_path general update_vocab --output_dir with-tags",
           {option::text("output_dir", "FOLDER", "A new folder"),
            option::text("src_vocab", "FILE", "The new source vocabulary (default: as it is)"),
-           option::text("tgt_vocab", "FILE", "The new target vocabulary")},
+           option::text("tgt_vocab", "FILE", "The new target vocabulary"),
+           option::list("add_language", "CODE[=LIKE]...", "Add a language's token, which starts from a related one"),
+           option::flag("add_characters", "Add the characters of the training text that the model lacks"),
+           option::number("add_subwords", "Also learn this many subwords, for the side that takes more tokens"),
+           option::flag("trim", "Drop the tokens that the training and validation text don't need")},
           prepare};
 }
 

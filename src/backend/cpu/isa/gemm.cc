@@ -7,12 +7,19 @@
 namespace nmt::kernels::NMT_ISA {
 namespace {
 
-constexpr int kTileRows = 6;
+#ifdef __AMX_BF16__
+constexpr bool kHasAmx = true;
+#else
+constexpr bool kHasAmx = false;
+#endif
+
+constexpr int kRegisterRows = 6;
+template <bool Pairs>
+constexpr int kTileRows = Pairs && kHasAmx ? 16 : kRegisterRows;
 constexpr int kTileVectors = kRegisters / 8;
 constexpr int64_t kPanel = kTileVectors * kLanes;  // A tile's columns.
-constexpr int64_t kTile = kTileRows * kPanel;
-constexpr int64_t kStrip = 48;       // Rows that are transposed together: whole tiles, and whole squares.
-constexpr int64_t kMostWords = 256;  // Of the depth, in a block.
+constexpr int64_t kStrip = 48;                     // Rows that are transposed together: whole tiles, and whole squares.
+constexpr int64_t kMostWords = 256;                // Of the depth, in a block.
 constexpr int64_t kStripStride = kMostWords + kMaxLanes;
 constexpr int64_t kRightWords = kLanes * 8192;
 constexpr int64_t kSumWords = kLanes * 24576;  // For tiles that wait for more of the depth.
@@ -41,13 +48,13 @@ struct LeftRows {
   int64_t stride_bytes;
 };
 
-template <bool Pairs>
+template <bool Pairs, int Rows = kRegisterRows>
 [[gnu::noinline]] void multiply_tile(LeftRows left, const float* right, int64_t words, float* tile, bool is_first) {
-  Floats sums[kTileRows][kTileVectors] = {};
+  Floats sums[Rows][kTileVectors] = {};
 #pragma GCC unroll 2
   for (int64_t word = 0; word < words; ++word, right += kPanel, left.data += sizeof(float)) {
 #pragma GCC unroll 6
-    for (int r = 0; r < kTileRows; ++r) {
+    for (int r = 0; r < Rows; ++r) {
       const Floats factor = splat(WholeVector::read<float>(left.data + r * left.stride_bytes));
 #pragma GCC unroll 4
       for (int v = 0; v < kTileVectors; ++v)
@@ -55,7 +62,7 @@ template <bool Pairs>
     }
   }
 #pragma GCC unroll 6
-  for (int r = 0; r < kTileRows; ++r) {
+  for (int r = 0; r < Rows; ++r) {
 #pragma GCC unroll 4
     for (int v = 0; v < kTileVectors; ++v) {
       float* at = tile + r * kPanel + v * kLanes;
@@ -68,20 +75,78 @@ void multiply_tile_in_float16(LeftRows left, const float* right, int64_t words, 
   for (int64_t word = 0; word < words; word += kTensorCoreDepth) {
     multiply_tile<false>({left.data + word * sizeof(float), left.stride_bytes}, right + word * kPanel,
                          smaller(kTensorCoreDepth, words - word), tile, is_first && word == 0);
-    for (int64_t at = 0; at < kTile; at += kLanes)
+    for (int64_t at = 0; at < kRegisterRows * kPanel; at += kLanes)
       kAll.store(tile + at, from_float16(to_float16(kAll.load(tile + at))));
   }
 }
 
+#ifdef __AMX_BF16__
+// Every tile register has 16 rows of 16 words while this exists.
+struct AmxTiles {
+  AmxTiles() {
+    struct alignas(64) Shapes {
+      uint8_t palette[16] = {1};
+      uint16_t row_bytes[16] = {64, 64, 64, 64, 64, 64, 64, 64};
+      uint8_t rows[16] = {16, 16, 16, 16, 16, 16, 16, 16};
+    };
+    static constexpr Shapes kShapes;
+    _tile_loadconfig(&kShapes);
+  }
+  ~AmxTiles() { _tile_release(); }
+  AmxTiles(const AmxTiles&) = delete;
+  AmxTiles& operator=(const AmxTiles&) = delete;
+};
+
+// Registers 0 to 3 hold the sums, 4 the left rows, and 5 to 7 the right columns in turn. Their numbers must be
+// literals.
+template <>
+[[gnu::noinline]] void multiply_tile<true, kTileRows<true>>(LeftRows left, const float* right, int64_t words,
+                                                            float* tile, bool is_first) {
+  constexpr int64_t kStride = kPanel * sizeof(float);
+  asm volatile("" ::: "memory");  // GCC's tile intrinsics don't say what they read and write.
+  if (is_first) {
+    _tile_zero(0);
+    _tile_zero(1);
+    _tile_zero(2);
+    _tile_zero(3);
+  } else {
+    _tile_loadd(0, tile, kStride);
+    _tile_loadd(1, tile + kLanes, kStride);
+    _tile_loadd(2, tile + 2 * kLanes, kStride);
+    _tile_loadd(3, tile + 3 * kLanes, kStride);
+  }
+  for (; words >= kLanes; words -= kLanes, right += kLanes * kPanel, left.data += kLanes * sizeof(float)) {
+    _tile_loadd(4, left.data, left.stride_bytes);
+    _tile_loadd(5, right, kStride);
+    _tile_dpbf16ps(0, 4, 5);
+    _tile_loadd(6, right + kLanes, kStride);
+    _tile_dpbf16ps(1, 4, 6);
+    _tile_loadd(7, right + 2 * kLanes, kStride);
+    _tile_dpbf16ps(2, 4, 7);
+    _tile_loadd(5, right + 3 * kLanes, kStride);
+    _tile_dpbf16ps(3, 4, 5);
+  }
+  _tile_stored(0, tile, kStride);
+  _tile_stored(1, tile + kLanes, kStride);
+  _tile_stored(2, tile + 2 * kLanes, kStride);
+  _tile_stored(3, tile + 3 * kLanes, kStride);
+  asm volatile("" ::: "memory");
+  constexpr int kRowsOfRest = 4;
+  for (int r = 0; r < kTileRows<true> && words > 0; r += kRowsOfRest)
+    multiply_tile<true, kRowsOfRest>({left.data + r * left.stride_bytes, left.stride_bytes}, right, words,
+                                     tile + r * kPanel, false);
+}
+#endif
+
 // Most tiles are whole and need no dropout. `Output` spares their loop the choice of type.
-template <Type Output>
+template <Type Output, int Rows>
 void finish_plain_tile(const Activate& step, const float* tile, int64_t row, int64_t column) {
   const Matrix output{part_of(step.output, row, column).data, step.output.stride, Output};
   const Matrix residual = part_of(step.residual, row, column);
   const Floats floor = splat(step.activation == Activation::kRelu ? 0 : -__builtin_inff());
   Floats bias[kTileVectors] = {};
   for (int v = 0; v < kTileVectors && step.bias != nullptr; ++v) bias[v] = kAll.load(step.bias + column + v * kLanes);
-  for (int r = 0; r < kTileRows; ++r) {
+  for (int r = 0; r < Rows; ++r) {
 #pragma GCC unroll 4
     for (int v = 0; v < kTileVectors; ++v) {
       Floats value = larger(floor, kAll.load(tile + r * kPanel + v * kLanes) + bias[v]);  // Keeps a NaN.
@@ -91,11 +156,12 @@ void finish_plain_tile(const Activate& step, const float* tile, int64_t row, int
   }
 }
 
+template <int Rows>
 void finish_tile(const Activate& step, float* tile, int64_t row, int64_t column) {
-  if (step.dropout.threshold == 0 && row + kTileRows <= step.rows && column + kPanel <= step.width) {
-    if (step.output.type == Type::kFloat32) return finish_plain_tile<Type::kFloat32>(step, tile, row, column);
-    if (step.output.type == Type::kFloat16) return finish_plain_tile<Type::kFloat16>(step, tile, row, column);
-    return finish_plain_tile<Type::kBfloat16>(step, tile, row, column);
+  if (step.dropout.threshold == 0 && row + Rows <= step.rows && column + kPanel <= step.width) {
+    if (step.output.type == Type::kFloat32) return finish_plain_tile<Type::kFloat32, Rows>(step, tile, row, column);
+    if (step.output.type == Type::kFloat16) return finish_plain_tile<Type::kFloat16, Rows>(step, tile, row, column);
+    return finish_plain_tile<Type::kBfloat16, Rows>(step, tile, row, column);
   }
   DropoutMask dropout = step.dropout;
   dropout.token_offset += static_cast<uint32_t>(row);
@@ -103,18 +169,19 @@ void finish_tile(const Activate& step, float* tile, int64_t row, int64_t column)
             step.bias != nullptr ? step.bias + column : nullptr,
             part_of(step.residual, row, column),
             part_of(step.output, row, column),
-            smaller(kTileRows, step.rows - row),
+            smaller(Rows, step.rows - row),
             smaller(kPanel, step.width - column),
             step.activation,
             dropout,
             step.first_column + static_cast<uint32_t>(column)});
 }
 
+template <int Rows>
 void prefetch_tile(const Matrix& matrix, int64_t row, int64_t column) {
   if (matrix.data == nullptr) return;
   const int64_t bytes = element_bytes(matrix.type);
   const char* start = static_cast<const char*>(part_of(matrix, row, column).data);
-  for (int r = 0; r < kTileRows; ++r, start += matrix.stride * bytes) {
+  for (int r = 0; r < Rows; ++r, start += matrix.stride * bytes) {
     for (int64_t at = 0; at < kPanel * bytes; at += kCacheLine) __builtin_prefetch(start + at, 1);
   }
 }
@@ -149,6 +216,8 @@ class BlockedGemm {
   }
 
  private:
+  static constexpr int kRows = kTileRows<Pairs>;
+
   // Into [panel, word, column], with `panel_words` words in a panel.
   void pack_right(Range columns, Range steps, int64_t panel_words) const {
     const WordReader<Pairs> reader{{job_.right, columns.first, columns.count, steps.first, steps.count}};
@@ -166,7 +235,7 @@ class BlockedGemm {
   LeftRows left_rows(Range rows, Range steps) const {
     const WordReader<Pairs> reader{{job_.left, rows.first, rows.count, steps.first, steps.count}};
     const Matrix& stored = reader.part.matrix;
-    if (job_.left.lines_are_rows && rows.count % kTileRows == 0 &&
+    if (job_.left.lines_are_rows && rows.count % kRows == 0 &&
         (Pairs ? steps.count % 2 == 0 : stored.type == Type::kFloat32)) {
       return {static_cast<const char*>(stored.data), stored.stride * element_bytes(stored.type)};
     }
@@ -174,9 +243,9 @@ class BlockedGemm {
       kAll.store(to + row * kStripStride + word, value);
     };
     if (job_.left.lines_are_rows) {
-      copy_words(reader, round_up(rows.count, kTileRows), words_in<Pairs>(steps.count), put);
+      copy_words(reader, round_up(rows.count, kRows), words_in<Pairs>(steps.count), put);
     } else {
-      transpose_words(reader, round_up(rows.count, kTileRows), words_in<Pairs>(steps.count), put);
+      transpose_words(reader, round_up(rows.count, kRows), words_in<Pairs>(steps.count), put);
     }
     return {reinterpret_cast<const char*>(strip_), kStripStride * sizeof(float)};
   }
@@ -192,15 +261,16 @@ class BlockedGemm {
     for (int64_t strip = rows.first; strip < rows.first + rows.count; strip += kStrip) {
       const int64_t strip_end = smaller(strip + kStrip, rows.first + rows.count);
       LeftRows left = left_rows({strip, strip_end - strip}, steps);
-      for (int64_t row = strip; row < strip_end; row += kTileRows, left.data += kTileRows * left.stride_bytes) {
+      for (int64_t row = strip; row < strip_end; row += kRows, left.data += kRows * left.stride_bytes) {
         for (int64_t offset = 0; offset < columns.count; offset += kPanel) {
           const int64_t column = columns.first + offset;
-          if (is_last) prefetch_tile(step.output, row, column);
-          if (is_last && step.residual.data != step.output.data) prefetch_tile(step.residual, row, column);
-          (job_.sums_in_float16 ? multiply_tile_in_float16 : multiply_tile<Pairs>)(left, right_ + offset * panel_words,
-                                                                                   words, tile, is_first);
-          if (is_last) finish_tile(step, tile, row, column);
-          if (!is_first || !is_last) tile += kTile;
+          if (is_last) prefetch_tile<kRows>(step.output, row, column);
+          if (is_last && step.residual.data != step.output.data) prefetch_tile<kRows>(step.residual, row, column);
+          (job_.sums_in_float16 ? multiply_tile_in_float16 : multiply_tile<Pairs, kRows>)(left,
+                                                                                          right_ + offset * panel_words,
+                                                                                          words, tile, is_first);
+          if (is_last) finish_tile<kRows>(step, tile, row, column);
+          if (!is_first || !is_last) tile += kRows * kPanel;
         }
       }
     }
@@ -216,8 +286,12 @@ class BlockedGemm {
 
 void gemm(const Gemm& job) {
   if constexpr (kMultipliesBfloat16) {
-    if (job.left.matrix.type == Type::kBfloat16 && job.right.matrix.type == Type::kBfloat16)
+    if (job.left.matrix.type == Type::kBfloat16 && job.right.matrix.type == Type::kBfloat16) {
+#ifdef __AMX_BF16__
+      const AmxTiles tiles;
+#endif
       return BlockedGemm<true>(job).run();
+    }
   }
   BlockedGemm<false>(job).run();
 }

@@ -1,0 +1,314 @@
+#include "convert/huggingface/import.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <regex>
+#include <sstream>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/random.h"
+#include "base/units.h"
+#include "base/utf8.h"
+#include "checkpoint/codec_files.h"
+#include "checkpoint/language_tokens.h"
+#include "checkpoint/safetensors.h"
+#include "checkpoint/store.h"
+#include "convert/huggingface/architecture.h"
+#include "convert/huggingface/tokenizer_files.h"
+#include "convert/huggingface/weight_files.h"
+#include "io/languages.h"
+#include "text/protected_tokens.h"
+
+namespace nmt::hf {
+namespace {
+
+[[noreturn]] void refuse_weights(std::string_view reason) {
+  throw UserError("this model can't be imported: {}. Check that its config.json belongs to its weights.", reason);
+}
+
+// The names under which the three tables are stored.
+struct StoredTables {
+  StoredTables(const WeightFiles& weights, Family family) {
+    const TableNames names(family);
+    const auto first_of = [&](std::initializer_list<std::string> candidates) {
+      const auto* found = std::ranges::find_if(candidates, [&](const std::string& name) { return weights.has(name); });
+      if (found == candidates.end() || weights.shape(*found).size() != 2)
+        refuse_weights(fmt::format("it has no table '{}'", names.shared));
+      return *found;
+    };
+    source = first_of({names.source, names.shared, names.target, names.output});
+    target = first_of({names.target, names.shared, names.source, names.output});
+    output = first_of({names.output, target});
+  }
+
+  // By hashes, so that only one table is in memory at a time.
+  EmbeddingSharing sharing(const WeightFiles& weights, bool is_one_vocabulary) const {
+    std::map<std::string, uint64_t> hashes;
+    const auto hash_of = [&](const std::string& name) {
+      if (hashes.contains(name)) return hashes[name];
+      const std::vector<float> values = weights.read(name);
+      return hashes[name] = hash_bytes({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)});
+    };
+    const auto is_like_target = [&](const std::string& name) {
+      return name == target || hash_of(name) == hash_of(target);
+    };
+    const bool shares_input = is_one_vocabulary && is_like_target(source);
+    if (is_like_target(output)) return shares_input ? EmbeddingSharing::kAll : EmbeddingSharing::kTarget;
+    return shares_input ? EmbeddingSharing::kSourceTargetInput : EmbeddingSharing::kNone;
+  }
+
+  std::string source;
+  std::string target;
+  std::string output;
+};
+
+// Writes our tensors from theirs, with one of theirs in memory at a time.
+class WeightImporter {
+ public:
+  WeightImporter(const WeightFiles& weights, const Json& config, const ModelSpec& model, const StoredTables& tables,
+                 const ImportedTokenizer& tokenizer)
+      : weights_(weights),
+        config_(config),
+        family_(family_of(config.at("model_type"))),
+        model_(model),
+        tables_(tables),
+        tokenizer_(tokenizer) {
+    const TableNames names(family_);
+    std::set<std::string> known = {names.shared, names.source, names.target, names.output, names.output_bias};
+    for (const std::string& table : {tables.source, tables.target})
+      require_shape(table, {weights.shape(table)[0], model.decoder.num_units});
+    if (weights.shape(tables.target)[0] <= std::ranges::max(tokenizer.target.rows))
+      refuse_weights("its tables differ in size");
+    require_shape(tables.output, weights.shape(tables.target));
+    if (family_ == Family::kMarian && weights.has(names.output_bias))
+      require_shape(names.output_bias, {1, weights.shape(tables.target)[0]});
+    tensors_ = tensors_of(model, {tokenizer.source.vocabulary.size(), tokenizer.target.vocabulary.size()});
+    for (const TensorSpec& tensor : tensors_) {
+      if (tensor.vocabulary || tensor.is_constant) continue;
+      const std::vector<std::string> parts = names_of(tensor, model, family_);
+      std::vector<int64_t> shape = tensor.shape;
+      shape[0] /= std::ssize(parts);
+      for (const std::string& part : parts) require_shape(*known.insert(part).first, shape);
+    }
+    for (const std::string& name : weights.names()) {
+      // Buffers, and a table that the first T5 models have but don't use.
+      const bool is_spare = name.find(".embed_positions.") != std::string::npos ||
+                            name.ends_with("EncDecAttention.relative_attention_bias.weight");
+      if (!is_spare && !known.contains(name))
+        refuse_weights(fmt::format("it has the tensor '{}', which its family has no use for", name));
+    }
+  }
+
+  void write(const Path& path) const {
+    std::vector<ArrayInfo> arrays;
+    arrays.reserve(tensors_.size());
+    for (const TensorSpec& tensor : tensors_) arrays.push_back({tensor.name, tensor.shape});
+    SafetensorsWriter writer(path, arrays);
+    for (const TensorSpec& tensor : tensors_) {
+      if (tensor.is_constant) {
+        writer.append(positions(tensor));
+      } else if (tensor.vocabulary) {
+        write_rows(tensor, writer);
+      } else {
+        for (const std::string& part : names_of(tensor, model_, family_)) writer.append(weights_.read(part));
+      }
+    }
+    writer.finish();
+  }
+
+ private:
+  void require_shape(const std::string& name, const std::vector<int64_t>& shape) const {
+    if (!weights_.has(name)) refuse_weights(fmt::format("it lacks the tensor '{}'", name));
+    if (weights_.shape(name) != shape)
+      refuse_weights(fmt::format("'{}' has the shape {}, not {}", name, weights_.shape(name), shape));
+  }
+
+  std::vector<float> positions(const TensorSpec& tensor) const {
+    const std::string stored =
+        fmt::format("model.{}.embed_positions.weight", tensor.name.substr(0, tensor.name.find('/')));
+    if (family_ == Family::kMarian && weights_.has(stored) && weights_.shape(stored) == tensor.shape)
+      return weights_.read(stored);
+    return sinusoid_table(family_, model_.decoder,
+                          std::clamp<int64_t>(config_.at("pad_token_id"), 0, kMaxVocabularySize));
+  }
+
+  void write_rows(const TensorSpec& tensor, SafetensorsWriter& writer) const {
+    const std::vector<int64_t>& rows =
+        (tensor.vocabulary == Side::kSource ? tokenizer_.source : tokenizer_.target).rows;
+    const bool is_bias = tensor.shape.size() == 1;
+    const std::string name = is_bias                                  ? TableNames(family_).output_bias
+                             : tensor.group_name == kOutputLayerGroup ? tables_.output
+                             : tensor.vocabulary == Side::kSource     ? tables_.source
+                                                                      : tables_.target;
+    const int64_t width = tensor.size() / tensor.shape[0];
+    const bool is_stored = !is_bias || (family_ == Family::kMarian && weights_.has(name));
+    const std::vector<float> values =
+        is_stored ? weights_.read(name) : std::vector<float>(weights_.shape(tables_.target)[0]);
+    std::vector<float> block;
+    for (const int64_t row : rows) {
+      if (row == kNoRow) block.insert(block.end(), width, is_bias ? kImpossibleToken : 0);
+      if (row != kNoRow) block.insert(block.end(), values.begin() + row * width, values.begin() + (row + 1) * width);
+      if (std::ssize(block) >= kMiB) writer.append(std::exchange(block, {}));
+    }
+    writer.append(block);
+  }
+
+  const WeightFiles& weights_;
+  const Json& config_;
+  Family family_;
+  const ModelSpec& model_;
+  const StoredTables& tables_;
+  const ImportedTokenizer& tokenizer_;
+  std::vector<TensorSpec> tensors_;
+};
+
+// From the YAML at the top of the model card.
+std::string license_in(const Path& card) {
+  if (!is_regular_file(card) || file_size(card) > 16 * kMaxSettingsBytes) return "";
+  std::istringstream lines(read_file(card));
+  const std::regex entry(R"(license: *["']?([\w.+-]{1,60})["']?\s*)");
+  std::string line;
+  if (!std::getline(lines, line) || !utf8::trim(line).ends_with("---")) return "";
+  for (std::smatch found; std::getline(lines, line) && !line.starts_with("---");) {
+    if (line.size() < 100 && std::regex_match(line, found, entry)) return found[1];
+  }
+  return "";
+}
+
+// Of the settings that transformers would translate with.
+void read_decoding(const Json& settings, ModelUsage& usage) {
+  const auto number = [&](const char* key, double usual, double low, double high) {
+    return std::clamp(settings.value(key, Json()).is_number() ? settings[key].get<double>() : usual, low, high);
+  };
+  // Their lengths count the start token. 20 is what older versions wrote for a model with no length of its own.
+  const double longest =
+      number("max_new_tokens", number("max_length", 20, 2, kLongestSequence) - 1, 1, kLongestSequence);
+  usage.beam_width = std::llround(number("num_beams", 1, 1, 1000));
+  usage.length_penalty = usage.beam_width > 1 ? number("length_penalty", 1, 0, 10) : 0;
+  usage.maximum_decoding_length = longest == 19 ? 250 : std::llround(longest);
+  usage.minimum_decoding_length =
+      std::llround(number("min_length", 1, 1, static_cast<double>(usage.maximum_decoding_length)) - 1);
+  usage.bleu_tokenizer = "13a";
+  for (const auto& [key, off] : {std::pair{"no_repeat_ngram_size", 0.0}, {"repetition_penalty", 1.0}}) {
+    if (number(key, off, 0, 1000) != off) log::info("Note: the model asks for {}, which nmt-train doesn't have.", key);
+  }
+}
+
+// Adds the settings of a translation task to `generation`.
+void read_tasks(const Json& config, Json& generation, ModelUsage& usage) {
+  const std::regex translation("translation_([a-z]{2,3})_to_([a-z]{2,3})");
+  const Json tasks = config.value("task_specific_params", Json());
+  for (const auto& [name, task] : tasks.items()) {
+    std::smatch languages;
+    if (name.size() > 30 || !std::regex_match(name, languages, translation) || !task.contains("prefix")) continue;
+    const std::string prefix(utf8::trim(task["prefix"].get<std::string>()));
+    usage.origin.tasks[languages.str(1) + " " + languages.str(2)] = prefix;
+    usage.source_prefixes.insert(prefix);
+    generation.update(task);
+  }
+}
+
+void read_languages(const Path& folder, const Json& generation, const ImportedTokenizer& tokenizer, ModelUsage& usage) {
+  const Tokenizer& source = tokenizer.codec.source;
+  Origin& origin = usage.origin;
+  for (const std::string& token : source.vocabulary().tokens()) {
+    if ((source.is_added_token(token) || token.starts_with("<2")) && is_language_tag(token))
+      origin.language_tokens.push_back(token);
+  }
+  usage.source_prefixes.insert(origin.language_tokens.begin(), origin.language_tokens.end());
+  if (names_source_language(origin))
+    usage.target_prefixes.insert(origin.language_tokens.begin(), origin.language_tokens.end());
+  const Json settings = read_json_object(folder / "tokenizer_config.json");
+  const auto text = [&](const char* key) {
+    return settings.value(key, Json()).is_string() ? settings[key].get<std::string>().substr(0, 40) : "";
+  };
+  for (const auto& [key, language] :
+       {std::pair{"source_lang", &usage.source_language}, {"target_lang", &usage.target_language}}) {
+    if (text(key).size() <= 3 && language_name(text(key)) != text(key) && origin.language_tokens.empty())
+      *language = text(key);
+  }
+  // A tokenizer names a source language even if nobody chose one, so that counts only beside a target's.
+  const auto token_for = [&](const char* key) {
+    const std::vector<std::string> tokens = tokens_for_language(origin, text(key));
+    return tokens.size() == 1 && names_source_language(origin) ? tokens.front() : "";
+  };
+  usage.target_prefix = token_for("tgt_lang");
+  const std::vector<int64_t>& rows = tokenizer.target.rows;
+  const Json forced = generation.value("forced_bos_token_id", Json());
+  const auto id =
+      std::ranges::find(rows, forced.is_number_unsigned() ? forced.get<int64_t>() : INT64_MAX) - rows.begin();
+  if (id > kEosId && id < std::ssize(rows) - 1) usage.target_prefix = tokenizer.target.vocabulary.tokens()[id];
+  if (!usage.target_prefix.empty()) usage.source_prefix = token_for("src_lang");
+}
+
+ModelUsage usage_of(const Path& folder, const Json& config, Json generation, const ImportedTokenizer& tokenizer,
+                    const std::string& name) {
+  ModelUsage usage{.is_stored = true};
+  const std::vector<int64_t>& rows = tokenizer.target.rows;
+  usage.origin = {config.at("model_type"),
+                  tokenizer.tokenizer_class,
+                  name,
+                  license_in(folder / "README.md"),
+                  {rows[kPadId], rows[kBosId], rows[kEosId], rows.back()}};
+  if (rows[kPadId] == std::ranges::max(rows)) usage.origin.special_ids[kPadId] = Origin::kLastId;
+  read_tasks(config, generation, usage);
+  read_decoding(generation, usage);
+  read_languages(folder, generation, tokenizer, usage);
+  return usage;
+}
+
+StartToken start_token_of(const Json& generation, const std::vector<int64_t>& rows) {
+  const std::array specials = {rows[kPadId], rows[kBosId], rows[kEosId], rows.back()};
+  const auto* start =
+      std::ranges::find_if(specials, [&](int64_t id) { return generation.at("decoder_start_token_id") == id; });
+  const Json& end = generation.at("eos_token_id");
+  if (start == specials.end() || *start == kNoRow)
+    refuse_weights("its decoder starts from a token that is not a special one");
+  if (end != rows[kEosId] && end != Json::array({rows[kEosId]}))
+    refuse_weights("its eos_token_id is not that of its tokenizer");
+  return static_cast<StartToken>(start - specials.begin());
+}
+
+void describe_import(const ModelSpec& model, const TextCodec& codec, const ModelUsage& usage, const Path& output_dir) {
+  log::info("Imported {} + {} layers of width {}, with vocabularies of {} and {}, into '{}'.", model.encoder.num_layers,
+            model.decoder.num_layers, model.decoder.num_units, format_count(codec.source.vocabulary().size()),
+            format_count(codec.target.vocabulary().size()), output_dir.string());
+  if (const std::string& license = usage.origin.license; !license.empty()) {
+    log::info("Its licence is {}{}, and an export's model card will say so.", license,
+              license.find("-nc") != std::string::npos ? ", which forbids commercial use" : "");
+  }
+  if (!usage.source_prefixes.empty() && usage.source_prefix.empty())
+    log::info("Note: it must be told its languages. Set data.source_language and data.target_language.");
+}
+
+}  // namespace
+
+void import_folder(const Path& folder, const Path& output_dir, const std::string& name) {
+  const Json config = with_defaults(read_json_object(folder / "config.json"));
+  ModelSpec model = spec_of(config);
+  const WeightFiles weights(folder);
+  const StoredTables tables(weights, family_of(config.at("model_type")));
+  const ImportedTokenizer tokenizer = import_tokenizer(
+      folder, config.at("model_type"), {weights.shape(tables.source)[0], weights.shape(tables.target)[0]});
+  Json generation = config;
+  const Json newer = read_json_object(folder / "generation_config.json");
+  for (const auto& [key, value] : newer.items()) {
+    if (!value.is_null()) generation[key] = value;
+  }
+  model.decoder_start_token = start_token_of(generation, tokenizer.target.rows);
+  model.share_embeddings = tables.sharing(weights, tokenizer.source.vocabulary == tokenizer.target.vocabulary);
+  const ModelUsage usage = usage_of(folder, config, generation, tokenizer, name);
+  const WeightImporter importer(weights, config, model, tables, tokenizer);
+  make_directories(output_dir);
+  write_checkpoint(output_dir, 0, "{}", [&](const Path& checkpoint) {
+    importer.write(checkpoint / kWeightsFile);
+    write_file(checkpoint / kModelConfigFile, model_to_yaml(model));
+    write_codec(tokenizer.codec, checkpoint);
+    write_usage(usage, checkpoint);
+  });
+  describe_import(model, tokenizer.codec, usage, output_dir);
+}
+
+}  // namespace nmt::hf

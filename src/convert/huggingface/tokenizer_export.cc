@@ -1,0 +1,239 @@
+#include <algorithm>
+#include <numeric>
+#include <unordered_map>
+
+#include "base/digest.h"
+#include "base/error.h"
+#include "base/utf8.h"
+#include "convert/huggingface/tokenizer_files.h"
+#include "text/protected_tokens.h"
+#include "text/subword_model.h"
+
+namespace nmt::hf {
+namespace {
+
+constexpr std::array<const char*, 4> kTheirSpecialTokens = {"<pad>", "<s>", "</s>", "<unk>"};
+
+bool is_added_in(const TextCodec& codec, const Tokenizer& side, const std::string& token) {
+  return side.is_added_token(token) || (side.rules() == nullptr && codec.is_tag(side, token) &&
+                                        (codec.prefix_tokens.contains(token) || is_language_tag(token)));
+}
+
+// Only SentencePiece itself keeps a protected token whole without a space after it.
+std::string class_to_export(const TextCodec& codec, const Origin& origin) {
+  if (codec.source_controls != SequenceControls{.end = true}) return kPlainTokenizer;
+  const bool uses_tokenizers = origin.tokenizer_class == kNllbTokenizer || origin.tokenizer_class == kT5Tokenizer;
+  return origin.tokenizer_class.empty() || (uses_tokenizers && !codec.protected_tokens.empty())
+             ? kMarianTokenizer
+             : origin.tokenizer_class;
+}
+
+Json added_token(const std::string& text, bool is_special) {
+  return {{"content", text}, {"special", is_special}, {"single_word", false},
+          {"lstrip", false}, {"rstrip", false},       {"normalized", false}};
+}
+
+// Each way to make a piece of two others, in SentencePiece's order.
+Json merges_of(std::vector<SubwordModel::Piece> pieces, const Tokenizer& tokenizer) {
+  std::ranges::stable_sort(pieces, std::greater<>(), &SubwordModel::Piece::score);
+  Json merges = Json::array();
+  for (const auto& [text, score, type] : pieces) {
+    size_t cut = 0;
+    for (utf8::next(text, cut); cut < text.size() && type == SubwordModel::PieceType::kNormal; utf8::next(text, cut)) {
+      const std::array parts = {text.substr(0, cut), text.substr(cut)};
+      if (tokenizer.has_piece(parts[0]) && tokenizer.has_piece(parts[1])) merges.push_back(parts[0] + " " + parts[1]);
+    }
+  }
+  return merges;
+}
+
+}  // namespace
+
+ExportedTokenizer::ExportedTokenizer(const TextCodec& codec, const ModelUsage& usage, const ModelSpec& model)
+    : codec_(codec), usage_(usage), class_(class_to_export(codec, usage.origin)) {
+  if (codec.source.subword_model().empty() || codec.target.subword_model().empty()) {
+    throw UserError(
+        "a Hugging Face model needs a SentencePiece model, and this one has text split by spaces. Export as "
+        "ctranslate2, "
+        "or train a new model with data.subwords.");
+  }
+  if (class_ == kPlainTokenizer && (codec.source != codec.target || !codec.protected_tokens.empty())) {
+    throw UserError(
+        "with protected tokens or separate subwords, transformers puts EOS after each source and no BOS before it, "
+        "unlike this model. Export as "
+        "ctranslate2, or train a new model with data.source_sequence_controls: {{end: true}}.");
+  }
+  const bool is_separate = codec.source.vocabulary() != codec.target.vocabulary();
+  std::array<int64_t, 4> special_ids = usage.origin.special_ids;
+  if (usage.origin.model_type.empty() && model.decoder.position_table > 0)
+    std::swap(special_ids[kPadId], special_ids[kBosId]);
+  if (is_separate && special_ids[kPadId] == Origin::kLastId)
+    special_ids = {2, -1, 0, 1};  // One id must serve both sides.
+  const std::vector<std::string> codes =
+      class_ == kM2m100Tokenizer ? m2m100_language_tokens() : std::vector<std::string>();
+  for (const Side side : kSides) {
+    const Tokenizer& tokenizer = side == Side::kSource ? codec.source : codec.target;
+    const Vocabulary& vocabulary = tokenizer.vocabulary();
+    // What vocab.json or the SentencePiece model lists comes first, then the added tokens, and then the spare rows.
+    const auto rank_of = [&](TokenId id) {
+      const std::string& token = vocabulary.tokens()[id];
+      if (class_ == kMarianTokenizer)
+        return is_separate && is_added_in(codec, tokenizer, token) && !token.starts_with(">>") ? -1 : 0;
+      if (token.starts_with("<unused_")) return 2;
+      if (class_ == kM2m100Tokenizer) return token.starts_with("__") && std::ranges::count(codes, token) > 0 ? 1 : 0;
+      return tokenizer.is_added_token(token) ? 1 : 0;
+    };
+    TokenIds& order = orders_.at(static_cast<size_t>(side));
+    order.resize(vocabulary.size() - kSpecialTokens.size());
+    std::iota(order.begin(), order.end(), kEosId + 1);
+    std::ranges::stable_sort(order, {}, rank_of);
+    const int64_t unlisted = std::ranges::count_if(order, [&](TokenId id) { return rank_of(id) > 0; });
+    std::multimap<int64_t, TokenId> specials;
+    for (const TokenId id : {kPadId, kBosId, kEosId, vocabulary.unknown_id()}) {
+      const int64_t theirs = special_ids.at(std::min(id, kEosId + 1));
+      if (theirs >= 0 || id != kBosId || model.decoder_start_token == StartToken::kBos)
+        specials.emplace(theirs >= 0 ? theirs : Origin::kLastId, id);
+    }
+    for (const auto& [theirs, ours] : specials)
+      order.insert(order.begin() + std::min(theirs, std::ssize(order) - unlisted), ours);
+    if (side == Side::kSource) listed_ = order.size() - unlisted;
+  }
+  if (!std::ranges::all_of(codes, [&](const std::string& code) { return codec.source.vocabulary().has(code); })) {
+    class_ = kMarianTokenizer;
+    listed_ = order(Side::kSource).size();
+  }
+}
+
+std::optional<int64_t> ExportedTokenizer::id_of(TokenId target_token) const {
+  const TokenIds& ids = order(Side::kTarget);
+  const auto found = std::ranges::find(ids, target_token);
+  return found == ids.end() ? std::nullopt : std::optional(found - ids.begin());
+}
+
+std::string ExportedTokenizer::name_of(Side side, TokenId id) const {
+  const Vocabulary& vocabulary = (side == Side::kSource ? codec_.source : codec_.target).vocabulary();
+  return id <= kEosId || id == vocabulary.unknown_id() ? kTheirSpecialTokens.at(std::min(id, kEosId + 1))
+                                                       : vocabulary.tokens()[id];
+}
+
+Json ExportedTokenizer::vocabulary_of(Side side, size_t count) const {
+  Json ids = Json::object();
+  for (size_t id = 0; id < count; ++id) ids[name_of(side, order(side)[id])] = id;
+  return ids;
+}
+
+Json ExportedTokenizer::settings() const {
+  Json settings = {{"tokenizer_class", class_}, {"pad_token", "<pad>"},     {"eos_token", "</s>"},
+                   {"unk_token", "<unk>"},      {"model_max_length", 1024}, {"clean_up_tokenization_spaces", false}};
+  Json special = Json::array();
+  int64_t sentinels = 0;
+  for (size_t id = 0; id < order(Side::kSource).size(); ++id) {
+    const TokenId ours = order(Side::kSource)[id];
+    const std::string token = name_of(Side::kSource, ours);
+    const bool is_own = is_special_token(codec_.source.vocabulary().tokens()[ours]);
+    const bool is_marians = class_ == kMarianTokenizer && token.starts_with(">>");  // It takes those off by itself.
+    if (!is_own && (is_marians || !is_added_in(codec_, codec_.source, token))) continue;
+    const bool is_sentinel = token.starts_with("<extra_id_");
+    const bool is_tag = is_sentinel || is_language_tag(token) || codec_.prefix_tokens.contains(token);
+    settings["added_tokens_decoder"][std::to_string(id)] = added_token(token, is_own || is_tag || token == "<mask>");
+    if (is_tag) special.push_back(token);
+    sentinels += is_sentinel ? 1 : 0;
+  }
+  settings["additional_special_tokens"] = special;
+  if (class_ == kPlainTokenizer) settings["model_input_names"] = Json::array({"input_ids", "attention_mask"});
+  if (class_ == kT5Tokenizer) settings["extra_ids"] = sentinels;
+  if (class_ == kMarianTokenizer) {
+    settings["separate_vocabs"] = codec_.source.vocabulary() != codec_.target.vocabulary();
+    if (!usage_.source_language.empty()) settings["source_lang"] = usage_.source_language;
+    if (!usage_.target_language.empty()) settings["target_lang"] = usage_.target_language;
+  }
+  const std::vector<std::string> codes = m2m100_language_tokens();
+  for (const auto& [key, prefix] : {std::pair{"src_lang", usage_.source_prefix}, {"tgt_lang", usage_.target_prefix}}) {
+    const std::string code = first_word(prefix);
+    if (class_ == kNllbTokenizer && is_language_tag(code)) settings[key] = code;
+    if (class_ == kM2m100Tokenizer && std::ranges::count(codes, code) > 0)
+      settings[key] = code.substr(2, code.size() - 4);
+  }
+  return settings;
+}
+
+void ExportedTokenizer::write(const Path& folder) const {
+  write_file(folder / "tokenizer_config.json", settings().dump(2) + "\n");
+  if (class_ != kMarianTokenizer && class_ != kM2m100Tokenizer) return write_library_files(folder);
+  write_file(folder / "vocab.json", vocabulary_of(Side::kSource, listed_).dump(0) + "\n");
+  if (class_ == kM2m100Tokenizer) return write_file(folder / "sentencepiece.bpe.model", codec_.source.subword_model());
+  write_file(folder / "source.spm", codec_.source.subword_model());
+  write_file(folder / "target.spm", codec_.target.subword_model());
+  if (codec_.source.vocabulary() != codec_.target.vocabulary())
+    write_file(folder / "target_vocab.json", vocabulary_of(Side::kTarget, order(Side::kTarget).size()).dump(0) + "\n");
+}
+
+Json ExportedTokenizer::post_processor() const {
+  Json steps = Json::array({{{"Sequence", {{"id", "A"}, {"type_id", 0}}}}});
+  Json tokens = Json::object();
+  for (const TokenId id : {kBosId, kEosId}) {
+    if (!(id == kBosId ? codec_.source_controls.start : codec_.source_controls.end)) continue;
+    const std::string name = kTheirSpecialTokens.at(id);
+    steps.insert(id == kBosId ? steps.begin() : steps.end(), Json{{"SpecialToken", {{"id", name}, {"type_id", 0}}}});
+    tokens[name] = {{"id", name}, {"ids", {id_of(id).value_or(0)}}, {"tokens", {name}}};
+  }
+  Json pair = steps;
+  pair.push_back({{"Sequence", {{"id", "B"}, {"type_id", 0}}}});
+  return {{"type", "TemplateProcessing"}, {"single", steps}, {"pair", pair}, {"special_tokens", tokens}};
+}
+
+// tokenizer.json, and the SentencePiece model with the same ids.
+void ExportedTokenizer::write_library_files(const Path& folder) const {
+  using Type = SubwordModel::PieceType;
+  const bool is_nllb = class_ == kNllbTokenizer;
+  SubwordModel subwords = SubwordModel::parse(codec_.source.subword_model());
+  std::unordered_map<std::string, SubwordModel::Piece> pieces;
+  for (const SubwordModel::Piece& piece : std::exchange(subwords.pieces, {})) pieces[piece.text] = piece;
+  Json scores = Json::array();
+  for (const TokenId id : std::span(order(Side::kSource)).first(listed_)) {
+    const std::string token = name_of(Side::kSource, id);
+    const SubwordModel::Piece piece =
+        pieces.contains(token) ? pieces[token] : SubwordModel::Piece{token, 0, Type::kControl};
+    scores.push_back({token, piece.score});
+    if (!is_nllb || id != kPadId) subwords.pieces.push_back(piece);
+  }
+  if (is_nllb)
+    std::ranges::stable_partition(subwords.pieces, [](const auto& piece) { return piece.type == Type::kUnknown; });
+  write_file(folder / (is_nllb ? "sentencepiece.bpe.model" : "spiece.model"), subwords.serialize());
+
+  const Json config = settings();
+  std::map<int64_t, Json> added;
+  for (const auto& [id, token] : config.at("added_tokens_decoder").items())
+    (added[std::stoll(id)] = token)["id"] = std::stoll(id);
+  const Json metaspace = {
+      {"type", "Metaspace"}, {"replacement", kSpacer}, {"prepend_scheme", "always"}, {"split", true}};
+  Json file = {{"version", "1.0"},
+               {"decoder", metaspace},
+               {"post_processor", post_processor()},
+               {"pre_tokenizer",
+                {{"type", "Sequence"}, {"pretokenizers", Json::array({{{"type", "WhitespaceSplit"}}, metaspace})}}}};
+  if (class_ == kPlainTokenizer) {  // Only spaces divide its words, and it may spell in bytes.
+    file["pre_tokenizer"]["pretokenizers"][0] =
+        Json::parse(R"({"type": "Split", "pattern": {"String": " "}, "behavior": "Removed", "invert": false})");
+    file["decoder"] = Json::parse(
+        R"({"type": "Sequence", "decoders": [{"type": "Replace", "pattern": {"String": "▁"}, "content": " "},
+        {"type": "ByteFallback"}, {"type": "Fuse"}, {"type": "Strip", "content": " ", "start": 1, "stop": 0}]})");
+  }
+  for (const auto& entry : added) file["added_tokens"].push_back(entry.second);
+  if (const std::string map = subwords.character_map(); !map.empty())
+    file["normalizer"] = {{"type", "Precompiled"}, {"precompiled_charsmap", to_base64(map)}};
+  if (subwords.is_bpe()) {
+    file["model"] = {{"type", "BPE"},
+                     {"unk_token", "<unk>"},
+                     {"fuse_unk", true},
+                     {"vocab", vocabulary_of(Side::kSource, listed_)},
+                     {"merges", merges_of(subwords.pieces, codec_.source)}};
+  } else {
+    file["model"] = {
+        {"type", "Unigram"}, {"unk_id", id_of(codec_.target.vocabulary().unknown_id()).value_or(0)}, {"vocab", scores}};
+  }
+  file["model"]["byte_fallback"] = subwords.has_byte_fallback();
+  write_file(folder / "tokenizer.json", file.dump() + "\n");
+}
+
+}  // namespace nmt::hf

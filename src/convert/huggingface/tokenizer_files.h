@@ -1,0 +1,63 @@
+#pragma once
+
+#include "base/json.h"
+#include "checkpoint/model_usage.h"
+#include "convert/imported_vocabulary.h"
+#include "spec/model_spec.h"
+#include "text/text_codec.h"
+
+// The files of transformers' four tokenizers. Marian's and M2M100's are SentencePiece models with a vocab.json.
+// NLLB's and T5's are in tokenizer.json, or else in a SentencePiece model whose ids are theirs.
+namespace nmt::hf {
+
+constexpr const char* kMarianTokenizer = "MarianTokenizer";
+constexpr const char* kM2m100Tokenizer = "M2M100Tokenizer";
+constexpr const char* kNllbTokenizer = "NllbTokenizer";
+constexpr const char* kT5Tokenizer = "T5Tokenizer";
+constexpr const char* kPlainTokenizer = "PreTrainedTokenizerFast";  // Only written: it does as tokenizer.json says.
+
+// An empty object if the file is absent.
+Json read_json_object(const Path& file);
+
+// In the order of their ids, which follow those of vocab.json.
+std::vector<std::string> m2m100_language_tokens(const std::string& language_codes = "m2m100");
+
+struct ImportedTokenizer {
+  std::string tokenizer_class;
+  ImportedVocabulary source;
+  ImportedVocabulary target;
+  TextCodec codec;
+};
+
+// `rows` are those of the model's tables. A row that no token has gets a name of its own.
+ImportedTokenizer import_tokenizer(const Path& folder, const std::string& model_type, VocabularySizes rows);
+
+// A codec as one of those tokenizers.
+class ExportedTokenizer {
+ public:
+  // Refuses a codec that none of them can express. The decoder's start token is kept, even if the origin lacked it.
+  ExportedTokenizer(const TextCodec& codec, const ModelUsage& usage, const ModelSpec& model);
+
+  const std::string& tokenizer_class() const { return class_; }
+  const TokenIds& order(Side side) const {
+    return orders_.at(static_cast<size_t>(side));
+  }  // Our id for each of theirs.
+  std::optional<int64_t> id_of(TokenId target_token) const;
+
+  void write(const Path& folder) const;
+
+ private:
+  std::string name_of(Side side, TokenId id) const;
+  Json vocabulary_of(Side side, size_t count) const;
+  Json settings() const;
+  Json post_processor() const;
+  void write_library_files(const Path& folder) const;
+
+  const TextCodec& codec_;
+  const ModelUsage& usage_;
+  std::string class_;
+  std::array<TokenIds, 2> orders_;
+  size_t listed_ = 0;  // How many of the source's ids are in vocab.json or the SentencePiece model.
+};
+
+}  // namespace nmt::hf

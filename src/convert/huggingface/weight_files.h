@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "base/json.h"
+#include "base/zip_file.h"
+#include "convert/huggingface/pickle.h"
+
+namespace nmt::hf {
+
+// In the order in which transformers looks for them.
+constexpr std::array kWeightFileNames = {"model.safetensors", "model.safetensors.index.json", "pytorch_model.bin",
+                                         "pytorch_model.bin.index.json"};
+
+// The files that an index names. Refuses a name that isn't that of a file beside it.
+std::set<std::string> shards_of(const Path& index);
+
+// A model's tensors, in safetensors or in either of torch.save's containers, in one file or in shards.
+class WeightFiles {
+ public:
+  explicit WeightFiles(const Path& folder);
+
+  std::vector<std::string> names() const;
+  bool has(const std::string& name) const { return tensors_.contains(name); }
+  const std::vector<int64_t>& shape(const std::string& name) const { return tensors_.at(name).view.shape; }
+
+  // In float32 and in row-major order.
+  std::vector<float> read(const std::string& name) const;
+
+ private:
+  struct Stored {
+    PickledTensor view;
+    Path file;
+    int64_t first_byte = 0;          // Of its storage, outside an archive.
+    std::shared_ptr<ZipReader> zip;  // Then view.storage is the entry's name.
+  };
+
+  void add_file(const Path& file);
+  void add_safetensors(const Path& file);
+  void add_zip(const Path& file);
+  void add_legacy(const Path& file);
+  void add(const std::string& name, Stored stored, int64_t storage_bytes);
+
+  std::map<std::string, Stored> tensors_;
+};
+
+}  // namespace nmt::hf

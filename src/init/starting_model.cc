@@ -1,0 +1,114 @@
+#include "init/starting_model.h"
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/units.h"
+#include "base/utf8.h"
+#include "checkpoint/codec_files.h"
+#include "checkpoint/other_trainers.h"
+#include "convert/import.h"
+#include "init/text_survey.h"
+#include "io/languages.h"
+#include "text/protected_tokens.h"
+#include "text/vocabulary_edits.h"
+
+namespace nmt {
+namespace {
+
+constexpr double kMissingInANewScript = 0.05;  // Of the characters.
+constexpr double kTokensWhenSpeltOut = 0.7;    // For each character, in a script with spaces.
+constexpr int64_t kLargeVocabulary = 100'000;
+constexpr int64_t kPairsForASubword = 25;
+
+// They become tokens of their own, so they say nothing of how well the subwords fit.
+std::string without_placeholders(const std::string& line) {
+  std::string text = line;
+  for (const std::string_view token : placeholders_in(line)) text = utf8::replace_all(text, token, "");
+  return text;
+}
+
+}  // namespace
+
+StartingModel::StartingModel(const Path& path, const Path& scratch)
+    : is_imported_(is_hugging_face_folder(path) && !is_whole_export(path)) {
+  if (is_imported_) {
+    log::info("Importing '{}'", path.string());
+    const log::Silence silence;
+    import_model({path, scratch});
+  }
+  checkpoint_ = open_checkpoint(is_imported_ ? scratch : path);
+  usage_ = read_usage(checkpoint_.folder);
+  if (!usage_.origin.license.empty()) log::info("Licence:     {}", usage_.origin.license);
+}
+
+Prefixes StartingModel::choose_prefixes(const Languages& languages) {
+  Origin origin = usage_.origin;
+  if (origin.language_tokens.empty() && origin.tasks.empty()) return {usage_.source_prefix, usage_.target_prefix};
+  if (languages.source.empty() || languages.target.empty()) {
+    if (!usage_.source_prefix.empty()) return {usage_.source_prefix, usage_.target_prefix};
+    throw UserError(
+        "this model must be told its languages. Give --source_language and --target_language, such as en and de.");
+  }
+  for (const auto& [code, option] :
+       {std::pair{languages.source, "--source_language"}, {languages.target, "--target_language"}}) {
+    if (origin.language_tokens.empty() || (code == languages.source && !names_source_language(origin))) continue;
+    // A code that names no language at all is more likely a slip than a new one.
+    const bool is_new = tokens_for_language(origin, code).empty() &&
+                        (is_language_tag(code) || language_name(without_region(code)) != without_region(code));
+    if (!is_new) {
+      language_token(origin, code, option);
+      continue;
+    }
+    update_.languages.push_back(new_language_token(origin, code));
+    origin.language_tokens.push_back(update_.languages.back());
+    log::warning("the model lacks {} ({}), so it is added as a new language. Expect that to need much text.", code,
+                 language_name(without_region(code)));
+  }
+  return with_languages({}, origin, languages);
+}
+
+bool StartingModel::survey(const CorpusSplit& corpus, int64_t pairs) {
+  const TextCodec codec = read_codec(checkpoint_.folder);
+  if (codec.source.subword_model().empty() || codec.target.subword_model().empty()) return false;
+  const PairSource sample = [&](const PairVisitor& visit) {
+    for (const TextPair& pair : corpus.sample())
+      visit({without_placeholders(pair.source), without_placeholders(pair.target)});
+  };
+  bool has_new_script = false;
+  for (const auto& [name, side, tokenizer] :
+       {std::tuple{"Sources:", &TextPair::source, &codec.source}, {"Targets:", &TextPair::target, &codec.target}}) {
+    const TokenizerFit fit = measure_fit(*tokenizer, sample, side);
+    const bool has_spaces = survey_text(corpus.sample(), side).has_spaces;
+    const double missing = TokenizerFit::ratio(fit.missing_characters, fit.characters);
+    log::info("{:<13}{:.2f}% of the characters are new to the model, which takes {:.2f} tokens for a {}", name,
+              100 * missing, TokenizerFit::ratio(fit.tokens, has_spaces ? fit.words : fit.characters),
+              has_spaces ? "word" : "character");
+    has_new_script = has_new_script || missing > kMissingInANewScript ||
+                     (has_spaces && !usage_.origin.model_type.empty() &&
+                      TokenizerFit::ratio(fit.tokens, fit.characters) > kTokensWhenSpeltOut);
+    update_.adds_characters = update_.adds_characters || fit.unknown > 0;
+  }
+  if (has_new_script) update_.subwords = std::clamp<int64_t>(pairs / kPairsForASubword, 200, 8000);
+  if (codec.target.vocabulary().size() > kLargeVocabulary) {
+    log::info(
+        "Note: the model has {} tokens. update_vocab --trim would save memory and time, but drop the languages that "
+        "this corpus lacks.",
+        format_count(codec.target.vocabulary().size()));
+  }
+  return has_new_script;
+}
+
+bool StartingModel::adapt(const DataConfig& data, const Path& output_dir) const {
+  VocabularyUpdate update = update_;
+  update.output_dir = output_dir;
+  TextCodec codec = read_codec(checkpoint_.folder);
+  codec.add_prefix_tokens(data);
+  if (needs_more_than_tags() || !codec.missing_tokens(data).empty()) {
+    update_vocabulary(checkpoint_, update, data);
+    return true;
+  }
+  if (is_imported_) rename_durably(checkpoint_.folder.parent_path(), output_dir);
+  return is_imported_;
+}
+
+}  // namespace nmt

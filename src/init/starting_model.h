@@ -1,0 +1,41 @@
+#pragma once
+
+#include "checkpoint/language_tokens.h"
+#include "checkpoint/store.h"
+#include "checkpoint/vocabulary_update.h"
+#include "init/corpus_split.h"
+
+namespace nmt {
+
+// The model that `init` fine-tunes, and what must change in it for a corpus.
+class StartingModel {
+ public:
+  // A Hugging Face folder is imported into `scratch`.
+  StartingModel(const Path& path, const Path& scratch);
+
+  const ModelUsage& usage() const { return usage_; }
+  const Path& folder() const { return checkpoint_.folder; }
+
+  // Refuses languages that the model can't be told. One that it lacks will be added.
+  Prefixes choose_prefixes(const Languages& languages);
+
+  // Measures how the tokenizer suits the corpus, and says so. Returns whether the corpus has a script that is new to
+  // it.
+  bool survey(const CorpusSplit& corpus, int64_t pairs);
+
+  bool needs_more_than_tags() const {
+    return update_.adds_characters || update_.subwords > 0 || !update_.languages.empty();
+  }
+
+  // Writes the model with those changes, and with the corpus's protected tokens, into `output_dir`. False if the
+  // original serves as it is.
+  bool adapt(const DataConfig& data, const Path& output_dir) const;
+
+ private:
+  Checkpoint checkpoint_;
+  ModelUsage usage_;
+  bool is_imported_ = false;
+  VocabularyUpdate update_;
+};
+
+}  // namespace nmt

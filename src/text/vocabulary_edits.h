@@ -1,0 +1,64 @@
+#pragma once
+
+#include <map>
+
+#include "io/pair_reader.h"
+#include "text/text_codec.h"
+
+// Changes to a trained model's subwords and vocabularies that follow from a corpus.
+namespace nmt {
+
+// Calls its argument for each pair of the corpus.
+using PairVisitor = std::function<void(const TextPair&)>;
+using PairSource = std::function<void(const PairVisitor&)>;
+
+PairSource pairs_of(std::vector<ParallelFiles> corpora);
+
+// How well a tokenizer suits one side of a corpus.
+struct TokenizerFit {
+  int64_t tokens = 0;
+  int64_t unknown = 0;  // Tokens.
+  int64_t words = 0;
+  int64_t characters = 0;
+  int64_t missing_characters = 0;  // Those that are unknown, or spelt in bytes.
+
+  static double ratio(int64_t part, int64_t whole) {
+    return static_cast<double>(part) / static_cast<double>(std::max<int64_t>(whole, 1));
+  }
+};
+
+TokenizerFit measure_fit(const Tokenizer& tokenizer, const PairSource& corpus, std::string TextPair::* side);
+
+// For new tokens, the older ones whose mean they start from.
+using TokenParts = std::map<std::string, std::vector<std::string>>;
+
+// Edits a codec that has subwords. Two sides that had one model or one vocabulary still have one afterwards.
+class VocabularyEditor {
+ public:
+  explicit VocabularyEditor(TextCodec& codec);
+
+  // A tag, which is one token with nothing before it.
+  void add_tag(const std::string& token, std::vector<std::string> parts);
+
+  // Every character of the corpus becomes a token. Text that had no unknown ones is split as before.
+  void add_characters(const PairSource& corpus);
+
+  // Learns up to `count` pieces for the side that takes more tokens. If it has scripts that the other side lacks, each
+  // new piece has a letter of those, so text in other scripts is split as before.
+  void add_subwords(const PairSource& corpus, int64_t count);
+
+  // Drops what the corpus doesn't need, without changing how it is split. Tags, bytes and the single characters of
+  // its scripts stay.
+  void trim(const PairSource& corpus, const std::set<std::string>& kept_tags);
+
+  const TokenParts& parts() const { return parts_; }
+
+ private:
+  struct SideEdit;
+  void apply(std::array<SideEdit, 2> edits);
+
+  TextCodec& codec_;
+  TokenParts parts_;
+};
+
+}  // namespace nmt
