@@ -40,7 +40,7 @@ endif()
 add_custom_target(check_includes
   ${CMAKE_COMMAND} -DSOURCE_DIR=${CMAKE_CURRENT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/cmake/CheckIncludes.cmake)
 
-# Everything that is free of LibTorch: these folders, less a few of their files.
+# Everything that is free of LibTorch: these folders, less a few of their files, and one more.
 sources_in(core_sources base spec io text scoring data distributed checkpoint convert config report init)
 set(uses_tensors "/(mpi_communicator|nccl|no_nccl|tensor_exchange|tensor_files|reporter|console).cc$")
 set(tensor_sources ${core_sources})
@@ -51,7 +51,7 @@ if(MPICH_FOUND)
 else()
   list(FILTER core_sources EXCLUDE REGEX "/mpi_transport.cc$")
 endif()
-add_library(nmt_core STATIC ${core_sources})
+add_library(nmt_core STATIC ${core_sources} ${CMAKE_CURRENT_SOURCE_DIR}/optim/methods.cc)
 compile_by_folder(nmt_core)
 target_include_directories(nmt_core PUBLIC .)
 target_compile_definitions(nmt_core PUBLIC NMT_VERSION="${PROJECT_VERSION}")
@@ -70,7 +70,7 @@ endif()
 
 # Everything that has tensors.
 sources_in(engine_sources runtime backend nn model decode optim autotune inference train cli/commands)
-list(FILTER engine_sources EXCLUDE REGEX "/(isa/[^/]*|kernel_sets.cc)$")
+list(FILTER engine_sources EXCLUDE REGEX "/(isa/[^/]*|kernel_sets.cc|methods.cc)$")
 list(APPEND engine_sources ${tensor_sources})
 if(TARGET torch_cuda)
   list(FILTER engine_sources EXCLUDE REGEX "/no_(cuda|cuda_backend).cc$")

@@ -7,6 +7,7 @@ import json
 import random
 import re
 import shlex
+import shutil
 import statistics
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import ctranslate2  # type: ignore[import-not-found]
 import sentencepiece  # type: ignore[import-not-found]
+from large_models import EIGHT_BYTES, LORA_ON_INT8
 from transformers_peer import Peer
 from workloads import BINARY, Settings, events, run, run_measured, tokens_per_second
 
@@ -161,6 +163,38 @@ def speed(data: Path, scratch: Path, rounds: int = 3, updates: int = 5) -> None:
         print(f"| {precision} | {' | '.join(rates)} | {ratio:.2f} | {memory} |", flush=True)
 
 
+METHODS = {
+    "Exact": [],
+    "8 bytes a weight": EIGHT_BYTES,
+    "LoRA on int8": [*LORA_ON_INT8, "params.learning_rate=0.002"],  # The rate that init gives LoRA.
+}
+
+
+def methods(data: Path, scratch: Path) -> None:
+    train = init(scratch, *help_pages(data, scratch, "train"))
+    print("| Method | Greedy BLEU | Loss |\n|---|---|---|")
+    for name, settings in {"Before": [], **METHODS}.items():
+        if name in METHODS:
+            run([*train, "--model_dir", str(scratch / name), "--set", "train.max_step=100", *settings])
+        result = evaluate(scratch / (name if name in METHODS else "t5"), *help_pages(data, scratch, "valid"))
+        print(f"| {name} | {result['bleu']:.1f} | {result['loss']:.4f} |", flush=True)
+
+
+def method_speeds(data: Path, scratch: Path, rounds: int = 7) -> None:
+    train = init(scratch, *help_pages(data, scratch, "train"))
+    short = "train={max_step: 5, save_summary_steps: 1, precision: bfloat16, batch_size: 2048}"
+    rates: dict[str, list[float]] = {name: [] for name in METHODS}
+    for _ in range(rounds):
+        for name, settings in METHODS.items():
+            run([*train, "--model_dir", str(scratch / "run"), "--set", short, *settings])
+            rates[name].append(tokens_per_second(scratch / "run"))
+            shutil.rmtree(scratch / "run")
+    print("| Method | Tokens/s | Against exact training |\n|---|---|---|")
+    for name, own in rates.items():
+        ratio = statistics.median(a / b for a, b in zip(own, rates["Exact"], strict=True))
+        print(f"| {name} | {min(own):,.0f} to {max(own):,.0f} | {ratio:.2f} |")
+
+
 def japanese(data: Path, scratch: Path) -> None:
     train = init(scratch, data / "kyoto/train.ja.gz", data / "kyoto/train.en.gz")
     sources, targets = (read(data / f"kyoto/valid.{side}.gz") for side in ("ja", "en"))
@@ -183,6 +217,7 @@ def japanese(data: Path, scratch: Path) -> None:
 
 def main() -> None:
     tables = {"agreement": agreement, "quality": quality, "speed": speed, "japanese": japanese}
+    tables |= {"methods": methods, "method_speeds": method_speeds}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     parser.add_argument("data", type=Path, help="a folder with ntrex, libreoffice-help and kyoto")

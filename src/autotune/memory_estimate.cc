@@ -16,10 +16,10 @@ std::string MemoryEstimate::describe() const {
 }
 
 MemoryEstimator::MemoryEstimator(const TrainableModel& trainable, std::optional<int> capability)
-    : trainable_(trainable),
-      capability_(capability),
+    : capability_(capability),
       copy_(trainable.model().spec(), trainable.model().vocabulary(), trainable.model().parameters().type()) {
   const Parameters& parameters = trainable.model().parameters();
+  copy_.parameters().choose_storage([&](const Parameter& matrix) { return parameters.at(matrix.name).storage; });
   const MetaMemoryCounter counter;
   copy_.allocate(c10::kMeta, make_dry_run_backend(capability ? c10::kCUDA : c10::kCPU));
   resting_ = {.weights = counter.peak_bytes(),
@@ -79,21 +79,6 @@ BatchEstimate MemoryEstimator::largest_batch(Recompute recompute, const SearchBo
   if (recompute != Recompute::kAuto || (!is_too_small && plain.largest >= bounds.smallest)) return plain;
   const BatchEstimate recomputed = largest(true);
   return plain.largest < bounds.smallest || 2 * recomputed.largest >= 3 * plain.largest ? recomputed : plain;
-}
-
-std::string MemoryEstimator::explain_shortfall(const BatchingConfig& batching, PairShape longest, int64_t limit) {
-  const MemoryEstimate need = estimate(longest, {1, BatchUnit::kExamples}, batching.recompute != Recompute::kFalse);
-  std::string advice = trainable_.device().configured_limit() ? "\n- raise train.memory_limit"
-                                                              : "\n- close other programs that use this memory";
-  if (need.resting() < limit) {
-    if (batching.recompute == Recompute::kFalse) advice += "\n- set train.recompute to auto";
-    advice += "\n- lower train.maximum_features_length and train.maximum_labels_length";
-  }
-  return fmt::format(
-      "the longest pair ({} source and {} target tokens) doesn't fit in {}. It needs about {}: {}. What would help:{}"
-      "\n- a smaller model (model.num_layers, num_units, ffn_inner_dim) or vocabulary (data.subwords.vocab_size)"
-      "\n- model.share_embeddings: all, or params.freeze_layers",
-      longest.source, longest.target, format_bytes(limit), format_bytes(need.total()), need.describe(), advice);
 }
 
 }  // namespace nmt

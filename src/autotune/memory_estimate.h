@@ -41,13 +41,9 @@ class MemoryEstimator {
   // The largest batch within `limit`. This also decides `recompute: auto`, so that the real search need run only once.
   BatchEstimate largest_batch(Recompute recompute, const SearchBounds& bounds, int64_t limit);
 
-  // Says what needs how much when even the longest pair doesn't fit, and which settings would help.
-  std::string explain_shortfall(const BatchingConfig& batching, PairShape longest, int64_t limit);
-
  private:
   int64_t count_worst_batch(PairShape longest, BatchLimit size, bool recompute);
 
-  const TrainableModel& trainable_;
   std::optional<int> capability_;
   Transformer copy_;
   MemoryEstimate resting_;

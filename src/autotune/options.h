@@ -36,6 +36,13 @@ struct BatchingConfig {
   AutotuneConfig autotune;
   Recompute recompute = Recompute::kAuto;
   std::vector<Stage> stages{Stage{}};  // In order; the first starts at 0.
+
+  std::vector<std::vector<std::string>> frozen_by_stage() const {
+    std::vector<std::vector<std::string>> all;
+    all.reserve(stages.size());
+    for (const Stage& stage : stages) all.push_back(stage.freeze_layers);
+    return all;
+  }
 };
 
 }  // namespace nmt

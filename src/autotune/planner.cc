@@ -2,8 +2,8 @@
 
 #include <fmt/ranges.h>
 
-#include "autotune/memory_estimate.h"
 #include "autotune/probe.h"
+#include "autotune/what_fits.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/stopwatch.h"
@@ -28,13 +28,13 @@ std::string bound_of(const SearchResult& result, const SearchBounds& bounds) {
 void BatchPlanner::refuse() const {
   const Device& device = trainable_.device();
   throw UserError("{}{}", batching_.stages.size() > 1 ? fmt::format("in stage {} of train.stages, ", stage_ + 1) : "",
-                  MemoryEstimator(trainable_, device.capability())
-                      .explain_shortfall(batching_, corpus_.longest(), device.memory().limit()));
+                  explain_shortfall(trainable_, device.capability(), batching_,
+                                    search_bounds(batching_, corpus_, batching_.update), device.memory().limit()));
 }
 
 void BatchPlanner::set_up(size_t stage, const std::function<void()>& check) {
-  for (const Stage& each : batching_.stages)
-    trainable_.model().parameters().freeze(each.freeze_layers);  // Checks the names.
+  trainable_.model().parameters().freeze(batching_.stages[stage].freeze_layers);  // For the estimate in a refusal.
+  stage_ = stage;
   if (!fits_in_memory([&] { trainable_.allocate_weights(); })) refuse();
   for (size_t later = stage + 1; later < batching_.stages.size(); ++later) {
     enter_stage(later);
@@ -65,17 +65,20 @@ bool BatchPlanner::longest_pair_needs_recomputation() {
 std::string BatchPlanner::settings() const {
   const AutotuneConfig& search = batching_.autotune;
   const BatchLimit update = batching_.update.value_or(BatchLimit{});
+  const std::vector<std::string> storage = Method{.storage = trainable_.optimizer().config().storage}.settings();
   return fmt::format(
-      "device {}, precision {}, optimizer {} {}, limit {}, batch {} {}, update {} {}, recompute {}, longest {}+{}, "
-      "frozen {}, dropout "
-      "{}, search {} "
-      "{} {} {} {}",
-      trainable_.device().name(), c10::toString(trainable_.model().parameters().type()), trainable_.optimizer().name(),
-      trainable_.keeps_average(), trainable_.device().configured_limit().value_or(0), batching_.batch.size,
-      unit_name(batching_.batch.unit), update.size, unit_name(update.unit), fmt::underlying(batching_.recompute),
-      corpus_.longest().source, corpus_.longest().target, batching_.stages[stage_].freeze_layers,
-      trainable_.model().spec().dropout, fmt::underlying(search.mode), search.min, search.max.value_or(0),
-      search.precision, search.scale);
+             "device {}, precision {}, optimizer {} {}, limit {}, batch {} {}, update {} {}, recompute {}, longest "
+             "{}+{}, "
+             "frozen {}, dropout "
+             "{}, search {} "
+             "{} {} {} {}",
+             trainable_.device().name(), c10::toString(trainable_.model().parameters().type()),
+             trainable_.optimizer().name(), trainable_.keeps_average(),
+             trainable_.device().configured_limit().value_or(0), batching_.batch.size, unit_name(batching_.batch.unit),
+             update.size, unit_name(update.unit), fmt::underlying(batching_.recompute), corpus_.longest().source,
+             corpus_.longest().target, batching_.stages[stage_].freeze_layers, trainable_.model().spec().dropout,
+             fmt::underlying(search.mode), search.min, search.max.value_or(0), search.precision, search.scale) +
+         (storage.empty() ? "" : fmt::format(", storage {}", storage));
 }
 
 BatchLimit BatchPlanner::update_size(const BatchPlan& plan) const {

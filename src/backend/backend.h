@@ -19,6 +19,7 @@
 namespace nmt {
 
 using kernels::Activation;
+using kernels::StepPart;
 
 // A mask that is a function of the key and of each token's place in its update, so it is never stored.
 struct Dropout {
@@ -166,6 +167,16 @@ struct AdamBuffers {
   Tensor average;  // Optional.
 };
 
+// Flat, aligned to 16 bytes, and a multiple of 16 long. The weights may be bfloat16, and the moments 8-bit. A part of a
+// step ignores what it doesn't need.
+struct CompactBuffers {
+  Tensor weights;
+  Tensor gradients;
+  StoredTensor first_moments;
+  StoredTensor second_moments;
+  uint64_t rounding_key = 0;
+};
+
 struct AdamParams {
   int64_t step = 1;  // From 1.
   double learning_rate = 0;
@@ -178,7 +189,8 @@ struct AdamParams {
   kernels::AdamStep settings() const;
 };
 
-// Float32, contiguous, and of one shape.
+// Float32, contiguous, and of one shape. Without weights and momentum, the gradients are Nesterov's direction, and are
+// replaced by the update. The matrices of one call are all of one kind.
 struct MuonMatrix {
   Tensor weights;
   Tensor gradients;
@@ -204,6 +216,19 @@ struct ClipOrSkip {
   double norm(double sum) const { return std::sqrt(sum) * unscale; }
   double gradient_scale(double sum) const { return unscale * std::min(1.0, max_norm / norm(sum)); }
   bool skips(double sum) const { return !std::isfinite(sum) || std::min(norm(sum), max_norm) > kLargestNorm; }
+};
+
+// A weight matrix as it is stored.
+struct StoredMatrix {
+  StoredTensor stored;
+  Tensor own_rows;  // Optional, float32: these stand in for the rows from first_own_row on.
+  int64_t first_own_row = 0;
+};
+
+// Those with these ids, or else those from `first` on.
+struct RowChoice {
+  Tensor ids;
+  int64_t first = 0;
 };
 
 enum class Write : uint8_t { kReplace, kAdd };
@@ -232,6 +257,9 @@ class Backend {
   // output = residual + step(input * weight^T). The residual is optional, and the activation is the identity or ReLU.
   virtual void linear(const Tensor& input, const Tensor& weight, const Pointwise& step, const Tensor& residual,
                       const Tensor& output);
+
+  // output = factor * matrix[rows], in the output's type.
+  virtual void widen(const StoredMatrix& matrix, const RowChoice& rows, float factor, const Tensor& output) = 0;
 
   // table[ids] * scale + position_table[positions]
   virtual Tensor embed(const Tensor& table, const Tensor& ids, float scale, const Tensor& position_table,
@@ -297,6 +325,10 @@ class Backend {
   virtual void adam(std::span<const AdamBuffers> buffers, const AdamParams& params, const ClipOrSkip& clip) = 0;
   virtual void muon(std::span<const MuonMatrix> matrices, const MuonParams& params, const ClipOrSkip& clip) = 0;
   virtual void sum_of_squares(const Tensor& values, const Tensor& sum) = 0;
+
+  // It allocates no memory on the device either. Only the reference waits for the device: it works on the host.
+  virtual void compact_step(StepPart part, std::span<const CompactBuffers> buffers, const AdamParams& params,
+                            const ClipOrSkip& clip) = 0;
 
   Tensor matmul(const Tensor& left, const Tensor& right);
 

@@ -35,6 +35,10 @@ class Dispatcher final : public Backend {
     to(OpGroup::kGemm).gemm(left, right, result, write);
   }
 
+  void widen(const StoredMatrix& matrix, const RowChoice& rows, float factor, const Tensor& output) override {
+    to(OpGroup::kPointwise).widen(matrix, rows, factor, output);
+  }
+
   Tensor embed(const Tensor& table, const Tensor& ids, float scale, const Tensor& position_table,
                const Tensor& positions) override {
     return to(OpGroup::kEmbedding).embed(table, ids, scale, position_table, positions);
@@ -118,6 +122,11 @@ class Dispatcher final : public Backend {
 
   void adam(std::span<const AdamBuffers> buffers, const AdamParams& params, const ClipOrSkip& clip) override {
     to(OpGroup::kOptimizer).adam(buffers, params, clip);
+  }
+
+  void compact_step(StepPart part, std::span<const CompactBuffers> buffers, const AdamParams& params,
+                    const ClipOrSkip& clip) override {
+    to(OpGroup::kOptimizer).compact_step(part, buffers, params, clip);
   }
 
   void muon(std::span<const MuonMatrix> matrices, const MuonParams& params, const ClipOrSkip& clip) override {

@@ -53,6 +53,9 @@ class DryRunBackend final : public ReferenceBackend {
 
   void gemm(const Tensor& /*left*/, const Tensor& /*right*/, const Tensor& /*result*/, Write /*write*/) override {}
 
+  void widen(const StoredMatrix& /*matrix*/, const RowChoice& /*rows*/, float /*factor*/,
+             const Tensor& /*output*/) override {}
+
   Tensor embed(const Tensor& table, const Tensor& ids, float /*scale*/, const Tensor& /*position_table*/,
                const Tensor& /*positions*/) override {
     return table.new_empty({ids.size(0), table.size(1)});

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "spec/number_format.h"
+
 // The jobs of the fused kernels, over raw pointers. The CPU's kernels are compiled once for each instruction set, and a
 // call runs on the calling thread. All arithmetic is float32, whatever the storage. Whatever is marked "optional" may
 // be null.
@@ -219,6 +221,63 @@ struct AdamStep {
   float weight_factor;      // 1, less the decay.
 };
 
+// Which part of an optimizer's step is taken. Muon makes its directions orthogonal between the last two.
+enum class StepPart : uint8_t {
+  kAdam,
+  kMomentum,  // Moves the first moment on by beta_1, and replaces the gradient by Nesterov's direction.
+  kApply,     // The gradient is the update.
+};
+
+// Float32 without scales, and else in 8 bits.
+struct Moment {
+  void* values;
+  float* scales;
+};
+
+// Flat buffers, of which the weights may be bfloat16 and the moments 8-bit. Those are rounded stochastically, by the
+// bits h(h(h(key_low + block) ^ key_high) + place in the block), turned left by kNoiseTurns for each of the three.
+struct CompactSegment {
+  void* weights;
+  float* gradients;
+  Moment first;
+  Moment second;
+  int64_t count;
+  uint32_t key_low;
+  uint32_t key_high;
+  bool is_bfloat16;
+};
+
+struct NoiseTurns {
+  uint32_t weights = 16;
+  uint32_t first = 8;
+  uint32_t second = 0;
+};
+constexpr NoiseTurns kNoiseTurns;
+
+struct CompactStep {
+  StepPart part;
+  AdamStep step;  // Only its settings.
+  CompactSegment segment;
+  int64_t first_block;  // Of kMomentBlock numbers.
+  int64_t blocks;
+};
+
+// output = factor * some rows of a weight matrix, which is contiguous.
+struct Widen {
+  const void* values;
+  const float* scales;  // For kInt8.
+  NumberFormat format;
+  const float* own_rows;  // Optional: these stand in for the rows from first_own_row on.
+  int64_t first_own_row;
+  int64_t own_row_count;
+  const int32_t* ids;  // Optional. Without them, the rows are those from first_row on.
+  int64_t first_row;
+  float factor;
+  Matrix output;
+  int64_t rows;
+  int64_t width;
+};
+
 // output = first_factor * first + second_factor * second. The output may be either.
 struct Combine {
   Matrix first;
@@ -245,6 +304,8 @@ struct KernelSet {
   void (*cross_entropy)(CrossEntropy);
   void (*top_log_probabilities)(const TopLogProbabilities&);
   void (*adam)(AdamStep);
+  void (*compact_step)(CompactStep);
+  void (*widen)(Widen);
   double (*sum_of_squares)(const float* values, int64_t count);  // Finite for any finite values.
   void (*combine)(Combine);
 };

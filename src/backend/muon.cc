@@ -34,14 +34,16 @@ void step_one(const kernels::KernelSet& kernels, const MuonMatrix& matrix, const
     kernels.combine({rows_from(first), static_cast<float>(first_factor), rows_from(second),
                      static_cast<float>(second_factor), rows_from(output), output.size(0), output.size(1)});
   };
-  const Scratch scratch(space, 1, matrix.weights, params.type);
+  const Scratch scratch(space, 1, matrix.gradients, params.type);
   Tensor current = scratch.current[0];
   Tensor next = scratch.next[0];
   const Tensor gram = scratch.gram[0];
   const Tensor polynomial = scratch.polynomial[0];
   const Tensor& direction = matrix.gradients;
-  combine(matrix.momentum, params.momentum, matrix.gradients, gradient_scale, matrix.momentum);
-  combine(matrix.momentum, params.momentum, matrix.gradients, gradient_scale, direction);
+  if (matrix.weights.defined()) {
+    combine(matrix.momentum, params.momentum, matrix.gradients, gradient_scale, matrix.momentum);
+    combine(matrix.momentum, params.momentum, matrix.gradients, gradient_scale, direction);
+  }
   const double norm = std::sqrt(kernels.sum_of_squares(row_of(direction), direction.numel()));
   combine(direction, 1 / (norm + kSmallestNorm), direction, 0, current);
   const bool is_wide = current.size(0) <= current.size(1);
@@ -53,6 +55,7 @@ void step_one(const kernels::KernelSet& kernels, const MuonMatrix& matrix, const
     cpu_gemm(kernels, is_wide ? polynomial : current, is_wide ? current : polynomial, {}, next, next);
     std::swap(current, next);
   }
+  if (!matrix.weights.defined()) return combine(current, update_scale(current), current, 0, matrix.gradients);
   combine(matrix.weights, 1 - params.learning_rate * params.weight_decay, current,
           -params.learning_rate * update_scale(current), matrix.weights);
 }
@@ -75,6 +78,16 @@ void orthogonalize_wide(Scratch& scratch) {
   scratch.current.copy_(scratch.wide.div_(scratch.norms.sqrt_().add_(kSmallestNorm)));
   orthogonalize(scratch, multiply_with_libtorch);
   scratch.wide.copy_(scratch.current);
+}
+
+void replace_by_updates(std::span<const MuonMatrix> matrices, const MuonParams& params) {
+  for (const std::span<const MuonMatrix> batch : batches(matrices, params, /*with_wide=*/true)) {
+    Scratch scratch(params.workspace.flatten(), std::ssize(batch), batch[0].gradients, params.type);
+    at::_foreach_copy_(scratch.wide.unbind(), each(batch, &MuonMatrix::gradients));
+    orthogonalize_wide(scratch);
+    const Tensor scale = scratch.norms.fill_(update_scale(batch[0].gradients));
+    at::_foreach_copy_(each(batch, &MuonMatrix::gradients), scratch.wide.mul_(scale).unbind());
+  }
 }
 
 }  // namespace
@@ -107,7 +120,7 @@ std::vector<std::vector<MuonMatrix>> batches(std::span<const MuonMatrix> matrice
   std::vector<std::vector<MuonMatrix>> all;
   std::map<std::pair<int64_t, int64_t>, size_t> last_of_shape;
   for (const MuonMatrix& matrix : matrices) {
-    const std::pair shape{matrix.weights.size(0), matrix.weights.size(1)};
+    const std::pair shape{matrix.gradients.size(0), matrix.gradients.size(1)};
     const int64_t room = params.workspace.numel() / workspace_floats(shape.first, shape.second, params.type, with_wide);
     if (!last_of_shape.contains(shape) || std::ssize(all[last_of_shape[shape]]) == std::min(room, most)) {
       last_of_shape[shape] = all.size();
@@ -138,7 +151,7 @@ void step_on_cpu(const kernels::KernelSet& kernels, std::span<const MuonMatrix> 
   Partition(params.workspace).run([&](int64_t part, int64_t, int64_t) {
     for (size_t i = next++; i < matrices.size(); i = next++) {
       if (!clip.skips(sum)) step_one(kernels, matrices[i], params, clip.gradient_scale(sum), params.workspace[part]);
-      matrices[i].gradients.zero_();
+      if (matrices[i].weights.defined()) matrices[i].gradients.zero_();
     }
   });
 }
@@ -146,6 +159,7 @@ void step_on_cpu(const kernels::KernelSet& kernels, std::span<const MuonMatrix> 
 // A skipped step runs too, with factors that change nothing.
 void reference_step(std::span<const MuonMatrix> matrices, const MuonParams& params, const Tensor& divisor,
                     const Tensor& skip) {
+  if (!matrices.front().weights.defined()) return replace_by_updates(matrices, params);
   const Tensor& keep = skip.neg_().add_(1);
   const std::vector<Tensor> gradients = each(matrices, &MuonMatrix::gradients);
   const std::vector<Tensor> momenta = each(matrices, &MuonMatrix::momentum);

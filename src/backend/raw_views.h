@@ -39,6 +39,36 @@ inline kernels::Scoring raw_scoring(const AttentionScoring& scoring, int64_t dep
           scoring.bias.table.defined() ? scoring.bias.buckets.data_ptr<int32_t>() : nullptr};
 }
 
+inline kernels::Widen widen_job(const StoredMatrix& matrix, const RowChoice& choice, float factor, const Tensor& output,
+                                int64_t first, int64_t rows) {
+  return {matrix.stored.values.data_ptr(),
+          row_of(matrix.stored.scales),
+          matrix.stored.format(),
+          row_of(matrix.own_rows),
+          matrix.first_own_row,
+          matrix.own_rows.defined() ? matrix.own_rows.size(0) : 0,
+          choice.ids.defined() ? choice.ids.data_ptr<int32_t>() + first : nullptr,
+          choice.first + first,
+          factor,
+          rows_from(output, first),
+          rows,
+          output.size(1)};
+}
+
+inline kernels::CompactSegment compact_segment(const CompactBuffers& buffers) {
+  const auto moment = [](const StoredTensor& stored) {
+    return kernels::Moment{stored.defined() ? stored.values.data_ptr() : nullptr, row_of(stored.scales)};
+  };
+  return {buffers.weights.data_ptr(),
+          row_of(buffers.gradients),
+          moment(buffers.first_moments),
+          moment(buffers.second_moments),
+          buffers.weights.numel(),
+          static_cast<uint32_t>(buffers.rounding_key),
+          static_cast<uint32_t>(buffers.rounding_key >> 32U),
+          buffers.weights.scalar_type() == at::kBFloat16};
+}
+
 // An operand of a GEMM, which may be a transposed view.
 struct StoredOperand {
   StoredOperand(const Tensor& operand, int64_t row, int64_t column)

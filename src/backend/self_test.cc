@@ -89,6 +89,10 @@ class Exercises {
       backend_.activate(step, input, stream, stream);
       backend_.activate_backward(step, input, stream, result(input.clone()), result(step.bias.clone()));
     }
+    const Tensor codes = on_host({20, kWidth}).mul_(60).to(at::kChar).to(use_.device);
+    backend_.widen({{codes, wide({20, 3})}, wide({2, kWidth}), 17}, {ids(30, 20)}, 3, result(wide({30, kWidth})));
+    backend_.widen({on_host({20, kWidth}).to(at::kBFloat16).to(use_.device)}, {.first = 4}, 1,
+                   result(narrow({9, kWidth})));
     for (const bool interleaved : {false, true}) {
       backend_.rotate(result(narrow({8, kWidth})), {wide({5, kWidth / kHeads}), ids(8, 5), interleaved},
                       interleaved ? Direction::kBackward : Direction::kForward);
@@ -204,6 +208,21 @@ class Exercises {
       const MuonMatrix matrix{result(matrices[0]), result(matrices[1]), result(matrices[2])};
       backend_.muon({&matrix, 1}, {2, 0.9, 0.1, at::kFloat, workspace}, clip);
       result(clip.sum_of_squares.reciprocal());
+      compact_step(clip);
+    }
+  }
+
+  void compact_step(const ClipOrSkip& clip) {
+    constexpr int64_t kCount = 2 * kMomentBlock + 16;
+    const auto moments = [&](at::ScalarType type) {
+      return StoredTensor(ids(kCount, 40).add_(88).to(type), wide({3}).fill_(2));
+    };
+    const CompactBuffers buffers{result(on_host({kCount}).to(at::kBFloat16).to(use_.device)), result(wide({kCount})),
+                                 moments(at::kChar), moments(at::kByte), kDropout.key};
+    backend_.compact_step(StepPart::kAdam, {&buffers, 1}, {3, 0.01, 0.6, 0.7, 0.01, 0.2}, clip);
+    for (const StoredTensor& each : {buffers.first_moments, buffers.second_moments}) {
+      result(each.values);
+      result(each.scales);
     }
   }
 

@@ -17,10 +17,10 @@ constexpr const char* kEarlierFolder = "earlier";
 // Of a checkpoint, an export or a model_dir.
 bool is_file_of_model(const Path& file) {
   static const std::regex kInModel(
-      R"(.*\.(safetensors|model|spm|argosmodel)|(state|tokenizer|usage|config|export|metadata)\.json|model\.(bin|yml)|)"
+      R"(.*\.(safetensors|model|spm|argosmodel)|(state|storage|tokenizer|usage|config|adapter_config|export|metadata)\.json|model\.(bin|yml)|)"
       R"((shared|source|target)_vocabulary\.(json|txt)|sentence_splitter\.zip)");
   static const std::regex kInRun(
-      R"((sentencepiece|source|target)\.model(\.origin)?|config(-in-force)?\.yml|metrics\.jsonl|\.lock)");
+      R"((sentencepiece|source|target)\.model(\.origin)?|config(-in-force)?\.yml|metrics\.jsonl|\.lock|frozen-.*\.safetensors)");
   const Path folder = file.parent_path();
   const std::string name = file.filename().string();
   if (!kind_of_model_folder(folder).empty()) return std::regex_match(name, kInModel);

@@ -10,11 +10,11 @@ namespace nmt {
 
 // These names are the checkpoint format.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Origin, model_type, tokenizer_class, name, license, special_ids,
-                                                language_tokens, tasks)
+                                                language_tokens, tasks, is_unchanged)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelUsage, beam_width, length_penalty, minimum_decoding_length,
                                                 maximum_decoding_length, bleu_tokenizer, lowercase, source_prefix,
                                                 target_prefix, source_language, target_language, source_prefixes,
-                                                target_prefixes, untrained_tokens, writes_unknown, origin)
+                                                target_prefixes, untrained_tokens, writes_unknown, origin, new_tokens)
 
 // JSON is YAML.
 std::string ModelUsage::default_config() const {
@@ -55,6 +55,7 @@ void write_usage(const ModelUsage& usage, const Path& checkpoint) {
   if (!usage.is_stored) return;
   Json fields = usage;
   if (usage.origin.model_type.empty()) fields.erase("origin");
+  if (usage.new_tokens == ModelUsage().new_tokens) fields.erase("new_tokens");
   write_file(checkpoint / kUsageFile, fields.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
   if (!usage.sentence_splitter.empty()) write_file(checkpoint / kSentenceSplitterFile, usage.sentence_splitter);
 }

@@ -28,6 +28,8 @@ struct Origin {
   std::vector<std::string> language_tokens;
   std::map<std::string, std::string> tasks;  // T5's prefixes, by the two languages with a space between them.
 
+  bool is_unchanged = false;  // Its tokens and weights are the published ones, apart from LoRA and rounding.
+
   bool is_t5() const { return model_type == "t5" || model_type == "mt5"; }
 };
 
@@ -52,6 +54,7 @@ struct ModelUsage {
   std::set<std::string> target_prefixes;
   std::set<std::string> untrained_tokens;  // Protected ones that no training pair had.
   bool writes_unknown = true;
+  std::array<int64_t, 2> new_tokens{};  // By side: how many before <unk> update_vocab has added since it last trained.
 
   Origin origin;
   std::string sentence_splitter;  // An Argos package's folders for one, zipped.

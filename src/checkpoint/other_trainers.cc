@@ -43,6 +43,11 @@ bool is_hugging_face_folder(const Path& folder) {
          parse_json(read_file(folder / "config.json", kMaxSettingsBytes)).contains("model_type");
 }
 
+bool is_adapter_folder(const Path& folder) {
+  std::error_code missing;
+  return is_regular_file(folder / "adapter_config.json", missing);
+}
+
 void refuse_other_trainers_files(const Path& model_dir) {
   std::error_code missing;
   for (const auto& entry : std::filesystem::directory_iterator(model_dir, missing)) {

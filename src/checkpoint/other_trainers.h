@@ -11,5 +11,6 @@ void refuse_other_trainers_files(const Path& model_dir);
 [[noreturn]] void refuse_checkpoints_of(std::string_view trainer, const Path& model_dir, const Path& example);
 
 bool is_hugging_face_folder(const Path& folder);
+bool is_adapter_folder(const Path& folder);  // PEFT's.
 
 }  // namespace nmt

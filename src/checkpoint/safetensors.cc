@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <functional>
 
@@ -16,6 +17,15 @@ static_assert(std::endian::native == std::endian::little, "safetensors files are
 
 constexpr uint64_t kMaxHeaderBytes = 16U << 20U;
 
+struct FormatNames {
+  std::string_view type;
+  std::string_view scales;  // What their name adds to the array's.
+};
+
+// For NumberFormat's enumerators.
+constexpr std::array<FormatNames, 5> kFormatNames = {
+    {{"F32"}, {"BF16"}, {"I8", "/scales"}, {"I8", "/largest"}, {"U8", "/largest"}}};
+
 template <typename T>
 std::span<char> writable_bytes(std::span<T> values) {
   return {reinterpret_cast<char*>(values.data()), values.size_bytes()};
@@ -28,11 +38,16 @@ SafetensorsWriter::SafetensorsWriter(const Path& path, const std::vector<ArrayIn
     : file_(path, File::Mode::kWrite) {
   Json header = Json::object();
   if (!metadata.empty()) header["__metadata__"] = metadata;
-  for (const ArrayInfo& array : arrays) {
-    const int64_t bytes = array.size() * int64_t{sizeof(float)};
-    header[array.name] = {
-        {"dtype", "F32"}, {"shape", array.shape}, {"data_offsets", {bytes_left_, bytes_left_ + bytes}}};
+  const auto announce = [&](const std::string& name, std::string_view type, const std::vector<int64_t>& shape,
+                            int64_t bytes) {
+    header[name] = {{"dtype", type}, {"shape", shape}, {"data_offsets", {bytes_left_, bytes_left_ + bytes}}};
     bytes_left_ += bytes;
+  };
+  for (const ArrayInfo& array : arrays) {
+    const FormatNames& names = kFormatNames.at(static_cast<size_t>(array.format));
+    announce(array.name, names.type, array.shape, array.size() * bytes_of_number(array.format));
+    if (const int64_t scales = count_scales(array.format, array.size(), array.width()); scales > 0)
+      announce(array.name + std::string(names.scales), "F32", {scales}, scales * int64_t{sizeof(float)});
   }
   std::string text = header.dump();
   text.append(7 - (text.size() + 7) % 8, ' ');  // Aligns the data.
@@ -42,8 +57,12 @@ SafetensorsWriter::SafetensorsWriter(const Path& path, const std::vector<ArrayIn
 }
 
 void SafetensorsWriter::append(std::span<const float> values) {
-  file_.write({reinterpret_cast<const char*>(values.data()), values.size_bytes()});
-  bytes_left_ -= static_cast<int64_t>(values.size_bytes());
+  append_bytes({reinterpret_cast<const char*>(values.data()), values.size_bytes()});
+}
+
+void SafetensorsWriter::append_bytes(std::string_view bytes) {
+  file_.write(bytes);
+  bytes_left_ -= std::ssize(bytes);
 }
 
 void SafetensorsWriter::finish() {
@@ -93,28 +112,57 @@ std::map<std::string, SafetensorsEntry> read_safetensors_header(File& file) {
   return entries;
 }
 
-SafetensorsReader::SafetensorsReader(const Path& path)
-    : file_(path, File::Mode::kRead), entries_(read_safetensors_header(file_)) {
-  for (const auto& [name, entry] : entries_) {
-    if (entry.type != "F32" || entry.bytes != ArrayInfo{name, entry.shape}.size() * int64_t{sizeof(float)})
-      throw UserError("'{}' is not a float32 safetensors file. Restore it from a copy.", path.string());
+SafetensorsReader::SafetensorsReader(const Path& path) : file_(path, File::Mode::kRead) {
+  auto entries = read_safetensors_header(file_);
+  while (!entries.empty()) {  // An array's name comes before that of its scales.
+    const auto [name, entry] = *entries.begin();
+    const auto* names = std::ranges::find_if(kFormatNames, [&](const FormatNames& each) {
+      return each.type == entry.type && entries.contains(name + std::string(each.scales));
+    });
+    Stored stored{{name, entry.shape}, entry.offset};
+    int64_t scale_bytes = 0;
+    if (names != kFormatNames.end()) stored.array.format = static_cast<NumberFormat>(names - kFormatNames.begin());
+    if (names != kFormatNames.end() && !names->scales.empty()) {
+      const SafetensorsEntry scales = entries.extract(name + std::string(names->scales)).mapped();
+      stored.scales_offset = scales.offset;
+      scale_bytes = scales.bytes;
+    }
+    if (names == kFormatNames.end() || entry.bytes != stored.array.size() * bytes_of_number(stored.array.format) ||
+        entry.bytes + scale_bytes != stored.array.bytes())
+      throw UserError("'{}' is not a safetensors file that nmt-train wrote. Restore it from a copy.", path.string());
+    arrays_[name] = stored;
+    entries.erase(entries.begin());
   }
 }
 
 std::vector<ArrayInfo> SafetensorsReader::arrays() const {
   std::vector<ArrayInfo> all;
-  all.reserve(entries_.size());
-  for (const auto& [name, entry] : entries_) all.push_back({name, entry.shape});
+  all.reserve(arrays_.size());
+  for (const auto& entry : arrays_) all.push_back(entry.second.array);
   return all;
 }
 
-void SafetensorsReader::read(const ArrayInfo& array, std::span<float> values) {
-  const auto entry = entries_.find(array.name);
-  if (entry == entries_.end() || entry->second.shape != array.shape) {
+const ArrayInfo* SafetensorsReader::find(const std::string& name) const {
+  const auto found = arrays_.find(name);
+  return found != arrays_.end() ? &found->second.array : nullptr;
+}
+
+void SafetensorsReader::read(const ArrayInfo& array, std::span<float> values, int64_t first) {
+  const auto found = arrays_.find(array.name);
+  if (found == arrays_.end() || found->second.array.shape != array.shape) {
     throw UserError("'{}' has no '{}' of shape {}, so it belongs to another model.", file_.path().string(), array.name,
                     array.shape);
   }
-  file_.read_exactly(entry->second.offset, writable_bytes(values));
+  const Stored& stored = found->second;
+  const NumberFormat format = stored.array.format;
+  const int64_t offset = stored.offset + first * bytes_of_number(format);
+  if (format == NumberFormat::kFloat32) return file_.read_exactly(offset, writable_bytes(values));
+  std::vector<char> codes(values.size() * bytes_of_number(format));
+  std::vector<float> scales(count_scales(format, std::ssize(values), array.width()));
+  file_.read_exactly(offset, codes);
+  file_.read_exactly(stored.scales_offset + count_scales(format, first, array.width()) * int64_t{sizeof(float)},
+                     writable_bytes(std::span(scales)));
+  decode_numbers({format, std::ssize(values), array.width(), codes.data(), scales.data()}, values.data());
 }
 
 }  // namespace nmt

@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cmath>
 #include <ranges>
 
 #include "base/error.h"
@@ -32,53 +31,35 @@ bool is_sound(const Path& checkpoint) {
 
 }  // namespace
 
-ModelSpec read_model_spec(const Checkpoint& checkpoint) {
-  return model_from_yaml(read_file(checkpoint.folder / kModelConfigFile, kMaxSettingsBytes));
-}
-
-SavedWeights::SavedWeights(std::span<const Checkpoint> checkpoints) {
-  for (const Checkpoint& checkpoint : checkpoints)
-    readers_.emplace_back(checkpoint.folder / (exists(checkpoint.folder / kAverageFile) ? kAverageFile : kWeightsFile));
-}
-
-void SavedWeights::read(const ArrayInfo& array, std::span<float> values) {
-  const auto read_from = [&](SafetensorsReader& reader) {
-    reader.read(array, values);
-    if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
-      throw Diverged("a weight of {} is not a number: this model has diverged. Use an earlier checkpoint.", array.name);
-  };
-  if (readers_.size() == 1) return read_from(readers_.front());
-  std::vector<double> sums(values.size());
-  for (SafetensorsReader& reader : readers_) {
-    read_from(reader);
-    std::ranges::transform(sums, values, sums.begin(), std::plus<>());
-  }
-  std::ranges::transform(sums, values.begin(),
-                         [&](double sum) { return static_cast<float>(sum / static_cast<double>(readers_.size())); });
-}
-
-std::vector<float> SavedWeights::read(const ArrayInfo& array) {
-  std::vector<float> values(array.size());
-  read(array, values);
-  return values;
-}
-
-void write_mean_model(std::span<const Checkpoint> checkpoints, const Path& folder) {
+void write_mean_model(std::span<const Checkpoint> checkpoints, const Path& folder, bool merges) {
   const TextCodec codec = read_codec(checkpoints.back().folder);
   const ModelSpec model = read_model_spec(checkpoints.back());
   for (const Checkpoint& other : checkpoints.first(checkpoints.size() - 1)) {
     require_same_shape(model, read_model_spec(other), other.folder.string());
+    require_same_lora(model, read_model_spec(other), other.folder.string());
     if (const TextCodec theirs = read_codec(other.folder);
         theirs.source != codec.source || theirs.target != codec.target)
       throw UserError("'{}' has another vocabulary than the last checkpoint. Move it away.", other.folder.string());
   }
-  SavedWeights weights(checkpoints);
-  SafetensorsWriter writer(folder / kWeightsFile, weights.arrays());
-  for (const ArrayInfo& array : weights.arrays()) writer.append(weights.read(array));
+  const Path& frozen = checkpoints.back().frozen_file;
+  const bool copies_frozen =
+      !merges && !frozen.empty() &&
+      std::ranges::all_of(checkpoints, [&](const Checkpoint& each) { return each.frozen_file == frozen; });
+  SavedWeights weights(checkpoints, merges ? SavedWeights::View::kMerged : SavedWeights::View::kAsStored);
+  std::vector<ArrayInfo> arrays = weights.arrays();
+  if (copies_frozen) {
+    std::erase_if(arrays, [&](const ArrayInfo& array) { return weights.is_frozen(array.name); });
+    copy_file(frozen, folder / kFrozenFile);
+    File(folder / kFrozenFile, File::Mode::kAppend).sync();
+  }
+  SafetensorsWriter writer(folder / kWeightsFile, arrays);
+  for (const ArrayInfo& array : arrays) weights.append_to(writer, array);
   writer.finish();
-  write_file(folder / kModelConfigFile, model_to_yaml(model));
+  write_file(folder / kModelConfigFile, model_to_yaml(merges ? model.without_lora() : model));
   write_codec(codec, folder);
-  write_usage(read_usage(checkpoints.back().folder), folder);
+  ModelUsage usage = read_usage(checkpoints.back().folder);
+  if (merges && model.has_lora()) usage.origin.is_unchanged = false;
+  write_usage(usage, folder);
 }
 
 std::vector<Checkpoint> checkpoints_to_average(const Path& model_dir, int64_t count) {

@@ -80,6 +80,34 @@ void require_plain_files(const Path& folder) {
   }
 }
 
+std::string name_of_frozen_file(const Path& file) { return fmt::format("frozen-{:08x}.safetensors", checksum(file)); }
+
+// Many checkpoints may name one file, so a process checks each only once.
+Path verified_frozen_file(const Path& folder, CheckpointUse use) {
+  static std::set<std::pair<Path, uint64_t>> sound;
+  if (exists(folder / kFrozenFile)) return folder / kFrozenFile;
+  if (!exists(folder / kStorageFile)) return {};
+  const std::string name = parse_json(read_file(folder / kStorageFile, kMaxSettingsBytes)).value("frozen_file", "");
+  if (name.empty()) return {};
+  if (!name.starts_with("frozen-") || Path(name).has_parent_path())
+    throw DamagedCheckpoint(folder, "storage.json is unreadable");
+  Path file = canonical(folder).parent_path() / name;
+  if (use == CheckpointUse::kDescribe) return file;
+  if (std::error_code missing; !is_regular_file(file, missing)) {
+    throw UserError(
+        "'{}' keeps its frozen weights in '{}', which is missing. Copy that file from the run's model_dir, or make a "
+        "whole model there with 'export'.",
+        folder.string(), file.string());
+  }
+  if (const std::pair key{file, file_stamp(file)}; !sound.contains(key)) {
+    if (name_of_frozen_file(file) != name)
+      throw UserError("'{}', which holds this run's frozen weights, fails its checksum. Restore it from a copy.",
+                      file.string());
+    sound.insert(key);
+  }
+  return file;
+}
+
 Checkpoint verify(const Path& folder, CheckpointUse use) {
   const std::shared_ptr<File> held = hold(folder);
   if (!exists(folder / kStateFile)) throw DamagedCheckpoint(folder, "state.json is missing");
@@ -107,6 +135,7 @@ Checkpoint verify(const Path& folder, CheckpointUse use) {
             state.at("training").dump(),
             state.at("crc32").contains(kOptimizerFile),
             fmt::format("{:016x}", fingerprint),
+            verified_frozen_file(folder, use),
             held};
   } catch (const Json::exception&) {
     throw DamagedCheckpoint(folder, "state.json is unreadable");
@@ -210,7 +239,7 @@ Checkpoint open_checkpoint(const Path& path, CheckpointUse use) {
   for (const Path& folder : {path, path / kExportedCheckpointFolder}) {
     if (std::error_code missing; exists(folder / kStateFile, missing)) return verify(folder, use);
   }
-  if (is_hugging_face_folder(path)) {
+  if (is_hugging_face_folder(path) || is_adapter_folder(path)) {
     throw UserError(
         "'{}' is a Hugging Face model. Import it first:\nnmt-train import --input_dir {} --output_dir imported",
         path.string(), shell_quote(path.string()));
@@ -266,10 +295,29 @@ void write_checkpoint(const Path& model_dir, int64_t step, const std::string& tr
   }
 }
 
+std::string write_frozen_file(const Path& model_dir, const std::function<void(const Path&)>& write) {
+  const Path scratch = model_dir / ".frozen-partial";
+  try {
+    write(scratch);
+    std::string name = name_of_frozen_file(scratch);
+    rename_durably(scratch, model_dir / name);
+    return name;
+  } catch (const std::runtime_error&) {
+    std::error_code ignored;
+    fs::remove(scratch, ignored);
+    throw;
+  }
+}
+
+void write_storage_file(const Path& folder, const std::string& frozen_name) {
+  write_file(folder / kStorageFile, Json{{"frozen_file", frozen_name}}.dump(2) + "\n");
+}
+
 void seal_checkpoint(const Path& folder, int64_t step, const std::string& training_state) {
   const Path description = folder / kModelConfigFile;
   const ModelSpec model = exists(description) ? model_from_yaml(read_file(description)) : ModelSpec();
-  Json state = {{"format_version", std::max(format_version_for(model), format_version_of_codec(folder))},
+  const int for_storage = exists(folder / kStorageFile) || exists(folder / kFrozenFile) ? 2 : 1;
+  Json state = {{"format_version", std::max({format_version_for(model), format_version_of_codec(folder), for_storage})},
                 {"step", step}};
   for (const auto& entry : fs::directory_iterator(folder))
     state["crc32"][entry.path().filename().string()] = checksum(entry);

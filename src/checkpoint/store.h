@@ -21,6 +21,12 @@ constexpr const char* kModelConfigFile = "model.yml";
 // Only with a moving average, which translation then uses.
 constexpr const char* kAverageFile = "average.safetensors";
 
+// Only where some tensors are not plain float32. It may name a file of model_dir, with the weights that never change.
+constexpr const char* kStorageFile = "storage.json";
+
+// Those weights, in a checkpoint that must stand alone.
+constexpr const char* kFrozenFile = "frozen.safetensors";
+
 // Where an export keeps its trainable weights.
 constexpr const char* kExportedCheckpointFolder = "checkpoint";
 
@@ -39,6 +45,8 @@ struct Checkpoint {
   std::string training_state;  // JSON.
   bool can_resume = true;      // Averages and exports hold no optimizer and no data position.
   std::string fingerprint;     // Of all that it translates with.
+
+  Path frozen_file;  // Empty if it has none.
 
   // Keeps a running training from pruning it, until release() or the end of its last copy.
   std::shared_ptr<File> hold;
@@ -79,6 +87,12 @@ void set_aside_checkpoints_after(const Path& model_dir, int64_t step);
 // `replaces`, a checkpoint of that step is removed just before.
 void write_checkpoint(const Path& model_dir, int64_t step, const std::string& training_state,
                       const std::function<void(const Path&)>& write_files, bool replaces = false);
+
+// `write` fills a new file of frozen weights, which is then named for its checksum. Returns that name.
+std::string write_frozen_file(const Path& model_dir, const std::function<void(const Path&)>& write);
+
+// `frozen_name` may be empty.
+void write_storage_file(const Path& folder, const std::string& frozen_name);
 
 // Makes a checkpoint of the files in `folder`, by adding state.json.
 void seal_checkpoint(const Path& folder, int64_t step, const std::string& training_state);

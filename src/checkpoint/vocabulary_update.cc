@@ -34,6 +34,14 @@ class RowMap {
   int64_t old_size() const { return old_size_; }
   int64_t new_size() const { return std::ssize(tokens_); }
 
+  // How many of the tokens right before <unk> are new, or were among the `earlier` such.
+  int64_t count_new_at_end(int64_t earlier) const {
+    const auto is_trained = [&](const std::string& token) {
+      return old_rows_.contains(token) && old_rows_.at(token) < old_size_ - 1 - earlier;
+    };
+    return std::find_if(tokens_.rbegin() + 1, tokens_.rend(), is_trained) - tokens_.rbegin() - 1;
+  }
+
   // A new token's weights are the mean of its parts'. Without parts they are drawn like the others', column by column,
   // so that it can be told from them at once. Its bias is their median, and its moments are zero.
   void write(const ArrayInfo& array, const std::vector<float>& values, SafetensorsWriter& writer) const {
@@ -91,7 +99,8 @@ class RowMap {
 };
 
 // The name of an optimizer's array starts with that of its tensor.
-void map_arrays(const Path& from, const Path& to, const ModelSpec& model, const RowMap& source, const RowMap& target) {
+template <typename Reader>
+void map_arrays(Reader reader, const Path& to, const ModelSpec& model, const RowMap& source, const RowMap& target) {
   std::vector<TensorSpec> tables = tensors_of(model, {source.old_size(), target.old_size()});
   std::erase_if(tables, [](const TensorSpec& tensor) { return !tensor.vocabulary; });
   const auto map_of = [&](const ArrayInfo& array) -> const RowMap* {
@@ -100,13 +109,13 @@ void map_arrays(const Path& from, const Path& to, const ModelSpec& model, const 
     }
     return nullptr;
   };
-  SafetensorsReader reader(from);
   std::vector<ArrayInfo> mapped = reader.arrays();
   for (ArrayInfo& array : mapped) {
+    array.format = NumberFormat::kFloat32;
     const RowMap* map = map_of(array);
     if (map == nullptr) continue;
     if (array.shape.empty() || array.shape[0] != map->old_size())
-      throw UserError("'{}' in '{}' doesn't fit its vocabulary. Use another checkpoint.", array.name, from.string());
+      throw UserError("'{}' doesn't fit its checkpoint's vocabulary. Use another checkpoint.", array.name);
     array.shape[0] = map->new_size();
   }
   SafetensorsWriter writer(to, mapped);
@@ -227,23 +236,33 @@ std::string update_vocabulary(const Checkpoint& checkpoint, const VocabularyUpda
   TextCodec after = before;
   ModelUsage usage = read_usage(checkpoint.folder);
   const TokenParts parts = change_codec(after, usage, update, data);
-  const ModelSpec model = read_model_spec(checkpoint);
+  const bool merges = read_model_spec(checkpoint).has_lora();
+  if (merges) log::info("Note: the adapters are merged into the weights, so a run from the result starts afresh.");
+  const ModelSpec model = read_model_spec(checkpoint).without_lora();
   if (model.shares_input_embeddings() && after.source.vocabulary() != after.target.vocabulary())
     throw UserError(
         "this model has one embedding table for both languages. Give the same file as --src_vocab and --tgt_vocab.");
 
   const RowMap source(before.source.vocabulary(), after.source.vocabulary(), parts, "source");
   const RowMap target(before.target.vocabulary(), after.target.vocabulary(), parts, "target");
-  const bool can_resume = checkpoint.can_resume && exists(checkpoint.folder / kOptimizerFile);
+  usage.new_tokens = {source.count_new_at_end(usage.new_tokens[0]), target.count_new_at_end(usage.new_tokens[1])};
+  usage.origin.is_unchanged = usage.origin.is_unchanged && !merges &&
+                              after.source.vocabulary() == before.source.vocabulary() &&
+                              after.target.vocabulary() == before.target.vocabulary();
+  const bool can_resume = !merges && checkpoint.can_resume && exists(checkpoint.folder / kOptimizerFile);
   const int64_t step = can_resume ? checkpoint.step : 0;
   if (can_resume) open_checkpoint(checkpoint.folder, CheckpointUse::kTrain);  // Checks the optimizer's file too.
   make_directories(update.output_dir);
   write_checkpoint(update.output_dir, step, can_resume ? state_to_go_on_with(checkpoint) : "{}",
                    [&](const Path& folder) {
-                     for (const char* name : {kWeightsFile, kAverageFile, kOptimizerFile}) {
-                       if (exists(checkpoint.folder / name))
-                         map_arrays(checkpoint.folder / name, folder / name, model, source, target);
-                     }
+                     using View = SavedWeights::View;
+                     map_arrays(SavedWeights({&checkpoint, 1}, merges ? View::kMerged : View::kToTrainOn),
+                                folder / kWeightsFile, model, source, target);
+                     if (!merges && exists(checkpoint.folder / kAverageFile))
+                       map_arrays(SavedWeights({&checkpoint, 1}), folder / kAverageFile, model, source, target);
+                     if (can_resume)
+                       map_arrays(SafetensorsReader(checkpoint.folder / kOptimizerFile), folder / kOptimizerFile, model,
+                                  source, target);
                      write_file(folder / kModelConfigFile, model_to_yaml(model));
                      write_codec(after, folder);
                      write_usage(usage, folder);

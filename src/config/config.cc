@@ -130,6 +130,7 @@ Config read_sections(Section& root, const ConfigSources& sources) {
 // In dotted form.
 std::vector<std::string> every_key() {
   Section root(YAML::Load(R"(
+model: {lora: {}}
 data: {subwords: {}}
 params: {optimizer: Muon, decay_type: NoamDecay, decay_params: {warmup_steps: 1}}
 eval: {early_stopping: {}}

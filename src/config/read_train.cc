@@ -54,6 +54,18 @@ WorkersConfig read_workers(Section& train) {
   return workers;
 }
 
+void read_storage(Section& train, OptimizerConfig& optimizer) {
+  StorageConfig& storage = optimizer.storage;
+  train.read_choice("master_weights", storage.master_weights, {"float32", "bfloat16"});
+  train.read_choice("frozen_weights", storage.frozen_weights, {"float32", "16bit", "int8"});
+  storage.moments_in_8_bits = train.choice("optimizer_state", 0, {"float32", "8bit"}) == 1;
+  if (storage.master_weights != NumberFormat::kFloat32 && optimizer.moving_average_decay) {
+    throw UserError(
+        "train.moving_average_decay keeps a float32 copy of the weights, so it can't go with train.master_weights: "
+        "bfloat16. Remove one of them. train.average_last_checkpoints takes no memory.");
+  }
+}
+
 Stage read_stage(Section& entry) {
   std::optional<int64_t> step;
   std::optional<double> epoch;
@@ -105,6 +117,7 @@ void read_train_section(Section train, const std::vector<std::string>& freeze_la
   if (all.device.accumulate_float16 && all.device.precision == Precision::kAuto)
     all.device.precision = Precision::kFloat16;
   train.read("moving_average_decay", all.params.optimizer.moving_average_decay, kProbability);
+  read_storage(train, all.params.optimizer);
   batching.stages = read_stages(train, freeze_layers);
   train.read("max_step", config.max_step, kPositive);
   train.read("max_epochs", config.max_epochs, kPositive);

@@ -121,7 +121,7 @@ void write_model_file(const Checkpoint& checkpoint, const ModelSpec& model, Expo
 
 void write_ctranslate2(const Checkpoint& checkpoint, ExportFormat format, const Path& folder) {
   const TextCodec codec = read_codec(checkpoint.folder);
-  const ModelSpec model = read_model_spec(checkpoint);
+  const ModelSpec model = read_model_spec(checkpoint).without_lora();
   write_model_file(checkpoint, model, format, folder / "model.bin");
 
   const bool shared = codec.source.vocabulary() == codec.target.vocabulary();

@@ -12,6 +12,7 @@
 #include "convert/argos.h"
 #include "convert/ctranslate2_export.h"
 #include "convert/huggingface/export.h"
+#include "convert/huggingface/peft.h"
 #include "convert/model_card.h"
 
 namespace nmt {
@@ -47,14 +48,19 @@ std::optional<std::string> foreign_file(const Path& folder) {
 void write_export(const Checkpoint& checkpoint, ExportFormat format, const DataConfig& data, const ModelUsage& usage,
                   const Path& folder) {
   const Path trainable = format == ExportFormat::kCheckpoint ? folder : folder / kExportedCheckpointFolder;
-  make_directories(trainable);
-  write_mean_model({&checkpoint, 1}, trainable);
-  seal_checkpoint(trainable, checkpoint.step, "{}");
+  make_directories(folder);
+  if (format != ExportFormat::kPeft) {  // An adapter is meant to be small.
+    make_directories(trainable);
+    write_mean_model({&checkpoint, 1}, trainable, /*merges=*/format == ExportFormat::kCheckpoint);
+    seal_checkpoint(trainable, checkpoint.step, "{}");
+  }
   const TextCodec codec = read_codec(checkpoint.folder);
   if (format == ExportFormat::kArgos) {
     write_argos(checkpoint, check_for_argos(data, codec, usage), usage, folder);
   } else if (format == ExportFormat::kHuggingFace) {
     hf::write_folder(checkpoint, usage, folder);
+  } else if (format == ExportFormat::kPeft) {
+    hf::write_adapter(checkpoint, usage, folder);
   } else if (format != ExportFormat::kCheckpoint) {
     write_ctranslate2(checkpoint, format, folder);
     write_subword_models(codec, folder);
@@ -84,7 +90,12 @@ void move_into_place(const Path& scratch, const Path& output_dir) {
 void check_export(ExportFormat format, const DataConfig& data, const ModelSpec& model, const TextCodec& codec,
                   const ModelUsage& usage) {
   if (format == ExportFormat::kArgos) check_for_argos(data, codec, usage);
-  if (format == ExportFormat::kHuggingFace) hf::check_export(model, codec, usage);
+  if (format == ExportFormat::kPeft && !model.has_lora())
+    throw UserError(
+        "the format peft holds LoRA's adapters, and this model has none. Train with model.lora, or export as "
+        "huggingface.");
+  if (format == ExportFormat::kHuggingFace || format == ExportFormat::kPeft)
+    hf::check_export(model.without_lora(), codec, usage);
   if (usage.origin.is_t5() && (format == ExportFormat::kFloat16 || format == ExportFormat::kInt8Float16))
     log::warning(
         "CTranslate2 runs this format in float16 on a GPU, where T5 overflows. Load it with compute_type bfloat16 or "

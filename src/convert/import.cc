@@ -14,6 +14,7 @@
 #include "convert/ctranslate2_shape.h"
 #include "convert/huggingface/hub.h"
 #include "convert/huggingface/import.h"
+#include "convert/huggingface/peft.h"
 #include "convert/import_files.h"
 #include "text/protected_tokens.h"
 
@@ -227,12 +228,24 @@ void import_files(const ImportFiles& files, const ImportRequest& request) {
 void import_model(const ImportRequest& request) {
   require_no_checkpoints(request.output_dir);
   try {
-    if (!request.hub_name.empty() || is_hugging_face_folder(request.input)) {
+    if (!request.adapter.empty() && !is_adapter_folder(request.adapter))
+      throw UserError("--adapter '{}' has no adapter_config.json. Name the folder that PEFT saved.",
+                      request.adapter.string());
+    const Path adapter = request.adapter.empty() && !request.input.empty() && is_adapter_folder(request.input)
+                             ? request.input
+                             : request.adapter;
+    if (!request.hub_name.empty() || is_hugging_face_folder(request.input) || !adapter.empty()) {
       if (!request.source_tokenizer.empty() || !request.target_tokenizer.empty())
         throw UserError(
             "a Hugging Face model brings its own tokenizer. Leave out --source_tokenizer and --target_tokenizer.");
-      return hf::import_folder(request.hub_name.empty() ? request.input : hf::fetch_model(request.hub_name),
-                               request.output_dir, request.hub_name);
+      const Path folder = !request.hub_name.empty()  ? hf::fetch_model(request.hub_name)
+                          : adapter == request.input ? hf::PeftAdapter(adapter).find_base()
+                                                     : request.input;
+      if (!is_hugging_face_folder(folder))
+        throw UserError(
+            "--adapter goes with a Hugging Face model, and '{}' is none. Name the model that it was trained on.",
+            folder.string());
+      return hf::import_folder(folder, request.output_dir, request.hub_name, adapter);
     }
     import_files(ImportFiles(request, request.output_dir / ".import-partial"), request);
   } catch (const Json::exception& error) {

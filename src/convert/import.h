@@ -10,6 +10,7 @@ struct ImportRequest {
   Path source_tokenizer;  // SentencePiece models, where the input has none.
   Path target_tokenizer;
   std::string hub_name;  // In place of `input`.
+  Path adapter;          // PEFT's, for a Hugging Face model. `input` may be one too, if its model can be found.
 };
 
 // Writes output_dir/ckpt-0.

@@ -58,12 +58,15 @@ constexpr const char* kExampleText = "text = \"The house is wonderful.\"\n";
 
 }  // namespace
 
-std::string card_for_transformers(const TextCodec& codec, const ModelUsage& usage, bool tokenizer_adds_language) {
+std::string card_for_transformers(const TextCodec& codec, const ModelUsage& usage, bool tokenizer_adds_language,
+                                  const std::string& base_of_adapter) {
   const Prefixes prefixes = example_prefixes(usage);
+  const bool is_adapter = !base_of_adapter.empty();
   std::string code = fmt::format(
-      "import torch\nfrom transformers import AutoModelForSeq2SeqLM, AutoTokenizer\n\n"
-      "tokenizer = AutoTokenizer.from_pretrained(\".\")\nmodel = AutoModelForSeq2SeqLM.from_pretrained(\".\")\n{}",
-      kExampleText);
+      "import torch\n{0}from transformers import AutoModelForSeq2SeqLM, AutoTokenizer\n\n"
+      "tokenizer = AutoTokenizer.from_pretrained({1})\nmodel = AutoModelForSeq2SeqLM.from_pretrained({1})\n{2}{3}",
+      is_adapter ? "from peft import PeftModel\n" : "", literal(is_adapter ? base_of_adapter : "."),
+      is_adapter ? "model = PeftModel.from_pretrained(model, \".\").merge_and_unload()\n" : "", kExampleText);
   const std::string text = prefixes.source.empty() ? "text" : literal(prefixes.source + " ") + " + text";
   code +=
       tokenizer_adds_language
@@ -76,7 +79,7 @@ std::string card_for_transformers(const TextCodec& codec, const ModelUsage& usag
     code += is_separate ? fmt::format(" + [tokenizer.target_encoder[token] for token in {}]", tokens)
                         : fmt::format(" + tokenizer.convert_tokens_to_ids({})", tokens);
   }
-  return card(usage, "transformers",
+  return card(usage, is_adapter ? "peft" : "transformers",
               code +
                   "\noutput = model.generate(torch.tensor([source]), decoder_input_ids=torch.tensor([start]))\n"
                   "print(tokenizer.decode(output[0, len(start) :], skip_special_tokens=True))\n");

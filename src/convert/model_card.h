@@ -7,7 +7,8 @@
 namespace nmt {
 
 // With `tokenizer_adds_language`, the tokenizer would put a language's token before the source by itself.
-std::string card_for_transformers(const TextCodec& codec, const ModelUsage& usage, bool tokenizer_adds_language);
+std::string card_for_transformers(const TextCodec& codec, const ModelUsage& usage, bool tokenizer_adds_language,
+                                  const std::string& base_of_adapter = "");
 
 std::string card_for_ctranslate2(const TextCodec& codec, const ModelUsage& usage);
 

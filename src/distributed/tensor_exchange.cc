@@ -45,14 +45,14 @@ void TensorExchange::prove() {
   const ProfilerRange range("self_test");
   const Tensor values = at::empty({values_to_prove(device_)}, at::TensorOptions(at::kFloat).device(device_));
   const auto wrong_after = [&](const auto& exchange, const auto& expected) {
-    write_from_host(values, [&](std::span<float> host) {
-      for (int64_t i = 0; i < std::ssize(host); ++i) host[i] = known_term(i, workers_.rank(), workers_.size());
+    write_from_host(values, [&](int64_t first, std::span<float> host) {
+      for (int64_t i = 0; i < std::ssize(host); ++i) host[i] = known_term(first + i, workers_.rank(), workers_.size());
     });
     workers_.barrier();
     exchange();
     int64_t wrong = 0;
-    read_on_host(values, [&](std::span<const float> host) {
-      for (int64_t i = 0; i < std::ssize(host); ++i) wrong += host[i] == expected(i) ? 0 : 1;
+    read_on_host(values, [&](int64_t first, std::span<const float> host) {
+      for (int64_t i = 0; i < std::ssize(host); ++i) wrong += host[i] == expected(first + i) ? 0 : 1;
     });
     return wrong;
   };

@@ -99,6 +99,7 @@ ModelDescription describe_checkpoint(const Config& config, const Checkpoint& che
   const ModelSpec trained = read_model_spec(checkpoint);
   ModelDescription model{checkpoint, config.model(trained), read_codec(checkpoint.folder),
                          read_usage(checkpoint.folder)};
+  model.config.lora = trained.lora;
   resolve_sharing(model);
   require_same_shape(model.config, trained, checkpoint.folder.string());
   require_same_codec(config.data, model.codec, checkpoint.folder);
@@ -108,6 +109,9 @@ ModelDescription describe_checkpoint(const Config& config, const Checkpoint& che
 ModelDescription describe_new_model(const Config& config) {
   if (config.model().encoder.position_table > 0 || config.model().decoder.position_table > 0)
     throw UserError("model.position_table is only for imported models. Remove it, or give --checkpoint_path.");
+  if (config.model().has_lora())
+    throw UserError(
+        "model.lora adapts a model that is already trained. Give that with --checkpoint_path, or remove model.lora.");
   ModelDescription model{std::nullopt, config.model(), prepare_codec(config.data, config.model_dir)};
   resolve_sharing(model);
   if (model.config.shares_input_embeddings() && model.codec.source.vocabulary() != model.codec.target.vocabulary()) {

@@ -32,6 +32,7 @@ Config load_config_of_model(ConfigSources sources, const RunOptions& options);
 
 const Path& require_model_dir(const Config& config);
 
+// With the checkpoint's own adapters, whatever model.lora says.
 ModelDescription describe_checkpoint(const Config& config, const Checkpoint& checkpoint);
 
 // May learn subwords into model_dir.

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "checkpoint/model_dir.h"
+#include "checkpoint/saved_weights.h"
 #include "checkpoint/tensor_files.h"
 #include "model/allocation.h"
 #include "runtime/gpu_failure.h"
@@ -19,6 +20,27 @@ Device open_device_for(const Checkpoint& checkpoint, const RunOptions& options) 
   return Device(options.device);
 }
 
+// Matrices that are stored in less than float32 stay so, unless memory is plentiful: the numbers are the same either
+// way. Only a configuration that freezes nothing has train.frozen_weights round the others, since a run's own would
+// round what that run has trained.
+void choose_storage_to_translate(Parameters& parameters, const Checkpoint& checkpoint, const Config& config,
+                                 int64_t limit) {
+  const SavedWeights saved({&checkpoint, 1}, SavedWeights::View::kAsStored);
+  const NumberFormat wanted = config.params.optimizer.storage.frozen_weights;
+  const bool rounds = wanted != NumberFormat::kFloat32 && checkpoint.frozen_file.empty() &&
+                      config.batching.stages.front().freeze_layers.empty() &&
+                      !config.model(read_model_spec(checkpoint).without_lora()).has_lora();
+  if (rounds) log::info("Note: the weights are rounded, as train.frozen_weights asks.");
+  const int64_t plain_bytes = parameters.weight_bytes();
+  if (!rounds && plain_bytes < limit / 3) return;
+  parameters.choose_storage([&](const Parameter& matrix) {
+    if (rounds && matrix.adapted_blocks.empty()) return WeightStorage{wanted, true};
+    const NumberFormat format = saved.stored_format(matrix.name).value_or(NumberFormat::kFloat32);
+    const bool is_narrow = format == NumberFormat::kBfloat16 || format == NumberFormat::kInt8;
+    return WeightStorage{is_narrow ? format : NumberFormat::kFloat32, is_narrow || plain_bytes > limit / 4 * 3};
+  });
+}
+
 }  // namespace
 
 TrainedModel::TrainedModel(const Config& config, const RunOptions& options)
@@ -29,9 +51,12 @@ TrainedModel::TrainedModel(const Config& config, const RunOptions& options)
             {description.codec.source.vocabulary().size(), description.codec.target.vocabulary().size()},
             resolve_precision(config.device, device)) {
   device.limit_memory(config.device.memory_limit);
+  choose_storage_to_translate(model.parameters(), checkpoint, config, device.memory().limit());
   if (!fits_in_memory([&] { allocate_model(model, device); })) {
-    throw UserError("the model's weights ({}) don't fit in {}. Free some memory, or raise train.memory_limit.",
-                    format_bytes(model.parameters().weight_bytes()), format_bytes(device.memory().limit()));
+    throw UserError(
+        "the model's weights ({}) don't fit in {}. Free some memory, or raise train.memory_limit. Or round them: leave "
+        "out --config, and add --set train.frozen_weights=16bit or int8.",
+        format_bytes(model.parameters().weight_bytes()), format_bytes(device.memory().limit()));
   }
   load_weights_to_translate({&checkpoint, 1}, model.parameters());
   checkpoint.release();

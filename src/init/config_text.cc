@@ -71,9 +71,23 @@ std::string params_section(const Recipe& recipe) {
          line(fmt::format("length_penalty: {}", recipe.length_penalty));
 }
 
+// A model's own adapters come with it.
+std::string lora_section(const Project& project, const Method& method) {
+  return method.has_lora && !project.starts_with_adapters
+             ? "\nmodel:\n" + line("lora: {rank: 16}", "Only small adapters train.")
+             : "";
+}
+
+std::string storage_lines(const Method& method) {
+  std::string text;
+  for (std::string setting : Method{.storage = method.storage}.settings())
+    text += line(setting.replace(setting.find('='), 1, ": ").substr(setting.find('.') + 1), "So that the model fits.");
+  return text;
+}
+
 std::string train_section(const Recipe& recipe) {
-  return "\ntrain:\n" + line("precision: auto", "16 bits where they are faster.") + line("batch_type: tokens") +
-         line("batch_size: 0", "Search for what the memory holds.") +
+  return "\ntrain:\n" + line("precision: auto", "16 bits where they are faster.") + storage_lines(recipe.method) +
+         line("batch_type: tokens") + line("batch_size: 0", "Search for what the memory holds.") +
          line(fmt::format("effective_batch_size: {}", recipe.update_tokens), "Tokens in an update.") +
          line(fmt::format("maximum_features_length: {}", recipe.longest_sentence), "Longer pairs are left out.") +
          line(fmt::format("maximum_labels_length: {}", recipe.longest_sentence)) +
@@ -103,8 +117,8 @@ std::string config_text(const Project& project, const Recipe& recipe) {
              "# Written by 'nmt-train init'. {}\nmodel_dir: {}\n",
              recipe.model ? "It is yours to change." : "The model's shape and tokenizer come from --checkpoint_path.",
              whole_path(project.folder / "run")) +
-         (recipe.model ? model_section(*recipe.model) : "") + data_section(project, recipe) + params_section(recipe) +
-         train_section(recipe) + eval_section(recipe);
+         (recipe.model ? model_section(*recipe.model) : lora_section(project, recipe.method)) +
+         data_section(project, recipe) + params_section(recipe) + train_section(recipe) + eval_section(recipe);
 }
 
 }  // namespace nmt

@@ -15,6 +15,8 @@ struct Project {
   Prefixes prefixes;                // Those that the model to start from uses.
   std::optional<Prefixes> general;  // Those of a second validation set, which shows forgetting.
 
+  bool starts_with_adapters = false;
+
   bool names_languages() const { return source_ending != "src"; }
   Path source_file(const std::string& set) const { return folder / (set + "." + source_ending); }
   Path target_file(const std::string& set) const { return folder / (set + "." + target_ending); }

@@ -9,8 +9,9 @@
 #include "base/shell_quote.h"
 #include "base/units.h"
 #include "base/utf8.h"
+#include "checkpoint/codec_files.h"
 #include "checkpoint/model_usage.h"
-#include "checkpoint/store.h"
+#include "checkpoint/saved_weights.h"
 #include "data/training_files.h"
 #include "init/config_text.h"
 #include "init/corpus_split.h"
@@ -170,8 +171,8 @@ std::string init_project(const InitRequest& request, const Machine& machine) {
   const CorpusSplit::Counts counts = split.write(scratch.path, project.source_ending, project.target_ending);
   const CorpusFacts corpus{counts.training, survey_text(split.sample(), &TextPair::source),
                            survey_text(split.sample(), &TextPair::target), split.has_placeholders()};
-  const Recipe recipe = model ? recipe_to_fine_tune(corpus, model->usage(), model->survey(split, counts.training))
-                              : recipe_from_nothing(corpus, machine);
+  Recipe recipe = model ? recipe_to_fine_tune(corpus, model->usage(), model->survey(split, counts.training))
+                        : recipe_from_nothing(corpus, machine);
   Path start = request.checkpoint_path;
   bool lacks_tags = false;
   if (model) {
@@ -181,6 +182,14 @@ std::string init_project(const InitRequest& request, const Machine& machine) {
     // For a model of ours that lacks only tags, scripts expect the command that adds them.
     lacks_tags = recipe.scores_tags && model->usage().origin.model_type.empty() && !model->needs_more_than_tags();
     if (!lacks_tags && model->adapt(data, scratch.path / "start")) start = project.folder / "start";
+    const Checkpoint first = open_checkpoint(exists(scratch.path / "start") ? scratch.path / "start" : model->folder(),
+                                             CheckpointUse::kDescribe);
+    const TextCodec codec = read_codec(first.folder);
+    const ModelSpec spec = read_model_spec(first);
+    project.starts_with_adapters = spec.has_lora();
+    choose_method(request.estimate(spec, {codec.source.vocabulary().size(), codec.target.vocabulary().size()},
+                                   model->usage().origin, recipe.longest_sentence),
+                  machine, recipe);
   }
   write_file(scratch.path / "config.yml", config_text(project, recipe));
   rename_durably(scratch.path, project.folder);

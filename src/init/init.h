@@ -6,6 +6,10 @@
 
 namespace nmt {
 
+// For a model, and pairs of up to `longest` tokens.
+using EstimateFunction =
+    std::function<std::vector<MethodFit>(const ModelSpec&, VocabularySizes, const Origin&, int64_t longest)>;
+
 struct InitRequest {
   std::vector<Path> files;  // Two, or one that has both languages.
   TmxOptions languages;
@@ -14,6 +18,7 @@ struct InitRequest {
   std::string program = "nmt-train";
   std::vector<Path> general_files;  // Text of the kind that the model to start from translates well.
   TranslateFunction translate;
+  EstimateFunction estimate;
 };
 
 // Makes a new folder with the divided corpus and a configuration. Returns the commands to run next, a line each.

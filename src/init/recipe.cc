@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/log.h"
 #include "base/units.h"
 
 namespace nmt {
@@ -46,6 +47,8 @@ constexpr double kFewestUpdates = 1500;
 constexpr double kMostEpochs = 100;
 constexpr double kEvaluationsInARun = 15;
 constexpr double kMostUpdatesBetweenEvaluations = 5000;
+constexpr int64_t kTokensWorthRunning = 512;
+constexpr double kRateFactorOfLora = 4;
 constexpr int64_t kLargeAlphabet = 1000;
 constexpr int64_t kReservedPieces = 500;  // Bytes, special tokens, and some to spare.
 
@@ -143,6 +146,23 @@ Recipe recipe_to_fine_tune(const CorpusFacts& corpus, const ModelUsage& model, b
                             : std::clamp<int64_t>(std::llround(epoch_updates), 1, 30);
   space_evaluations(epoch_updates, recipe);
   return recipe;
+}
+
+void choose_method(const std::vector<MethodFit>& fits, const Machine& machine, Recipe& recipe) {
+  const auto found = std::ranges::find_if(fits, [](const MethodFit& fit) { return fit.tokens >= kTokensWorthRunning; });
+  const MethodFit& chosen = found != fits.end() ? *found : fits.back();
+  recipe.method = *chosen.method;
+  if (recipe.method.has_lora) recipe.learning_rate *= kRateFactorOfLora;
+  if (!recipe.method.settings().empty()) {
+    log::info("Method:      {}{}. It gives up {}", recipe.method.name,
+              &chosen == fits.data() ? ""
+                                     : fmt::format(", since {} training needs over {}", fits.front().method->name,
+                                                   format_bytes(fits.front().least_bytes)),
+              recipe.method.gives_up);
+  }
+  if (chosen.tokens > 0) return;
+  log::warning("even so, this model needs {}, and there is only {}. Use update_vocab --trim, or a smaller model.",
+               format_bytes(chosen.least_bytes), format_bytes(machine.memory));
 }
 
 }  // namespace nmt

@@ -5,6 +5,7 @@
 
 #include "checkpoint/model_usage.h"
 #include "init/text_survey.h"
+#include "optim/methods.h"
 #include "scoring/options.h"
 
 namespace nmt {
@@ -49,9 +50,19 @@ struct Recipe {
   int64_t longest_sentence = 0;
   BleuTokenizer bleu_tokenizer = BleuTokenizer::k13a;
   bool scores_tags = false;
+  Method method = all_methods().front();
+};
+
+struct MethodFit {
+  const Method* method;
+  int64_t least_bytes = 0;  // For the longest pair alone.
+  int64_t tokens = 0;       // In a micro-batch.
 };
 
 Recipe recipe_from_nothing(const CorpusFacts& corpus, const Machine& machine);
 Recipe recipe_to_fine_tune(const CorpusFacts& corpus, const ModelUsage& model = {}, bool has_new_script = false);
+
+// Takes the first that leaves room for a micro-batch worth running, and says what that gives up.
+void choose_method(const std::vector<MethodFit>& fits, const Machine& machine, Recipe& recipe);
 
 }  // namespace nmt

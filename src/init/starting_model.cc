@@ -30,7 +30,7 @@ std::string without_placeholders(const std::string& line) {
 }  // namespace
 
 StartingModel::StartingModel(const Path& path, const Path& scratch)
-    : is_imported_(is_hugging_face_folder(path) && !is_whole_export(path)) {
+    : is_imported_((is_hugging_face_folder(path) && !is_whole_export(path)) || is_adapter_folder(path)) {
   if (is_imported_) {
     log::info("Importing '{}'", path.string());
     const log::Silence silence;

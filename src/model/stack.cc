@@ -11,7 +11,7 @@ namespace {
 std::unique_ptr<Branch> make_branch(const Parameters& parameters, const SublayerSpec& sublayer, const ModelSpec& model,
                                     Side side, const Positions& positions) {
   if (sublayer.kind == SublayerKind::kFeedForward)
-    return std::make_unique<FeedForward>(parameters, sublayer.group_name, model.stack(side), model.ffn_dropout);
+    return std::make_unique<FeedForward>(parameters, sublayer.group_name, model, side);
   return std::make_unique<Attention>(parameters, sublayer, model, side, positions);
 }
 

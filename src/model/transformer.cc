@@ -32,7 +32,8 @@ Transformer::Transformer(const ModelSpec& spec, VocabularySizes vocabulary, at::
       parameters_(tensors_of(spec, vocabulary), type),
       encoder_(parameters_, spec_, Side::kSource),
       decoder_(parameters_, spec_, Side::kTarget),
-      output_(parameters_.at(output_weight_group(spec) + "/weight"), &parameters_.at(kOutputLayerGroup + "/bias")) {}
+      output_(WeightMatrix(parameters_, output_weight_group(spec) + "/weight"),
+              &parameters_.at(kOutputLayerGroup + "/bias")) {}
 
 void Transformer::allocate(c10::Device device, std::unique_ptr<Backend> backend) {
   backend_ = std::move(backend);

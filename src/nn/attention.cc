@@ -36,11 +36,12 @@ Attention::Attention(const Parameters& parameters, const SublayerSpec& sublayer,
       positions_(positions),
       causal_(side == Side::kTarget && sublayer.kind == SublayerKind::kSelfAttention),
       dropout_(model.attention_dropout),
-      input_(parameters, sublayer.group_name + "/input"),
-      output_(parameters, sublayer.group_name + "/output"),
+      input_(parameters, sublayer.group_name + "/input", model.lora),
+      output_(parameters, sublayer.group_name + "/output", model.lora),
       relative_keys_(parameters.find(sublayer.group_name + "/relative_position_keys")),
       relative_values_(parameters.find(sublayer.group_name + "/relative_position_values")) {
-  if (sublayer.kind == SublayerKind::kCrossAttention) source_.emplace(parameters, sublayer.group_name + "/memory");
+  if (sublayer.kind == SublayerKind::kCrossAttention)
+    source_.emplace(parameters, sublayer.group_name + "/memory", model.lora);
 }
 
 // Turns the queries and keys, or their gradients, in place.
@@ -83,7 +84,7 @@ Tensor Attention::attend_to_cache(const Context& context, const Tensor& projecte
   if (!source_) {
     append_rows(cache, state.first_cache_row, projected.slice(1, width));
   } else if (!cache.defined()) {
-    cache = source_->forward(context.backend, context.encoder_output);
+    cache = source_->in(context, context.source).forward(context.backend, context.encoder_output);
   }
   return context.backend.cached_attention(projected.narrow(1, 0, width), cache,
                                           source_ ? state.sources : state.prefixes, stack_.num_heads, scoring());
@@ -91,13 +92,14 @@ Tensor Attention::attend_to_cache(const Context& context, const Tensor& projecte
 
 Tensor Attention::forward(const Context& context, const Tensor& input, const Epilogue* epilogue, Tape* tape) const {
   Backend& backend = context.backend;
-  const Tensor projected = input_.forward(backend, input);
+  const Tensor projected = input_.in(context).forward(backend, input);
   rotate(context, projected, Direction::kForward);
   Attended attended;
   if (context.state != nullptr) {
     attended.context = attend_to_cache(context, projected);
   } else {
-    const Tensor source_projected = source_ ? source_->forward(backend, context.encoder_output) : Tensor();
+    const Tensor source_projected =
+        source_ ? source_->in(context, context.source).forward(backend, context.encoder_output) : Tensor();
     attended = backend.attention(split(projected, source_projected), layout(context));
     if (tape != nullptr) {
       Tape::Frame frame = {projected, source_projected, output_.trainable() ? attended.context : Tensor()};
@@ -105,14 +107,14 @@ Tensor Attention::forward(const Context& context, const Tensor& input, const Epi
       tape->push(std::move(frame));
     }
   }
-  return epilogue != nullptr ? output_.forward(backend, attended.context, *epilogue) : Tensor();
+  return epilogue != nullptr ? output_.in(context).forward(backend, attended.context, *epilogue) : Tensor();
 }
 
 // The frame is freed on return, before the input projection's backward takes memory.
 Tensor Attention::projected_gradient(const Context& context, Tensor gradient, Tape::Frame frame) const {
   Backend& backend = context.backend;
   const Tensor attended_gradient =
-      output_.multiply_backward(backend, [&] { return std::exchange(frame[kAttended], {}); }, gradient);
+      output_.in(context).multiply_backward(backend, [&] { return std::exchange(frame[kAttended], {}); }, gradient);
   gradient.reset();
   const Tensor& projected = frame[kProjected];
   const Tensor& source_projected = frame[kSourceProjected];
@@ -124,8 +126,9 @@ Tensor Attention::projected_gradient(const Context& context, Tensor gradient, Ta
                              attended_gradient, split(own_gradient, source_gradient));
   rotate(context, own_gradient, Direction::kBackward);
   if (source_) {
-    source_->multiply_backward(backend, [&] { return context.encoder_output; }, source_gradient,
-                               {context.encoder_gradient, Write::kAdd, context.encoder_trains});
+    source_->in(context, context.source)
+        .multiply_backward(backend, [&] { return context.encoder_output; }, source_gradient,
+                           {context.encoder_gradient, Write::kAdd, context.encoder_trains});
   }
   return own_gradient;
 }
@@ -133,8 +136,8 @@ Tensor Attention::projected_gradient(const Context& context, Tensor gradient, Ta
 Tensor Attention::backward(const Context& context, const LazyTensor& input, Tensor gradient, const GradientOut& out,
                            Tape& tape) const {
   const Tensor own_gradient = projected_gradient(context, std::move(gradient), tape.pop());
-  return is_rotary() ? input_.backward(context.backend, input, own_gradient, out)
-                     : input_.multiply_backward(context.backend, input, own_gradient, out);
+  return is_rotary() ? input_.in(context).backward(context.backend, input, own_gradient, out)
+                     : input_.in(context).multiply_backward(context.backend, input, own_gradient, out);
 }
 
 }  // namespace nmt

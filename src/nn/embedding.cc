@@ -5,13 +5,22 @@
 namespace nmt {
 
 Embedding::Embedding(const Parameters& parameters, const ModelSpec& model, Side side, const Positions& positions)
-    : table_(parameters.at(embedding_group(model, side) + "/weight")),
-      scale_(model.stack(side).scale_embeddings ? std::sqrt(static_cast<float>(table_.shape[1])) : 1),
+    : table_(parameters, embedding_group(model, side) + "/weight"),
+      scale_(model.stack(side).scale_embeddings ? std::sqrt(static_cast<float>(model.stack(side).num_units)) : 1),
       positions_(positions) {}
 
 Tensor Embedding::forward(const Context& context, const Dropout& dropout) const {
   const Positions::Encodings encodings = positions_.encodings(context);
-  Tensor output = context.backend.embed(table_.value, context.sentences.ids, scale_, encodings.table, encodings.rows);
+  const Tensor& table = table_.parameter().value;
+  const Tensor& ids = context.sentences.ids;
+  Tensor output;
+  if (table.scalar_type() == at::kFloat && table_.new_rows() == nullptr) {
+    output = context.backend.embed(table, ids, scale_, encodings.table, encodings.rows);
+  } else {
+    output = table.new_empty({ids.size(0), table.size(1)}, at::kFloat);
+    context.backend.widen(table_.stored(), {ids}, scale_, output);
+    output.add_(encodings.table.index_select(0, encodings.rows));
+  }
   if (dropout.rate > 0) context.backend.activate({.dropout = dropout}, output, {}, output);
   return output;
 }
@@ -19,7 +28,15 @@ Tensor Embedding::forward(const Context& context, const Dropout& dropout) const 
 void Embedding::backward(const Context& context, const Dropout& dropout, const Tensor& gradient) const {
   if (!trainable()) return;
   if (dropout.rate > 0) context.backend.activate_backward({.dropout = dropout}, {}, gradient, gradient, {});
-  context.backend.embed_backward(gradient, context.sentences.ids, scale_, table_.gradient);
+  const Parameter* rows = table_.new_rows();
+  if (rows == nullptr)
+    return context.backend.embed_backward(gradient, context.sentences.ids, scale_, table_.parameter().gradient);
+  // A spare row at each end takes the gradients of all other tokens.
+  const int64_t count = rows->shape[0];
+  const Tensor sums = gradient.new_zeros({count + 2, gradient.size(1)});
+  const Tensor places = context.sentences.ids.sub(table_.first_new_row() - 1).clamp_(0, count + 1);
+  context.backend.embed_backward(gradient, places, scale_, sums);
+  rows->gradient.add_(sums.narrow(0, 1, count));
 }
 
 }  // namespace nmt

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "nn/positions.h"
+#include "nn/weight_matrix.h"
 
 namespace nmt {
 
@@ -17,7 +18,7 @@ class Embedding {
   bool trainable() const { return table_.trainable(); }
 
  private:
-  const Parameter& table_;
+  WeightMatrix table_;
   float scale_;
   const Positions& positions_;
 };

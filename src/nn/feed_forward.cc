@@ -9,12 +9,12 @@ constexpr std::array kKernelActivations = {Activation::kRelu, Activation::kGelu,
 
 }  // namespace
 
-FeedForward::FeedForward(const Parameters& parameters, const std::string& name, const StackSpec& stack, double dropout)
-    : input_(parameters, name + "/input"),
-      output_(parameters, name + "/output"),
-      activation_(kKernelActivations.at(static_cast<size_t>(stack.ffn_activation))),
-      gated_(stack.ffn_gated),
-      dropout_(dropout) {}
+FeedForward::FeedForward(const Parameters& parameters, const std::string& name, const ModelSpec& model, Side side)
+    : input_(parameters, name + "/input", model.lora),
+      output_(parameters, name + "/output", model.lora),
+      activation_(kKernelActivations.at(static_cast<size_t>(model.stack(side).ffn_activation))),
+      gated_(model.stack(side).ffn_gated),
+      dropout_(model.ffn_dropout) {}
 
 Pointwise FeedForward::pointwise(const Context& context) const {
   return {input_.bias(), activation_, context.dropout(dropout_, group(), "hidden"), gated_};
@@ -29,25 +29,26 @@ Tensor FeedForward::hidden_from(const Context& context, const Tensor& kept, bool
 
 Tensor FeedForward::forward(const Context& context, const Tensor& input, const Epilogue* epilogue, Tape* tape) const {
   Backend& backend = context.backend;
-  const Tensor kept = fuses_activation() ? input_.forward(backend, input, {activation_, pointwise(context).dropout})
-                                         : input_.multiply(backend, input);
+  const Tensor kept = fuses_activation()
+                          ? input_.in(context).forward(backend, input, {activation_, pointwise(context).dropout})
+                          : input_.in(context).multiply(backend, input);
   if (tape != nullptr) tape->push({kept});
   if (epilogue == nullptr) return {};
-  return output_.forward(backend, hidden_from(context, kept, /*may_overwrite=*/tape == nullptr), *epilogue);
+  return output_.in(context).forward(backend, hidden_from(context, kept, /*may_overwrite=*/tape == nullptr), *epilogue);
 }
 
 Tensor FeedForward::backward(const Context& context, const LazyTensor& input, Tensor gradient, const GradientOut& out,
                              Tape& tape) const {
   Backend& backend = context.backend;
   Tensor kept = tape.pop().front();
-  Tensor hidden_gradient =
-      output_.multiply_backward(backend, [&] { return hidden_from(context, kept, /*may_overwrite=*/false); }, gradient);
+  Tensor hidden_gradient = output_.in(context).multiply_backward(
+      backend, [&] { return hidden_from(context, kept, /*may_overwrite=*/false); }, gradient);
   gradient.reset();
   const Tensor wide_gradient = gated_ ? kept : hidden_gradient;  // Whichever has the right width is overwritten.
   backend.activate_backward(pointwise(context), kept, hidden_gradient, wide_gradient, input_.bias_gradient());
   kept.reset();
   hidden_gradient.reset();
-  return input_.multiply_backward(backend, input, wide_gradient, out);
+  return input_.in(context).multiply_backward(backend, input, wide_gradient, out);
 }
 
 }  // namespace nmt

@@ -7,7 +7,7 @@ namespace nmt {
 // Keeps one wide tensor for backward: plain ReLU's output, or else the activation's input.
 class FeedForward final : public Branch {
  public:
-  FeedForward(const Parameters& parameters, const std::string& name, const StackSpec& stack, double dropout);
+  FeedForward(const Parameters& parameters, const std::string& name, const ModelSpec& model, Side side);
 
   Tensor forward(const Context& context, const Tensor& input, const Epilogue* epilogue, Tape* tape) const override;
   Tensor backward(const Context& context, const LazyTensor& input, Tensor gradient, const GradientOut& out,

@@ -3,8 +3,8 @@
 #include <functional>
 #include <optional>
 
-#include "backend/backend.h"
-#include "nn/parameters.h"
+#include "nn/adapter.h"
+#include "nn/context.h"
 
 namespace nmt {
 
@@ -32,9 +32,11 @@ struct GradientOut {
 // The only code that multiplies by a weight matrix. It points into Parameters, and is cheap to copy.
 class Linear {
  public:
-  Linear(const Parameters& parameters, const std::string& name)
-      : Linear(parameters.at(name + "/weight"), parameters.find(name + "/bias")) {}
-  Linear(const Parameter& weight, const Parameter* bias) : weight_(&weight), bias_(bias) {}
+  Linear(const Parameters& parameters, const std::string& name, const LoraSpec& lora);
+  Linear(const WeightMatrix& weight, const Parameter* bias) : weight_(weight), bias_(bias) {}
+
+  // This layer, set up for one pass over `rows`, which are by default the context's own sentences.
+  Linear in(const Context& context, const UploadedSentences* rows = nullptr) const;
 
   Tensor forward(Backend& backend, const Tensor& input, const Epilogue& epilogue = {}) const;
 
@@ -49,14 +51,24 @@ class Linear {
 
   Tensor bias() const { return value_of(bias_); }
   Tensor bias_gradient() const { return gradient_of(bias_); }
-  int64_t outputs() const { return weight_->shape[0]; }
-  int64_t padded_outputs() const { return weight_->padded_rows; }
-  const ParameterGroup& group() const { return *weight_->group; }
-  bool trainable() const { return weight_->trainable(); }
+  int64_t outputs() const { return weight_.parameter().shape[0]; }
+  int64_t padded_outputs() const { return weight_.parameter().padded_rows; }
+  const ParameterGroup& group() const { return *weight_.parameter().group; }
+  bool trainable() const { return weight_.trainable() || (adapter_ && adapter_->trainable()); }
 
  private:
-  const Parameter* weight_;  // [outputs, inputs]
-  const Parameter* bias_;    // Optional.
+  // Calls body(weight, first row), for all rows at once or, of a large table that must be widened, for some at a time.
+  void for_each_operand(Backend& backend, const std::function<void(const Tensor&, int64_t)>& body) const;
+  Tensor add_weight_gradients(Backend& backend, const Tensor& input, const Tensor& gradient) const;
+
+  WeightMatrix weight_;                     // [outputs, inputs]
+  const Parameter* bias_;                   // Optional.
+  std::shared_ptr<const Adapter> adapter_;  // Optional.
+  Dropout adapter_dropout_;
+
+  // Merging an adapter into the widened weight costs as much as `rank` tokens do, and leaves the epilogue fused. But it
+  // can't have dropout, and a step of decoding has too few tokens to pay for it.
+  bool keeps_adapter_apart_ = false;
 };
 
 }  // namespace nmt

@@ -35,24 +35,50 @@ double draw(const Initializer& initializer, RandomStream& random) {
   return initializer.kind == Initializer::Kind::kNormal ? random.normal() * initializer.scale : initializer.scale;
 }
 
+// The room of a matrix that isn't plain, in floats. Its codes and its scales each start at a multiple of 256 bytes.
+std::array<int64_t, 2> floats_of_codes_and_scales(const Parameter& matrix) {
+  constexpr int64_t kUnit = 64;
+  const NumberFormat format = matrix.storage.format;
+  return {
+      divide_rounding_up(matrix.stored_size * bytes_of_number(format), kUnit * kFloatBytes) * kUnit,
+      divide_rounding_up(count_scales(format, matrix.padded_rows * matrix.shape[1], matrix.shape[1]), kUnit) * kUnit};
+}
+
+Tensor take_start(Tensor& rest, int64_t size) { return std::exchange(rest, rest.slice(0, size)).narrow(0, 0, size); }
+
 }  // namespace
 
-Tensor Parameter::padded_view_in(const Tensor& group_buffer) const {
-  return group_buffer.narrow(0, offset, size() / shape[0] * padded_rows).view({padded_rows, -1});
+Tensor Parameter::padded_view_of(const Tensor& buffer) const {
+  return buffer.narrow(0, 0, size() / shape[0] * padded_rows).view({padded_rows, -1});
 }
 
 Parameters::Parameters(const std::vector<TensorSpec>& tensors, at::ScalarType type) : type_(type) {
   for (const TensorSpec& tensor : tensors) {
     if (groups_.empty() || groups_.back().name != tensor.group_name)
       groups_.push_back({.name = tensor.group_name, .frozen = tensor.is_constant, .is_constant = tensor.is_constant});
-    ParameterGroup& group = groups_.back();
-    Parameter& added = parameters_.emplace_back(Parameter{tensor, &group, group.size});
+    Parameter& added = parameters_.emplace_back(Parameter{tensor, &groups_.back()});
     const int64_t row_multiple = tensor.vocabulary && tensor.shape.size() == 2 ? kVocabularyMultiple : 1;
     added.padded_rows = divide_rounding_up(added.shape[0], row_multiple) * row_multiple;
     added.stored_size = divide_rounding_up(added.size() / added.shape[0] * added.padded_rows, kAlignment) * kAlignment;
-    group.size += added.stored_size;
     by_name_[added.name] = &added;
   }
+  note_what_trains();
+}
+
+void Parameters::note_what_trains() {
+  auto parameter = parameters_.begin();
+  for (ParameterGroup& group : groups_) {
+    group.trains = false;
+    for (; parameter != parameters_.end() && parameter->group == &group; ++parameter)
+      group.trains = group.trains || parameter->trainable();
+  }
+}
+
+void Parameters::choose_storage(const std::function<WeightStorage(const Parameter&)>& choose) {
+  for (Parameter& parameter : parameters_) {
+    if (parameter.is_matrix()) parameter.storage = choose(parameter);
+  }
+  note_what_trains();
 }
 
 const Parameter* Parameters::find(const std::string& name) const {
@@ -63,16 +89,28 @@ const Parameter* Parameters::find(const std::string& name) const {
 void Parameters::allocate_weights(c10::Device device) {
   weights_ = at::zeros({size()}, device);
   compute_weights_ = weights_.to(type_);
-  int64_t offset = 0;
-  for (ParameterGroup& group : groups_) {
-    group.weights = weights_.narrow(0, offset, group.size);
-    offset += group.size;
-  }
+  bfloat16_weights_ = weights_.new_zeros({compact_floats(false)});
+  stored_once_ = weights_.new_zeros({compact_floats(true)});
+  Tensor plain = weights_;
+  Tensor copies = compute_weights_;
+  std::array compact = {bfloat16_weights_, stored_once_};
   for (Parameter& parameter : parameters_) {
-    const ParameterGroup& group = *parameter.group;
-    parameter.value = parameter.view_in(group.weights);
-    parameter.compute_copy =
-        parameter.padded_view_in(compute_weights_.narrow(0, group.weights.storage_offset(), group.size));
+    if (parameter.storage.is_plain()) {
+      parameter.flat = take_start(plain, parameter.stored_size);
+      parameter.compute_copy = parameter.padded_view_of(take_start(copies, parameter.stored_size));
+    } else {
+      Tensor& rest = compact.at(parameter.storage.is_stored_once ? 1 : 0);
+      const auto [codes, scales] = floats_of_codes_and_scales(parameter);
+      parameter.flat =
+          take_start(rest, codes).view(type_of_codes(parameter.storage.format)).narrow(0, 0, parameter.stored_size);
+      if (parameter.flat.scalar_type() == type_) parameter.compute_copy = parameter.padded_view_of(parameter.flat);
+      const int64_t blocks = divide_rounding_up(parameter.shape[1], kInt8Block);
+      if (scales > 0)
+        parameter.padded.scales =
+            take_start(rest, scales).narrow(0, 0, parameter.padded_rows * blocks).view({-1, blocks});
+    }
+    parameter.value = parameter.view_of(parameter.flat);
+    parameter.padded.values = parameter.padded_view_of(parameter.flat);
   }
 }
 
@@ -80,10 +118,11 @@ void Parameters::refresh_compute_copy() const {
   if (type_ != at::kFloat) compute_weights_.copy_(weights_);
 }
 
-void Parameters::initialize(uint64_t seed) {
+void Parameters::initialize(uint64_t seed, const std::function<bool(const Parameter&)>& is_chosen) {
   for (const Parameter& parameter : parameters_) {
+    if (is_chosen && !is_chosen(parameter)) continue;
     RandomStream random(derive_key(seed, parameter.name));
-    write_from_host(parameter.value, [&](std::span<float> values) {
+    write_from_host(parameter.stored(), [&](int64_t, std::span<float> values) {
       for (float& value : values) value = static_cast<float>(draw(parameter.initializer, random));
     });
   }
@@ -112,9 +151,10 @@ void Parameters::freeze(const std::vector<std::string>& paths) {
   for (ParameterGroup& group : groups_) {
     group.frozen = group.is_constant ||
                    std::ranges::any_of(layers, [&](const std::string& layer) { return is_under(group.name, layer); });
-    group.gradients.reset();
   }
-  for (Parameter& parameter : parameters_) parameter.gradient = parameter.padded_gradient = Tensor();
+  note_what_trains();
+  for (Parameter& parameter : parameters_)
+    parameter.gradient = parameter.padded_gradient = parameter.flat_gradient = Tensor();
   gradients_.reset();
   if (gradient_bytes() == 0) throw UserError("freeze_layers {} leaves nothing to train. Remove one of them.", paths);
 }
@@ -126,16 +166,12 @@ bool Parameters::is_frozen(std::string_view group) const {
 
 void Parameters::allocate_gradients() {
   gradients_ = weights_.new_zeros({gradient_bytes() / kFloatBytes});
-  int64_t offset = 0;
-  for (ParameterGroup& group : groups_) {
-    if (group.frozen) continue;
-    group.gradients = gradients_.narrow(0, offset, group.size);
-    offset += group.size;
-  }
+  Tensor rest = gradients_;
   for (Parameter& parameter : parameters_) {
     if (!parameter.trainable()) continue;
-    parameter.gradient = parameter.view_in(parameter.group->gradients);
-    parameter.padded_gradient = parameter.padded_view_in(parameter.group->gradients);
+    parameter.flat_gradient = take_start(rest, parameter.stored_size);
+    parameter.gradient = parameter.view_of(parameter.flat_gradient);
+    parameter.padded_gradient = parameter.padded_view_of(parameter.flat_gradient);
   }
 }
 
@@ -145,17 +181,31 @@ int64_t Parameters::count() const {
   return total;
 }
 
-int64_t Parameters::weight_bytes() const { return size() * (kFloatBytes + (type_ == at::kFloat ? 0 : 2)); }
+int64_t Parameters::compact_floats(bool stored_once) const {
+  int64_t total = 0;
+  for (const Parameter& parameter : parameters_) {
+    if (parameter.storage.is_plain() || parameter.storage.is_stored_once != stored_once) continue;
+    const auto [codes, scales] = floats_of_codes_and_scales(parameter);
+    total += codes + scales;
+  }
+  return total;
+}
+
+int64_t Parameters::weight_bytes() const {
+  return size() * (kFloatBytes + (type_ == at::kFloat ? 0 : 2)) +
+         (compact_floats(false) + compact_floats(true)) * kFloatBytes;
+}
 
 int64_t Parameters::size() const {
   int64_t total = 0;
-  for (const ParameterGroup& group : groups_) total += group.size;
+  for (const Parameter& parameter : parameters_) total += parameter.storage.is_plain() ? parameter.stored_size : 0;
   return total;
 }
 
 int64_t Parameters::gradient_bytes() const {
   int64_t total = 0;
-  for (const ParameterGroup& group : groups_) total += group.frozen ? 0 : group.size * kFloatBytes;
+  for (const Parameter& parameter : parameters_)
+    total += parameter.trainable() ? parameter.stored_size * kFloatBytes : 0;
   return total;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -10,40 +11,54 @@
 
 namespace nmt {
 
-// A sublayer or an embedding table: the unit of freezing and of optimizer state. Its weights are contiguous.
+// A sublayer or an embedding table: the unit of freezing and of optimizer state.
 struct ParameterGroup {
   std::string name;
-  int64_t size = 0;
   bool frozen = false;
   bool is_constant = false;  // Then it is always frozen.
-  Tensor weights;
-  Tensor gradients;
+  bool trains = false;       // With LoRA, one that isn't frozen may still have nothing that does.
+};
+
+// Only a matrix may have other than the defaults.
+struct WeightStorage {
+  NumberFormat format = NumberFormat::kFloat32;
+  bool is_stored_once = false;  // Then it never trains, and has no second copy in memory or in each checkpoint.
+
+  bool is_plain() const { return format == NumberFormat::kFloat32 && !is_stored_once; }
 };
 
 struct Parameter : TensorSpec {
   const ParameterGroup* group = nullptr;
-  int64_t offset = 0;       // In its group.
   int64_t stored_size = 0;  // With its padding.
-  Tensor value;
+  WeightStorage storage;
+  Tensor value;     // In the type of its format's codes.
   Tensor gradient;  // Undefined while frozen.
 
-  // For GEMMs. These two have the padding rows too, which stay zero.
+  // For the optimizer: of stored_size.
+  Tensor flat;
+  Tensor flat_gradient;
+
+  // For GEMMs. These have the padding rows too, which stay zero.
   int64_t padded_rows = 0;
-  Tensor compute_copy;  // In the model's precision.
+  StoredTensor padded;
+  Tensor compute_copy;  // In the model's precision. A matrix without one is widened at each use.
   Tensor padded_gradient;
 
-  Tensor view_of(const Tensor& flat) const { return flat.narrow(0, 0, size()).view(shape); }
-  Tensor view_in(const Tensor& group_buffer) const { return view_of(group_buffer.slice(0, offset)); }
-  Tensor padded_view_in(const Tensor& group_buffer) const;
-  bool trainable() const { return !group->frozen; }
+  Tensor view_of(const Tensor& buffer) const { return buffer.narrow(0, 0, size()).view(shape); }
+  Tensor padded_view_of(const Tensor& buffer) const;
+  StoredTensor stored() const {
+    return {value, padded.scales.defined() ? padded.scales.narrow(0, 0, shape[0]) : Tensor()};
+  }
+  bool trainable() const { return !group->frozen && !is_base && !storage.is_stored_once; }
 };
 
 // For a parameter that a model may lack.
 inline Tensor value_of(const Parameter* parameter) { return parameter != nullptr ? parameter->value : Tensor(); }
 inline Tensor gradient_of(const Parameter* parameter) { return parameter != nullptr ? parameter->gradient : Tensor(); }
 
-// A model's weights in one flat buffer, and the gradients of those that train in another.
-// They take no tensor memory until allocate_weights(), so a model can be measured without being built.
+// A model's plain float32 weights in one flat buffer, its other matrices in two more, and the gradients of those that
+// train in another. They take no tensor memory until allocate_weights(), so a model can be measured without being
+// built.
 class Parameters {
  public:
   Parameters(const std::vector<TensorSpec>& tensors, at::ScalarType type);
@@ -51,8 +66,11 @@ class Parameters {
   const Parameter& at(const std::string& name) const { return *by_name_.at(name); }
   const Parameter* find(const std::string& name) const;  // Null for one that this model lacks.
 
+  // Before allocate_weights(). `choose` is asked about each matrix.
+  void choose_storage(const std::function<WeightStorage(const Parameter&)>& choose);
+
   void allocate_weights(c10::Device device);
-  void initialize(uint64_t seed);
+  void initialize(uint64_t seed, const std::function<bool(const Parameter&)>& is_chosen = {});
 
   // Call after changing the weights, so that their 16-bit copy follows. Allocates nothing.
   void refresh_compute_copy() const;
@@ -65,23 +83,29 @@ class Parameters {
 
   const std::deque<Parameter>& all() const { return parameters_; }
   const std::deque<ParameterGroup>& groups() const { return groups_; }
-  const Tensor& weights() const { return weights_; }
+  const Tensor& weights() const { return weights_; }                    // The plain ones.
+  const Tensor& bfloat16_weights() const { return bfloat16_weights_; }  // Those that may train, seen as float32.
   Tensor narrow_copy() const { return type_ != at::kFloat ? compute_weights_ : Tensor(); }  // Undefined in float32.
   const Tensor& gradients() const { return gradients_; }
 
   at::ScalarType type() const { return type_; }  // Of activations and GEMMs.
   int64_t count() const;
-  int64_t size() const;          // With the padding.
-  int64_t weight_bytes() const;  // With the copy.
+  int64_t size() const;          // Of weights().
+  int64_t weight_bytes() const;  // Of all, with the copy.
   int64_t gradient_bytes() const;
 
  private:
+  void note_what_trains();
+  int64_t compact_floats(bool stored_once) const;
+
   std::deque<ParameterGroup> groups_;
   std::deque<Parameter> parameters_;
   std::map<std::string, const Parameter*> by_name_;
   at::ScalarType type_;
   Tensor weights_;
   Tensor compute_weights_;  // The weights themselves in float32.
+  Tensor bfloat16_weights_;
+  Tensor stored_once_;
   Tensor gradients_;
 };
 

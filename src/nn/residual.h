@@ -22,7 +22,7 @@ class Branch {
 
   virtual const Linear& last_linear() const = 0;
   const ParameterGroup& group() const { return last_linear().group(); }
-  virtual bool trainable() const { return !group().frozen; }
+  virtual bool trainable() const { return group().trains; }
   virtual bool reads_encoder() const { return false; }
 };
 

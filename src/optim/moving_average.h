@@ -4,7 +4,7 @@
 
 namespace nmt {
 
-// An exponential moving average of all the weights, by OpenNMT-tf's rule. Only the constructor allocates.
+// An exponential moving average of the plain weights, by OpenNMT-tf's rule. Only the constructor allocates.
 class MovingAverage {
  public:
   MovingAverage(const Parameters& parameters, double decay)

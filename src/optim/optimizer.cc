@@ -3,13 +3,63 @@
 #include <ATen/Parallel.h>
 
 #include "backend/muon.h"
+#include "base/random.h"
 
 namespace nmt {
 
-int64_t Optimizer::moment_floats(const ParameterGroup& group) const {
+namespace {
+
+// The room for one moment's codes and for its scales, in floats. Each takes whole cache lines.
+std::array<int64_t, 2> floats_of_moment(NumberFormat format, int64_t size) {
+  constexpr int64_t kLine = 16;
+  return {divide_rounding_up(size * bytes_of_number(format), kLine * int64_t{sizeof(float)}) * kLine,
+          divide_rounding_up(count_scales(format, size, size), kLine) * kLine};
+}
+
+StoredTensor take_moment(Tensor& rest, NumberFormat format, int64_t size) {
+  const auto take = [&](int64_t floats) { return std::exchange(rest, rest.slice(0, floats)).narrow(0, 0, floats); };
+  const auto [codes, scales] = floats_of_moment(format, size);
+  StoredTensor moment = take(codes).view(type_of_codes(format)).narrow(0, 0, size);
+  if (scales > 0) moment.scales = take(scales).narrow(0, 0, count_scales(format, size, size));
+  return moment;
+}
+
+}  // namespace
+
+// One step's calls of the backend.
+struct Optimizer::Work {
+  using StepAndDecay = std::pair<int64_t, double>;
+
+  Tensor average;
+  std::map<StepAndDecay, std::vector<AdamBuffers>> adam;
+  std::map<StepAndDecay, std::vector<CompactBuffers>> compact_adam;
+  std::vector<MuonMatrix> muon;
+  std::vector<CompactBuffers> compact_muon;
+  std::vector<MuonMatrix> directions;  // Of those.
+  std::vector<AdamBuffers> followers;  // Adam leaves these weights alone, but their copy or their average must follow.
+
+  // A plain parameter's weights, their copy and their average.
+  AdamBuffers followed(const Parameters& parameters, const Parameter& parameter) const {
+    const auto part = [&](const Tensor& all) {
+      return all.defined() ? all.narrow(0, parameter.flat.storage_offset(), parameter.stored_size) : Tensor();
+    };
+    return {.weights = parameter.flat, .copy = part(parameters.narrow_copy()), .average = part(average)};
+  }
+};
+
+std::vector<NumberFormat> Optimizer::moment_formats(const Parameter& parameter) const {
+  std::vector formats = {NumberFormat::kFloat32, NumberFormat::kFloat32};
+  if (config_.storage.moments_in_8_bits && parameter.is_matrix())
+    formats = {NumberFormat::kSignedMoment, NumberFormat::kUnsignedMoment};
+  if (takes_muon(parameter)) formats.pop_back();
+  return parameter.trainable() ? formats : std::vector<NumberFormat>();
+}
+
+int64_t Optimizer::moment_floats(const Parameter& parameter) const {
   int64_t total = 0;
-  for (const Parameter& parameter : parameters_.all()) {
-    if (parameter.group == &group) total += parameter.stored_size * (takes_muon(parameter) ? 1 : 2);
+  for (const NumberFormat format : moment_formats(parameter)) {
+    const auto [codes, scales] = floats_of_moment(format, parameter.stored_size);
+    total += codes + scales;
   }
   return total;
 }
@@ -29,24 +79,31 @@ std::array<int64_t, 2> Optimizer::workspace_shape(c10::DeviceType device) const 
 int64_t Optimizer::state_bytes(c10::DeviceType device) const {
   const auto [rows, columns] = workspace_shape(device);
   int64_t floats = rows * columns;
-  for (const ParameterGroup& group : parameters_.groups()) floats += group.frozen ? 0 : moment_floats(group);
+  for (const Parameter& parameter : parameters_.all()) floats += moment_floats(parameter);
   return floats * int64_t{sizeof(float)};
 }
 
 void Optimizer::match_frozen_groups() {
   workspace_.reset();
   for (const ParameterGroup& group : parameters_.groups()) {
-    if (group.frozen) state_.erase(group.name);
+    if (!group.trains) state_.erase(group.name);
   }
   for (const ParameterGroup& group : parameters_.groups()) {
-    if (group.frozen || state_.contains(group.name)) continue;
-    Tensor rest = group.weights.new_zeros({moment_floats(group)});
-    const auto take = [&](int64_t size) { return std::exchange(rest, rest.slice(0, size)).narrow(0, 0, size); };
+    if (!group.trains || state_.contains(group.name)) continue;
+    GroupState state;
+    int64_t floats = 0;
     for (const Parameter& parameter : parameters_.all()) {
-      if (parameter.group != &group) continue;
-      state_[group.name].moments.push_back(
-          {&parameter, take(parameter.stored_size), takes_muon(parameter) ? Tensor() : take(parameter.stored_size)});
+      if (parameter.group != &group || !parameter.trainable()) continue;
+      state.moments.push_back({&parameter});
+      floats += moment_floats(parameter);
     }
+    Tensor rest = state.buffer = parameters_.weights().new_zeros({floats});
+    for (auto& [parameter, first, second] : state.moments) {
+      const std::vector<NumberFormat> formats = moment_formats(*parameter);
+      first = take_moment(rest, formats.front(), parameter->stored_size);
+      if (formats.size() > 1) second = take_moment(rest, formats.back(), parameter->stored_size);
+    }
+    state_[group.name] = state;
   }
   workspace_ = parameters_.weights().new_empty(workspace_shape(parameters_.weights().device().type()));
 }
@@ -56,51 +113,59 @@ void Optimizer::release() {
   workspace_.reset();
 }
 
-void Optimizer::step(Backend& backend, double learning_rate, const ClipOrSkip& clip, const Average& average) {
-  // `first` counts from the start of all the weights.
-  const auto followed = [&](int64_t first, int64_t size) {
-    const auto part = [&](const Tensor& all) { return all.defined() ? all.narrow(0, first, size) : Tensor(); };
-    return AdamBuffers{.weights = part(parameters_.weights()),
-                       .copy = part(parameters_.narrow_copy()),
-                       .average = part(average.values)};
+void Optimizer::plan_step(const Moments& moments, int64_t step, uint64_t rounding_key, Work& work) const {
+  const auto& [parameter, first, second] = moments;
+  const bool is_plain = parameter->storage.is_plain();
+  const Work::StepAndDecay key{step, parameter->shape.size() == 2 ? config_.weight_decay : 0};
+  const auto block = [&](const Tensor& flat, int64_t index) {
+    const int64_t rows = parameter->shape[0] / parameter->hidden_blocks;
+    return parameter->view_of(flat).narrow(0, index * rows, rows);
   };
-  const bool has_followers = parameters_.narrow_copy().defined() || average.values.defined();
-  std::map<std::pair<int64_t, double>, std::vector<AdamBuffers>> by_step_and_decay;
-  std::vector<AdamBuffers>
-      others;  // Adam leaves these weights alone, but their copy or their average may have to follow.
-  std::vector<MuonMatrix> matrices;
-  for (const ParameterGroup& group : parameters_.groups()) {
-    if (group.frozen && average.values.defined())
-      others.push_back(followed(group.weights.storage_offset(), group.size));
+  const int64_t muon_blocks = second.defined() ? 0 : parameter->hidden_blocks;
+  AdamBuffers buffers = is_plain ? work.followed(parameters_, *parameter) : AdamBuffers();
+  if (!is_plain || first.scales.defined()) {
+    (second.defined() ? work.compact_adam[key] : work.compact_muon)
+        .push_back(
+            {parameter->flat, parameter->flat_gradient, first, second, hash_bytes(parameter->name, rounding_key)});
+    for (int64_t i = 0; i < muon_blocks; ++i)
+      work.directions.push_back({.gradients = block(parameter->flat_gradient, i)});
+  } else if (second.defined()) {
+    buffers.gradients = parameter->flat_gradient;
+    buffers.first_moments = first.values;
+    buffers.second_moments = second.values;
+    return work.adam[key].push_back(buffers);
+  } else {
+    for (int64_t i = 0; i < muon_blocks; ++i)
+      work.muon.push_back({block(parameter->flat, i), block(parameter->flat_gradient, i), block(first.values, i)});
+  }
+  if (buffers.copy.defined() || buffers.average.defined()) work.followers.push_back(buffers);
+}
+
+void Optimizer::step(Backend& backend, double learning_rate, const ClipOrSkip& clip, const Average& average,
+                     uint64_t rounding_key) {
+  Work work{average.values};
+  for (const Parameter& parameter : parameters_.all()) {
+    if (average.values.defined() && !parameter.trainable() && parameter.storage.is_plain())
+      work.followers.push_back(work.followed(parameters_, parameter));
   }
   for (const auto& [name, state] : state_) {
-    for (const auto& [parameter, first, second] : state.moments) {
-      AdamBuffers buffers = followed(parameter->value.storage_offset(), parameter->stored_size);
-      if (second.defined()) {
-        buffers.gradients = parameter->group->gradients.narrow(0, parameter->offset, parameter->stored_size);
-        buffers.first_moments = first;
-        buffers.second_moments = second;
-        by_step_and_decay[{state.steps + 1, parameter->shape.size() == 2 ? config_.weight_decay : 0}].push_back(
-            buffers);
-        continue;
-      }
-      if (has_followers) others.push_back(buffers);
-      const auto blocks = [&](const Tensor& matrix) { return matrix.chunk(parameter->hidden_blocks); };
-      const auto weights = blocks(parameter->value);
-      const auto gradients = blocks(parameter->gradient);
-      const auto momenta = blocks(parameter->view_of(first));
-      for (size_t block = 0; block < weights.size(); ++block)
-        matrices.push_back({weights[block], gradients[block], momenta[block]});
-    }
+    for (const Moments& moments : state.moments) plan_step(moments, state.steps + 1, rounding_key, work);
   }
-  for (const auto& [key, buffers] : by_step_and_decay)
-    backend.adam(buffers,
-                 {key.first, learning_rate, config_.beta_1, config_.beta_2, config_.epsilon, key.second, average.share},
-                 clip);
-  if (!matrices.empty())
-    backend.muon(matrices, {learning_rate, config_.momentum, config_.weight_decay, parameters_.type(), workspace_},
-                 clip);
-  if (!others.empty()) backend.adam(others, {.average_share = average.share}, clip);
+  const auto adam = [&](const Work::StepAndDecay& key) {
+    return AdamParams{key.first,       learning_rate, config_.beta_1, config_.beta_2,
+                      config_.epsilon, key.second,    average.share};
+  };
+  const MuonParams muon{learning_rate, config_.momentum, config_.weight_decay, parameters_.type(), workspace_};
+  for (const auto& [key, buffers] : work.adam) backend.adam(buffers, adam(key), clip);
+  for (const auto& [key, buffers] : work.compact_adam) backend.compact_step(StepPart::kAdam, buffers, adam(key), clip);
+  if (!work.muon.empty()) backend.muon(work.muon, muon, clip);
+  if (!work.compact_muon.empty()) {
+    backend.compact_step(StepPart::kMomentum, work.compact_muon, {.beta_1 = config_.momentum}, clip);
+    backend.muon(work.directions, muon, clip);
+    backend.compact_step(StepPart::kApply, work.compact_muon,
+                         {.learning_rate = learning_rate, .weight_decay = config_.weight_decay}, clip);
+  }
+  if (!work.followers.empty()) backend.adam(work.followers, {.average_share = average.share}, clip);
 }
 
 void Optimizer::count_step() {

@@ -16,12 +16,13 @@ class Optimizer {
   // Flat, and with the parameter's padding.
   struct Moments {
     const Parameter* parameter = nullptr;
-    Tensor first;
-    Tensor second;  // Undefined under Muon.
+    StoredTensor first;
+    StoredTensor second;  // Undefined under Muon.
   };
 
   struct GroupState {
     std::vector<Moments> moments;
+    Tensor buffer;  // Holds them all.
     int64_t steps = 0;
   };
 
@@ -38,8 +39,10 @@ class Optimizer {
   };
 
   // Queues a step that `clip` may skip, without allocating or waiting. It zeroes the gradients, and the weights' 16-bit
-  // copy and their average follow it.
-  void step(Backend& backend, double learning_rate, const ClipOrSkip& clip, const Average& average = {});
+  // copy and their average follow it. Stochastic rounding is a function of `rounding_key` and of a number's name and
+  // place.
+  void step(Backend& backend, double learning_rate, const ClipOrSkip& clip, const Average& average = {},
+            uint64_t rounding_key = 0);
 
   // Call once it is known that the step was not skipped.
   void count_step();
@@ -52,6 +55,9 @@ class Optimizer {
   std::map<std::string, GroupState>& state() { return state_; }
   const std::map<std::string, GroupState>& state() const { return state_; }
 
+  const OptimizerConfig& config() const { return config_; }
+  std::vector<NumberFormat> moment_formats(const Parameter& parameter) const;  // One for each that it has.
+
   const char* name() const { return config_.muon ? "Muon" : "Adam"; }
 
   // What match_frozen_groups() would hold.
@@ -59,7 +65,11 @@ class Optimizer {
 
  private:
   bool takes_muon(const Parameter& parameter) const { return config_.muon && parameter.hidden_blocks > 0; }
-  int64_t moment_floats(const ParameterGroup& group) const;
+  int64_t moment_floats(const Parameter& parameter) const;
+
+  struct Work;
+  void plan_step(const Moments& moments, int64_t step, uint64_t rounding_key, Work& work) const;
+
   std::array<int64_t, 2> workspace_shape(c10::DeviceType device) const;
 
   OptimizerConfig config_;

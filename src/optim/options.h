@@ -3,8 +3,18 @@
 #include <optional>
 
 #include "base/units.h"
+#include "spec/number_format.h"
 
 namespace nmt {
+
+// Of the matrices. Biases and norms always have float32.
+struct StorageConfig {
+  NumberFormat master_weights = NumberFormat::kFloat32;
+  NumberFormat frozen_weights = NumberFormat::kFloat32;  // Of those that no stage trains.
+  bool moments_in_8_bits = false;
+
+  bool operator==(const StorageConfig&) const = default;
+};
 
 struct OptimizerConfig {
   bool muon = false;       // For the hidden matrices.
@@ -15,6 +25,7 @@ struct OptimizerConfig {
   double weight_decay = 0;  // Decoupled, and of matrices only.
   std::optional<double> global_clipnorm;
   std::optional<double> moving_average_decay;
+  StorageConfig storage;
 };
 
 enum class DecayType : uint8_t { kConstant, kNoam, kInvSqrt, kRsqrt, kWarmupHoldDecay };

@@ -20,9 +20,10 @@ struct UpdateScale {
 // A model with its gradients and optimizer, on a device: all the tensors that live between updates.
 class TrainableModel {
  public:
-  // Takes no tensor memory yet.
+  // Takes no tensor memory yet. `frozen_by_stage` tells which weights never train.
   TrainableModel(const Device& device, const ModelSpec& spec, VocabularySizes vocabulary,
-                 const OptimizerConfig& optimizer, double label_smoothing, at::ScalarType type);
+                 const OptimizerConfig& optimizer, double label_smoothing, at::ScalarType type,
+                 const std::vector<std::vector<std::string>>& frozen_by_stage = {});
 
   // These two may run out of memory.
   void allocate_weights();
@@ -47,11 +48,12 @@ class TrainableModel {
   // Applies what has been accumulated and forgets it. This is an update's only wait for a GPU: it comes when all the
   // work is queued, and ends before the optimizer's does. With `exchange`, it applies the sum over all workers.
   StepResult step(double learning_rate, const UpdateScale& scale, int64_t earlier_steps = 0,
-                  TensorExchange* exchange = nullptr);
+                  TensorExchange* exchange = nullptr, uint64_t rounding_key = 0);
 
   // Runs the same kernels with the step skipped, and forgets what has been accumulated.
   void dry_run_step();
 
+  // It may zero the gradients.
   bool has_finite_weights() const;
 
   const Device& device() const { return device_; }

@@ -9,6 +9,7 @@
 #include "base/shell_quote.h"
 #include "base/units.h"
 #include "inference/deciding_metric.h"
+#include "optim/methods.h"
 #include "report/timeline.h"
 #include "scoring/metrics.h"
 
@@ -86,6 +87,17 @@ void announce_model(const TrainableModel& trainable) {
   log::info("Model:       {} + {} layers, width {}, {} heads, feed-forward {}; {} parameters", model.encoder.num_layers,
             model.decoder.num_layers, each(&StackSpec::num_units), each(&StackSpec::num_heads),
             each(&StackSpec::ffn_inner_dim), format_count(trainable.model().parameters().count()));
+  if (model.has_lora()) {
+    int64_t own = 0;
+    for (const Parameter& parameter : trainable.model().parameters().all())
+      own += parameter.is_base ? 0 : parameter.size();
+    const int64_t tokens = model.lora.new_tokens ? std::ranges::max(*model.lora.new_tokens) : 0;
+    log::info("LoRA:        rank {}, alpha {}; only its {} parameters train{}", model.lora.rank, model.lora.alpha,
+              format_count(own),
+              tokens > 0 ? fmt::format(", among them the rows of {} new tokens", format_count(tokens)) : "");
+  }
+  if (const auto settings = Method{.storage = trainable.optimizer().config().storage}.settings(); !settings.empty())
+    log::info("Storage:     {}", fmt::join(settings, ", "));
 }
 
 void announce_plan(const Config& config, const TrainableModel& trainable, const BatchPlan& plan, BatchLimit update,

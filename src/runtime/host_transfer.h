@@ -4,7 +4,10 @@
 
 #include <functional>
 #include <span>
+#include <string_view>
 #include <vector>
+
+#include "spec/number_format.h"
 
 // Between tensors on any device and plain host memory.
 namespace nmt {
@@ -26,8 +29,31 @@ std::vector<T> download(const Tensor& tensor) {
 // work.
 std::function<std::vector<double>()> read_later(const Tensor& values);
 
-// These two take contiguous float32 tensors, and allocate no tensor memory.
-void read_on_host(const Tensor& tensor, const std::function<void(std::span<const float>)>& read);
-void write_from_host(const Tensor& tensor, const std::function<void(std::span<float>)>& write);
+// A contiguous tensor in any number format.
+struct StoredTensor {
+  StoredTensor() = default;
+  StoredTensor(Tensor codes, Tensor block_scales = {}) : values(std::move(codes)), scales(std::move(block_scales)) {}
+
+  NumberFormat format() const;
+  bool defined() const { return values.defined(); }
+
+  Tensor values;
+  Tensor scales;  // For the 8-bit formats: [rows, blocks of a row] in kInt8, and [blocks] for moments.
+};
+
+at::ScalarType type_of_codes(NumberFormat format);
+
+// The following allocate no tensor memory, and hold a chunk at a time on the host. `first` is its place in the tensor.
+using ChunkReader = std::function<void(int64_t first, std::span<const float> values)>;
+using ChunkWriter = std::function<void(int64_t first, std::span<float> values)>;
+
+void read_on_host(const StoredTensor& tensor, const ChunkReader& read);
+void write_from_host(const StoredTensor& tensor, const ChunkWriter& write);
+void read_bytes_on_host(const StoredTensor& tensor, const std::function<void(std::string_view)>& read);  // Scales last.
+
+// One chunk. See encode_numbers() for the noise.
+void download_chunk(const StoredTensor& tensor, int64_t first, std::span<float> values);
+void upload_chunk(const StoredTensor& tensor, int64_t first, std::span<const float> values,
+                  const uint32_t* noise = nullptr);
 
 }  // namespace nmt

@@ -89,6 +89,40 @@ class StackKeys {
   ModelSpec& model_;
 };
 
+void read_lora_targets(Section& section, std::set<LoraTarget>& targets) {
+  const std::vector<std::string> all = {"query", "key", "value", "attention_output", "ffn_input", "ffn_output"};
+  std::vector<std::string> names;
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (targets.empty() || targets.contains(static_cast<LoraTarget>(i))) names.push_back(all[i]);
+  }
+  section.read("targets", names);
+  const auto is_known = [&](const std::string& name) { return std::ranges::count(all, name) > 0; };
+  if (names.empty() || !std::ranges::all_of(names, is_known))
+    section.refuse("targets", fmt::format("taken from: {}", fmt::join(all, ", ")));
+  targets.clear();
+  for (const std::string& name : names)
+    targets.insert(static_cast<LoraTarget>(std::ranges::find(all, name) - all.begin()));
+  section.show_in_force("targets", fmt::format("[{}]", fmt::join(names, ", ")));
+}
+
+void read_lora(Section section, LoraSpec& lora) {
+  if (lora.rank == 0) lora.rank = 16;
+  section.read("rank", lora.rank, {1, 1024});
+  if (lora.alpha == 0) lora.alpha = 2 * static_cast<double>(lora.rank);
+  section.read("alpha", lora.alpha, {1e-6, 1e6});
+  section.read("dropout", lora.dropout, kProbability);
+  read_lora_targets(section, lora.targets);
+  if (section.has("new_tokens") || lora.new_tokens) {
+    const std::array<int64_t, 2> before = lora.new_tokens.value_or(std::array<int64_t, 2>());
+    const auto counts = section.integers("new_tokens", {before[0], before[1]}, {0, 1e7});
+    if (counts.empty() || counts.size() > 2) section.refuse("new_tokens", "a number, or [source, target]");
+    lora.new_tokens = {counts.front(), counts.back()};
+  } else {
+    section.raw("new_tokens");
+  }
+  section.refuse_unknown_keys();
+}
+
 void check_stack(const StackSpec& stack) {
   if (stack.num_units % 2 != 0 || (stack.head_dim == 0 && stack.num_units % stack.num_heads != 0)) {
     throw UserError("model.num_units ({}) must be even and a multiple of model.num_heads ({}). Change one of them.",
@@ -185,6 +219,7 @@ ModelSpec read_model_section(Section section, ModelSpec base) {
   section.read("dropout", base.dropout, kProbability);
   section.read("attention_dropout", base.attention_dropout, kProbability);
   section.read("ffn_dropout", base.ffn_dropout, kProbability);
+  if (!section.raw("lora").IsNull() || base.has_lora()) read_lora(section.section("lora"), base.lora);
   section.refuse_unknown_keys();
   for (StackSpec* stack : {&base.encoder, &base.decoder}) {  // One shape has one description.
     if (stack->head_dim * stack->num_heads == stack->num_units) stack->head_dim = 0;
@@ -209,8 +244,8 @@ ModelSpec model_from_yaml(const std::string& yaml, const ModelSpec& base) {
 
 std::vector<ShapeDifference> shape_differences(const ModelSpec& first, const ModelSpec& second) {
   std::vector<ShapeDifference> differences;
-  const YAML::Node others = describe(second);
-  for (const auto& entry : describe(first)) {
+  const YAML::Node others = describe(second.without_lora());
+  for (const auto& entry : describe(first.without_lora())) {
     const std::string& key = entry.first.Scalar();
     const ShapeDifference values{key, YAML::Dump(entry.second), YAML::Dump(others[key])};
     if (!key.ends_with("dropout") && values.first != values.second) differences.push_back(values);
@@ -225,6 +260,22 @@ void require_same_shape(const ModelSpec& wanted, const ModelSpec& trained, std::
       "model.{} is {}, but '{}' was trained with {}. Set it back (--model_type sets it too), or choose a new "
       "model_dir for a new model.",
       differences.front().key, differences.front().first, checkpoint, differences.front().second);
+}
+
+void require_same_lora(const ModelSpec& wanted, const ModelSpec& trained, std::string_view checkpoint) {
+  LoraSpec own = wanted.lora;
+  own.dropout = trained.lora.dropout;
+  if (own == trained.lora) return;
+  if (!trained.has_lora()) {
+    throw UserError(
+        "'{}' was trained without model.lora, so its run can't go on with it. Choose a new model_dir, and give that "
+        "checkpoint as --checkpoint_path.",
+        checkpoint);
+  }
+  throw UserError(
+      "model.lora differs from that of '{}', which has rank {} and alpha {}. Remove model.lora to go on with those "
+      "adapters. For new ones, merge them with 'export --format checkpoint', and train from that export.",
+      checkpoint, trained.lora.rank, trained.lora.alpha);
 }
 
 }  // namespace nmt

@@ -2,6 +2,8 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -54,6 +56,21 @@ struct StackSpec {
   bool operator==(const StackSpec&) const = default;
 };
 
+// The matrices of a layer, in self-attention and cross-attention alike.
+enum class LoraTarget : uint8_t { kQuery, kKey, kValue, kAttentionOutput, kFfnInput, kFfnOutput };
+
+// Hu et al. (2021): each target W stays as it is, and W + scale * B * A takes its place.
+struct LoraSpec {
+  int64_t rank = 0;  // 0: the model has no adapters.
+  double alpha = 0;
+  double dropout = 0;
+  std::set<LoraTarget> targets;
+  std::optional<std::array<int64_t, 2>> new_tokens;  // By side: so many tokens before <unk> have rows that train.
+
+  float scale() const { return static_cast<float>(alpha / static_cast<double>(rank)); }
+  bool operator==(const LoraSpec&) const = default;
+};
+
 // The defaults are the preset "Transformer".
 struct ModelSpec {
   StackSpec encoder;
@@ -66,6 +83,14 @@ struct ModelSpec {
   double dropout = 0.1;
   double attention_dropout = 0.1;
   double ffn_dropout = 0.1;
+  LoraSpec lora;
+
+  bool has_lora() const { return lora.rank > 0; }
+  ModelSpec without_lora() const {
+    ModelSpec base = *this;
+    base.lora = {};
+    return base;
+  }
 
   const StackSpec& stack(Side side) const { return side == Side::kSource ? encoder : decoder; }
   StackSpec& stack(Side side) { return side == Side::kSource ? encoder : decoder; }
@@ -99,7 +124,7 @@ ModelSpec model_from_yaml(const std::string& yaml, const ModelSpec& base = {});
 // The oldest checkpoint format that can describe this model.
 int format_version_for(const ModelSpec& model);
 
-// Each key but the dropouts in which the two differ, with their values as YAML.
+// Each key but the dropouts and `lora` in which the two differ, with their values as YAML.
 struct ShapeDifference {
   std::string key;
   std::string first;
@@ -109,6 +134,9 @@ std::vector<ShapeDifference> shape_differences(const ModelSpec& first, const Mod
 
 // Refuses, by key, a change to anything that the trained weights depend on. Dropout may change.
 void require_same_shape(const ModelSpec& wanted, const ModelSpec& trained, std::string_view checkpoint);
+
+// The same for the adapters.
+void require_same_lora(const ModelSpec& wanted, const ModelSpec& trained, std::string_view checkpoint);
 
 class Section;
 ModelSpec read_model_section(Section section, ModelSpec base);

@@ -22,9 +22,24 @@ struct TensorSpec {
   int64_t hidden_blocks = 0;       // For a matrix between two layers: how many maps its rows hold, such as Q, K and V.
   std::optional<Side> vocabulary;  // If it has a row for each token.
   bool is_constant = false;        // Then it never trains.
+  bool is_base = false;            // Of a model with LoRA, where only the other tensors train.
+  std::vector<int64_t> adapted_blocks;  // For LoRA's A and B: the maps of the weight that they have rows for.
 
   int64_t size() const;
+
+  // Whether GEMMs read it. These hold nearly all weights, and only they are ever stored in less than float32.
+  bool is_matrix() const { return hidden_blocks > 0 || (vocabulary && shape.size() == 2); }
 };
+
+// LoRA's tensors stand beside a "weight". A is [maps * rank, inputs], and B is [maps * outputs of a map, rank]. The
+// rows of new tokens replace the last ones of their table but for that of <unk>.
+constexpr const char* kLoraA = "lora_a";
+constexpr const char* kLoraB = "lora_b";
+constexpr const char* kLoraRows = "lora_rows";
+
+inline std::string beside(const std::string& tensor, const char* name) {
+  return tensor.substr(0, tensor.rfind('/') + 1) + name;
+}
 
 // A group's tensors are adjacent. The order is that of the flat buffers, so a seeded run's bits depend on it.
 std::vector<TensorSpec> tensors_of(const ModelSpec& model, VocabularySizes vocabulary);

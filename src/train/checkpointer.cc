@@ -6,6 +6,7 @@
 #include "checkpoint/saved_model.h"
 #include "checkpoint/tensor_files.h"
 #include "runtime/gpu_failure.h"
+#include "train/disk_space.h"
 
 namespace nmt {
 namespace {
@@ -41,14 +42,19 @@ std::optional<int64_t> steps_of(const std::string& group, const StepCounts& coun
   return found == counts.end() ? std::nullopt : std::optional(found->second);
 }
 
+StoredTensor unpadded(const Parameter& parameter, const StoredTensor& moment) {
+  const int64_t scales = count_scales(moment.format(), parameter.size(), parameter.size());
+  return {parameter.view_of(moment.values), scales > 0 ? moment.scales.narrow(0, 0, scales) : Tensor()};
+}
+
 // Named by parameter, so that the files don't depend on the layout of the flat buffers.
 NamedTensors moments_of(const TrainableModel& trainable, const StepCounts& counts) {
   NamedTensors tensors;
   for (const auto& [group, state] : trainable.optimizer().state()) {
     if (!steps_of(group, counts)) continue;
     for (const auto& [parameter, first, second] : state.moments) {
-      tensors.emplace_back(parameter->name + (second.defined() ? "/adam_m" : "/muon_m"), parameter->view_of(first));
-      if (second.defined()) tensors.emplace_back(parameter->name + "/adam_v", parameter->view_of(second));
+      tensors.emplace_back(parameter->name + (second.defined() ? "/adam_m" : "/muon_m"), unpadded(*parameter, first));
+      if (second.defined()) tensors.emplace_back(parameter->name + "/adam_v", unpadded(*parameter, second));
     }
   }
   return tensors;
@@ -56,9 +62,26 @@ NamedTensors moments_of(const TrainableModel& trainable, const StepCounts& count
 
 NamedTensors average_of(const TrainableModel& trainable) {
   NamedTensors tensors;
-  for (const Parameter& parameter : trainable.model().parameters().all())
-    tensors.emplace_back(parameter.name, trainable.average()->of(parameter));
+  for (const Parameter& parameter : trainable.model().parameters().all()) {
+    if (parameter.storage.is_plain()) tensors.emplace_back(parameter.name, trainable.average()->of(parameter));
+  }
   return tensors;
+}
+
+// The name of the file that a resumed checkpoint has in this model_dir, if that still holds the right tensors.
+std::string reusable_frozen_file(const TrainingInputs& inputs, const Parameters& parameters) {
+  if (inputs.start != Start::kResume) return "";
+  const Path& file = inputs.resumed_checkpoint()->frozen_file;
+  if (file.empty() || !is_same_file(file.parent_path(), inputs.model_dir.path())) return "";
+  const SafetensorsReader reader(file);
+  size_t count = 0;
+  for (const Parameter& parameter : parameters.all()) {
+    if (!parameter.storage.is_stored_once) continue;
+    const ArrayInfo* array = reader.find(parameter.name);
+    if (array == nullptr || array->format != parameter.storage.format) return "";
+    ++count;
+  }
+  return count == reader.arrays().size() ? file.filename().string() : "";
 }
 
 }  // namespace
@@ -73,7 +96,8 @@ Checkpointer::Checkpointer(const TrainingSetup& setup, const TrainableModel& tra
       state_(state),
       model_dir_(setup.inputs.model_dir),
       last_seen_at_(setup.config.model_dir),
-      trusted_step_(state.overflows_in_a_row == 0 ? state.step : 0) {
+      trusted_step_(state.overflows_in_a_row == 0 ? state.step : 0),
+      frozen_file_(reusable_frozen_file(setup.inputs, trainable.model().parameters())) {
   if (setup.inputs.start == Start::kResume) saved_step_ = state.step;
   name_checkpoint_if_gpu_fails(last_seen_at_, last_good_step());
 }
@@ -91,11 +115,11 @@ void Checkpointer::write_new() {
   std::erase_if(state_.stop_steps,
                 [&](int64_t step) { return step != state_.step && !exists(checkpoint_folder(last_seen_at_, step)); });
   try {
-    save_checkpoint(last_seen_at_, trainable_, setup_.inputs.model, state_);
+    write_files();
   } catch (const RunError&) {
     if (model_dir_.path() == last_seen_at_) throw;
     check_folder();
-    save_checkpoint(last_seen_at_, trainable_, setup_.inputs.model, state_);
+    write_files();
   }
   saved_step_ = state_.step;
 }
@@ -148,15 +172,36 @@ int64_t Checkpointer::last_good_step() const {
 
 std::string Checkpointer::name_last_good() const { return name_newest(model_dir_.path(), last_good_step()); }
 
-void save_checkpoint(const Path& model_dir, const TrainableModel& trainable, const ModelDescription& description,
-                     TrainState& state) {
-  const Transformer& model = trainable.model();
-  state.optimizer = trainable.optimizer().name();
-  state.optimizer_steps = step_counts_of(trainable);
-  write_checkpoint(model_dir, state.step, to_json_text(state), [&](const Path& folder) {
+void Checkpointer::check_disk_space() const {
+  if (!setup_.workers.is_rank_zero()) return;
+  const Parameters& parameters = trainable_.model().parameters();
+  CheckpointSizes sizes{.whole_model = parameters.count() * int64_t{sizeof(float)}};
+  for (const ArrayInfo& array : arrays_of(weights_of(parameters, /*stored_once=*/true))) sizes.frozen += array.bytes();
+  for (const ArrayInfo& array : arrays_of(weights_of(parameters))) {
+    sizes.each += array.bytes() * (trainable_.keeps_average() ? 2 : 1);
+    sizes.own_weights += array.size() * int64_t{sizeof(float)};
+  }
+  for (const ArrayInfo& array : arrays_of(moments_of(trainable_, step_counts_of(trainable_))))
+    sizes.each += array.bytes();
+  sizes.has_frozen_file = !frozen_file_.empty();
+  nmt::check_disk_space(setup_.config, !setup_.validation.empty(), sizes, std::ssize(checkpoint_steps(last_seen_at_)),
+                        static_cast<int64_t>(space(last_seen_at_).available));
+}
+
+void Checkpointer::write_files() {
+  const Transformer& model = trainable_.model();
+  const ModelDescription& description = setup_.inputs.model;
+  state_.optimizer = trainable_.optimizer().name();
+  state_.optimizer_steps = step_counts_of(trainable_);
+  write_checkpoint(last_seen_at_, state_.step, to_json_text(state_), [&](const Path& folder) {
+    const NamedTensors frozen = weights_of(model.parameters(), /*stored_once=*/true);
+    if (!frozen.empty() && (frozen_file_.empty() || !exists(last_seen_at_ / frozen_file_)))
+      frozen_file_ = write_frozen_file(last_seen_at_, [&](const Path& file) { write_tensors(file, frozen); });
+    if (!frozen.empty() || trainable_.optimizer().config().storage != StorageConfig())
+      write_storage_file(folder, frozen_file_);
     write_tensors(folder / kWeightsFile, weights_of(model.parameters()));
-    write_tensors(folder / kOptimizerFile, moments_of(trainable, state.optimizer_steps));
-    if (trainable.average() != nullptr) write_tensors(folder / kAverageFile, average_of(trainable));
+    write_tensors(folder / kOptimizerFile, moments_of(trainable_, state_.optimizer_steps));
+    if (trainable_.average() != nullptr) write_tensors(folder / kAverageFile, average_of(trainable_));
     write_file(folder / kModelConfigFile, model_to_yaml(model.spec()));
     write_codec(description.codec, folder);
     write_usage(description.usage, folder);

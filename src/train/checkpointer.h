@@ -28,6 +28,9 @@ class Checkpointer {
   // Follows model_dir if it was moved. Throws if it is gone.
   void check_folder();
 
+  // Call before the first step.
+  void check_disk_space() const;
+
   // Makes room for what this start will write.
   void set_aside_later() const;
 
@@ -37,6 +40,7 @@ class Checkpointer {
 
  private:
   void write_new();
+  void write_files();
   int64_t last_good_step() const;
 
   const TrainingSetup& setup_;
@@ -45,13 +49,11 @@ class Checkpointer {
   const Folder& model_dir_;
   Path last_seen_at_;
   int64_t trusted_step_;  // Overflows don't blame the checkpoint that this start found: its settings may be at fault.
+  std::string frozen_file_;  // Its name in model_dir, once it is there.
   std::optional<int64_t> saved_step_;
   bool may_have_surplus_ = false;
   bool is_current_step_bad_ = false;
 };
-
-void save_checkpoint(const Path& model_dir, const TrainableModel& trainable, const ModelDescription& description,
-                     TrainState& state);
 
 // Groups that were frozen when it was saved keep their fresh state, as does a moving average that it lacks.
 void load_optimizer(const Checkpoint& checkpoint, const TrainState& state, TrainableModel& trainable);

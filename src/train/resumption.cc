@@ -83,6 +83,7 @@ void load_starting_tensors(const TrainingInputs& inputs, const TrainState& state
   } else if (const auto& checkpoint = inputs.model.checkpoint) {
     log::info("Starting:    from the weights of '{}', with a fresh optimizer and schedule",
               checkpoint->folder.string());
+    parameters.initialize(state.seed, [](const Parameter& parameter) { return !parameter.adapted_blocks.empty(); });
     load_weights_to_translate({&*checkpoint, 1}, parameters);
   } else {
     parameters.initialize(state.seed);

@@ -115,6 +115,25 @@ void update_usage(ModelUsage& usage, const Config& config, const CorpusSummary& 
   usage.writes_unknown = corpus.target.unknown > 0 || (has_other_history && usage.writes_unknown);
 }
 
+// Adapters can be added only where a new run starts.
+ModelDescription describe_to_train(const Config& config, const Checkpoint& checkpoint, Start start) {
+  ModelDescription model = describe_checkpoint(config, checkpoint);
+  const ModelSpec trained = model.config;
+  LoraSpec& lora = model.config.lora = config.model(trained).lora;
+  if (trained.has_lora() || start != Start::kFineTune)
+    require_same_lora(model.config, trained, checkpoint.folder.string());
+  if (model.config.has_lora() && !trained.has_lora()) {
+    const auto [source, target] = lora.new_tokens.value_or(model.usage.new_tokens);
+    if (source >= model.vocabulary().source || target >= model.vocabulary().target)
+      throw UserError("model.lora.new_tokens is more than the vocabulary has. Lower it, or remove it.");
+    lora.new_tokens = {source, target};
+  }
+  model.usage.new_tokens = {};
+  model.usage.origin.is_unchanged = model.usage.origin.is_unchanged && model.config.has_lora() &&
+                                    lora.new_tokens.value_or(model.usage.new_tokens) == model.usage.new_tokens;
+  return model;
+}
+
 std::optional<Checkpoint> starting_checkpoint(const RunOptions& options) {
   if (options.checkpoint_path.empty()) return std::nullopt;
   if (!options.continue_from_checkpoint) return open_checkpoint(options.checkpoint_path);
@@ -145,7 +164,7 @@ TrainingInputs prepare_training(const Config& config, const RunOptions& options,
     checkpoint = latest;
     start = is_imported ? Start::kFineTune : Start::kResume;
   }
-  ModelDescription model = checkpoint ? describe_checkpoint(config, *checkpoint) : describe_new_model(config);
+  ModelDescription model = checkpoint ? describe_to_train(config, *checkpoint, start) : describe_new_model(config);
   model.codec.add_prefix_tokens(config.data);
   if (config.eval.export_on_best)
     check_export(config.eval.export_format, config.data, model.config, model.codec, model.usage);
@@ -169,8 +188,8 @@ TrainingInputs prepare_training(const Config& config, const RunOptions& options,
 
 TrainingInputs read_prepared_training(const Config& config, Start start, const Path& checkpoint) {
   const CheckpointUse use = start == Start::kFineTune ? CheckpointUse::kTranslate : CheckpointUse::kTrain;
-  ModelDescription model =
-      checkpoint.empty() ? describe_new_model(config) : describe_checkpoint(config, open_checkpoint(checkpoint, use));
+  ModelDescription model = checkpoint.empty() ? describe_new_model(config)
+                                              : describe_to_train(config, open_checkpoint(checkpoint, use), start);
   model.codec.add_prefix_tokens(config.data);
   Corpus corpus(open_prepared_cache(config.data, config.model_dir, model.codec), config.data, model.codec);
   return {nullptr, config.model_dir, std::move(model), std::move(corpus), start};

@@ -51,7 +51,13 @@ TrainingInputs read_prepared_training(const Config& config, Start start, const P
 // Takes no tensor memory yet.
 inline TrainableModel make_trainable(const Device& device, const ModelDescription& model, const Config& config,
                                      at::ScalarType type) {
-  return {device, model.config, model.vocabulary(), config.params.optimizer, config.params.label_smoothing, type};
+  return {device,
+          model.config,
+          model.vocabulary(),
+          config.params.optimizer,
+          config.params.label_smoothing,
+          type,
+          config.batching.frozen_by_stage()};
 }
 
 // Tells tests where a run is. The phases are "search", "forward", "backward", "optimizer", "save" and "evaluation".

@@ -126,11 +126,13 @@ TrainingTotals TrainStep::add_up(const Batch& batch, const TrainingTotals& own) 
 }
 
 TrainableModel::StepResult TrainStep::step_together(double learning_rate, const UpdateScale& scale,
-                                                    int64_t earlier_steps) {
-  if (setup_.exchange == nullptr) return trainable_.step(learning_rate, scale, earlier_steps);
+                                                    const TrainState& state) {
+  const uint64_t rounding_key = derive_key(derive_key(state.seed, "rounding"), state.step + 1);
+  if (setup_.exchange == nullptr) return trainable_.step(learning_rate, scale, state.step, nullptr, rounding_key);
   setup_.workers.set_activity(exchange_activity(trainable_.device().id()));
   try {
-    const TrainableModel::StepResult result = trainable_.step(learning_rate, scale, earlier_steps, setup_.exchange);
+    const TrainableModel::StepResult result =
+        trainable_.step(learning_rate, scale, state.step, setup_.exchange, rounding_key);
     setup_.workers.set_activity("between two updates. Check its disks.");
     return result;
   } catch (const std::exception& error) {  // The others are in a collective, where no message reaches them.
@@ -196,7 +198,7 @@ std::optional<TrainingTotals> TrainStep::apply(const Batch& batch, double learni
   const int64_t retries_before_step = memory.stats().retries;
   setup_.enter_phase(state.step + 1, "optimizer");
   const ProfilerRange step_range("optimizer");
-  const auto [loss_sum, gradient_norm, overflowed] = step_together(learning_rate, scale, state.step);
+  const auto [loss_sum, gradient_norm, overflowed] = step_together(learning_rate, scale, state);
   if (scale.loss_scale) state.loss_scaler.finish_update(overflowed);
   if (overflowed) {
     note_overflow(scale, loss_sum, state);

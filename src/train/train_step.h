@@ -53,7 +53,7 @@ class TrainStep {
   void recover(const Batch& share, const Failure& failure, int attempt, int& attempts_alone, int64_t step,
                BatchPlan& plan);
   TrainingTotals add_up(const Batch& batch, const TrainingTotals& own);
-  TrainableModel::StepResult step_together(double learning_rate, const UpdateScale& scale, int64_t earlier_steps);
+  TrainableModel::StepResult step_together(double learning_rate, const UpdateScale& scale, const TrainState& state);
   void note_overflow(const UpdateScale& scale, double loss, TrainState& state);
   void note_success(Work& work);
 

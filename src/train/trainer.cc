@@ -85,6 +85,7 @@ void Trainer::start() {
                   [&] { std::ranges::for_each(evaluators_, &Evaluator::check_memory); });
   suggest_mixed_precision(config_.device, setup_.device);
   announce_model(trainable_);
+  checkpoints_.check_disk_space();
   load_starting_tensors(setup_.inputs, state_, trainable_);
   checkpoints_.set_aside_later();
   metrics_.rewind(state_.step, state_.events_to_redo());

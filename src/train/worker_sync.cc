@@ -66,9 +66,8 @@ void confirm_shared_folder(const ProcessGroup& workers, const Path& model_dir) {
 uint64_t checksum_of_weights(const Parameters& parameters) {
   uint64_t checksum = 0;
   for (const Parameter& parameter : parameters.all()) {
-    read_on_host(parameter.value, [&](std::span<const float> values) {
-      checksum = hash_bytes({reinterpret_cast<const char*>(values.data()), values.size_bytes()}, checksum);
-    });
+    if (!parameter.storage.is_stored_once)
+      read_bytes_on_host(parameter.stored(), [&](std::string_view bytes) { checksum = hash_bytes(bytes, checksum); });
   }
   return checksum;
 }
@@ -78,12 +77,9 @@ void take_state_of_first(TensorExchange& exchange, const TrainableModel& trainab
   exchange.broadcast(trainable.model().parameters().weights());
   trainable.model().parameters().refresh_compute_copy();
   if (const MovingAverage* average = trainable.average()) exchange.broadcast(average->values());
-  for (const auto& [group, state] : trainable.optimizer().state()) {
-    for (const Optimizer::Moments& moments : state.moments) {
-      exchange.broadcast(moments.first);
-      if (moments.second.defined()) exchange.broadcast(moments.second);
-    }
-  }
+  if (const Tensor& narrow = trainable.model().parameters().bfloat16_weights(); narrow.numel() > 0)
+    exchange.broadcast(narrow);
+  for (const auto& [group, state] : trainable.optimizer().state()) exchange.broadcast(state.buffer);
   trainable.device().synchronize();
 }
 

@@ -21,6 +21,7 @@ TEST_P(MemoryEstimates, FollowTheMeasuredPeak) {
     trainable.allocate_weights();
     for (const std::vector<std::string>& frozen : std::vector<std::vector<std::string>>{
              {}, {"embeddings", "encoder"}, {"decoder"}, {"embeddings", "encoder", "decoder/layers"}}) {
+      if (GetParam().spec.has_lora() && frozen.size() == 3) continue;  // Nothing may be left to train.
       trainable.enter_stage(frozen);
       const MemoryEstimator estimator(trainable, std::nullopt);
       for (const bool recompute : {false, true}) {

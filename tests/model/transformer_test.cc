@@ -30,9 +30,45 @@ TEST_P(Variants, MatchesAPlainPaddedModel) {
     const std::vector<float> losses = token_losses(*model, batch);
     EXPECT_NEAR(std::accumulate(losses.begin(), losses.end(), 0.0) / negative_log_likelihood(*model, batch), 1, 1e-5);
     for (const Parameter& parameter : model->parameters().all()) {
+      if (parameter.is_base) continue;
       EXPECT_LT(relative_error(parameter.gradient, reference.gradient(parameter.name)), 1e-4) << parameter.name;
     }
   }
+}
+
+TEST_P(Variants, NarrowMatricesAreWidenedToTheSameModel) {
+  const Batch batch = random_batch(8, 20, 1);
+  const NumberFormat format = GetParam().spec.has_lora() ? NumberFormat::kInt8 : NumberFormat::kBfloat16;
+  const auto model = random_model(GetParam().spec, best_cpu_backend(), at::kFloat, at::kCPU, format);
+  EXPECT_EQ(model->parameters().all().front().stored().format(), format);
+  const PaddedReference reference(*model);
+  const Tensor expected = reference.summed_loss(batch, 0.1);
+  expected.backward();
+  EXPECT_NEAR(backpropagate(*model, batch, {.loss = {0.1, 1}}) / expected.item<double>(), 1, 1e-5);
+  for (const Parameter& parameter : model->parameters().all()) {
+    if (parameter.is_base) continue;
+    EXPECT_LT(relative_error(parameter.gradient, reference.gradient(parameter.name)), 1e-4) << parameter.name;
+  }
+}
+
+TEST(Transformer, ALargeTableIsWidenedInParts) {
+  const ModelSpec spec =
+      model_from_yaml("{num_layers: 1, share_embeddings: all, lora: {rank: 2, new_tokens: 9}}", test_model_spec());
+  Transformer model(spec, {250'000, 250'000});
+  model.parameters().choose_storage([](const Parameter& matrix) {
+    return WeightStorage{matrix.is_base ? NumberFormat::kInt8 : NumberFormat::kFloat32, matrix.is_base};
+  });
+  model.allocate(at::kCPU, best_cpu_backend());
+  model.parameters().initialize(1);
+  model.parameters().allocate_gradients();
+  Batch batch;
+  batch.add(0, TokenIds{5, 249'995, 240'000}, TokenIds{249'998, 7, 235'000});
+  const PaddedReference reference(model);
+  const Tensor expected = reference.summed_loss(batch, 0.1);
+  expected.backward();
+  EXPECT_NEAR(backpropagate(model, batch, {.loss = {0.1, 1}}) / expected.item<double>(), 1, 1e-5);
+  for (const char* name : {"embeddings/shared/lora_rows", "decoder/layers/0/ffn/output/lora_b"})
+    EXPECT_LT(relative_error(model.parameters().at(name).gradient, reference.gradient(name)), 1e-3) << name;
 }
 
 TEST_P(Variants, SixteenBitsGiveNearlyTheSameGradientsAndThePaddingNone) {
@@ -45,9 +81,11 @@ TEST_P(Variants, SixteenBitsGiveNearlyTheSameGradientsAndThePaddingNone) {
           random_model(GetParam().spec, plain ? make_reference_backend(at::kCPU) : best_cpu_backend(), type);
       EXPECT_NEAR(backpropagate(*model, batch, {5, {0.1, 1}}) / loss, 1, tolerance / 50);
       EXPECT_LT(relative_error(model->parameters().gradients(), wide->parameters().gradients()), tolerance) << type;
-      const Tensor& table_gradient = model->parameters().all().front().padded_gradient;
-      EXPECT_EQ(table_gradient.size(0), 64);
-      EXPECT_FALSE(table_gradient.slice(0, kTestVocabulary).any().item<bool>());
+      if (const Tensor& table_gradient = model->parameters().all().front().padded_gradient;
+          !GetParam().spec.has_lora()) {
+        EXPECT_EQ(table_gradient.size(0), 64);
+        EXPECT_FALSE(table_gradient.slice(0, kTestVocabulary).any().item<bool>());
+      }
       const UploadedBatch uploaded(batch, *model);
       EXPECT_EQ(uploaded.source.ids.numel() % 8 + uploaded.labels.numel() % 8, 0);
     }
@@ -87,7 +125,12 @@ TEST_P(Variants, WithDropoutTheGradientIsTheSlopeOfTheLoss) {
   backpropagate(*model, batch, options);
   const auto norm = model->parameters().gradients().norm().item<double>();
   constexpr double kDistance = 2e-3;
-  const Tensor move = model->parameters().gradients().mul(kDistance / norm);
+  const Tensor move = model->parameters().weights().mul(0);
+  for (const Parameter& parameter : model->parameters().all()) {
+    if (parameter.trainable())
+      move.narrow(0, parameter.flat.storage_offset(), parameter.stored_size)
+          .add_(parameter.flat_gradient, kDistance / norm);
+  }
   model->parameters().weights().add_(move);
   const double above = backpropagate(*model, batch, options);
   model->parameters().weights().sub_(move, 2);
@@ -108,6 +151,7 @@ TEST_P(Variants, FreezingLeavesTheOtherGradientsAsTheyWere) {
                                              {"embeddings", "encoder/layers/0", "decoder/layers/0"},
                                              {"encoder/layers/1/ffn", "decoder/layers/0/attention"},
                                              {"embeddings", "encoder", "decoder/layers"}}) {
+    if (GetParam().spec.has_lora() && frozen.back() == "decoder/layers") continue;  // Nothing may be left to train.
     const auto model = random_model(GetParam().spec);
     model->parameters().freeze(frozen);
     model->parameters().allocate_gradients();

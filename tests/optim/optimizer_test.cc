@@ -102,6 +102,33 @@ TEST(Muon, OrthogonalizesEachHiddenMapAndLeavesTheRestToAdam) {
   }
 }
 
+// Each step moves a weight by a tenth of what bfloat16 can tell apart, so rounding to the nearest would never move it.
+TEST(CompactStorage, FollowsTheExactOptimizerOverManySmallSteps) {
+  for (const bool muon : {false, true}) {
+    const auto moved = [&](const StorageConfig& storage) {
+      const auto model =
+          random_model(test_model_spec(), best_cpu_backend(), at::kFloat, at::kCPU, storage.master_weights);
+      const Parameters& parameters = model->parameters();
+      const Parameter& matrix = parameters.at("encoder/layers/0/self_attention/input/weight");
+      Optimizer optimizer({.muon = muon, .storage = storage}, parameters);
+      optimizer.match_frozen_groups();
+      const Tensor start = matrix.value.to(at::kDouble);
+      const Tensor steady = random_tensor(matrix.shape, 0);
+      const ClipOrSkip clip = optimizer.clip(steady.new_ones({}, at::kDouble), 1);
+      for (uint64_t step = 1; step <= 300; ++step) {
+        matrix.gradient.copy_(random_tensor(matrix.shape, step).add_(steady));
+        optimizer.step(model->backend(), 1e-4, clip, {}, step);
+        optimizer.count_step();
+      }
+      return matrix.value.to(at::kDouble).sub(start);
+    };
+    const Tensor exact = moved({});
+    const Tensor compact = moved({.master_weights = NumberFormat::kBfloat16, .moments_in_8_bits = true});
+    EXPECT_LT(relative_error(moved({.moments_in_8_bits = true}), exact), 0.1) << muon;
+    EXPECT_NEAR(compact.mul(exact).sum().item<double>() / exact.square().sum().item<double>(), 1, 0.05) << muon;
+  }
+}
+
 TEST(Adam, ANonFiniteStepOnlyClearsTheGradients) {
   const auto model = random_model(test_model_spec());
   Optimizer adam({}, model->parameters());
@@ -114,7 +141,7 @@ TEST(Adam, ANonFiniteStepOnlyClearsTheGradients) {
   EXPECT_TRUE(model->parameters().weights().equal(start));
   EXPECT_FALSE(model->parameters().gradients().any().item<bool>());
   for (const auto& [group, state] : adam.state())
-    EXPECT_FALSE(state.steps > 0 || state.moments[0].first.any().item<bool>()) << group;
+    EXPECT_FALSE(state.steps > 0 || state.moments[0].first.values.any().item<bool>()) << group;
 }
 
 TEST(Adam, AGroupUnfrozenLateTakesAnOrdinaryFirstStep) {
@@ -125,12 +152,12 @@ TEST(Adam, AGroupUnfrozenLateTakesAnOrdinaryFirstStep) {
     parameters.freeze(frozen);
     adam.match_frozen_groups();
     parameters.allocate_gradients();
-    const Tensor before = parameters.groups().front().weights.clone();
+    const Tensor before = parameters.all().front().value.clone();
     for (int step = 0; step < steps; ++step) {
       parameters.gradients().fill_(1);
       take_step(adam, *model, 0.01);
     }
-    return before.sub(parameters.groups().front().weights).mean().item<double>();
+    return before.sub(parameters.all().front().value).mean().item<double>();
   };
   EXPECT_EQ(train({"embeddings"}, 200), 0);
   EXPECT_FALSE(adam.state().contains("embeddings/source"));

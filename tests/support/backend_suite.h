@@ -407,6 +407,81 @@ TEST_P(AgainstReference, Muon) {
   }
 }
 
+TEST_P(AgainstReference, MuonTurnsDirectionsIntoUpdates) {
+  const double tolerance = GetParam().type == at::kFloat ? 1e-4 : GetParam().type == at::kHalf ? 1e-2 : 6e-2;
+  expect_same(
+      [&](Backend& backend) {
+        const std::vector<MuonMatrix> matrices = {{.gradients = floats({8, 2104}, 1)},
+                                                  {.gradients = floats({33, 7}, 2)}};
+        const Tensor workspace = floats({1, muon::workspace_floats(8, 2104, GetParam().type)}, 9);
+        backend.muon(matrices, {0.3, 0.9, 0.1, GetParam().type, workspace},
+                     {workspace.new_full({}, 400, at::kDouble), 0.5, 5});
+        return Results{matrices[0].gradients, matrices[1].gradients};
+      },
+      tolerance);
+}
+
+TEST_P(AgainstReference, Widen) {
+  for (const int64_t width : {3, 72, 530}) {
+    expect_same([&](Backend& backend) {
+      const Tensor values = floats({40, width}, 1);
+      const StoredTensor codes(values.mul(20).to(at::kChar), floats({40, (width + 63) / 64}, 2));
+      Results results;
+      for (const StoredTensor& stored : {StoredTensor(values), StoredTensor(values.to(at::kBFloat16)), codes}) {
+        const StoredMatrix matrix{stored, floats({5, width}, 3), 34};
+        backend.widen(matrix, {random_ids(many_rows(), 40, 4)}, 3,
+                      results.emplace_back(floats({many_rows(), width}, 5)));
+        backend.widen(matrix, {.first = 7}, 1, results.emplace_back(activations({33, width}, 6)));
+      }
+      return results;
+    });
+  }
+}
+
+// Both draw the same noise, so only a number that lies on a border is rounded otherwise.
+TEST_P(AgainstReference, CompactSteps) {
+  constexpr int64_t kCount = 70 * kMomentBlock + 48;
+  for (const double sum : {400.0, HUGE_VAL}) {
+    expect_same(
+        [&](Backend& backend) {
+          const auto stored = [&](NumberFormat format, int64_t count, const Tensor& values) {
+            const int64_t scales = count_scales(format, count, count);
+            StoredTensor tensor(values.new_empty({count}, type_of_codes(format)),
+                                scales > 0 ? values.new_empty({scales}) : Tensor());
+            upload_chunk(tensor, 0, download<float>(values));
+            return tensor;
+          };
+          using enum NumberFormat;
+          std::vector<CompactBuffers> all;
+          for (uint64_t i = 0; i < 52; ++i) {  // More than one of a GPU's launches takes.
+            const int64_t count = i < 3 ? kCount : 16;
+            const Tensor spread = random_tensor({count}, i).mul(3).exp().to(floats({1}, 0).device());
+            all.push_back({stored(i == 1 ? kFloat32 : kBfloat16, count, floats({count}, 100 + i)).values,
+                           floats({count}, 200 + i).mul(spread),
+                           stored(i == 2 ? kFloat32 : kSignedMoment, count, floats({count}, 300 + i).mul(spread)),
+                           stored(i == 2 ? kFloat32 : kUnsignedMoment, count, spread.square()), kSuiteDropout.key + i});
+          }
+          const ClipOrSkip clip{all[0].gradients.new_full({}, sum, at::kDouble), 0.5, 5};
+          backend.compact_step(StepPart::kMomentum, all, {.beta_1 = 0.3}, clip);
+          backend.compact_step(StepPart::kAdam, all, {2, 0.1, 0.9, 0.98, 1e-3, 0.3}, clip);
+          all[0].gradients.copy_(floats({kCount}, 7));
+          backend.compact_step(StepPart::kApply, all, {.learning_rate = 0.1, .weight_decay = 0.2}, clip);
+          Results results;
+          for (const CompactBuffers& each : {all[0], all[1], all[2], all.back()}) {
+            EXPECT_FALSE(each.gradients.any().item<bool>());
+            results.push_back(each.weights);
+            for (const StoredTensor& moment : {each.first_moments, each.second_moments}) {
+              const Tensor values = at::empty({moment.values.numel()});
+              download_chunk(moment, 0, {values.data_ptr<float>(), static_cast<size_t>(values.numel())});
+              results.push_back(values.sign().mul(values.abs().pow(0.1)));  // So that the small ones count too.
+            }
+          }
+          return results;
+        },
+        3e-4);
+  }
+}
+
 TEST_P(AgainstReference, AdamAndNorm) {
   for (const int64_t count : {40'003, 40'000}) {
     expect_same([&](Backend& backend) {

@@ -25,6 +25,9 @@ inline std::vector<ModelVariant> model_variants() {
       {"T5", with("{norm: rms, ffn_gated: true, ffn_activation: gelu_tanh, positions: buckets, position_buckets: 8, "
                   "bucket_max_distance: 19, head_dim: 8, mha_bias: false, ffn_bias: false, "
                   "scale_attention_scores: false, scale_embeddings: false, scale_outputs: true}")},
+      {"Lora", with("{lora: {rank: 3, alpha: 5, new_tokens: [4, 7]}, ffn_gated: true}")},
+      {"LoraWithDropout", with("{lora: {rank: 5, dropout: 0.2, targets: [query, value, ffn_output], new_tokens: 6}, "
+                               "pre_norm: false, share_embeddings: all}")},
       {"UnlikeStacks", with("{num_layers: [2, 3], num_units: [24, 36], num_heads: [2, 3], ffn_inner_dim: [70, 21], "
                             "ffn_gated: [true, false], ffn_activation: [relu, gelu_tanh], pre_norm: [false, true], "
                             "norm: [rms, layer], norm_epsilon: 0.05, positions: [buckets, rotary], head_dim: [0, 18], "

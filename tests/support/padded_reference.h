@@ -26,8 +26,13 @@ namespace nmt {
 class PaddedReference {
  public:
   explicit PaddedReference(const Transformer& model) : config_(model.spec()) {
-    for (const Parameter& parameter : model.parameters().all())
-      weights_[parameter.name] = parameter.value.to(at::kDouble).requires_grad_();
+    for (const Parameter& parameter : model.parameters().all()) {
+      Tensor value = parameter.value.to(at::kDouble);
+      if (const Tensor scales = parameter.stored().scales; scales.defined())
+        value.mul_(scales.repeat_interleave(64, 1).slice(1, 0, value.size(1)));
+      leaves_[parameter.name] = weights_[parameter.name] = value.requires_grad_();
+    }
+    for (const Parameter& parameter : model.parameters().all()) apply_lora(parameter);
   }
 
   // [sentences, longest target, vocabulary]
@@ -65,7 +70,7 @@ class PaddedReference {
                                   smoothing * classes / (classes - 1));
   }
 
-  Tensor gradient(const std::string& name) const { return weights_.at(name).grad(); }
+  Tensor gradient(const std::string& name) const { return leaves_.at(name).grad(); }
 
  private:
   struct Part {
@@ -73,6 +78,25 @@ class PaddedReference {
     std::string language;
     StackSpec spec;
   };
+
+  void apply_lora(const Parameter& parameter) {
+    if (!parameter.name.ends_with("lora_rows") && !parameter.name.ends_with("lora_b")) return;
+    const std::string path = parameter.name.substr(0, parameter.name.rfind('/'));
+    const Tensor& own = leaves_.at(parameter.name);
+    Tensor& weight = weights_.at(path + "/weight");
+    if (parameter.name.ends_with("lora_rows")) {
+      weight = at::cat({weight.slice(0, 0, -1 - own.size(0)), own, weight.slice(0, -1)});
+      return;
+    }
+    const int64_t count = std::ssize(parameter.adapted_blocks);
+    std::vector<Tensor> maps = weight.split(own.size(0) / count);
+    for (int64_t i = 0; i < count; ++i) {
+      Tensor& map = maps[parameter.adapted_blocks[i]];
+      map = map.add(own.chunk(count)[i].mm(leaves_.at(path + "/lora_a").chunk(count)[i]),
+                    config_.lora.alpha / static_cast<double>(config_.lora.rank));
+    }
+    weight = at::cat(maps);
+  }
 
   static Tensor pad(const TokenIds& ids, const PackedSentences& layout) {
     int64_t longest = 0;
@@ -213,6 +237,7 @@ class PaddedReference {
   }
 
   ModelSpec config_;
+  std::map<std::string, Tensor> leaves_;
   std::map<std::string, Tensor> weights_;
 };
 

@@ -13,7 +13,7 @@ namespace nmt {
 inline Tensor random_tensor(at::IntArrayRef shape, uint64_t seed) {
   Tensor tensor = at::empty(shape, at::kFloat);
   RandomStream random(seed);
-  write_from_host(tensor, [&](std::span<float> values) {
+  write_from_host(tensor, [&](int64_t, std::span<float> values) {
     for (float& value : values) value = static_cast<float>(random.normal());
   });
   return tensor;
@@ -55,15 +55,19 @@ inline std::unique_ptr<Backend> best_cpu_backend() {
   return make_dispatcher(routes, make_reference_backend(at::kCPU));
 }
 
-// Biases and norms are random too: their usual zeros and ones would hide mistakes.
+// Biases, norms and adapters are random too: their usual zeros and ones would hide mistakes.
 inline std::unique_ptr<Transformer> random_model(const ModelSpec& config,
                                                  std::unique_ptr<Backend> backend = best_cpu_backend(),
-                                                 at::ScalarType type = at::kFloat, c10::Device device = at::kCPU) {
+                                                 at::ScalarType type = at::kFloat, c10::Device device = at::kCPU,
+                                                 NumberFormat matrices = NumberFormat::kFloat32) {
   auto model = std::make_unique<Transformer>(config, VocabularySizes{kTestVocabulary, kTestVocabulary}, type);
+  model->parameters().choose_storage([&](const Parameter& matrix) {
+    return WeightStorage{matrix.adapted_blocks.empty() ? matrices : NumberFormat::kFloat32, matrix.is_base};
+  });
   model->allocate(device, std::move(backend));
   model->parameters().initialize(1);
   for (const Parameter& parameter : model->parameters().all()) {
-    if (parameter.shape.size() == 1)
+    if (parameter.shape.size() == 1 || parameter.name.ends_with(kLoraB) || parameter.name.ends_with(kLoraRows))
       parameter.value.add_(random_tensor(parameter.shape, derive_key(2, parameter.name)).to(device), 0.2);
   }
   model->parameters().refresh_compute_copy();

@@ -108,8 +108,12 @@ eval: {{save_eval_predictions: true}}
     Transformer model(model_from_yaml(saved(run, kModelConfigFile)), {kTestVocabulary + 1, kTestVocabulary + 1});
     model.allocate(at::kCPU, best_cpu_backend());
     load_weights(checkpoint, model.parameters());
+    return values_of(model.parameters(), prefix);
+  }
+
+  static Tensor values_of(const Parameters& parameters, const std::string& prefix = "") {
     std::vector<Tensor> chosen;
-    for (const Parameter& parameter : model.parameters().all()) {
+    for (const Parameter& parameter : parameters.all()) {
       if (parameter.name.starts_with(prefix)) chosen.push_back(parameter.value.flatten());
     }
     return at::cat(chosen);

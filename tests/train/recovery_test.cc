@@ -87,9 +87,7 @@ TEST_F(Recovery, AnyOneFailedAllocationLeavesTheCleanRunsWeights) {
                            derive_key(derive_key(kDefaultSeed, "dropout"), step), {std::ssize(batch.labels)}, false);
       trainable.step(0.002, {});
     }
-    TrainState state{.step = 3 + dropped};
-    save_checkpoint(folder("by hand"), trainable, inputs.model, state);
-    const double error = relative_error(weights("by hand").sub(start), moved);
+    const double error = relative_error(values_of(trainable.model().parameters()).sub(start), moved);
     EXPECT_TRUE(dropped == 0 ? error < 1e-3 : error > 5e-3) << error;
   }
 }

@@ -10,6 +10,7 @@
 #include "backend/cpu/partition.h"
 #include "backend/muon.h"
 #include "backend/raw_views.h"
+#include "base/units.h"
 
 // Spreads the kernels over the threads. Sums are made per part and added in order, so results repeat bit for bit.
 namespace nmt {
@@ -34,6 +35,12 @@ class CpuBackend final : public Backend {
   void linear(const Tensor& input, const Tensor& weight, const Pointwise& step, const Tensor& residual,
               const Tensor& output) override {
     cpu_gemm(kernels_, input, weight.t(), step, residual, output, sums_in_float16(input.scalar_type()));
+  }
+
+  void widen(const StoredMatrix& matrix, const RowChoice& rows, float factor, const Tensor& output) override {
+    Partition(output).run([&](int64_t, int64_t first, int64_t count) {
+      kernels_.widen(widen_job(matrix, rows, factor, output, first, count));
+    });
   }
 
   Tensor embed(const Tensor& table, const Tensor& ids, float scale, const Tensor& position_table,
@@ -212,6 +219,24 @@ class CpuBackend final : public Backend {
       });
       if (each.copy.defined()) each.copy.copy_(each.weights);
       if (each.average.defined()) each.average.lerp_(each.weights, params.average_share);
+    }
+  }
+
+  void compact_step(StepPart part, std::span<const CompactBuffers> buffers, const AdamParams& params,
+                    const ClipOrSkip& clip) override {
+    const double sum = *clip.sum_of_squares.data_ptr<double>();
+    kernels::AdamStep settings = params.settings();
+    settings.gradient_scale = static_cast<float>(clip.gradient_scale(sum));
+    for (const CompactBuffers& each : buffers) {
+      if (clip.skips(sum)) {
+        each.gradients.zero_();
+        continue;
+      }
+      const kernels::CompactSegment segment = compact_segment(each);
+      Partition(divide_rounding_up(segment.count, kMomentBlock), kMomentBlock)
+          .run([&](int64_t, int64_t first, int64_t blocks) {
+            kernels_.compact_step({part, settings, segment, first, blocks});
+          });
     }
   }
 

@@ -74,6 +74,10 @@ class CudaBackend final : public ReferenceBackend {
                                  output_gradient.size(1), step.activation, step.dropout.mask(), step.gated});
   }
 
+  void widen(const StoredMatrix& matrix, const RowChoice& rows, float factor, const Tensor& output) override {
+    run(gpu::widen, widen_job(matrix, rows, factor, output, 0, output.size(0)));
+  }
+
   void rotate(const Tensor& heads, const Rotation& rotation, Direction direction) override {
     run(gpu::rotate, rotate_job(heads, rotation, direction, 0, heads.size(0)));
   }
@@ -205,6 +209,15 @@ class CudaBackend final : public ReferenceBackend {
         [&](gpu::Stream stream) { gpu::adam(job, segments.data(), std::ssize(segments), stream); });
   }
 
+  void compact_step(StepPart part, std::span<const CompactBuffers> buffers, const AdamParams& params,
+                    const ClipOrSkip& clip) override {
+    std::vector<kernels::CompactSegment> segments;
+    std::ranges::transform(buffers, std::back_inserter(segments), compact_segment);
+    const gpu::ClippedAdam job{params.settings(), clipping_job(clip)};
+    cuda::launch_on_current_stream(
+        [&](gpu::Stream stream) { gpu::compact_step(part, job, segments.data(), std::ssize(segments), stream); });
+  }
+
   void muon(std::span<const MuonMatrix> matrices, const MuonParams& params, const ClipOrSkip& clip) override {
     const auto multiply = [](const Tensor& left, const Tensor& right, float factor, const Tensor& addend,
                              float addend_factor, const Tensor& result) {
@@ -212,13 +225,14 @@ class CudaBackend final : public ReferenceBackend {
       TORCH_CHECK(is_done, "cuBLASLt has no algorithm for Muon's matrices of ", result.sizes());
     };
     for (const auto& batch : muon::batches(matrices, params, /*with_wide=*/false, gpu::MuonBatch::kMostMatrices)) {
-      muon::Scratch scratch(params.workspace.flatten(), std::ssize(batch), batch[0].weights, params.type, false);
+      muon::Scratch scratch(params.workspace.flatten(), std::ssize(batch), batch[0].gradients, params.type, false);
       gpu::MuonBatch job{
           .clipping = clipping_job(clip),
           .momentum = static_cast<float>(params.momentum),
           .smallest_norm = muon::kSmallestNorm,
           .weight_factor = static_cast<float>(1 - params.learning_rate * params.weight_decay),
-          .step_size = static_cast<float>(params.learning_rate * muon::update_scale(batch[0].weights)),
+          .step_size = static_cast<float>((batch[0].weights.defined() ? params.learning_rate : 1) *
+                                          muon::update_scale(batch[0].gradients)),
           .directions = rows_from(scratch.current.flatten(1)),
           .block_squares = static_cast<float*>(scratch.next.data_ptr()),  // It is free until the first GEMM.
           .count = std::ssize(batch)};

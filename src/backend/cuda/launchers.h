@@ -117,7 +117,7 @@ struct MuonBatch {
   static constexpr int kMostMatrices = 128;  // A kernel's arguments have 4 KiB.
 
   struct Buffers {
-    float* weights;
+    float* weights;  // With the momentum, optional: see MuonMatrix.
     float* gradients;
     float* momentum;
   };
@@ -145,6 +145,8 @@ void cross_entropy(const CrossEntropy& job, Stream stream);
 void top_classes(const TopClasses& job, Stream stream);
 void advance_beams(const AdvanceBeams& job, Stream stream);
 void adam(const ClippedAdam& job, const AdamSegment* segments, int64_t count, Stream stream);
+void compact_step(StepPart part, const ClippedAdam& job, const CompactSegment* segments, int64_t count, Stream stream);
+void widen(const Widen& job, Stream stream);
 void muon_directions(const MuonBatch& job, Stream stream);  // Also moves the momentum on, and zeroes the gradients.
 void muon_update(const MuonBatch& job, Stream stream);
 void add_squares(const float* values, int64_t count, double* sum, Stream stream);

@@ -1,3 +1,4 @@
+#include "backend/cuda/clipping.cuh"
 #include "backend/cuda/storage.cuh"
 
 namespace nmt::kernels::gpu {
@@ -18,23 +19,6 @@ template <typename Body>
 __device__ void for_each_octet(int64_t left, Body body) {
   Columns columns{static_cast<int>(threadIdx.x) * kOctet, static_cast<int>(min(left, int64_t{kBlockValues}))};
   for (; columns.has(0); columns.first += kThreads * kOctet) body(columns);
-}
-
-struct Verdict {
-  float gradient_scale;
-  bool skips;
-};
-
-// By one thread, since float64 is slow on a GeForce.
-__device__ Verdict decide(const Clipping& job) {
-  __shared__ Verdict verdict;
-  if (threadIdx.x == 0) {
-    const double norm = sqrt(*job.sum_of_squares) * job.unscale;
-    verdict = {static_cast<float>(norm > job.max_norm ? job.unscale * job.max_norm / norm : job.unscale),
-               !isfinite(norm) || min(norm, job.max_norm) > job.largest_norm};
-  }
-  __syncthreads();
-  return verdict;
 }
 
 __device__ void step_values(const AdamStep& step, float gradient_scale, const Octet& gradients, Octet& first,
@@ -81,9 +65,9 @@ struct MuonBlock {
   __device__ explicit MuonBlock(const MuonBatch& job)
       : first(int64_t{blockIdx.x} * kBlockValues),
         left(job.directions.stride - first),
-        weights(job.matrices[blockIdx.y].weights + first),
+        weights(row_at(job.matrices[blockIdx.y].weights, blockIdx.x, kBlockValues)),
         gradients(job.matrices[blockIdx.y].gradients + first),
-        momentum(job.matrices[blockIdx.y].momentum + first),
+        momentum(row_at(job.matrices[blockIdx.y].momentum, blockIdx.x, kBlockValues)),
         squares(job.block_squares + blockIdx.y * gridDim.x),
         directions{static_cast<char*>(job.directions.data) + first * (job.directions.type == Type::kFloat32 ? 4 : 2),
                    job.directions.stride, job.directions.type} {}
@@ -110,7 +94,7 @@ __global__ void __launch_bounds__(kThreads) step_momentum(MuonBatch job) {
     for (int i = 0; i < kOctet; ++i) {
       const float gradient = direction.at[i] * verdict.gradient_scale;
       momentum.at[i] = job.momentum * momentum.at[i] + gradient;
-      direction.at[i] = job.momentum * momentum.at[i] + gradient;
+      if (block.momentum != nullptr) direction.at[i] = job.momentum * momentum.at[i] + gradient;
       squares += direction.at[i] * direction.at[i];
     }
     Storage::store(block.momentum, columns, momentum);
@@ -141,9 +125,9 @@ __global__ void __launch_bounds__(kThreads) follow_directions(MuonBatch job) {
   for_each_octet(block.left, [&](Columns columns) {
     const Octet direction = Storage::load(block.directions, blockIdx.y, columns);
     Octet weights = Storage::load(block.weights, columns);
-    for (int i = 0; i < kOctet; ++i)
-      weights.at[i] = weights.at[i] * job.weight_factor - job.step_size * direction.at[i];
-    Storage::store(block.weights, columns, weights);
+    const float step_size = block.weights != nullptr ? job.step_size : -job.step_size;
+    for (int i = 0; i < kOctet; ++i) weights.at[i] = weights.at[i] * job.weight_factor - step_size * direction.at[i];
+    Storage::store(block.weights != nullptr ? block.weights : block.gradients, columns, weights);
   });
 }
 

@@ -83,6 +83,21 @@ void ReferenceBackend::gemm(const Tensor& left, const Tensor& right, const Tenso
   result.copy_(sum.addmm_(wide(left), wide(right), /*beta=*/write == Write::kAdd ? 1 : 0));
 }
 
+void ReferenceBackend::widen(const StoredMatrix& matrix, const RowChoice& rows, float factor, const Tensor& output) {
+  const Tensor ids = rows.ids.defined()
+                         ? rows.ids
+                         : at::arange(rows.first, rows.first + output.size(0), output.options().dtype(at::kInt));
+  const Tensor values = wide(matrix.stored.values.index_select(0, ids));
+  if (const Tensor& scales = matrix.stored.scales; scales.defined())
+    values.mul_(scales.index_select(0, ids).repeat_interleave(kInt8Block, 1).narrow(1, 0, values.size(1)));
+  if (matrix.own_rows.defined()) {
+    const Tensor own = ids.sub(matrix.first_own_row);
+    const Tensor within = own.clamp(0, matrix.own_rows.size(0) - 1);
+    values.copy_(matrix.own_rows.index_select(0, within).where(own.eq(within).unsqueeze(1), values));
+  }
+  output.copy_(values.mul_(factor));
+}
+
 Tensor ReferenceBackend::embed(const Tensor& table, const Tensor& ids, float scale, const Tensor& position_table,
                                const Tensor& positions) {
   return position_table.index_select(0, positions).add_(table.index_select(0, ids), scale);

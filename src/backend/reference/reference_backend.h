@@ -13,6 +13,7 @@ class ReferenceBackend : public Backend {
   std::string name() const override { return "reference kernels"; }
 
   void gemm(const Tensor& left, const Tensor& right, const Tensor& result, Write write) override;
+  void widen(const StoredMatrix& matrix, const RowChoice& rows, float factor, const Tensor& output) override;
   Tensor embed(const Tensor& table, const Tensor& ids, float scale, const Tensor& position_table,
                const Tensor& positions) override;
   void embed_backward(const Tensor& gradient, const Tensor& ids, float scale, const Tensor& table_gradient) override;
@@ -36,6 +37,8 @@ class ReferenceBackend : public Backend {
   void advance_beams(const Hypotheses& last, const RankedTokens& top, const BeamOptions& options,
                      const Hypotheses& next) override;
   void adam(std::span<const AdamBuffers> buffers, const AdamParams& params, const ClipOrSkip& clip) override;
+  void compact_step(StepPart part, std::span<const CompactBuffers> buffers, const AdamParams& params,
+                    const ClipOrSkip& clip) override;
   void muon(std::span<const MuonMatrix> matrices, const MuonParams& params, const ClipOrSkip& clip) override;
   void sum_of_squares(const Tensor& values, const Tensor& sum) override;
 

@@ -1,5 +1,7 @@
-#include "autotune/memory_estimate.h"
+#include <fmt/ranges.h>
+
 #include "autotune/planner.h"
+#include "autotune/what_fits.h"
 #include "backend/precision.h"
 #include "base/error.h"
 #include "base/log.h"
@@ -12,13 +14,37 @@
 namespace nmt {
 namespace {
 
-constexpr int64_t kGpuReserve = kGiB;  // CUDA's context and libraries, and a desktop.
-constexpr int64_t kSmallestGpu = 2 * kGiB;
-
-// It decides what `precision: auto` is.
-int planned_capability() { return cuda::device_count() > 0 ? cuda::capability_of(0) : 86; }
+// Adds them to the event's JSON, and shows them.
+std::string with_methods(const Event& event, const std::vector<MethodEstimate>& estimates, BatchUnit unit) {
+  auto json = nlohmann::ordered_json::parse(event.to_json());
+  log::info("Methods:     the most exact first; LoRA is for a model that is already trained");
+  for (const auto& [method, bytes, batch] : estimates) {
+    const std::vector<std::string> settings = method->settings();
+    log::info(
+        "  {:<17} needs {:>10}; {}{}", method->name, format_bytes(bytes),
+        batch.largest > 0 ? fmt::format("up to {} {}", format_count(batch.largest), unit_name(unit)) : "it doesn't fit",
+        settings.empty() ? "" : fmt::format(" (--set {})", fmt::join(settings, " ")));
+    json["methods"].push_back({{"name", method->name},
+                               {"settings", settings},
+                               {"least_bytes", bytes},
+                               {"largest", batch.largest},
+                               {"recompute", batch.recompute}});
+  }
+  return json.dump();
+}
 
 }  // namespace
+
+std::optional<int64_t> read_memory_option(const Arguments& given) {
+  const auto size = given.text("memory");
+  if (!size) return std::nullopt;
+  const std::optional<int64_t> memory = parse_bytes(*size);
+  if (memory.value_or(0) < kMiB)
+    throw UserError("--memory is '{}', but it must be a size with its unit, such as 11GiB.", *size);
+  return memory;
+}
+
+int planned_capability() { return cuda::device_count() > 0 ? cuda::capability_of(0) : 86; }
 
 std::string run_autotune(const Config& config, const RunOptions& options) {
   name_checkpoint_if_gpu_fails(config.model_dir);
@@ -54,8 +80,11 @@ std::string run_autotune_prediction(const Config& config, const RunOptions& opti
   const SearchBounds bounds = search_bounds(batching, inputs.corpus, batching.update);
   MemoryEstimator estimator(trainable, capability);
   const auto [largest, recompute] = estimator.largest_batch(batching.recompute, bounds, limit);
-  if (largest < bounds.smallest)
-    throw UserError("by the estimate, {}", estimator.explain_shortfall(batching, bounds.longest, limit));
+  const std::vector<MethodEstimate> methods = estimate_methods(trainable, capability, batching, bounds, limit);
+  if (largest < bounds.smallest) {
+    print(with_methods({"autotune", {{"estimate", true}, {"batch_size", int64_t{0}}}}, methods, bounds.unit) + "\n");
+    throw UserError("by the estimate, {}", explain_shortfall(trainable, capability, batching, bounds, limit));
+  }
   const bool memory_bound = largest < bounds.largest;
   const int64_t size =
       memory_bound
@@ -67,35 +96,30 @@ std::string run_autotune_prediction(const Config& config, const RunOptions& opti
             is_gpu ? "a GPU" : "a limit", format_bytes(limit + reserve), format_count(size),
             unit_name(batching.batch.unit), recompute ? ", with recomputation" : "", bound);
   log::info("Memory:      {}, reserve {}", need.describe(), format_bytes(reserve));
-  return Event{"autotune",
-               {{"estimate", true},
-                {"batch_size", size},
-                {"largest", largest},
-                {"trials", int64_t{0}},
-                {"static_bytes", need.resting()},
-                {"peak_bytes", need.total()},
-                {"seconds", 0.0},
-                {"limit_bytes", limit},
-                {"bound", bound},
-                {"recompute", recompute},
-                {"weights_bytes", need.weights},
-                {"gradients_bytes", need.gradients},
-                {"optimizer_bytes", need.optimizer},
-                {"activations_bytes", need.activations},
-                {"reserve_bytes", reserve}}}
-      .to_json();
+  const Event event{"autotune",
+                    {{"estimate", true},
+                     {"batch_size", size},
+                     {"largest", largest},
+                     {"trials", int64_t{0}},
+                     {"static_bytes", need.resting()},
+                     {"peak_bytes", need.total()},
+                     {"seconds", 0.0},
+                     {"limit_bytes", limit},
+                     {"bound", bound},
+                     {"recompute", recompute},
+                     {"weights_bytes", need.weights},
+                     {"gradients_bytes", need.gradients},
+                     {"optimizer_bytes", need.optimizer},
+                     {"activations_bytes", need.activations},
+                     {"reserve_bytes", reserve}}};
+  return with_methods(event, methods, bounds.unit);
 }
 
 Command autotune_command() {
   const auto prepare = [](Arguments& given) -> Action {
-    std::optional<int64_t> memory;
-    if (const auto size = given.text("memory")) {
-      memory = parse_bytes(*size);
-      if (memory.value_or(0) < kMiB)
-        throw UserError("--memory is '{}', but it must be a size with its unit, such as 11GiB.", *size);
-      if (!given.has("predict"))
-        throw UserError("--memory goes with --predict. To limit a real search, set train.memory_limit.");
-    }
+    const std::optional<int64_t> memory = read_memory_option(given);
+    if (memory && !given.has("predict"))
+      throw UserError("--memory goes with --predict. To limit a real search, set train.memory_limit.");
     return [given, memory] {
       const Config config = load_config_to_train(given.sources, given.run);
       RunOptions options = given.run;

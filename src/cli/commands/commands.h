@@ -37,6 +37,12 @@ inline int print(const std::string& text) {
   return 0;
 }
 
+// For planning for a GPU that may not be this machine's: --memory, and the capability that decides `precision: auto`.
+constexpr int64_t kGpuReserve = kGiB;  // CUDA's context and libraries, and a desktop.
+constexpr int64_t kSmallestGpu = 2 * kGiB;
+std::optional<int64_t> read_memory_option(const Arguments& given);
+int planned_capability();
+
 // What follows is the work of some of them, which tests call too.
 
 // Returns the exit status: 0, or 128 + N after saving on signal N. A worker of a job also returns that of an error,

@@ -26,7 +26,7 @@ Command export_command() {
           {option::text("output_dir", "FOLDER", "A new folder, or an earlier export"),
            option::text("format", "NAME",
                         "ctranslate2, ctranslate2_float16, ctranslate2_int8, ctranslate2_int8_float16, argos, "
-                        "huggingface or checkpoint "
+                        "huggingface, peft or checkpoint "
                         "(default: eval.export_format)"),
            option::text("sentence_splitter", "PACKAGE",
                         "For argos: another Argos package, whose sentence splitter is to go into this one"),

@@ -10,9 +10,11 @@ Command import_command() {
     if (given.has("hub") && given.has("input_dir"))
       throw UserError("--hub and --input_dir both name a model. Give only one.");
     const ImportRequest request{given.has("hub") ? Path() : given.required_path("input_dir"),
-                                given.required_path("output_dir"), given.path("source_tokenizer"),
+                                given.required_path("output_dir"),
+                                given.path("source_tokenizer"),
                                 given.path("target_tokenizer"),
-                                given.has("hub") ? given.required_path("hub").string() : ""};
+                                given.has("hub") ? given.required_path("hub").string() : "",
+                                given.path("adapter")};
     return [request] {
       import_model(request);
       return 0;
@@ -23,6 +25,7 @@ Command import_command() {
           "import --input_dir translate-en_de.argosmodel --output_dir general",
           {option::text("input_dir", "PATH", "The model's folder, or the package"),
            option::text("hub", "NAME", "A model on Hugging Face, such as facebook/nllb-200-distilled-600M"),
+           option::text("adapter", "FOLDER", "A LoRA adapter of PEFT's for that model"),
            option::text("output_dir", "FOLDER", "A new folder"),
            option::text("source_tokenizer", "FILE", "Its SentencePiece model, if that isn't in the folder"),
            option::text("target_tokenizer", "FILE", "The target's, if it has its own")},

@@ -1,5 +1,7 @@
 #include "init/init.h"
 
+#include "autotune/what_fits.h"
+#include "backend/precision.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "cli/commands/commands.h"
@@ -10,10 +12,40 @@ namespace nmt {
 
 namespace {
 
-Machine describe_machine(const DeviceRequest& request) {
-  const Device device(request);
-  return {device.name(), device.gpu().has_value(), device.memory().default_limit()};
-}
+// This machine's device, or the GPU that --memory describes.
+class PlannedDevice {
+ public:
+  PlannedDevice(const DeviceRequest& request, std::optional<int64_t> memory)
+      : device_(memory ? DeviceRequest{"cpu", request.threads} : request),
+        machine_{device_.name(), device_.gpu().has_value(), memory.value_or(device_.memory().default_limit())},
+        capability_(device_.capability()) {
+    if (memory <= kSmallestGpu || request.name == "cpu") return;
+    machine_ = {"a GPU of " + format_bytes(*memory), true, *memory - kGpuReserve};
+    capability_ = planned_capability();
+  }
+
+  const Machine& machine() const { return machine_; }
+
+  std::vector<MethodFit> estimate(const ModelSpec& spec, VocabularySizes vocabulary, const Origin& origin,
+                                  int64_t longest) const {
+    constexpr int64_t kEnoughTokens = 1024;
+    const DeviceConfig config{.precision = Precision::kAuto, .model_overflows_float16 = origin.is_t5()};
+    const TrainableModel trainable(
+        device_, spec, vocabulary, {}, 0,
+        (capability_ ? choose_precision(config, capability_, false) : choose_precision(config, device_)).type);
+    const SearchBounds bounds{.smallest = longest, .largest = kEnoughTokens, .longest = {longest, longest}};
+    std::vector<MethodFit> fits;
+    for (const auto& [method, bytes, batch] :
+         estimate_methods(trainable, capability_, {.recompute = Recompute::kTrue}, bounds, machine_.memory))
+      fits.push_back({method, bytes, batch.largest});
+    return fits;
+  }
+
+ private:
+  Device device_;
+  Machine machine_;
+  std::optional<int> capability_;
+};
 
 // With the beam that init's recipes have.
 std::vector<std::string> translate_with(RunOptions options, const Path& model, const Prefixes& prefixes,
@@ -21,10 +53,11 @@ std::vector<std::string> translate_with(RunOptions options, const Path& model, c
   log::info("Translating {} sentences with the model as it is", lines.size());
   const log::Silence silence;
   options.checkpoint_path = model;
-  const Config config =
-      load_config_of_model({.assignments = {"params={beam_width: 4, length_penalty: 1, maximum_decoding_length: 100}",
-                                            "train.precision=auto"}},
-                           options);
+  ConfigSources sources{.assignments = {"params={beam_width: 4, length_penalty: 1, maximum_decoding_length: 100}",
+                                        "train.precision=auto"}};
+  if (std::cmp_greater(file_size(model / kWeightsFile), Device(options.device).memory().default_limit() / 2))
+    sources.assignments.emplace_back("train.frozen_weights=int8");
+  const Config config = load_config_of_model(sources, options);
   const TrainedModel trained(config, options);
   Translator translator(trained.model, trained.description.codec, config.params.decoding, config.infer.batch, 1,
                         prefixes);
@@ -42,16 +75,17 @@ Command init_command() {
       if (given.has(name))
         throw UserError("init writes a configuration, and reads none. Give --{} to train instead.", name);
     }
-    return [given] {
-      const Machine machine = describe_machine(given.run.device);
+    return [given, memory = read_memory_option(given)] {
+      const PlannedDevice planned(given.run.device, memory);
       const InitRequest request{given.paths("data"),
                                 {given.path("source_language"), given.path("target_language")},
                                 given.path("output_dir"),
                                 given.run.checkpoint_path,
                                 given.run.invocation.front(),
                                 given.paths("general"),
-                                std::bind_front(translate_with, given.run)};
-      return print(init_project(request, machine));
+                                std::bind_front(translate_with, given.run),
+                                std::bind_front(&PlannedDevice::estimate, &planned)};
+      return print(init_project(request, planned.machine()));
     };
   };
   return {
@@ -61,6 +95,7 @@ Command init_command() {
       {option::text("output_dir", "FOLDER", "A new folder (default: named for the languages, as en-de)"),
        option::text("source_language", "CODE", "Such as en (default: from the file's name, or a TMX file's header)"),
        option::text("target_language", "CODE", "Such as de"),
+       option::text("memory", "SIZE", "Plan for a GPU of this size, such as 6GiB (default: this machine's)"),
        option::list("general", "FILE...",
                     "With --checkpoint_path: general text, on which to watch what the model forgets"),
        option::list("data", "FILE...",

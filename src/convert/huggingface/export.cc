@@ -17,39 +17,12 @@
 namespace nmt::hf {
 namespace {
 
-// The family that it came from, or else the nearest. It can hold the model if its configuration reads back the same.
-std::string model_type_for(const ModelSpec& model, const Origin& origin) {
-  std::string type = !origin.model_type.empty()                          ? origin.model_type
-                     : model.decoder.positions == PositionKind::kBuckets ? "t5"
-                     : model.decoder.pre_norm                            ? "m2m_100"
-                                                                         : "marian";
-  const Family family = family_of(type);
-  ModelSpec held = spec_of(with_defaults(config_of(model, type)));
-  held.decoder_start_token = model.decoder_start_token;
-  held.share_embeddings = model.share_embeddings;
-  if (family != Family::kT5) held.output_layer_bias = model.output_layer_bias;
-  if (family == Family::kT5)  // It scales the outputs only of a tied table.
-    held.share_embeddings = model.scale_outputs || model.shares_output_embeddings()
-                                ? EmbeddingSharing::kAll
-                                : EmbeddingSharing::kSourceTargetInput;
-  if (family == Family::kT5 && !origin.model_type.empty() && model.shares_input_embeddings())
-    held.share_embeddings = model.share_embeddings;
-  std::vector<std::string> needs;
-  for (const auto& [key, ours, theirs] : shape_differences(model, held)) {
-    needs.push_back(key == "position_table" ? "its own positions, which only an imported model has"
-                                            : fmt::format("model.{}: {} in place of {}", key, theirs, ours));
-  }
-  if (needs.empty()) return type;
-  throw UserError("no model of Hugging Face has this shape. The nearest, {}, needs {}. Export as ctranslate2.", type,
-                  fmt::join(needs, ", and "));
-}
-
 // Writes their tensors from ours.
 class WeightExporter {
  public:
-  WeightExporter(const Checkpoint& checkpoint, const ModelSpec& model, const TextCodec& codec,
+  WeightExporter(SavedWeights weights, const ModelSpec& model, const TextCodec& codec,
                  const ExportedTokenizer& tokenizer, Family family)
-      : weights_({&checkpoint, 1}), model_(model), tokenizer_(tokenizer), family_(family) {
+      : weights_(std::move(weights)), model_(model), tokenizer_(tokenizer), family_(family) {
     for (const TensorSpec& tensor :
          tensors_of(model, {codec.source.vocabulary().size(), codec.target.vocabulary().size()}))
       tensors_[tensor.name] = tensor;
@@ -199,18 +172,45 @@ Json generation_settings(Json settings, const ExportedTokenizer& tokenizer, cons
 
 }  // namespace
 
+// A family can hold the model if its configuration reads back the same.
+std::string model_type_for(const ModelSpec& model, const Origin& origin) {
+  std::string type = !origin.model_type.empty()                          ? origin.model_type
+                     : model.decoder.positions == PositionKind::kBuckets ? "t5"
+                     : model.decoder.pre_norm                            ? "m2m_100"
+                                                                         : "marian";
+  const Family family = family_of(type);
+  ModelSpec held = spec_of(with_defaults(config_of(model, type)));
+  held.decoder_start_token = model.decoder_start_token;
+  held.share_embeddings = model.share_embeddings;
+  if (family != Family::kT5) held.output_layer_bias = model.output_layer_bias;
+  if (family == Family::kT5)  // It scales the outputs only of a tied table.
+    held.share_embeddings = model.scale_outputs || model.shares_output_embeddings()
+                                ? EmbeddingSharing::kAll
+                                : EmbeddingSharing::kSourceTargetInput;
+  if (family == Family::kT5 && !origin.model_type.empty() && model.shares_input_embeddings())
+    held.share_embeddings = model.share_embeddings;
+  std::vector<std::string> needs;
+  for (const auto& [key, ours, theirs] : shape_differences(model, held)) {
+    needs.push_back(key == "position_table" ? "its own positions, which only an imported model has"
+                                            : fmt::format("model.{}: {} in place of {}", key, theirs, ours));
+  }
+  if (needs.empty()) return type;
+  throw UserError("no model of Hugging Face has this shape. The nearest, {}, needs {}. Export as ctranslate2.", type,
+                  fmt::join(needs, ", and "));
+}
+
 void check_export(const ModelSpec& model, const TextCodec& codec, const ModelUsage& usage) {
   model_type_for(model, usage.origin);
   const ExportedTokenizer tokenizer(codec, usage, model);
 }
 
-void write_folder(const Checkpoint& checkpoint, const ModelUsage& usage, const Path& folder) {
+void write_folder(const Checkpoint& checkpoint, const ModelUsage& usage, const Path& folder, SavedWeights::View view) {
   const TextCodec codec = read_codec(checkpoint.folder);
-  const ModelSpec model = read_model_spec(checkpoint);
+  const ModelSpec model = read_model_spec(checkpoint).without_lora();
   const std::string type = model_type_for(model, usage.origin);
   const Family family = family_of(type);
   const ExportedTokenizer tokenizer(codec, usage, model);
-  WeightExporter weights(checkpoint, model, codec, tokenizer, family);
+  WeightExporter weights(SavedWeights({&checkpoint, 1}, view), model, codec, tokenizer, family);
   weights.write(folder / "model.safetensors");
   tokenizer.write(folder);
 
@@ -231,9 +231,7 @@ void write_folder(const Checkpoint& checkpoint, const ModelUsage& usage, const P
   }
   write_file(folder / "config.json", config.dump(2) + "\n");
   write_file(folder / "generation_config.json", generation_settings(tokens, tokenizer, codec, usage).dump(2) + "\n");
-  const bool adds_language =
-      tokenizer.tokenizer_class() == kNllbTokenizer || tokenizer.tokenizer_class() == kM2m100Tokenizer;
-  write_file(folder / "README.md", card_for_transformers(codec, usage, adds_language));
+  write_file(folder / "README.md", card_for_transformers(codec, usage, tokenizer.adds_language()));
   if (!usage.origin.tokenizer_class.empty() && tokenizer.tokenizer_class() != usage.origin.tokenizer_class) {
     log::info(
         "Note: the export has a {0}, since a {1} would split this model's text otherwise. Its model card shows how to "

@@ -8,7 +8,6 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "base/random.h"
 #include "base/units.h"
 #include "base/utf8.h"
 #include "checkpoint/codec_files.h"
@@ -16,6 +15,7 @@
 #include "checkpoint/safetensors.h"
 #include "checkpoint/store.h"
 #include "convert/huggingface/architecture.h"
+#include "convert/huggingface/peft.h"
 #include "convert/huggingface/tokenizer_files.h"
 #include "convert/huggingface/weight_files.h"
 #include "io/languages.h"
@@ -47,9 +47,7 @@ struct StoredTables {
   EmbeddingSharing sharing(const WeightFiles& weights, bool is_one_vocabulary) const {
     std::map<std::string, uint64_t> hashes;
     const auto hash_of = [&](const std::string& name) {
-      if (hashes.contains(name)) return hashes[name];
-      const std::vector<float> values = weights.read(name);
-      return hashes[name] = hash_bytes({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)});
+      return hashes.contains(name) ? hashes[name] : hashes[name] = weights.hash_of(name);
     };
     const auto is_like_target = [&](const std::string& name) {
       return name == target || hash_of(name) == hash_of(target);
@@ -86,7 +84,7 @@ class WeightImporter {
       require_shape(names.output_bias, {1, weights.shape(tables.target)[0]});
     tensors_ = tensors_of(model, {tokenizer.source.vocabulary.size(), tokenizer.target.vocabulary.size()});
     for (const TensorSpec& tensor : tensors_) {
-      if (tensor.vocabulary || tensor.is_constant) continue;
+      if (tensor.vocabulary || tensor.is_constant || !tensor.adapted_blocks.empty()) continue;
       const std::vector<std::string> parts = names_of(tensor, model, family_);
       std::vector<int64_t> shape = tensor.shape;
       shape[0] /= std::ssize(parts);
@@ -101,7 +99,7 @@ class WeightImporter {
     }
   }
 
-  void write(const Path& path) const {
+  void write(const Path& path, const std::optional<PeftAdapter>& adapter) const {
     std::vector<ArrayInfo> arrays;
     arrays.reserve(tensors_.size());
     for (const TensorSpec& tensor : tensors_) arrays.push_back({tensor.name, tensor.shape});
@@ -109,6 +107,8 @@ class WeightImporter {
     for (const TensorSpec& tensor : tensors_) {
       if (tensor.is_constant) {
         writer.append(positions(tensor));
+      } else if (adapter && !tensor.adapted_blocks.empty()) {
+        writer.append(adapter->read(tensor, model_, family_));
       } else if (tensor.vocabulary) {
         write_rows(tensor, writer);
       } else {
@@ -275,6 +275,7 @@ void describe_import(const ModelSpec& model, const TextCodec& codec, const Model
   log::info("Imported {} + {} layers of width {}, with vocabularies of {} and {}, into '{}'.", model.encoder.num_layers,
             model.decoder.num_layers, model.decoder.num_units, format_count(codec.source.vocabulary().size()),
             format_count(codec.target.vocabulary().size()), output_dir.string());
+  if (model.has_lora()) log::info("It has LoRA adapters of rank {}, which training goes on with.", model.lora.rank);
   if (const std::string& license = usage.origin.license; !license.empty()) {
     log::info("Its licence is {}{}, and an export's model card will say so.", license,
               license.find("-nc") != std::string::npos ? ", which forbids commercial use" : "");
@@ -285,13 +286,20 @@ void describe_import(const ModelSpec& model, const TextCodec& codec, const Model
 
 }  // namespace
 
-void import_folder(const Path& folder, const Path& output_dir, const std::string& name) {
+void import_folder(const Path& folder, const Path& output_dir, const std::string& name, const Path& adapter_folder) {
   const Json config = with_defaults(read_json_object(folder / "config.json"));
+  const Family family = family_of(config.at("model_type"));
   ModelSpec model = spec_of(config);
-  const WeightFiles weights(folder);
-  const StoredTables tables(weights, family_of(config.at("model_type")));
-  const ImportedTokenizer tokenizer = import_tokenizer(
-      folder, config.at("model_type"), {weights.shape(tables.source)[0], weights.shape(tables.target)[0]});
+  WeightFiles weights(folder);
+  std::optional<PeftAdapter> adapter;
+  if (!adapter_folder.empty()) model.lora = adapter.emplace(adapter_folder).spec_for(model, family);
+  const bool is_changed = adapter && adapter->change(weights, family);
+  const StoredTables tables(weights, family);
+  // An adapter that has new tokens brings its own tokenizer.
+  const bool has_tokenizer = is_changed && exists(adapter_folder / "tokenizer_config.json");
+  const ImportedTokenizer tokenizer =
+      import_tokenizer(has_tokenizer ? adapter_folder : folder, config.at("model_type"),
+                       {weights.shape(tables.source)[0], weights.shape(tables.target)[0]});
   Json generation = config;
   const Json newer = read_json_object(folder / "generation_config.json");
   for (const auto& [key, value] : newer.items()) {
@@ -299,11 +307,12 @@ void import_folder(const Path& folder, const Path& output_dir, const std::string
   }
   model.decoder_start_token = start_token_of(generation, tokenizer.target.rows);
   model.share_embeddings = tables.sharing(weights, tokenizer.source.vocabulary == tokenizer.target.vocabulary);
-  const ModelUsage usage = usage_of(folder, config, generation, tokenizer, name);
+  ModelUsage usage = usage_of(folder, config, generation, tokenizer, name);
+  usage.origin.is_unchanged = !is_changed && !(adapter && is_same_file(folder, adapter_folder / kBaseFolder));
   const WeightImporter importer(weights, config, model, tables, tokenizer);
   make_directories(output_dir);
   write_checkpoint(output_dir, 0, "{}", [&](const Path& checkpoint) {
-    importer.write(checkpoint / kWeightsFile);
+    importer.write(checkpoint / kWeightsFile, adapter);
     write_file(checkpoint / kModelConfigFile, model_to_yaml(model));
     write_codec(tokenizer.codec, checkpoint);
     write_usage(usage, checkpoint);

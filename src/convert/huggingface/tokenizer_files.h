@@ -39,6 +39,7 @@ class ExportedTokenizer {
   ExportedTokenizer(const TextCodec& codec, const ModelUsage& usage, const ModelSpec& model);
 
   const std::string& tokenizer_class() const { return class_; }
+  bool adds_language() const { return class_ == kNllbTokenizer || class_ == kM2m100Tokenizer; }
   const TokenIds& order(Side side) const {
     return orders_.at(static_cast<size_t>(side));
   }  // Our id for each of theirs.

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/random.h"
 #include "base/units.h"
 #include "checkpoint/safetensors.h"
 
@@ -107,6 +108,12 @@ WeightFiles::WeightFiles(const Path& folder) {
   const Path file = folder / *name;
   for (const std::string& shard : file.extension() == ".json" ? shards_of(file) : std::set<std::string>{*name})
     add_file(folder / shard);
+}
+
+WeightFiles WeightFiles::of_file(const Path& file) {
+  WeightFiles files;
+  files.add_file(file);
+  return files;
 }
 
 void WeightFiles::add_file(const Path& file) {
@@ -233,7 +240,27 @@ std::vector<float> WeightFiles::read(const std::string& name) const {
   }
   if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
     throw damaged_weights(stored.file, fmt::format("'{}' holds what is not a number", name));
+  for (size_t i = 0; i < stored.replaced_rows.size(); ++i)
+    std::copy_n(&stored.replacements[i * view.shape[1]], view.shape[1],
+                &values[stored.replaced_rows[i] * view.shape[1]]);
   return values;
+}
+
+uint64_t WeightFiles::hash_of(const std::string& name) const {
+  const std::vector<float> values = read(name);
+  return hash_bytes({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)});
+}
+
+void WeightFiles::replace_rows(const std::string& name, std::vector<int64_t> rows, std::vector<float> values) {
+  Stored& stored = tensors_.at(name);
+  const std::vector<int64_t>& shape = stored.view.shape;
+  if (shape.size() != 2 || std::ssize(values) != std::ssize(rows) * shape[1] ||
+      std::ranges::any_of(rows, [&](int64_t row) { return row < 0 || row >= shape[0]; }))
+    throw UserError(
+        "the adapter has rows for tokens that this model lacks. Import it with the model that it was trained on, as it "
+        "was after adding those tokens.");
+  stored.replaced_rows = std::move(rows);
+  stored.replacements = std::move(values);
 }
 
 }  // namespace nmt::hf

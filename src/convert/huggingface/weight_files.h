@@ -20,6 +20,7 @@ std::set<std::string> shards_of(const Path& index);
 class WeightFiles {
  public:
   explicit WeightFiles(const Path& folder);
+  static WeightFiles of_file(const Path& file);
 
   std::vector<std::string> names() const;
   bool has(const std::string& name) const { return tensors_.contains(name); }
@@ -28,12 +29,24 @@ class WeightFiles {
   // In float32 and in row-major order.
   std::vector<float> read(const std::string& name) const;
 
+  uint64_t hash_of(const std::string& name) const;  // So that two tensors are compared with only one in memory.
+
+  // For what an adapter brings.
+  void replace(const std::string& name, const WeightFiles& other, const std::string& other_name) {
+    tensors_[name] = other.tensors_.at(other_name);
+  }
+  void replace_rows(const std::string& name, std::vector<int64_t> rows, std::vector<float> values);
+
  private:
+  WeightFiles() = default;
+
   struct Stored {
     PickledTensor view;
     Path file;
     int64_t first_byte = 0;          // Of its storage, outside an archive.
     std::shared_ptr<ZipReader> zip;  // Then view.storage is the entry's name.
+    std::vector<int64_t> replaced_rows;
+    std::vector<float> replacements;
   };
 
   void add_file(const Path& file);

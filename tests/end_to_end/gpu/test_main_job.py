@@ -62,6 +62,31 @@ def test_with_all_dropouts_the_losses_are_the_cpus_however_updates_are_split(tmp
         assert log.count("with --mixed_precision") == (0 if flags else 1)
 
 
+@pytest.mark.parametrize(
+    ("gpu", "method"),
+    [
+        ("4090", ["train={master_weights: bfloat16, optimizer_state: 8bit}", "params.optimizer=Adam"]),
+        ("2060", ["train={master_weights: bfloat16, optimizer_state: 8bit}", "params.optimizer=Muon"]),
+        ("4090", ["model.lora={rank: 8, new_tokens: 5}", "train.frozen_weights=int8"]),
+        ("2060", ["model.lora={rank: 3, dropout: 0.1}", "train.frozen_weights=16bit"]),
+    ],
+)
+def test_the_methods_that_save_memory_train_resume_and_evaluate_as_on_the_cpu(tmp_path, gpu, method):
+    run("--device", "cpu", *TOY, "--model_dir", tmp_path / "base", "train")
+    for side, name in [("features", "src"), ("labels", "tgt")]:
+        method = [
+            *method,
+            f"data.eval_{side}_file={first_lines(REPO / f'data/valid.{name}', 3, tmp_path / name, open)}",
+        ]
+    recipe = [*TOY, *method, "--checkpoint_path", tmp_path / "base", "--model_dir"]
+    run("--device", "cpu", *recipe, tmp_path / "cpu", "train", "--with_eval")
+    simulate(gpu, *recipe, tmp_path / "gpu", "--mixed_precision", "--set", "train.max_step=1", "train")
+    simulate(gpu, *recipe, tmp_path / "gpu", "--mixed_precision", "train", "--with_eval")
+    assert_same_training(tmp_path / "gpu", tmp_path / "cpu", tolerance=2e-3)
+    found, expected = (events(tmp_path / each, "eval")[-1]["loss"] for each in ("gpu", "cpu"))
+    assert found == pytest.approx(expected, rel=2e-3)
+
+
 def test_float16_accumulation_follows_the_cpus_imitation(tmp_path):
     recipe = [*TOY, "train.accumulate_float16=true", "--mixed_precision", "--model_dir"]
     run("--device", "cpu", *recipe, tmp_path / "cpu", "train")

@@ -18,6 +18,8 @@ void cached_attention(CachedAttention job);
 void cross_entropy(CrossEntropy job);
 void top_log_probabilities(const TopLogProbabilities& job);
 void adam(AdamStep job);
+void compact_step(CompactStep job);
+void widen(Widen job);
 double sum_of_squares(const float* values, int64_t count);
 void combine(Combine job);
 

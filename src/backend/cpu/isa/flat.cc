@@ -3,12 +3,6 @@
 
 // Loops over flat buffers.
 namespace nmt::kernels::NMT_ISA {
-namespace {
-
-// The moments of a rare word decay for thousands of steps; as denormals they would slow the whole pass.
-Floats flush_tiny(Floats value) { return magnitude(value) < 1e-35F ? Floats{} : value; }
-
-}  // namespace
 
 void adam(const AdamStep job) {
   for_each_vector(job.count, [&](int64_t at, auto lanes) {

@@ -18,6 +18,8 @@ extern constexpr KernelSet kKernelSet = {
     .cross_entropy = cross_entropy,
     .top_log_probabilities = top_log_probabilities,
     .adam = adam,
+    .compact_step = compact_step,
+    .widen = widen,
     .sum_of_squares = sum_of_squares,
     .combine = combine,
 };

@@ -30,6 +30,9 @@ inline Floats magnitude(Floats x) { return __builtin_bit_cast(Floats, __builtin_
 inline int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 inline int64_t round_up_to_lanes(int64_t count) { return (count + kLanes - 1) / kLanes * kLanes; }
 
+// The moments of a rare word decay for thousands of steps; as denormals they would slow the whole pass.
+inline Floats flush_tiny(Floats value) { return magnitude(value) < 1e-35F ? Floats{} : value; }
+
 inline Bits lane_numbers() {
   Bits numbers{};
   for (uint32_t lane = 0; lane < kLanes; ++lane) numbers[lane] = lane;
