@@ -138,7 +138,7 @@ def runs(scratch: Path) -> None:
             write_pairs(folder / f"{use}.tsv", words, pairs, LENGTH - 2)  # Each side gains its language and its end.
             settings += [f"data.{use}_{side}_file={folder / use}.tsv" for side in ("features", "labels")]
         settings += ["params={learning_rate: 0.0001, beam_width: 2, maximum_decoding_length: 4}"]
-        settings += ["train={precision: auto, keep_checkpoint_max: 1, save_summary_steps: 1}"]
+        settings += ["train={precision: auto, recompute: true, keep_checkpoint_max: 1, save_summary_steps: 1}"]
         start = ["--checkpoint_path", str(folder / "start"), "--set", *settings]
         on_cpu = f"train={{precision: bfloat16, memory_limit: {size - 1}GiB, effective_batch_size: {tokens}}}"
         train = [*start, on_cpu, "--model_dir", folder / "run", "train"]
