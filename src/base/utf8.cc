@@ -1,7 +1,9 @@
 #include "base/utf8.h"
 
 #include <unicode/bytestream.h>
+#include <unicode/locid.h>
 #include <unicode/normalizer2.h>
+#include <unicode/uchar.h>
 #include <unicode/utf8.h>
 
 #include <algorithm>
@@ -17,6 +19,37 @@ std::optional<char32_t> next(std::string_view text, size_t& position) {
   position += used;
   if (code_point < 0) return std::nullopt;
   return static_cast<char32_t>(code_point);
+}
+
+std::string encode(std::u32string_view text) {
+  icu::UnicodeString letters;
+  for (const char32_t letter : text) letters.append(static_cast<UChar32>(letter));
+  std::string bytes;
+  return letters.toUTF8String(bytes);
+}
+
+size_t boundary_from(std::string_view text, size_t position) {
+  for (int step = 1; step < U8_MAX_LENGTH && position < text.size() && U8_IS_TRAIL(text[position]); ++step) ++position;
+  return std::min(position, text.size());
+}
+
+std::string to_upper(std::string_view text, const std::string& language) {
+  std::string bytes;
+  return icu::UnicodeString::fromUTF8(text).toUpper(icu::Locale(language.c_str())).toUTF8String(bytes);
+}
+
+std::string to_lower(std::string_view text, const std::string& language) {
+  std::string bytes;
+  return icu::UnicodeString::fromUTF8(text).toLower(icu::Locale(language.c_str())).toUTF8String(bytes);
+}
+
+std::string to_title(std::string_view text) {
+  std::u32string letters = decode(text);
+  for (size_t i = 0; i < letters.size(); ++i) {
+    if (i == 0 || letters[i - 1] == U' ')
+      letters[i] = static_cast<char32_t>(u_totitle(static_cast<UChar32>(letters[i])));
+  }
+  return encode(letters);
 }
 
 bool is_valid(std::string_view text) {

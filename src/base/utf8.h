@@ -18,6 +18,16 @@ std::u32string decode(std::string_view text);
 // In Unicode's form NFKC, so that two ways to write a letter are one. `text` must be valid.
 std::string normalized(std::string_view text);
 
+std::string encode(std::u32string_view text);
+
+// The first place from `position` on where a code point starts, or the end.
+size_t boundary_from(std::string_view text, size_t position);
+
+// By the rules of that language, if one is given. Title case leaves the rest of each word as it is.
+std::string to_upper(std::string_view text, const std::string& language = "");
+std::string to_lower(std::string_view text, const std::string& language = "");
+std::string to_title(std::string_view text);
+
 // White space as Python's str.split() sees it, which sacreBLEU's scores depend on.
 bool is_space(char32_t code_point);
 

@@ -74,7 +74,8 @@ void write_codec(const TextCodec& codec, const Path& folder) {
     added.insert(rules->added_tokens.begin(), rules->added_tokens.end());
     description.update({{"added_tokens", added}, {"uses_tokenizers", rules->uses_tokenizers}});
   }
-  if (description.contains("added_tokens") || splits_around_tags(codec, codec.source) ||
+  if (codec.masker.is_on()) description["placeholders"] = codec.masker.kinds();
+  if (codec.masker.is_on() || description.contains("added_tokens") || splits_around_tags(codec, codec.source) ||
       splits_around_tags(codec, codec.target))
     description["format_version"] = 2;
   write_file(folder / kDescriptionFile, description.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
@@ -85,14 +86,19 @@ TextCodec read_codec(const Path& folder) {
     const Json description = parse_json(read_file(folder / kDescriptionFile, kMaxVocabularyBytes));
     const bool shared = description.at("shared");
     const Tokenizer source = read_side(description, shared ? "shared" : "source", folder);
-    return {.source = source,
-            .target = shared ? source : read_side(description, "target", folder),
-            .source_controls = {description.at("add_source_start"), description.at("add_source_end")},
-            .source_options = description.at("source_options"),
-            .target_options = description.at("target_options"),
-            .protected_tokens = description.value("protected_tokens", std::vector<std::string>()),
-            .whole_tags = description.value("whole_tags", false),
-            .prefix_tokens = description.value("prefix_tokens", std::set<std::string>())};
+    TextCodec codec{.source = source,
+                    .target = shared ? source : read_side(description, "target", folder),
+                    .source_controls = {description.at("add_source_start"), description.at("add_source_end")},
+                    .source_options = description.at("source_options"),
+                    .target_options = description.at("target_options"),
+                    .protected_tokens = description.value("protected_tokens", std::vector<std::string>()),
+                    .whole_tags = description.value("whole_tags", false),
+                    .prefix_tokens = description.value("prefix_tokens", std::set<std::string>())};
+    codec.set_placeholders(description.value("placeholders", std::vector<std::string>()));
+    if (codec.masker.is_on() && !codec.has_numbered_tokens())
+      throw UserError("the tokenizer in '{}' has placeholders, but lacks their tokens. Use another checkpoint.",
+                      folder.string());
+    return codec;
   } catch (const Json::exception& error) {
     throw UserError("the tokenizer in '{}' is damaged ({}). Use another checkpoint.", folder.string(), error.what());
   }

@@ -46,6 +46,8 @@ struct ModelUsage {
   bool lowercase = false;
   std::string source_prefix;
   std::string target_prefix;
+  bool split_sentences = false;
+  bool match_capitals = false;
 
   // What it was trained on. "" among the prefixes stands for text without one.
   std::string source_language;
@@ -53,6 +55,7 @@ struct ModelUsage {
   std::set<std::string> source_prefixes;
   std::set<std::string> target_prefixes;
   std::set<std::string> untrained_tokens;  // Protected ones that no training pair had.
+  int64_t longest_source = 0;              // In tokens; 0 if that is unknown.
   bool writes_unknown = true;
   std::array<int64_t, 2> new_tokens{};  // By side: how many before <unk> update_vocab has added since it last trained.
 

@@ -63,6 +63,16 @@ double merit(const EvalRecord& record, const std::string& metric) {
   return (metric == "loss" || metric == "perplexity" ? -1 : 1) * record.metrics.at(metric);
 }
 
+EvalRecord mean_of(std::span<const EvalRecord> records) {
+  EvalRecord mean{records.front().step};
+  std::map<std::string, double> counts;
+  for (const EvalRecord& record : records) {
+    for (const auto& [metric, value] : record.metrics)
+      mean.metrics[metric] += (value - mean.metrics[metric]) / ++counts[metric];
+  }
+  return mean;
+}
+
 const EvalRecord* best_evaluation(std::span<const EvalRecord> history, const std::string& metric) {
   const EvalRecord* best = nullptr;
   for (const EvalRecord& record : history) {

@@ -44,6 +44,9 @@ struct EvalRecord {
 // Higher is better.
 double merit(const EvalRecord& record, const std::string& metric);
 
+// Each metric's mean over those of one step's records that have it.
+EvalRecord mean_of(std::span<const EvalRecord> records);
+
 // The first of the best; null if no evaluation has that metric.
 const EvalRecord* best_evaluation(std::span<const EvalRecord> history, const std::string& metric);
 

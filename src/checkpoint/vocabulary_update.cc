@@ -205,15 +205,23 @@ TokenParts change_codec(TextCodec& codec, ModelUsage& usage, const VocabularyUpd
   if (editor) {
     for (const std::string& request : update.languages) add_language(request, *editor, usage);
   }
+  if (!data.placeholders.empty()) require_subwords_to_mask(codec);
   add_protected_tokens(codec, usage, data, before);
+  codec.set_placeholders(data.placeholders.empty() ? codec.masker.kinds() : data.placeholders);
   codec.source = protect(codec.source, codec.protected_tokens);
   codec.target = protect(codec.target, codec.protected_tokens);
   codec.add_prefix_tokens(data);
   if (!editor) return {};
-  if (update.adds_characters || update.subwords > 0) editor->add_characters(pairs_of(data.train_files));
-  if (update.subwords > 0) editor->add_subwords(pairs_of(data.train_files), update.subwords);
+  const auto masked = [&](const PairSource& pairs) -> PairSource {
+    return [pairs, masker = codec.masker](const PairVisitor& visit) {
+      pairs([&](const TextPair& pair) { visit(masker.mask(pair)); });
+    };
+  };
+  if (update.adds_characters || update.subwords > 0) editor->add_characters(masked(pairs_of(data.train_files)));
+  if (update.subwords > 0) editor->add_subwords(masked(pairs_of(data.train_files)), update.subwords);
   if (update.trims)
-    editor->trim(text_to_keep(data, usage), {usage.origin.language_tokens.begin(), usage.origin.language_tokens.end()});
+    editor->trim(masked(text_to_keep(data, usage)),
+                 {usage.origin.language_tokens.begin(), usage.origin.language_tokens.end()});
   return editor->parts();
 }
 

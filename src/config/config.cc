@@ -63,13 +63,16 @@ EvalConfig read_eval_section(Section eval) {
   return config;
 }
 
-InferConfig read_infer_section(Section infer, int64_t beam_width) {
+InferConfig read_infer_section(Section infer, DecodingConfig& decoding) {
+  const int64_t beam_width = decoding.beam_width;
   InferConfig config;
   config.batch_is_default = !infer.has("batch_size") && !infer.has("batch_type");
   read_inference_batch(infer, config.batch);
   infer.read("n_best", config.n_best, kNonNegative);
   if (config.n_best == 0) config.n_best = beam_width;
   if (config.n_best > beam_width) infer.refuse("n_best", fmt::format("at most params.beam_width ({})", beam_width));
+  infer.read("split_sentences", decoding.split_sentences);
+  infer.read("match_capitals", decoding.match_capitals);
   infer.read("with_scores", config.with_scores);
   infer.read("features_prefix", config.prefixes.source);
   infer.read("labels_prefix", config.prefixes.target);
@@ -119,8 +122,12 @@ Config read_sections(Section& root, const ConfigSources& sources) {
   read_train_section(train, freeze_layers, config);
   if (config.train.single_pass && !std::exchange(config.data.train_files_weights, {}).empty())
     log::warning("data.train_files_weights has no effect, since train.single_pass uses each pair once.");
+  if (config.train.single_pass && std::exchange(config.data.train_files_temperature, {}))
+    log::warning("data.train_files_temperature has no effect, since train.single_pass uses each pair once.");
   config.eval = read_eval_section(root.section("eval"));
-  config.infer = read_infer_section(root.section("infer"), config.params.decoding.beam_width);
+  config.infer = read_infer_section(root.section("infer"), config.params.decoding);
+  config.params.decoding.source_language = config.data.reading.source_language;
+  config.params.decoding.target_language = config.data.reading.target_language;
   config.score = read_score_section(root.section("score"));
   root.refuse_unknown_keys();
   config.other_sections_yaml = to_yaml(root.in_force());
@@ -131,7 +138,7 @@ Config read_sections(Section& root, const ConfigSources& sources) {
 std::vector<std::string> every_key() {
   Section root(YAML::Load(R"(
 model: {lora: {}}
-data: {subwords: {}}
+data: {subwords: {}, augmentation: {}}
 params: {optimizer: Muon, decay_type: NoamDecay, decay_params: {warmup_steps: 1}}
 eval: {early_stopping: {}}
 )"),

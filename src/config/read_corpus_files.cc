@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "config/readers.h"
+#include "text/masker.h"
 
 namespace nmt {
 namespace {
@@ -30,13 +31,17 @@ void read_training_files(Section& data, DataConfig& config) {
   for (size_t i = 0; i < sources.size(); ++i) {
     ParallelFiles& files = config.train_files.emplace_back(pair_files(sources[i], targets[i]));
     files.prefixes = {source_prefixes[i], target_prefixes[i]};
-    files.tmx = config.tmx;
+    files.reading = config.reading;
   }
   auto& weights = config.train_files_weights = data.numbers("train_files_weights", kNonNegative);
   if (!weights.empty() && (weights.size() != sources.size() || std::ranges::max(weights) == 0)) {
     data.refuse("train_files_weights",
                 fmt::format("{} number(s), one for each of data.train_features_file, and not all 0", sources.size()));
   }
+  data.read("train_files_temperature", config.train_files_temperature, {0.1, 1000});
+  if (config.train_files_temperature && !weights.empty())
+    throw UserError(
+        "data.train_files_temperature and data.train_files_weights both say how to mix the corpora. Keep one.");
 }
 
 // `start` goes before each key.
@@ -71,8 +76,30 @@ void read_validation_sets(Section& data, DataConfig& config) {
   data.read("main_eval_set", main);
   if (main.empty()) return;
   const auto found = std::ranges::find(config.eval_sets, main, &ValidationFiles::name);
-  if (found == config.eval_sets.end()) data.refuse("main_eval_set", "the name of one of data.eval_sets");
+  config.judges_by_mean = found == config.eval_sets.end() && main == "mean";
+  if (config.judges_by_mean) return;
+  if (found == config.eval_sets.end()) data.refuse("main_eval_set", "the name of one of data.eval_sets, or mean");
   std::rotate(config.eval_sets.begin(), found, found + 1);
+}
+
+// A plain word is more likely a slip than a pattern.
+void read_placeholders(Section& data, DataConfig& config) {
+  constexpr size_t kMostPatterns = 100;
+  data.read("placeholders", config.placeholders);
+  const auto is_slip = [](const std::string& kind) {
+    return !placeholder_kinds().contains(kind) &&
+           kind.find_first_not_of("abcdefghijklmnopqrstuvwxyz") == std::string::npos;
+  };
+  if (config.placeholders.size() > kMostPatterns || std::ranges::any_of(config.placeholders, is_slip))
+    data.refuse("placeholders", "up to 100 of markup, printf, braces, urls and regular expressions");
+  const Masker compiles(config.placeholders);
+}
+
+AugmentationConfig read_augmentation(Section section) {
+  AugmentationConfig shares;
+  for (const auto& [key, share] : kAugmentations) section.read(key, shares.*share, {0, 1});
+  section.refuse_unknown_keys();
+  return shares;
 }
 
 FilterConfig read_filters(Section filters) {
@@ -88,11 +115,18 @@ FilterConfig read_filters(Section filters) {
 }  // namespace
 
 void read_corpus_files(Section& data, DataConfig& config) {
-  data.read("source_language", config.tmx.source_language);
-  data.read("target_language", config.tmx.target_language);
+  data.read("source_language", config.reading.source_language);
+  data.read("target_language", config.reading.target_language);
   data.read("source_language_token", config.source_language_token);
   data.read("target_language_token", config.target_language_token);
-  config.tmx.placeholders = data.choice("tmx_inline_codes", 0, {"strip", "placeholders"}) == 1;
+  data.read("source_column", config.reading.source_column);
+  data.read("target_column", config.reading.target_column);
+  if (config.reading.source_column.empty() != config.reading.target_column.empty())
+    throw UserError("data.source_column and data.target_column go together. Set both, or neither.");
+  read_placeholders(data, config);
+  if (!data.raw("augmentation").IsNull()) config.augmentation = read_augmentation(data.section("augmentation"));
+  config.reading.placeholders =
+      data.choice("tmx_inline_codes", config.placeholders.empty() ? 0 : 1, {"strip", "placeholders"}) == 1;
   read_training_files(data, config);
   read_validation_sets(data, config);
   config.filters = read_filters(data.section("filters"));

@@ -82,8 +82,8 @@ LanguagePair check_for_argos(const DataConfig& data, const TextCodec& codec, con
         "byte pieces. Export as ctranslate2.");
   }
   const ParallelFiles files = data.train_files.empty() ? ParallelFiles() : data.train_files.front();
-  return {language_of(data.tmx.source_language, usage.source_language, files.source, "source_language"),
-          language_of(data.tmx.target_language, usage.target_language, files.target, "target_language")};
+  return {language_of(data.reading.source_language, usage.source_language, files.source, "source_language"),
+          language_of(data.reading.target_language, usage.target_language, files.target, "target_language")};
 }
 
 void write_argos(const Checkpoint& checkpoint, const LanguagePair& languages, const ModelUsage& usage,

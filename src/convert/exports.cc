@@ -39,7 +39,8 @@ std::optional<std::string> foreign_file(const Path& folder) {
   const Json manifest = parse_json(read_file(folder / kExportManifestFile, kMaxSettingsBytes));
   if (!manifest.contains("files")) return kExportManifestFile;
   for (const std::string& name : files_under(folder)) {
-    if (name != kExportManifestFile && std::count(manifest["files"].begin(), manifest["files"].end(), name) == 0)
+    if (name != kExportManifestFile && !name.starts_with("__pycache__/translate.") &&
+        std::count(manifest["files"].begin(), manifest["files"].end(), name) == 0)
       return name;
   }
   return std::nullopt;
@@ -64,8 +65,9 @@ void write_export(const Checkpoint& checkpoint, ExportFormat format, const DataC
   } else if (format != ExportFormat::kCheckpoint) {
     write_ctranslate2(checkpoint, format, folder);
     write_subword_models(codec, folder);
-    if (!usage.origin.model_type.empty()) write_file(folder / "README.md", card_for_ctranslate2(codec, usage));
   }
+  if (format != ExportFormat::kHuggingFace && format != ExportFormat::kPeft)
+    write_instructions(checkpoint, codec, usage, format, folder);
   const Json manifest = {{"format", kExportFormatNames[static_cast<size_t>(format)]},
                          {"step", checkpoint.step},
                          {"checkpoint", checkpoint.fingerprint},
@@ -90,6 +92,11 @@ void move_into_place(const Path& scratch, const Path& output_dir) {
 void check_export(ExportFormat format, const DataConfig& data, const ModelSpec& model, const TextCodec& codec,
                   const ModelUsage& usage) {
   if (format == ExportFormat::kArgos) check_for_argos(data, codec, usage);
+  if (codec.masker.is_on() &&
+      (format == ExportFormat::kArgos || format == ExportFormat::kHuggingFace || format == ExportFormat::kPeft))
+    log::warning_once(
+        "nothing in this format puts placeholders in and takes them out, so give it text without any. A ctranslate2 "
+        "export has a script that does.");
   if (format == ExportFormat::kPeft && !model.has_lora())
     throw UserError(
         "the format peft holds LoRA's adapters, and this model has none. Train with model.lora, or export as "
@@ -107,6 +114,10 @@ void export_checkpoint(const Checkpoint& checkpoint, ExportFormat format, const 
   ModelUsage usage = read_usage(checkpoint.folder);
   if (!settings.prefixes.source.empty()) usage.source_prefix = settings.prefixes.source;
   if (!settings.prefixes.target.empty()) usage.target_prefix = settings.prefixes.target;
+  if (settings.decoding != nullptr) {
+    usage.split_sentences = settings.decoding->split_sentences;
+    usage.match_capitals = settings.decoding->match_capitals;
+  }
   if (!splitter_package.empty()) {
     if (format != ExportFormat::kArgos) throw UserError("--sentence_splitter is for --format argos. Leave it out.");
     usage.sentence_splitter = read_sentence_splitter(splitter_package);

@@ -4,6 +4,7 @@
 #include "checkpoint/store.h"
 #include "convert/export_format.h"
 #include "data/options.h"
+#include "decode/options.h"
 #include "spec/model_spec.h"
 #include "text/text_codec.h"
 
@@ -17,7 +18,8 @@ void check_export(ExportFormat format, const DataConfig& data, const ModelSpec& 
 // What an export takes from the configuration.
 struct ExportSettings {
   const DataConfig& data;
-  Prefixes prefixes;  // Where given, they replace the checkpoint's.
+  Prefixes prefixes;                         // Where given, they replace the checkpoint's.
+  const DecodingConfig* decoding = nullptr;  // Optional. Its settings for whole lines replace them too.
 };
 
 // `output_dir` must be new, empty, or an earlier export with nothing added, which is then replaced.

@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "base/utf8.h"
+#include "checkpoint/train_state.h"
 #include "io/languages.h"
 
 namespace nmt {
@@ -29,37 +30,115 @@ Prefixes example_prefixes(const ModelUsage& usage) {
           known(usage.target_prefix, usage.target_prefixes, {"deu_Latn", "__de__"})};
 }
 
-std::string tokens_of_prefix(const TextCodec& codec, const Tokenizer& side, const std::string& prefix) {
+Json tokens_of(const TextCodec& codec, const Tokenizer& side, const std::string& prefix) {
   Json tokens = Json::array();
   for (const TokenId id : codec.encode_prefix(side, prefix)) tokens.push_back(side.vocabulary().tokens()[id]);
-  return literal(tokens);
+  return tokens;
 }
 
-std::string card(const ModelUsage& usage, const char* library, const std::string& example) {
-  const Origin& origin = usage.origin;
+std::string as_code(const Json& value) { return "`" + literal(value) + "`"; }
+
+std::string front_matter(const ModelUsage& usage, const char* library) {
   Json languages = Json::array();
   for (const std::string& code : {usage.source_language, usage.target_language}) {
     if (!code.empty()) languages.push_back(canonical_language(code));
   }
   std::string text = fmt::format("---\nlibrary_name: {}\npipeline_tag: translation\n", library);
   if (!languages.empty()) text += "language: " + literal(languages) + "\n";
-  if (!origin.license.empty()) text += "license: " + literal(origin.license) + "\n";
-  if (!origin.name.empty()) text += "base_model: " + literal(origin.name) + "\n";
-  text += "---\n\n# A translation model\n\nIt was exported by nmt-train.";
-  if (!origin.model_type.empty()) {
-    text += fmt::format(" It comes from {}, whose licence {}.",
-                        origin.name.empty() ? "a published model" : "`" + literal(origin.name) + "`",
-                        origin.license.empty() ? "may still apply" : "is `" + literal(origin.license) + "`");
+  if (!usage.origin.license.empty()) text += "license: " + literal(usage.origin.license) + "\n";
+  if (!usage.origin.name.empty()) text += "base_model: " + literal(usage.origin.name) + "\n";
+  return text + "---\n";
+}
+
+// Those of this very step.
+std::string scores_of(const Checkpoint& checkpoint, const ModelUsage& usage) {
+  if (!checkpoint.can_resume) return "";
+  const TrainState state = state_from_json_text(checkpoint.training_state, checkpoint.folder);
+  if (!state.is_scored()) return "";
+  std::vector<std::string> scores;
+  for (const auto& [metric, value] : state.evaluations.back().metrics)
+    scores.push_back(fmt::format("{} {:.2f}", literal(metric), value));
+  return fmt::format("- On its validation text, at step {}: `{}`. BLEU is sacreBLEU's, with the tokenizer {}{}.\n",
+                     checkpoint.step, fmt::join(scores, ", "), as_code(usage.bleu_tokenizer),
+                     usage.lowercase ? " and in lower case" : "");
+}
+
+std::string facts_of(const TextCodec& codec, const ModelUsage& usage) {
+  std::string text;
+  if (!usage.source_language.empty() && !usage.target_language.empty())
+    text +=
+        fmt::format("- It translates from {} to {}.\n", as_code(usage.source_language), as_code(usage.target_language));
+  for (const auto& [side, prefix, trained] : {std::tuple{"source", &usage.source_prefix, &usage.source_prefixes},
+                                              {"translation", &usage.target_prefix, &usage.target_prefixes}}) {
+    constexpr size_t kMostListed = 20;
+    if (!prefix->empty()) text += fmt::format("- Each {} starts with {}.\n", side, as_code(*prefix));
+    if (trained->size() > 1 && trained->size() <= kMostListed)
+      text += fmt::format("- The prefixes that a {} may have are {}.\n", side, as_code(*trained));
   }
-  return text + " Run this in its folder:\n\n```python\n" + example + "```\n";
+  if (usage.beam_width > 0) {
+    text += fmt::format("- Decoding has a beam of {}, a length penalty of {}, and at most {} tokens.\n",
+                        usage.beam_width, usage.length_penalty, usage.maximum_decoding_length);
+  }
+  if (codec.masker.is_on()) {
+    text += fmt::format(
+        "- It was trained with numbered tokens in place of {}. nmt-train, and the `translate.py` of a CTranslate2 "
+        "export, put those in and take them out. Other programs don't, and may damage such text.\n",
+        as_code(codec.masker.kinds()));
+  }
+  return text;
+}
+
+std::string python_example(const std::string& code) {
+  return "Run this in its folder:\n\n```python\n" + code + "```\n";
+}
+
+Json settings_for_script(const TextCodec& codec, const ModelUsage& usage) {
+  const Prefixes prefixes = example_prefixes(usage);
+  const bool is_one_model = codec.source.subword_model() == codec.target.subword_model();
+  const auto file_of = [&](const Tokenizer& side, const char* name) {
+    return side.subword_model().empty() ? "" : is_one_model ? "sentencepiece.model" : name;
+  };
+  std::vector<std::string> tags;
+  std::ranges::copy_if(usage.source_prefixes, std::back_inserter(tags),
+                       [&](const std::string& word) { return codec.is_tag(codec.source, word); });
+  std::vector<std::string> kept = codec.protected_tokens;
+  std::erase_if(kept, [](const std::string& token) { return token.starts_with("｟"); });
+  const Json target_prefix = tokens_of(codec, codec.target, prefixes.target);
+  return {{"subwords", {file_of(codec.source, "source.model"), file_of(codec.target, "target.model")}},
+          {"source_prefix", tokens_of(codec, codec.source, prefixes.source)},
+          {"target_prefix", target_prefix},
+          {"tags", tags},
+          {"placeholders", codec.masker.patterns()},
+          {"protected_tokens", kept},
+          {"split_sentences", usage.split_sentences},
+          {"match_capitals", usage.match_capitals},
+          {"decoding",
+           {{"beam_size", std::max<int64_t>(usage.beam_width, 1)},
+            {"length_penalty", usage.length_penalty},
+            {"min_decoding_length", usage.minimum_decoding_length},
+            {"max_decoding_length",
+             (usage.beam_width > 0 ? usage.maximum_decoding_length : 250) + std::ssize(target_prefix)}}}};
 }
 
 constexpr const char* kExampleText = "text = \"The house is wonderful.\"\n";
 
 }  // namespace
 
-std::string card_for_transformers(const TextCodec& codec, const ModelUsage& usage, bool tokenizer_adds_language,
-                                  const std::string& base_of_adapter) {
+void write_model_card(const Checkpoint& checkpoint, const TextCodec& codec, const ModelUsage& usage,
+                      const char* library, const std::string& how_to_use, const Path& folder) {
+  const Origin& origin = usage.origin;
+  std::string text = front_matter(usage, library) + "\n# A translation model\n\nIt was exported by nmt-train.";
+  if (!origin.model_type.empty()) {
+    text += fmt::format(" It comes from {}, whose licence {}.",
+                        origin.name.empty() ? "a published model" : as_code(origin.name),
+                        origin.license.empty() ? "may still apply" : "is " + as_code(origin.license));
+  }
+  const std::string facts = facts_of(codec, usage) + scores_of(checkpoint, usage);
+  write_file(folder / "README.md", text + "\n\n" + facts + (facts.empty() ? "" : "\n") + how_to_use);
+}
+
+std::string example_for_transformers(const TextCodec& codec, const ModelUsage& usage, bool tokenizer_adds_language,
+                                     const std::string& base_of_adapter) {
   const Prefixes prefixes = example_prefixes(usage);
   const bool is_adapter = !base_of_adapter.empty();
   std::string code = fmt::format(
@@ -75,34 +154,37 @@ std::string card_for_transformers(const TextCodec& codec, const ModelUsage& usag
   code += "start = [model.config.decoder_start_token_id]";
   if (!prefixes.target.empty()) {
     const bool is_separate = codec.source.vocabulary() != codec.target.vocabulary();
-    const std::string tokens = tokens_of_prefix(codec, codec.target, prefixes.target);
+    const std::string tokens = literal(tokens_of(codec, codec.target, prefixes.target));
     code += is_separate ? fmt::format(" + [tokenizer.target_encoder[token] for token in {}]", tokens)
                         : fmt::format(" + tokenizer.convert_tokens_to_ids({})", tokens);
   }
-  return card(usage, is_adapter ? "peft" : "transformers",
-              code +
-                  "\noutput = model.generate(torch.tensor([source]), decoder_input_ids=torch.tensor([start]))\n"
-                  "print(tokenizer.decode(output[0, len(start) :], skip_special_tokens=True))\n");
+  return python_example(code +
+                        "\noutput = model.generate(torch.tensor([source]), decoder_input_ids=torch.tensor([start]))\n"
+                        "print(tokenizer.decode(output[0, len(start) :], skip_special_tokens=True))\n");
 }
 
-std::string card_for_ctranslate2(const TextCodec& codec, const ModelUsage& usage) {
-  const Prefixes prefixes = example_prefixes(usage);
-  const bool is_one_model = codec.source.subword_model() == codec.target.subword_model();
-  return card(
-      usage, "ctranslate2",
-      fmt::format(
-          "import ctranslate2, sentencepiece\n\n"
-          "source_pieces = sentencepiece.SentencePieceProcessor(\"{}.model\")\n"
-          "target_pieces = sentencepiece.SentencePieceProcessor(\"{}.model\")\n{}"
-          "source = {} + source_pieces.encode(text, out_type=str)\n"
-          "start = {}\n"
-          "translator = ctranslate2.Translator(\".\")\n"
-          "result = translator.translate_batch([source], target_prefix=[start], beam_size={}, max_decoding_length={})\n"
-          "print(target_pieces.decode_pieces(result[0].hypotheses[0][len(start) :]).replace(\"▁\", \" \").strip())\n",
-          is_one_model ? "sentencepiece" : "source", is_one_model ? "sentencepiece" : "target", kExampleText,
-          tokens_of_prefix(codec, codec.source, prefixes.source),
-          tokens_of_prefix(codec, codec.target, prefixes.target), std::max<int64_t>(usage.beam_width, 1),
-          usage.maximum_decoding_length));
+void write_instructions(const Checkpoint& checkpoint, const TextCodec& codec, const ModelUsage& usage,
+                        ExportFormat format, const Path& folder) {
+  if (format == ExportFormat::kCheckpoint) {
+    return write_model_card(
+        checkpoint, codec, usage, "nmt-train",
+        "In its folder, `nmt-train --checkpoint_path . infer --features_file IN.txt` translates a file.\n", folder);
+  }
+  if (format == ExportFormat::kArgos) {
+    return write_model_card(checkpoint, codec, usage, "argostranslate",
+                            "Install the `.argosmodel` file in Argos Translate or LibreTranslate.\n", folder);
+  }
+  write_file(folder / "translate.py", translate_script());
+  write_file(folder / "translate.json",
+             settings_for_script(codec, usage).dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+  write_model_card(
+      checkpoint, codec, usage, "ctranslate2",
+      "It needs `pip install ctranslate2 sentencepiece`. Then `python translate.py < IN.txt` translates a file, with "
+      "the "
+      "settings of `translate.json`.\n" +
+          python_example(fmt::format(
+              "from translate import Translator\n\n{}print(Translator(\".\").translate([text])[0])\n", kExampleText)),
+      folder);
 }
 
 }  // namespace nmt

@@ -48,6 +48,7 @@ CacheIdentity identity_of(const DataConfig& data, const TextCodec& codec) {
       codec.whole_tags, codec.prefix_tokens, codec.protected_tokens, data.maximum_features_length.value_or(0),
       data.maximum_labels_length.value_or(0), filters.duplicates, filters.copies, filters.validation_pairs,
       filters.max_length_ratio.value_or(0), codec.source_controls.start, codec.source_controls.end));
+  for (const std::string& pattern : codec.masker.patterns()) key = hash_bytes(pattern, key);
   for (const Tokenizer* tokenizer : {&codec.source, &codec.target}) {
     key = hash_bytes(tokenizer->subword_model(), key);
     if (const PublishedRules* rules = tokenizer->rules())

@@ -1,32 +1,114 @@
 #include "data/corpus.h"
 
+#include <cmath>
+#include <numeric>
+
+#include "data/augmentation.h"
+
 namespace nmt {
 namespace {
 
 int64_t special_tokens_in(SequenceControls marks) { return (marks.start ? 1 : 0) + (marks.end ? 1 : 0); }
 
-// Sampled splits are longer. The batch size search must know by how much, so they get a bound.
+// Sampled splits and augmented pairs are longer. The batch size search must know by how much, so they get a bound.
 int64_t room_for_sampling(int64_t longest, int64_t marks, std::optional<int64_t> limit) {
   return std::min(2 * (longest - marks), limit.value_or(INT64_MAX)) + marks;
 }
 
 }  // namespace
 
-Corpus::Corpus(std::unique_ptr<CorpusCache> cache, const DataConfig& data, const TextCodec& codec)
-    : cache_(std::move(cache)), order_(summary().part_sizes, data.train_files_weights), longest_(summary().longest) {
-  if (!data.subwords) return;
-  source_sampling_ = data.subwords->source.sampling;
-  target_sampling_ = data.subwords->target.sampling;
-  if (source_sampling_)
-    longest_.source =
-        room_for_sampling(longest_.source, special_tokens_in(codec.source_controls), data.maximum_features_length);
-  if (target_sampling_) longest_.target = room_for_sampling(longest_.target, 1, data.maximum_labels_length);
-  if (source_sampling_ || target_sampling_) codec_ = codec;
+std::vector<double> DataConfig::weights_for(const std::vector<int64_t>& sizes) const {
+  if (!train_files_temperature) return train_files_weights;
+  std::vector<double> weights;
+  weights.reserve(sizes.size());
+  for (const int64_t size : sizes) weights.push_back(std::pow(size, 1 / *train_files_temperature));
+  return weights;
 }
 
-TokenPair Corpus::pair(int64_t number) const {
+Corpus::Corpus(std::unique_ptr<CorpusCache> cache, const DataConfig& data, const TextCodec& codec)
+    : cache_(std::move(cache)),
+      order_(summary().part_sizes, data.weights_for(summary().part_sizes)),
+      longest_(summary().longest),
+      source_sampling_(data.subwords ? data.subwords->source.sampling : std::nullopt),
+      target_sampling_(data.subwords ? data.subwords->target.sampling : std::nullopt),
+      augmentation_(data.augmentation) {
+  const bool augments = augmentation_ != AugmentationConfig();
+  if (source_sampling_ || augments) {
+    longest_.source = std::max(
+        longest_.source,
+        room_for_sampling(longest_.source, special_tokens_in(codec.source_controls), data.maximum_features_length));
+  }
+  if (target_sampling_ || augments)
+    longest_.target = std::max(longest_.target, room_for_sampling(longest_.target, 1, data.maximum_labels_length));
+  if (!samples_subwords() && !augments && !codec.masker.is_on()) return;
+  codec_ = codec;
+  part_starts_ = {0};
+  std::partial_sum(summary().part_sizes.begin(), summary().part_sizes.end(), std::back_inserter(part_starts_));
+  for (const ParallelFiles& files : data.train_files) {
+    prefix_lengths_.emplace_back(codec.encode_prefix(codec.source, files.prefixes.source).size(),
+                                 codec.encode_prefix(codec.target, files.prefixes.target).size());
+  }
+  for (const std::string& token : codec.protected_tokens)
+    (NumberedToken::parse(token) ? numbered_ids_ : protected_ids_).insert(codec.source.vocabulary().id(token));
+}
+
+// None for a pair whose text can't be had back.
+std::optional<Corpus::Decoded> Corpus::decode(const TokenPair& pair, size_t part) const {
+  const SequenceControls marks = codec_->source_controls;
+  Decoded decoded;
+  const auto take = [&](const Tokenizer& side, TokenSpan ids, size_t prefix, TokenIds& start, std::string& text) {
+    while (prefix < ids.size() && codec_->is_tag(side, side.vocabulary().tokens()[ids[prefix]]) &&
+           !NumberedToken::parse(side.vocabulary().tokens()[ids[prefix]]))
+      ++prefix;
+    start.assign(ids.begin(), ids.begin() + static_cast<int64_t>(prefix));
+    text = side.decode(ids.subspan(prefix));
+    return std::ranges::count(ids, side.vocabulary().unknown_id()) == 0;
+  };
+  const TokenSpan source =
+      TokenSpan(pair.source).subspan(marks.start ? 1 : 0, pair.source.size() - special_tokens_in(marks));
+  if (!take(codec_->source, source, prefix_lengths_[part].first, decoded.start.source, decoded.text.source) ||
+      !take(codec_->target, pair.target, prefix_lengths_[part].second, decoded.start.target, decoded.text.target))
+    return std::nullopt;
+  decoded.has_protected_tokens = std::ranges::any_of(source.subspan(decoded.start.source.size()),
+                                                     [&](TokenId id) { return protected_ids_.contains(id); });
+  return decoded;
+}
+
+// A result that is too long, or has what the vocabulary lacks, is given up.
+TokenPair Corpus::augment(TokenPair pair, int64_t number, uint64_t key) const {
+  Augmentation augmentation(augmentation_, codec_->masker.is_on(), key);
+  if (!augmentation.changes_text(
+          std::ranges::any_of(pair.source, [&](TokenId id) { return numbered_ids_.contains(id); })))
+    return pair;
+  const size_t part = std::ranges::upper_bound(part_starts_, number) - part_starts_.begin() - 1;
+  const auto own = decode(pair, part);
+  if (!own) return pair;
+  PairShape joined = pair.shape();
+  const auto other_pair = [&](uint64_t bits) -> std::optional<TextPair> {
+    const TokenPair tokens = cache_->pair(part_starts_[part] + static_cast<int64_t>(bits % summary().part_sizes[part]));
+    const PairShape shape{joined.source + tokens.shape().source, joined.target + tokens.shape().target};
+    const auto other = longest_.covering(shape) == longest_ ? decode(tokens, part) : std::nullopt;
+    if (!other || other->start != own->start || other->has_protected_tokens) return std::nullopt;
+    joined = shape;
+    return other->text;
+  };
+  const TextPair text = augmentation.apply(own->text, !own->has_protected_tokens, other_pair);
+  TokenPair changed = own->start;
+  const auto append = [](const Tokenizer& side, const std::string& line, TokenIds& ids) {
+    const TokenIds words = side.encode(line);
+    ids.insert(ids.end(), words.begin(), words.end());
+    return !words.empty() && std::ranges::count(words, side.vocabulary().unknown_id()) == 0;
+  };
+  if (!append(codec_->source, text.source, changed.source) || !append(codec_->target, text.target, changed.target))
+    return pair;
+  changed.source = codec_->add_bos_and_eos(std::move(changed.source));
+  return longest_.covering(changed.shape()) == longest_ ? changed : pair;
+}
+
+TokenPair Corpus::pair(int64_t number, uint64_t key) const {
   TokenPair pair = cache_->pair(number);
   if (!codec_) return pair;
+  pair = augment(std::move(pair), number, key);
   if (source_sampling_) {
     const SequenceControls marks = codec_->source_controls;
     const auto words =

@@ -14,20 +14,36 @@ class Corpus {
   const PairOrder& order() const { return order_; }
   const CorpusSummary& summary() const { return cache_->summary(); }
 
-  // With subword sampling, this draws a new split; see with_sampling_seed().
-  TokenPair pair(int64_t number) const;
-  bool samples_subwords() const { return codec_.has_value(); }
+  // Its augmentation is a function of `key`. With subword sampling, this draws a new split; see with_sampling_seed().
+  TokenPair pair(int64_t number, uint64_t key = 0) const;
+  bool samples_subwords() const { return source_sampling_ || target_sampling_; }
+  bool changes_pairs() const { return codec_.has_value(); }
 
-  PairShape longest() const { return longest_; }  // No pair exceeds it on either side, however it is split.
+  PairShape longest() const { return longest_; }  // No pair exceeds it on either side, however it is changed.
   int64_t total_cost() const { return summary().total_cost; }
 
  private:
+  // A pair's text, and the prefixes and tags that go before it.
+  struct Decoded {
+    TokenPair start;
+    TextPair text;
+    bool has_protected_tokens = false;
+  };
+
+  std::optional<Decoded> decode(const TokenPair& pair, size_t part) const;
+  TokenPair augment(TokenPair pair, int64_t number, uint64_t key) const;
+
   std::unique_ptr<CorpusCache> cache_;
   PairOrder order_;
   PairShape longest_;
   std::optional<SubwordSampling> source_sampling_;
   std::optional<SubwordSampling> target_sampling_;
-  std::optional<TextCodec> codec_;  // Only for sampling.
+  AugmentationConfig augmentation_;
+  std::optional<TextCodec> codec_;  // The rest is only for changing pairs.
+  std::vector<int64_t> part_starts_;
+  std::vector<std::pair<size_t, size_t>> prefix_lengths_;  // By part.
+  std::set<TokenId> numbered_ids_;                         // Of the source.
+  std::set<TokenId> protected_ids_;                        // The source's other ones.
 };
 
 }  // namespace nmt

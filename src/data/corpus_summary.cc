@@ -80,7 +80,7 @@ std::string CorpusSummary::describe_dropped() const {
 
 void report_corpus(const CorpusSummary& summary, const DataConfig& data, const TextCodec& codec) {
   log::info("Corpus:      {} pairs; dropped: {}", format_count(summary.size()), summary.describe_dropped());
-  const auto& weights = data.train_files_weights;
+  const std::vector<double> weights = data.weights_for(summary.part_sizes);
   for (size_t part = 0; part < summary.part_sizes.size() && summary.part_sizes.size() > 1; ++part) {
     const double share = weights.empty() ? ratio(summary.part_sizes[part], summary.size())
                                          : weights[part] / std::accumulate(weights.begin(), weights.end(), 0.0);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "text/options.h"
 
 namespace nmt {
@@ -21,15 +23,46 @@ struct FilterConfig {
   std::optional<double> max_length_ratio;
 };
 
+// The share of pairs that get each change, whenever they are used.
+struct AugmentationConfig {
+  double uppercase = 0;
+  double titlecase = 0;
+  double lowercase = 0;
+  double typos = 0;
+  double join = 0;
+  double punctuation = 0;
+  double numbers = 0;
+  double copy = 0;
+
+  bool operator==(const AugmentationConfig&) const = default;
+};
+
+// The names of those keys.
+constexpr std::array<std::pair<const char*, double AugmentationConfig::*>, 8> kAugmentations = {
+    {{"uppercase", &AugmentationConfig::uppercase},
+     {"titlecase", &AugmentationConfig::titlecase},
+     {"lowercase", &AugmentationConfig::lowercase},
+     {"typos", &AugmentationConfig::typos},
+     {"join", &AugmentationConfig::join},
+     {"punctuation", &AugmentationConfig::punctuation},
+     {"numbers", &AugmentationConfig::numbers},
+     {"copy", &AugmentationConfig::copy}}};
+
 struct DataConfig : TextConfig {
-  std::vector<double> train_files_weights;  // Empty: every pair counts alike.
-  std::vector<ValidationFiles> eval_sets;   // The first decides on stopping and export.
+  std::vector<double> train_files_weights;        // Empty: every pair counts alike.
+  std::vector<ValidationFiles> eval_sets;         // The first decides on stopping and export.
+  bool judges_by_mean = false;                    // Over those sets, instead.
+  std::optional<double> train_files_temperature;  // In place of the weights.
+  AugmentationConfig augmentation;
   FilterConfig filters;
   std::optional<int64_t> maximum_features_length;
   std::optional<int64_t> maximum_labels_length;
-  TmxOptions tmx;  // Its languages also name an Argos package, and choose a published model's tokens.
+  ReadOptions reading;  // Its languages also name an Argos package, and choose a published model's tokens.
   std::string source_language_token;
   std::string target_language_token;
+
+  // For corpora of these sizes. Empty: every pair counts alike.
+  std::vector<double> weights_for(const std::vector<int64_t>& sizes) const;
 
   ValidationFiles validation_files(const std::string& name, const Path& source,
                                    const std::vector<Path>& references) const;

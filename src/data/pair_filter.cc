@@ -47,7 +47,8 @@ std::optional<DropReason> fault_of_tokens(const TextPair& text, const TokenPair&
 Candidate examine_pair(const TextPair& text, const Prefixes& prefixes, const DataConfig& data, const TextCodec& codec) {
   Candidate candidate{.dropped = fault_of_text(text)};
   if (candidate.dropped) return candidate;
-  candidate.tokens = {codec.encode(codec.source, text.source), codec.encode(codec.target, text.target)};
+  const TextPair masked = codec.masker.mask(text);
+  candidate.tokens = {codec.encode(codec.source, masked.source), codec.encode(codec.target, masked.target)};
   candidate.dropped = fault_of_tokens(text, candidate.tokens, data);
   candidate.tokens.source =
       codec.add_bos_and_eos(codec.with_prefix(codec.source, prefixes.source, std::move(candidate.tokens.source)));

@@ -54,8 +54,8 @@ uint64_t stamp_training_files(const DataConfig& data) {
   for (const ParallelFiles& files : data.train_files) {
     stamp = derive_key(stamp, stamp_training_file(files.source, "train_features_file"));
     stamp = derive_key(stamp, files.is_one_file() ? 0 : stamp_training_file(files.target, "train_labels_file"));
-    stamp =
-        derive_key(derive_key(stamp, files.tmx.fingerprint()), files.prefixes.source + "\n" + files.prefixes.target);
+    stamp = derive_key(derive_key(stamp, files.reading.fingerprint()),
+                       files.prefixes.source + "\n" + files.prefixes.target);
   }
   return stamp;
 }

@@ -11,10 +11,11 @@ constexpr int64_t kPairsToCount = 32768;
 
 Update gather_update(const Corpus& corpus, uint64_t seed, BatchLimit limit, DataCursor cursor) {
   Update update;
+  const uint64_t epoch_key = derive_key(derive_key(seed, "augmentation"), cursor.epoch);
   int64_t cost = 0;
   for (; cursor.position < corpus.size(); ++cursor.position) {
     const int64_t number = corpus.order().pair_at(seed, cursor.epoch, cursor.position);
-    const TokenPair pair = corpus.pair(number);
+    const TokenPair pair = corpus.pair(number, derive_key(epoch_key, cursor.position));
     cost += cost_in(limit.unit, pair.shape());
     if (cost > limit.size && update.batch.size() > 0) break;
     update.batch.add(number, pair.source, pair.target);
@@ -34,7 +35,7 @@ Update make_update(const Corpus& corpus, uint64_t seed, BatchLimit limit, DataCu
 }
 
 int64_t updates_per_epoch(const Corpus& corpus, uint64_t seed, BatchLimit limit) {
-  const int64_t enough = corpus.samples_subwords() ? kPairsToCount / 8 : kPairsToCount;  // Sampling is slow.
+  const int64_t enough = corpus.changes_pairs() ? kPairsToCount / 8 : kPairsToCount;  // That is slow.
   int64_t updates = 0;
   DataCursor cursor;
   for (; cursor.epoch == 0 && cursor.position < enough; ++updates)

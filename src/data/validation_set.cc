@@ -31,7 +31,7 @@ void read_one_file(ValidationSet& set, const std::string& key) {
   InvalidLines invalid;
   int64_t bytes = 0;
   for (TextPair pair; reader.next(pair);) {
-    if (set.files.is_tmx() && (pair.source.empty() || pair.target.empty())) continue;  // A unit of other languages.
+    if (set.files.is_memory() && (pair.source.empty() || pair.target.empty())) continue;  // A unit of other languages.
     if (!pair.has_two_columns) refuse_columns(file, reader.line(), pair.source, key + "labels_file");
     invalid.check(pair.source + "\t" + pair.target, reader.line());
     bytes += static_cast<int64_t>(pair.source.size() + pair.target.size() + sizeof pair);
@@ -104,7 +104,7 @@ ValidationFiles DataConfig::validation_files(const std::string& name, const Path
   ValidationFiles set{pair_files(source, references.empty() ? Path() : references.front()),
                       {references.begin() + (references.empty() ? 0 : 1), references.end()},
                       name};
-  set.files.tmx = tmx;
+  set.files.reading = reading;
   return set;
 }
 

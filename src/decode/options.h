@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "base/random.h"
 
@@ -14,6 +15,13 @@ struct DecodingConfig {
   int64_t sampling_topk = 1;  // 0: all tokens.
   double sampling_temperature = 1;
   uint64_t sampling_seed = kDefaultSeed;
+
+  // For whole lines.
+  bool split_sentences = false;
+  bool match_capitals = false;
+  std::string source_language;
+  std::string target_language;
+  int64_t longest_trained = 0;  // Of the sources, in tokens; 0 if that is unknown.
 
   bool samples() const { return sampling_topk != 1; }
 };

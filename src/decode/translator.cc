@@ -1,19 +1,55 @@
 #include "decode/translator.h"
 
+#include <unicode/uchar.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "base/error.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "base/utf8.h"
+#include "decode/constraints.h"
 #include "decode/sampling.h"
 #include "model/incremental_decoder.h"
+#include "text/protected_tokens.h"
+#include "text/sentences.h"
 
 namespace nmt {
+namespace {
+
+// One word in capitals is more likely a name or a formula, so there must be two.
+bool is_in_capitals(const std::string& text, const TextCodec& codec) {
+  if (text != utf8::to_upper(text) || text == utf8::to_lower(text)) return false;
+  const auto is_there = [&](const std::string& token) {
+    return token != utf8::to_lower(token) && text.find(token) != std::string::npos;
+  };
+  if (std::ranges::any_of(codec.protected_tokens, is_there)) return false;
+  std::u32string letters = utf8::decode(text);
+  std::ranges::replace_if(
+      letters, [](char32_t letter) { return std::u32string_view(U".,:;!?｟｠").find(letter) != std::u32string::npos; },
+      U' ');
+  return std::ranges::count_if(utf8::split_on_space(letters), [](std::u32string_view word) {
+           return word.size() > 1 && std::ranges::all_of(word, [](char32_t letter) {
+                    return u_isalpha(static_cast<UChar32>(letter)) != 0;
+                  });
+         }) > 1;
+}
+
+std::string in_sentence_case(const std::string& text, const std::string& language) {
+  std::u32string letters = utf8::decode(utf8::to_lower(text, language));
+  const std::u32string capitals = utf8::decode(text);
+  const auto first = std::ranges::mismatch(letters, capitals);
+  if (first.in1 != letters.end() && first.in2 != capitals.end()) *first.in1 = *first.in2;
+  return utf8::encode(letters);
+}
+
+}  // namespace
 
 std::vector<std::vector<Hypothesis>> decode_batch(const Transformer& model, const PackedSentences& source,
                                                   const DecodingConfig& decoding, int64_t n_best,
-                                                  std::vector<uint64_t> sampling_keys, const TokenIds& prefix) {
+                                                  std::vector<uint64_t> sampling_keys, const TokenIds& prefix,
+                                                  const TextCodec* codec) {
   IncrementalDecoder decoder(model, source);
   const int64_t beam_width = model.parameters().weights().is_cpu() || decoding.samples() ? 0 : decoding.beam_width;
   bool has_started = false;
@@ -26,6 +62,7 @@ std::vector<std::vector<Hypothesis>> decode_batch(const Transformer& model, cons
     }
     return decoder.extend(parents, forced, request, beam_width);
   };
+  if (codec != nullptr && codec->masker.is_on()) extend = keeping_placeholders(std::move(extend), *codec, source);
   if (decoding.samples()) extend = sampling_from(std::move(extend), decoding, std::move(sampling_keys));
   return beam_search(source.count(), decoding, n_best, extend);
 }
@@ -43,64 +80,113 @@ int64_t decoding_batch_tokens(const Transformer& model, const DecodingConfig& de
   return std::min(free_bytes / 2 / per_token, kEnough);
 }
 
-Translator::Translator(const Transformer& model, const TextCodec& codec, const DecodingConfig& decoding,
-                       BatchLimit batch, int64_t n_best, Prefixes prefixes)
+Translator::Translator(const Transformer& model, const TextCodec& codec, DecodingConfig decoding, BatchLimit batch,
+                       int64_t n_best, Prefixes prefixes)
     : model_(model),
       codec_(codec),
-      decoding_(decoding),
+      decoding_(std::move(decoding)),
       batch_(batch),
       n_best_(n_best),
       prefixes_(std::move(prefixes)) {}
 
-std::vector<std::vector<Translation>> Translator::translate(std::span<const std::string> lines,
-                                                            const SplitListener& on_split) {
-  std::vector<TokenIds> sources;
-  std::vector<int64_t> order;  // Of the lines that aren't blank: by length, so that a batch ends together.
-  for (const std::string& line : lines) {
-    sources.push_back(codec_.encode_source(line, prefixes_.source, &cut_sources_));
-    if (!sources.back().empty()) order.push_back(std::ssize(sources) - 1);
+Translator::Sentence Translator::prepare(std::string_view text, int64_t line, uint64_t sampling_key) {
+  if (text.size() > TextCodec::kMostInputBytes) cut_sources_.add(line);
+  Sentence sentence{line, sampling_key, codec_.masker.mask(text.substr(0, TextCodec::kMostInputBytes))};
+  const std::string& masked = sentence.masked.text;
+  sentence.is_in_capitals = decoding_.match_capitals && is_in_capitals(masked, codec_);
+  int64_t cuts = 0;
+  sentence.ids = codec_.encode_source(
+      sentence.is_in_capitals ? in_sentence_case(masked, decoding_.source_language) : masked, prefixes_.source, &cuts);
+  if (cuts > 0) cut_sources_.add(line);
+  if (decoding_.longest_trained > 0 && std::ssize(sentence.ids) > decoding_.longest_trained * 5 / 4 + 4)
+    long_sources_.add(line);
+  sentence.translations.resize(n_best_, {codec_.masker.unmask(sentence.masked, "")});
+  return sentence;
+}
+
+void Translator::decode(std::vector<Sentence>& sentences, const SplitListener& on_split) {
+  std::vector<Sentence*> order;  // Those that aren't blank: by length, so that a batch ends together.
+  for (Sentence& sentence : sentences) {
+    if (!sentence.ids.empty()) order.push_back(&sentence);
   }
-  std::ranges::stable_sort(order, {}, [&](int64_t line) { return sources[line].size(); });
+  std::ranges::stable_sort(order, {}, [](const Sentence* sentence) { return sentence->ids.size(); });
   std::vector<int64_t> costs;
   costs.reserve(order.size());
-  for (const int64_t line : order) costs.push_back(cost_in(batch_.unit, {std::ssize(sources[line]), 0}));
-
-  std::vector<std::vector<Translation>> translations(lines.size(), std::vector<Translation>(n_best_));
+  for (const Sentence* sentence : order) costs.push_back(cost_in(batch_.unit, {std::ssize(sentence->ids), 0}));
   const auto translate_part = [&](IndexRange part) {
     PackedSentences source;
     std::vector<uint64_t> keys;
     for (int64_t i = part.begin; i < part.end; ++i) {
-      source.add(sources[order[i]]);
-      keys.push_back(derive_key(decoding_.sampling_seed, lines_done_ + order[i]));
+      source.add(order[i]->ids);
+      keys.push_back(order[i]->sampling_key);
     }
-    const auto results =
-        decode_batch(model_, source, decoding_, n_best_, keys, codec_.encode_prefix(codec_.target, prefixes_.target));
+    const auto results = decode_batch(model_, source, decoding_, n_best_, keys,
+                                      codec_.encode_prefix(codec_.target, prefixes_.target), &codec_);
     for (int64_t i = 0; i < part.size(); ++i) {
-      cut_translations_ += results[i].front().cut_short ? 1 : 0;
-      std::ranges::transform(results[i], translations[order[part.begin + i]].begin(),
-                             [&](const Hypothesis& hypothesis) {
-                               return Translation{codec_.target.decode(hypothesis.tokens), hypothesis.log_probability};
-                             });
+      Sentence& sentence = *order[part.begin + i];
+      if (results[i].front().cut_short) cut_translations_.add(sentence.line);
+      std::ranges::transform(results[i], sentence.translations.begin(), [&](const Hypothesis& hypothesis) {
+        std::string text = codec_.target.decode(hypothesis.tokens);
+        if (sentence.is_in_capitals) text = utf8::to_upper(text, decoding_.target_language);
+        return Translation{codec_.masker.unmask(sentence.masked, text), hypothesis.log_probability};
+      });
     }
   };
   if (const auto failed = run_in_micro_batches(costs, batch_.size, translate_part, on_split)) {
     throw RunError(
         "out of memory while translating line {} alone ({} tokens, beam {}). Free some memory or raise "
         "train.memory_limit; or lower params.beam_width, or split the line.",
-        lines_done_ + order[*failed] + 1, sources[order[*failed]].size(), decoding_.beam_width);
+        order[*failed]->line, order[*failed]->ids.size(), decoding_.beam_width);
   }
-  lines_done_ += std::ssize(lines);
+}
+
+std::vector<std::vector<Translation>> Translator::translate(std::span<const std::string> lines,
+                                                            const SplitListener& on_split) {
+  std::vector<SplitLine> splits;
+  std::vector<Sentence> sentences;
+  for (const std::string& line : lines) {
+    const SplitLine& split =
+        splits.emplace_back(decoding_.split_sentences ? split_sentences(line, codec_.masker, decoding_.source_language)
+                                                      : SplitLine{{"", ""}, {line}});
+    const uint64_t key = derive_key(decoding_.sampling_seed, lines_done_++);
+    const std::string tag = first_word(line);  // One that is typed holds for all of the line.
+    const bool has_tag = split.sentences.size() > 1 && codec_.is_tag(codec_.source, tag) && !NumberedToken::parse(tag);
+    for (size_t i = 0; i < split.sentences.size(); ++i)
+      sentences.push_back(prepare((has_tag && i > 0 ? tag + " " : "") + split.sentences[i], lines_done_,
+                                  i == 0 ? key : derive_key(key, i)));
+  }
+  decode(sentences, on_split);
+  std::vector<std::vector<Translation>> translations;
+  for (std::span<const Sentence> rest = sentences; const SplitLine& split : splits) {
+    std::vector<Translation>& best = translations.emplace_back(n_best_);
+    for (int64_t rank = 0; rank < n_best_; ++rank) {
+      std::vector<std::string> parts;
+      for (const Sentence& sentence : rest.first(split.sentences.size())) {
+        parts.push_back(sentence.translations[rank].text);
+        best[rank].log_probability += sentence.translations[rank].log_probability;
+      }
+      best[rank].text = split.join(parts);
+    }
+    rest = rest.subspan(split.sentences.size());
+  }
   return translations;
 }
 
 void Translator::report_cut_lines() const {
-  if (cut_sources_ > 0) {
-    log::warning("{} line(s) were cut to their first {} tokens. Split them into sentences.", cut_sources_,
-                 TextCodec::kMostInputTokens);
+  const char* remedy =
+      decoding_.split_sentences ? "Shorten them." : "Split them into sentences, or set infer.split_sentences: true.";
+  if (cut_sources_.count() > 0) {
+    log::warning("{} line(s) were cut to their first {} tokens: {}. {}", cut_sources_.count(),
+                 TextCodec::kMostInputTokens, cut_sources_.list(), remedy);
   }
-  if (cut_translations_ > 0) {
-    log::warning("{} of {} translations were cut at params.maximum_decoding_length ({} tokens).", cut_translations_,
-                 lines_done_, decoding_.maximum_decoding_length);
+  if (long_sources_.count() > cut_sources_.count()) {
+    log::warning(
+        "this model was trained on lines of up to {} tokens, so it may leave out parts of far longer ones: {}. {}",
+        decoding_.longest_trained, long_sources_.list(), remedy);
+  }
+  if (cut_translations_.count() > 0) {
+    log::warning("{} of {} translations were cut at params.maximum_decoding_length ({} tokens): {}.",
+                 cut_translations_.count(), lines_done_, decoding_.maximum_decoding_length, cut_translations_.list());
   }
 }
 

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/line_numbers.h"
 #include "decode/beam_search.h"
 #include "decode/oom_retry.h"
 #include "text/text_codec.h"
@@ -19,7 +20,7 @@ struct Translation {
 // Lines of text in, lines of text out. Evaluation and `infer` share it, so that they agree.
 class Translator {
  public:
-  Translator(const Transformer& model, const TextCodec& codec, const DecodingConfig& decoding, BatchLimit batch,
+  Translator(const Transformer& model, const TextCodec& codec, DecodingConfig decoding, BatchLimit batch,
              int64_t n_best, Prefixes prefixes);
 
   // `n_best` translations for each line, in order; a blank line's are blank.
@@ -29,6 +30,19 @@ class Translator {
   void report_cut_lines() const;
 
  private:
+  // A line, or one sentence of it.
+  struct Sentence {
+    int64_t line = 0;  // From 1.
+    uint64_t sampling_key = 0;
+    MaskedLine masked;
+    bool is_in_capitals = false;
+    TokenIds ids;
+    std::vector<Translation> translations;
+  };
+
+  Sentence prepare(std::string_view text, int64_t line, uint64_t sampling_key);
+  void decode(std::vector<Sentence>& sentences, const SplitListener& on_split);
+
   const Transformer& model_;
   const TextCodec& codec_;
   DecodingConfig decoding_;
@@ -36,16 +50,19 @@ class Translator {
   int64_t n_best_;
   Prefixes prefixes_;
   int64_t lines_done_ = 0;
-  int64_t cut_sources_ = 0;
-  int64_t cut_translations_ = 0;
+  LineNumbers cut_sources_;
+  LineNumbers long_sources_;
+  LineNumbers cut_translations_;
 };
 
 // The source tokens that a GPU should translate at once, by an estimate that leaves half of its memory spare.
 int64_t decoding_batch_tokens(const Transformer& model, const DecodingConfig& decoding, int64_t free_bytes);
 
-// `sampling_keys` has one for each sentence. Every translation goes on from `prefix`, which it leaves out.
+// `sampling_keys` has one for each sentence. Every translation goes on from `prefix`, which it leaves out. With a
+// codec that masks, it keeps its source's placeholders.
 std::vector<std::vector<Hypothesis>> decode_batch(const Transformer& model, const PackedSentences& source,
                                                   const DecodingConfig& decoding, int64_t n_best,
-                                                  std::vector<uint64_t> sampling_keys, const TokenIds& prefix = {});
+                                                  std::vector<uint64_t> sampling_keys, const TokenIds& prefix = {},
+                                                  const TextCodec* codec = nullptr);
 
 }  // namespace nmt

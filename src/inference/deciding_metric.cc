@@ -31,7 +31,7 @@ void replace_meaningless_metrics(EvalConfig& eval, const ValidationSet& set, con
   const auto is_scored = [&](const char* scorer) { return std::ranges::count(eval.scorers, scorer) > 0; };
   if (is_scored("bleu") && References(set.all_references()).lack_spaces_for(eval.scoring.tokenize))
     eval.meaningless_scorers.emplace_back("bleu");
-  if (is_scored("tags") && !TagScorer(codec.inline_tags()).score(set.sources, set.sources))
+  if (is_scored("tags") && !TagScorer(codec.inline_tags(), codec.masker).score(set.sources, set.sources))
     eval.meaningless_scorers.emplace_back("tags");
   const auto replace = [&](std::string& metric, std::string_view key) {
     if (!is_meaningless(metric, eval)) return false;

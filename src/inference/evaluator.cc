@@ -29,19 +29,20 @@ Evaluator::Evaluator(const Config& config, const Transformer& model, const Model
       set_(set),
       workers_(workers),
       references_(set.all_references()),
-      tags_(codec_.inline_tags()) {
+      tags_(codec_.inline_tags(), codec_.masker) {
   if (workers.is_rank_zero()) warn_of_set(description.usage);
   int64_t cuts = 0;
+  LineNumbers cut_lines;
   for (size_t line = 0; line < set.sources.size(); ++line) {
     if (set.is_blank(line) || !is_own(line)) continue;
-    TokenIds source = codec_.encode_source(set.sources[line], set.files.prefixes.source, &cuts);
-    if (source.empty()) source.push_back(kEosId);  // Attention needs something to look at.
-    pairs_.add(static_cast<int64_t>(line), source,
-               codec_.encode_target(set.references[line], set.files.prefixes.target, &cuts));
+    const auto pair = codec_.encode_pair({set.sources[line], set.references[line]}, set.files.prefixes);
+    pairs_.add(static_cast<int64_t>(line), pair.source, pair.target);
+    cuts += pair.cuts;
+    if (pair.cuts > 0) cut_lines.add(static_cast<int64_t>(line) + 1);
   }
   if (cuts > 0) {
-    log::warning("{} sentence(s) of the set '{}' are cut to their first {} tokens. Split them.", cuts, set.name,
-                 TextCodec::kMostInputTokens);
+    log::warning("{} sentence(s) of the set '{}' are cut to their first {} tokens: {}. Split them.", cuts, set.name,
+                 TextCodec::kMostInputTokens, cut_lines.list());
   }
 }
 

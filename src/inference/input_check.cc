@@ -83,7 +83,17 @@ void InputCheck::check_source(std::string_view line, int64_t number) {
         number, file_, usage_.origin.model_type.empty() ? "" : "data.source_language and data.target_language, or set ",
         keys_, list_of(usage_.source_prefixes));
   }
+  for (const Placeholder& each : codec_.masker.find(line)) {
+    if (!usage_.untrained_tokens.contains(each.token.text()) || !is_new(each.is_paired() ? "paired" : "alone"))
+      continue;
+    log::warning(
+        "line {} of {} has the placeholder {}, and this model was never trained on one like it, so it may be "
+        "misplaced. Train on text that has some.",
+        number, file_, each.in(line));
+  }
   std::vector<std::string_view> tokens = placeholders_in(line);
+  if (codec_.masker.is_on())
+    std::erase_if(tokens, [&](std::string_view token) { return !codec_.masker.find(token).empty(); });
   std::ranges::copy_if(untrained_, std::back_inserter(tokens),
                        [&](const std::string& token) { return line.find(token) != std::string_view::npos; });
   for (const std::string_view token : tokens) {

@@ -51,7 +51,7 @@ Prefixes prefixes_to_translate(Prefixes prefixes, const ModelUsage& usage, Langu
 
 void fit_to_model(Config& config, const ModelUsage& usage, bool trains) {
   DataConfig& data = config.data;
-  const Languages configured{data.tmx.source_language, data.tmx.target_language, data.source_language_token,
+  const Languages configured{data.reading.source_language, data.reading.target_language, data.source_language_token,
                              data.target_language_token};
   const auto add_languages = [&](ParallelFiles& files) {
     if (std::error_code missing; usage.origin.model_type.empty() || !exists(files.source, missing)) return;
@@ -67,6 +67,10 @@ void fit_to_model(Config& config, const ModelUsage& usage, bool trains) {
   const Prefixes prefixes = prefixes_to_translate(config.infer.prefixes, usage, configured);
   if (!trains || !config.infer.prefixes.source.empty()) config.infer.prefixes.source = prefixes.source;
   if (!trains || !config.infer.prefixes.target.empty()) config.infer.prefixes.target = prefixes.target;
+  DecodingConfig& decoding = config.params.decoding;
+  if (decoding.source_language.empty()) decoding.source_language = usage.source_language;
+  if (decoding.target_language.empty()) decoding.target_language = usage.target_language;
+  if (!trains) decoding.longest_trained = usage.longest_source;
   config.device.model_overflows_float16 = usage.origin.is_t5();
   if (usage.origin.is_t5() && config.device.precision == Precision::kFloat16) {
     throw UserError(
@@ -103,6 +107,10 @@ ModelDescription describe_checkpoint(const Config& config, const Checkpoint& che
   resolve_sharing(model);
   require_same_shape(model.config, trained, checkpoint.folder.string());
   require_same_codec(config.data, model.codec, checkpoint.folder);
+  if (const auto& kinds = config.data.placeholders; !kinds.empty()) {
+    require_subwords_to_mask(model.codec);
+    if (model.codec.has_numbered_tokens()) model.codec.set_placeholders(kinds);
+  }
   return model;
 }
 
@@ -137,6 +145,10 @@ const Path& trained_model_path(const Config& config, const RunOptions& options) 
 ModelDescription describe_trained_model(const Config& config, const RunOptions& options) {
   ModelDescription model = describe_checkpoint(config, open_checkpoint(trained_model_path(config, options)));
   require_no_replacing(config, model);
+  if (!config.data.placeholders.empty() && !model.codec.masker.is_on())
+    log::warning(
+        "data.placeholders has no effect on this model, which lacks their tokens. Add them with update_vocab, and "
+        "train it.");
   return model;
 }
 

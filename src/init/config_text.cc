@@ -1,6 +1,8 @@
 #include "init/config_text.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
 
 #include "base/json.h"
 
@@ -29,34 +31,81 @@ std::string subword_lines(const NewModel& model) {
   if (model.target_vocabulary == 0) {
     text += line(fmt::format("  vocab_size: {}", model.source_vocabulary));
   } else {
-    text += line(fmt::format("  source: {{vocab_size: {}}}", model.source_vocabulary), "One for each script.") +
+    text += line(fmt::format("  source: {{vocab_size: {}{}}}", model.source_vocabulary,
+                             model.normalizes_source ? ", normalization_rule_name: nmt_nfkc" : ""),
+                 "One for each script.") +
             line(fmt::format("  target: {{vocab_size: {}}}", model.target_vocabulary));
   }
+  text += line("  split_digits: true", "So that any number can be copied.");
   return model.covers_all_characters ? text + line("  character_coverage: 1.0") : text;
 }
 
+std::string set_lines(const std::string& indent, const std::string& start, const std::pair<Path, Path>& files,
+                      const Prefixes& prefixes) {
+  std::string text = line(indent + start + "features_file: " + whole_path(files.first)) +
+                     line(indent + start + "labels_file: " + whole_path(files.second));
+  for (const auto& [side, prefix] : {std::pair{"features", prefixes.source}, {"labels", prefixes.target}})
+    text += prefix.empty() ? "" : line(fmt::format("{}{}{}_prefix: {}", indent, start, side, Json(prefix).dump()));
+  return text;
+}
+
+std::string lines_of_several_parts(const Project& project) {
+  const auto list = [&](const char* key, const auto& value_of) {
+    std::string text = line(std::string(key) + ":");
+    for (const Project::Part& part : project.parts) text += line("  - " + value_of(part));
+    return text;
+  };
+  std::string text =
+      list("train_features_file", [&](const auto& part) { return whole_path(project.files_of(part, "train").first); }) +
+      list("train_labels_file", [&](const auto& part) { return whole_path(project.files_of(part, "train").second); });
+  for (const auto& [key, side] :
+       {std::pair{"train_features_prefix", &Prefixes::source}, {"train_labels_prefix", &Prefixes::target}}) {
+    if (std::ranges::any_of(project.parts, [&](const auto& part) { return !(part.prefixes.*side).empty(); }))
+      text += list(key, [&](const auto& part) { return Json(part.prefixes.*side).dump(); });
+  }
+  text += line("train_files_temperature: 5", "Small corpora get more than their share.") +
+          line("main_eval_set: mean", "The best model is that of all sets.") + line("eval_sets:");
+  for (const Project::Part& part : project.parts)
+    text += line("  " + part.name() + ":") + set_lines("    ", "", project.files_of(part, "valid"), part.prefixes);
+  return text;
+}
+
+std::string lines_for_real_text(const Recipe& recipe) {
+  std::string text;
+  if (!recipe.placeholders.empty())
+    text += line(fmt::format("placeholders: [{}]", fmt::join(recipe.placeholders, ", ")),
+                 "These come through translation unchanged.");
+  if (recipe.augmentation != AugmentationConfig())
+    text += line("augmentation:", "The share of pairs that are changed so.");
+  for (const auto& [key, share] : kAugmentations)
+    text += recipe.augmentation.*share > 0 ? line(fmt::format("  {}: {}", key, recipe.augmentation.*share)) : "";
+  return text;
+}
+
 std::string data_section(const Project& project, const Recipe& recipe) {
-  std::string text = "\ndata:\n" + line("train_features_file: " + whole_path(project.source_file("train"))) +
-                     line("train_labels_file: " + whole_path(project.target_file("train"))) +
-                     line("eval_features_file: " + whole_path(project.source_file("valid"))) +
-                     line("eval_labels_file: " + whole_path(project.target_file("valid")));
-  if (project.names_languages())
-    text += line("source_language: " + project.source_ending) + line("target_language: " + project.target_ending);
-  for (const auto& [side, prefix] :
-       {std::pair{"features", project.prefixes.source}, {"labels", project.prefixes.target}}) {
-    for (const char* set : {"train", "eval"})
-      text += prefix.empty() ? "" : line(fmt::format("{}_{}_prefix: {}", set, side, Json(prefix).dump()));
+  std::string text = "\ndata:\n";
+  for (const auto& [key, language] : {std::pair{"source_language: ", &Project::Part::source_language},
+                                      {"target_language: ", &Project::Part::target_language}})
+    text += project.common(language).empty() ? "" : line(key + project.common(language));
+  if (const Project::Part& only = project.parts.front(); project.parts.size() == 1) {
+    text += set_lines("", "train_", project.files_of(only, "train"), only.prefixes) +
+            set_lines("", "eval_", project.files_of(only, "valid"), only.prefixes) +
+            (project.general ? line("eval_sets:") : "");
+  } else {
+    text += lines_of_several_parts(project);
   }
   if (project.general) {
-    text += line("eval_sets:") + line("  general:", "Shows how much the model forgets.") +
-            line("    features_file: " + whole_path(project.folder / kGeneralSources)) +
-            line("    labels_file: " + whole_path(project.folder / kGeneralTargets));
-    for (const auto& [side, prefix] :
-         {std::pair{"features", project.general->source}, {"labels", project.general->target}})
-      text += prefix.empty() ? "" : line(fmt::format("    {}_prefix: {}", side, Json(prefix).dump()));
+    text +=
+        line("  general:", "Shows how much the model forgets.") +
+        set_lines("    ", "", {project.folder / kGeneralSources, project.folder / kGeneralTargets}, *project.general);
   }
-  text += line("filters: {duplicates: true}");
+  text += line("filters: {duplicates: true}") + lines_for_real_text(recipe);
   return recipe.model ? text + subword_lines(*recipe.model) : text;
+}
+
+std::string infer_section(const Recipe& recipe) {
+  return "\ninfer:\n" + line("split_sentences: true", "A paragraph goes sentence by sentence.") +
+         (recipe.matches_capitals ? line("match_capitals: true", "A line in capitals is read as a plain one.") : "");
 }
 
 std::string params_section(const Recipe& recipe) {
@@ -112,13 +161,25 @@ std::string eval_section(const Recipe& recipe) {
 
 }  // namespace
 
+std::string Project::common(std::string Part::* language) const {
+  const std::string& first = parts.front().*language;
+  return std::ranges::count(parts, first, language) == std::ssize(parts) ? first : "";
+}
+
+std::pair<Path, Path> Project::files_of(const Part& part, const std::string& set) const {
+  const std::string start = set + "." + (parts.size() > 1 ? part.name() + "." : "");
+  if (part.source_language.empty()) return {folder / (start + "src"), folder / (start + "tgt")};
+  return {folder / (start + part.source_language), folder / (start + part.target_language)};
+}
+
 std::string config_text(const Project& project, const Recipe& recipe) {
   return fmt::format(
              "# Written by 'nmt-train init'. {}\nmodel_dir: {}\n",
              recipe.model ? "It is yours to change." : "The model's shape and tokenizer come from --checkpoint_path.",
              whole_path(project.folder / "run")) +
          (recipe.model ? model_section(*recipe.model) : lora_section(project, recipe.method)) +
-         data_section(project, recipe) + params_section(recipe) + train_section(recipe) + eval_section(recipe);
+         data_section(project, recipe) + params_section(recipe) + train_section(recipe) + eval_section(recipe) +
+         infer_section(recipe);
 }
 
 }  // namespace nmt

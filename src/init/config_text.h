@@ -7,19 +7,26 @@ namespace nmt {
 constexpr const char* kGeneralSources = "general.source";
 constexpr const char* kGeneralTargets = "general.target";
 
-// Where `init` puts things. The endings are the languages' codes, if those are known.
+// Where `init` puts things.
 struct Project {
-  Path folder;
-  std::string source_ending = "src";
-  std::string target_ending = "tgt";
-  Prefixes prefixes;                // Those that the model to start from uses.
-  std::optional<Prefixes> general;  // Those of a second validation set, which shows forgetting.
+  struct Part {
+    std::string source_language;  // Both are empty if they are unknown.
+    std::string target_language;
+    Prefixes prefixes;
 
+    std::string name() const { return source_language + "-" + target_language; }
+  };
+
+  Path folder;
+  std::vector<Part> parts;          // One for each pair of languages.
+  std::optional<Prefixes> general;  // Those of a further validation set, which shows forgetting.
   bool starts_with_adapters = false;
 
-  bool names_languages() const { return source_ending != "src"; }
-  Path source_file(const std::string& set) const { return folder / (set + "." + source_ending); }
-  Path target_file(const std::string& set) const { return folder / (set + "." + target_ending); }
+  // Empty unless all parts have the same.
+  std::string common(std::string Part::* language) const;
+
+  // Such as train.en and train.de, or train.en-de.en and train.en-de.de among several parts.
+  std::pair<Path, Path> files_of(const Part& part, const std::string& set) const;
 };
 
 // Commented YAML. Its paths are whole, so that it runs from any folder.

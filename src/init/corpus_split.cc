@@ -9,6 +9,7 @@
 #include "base/random.h"
 #include "base/units.h"
 #include "base/utf8.h"
+#include "io/pair_reader.h"
 #include "text/protected_tokens.h"
 
 namespace nmt {
@@ -36,10 +37,19 @@ bool is_usable(const TextPair& pair) {
          !utf8::is_blank(pair.source) && !utf8::is_blank(pair.target);
 }
 
+void for_each_pair(const std::vector<ParallelFiles>& corpora, const char* activity,
+                   const std::function<void(const TextPair&)>& visit) {
+  ProgressBar progress(activity, 0);
+  for (const ParallelFiles& files : corpora) {
+    PairReader reader(files);
+    for (TextPair pair; reader.next(pair); progress.advance(1)) visit(pair);
+  }
+}
+
 class PairWriter {
  public:
-  PairWriter(const Path& source, const Path& target)
-      : source_(source, File::Mode::kWrite), target_(target, File::Mode::kWrite) {}
+  explicit PairWriter(const std::pair<Path, Path>& files)
+      : source_(files.first, File::Mode::kWrite), target_(files.second, File::Mode::kWrite) {}
 
   void add(const TextPair& pair) {
     unwritten_.source.append(pair.source).push_back('\n');
@@ -67,53 +77,59 @@ class PairWriter {
 }  // namespace
 
 // The sample is the pairs whose sources have the lowest hashes, so a repeated source has no better chance than another.
-CorpusSplit::CorpusSplit(ParallelFiles files) : files_(std::move(files)) {
+CorpusSplit::CorpusSplit(TranslationDirection direction) : direction_(std::move(direction)) {
   std::map<uint64_t, TextPair> lowest;
-  PairReader reader(files_);
-  ProgressBar progress("Reading the corpus", 0);
-  for (TextPair pair; reader.next(pair); progress.advance(1)) {
-    if (!is_usable(pair) || std::max(pair.source.size(), pair.target.size()) > kLongestSampledLine) continue;
+  for_each_pair(direction_.training, "Reading the corpus", [&](const TextPair& pair) {
+    if (!is_usable(pair) || std::max(pair.source.size(), pair.target.size()) > kLongestSampledLine) return;
     has_placeholders_ = has_placeholders_ || !placeholders_in(pair.source).empty();
     const uint64_t key = wording_of(pair.source);
-    if (key == 0 || key == wording_of(pair.target)) continue;  // No words, or no translation.
+    if (key == 0 || key == wording_of(pair.target)) return;  // No words, or no translation.
     lowest.emplace(key, pair);
     if (lowest.size() > kMostHeldOut * kPairsForOneHeldOut) lowest.erase(std::prev(lowest.end()));
-  }
+  });
   if (lowest.size() < kFewestPairs) {
     throw UserError(
         "'{}' has {} different translated sentences, and init needs {}. A model that starts from nothing needs tens of "
         "thousands. Check that each line is one sentence, and that the two sides are different languages.",
-        files_.source.string(), lowest.size(), kFewestPairs);
+        direction_.training.front().source.string(), lowest.size(), kFewestPairs);
   }
   sample_.reserve(lowest.size());
   for (auto& entry : lowest) sample_.push_back(std::move(entry.second));
-  hold_out();
+  if (direction_.validation.empty()) hold_out();
 }
 
 void CorpusSplit::hold_out() {
   for (const TextPair& pair : sample_) {
-    if (held_out_.size() == 2 * (sample_.size() / kPairsForOneHeldOut)) return;
+    if (held_out_.size() == (direction_.test.empty() ? 2 : 1) * (sample_.size() / kPairsForOneHeldOut)) return;
     if (!held_targets_.insert(wording_of(pair.target)).second) continue;
     held_sources_.insert(wording_of(pair.source));
     held_out_.push_back(pair);
   }
   throw UserError("nearly all the translations in '{}' are the same. Check that it is the right file.",
-                  files_.file_of_targets().string());
+                  direction_.training.front().file_of_targets().string());
 }
 
-CorpusSplit::Counts CorpusSplit::write(const Path& folder, const std::string& source_ending,
-                                       const std::string& target_ending) const {
-  const auto open = [&](const std::string& name) {
-    return PairWriter(folder / (name + "." + source_ending), folder / (name + "." + target_ending));
+CorpusSplit::Counts CorpusSplit::write(const std::function<std::pair<Path, Path>(const std::string&)>& files_of) const {
+  Counts counts{.overlapping = -std::ssize(held_out_)};
+  const size_t sets = direction_.test.empty() ? 2 : 1;
+  const auto write_set = [&](const char* name, const std::vector<ParallelFiles>& given, size_t turn) {
+    std::vector<TextPair> pairs;
+    for_each_pair(given, "Copying a set", [&](const TextPair& pair) {
+      if (is_usable(pair)) pairs.push_back(pair);
+    });
+    for (size_t i = turn; given.empty() && i < held_out_.size(); i += sets) pairs.push_back(held_out_[i]);
+    if (pairs.empty() && !given.empty())
+      throw UserError("'{}' has no sentence with a translation. Check the file.", given.front().source.string());
+    if (pairs.empty()) return int64_t{0};
+    PairWriter writer(files_of(name));
+    for (const TextPair& pair : pairs) writer.add(pair);
+    writer.finish();
+    return std::ssize(pairs);
   };
-  PairWriter training = open("train");
-  PairWriter validation = open("valid");
-  PairWriter test = open("test");
-  for (size_t i = 0; i < held_out_.size(); ++i) (i % 2 == 0 ? validation : test).add(held_out_[i]);
-  Counts counts{.held_out = std::ssize(held_out_) / 2, .overlapping = -std::ssize(held_out_)};
-  PairReader reader(files_);
-  ProgressBar progress("Writing the training text", 0);
-  for (TextPair pair; reader.next(pair); progress.advance(1)) {
+  counts.validation = write_set("valid", direction_.validation, 0);
+  counts.test = write_set("test", direction_.test, 1);
+  PairWriter training(files_of("train"));
+  for_each_pair(direction_.training, "Writing the training text", [&](const TextPair& pair) {
     if (!is_usable(pair)) {
       ++counts.unusable;
     } else if (held_sources_.contains(wording_of(pair.source)) || held_targets_.contains(wording_of(pair.target))) {
@@ -122,8 +138,8 @@ CorpusSplit::Counts CorpusSplit::write(const Path& folder, const std::string& so
       ++counts.training;
       training.add(pair);
     }
-  }
-  for (PairWriter* writer : {&training, &validation, &test}) writer->finish();
+  });
+  training.finish();
   return counts;
 }
 

@@ -1,39 +1,42 @@
 #pragma once
 
+#include <functional>
 #include <unordered_set>
 
-#include "io/pair_reader.h"
+#include "init/directions.h"
+#include "io/text_pair.h"
 
 namespace nmt {
 
 // Divides a corpus into training, validation and test text, in two passes and in bounded memory. The choice depends
 // on the sentences alone. No held-out source or target stays in the training text, even in another letter case,
-// spacing or punctuation.
+// spacing or punctuation. A direction that brings its own validation text has nothing held out.
 class CorpusSplit {
  public:
   // Refuses a corpus that is too small to spare any.
-  explicit CorpusSplit(ParallelFiles files);
+  explicit CorpusSplit(TranslationDirection direction);
 
   const std::vector<TextPair>& sample() const { return sample_; }  // A fair one, of different pairs.
   bool has_placeholders() const { return has_placeholders_; }
 
   struct Counts {
     int64_t training = 0;
-    int64_t held_out = 0;  // In each of the two sets.
+    int64_t validation = 0;
+    int64_t test = 0;
     int64_t overlapping = 0;
     int64_t unusable = 0;
   };
 
-  // Writes train, valid and test, with each of the two endings.
-  Counts write(const Path& folder, const std::string& source_ending, const std::string& target_ending) const;
+  // `files_of` names the two files of "train", "valid" and "test".
+  Counts write(const std::function<std::pair<Path, Path>(const std::string&)>& files_of) const;
 
  private:
   void hold_out();
 
-  ParallelFiles files_;
+  TranslationDirection direction_;
   bool has_placeholders_ = false;
   std::vector<TextPair> sample_;
-  std::vector<TextPair> held_out_;  // Validation and test pairs, in turn.
+  std::vector<TextPair> held_out_;  // Validation pairs, and test pairs between them unless those are given.
   std::unordered_set<uint64_t> held_sources_;
   std::unordered_set<uint64_t> held_targets_;
 };

@@ -1,8 +1,7 @@
 #include "init/init.h"
 
+#include <fmt/ranges.h>
 #include <unistd.h>
-
-#include <regex>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -16,26 +15,12 @@
 #include "init/config_text.h"
 #include "init/corpus_split.h"
 #include "init/starting_model.h"
+#include "io/pair_reader.h"
 
 namespace nmt {
 namespace {
 
 constexpr int64_t kPairsForAUsefulModel = 10'000;
-
-ParallelFiles corpus_of(const std::vector<Path>& names, const TmxOptions& languages, const char* taker) {
-  if (names.empty() || names.size() > 2)
-    throw UserError("{} takes a source file and a target file, or one .tmx or .tsv file. See nmt-train init --help.",
-                    taker);
-  for (const Path& file : names) {
-    if (is_pipe(file))
-      throw UserError("'{}' is a pipe, and init reads its text more than once. Save it to a file.", file.string());
-    if (!is_regular_file(file)) throw UserError("'{}' is not a file. Check its name.", file.string());
-  }
-  ParallelFiles files = pair_files(names.front(), names.size() == 2 ? names.back() : Path());
-  files.tmx = languages;
-  files.tmx.placeholders = true;
-  return files;
-}
 
 // A folder that is removed at the end, unless it has been renamed.
 struct ScratchFolder {
@@ -54,9 +39,9 @@ struct ScratchFolder {
 void follow_direction(const ModelUsage& model, ParallelFiles& files) {
   const auto [source, target] = languages_of(files);
   if (!model.is_reversed(source, target)) return;
-  if (files.is_tmx() && files.tmx.source_language.empty() && files.tmx.target_language.empty()) {
-    files.tmx.source_language = target;
-    files.tmx.target_language = source;
+  if (files.is_memory() && files.reading.source_language.empty() && files.reading.target_language.empty()) {
+    files.reading.source_language = target;
+    files.reading.target_language = source;
     log::info("Note: the model translates from {} to {}, so the memory is read in that direction.", target, source);
   } else {
     log::warning(
@@ -66,16 +51,15 @@ void follow_direction(const ModelUsage& model, ParallelFiles& files) {
   }
 }
 
-Project project_for(const InitRequest& request, const ParallelFiles& files) {
-  const std::regex code("[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,2}");
-  for (const std::string& given : {request.languages.source_language, request.languages.target_language}) {
-    if (!given.empty() && !std::regex_match(given.substr(0, 40), code))
-      throw UserError("'{}' is not a language's code. Give one such as en or pt-BR.", given);
-  }
-  const auto [source, target] = languages_of(files);
+Project project_for(const InitRequest& request, const std::vector<TranslationDirection>& directions) {
   Project project{"my-model"};
-  if (source != target && std::regex_match(source.substr(0, 40), code) && std::regex_match(target.substr(0, 40), code))
-    project = {source + "-" + target, source, target};
+  for (const TranslationDirection& each : directions)
+    project.parts.push_back({each.source_language, each.target_language});
+  const auto name_of = [&](std::string Project::Part::* language) {
+    return project.common(language).empty() ? "multi" : project.common(language);
+  };
+  if (!directions.empty() && !directions.front().source_language.empty())
+    project.folder = name_of(&Project::Part::source_language) + "-" + name_of(&Project::Part::target_language);
   if (!request.output_dir.empty()) project.folder = (request.output_dir / "").parent_path();
   if (!utf8::is_valid(absolute(project.folder).string()))
     throw UserError("a configuration can't name '{}', which is not UTF-8. Choose another --output_dir.",
@@ -85,15 +69,87 @@ Project project_for(const InitRequest& request, const ParallelFiles& files) {
   return project;
 }
 
+// A published model is told its languages in its own way. Any other gets a tag for the target's, if there are several.
+void choose_prefixes(Project& project, std::optional<StartingModel>& model) {
+  for (Project::Part& part : project.parts) {
+    if (model) part.prefixes = model->choose_prefixes({part.source_language, part.target_language});
+    const bool is_told =
+        model && !(model->usage().origin.language_tokens.empty() && model->usage().origin.tasks.empty());
+    if (!is_told && project.parts.size() > 1 && project.common(&Project::Part::target_language).empty())
+      part.prefixes.source = fmt::format("<2{}>", part.target_language);
+  }
+}
+
+struct DividedText {
+  CorpusSplit::Counts counts;
+  std::vector<TextPair> sample;  // With the kinds of placeholders that it has masked.
+  CorpusFacts facts;
+};
+
+DividedText divide_text(const std::vector<TranslationDirection>& directions, const Project& written) {
+  DividedText text;
+  bool has_placeholders = false;
+  for (size_t i = 0; i < directions.size(); ++i) {
+    for (const auto* corpora : {&directions[i].training, &directions[i].validation, &directions[i].test}) {
+      if (!corpora->empty()) check_training_files({{.train_files = *corpora}}, "a second file");
+    }
+    const CorpusSplit split(directions[i]);
+    const CorpusSplit::Counts own =
+        split.write([&](const std::string& set) { return written.files_of(written.parts[i], set); });
+    using Counts = CorpusSplit::Counts;
+    for (const auto count :
+         {&Counts::training, &Counts::validation, &Counts::test, &Counts::overlapping, &Counts::unusable})
+      text.counts.*count += own.*count;
+    text.sample.insert(text.sample.end(), split.sample().begin(), split.sample().end());
+    has_placeholders = has_placeholders || split.has_placeholders();
+  }
+  const Masker masker(placeholder_kinds_in(text.sample));
+  for (TextPair& pair : text.sample) pair = masker.mask(pair);
+  text.facts = {text.counts.training,
+                survey_text(text.sample, &TextPair::source),
+                survey_text(text.sample, &TextPair::target),
+                has_placeholders,
+                masker.kinds(),
+                directions.size() > 1};
+  return text;
+}
+
+void warn_of_prepared_text(const CorpusFacts& corpus) {
+  for (const auto& [name, side] : {std::pair{"sources", &corpus.source}, {"targets", &corpus.target}}) {
+    if (!side->is_tokenized && !side->is_lowercased) continue;
+    log::warning("the {} look {}, so the model will {} such text. If you have the raw text, give init that instead.",
+                 name,
+                 !side->is_lowercased ? "tokenized, with spaces before their punctuation"
+                 : side->is_tokenized ? "tokenized and lowercased"
+                                      : "lowercased",
+                 side == &corpus.source ? "expect" : "write");
+  }
+}
+
+void explain_argos(const Project& project, const Recipe& recipe) {
+  const Project::Part& first = project.parts.front();
+  if (!first.prefixes.source.empty() || project.parts.size() > 1) {
+    log::info(
+        "Note: this model won't suit Argos Translate, which takes one pair of languages and adds no prefix to a "
+        "source.");
+  } else if (first.source_language.empty()) {
+    log::info("Note: an export to Argos Translate will need data.source_language and data.target_language.");
+  } else if (!recipe.placeholders.empty()) {
+    log::info("Note: it can be exported to Argos Translate, but that won't keep its placeholders.");
+  }
+}
+
 void explain_choices(const CorpusFacts& corpus, const CorpusSplit::Counts& counts, const Machine& machine,
                      const Recipe& recipe) {
   log::info("Corpus:      {} pairs to train on, {} to validate and {} to test; {} script to {}",
-            format_count(counts.training), format_count(counts.held_out), format_count(counts.held_out),
+            format_count(counts.training), format_count(counts.validation), format_count(counts.test),
             corpus.source.script, corpus.target.script);
   if (counts.overlapping + counts.unusable > 0) {
     log::info("Left out:    {} that repeat a held-out sentence, {} that are empty or unreadable",
               format_count(counts.overlapping), format_count(counts.unusable));
   }
+  if (!recipe.placeholders.empty())
+    log::info("Kept as is:  {}, which are replaced by placeholders and put back", fmt::join(recipe.placeholders, ", "));
   log::info("Machine:     {}, with {} free", machine.name, format_bytes(machine.memory));
   if (const auto& model = recipe.model) {
     log::info("Model:       {0} + {0} layers of width {1}, for up to {2} epochs", model->layers, model->units,
@@ -120,20 +176,24 @@ std::string next_commands(const InitRequest& request, const Project& project, co
 // `written` is the project under its temporary name.
 void set_up_general_set(const InitRequest& request, const ParallelFiles& corpus, const StartingModel& model,
                         const Project& written, Project& project) {
+  const Project::Part& first = project.parts.front();
   const Path source = written.folder / kGeneralSources;
   const Path target = written.folder / kGeneralTargets;
   if (!request.general_files.empty()) {
-    const ParallelFiles files =
-        corpus_of(request.general_files, request.general_files.size() == 1 ? corpus.tmx : TmxOptions(), "--general");
+    const auto corpora = corpora_of(request.general_files,
+                                    request.general_files.size() == 1 ? corpus.reading : ReadOptions(), "--general");
+    if (corpora.size() > 1)
+      throw UserError("--general takes a source file and a target file, or one file that has both.");
+    const ParallelFiles& files = corpora.front();
     copy_general_set(files, source, target);
     const auto [from, to] = languages_of(files);  // A multilingual model may be watched in other languages.
     const Prefixes own = from.empty() || to.empty() ? Prefixes() : with_languages({}, model.usage().origin, {from, to});
-    project.general = own.source.empty() ? project.prefixes : own;
+    project.general = own.source.empty() ? first.prefixes : own;
     log::info("Forgetting:  the set 'general' is scored beside the validation set");
     return;
   }
-  if (!model.usage().origin.model_type.empty())
-    project.general = prefixes_from_english(model.usage(), project.source_ending, project.prefixes);
+  if (!model.usage().origin.model_type.empty() && project.parts.size() == 1)  // It would count in the mean of several.
+    project.general = prefixes_from_english(model.usage(), first.source_language, first.prefixes);
   if (project.general) write_general_set(model.folder(), *project.general, request.translate, source, target);
   if (project.general && file_size(source) > 0) {
     log::info(
@@ -145,55 +205,71 @@ void set_up_general_set(const InitRequest& request, const ParallelFiles& corpus,
   }
 }
 
+void choose_method_for(const InitRequest& request, const Path& start, const Machine& machine, Project& project,
+                       Recipe& recipe) {
+  const Checkpoint checkpoint = open_checkpoint(start, CheckpointUse::kDescribe);
+  const TextCodec codec = read_codec(checkpoint.folder);
+  const ModelSpec spec = read_model_spec(checkpoint);
+  project.starts_with_adapters = spec.has_lora();
+  choose_method(request.estimate(spec, {codec.source.vocabulary().size(), codec.target.vocabulary().size()},
+                                 read_usage(checkpoint.folder).origin, recipe.longest_sentence),
+                machine, recipe);
+}
+
 }  // namespace
 
 std::string init_project(const InitRequest& request, const Machine& machine) {
-  ParallelFiles files = corpus_of(request.files, request.languages, "init");
+  if (request.files.empty())
+    throw UserError(
+        "init takes a source file and a target file, or one file that has both, such as a .tmx or .csv file. See "
+        "nmt-train init --help.");
+  std::vector<ParallelFiles> corpora = corpora_of(request.files, request.languages, "init");
+  std::vector<ParallelFiles> validation = corpora_of(request.validation_files, request.languages, "--validation");
+  std::vector<ParallelFiles> test = corpora_of(request.test_files, request.languages, "--test");
   if (request.checkpoint_path.empty() && !request.general_files.empty())
     throw UserError("--general shows what a model forgets, so it needs --checkpoint_path.");
-  if (!request.output_dir.empty()) project_for(request, files);  // Refuses a taken name before the import.
+  if (!request.output_dir.empty()) project_for(request, {});  // Refuses a taken name before the import.
   const ScratchFolder imported(request.output_dir.empty() ? Path("imported")
                                                           : (request.output_dir / "").parent_path() += "-imported");
   std::optional<StartingModel> model;
-  if (!request.checkpoint_path.empty())
-    follow_direction(model.emplace(request.checkpoint_path, imported.path).usage(), files);
-  Project project = project_for(request, files);
-  if (model)
-    project.prefixes = model->choose_prefixes(
-        project.names_languages() ? Languages{project.source_ending, project.target_ending} : Languages{});
-  check_training_files({{.train_files = {files}}}, "a second file");
-  const CorpusSplit split(files);
+  if (!request.checkpoint_path.empty()) {
+    model.emplace(request.checkpoint_path, imported.path);
+    for (auto* each : {&corpora, &validation, &test}) {
+      for (ParallelFiles& files : *each) follow_direction(model->usage(), files);
+    }
+  }
+  const std::vector<TranslationDirection> directions = directions_of(corpora, validation, test);
+  Project project = project_for(request, directions);
+  choose_prefixes(project, model);
 
   const ScratchFolder scratch(project.folder);  // The folder gets its name only when it is whole.
   make_directories(scratch.path);
   Project written = project;
   written.folder = scratch.path;
-  const CorpusSplit::Counts counts = split.write(scratch.path, project.source_ending, project.target_ending);
-  const CorpusFacts corpus{counts.training, survey_text(split.sample(), &TextPair::source),
-                           survey_text(split.sample(), &TextPair::target), split.has_placeholders()};
-  Recipe recipe = model ? recipe_to_fine_tune(corpus, model->usage(), model->survey(split, counts.training))
+  const auto [counts, sample, corpus] = divide_text(directions, written);
+  Recipe recipe = model ? recipe_to_fine_tune(corpus, model->usage(), model->survey(sample, counts.training))
                         : recipe_from_nothing(corpus, machine);
   Path start = request.checkpoint_path;
   bool lacks_tags = false;
   if (model) {
-    set_up_general_set(request, files, *model, written, project);
-    const DataConfig data{
-        {.train_files = {{written.source_file("train"), written.target_file("train"), project.prefixes}}}};
+    set_up_general_set(request, corpora.front(), *model, written, project);
+    if (!model->has_subwords()) recipe.placeholders.clear();
+    DataConfig data{{.placeholders = recipe.placeholders}};
+    for (const Project::Part& part : written.parts) {
+      const auto [source, target] = written.files_of(part, "train");
+      data.train_files.push_back({source, target, part.prefixes});
+    }
     // For a model of ours that lacks only tags, scripts expect the command that adds them.
-    lacks_tags = recipe.scores_tags && model->usage().origin.model_type.empty() && !model->needs_more_than_tags();
-    if (!lacks_tags && model->adapt(data, scratch.path / "start")) start = project.folder / "start";
-    const Checkpoint first = open_checkpoint(exists(scratch.path / "start") ? scratch.path / "start" : model->folder(),
-                                             CheckpointUse::kDescribe);
-    const TextCodec codec = read_codec(first.folder);
-    const ModelSpec spec = read_model_spec(first);
-    project.starts_with_adapters = spec.has_lora();
-    choose_method(request.estimate(spec, {codec.source.vocabulary().size(), codec.target.vocabulary().size()},
-                                   model->usage().origin, recipe.longest_sentence),
-                  machine, recipe);
+    lacks_tags = corpus.has_placeholders && model->usage().origin.model_type.empty() && !model->needs_more_than_tags();
+    const bool is_adapted = !lacks_tags && model->adapt(data, scratch.path / "start");
+    if (is_adapted) start = project.folder / "start";
+    choose_method_for(request, is_adapted ? scratch.path / "start" : model->folder(), machine, project, recipe);
   }
   write_file(scratch.path / "config.yml", config_text(project, recipe));
   rename_durably(scratch.path, project.folder);
   explain_choices(corpus, counts, machine, recipe);
+  warn_of_prepared_text(corpus);
+  explain_argos(project, recipe);
   log::info("Wrote '{}', and the text beside it. Next:", (project.folder / "config.yml").string());
   return next_commands(request, project, start, lacks_tags);
 }

@@ -11,14 +11,16 @@ using EstimateFunction =
     std::function<std::vector<MethodFit>(const ModelSpec&, VocabularySizes, const Origin&, int64_t longest)>;
 
 struct InitRequest {
-  std::vector<Path> files;  // Two, or one that has both languages.
-  TmxOptions languages;
+  std::vector<Path> files;  // See corpora_of().
+  ReadOptions languages;
   Path output_dir;  // By default, named for the languages.
   Path checkpoint_path;
   std::string program = "nmt-train";
   std::vector<Path> general_files;  // Text of the kind that the model to start from translates well.
   TranslateFunction translate;
   EstimateFunction estimate;
+  std::vector<Path> validation_files;
+  std::vector<Path> test_files;
 };
 
 // Makes a new folder with the divided corpus and a configuration. Returns the commands to run next, a line each.

@@ -69,10 +69,25 @@ double updates_in_an_epoch(const CorpusFacts& corpus, int64_t update_tokens) {
 Recipe recipe_for_text(const CorpusFacts& corpus) {
   const int64_t longest = std::max(corpus.source.long_length, corpus.target.long_length);
   Recipe recipe{.longest_sentence = std::clamp<int64_t>(round_up(longest * 3 / 2, 50), 100, 500),
-                .scores_tags = corpus.has_placeholders};
+                .scores_tags = corpus.has_placeholders || !corpus.placeholder_kinds.empty(),
+                .placeholders = corpus.placeholder_kinds,
+                .matches_capitals = corpus.source.has_capitals};
   if (!corpus.target.has_spaces)
     recipe.bleu_tokenizer = corpus.target.script == "Han" ? BleuTokenizer::kZh : BleuTokenizer::kChar;
   return recipe;
+}
+
+// Typos are the commonest, since each teaches only one word.
+AugmentationConfig augmentation_for(const CorpusFacts& corpus) {
+  const double capitals = corpus.source.has_capitals ? 0.01 : 0;
+  return {.uppercase = corpus.target.is_lowercased ? 0 : capitals,
+          .titlecase = 2 * capitals,
+          .lowercase = 2 * capitals,
+          .typos = corpus.source.has_spaces ? 0.3 : 0,
+          .join = 0.02,
+          .punctuation = 0.03,
+          .numbers = 0.15,
+          .copy = 0.03};
 }
 
 void space_evaluations(double epoch_updates, Recipe& recipe) {
@@ -90,10 +105,11 @@ void size_vocabularies(const CorpusFacts& corpus, NewModel& model) {
   const int64_t size = model.source_vocabulary;
   model.covers_all_characters =
       corpus.pairs < 100'000 && corpus.source.alphabet + corpus.target.alphabet < kLargeAlphabet;
-  if (corpus.source.script == corpus.target.script) {
+  if (corpus.source.script == corpus.target.script || corpus.is_multilingual) {
     model.source_vocabulary = with_room(size, corpus.source.alphabet + corpus.target.alphabet);
   } else {
     model.source_vocabulary = with_room(size * 3 / 4, corpus.source.alphabet);
+    model.normalizes_source = true;
     model.target_vocabulary = with_room(size * 3 / 4, corpus.target.alphabet);
   }
 }
@@ -105,6 +121,7 @@ Recipe recipe_from_nothing(const CorpusFacts& corpus, const Machine& machine) {
   Recipe recipe = recipe_for_text(corpus);
   NewModel& model = recipe.model.emplace(size.model);
   size_vocabularies(corpus, model);
+  recipe.augmentation = augmentation_for(corpus);
   recipe.learning_rate = size.learning_rate;
   recipe.decay_fraction = 0.7;
   recipe.update_tokens = size.update_tokens;

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "checkpoint/model_usage.h"
+#include "data/options.h"
 #include "init/text_survey.h"
 #include "optim/methods.h"
 #include "scoring/options.h"
@@ -21,7 +22,9 @@ struct CorpusFacts {
   int64_t pairs = 0;
   TextSurvey source;
   TextSurvey target;
-  bool has_placeholders = false;
+  bool has_placeholders = false;  // Written ｟like_this｠.
+  std::vector<std::string> placeholder_kinds;
+  bool is_multilingual = false;
 };
 
 // For a model that starts from nothing.
@@ -34,6 +37,7 @@ struct NewModel {
   int64_t source_vocabulary = 0;
   int64_t target_vocabulary = 0;  // 0: one vocabulary serves both.
   bool covers_all_characters = true;
+  bool normalizes_source = false;  // Only subwords of its own can.
 };
 
 // The settings that `init` chooses.
@@ -50,6 +54,9 @@ struct Recipe {
   int64_t longest_sentence = 0;
   BleuTokenizer bleu_tokenizer = BleuTokenizer::k13a;
   bool scores_tags = false;
+  std::vector<std::string> placeholders;
+  AugmentationConfig augmentation;
+  bool matches_capitals = false;
   Method method = all_methods().front();
 };
 

@@ -43,6 +43,7 @@ StartingModel::StartingModel(const Path& path, const Path& scratch)
 
 Prefixes StartingModel::choose_prefixes(const Languages& languages) {
   Origin origin = usage_.origin;
+  origin.language_tokens.insert(origin.language_tokens.end(), update_.languages.begin(), update_.languages.end());
   if (origin.language_tokens.empty() && origin.tasks.empty()) return {usage_.source_prefix, usage_.target_prefix};
   if (languages.source.empty() || languages.target.empty()) {
     if (!usage_.source_prefix.empty()) return {usage_.source_prefix, usage_.target_prefix};
@@ -67,18 +68,22 @@ Prefixes StartingModel::choose_prefixes(const Languages& languages) {
   return with_languages({}, origin, languages);
 }
 
-bool StartingModel::survey(const CorpusSplit& corpus, int64_t pairs) {
+bool StartingModel::has_subwords() const {
   const TextCodec codec = read_codec(checkpoint_.folder);
-  if (codec.source.subword_model().empty() || codec.target.subword_model().empty()) return false;
+  return !codec.source.subword_model().empty() && !codec.target.subword_model().empty();
+}
+
+bool StartingModel::survey(std::span<const TextPair> corpus, int64_t pairs) {
+  const TextCodec codec = read_codec(checkpoint_.folder);
+  if (!has_subwords()) return false;
   const PairSource sample = [&](const PairVisitor& visit) {
-    for (const TextPair& pair : corpus.sample())
-      visit({without_placeholders(pair.source), without_placeholders(pair.target)});
+    for (const TextPair& pair : corpus) visit({without_placeholders(pair.source), without_placeholders(pair.target)});
   };
   bool has_new_script = false;
   for (const auto& [name, side, tokenizer] :
        {std::tuple{"Sources:", &TextPair::source, &codec.source}, {"Targets:", &TextPair::target, &codec.target}}) {
     const TokenizerFit fit = measure_fit(*tokenizer, sample, side);
-    const bool has_spaces = survey_text(corpus.sample(), side).has_spaces;
+    const bool has_spaces = survey_text(corpus, side).has_spaces;
     const double missing = TokenizerFit::ratio(fit.missing_characters, fit.characters);
     log::info("{:<13}{:.2f}% of the characters are new to the model, which takes {:.2f} tokens for a {}", name,
               100 * missing, TokenizerFit::ratio(fit.tokens, has_spaces ? fit.words : fit.characters),

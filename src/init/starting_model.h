@@ -3,7 +3,7 @@
 #include "checkpoint/language_tokens.h"
 #include "checkpoint/store.h"
 #include "checkpoint/vocabulary_update.h"
-#include "init/corpus_split.h"
+#include "io/text_pair.h"
 
 namespace nmt {
 
@@ -21,8 +21,9 @@ class StartingModel {
 
   // Measures how the tokenizer suits the corpus, and says so. Returns whether the corpus has a script that is new to
   // it.
-  bool survey(const CorpusSplit& corpus, int64_t pairs);
+  bool survey(std::span<const TextPair> sample, int64_t pairs);
 
+  bool has_subwords() const;
   bool needs_more_than_tags() const {
     return update_.adds_characters || update_.subwords > 0 || !update_.languages.empty();
   }

@@ -10,6 +10,7 @@
 
 #include "base/utf8.h"
 #include "io/languages.h"
+#include "text/masker.h"
 
 namespace nmt {
 namespace {
@@ -43,10 +44,16 @@ std::string commonest_script(const std::unordered_map<char32_t, int64_t>& letter
 TextSurvey survey_text(std::span<const TextPair> sample, std::string TextPair::* side) {
   std::unordered_map<char32_t, int64_t> letters;
   std::vector<double> lengths;
+  int64_t with_capitals = 0;
+  int64_t with_small_letters = 0;
+  int64_t spaced_stops = 0;  // Less the others.
   for (const TextPair& pair : sample) {
     const std::u32string line = utf8::decode(pair.*side);
     for (const char32_t letter : line) ++letters[letter];
     lengths.push_back(guess_length(line));
+    with_capitals += utf8::to_lower(pair.*side) != pair.*side ? 1 : 0;
+    with_small_letters += utf8::to_upper(pair.*side) != pair.*side ? 1 : 0;
+    if (line.ends_with(U'.')) spaced_stops += line.ends_with(U" .") ? 1 : -1;
   }
   int64_t spaced_lead = 0;
   for (const auto& [letter, count] : letters) spaced_lead += is_written_without_spaces(letter) ? -count : count;
@@ -55,7 +62,28 @@ TextSurvey survey_text(std::span<const TextPair> sample, std::string TextPair::*
           .has_spaces = spaced_lead > 0,
           .alphabet = std::ssize(letters),
           .mean_length = std::accumulate(lengths.begin(), lengths.end(), 0.0) / static_cast<double>(lengths.size()),
-          .long_length = std::llround(lengths[lengths.size() * 199 / 200])};
+          .long_length = std::llround(lengths[lengths.size() * 199 / 200]),
+          .has_capitals = std::min(with_capitals * 10, with_small_letters * 2) > std::ssize(sample),
+          .is_lowercased = with_small_letters * 2 > std::ssize(sample) && with_capitals * 100 < std::ssize(sample),
+          .is_tokenized = spaced_stops * 10 > std::ssize(sample)};
+}
+
+// Inline codes count as markup.
+std::vector<std::string> placeholder_kinds_in(std::span<const TextPair> sample) {
+  constexpr int64_t kLinesForOneWithIt = 200;
+  std::vector<std::string> kinds;
+  for (const char* kind : {"markup", "printf", "braces", "urls"}) {
+    std::vector<std::string> tried = kinds;  // So that a link inside a tag doesn't count.
+    tried.emplace_back(kind);
+    const Masker masker(tried);
+    const int64_t lines = std::ranges::count_if(sample, [&](const TextPair& pair) {
+      return std::ranges::any_of(masker.find(pair.source), [&](const Placeholder& each) {
+        return each.pattern == tried.size() || (each.pattern == 0 && tried.back() == "markup");
+      });
+    });
+    if (lines > 1 && lines * kLinesForOneWithIt >= std::ssize(sample)) kinds = tried;
+  }
+  return kinds;
 }
 
 }  // namespace nmt

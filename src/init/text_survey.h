@@ -13,8 +13,14 @@ struct TextSurvey {
   int64_t alphabet = 0;  // Different characters.
   double mean_length = 0;
   int64_t long_length = 0;  // One line in 200 is longer.
+  bool has_capitals = false;
+  bool is_lowercased = false;  // Its script has capitals, and it has none.
+  bool is_tokenized = false;
 };
 
 TextSurvey survey_text(std::span<const TextPair> sample, std::string TextPair::* side);
+
+// The kinds of data.placeholders that are common enough in the sources to be learnt.
+std::vector<std::string> placeholder_kinds_in(std::span<const TextPair> sample);
 
 }  // namespace nmt

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/shell_quote.h"
 
 namespace nmt {
 namespace {
@@ -82,12 +83,19 @@ void refuse_document(std::string_view start, const Path& path) {
   };
   if (is_xml(start)) {
     const bool is_tmx = start.find("<tmx") != std::string_view::npos;
+    if (start.find("<xliff") != std::string_view::npos)
+      refuse("an XLIFF (XML) document", " As a corpus or a validation set, it is read if its name ends in .xlf.");
     refuse(is_tmx ? "a TMX (XML) document" : "an XML or HTML document",
            is_tmx ? " As a corpus or a validation set, it is read if its name ends in .tmx." : "");
   }
   if (is_json(start)) refuse("a JSON document");
-  if (is_json_lines(start)) refuse("a JSON Lines document");
-  if (is_po(start)) refuse("a gettext PO document", " The Translate Toolkit's po2tmx makes a corpus of it.");
+  if (is_json_lines(start))
+    refuse("a JSON Lines document", " As a corpus or a validation set, it is read if its name ends in .jsonl.");
+  if (is_po(start))
+    refuse("a gettext PO document",
+           fmt::format(" To make a corpus of it, install translate-toolkit, and run this with your target language in "
+                       "place of de:\npo2tmx --language de {} corpus.tmx",
+                       shell_quote(absolute(path).string())));
 }
 
 }  // namespace nmt

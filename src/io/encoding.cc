@@ -7,6 +7,8 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/nearest_name.h"
+#include "base/shell_quote.h"
 #include "base/units.h"
 
 namespace nmt {
@@ -35,6 +37,20 @@ constexpr std::array kOtherFormats = {OtherFormat{"PK\x03\x04", "a zip archive o
                                       OtherFormat{"SQLite format 3\0"sv, "an SQLite database, as an .sdltm file is"},
                                       OtherFormat{"\xde\x12\x04\x95", "a compiled gettext (MO) file"}};
 
+std::string command_to_convert(std::string_view start, const Path& path) {
+  const std::string file = shell_quote(absolute(path).string());
+  const std::string ending = ascii_lowercase(path.extension());
+  if (start.starts_with("PAR1")) {
+    return " With pandas and pyarrow installed, this makes a corpus of it:\npython3 -c 'import sys, pandas; "
+           "pandas.read_parquet(sys.argv[1]).to_json(\"corpus.jsonl\", orient=\"records\", lines=True)' " +
+           file;
+  }
+  if (ending != ".xlsx" && ending != ".xls" && ending != ".ods") return "";
+  return " Save it as CSV UTF-8 in the spreadsheet, or run:\nsoffice --headless --convert-to 'csv:Text - txt - csv "
+         "(StarCalc):44,34,76' " +
+         file;
+}
+
 // Escape is left out, since coloured logs are text.
 bool is_control(char byte) { return byte >= 0 && byte < ' ' && (byte < '\t' || byte > '\r') && byte != '\033'; }
 
@@ -42,8 +58,8 @@ bool is_control(char byte) { return byte >= 0 && byte < ' ' && (byte < '\t' || b
 
 void refuse_binary(std::string_view start, const Path& path) {
   const auto refuse = [&](std::string_view what) {
-    throw UserError("'{}' is {}. Unpack or save it as plain UTF-8 text; gzip and zstd are fine too.", path.string(),
-                    what);
+    throw UserError("'{}' is {}. Unpack or save it as plain UTF-8 text; gzip and zstd are fine too.{}", path.string(),
+                    what, command_to_convert(start, path));
   };
   for (const auto& [magic, name, offset] : kOtherFormats) {
     if (start.size() >= offset && start.substr(offset).starts_with(magic)) refuse(name);

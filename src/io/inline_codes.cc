@@ -6,7 +6,7 @@
 #include <map>
 #include <regex>
 
-#include "base/utf8.h"
+#include "io/columns.h"
 
 namespace nmt {
 namespace {
@@ -44,18 +44,6 @@ CodeNumbers numbers_from_source(const std::vector<InlineCode>& source, CodeNumbe
   match_by([](const InlineCode& a, const InlineCode& b) { return a.native == b.native; });
   match_by([](const InlineCode&, const InlineCode&) { return true; });
   return numbers;
-}
-
-// Line breaks and tabs, with the spaces around them, become one space.
-std::string on_one_line(std::string_view text) {
-  std::string line;
-  for (size_t start = 0; start < text.size();) {
-    const size_t end = std::min(text.find_first_of("\r\n\t", start), text.size());
-    const std::string_view part = utf8::trim(text.substr(start, end - start));
-    if (!part.empty()) line.append(line.empty() ? "" : " ").append(part);
-    start = end + 1;
-  }
-  return line;
 }
 
 // TMX's own types for one, and the markup of HTML, Word, OpenDocument, RTF and program strings.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/units.h"
 #include "base/utf8.h"
 #include "io/languages.h"
@@ -25,6 +26,17 @@ void require_parallel(const Path& first, int64_t first_lines, const Path& second
       first.string(), format_count(first_lines), second.string(), format_count(second_lines));
 }
 
+// A spreadsheet may save tab-separated text under the ending .csv.
+bool has_tabs(const Path& file) {
+  constexpr int64_t kLinesTried = 100;
+  if (is_pipe(file)) return false;
+  LineReader reader(file);
+  int64_t lead = 0;
+  for (std::string line; reader.lines_read() < kLinesTried && reader.next(line);)
+    lead += utf8::is_blank(line) ? 0 : line.find('\t') != std::string::npos ? 1 : -1;
+  return lead > 0;
+}
+
 bool rest_is_blank(LineReader& reader) {
   bool blank = true;
   for (std::string line; reader.next(line);) blank = blank && utf8::is_blank(line);
@@ -33,10 +45,18 @@ bool rest_is_blank(LineReader& reader) {
 
 }  // namespace
 
-PairReader::PairReader(const ParallelFiles& files) {
-  if (files.is_tmx()) {
-    memory_.emplace(files.source, files.tmx);
+PairReader::PairReader(const ParallelFiles& files) : path_(files.source) {
+  if (files.is_memory()) {
+    memory_.emplace(files.source, files.reading);
+  } else if (files.is_one_file() && format_of(files.source) == PairFormat::kCsv && !has_tabs(files.source)) {
+    csv_.emplace(files.source, files.reading);
+  } else if (files.is_one_file() && format_of(files.source) == PairFormat::kJsonl) {
+    jsonl_.emplace(files.source, files.reading);
   } else if (files.is_one_file()) {
+    if (!files.reading.source_column.empty())
+      log::warning_once(
+          fmt::format("data.source_column is for CSV and JSONL files, so '{}' is read as its two columns stand.",
+                      files.source.string()));
     table_.emplace(files.source);
   } else {
     refuse_columns_as_sides(files);
@@ -49,8 +69,8 @@ bool PairReader::next(TextPair& pair) {
   pair.has_two_columns = true;
   if (memory_ && !memory_->next(pair.source, pair.target)) return false;
   if (sources_ && targets_ && !next_lines(*sources_, *targets_, pair)) return false;
-  if (table_ && !table_->next(pair)) {
-    require_lines(table_->path(), pairs_);
+  if ((table_ && !table_->next(pair)) || (csv_ && !csv_->next(pair)) || (jsonl_ && !jsonl_->next(pair))) {
+    require_lines(path_, pairs_);
     return false;
   }
   ++pairs_;
@@ -91,16 +111,18 @@ void refuse_columns_as_sides(const ParallelFiles& files) {
 }
 
 void refuse_columns(const Path& file, int64_t line, std::string_view text, std::string_view labels) {
+  if (format_of(file) == PairFormat::kCsv && text.find('\t') == std::string_view::npos) {
+    throw UserError(
+        "'{}', line {}: it has more cells than the other rows, or a quote that doesn't close. Save the CSV file from a "
+        "spreadsheet, which quotes the cells that need it.",
+        file.string(), line);
+  }
   const auto start = fmt::format("'{}', line {}: not two columns with one tab between them.", file.string(), line);
   if (text.find('\t') != std::string_view::npos)
     throw UserError("{} Keep just the source and target columns, as 'cut -f1,2' does.", start);
-  if (file.filename().string().find(".csv") != std::string::npos) {
-    throw UserError(
-        "{} It is a CSV file, with commas or semicolons. Save it from the spreadsheet as tab-separated text.", start);
-  }
   throw UserError(
       "{} If the translations are in a file of their own, give that as {}. If the columns have commas or semicolons "
-      "between them, save the file as tab-separated text.",
+      "between them, let the file's name end in .csv.",
       start, labels);
 }
 
@@ -108,10 +130,21 @@ std::pair<std::string, std::string> languages_of(const ParallelFiles& files) {
   const auto given_or = [](const std::string& given, const Path& file) {
     return given.empty() ? language_of_file(file) : given;
   };
-  if (!files.is_tmx() || (!files.tmx.source_language.empty() && !files.tmx.target_language.empty()))
-    return {given_or(files.tmx.source_language, files.source), given_or(files.tmx.target_language, files.target)};
-  TmxReader reader(files.source, files.tmx);
+  const PairFormat format = files.is_one_file() ? format_of(files.source) : PairFormat::kOther;
+  if ((format == PairFormat::kCsv || format == PairFormat::kJsonl) && !is_pipe(files.source)) {
+    PairReader reader(files);
+    TextPair first;
+    reader.next(first);
+    const ReadOptions& given = files.reading;
+    return {given.source_language.empty() ? reader.columns().source_language : given.source_language,
+            given.target_language.empty() ? reader.columns().target_language : given.target_language};
+  }
+  if (!files.is_memory() || (!files.reading.source_language.empty() && !files.reading.target_language.empty()))
+    return {given_or(files.reading.source_language, files.source),
+            given_or(files.reading.target_language, files.target)};
+  TmxReader reader(files.source, files.reading);
   for (std::string source, target; reader.next(source, target) && (source.empty() || target.empty());) continue;
+  if (reader.target_language() == kUnnamedLanguage) return {without_region(reader.source_language()), ""};
   if (without_region(reader.source_language()) == without_region(reader.target_language()))
     return {reader.source_language(), reader.target_language()};
   return {without_region(reader.source_language()), without_region(reader.target_language())};

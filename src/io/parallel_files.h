@@ -12,28 +12,37 @@ struct Prefixes {
   std::string target;
 };
 
-// How to read a translation memory.
-struct TmxOptions {
+// How to find the two sides in a file that has both.
+struct ReadOptions {
   std::string source_language;  // Empty: as the file suggests.
   std::string target_language;
   bool placeholders = false;  // For inline codes, which are otherwise stripped.
+  std::string source_column;  // A title, or a number from 1.
+  std::string target_column;
 
-  std::string fingerprint() const { return source_language + (placeholders ? "|" : "/") + target_language; }
+  std::string fingerprint() const {
+    return source_language + (placeholders ? "|" : "/") + target_language +
+           (source_column.empty() ? "" : "\n" + source_column + "\n" + target_column);
+  }
 };
 
-// Two files of equal length; or, without `target`, a TMX file, or one with a tab between the two sides of each line.
+// By the ending of a file's name.
+enum class PairFormat : uint8_t { kOther, kTsv, kCsv, kJsonl, kTmx, kXliff };
+PairFormat format_of(const Path& file);
+
+// Two files of equal length; or, without `target`, one that has both sides. By default, with a tab between them.
 struct ParallelFiles {
   Path source;
   Path target;
   Prefixes prefixes;
-  TmxOptions tmx;
+  ReadOptions reading;
 
   bool is_one_file() const { return target.empty(); }
-  bool is_tmx() const;
+  bool is_memory() const;  // TMX or XLIFF.
   const Path& file_of_targets() const { return is_one_file() ? source : target; }
 };
 
-// A .tsv or .tmx file may be named for both sides.
+// A file of one of those formats may be named for both sides.
 ParallelFiles pair_files(const Path& source, const Path& target);
 
 }  // namespace nmt

@@ -20,13 +20,6 @@ constexpr size_t kMostInAUnit = 1000;  // Of languages, and of a segment's codes
 constexpr size_t kDeclarationBytes = 200;
 constexpr size_t kLongestReference = 12;
 
-std::string attribute(const char** attributes, std::string_view name) {
-  for (; *attributes != nullptr; attributes += 2) {
-    if (*attributes == name) return attributes[1];
-  }
-  return "";
-}
-
 // As XML has it, with one exception. Editors convert a file from UTF-16 and leave its declaration, so a declaration
 // that is readable as bytes doesn't make it so.
 std::string encoding_of_xml(std::string_view start) {
@@ -50,6 +43,13 @@ std::pair<uint32_t, size_t> first_character(std::string_view text) {
 }
 
 }  // namespace
+
+std::string xml_attribute(const char** attributes, std::string_view name) {
+  for (; *attributes != nullptr; attributes += 2) {
+    if (*attributes == name) return attributes[1];
+  }
+  return "";
+}
 
 std::string normal_language(std::string code) {
   for (char& letter : code)
@@ -97,8 +97,9 @@ void TmxParser::create_parser() {
 }
 
 void TmxParser::refuse(std::string_view reason) const {
-  throw UserError("'{}', line {}: {}. Export the translation memory again as TMX, or mend that line.", path().string(),
-                  XML_GetCurrentLineNumber(parser_.get()), reason);
+  throw UserError("'{}', line {}: {}. Export the {}, or mend that line.", path().string(),
+                  XML_GetCurrentLineNumber(parser_.get()), reason,
+                  is_xliff_ ? "XLIFF file again" : "translation memory again as TMX");
 }
 
 // XML forbids most control characters, yet tools copy them from Word: its line and page breaks and its two hyphens.
@@ -154,39 +155,51 @@ bool TmxParser::next(TmxUnit& unit) {
 
 void TmxParser::open_element(std::string_view name, const char** attributes) {
   name.remove_prefix(name.find(':') + 1);
-  if (++depth_ == 1 && name != "tmx") refuse(fmt::format("it starts with <{}>, not with <tmx>", name));
+  if (++depth_ == 1) is_xliff_ = name == "xliff";
+  if (depth_ == 1 && !is_xliff_ && name != "tmx")
+    refuse(fmt::format("it starts with <{}>, not with <tmx> or <xliff>", name));
   if (depth_ > kDeepestElement) refuse("its elements nest too deeply");
   if (code_depth_ > 0) return;
+  if (is_xliff_) return open_xliff_element(name, attributes);
   if (segment_depth_ > 0) {
     if (name != "bpt" && name != "ept" && name != "ph" && name != "it" && name != "ut") return;  // Such as <hi>.
     const auto kind = name == "bpt"   ? InlineCode::Kind::kOpening
                       : name == "ept" ? InlineCode::Kind::kClosing
                                       : InlineCode::Kind::kAlone;
-    TmxSegment& segment = unit_.back();
-    segment.codes.push_back({kind, segment.text.size(), attribute(attributes, "i"), attribute(attributes, "x"),
-                             attribute(attributes, "type")});
-    if (segment.codes.size() > kMostInAUnit) refuse("a segment has over 1,000 inline codes");
+    add_code(
+        {kind, 0, xml_attribute(attributes, "i"), xml_attribute(attributes, "x"), xml_attribute(attributes, "type")});
     code_depth_ = depth_;
   } else if (name == "header") {
-    source_language_ = normal_language(attribute(attributes, "srclang"));
+    source_language_ = normal_language(xml_attribute(attributes, "srclang"));
   } else if (name == "tu" && unit_depth_ == 0) {
     unit_depth_ = depth_;
   } else if (name == "tuv" && unit_depth_ > 0) {
-    const std::string language = attribute(attributes, "xml:lang");
-    unit_.push_back(
-        {normal_language(language.empty() ? attribute(attributes, "lang") : language)});  // The latter is TMX 1.1's.
+    const std::string language = xml_attribute(attributes, "xml:lang");
+    unit_.push_back({normal_language(language.empty() ? xml_attribute(attributes, "lang")
+                                                      : language)});  // The latter is TMX 1.1's.
     if (unit_.size() > kMostInAUnit) refuse("a translation unit has over 1,000 languages");
   } else if (name == "seg" && !unit_.empty()) {
     segment_depth_ = depth_;
   }
 }
 
+void TmxParser::add_code(InlineCode code) {
+  TmxSegment& segment = unit_.back();
+  code.place = segment.text.size();
+  segment.codes.push_back(std::move(code));
+  if (segment.codes.size() > kMostInAUnit) refuse("a segment has over 1,000 inline codes");
+}
+
 void TmxParser::close_element() {
+  if (!wrapping_codes_.empty() && wrapping_codes_.back().first == depth_) {
+    add_code({.kind = InlineCode::Kind::kClosing, .pairing = wrapping_codes_.back().second});
+    wrapping_codes_.pop_back();
+  }
   if (depth_ == unit_depth_) {
     ready_.push_back(std::exchange(unit_, {}));
     bytes_since_unit_ = 0;
   }
-  for (int* start : {&unit_depth_, &segment_depth_, &code_depth_}) {
+  for (int* start : {&unit_depth_, &segment_depth_, &code_depth_, &skipped_depth_}) {
     if (*start == depth_) *start = 0;
   }
   --depth_;

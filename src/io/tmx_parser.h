@@ -36,7 +36,13 @@ using TmxUnit = std::vector<TmxSegment>;
 // In lower case, with hyphens.
 std::string normal_language(std::string code);
 
-// Streams the translation units of a TMX file. It loads no DTD and no external entity.
+// For the target of an XLIFF file that doesn't name it.
+constexpr const char* kUnnamedLanguage = "und";
+
+// Of Expat's list. Empty if it is absent.
+std::string xml_attribute(const char** attributes, std::string_view name);
+
+// Streams the translation units of a TMX or XLIFF file. It loads no DTD and no external entity.
 class TmxParser {
  public:
   explicit TmxParser(const Path& path);
@@ -51,6 +57,9 @@ class TmxParser {
   std::string take_legal_text();
   void parse_block();
   void open_element(std::string_view name, const char** attributes);
+  void open_xliff_element(std::string_view name, const char** attributes);
+  void open_xliff_code(std::string_view name, const char** attributes);
+  void add_code(InlineCode code);
   void close_element();
   void add_text(std::string_view text);
   [[noreturn]] void refuse(std::string_view reason) const;
@@ -68,6 +77,9 @@ class TmxParser {
   bool has_ended_ = false;
   size_t bytes_since_unit_ = 0;
   std::string source_language_;
+  bool is_xliff_ = false;
+  std::string target_language_;                              // These two are XLIFF's.
+  std::vector<std::pair<int, std::string>> wrapping_codes_;  // The open ones that hold text: their depths and pairings.
   std::deque<TmxUnit> ready_;
   TmxUnit unit_;
 
@@ -76,6 +88,7 @@ class TmxParser {
   int unit_depth_ = 0;
   int segment_depth_ = 0;
   int code_depth_ = 0;
+  int skipped_depth_ = 0;
 };
 
 }  // namespace nmt

@@ -18,7 +18,7 @@ bool is_variant(const std::string& a, const std::string& b) { return a.starts_wi
 
 }  // namespace
 
-TmxReader::TmxReader(const Path& path, const TmxOptions& options)
+TmxReader::TmxReader(const Path& path, const ReadOptions& options)
     : parser_(path),
       options_(options),
       source_(normal_language(options.source_language)),
@@ -26,7 +26,8 @@ TmxReader::TmxReader(const Path& path, const TmxOptions& options)
 
 bool TmxReader::next_unit(TmxUnit& unit) {
   if (!parser_.next(unit)) return false;
-  for (const TmxSegment& segment : unit) {
+  for (TmxSegment& segment : unit) {
+    if (segment.language == kUnnamedLanguage && !options_.target_language.empty()) segment.language = target_;
     if (found_.size() < kMostLanguagesListed) found_.insert(segment.language.substr(0, 35));
   }
   return true;

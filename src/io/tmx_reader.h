@@ -10,7 +10,7 @@ namespace nmt {
 // The pairs of two languages in a translation memory. A unit that lacks one of them has an empty side.
 class TmxReader {
  public:
-  TmxReader(const Path& path, const TmxOptions& options);
+  TmxReader(const Path& path, const ReadOptions& options);
 
   // At the end, refuses a file that had no pair.
   bool next(std::string& source, std::string& target);
@@ -27,7 +27,7 @@ class TmxReader {
   [[noreturn]] void refuse_languages(const std::string& reason);
 
   TmxParser parser_;
-  TmxOptions options_;
+  ReadOptions options_;
   std::string source_;
   std::string target_;
   std::set<std::string> found_;          // The languages so far.

@@ -1,11 +1,10 @@
 #include "io/tsv_reader.h"
 
 #include <algorithm>
-#include <regex>
 
 #include "base/log.h"
 #include "base/utf8.h"
-#include "io/languages.h"
+#include "io/columns.h"
 
 namespace nmt {
 namespace {
@@ -50,30 +49,6 @@ bool has_any(const std::string& text, const char* letters) { return text.find_fi
 std::string with_spaces(std::string text) {
   std::ranges::replace_if(text, [](char letter) { return letter == '\n' || letter == '\t' || letter == '\r'; }, ' ');
   return text;
-}
-
-// What a column's title stands for: a language's code or a role. Empty if the cell reads like text.
-std::string meaning_of_title(const std::string& cell, const std::string& locale) {
-  static const std::regex kRole(
-      "(source|target|src|tgt|trg|original|translation|translated|reference|input|output)"
-      "([ _-]?(text|sentence|segment|language))?([ _(-]+[a-z]{2}([_-][a-z]{2})?\\)?)?",
-      std::regex::icase);
-  static const std::regex kLanguage(R"(([^ _(-]+)([_-][a-z]{2,4}| ?\([^)]*\)|[ _](text|sentence|translation))?)",
-                                    std::regex::icase);
-  constexpr size_t kLongestTitle = 40;
-  const std::string title(utf8::trim(cell));
-  std::smatch parts;
-  if (title.size() > kLongestTitle || !utf8::is_valid(title)) return "";
-  if (std::regex_match(title, parts, kRole)) return parts[1];
-  return std::regex_match(title, parts, kLanguage) ? language_named(parts.str(1), locale) : "";
-}
-
-// "Englisch" is a title beside "Deutsch". Beside "English" it is a translation.
-bool is_header(const TextPair& row) {
-  std::string source = meaning_of_title(row.source, "en");
-  const std::string target = meaning_of_title(row.target, source.empty() ? "en" : source);
-  if (source.empty() && !target.empty()) source = meaning_of_title(row.source, target);
-  return !source.empty() && !target.empty() && source != target;
 }
 
 }  // namespace
@@ -144,7 +119,7 @@ void TsvReader::skip_header() {
   for (size_t i = 0; i < std::min(rows_.size(), kMostRowsAboveHeader + 1); ++i) {
     const TextPair row = rows_[i].unquoted.value_or(split_columns(rows_[i].lines.front()));
     if (utf8::is_blank(row.source) || utf8::is_blank(row.target)) continue;
-    if (!is_header(row)) return;
+    if (!are_titles(row.source, row.target)) return;
     log::note_once(
         fmt::format("line {} of '{}' is taken as a header. The column '{}' is the source, and '{}' the target.",
                     rows_[i].first_line, path().string(), row.source, row.target));

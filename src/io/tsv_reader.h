@@ -4,14 +4,9 @@
 #include <string>
 
 #include "io/line_reader.h"
+#include "io/text_pair.h"
 
 namespace nmt {
-
-struct TextPair {
-  std::string source;
-  std::string target;
-  bool has_two_columns = true;  // Otherwise `source` is the whole line of a tab-separated file.
-};
 
 // With quotes as text.
 TextPair split_columns(std::string_view line);

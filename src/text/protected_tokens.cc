@@ -87,6 +87,9 @@ std::vector<std::string> find_protected_tokens(const TextConfig& data) {
           files.source.string(), kMostPlaceholders, *placeholders.rbegin());
     }
   }
+  if (!data.placeholders.empty()) {
+    for (const NumberedToken& token : NumberedToken::all()) placeholders.insert(token.text());
+  }
   std::vector<std::string> tokens;
   std::set<std::string> taken;
   for (const auto& list :
@@ -131,7 +134,7 @@ Tokenizer protect(const Tokenizer& tokenizer, std::span<const std::string> token
                         with_tokens(tokenizer.vocabulary(), tokens));
 }
 
-TagScorer::TagScorer(std::span<const std::string> listed) {
+TagScorer::TagScorer(std::span<const std::string> listed, Masker masker) : masker_(std::move(masker)) {
   for (const std::string& token : listed) {
     if (token.empty() || placeholders_in(token) == std::vector<std::string_view>{token}) continue;
     listed_.insert(token);
@@ -142,6 +145,7 @@ TagScorer::TagScorer(std::span<const std::string> listed) {
 std::map<std::string_view, int> TagScorer::count(std::string_view line) const {
   std::map<std::string_view, int> counts;
   for (const std::string_view token : placeholders_in(line)) ++counts[token];
+  for (const Placeholder& each : masker_.find(line)) ++counts[each.in(line)];
   for (size_t at = 0; at < line.size(); ++at) {
     for (const size_t length : lengths_[static_cast<uint8_t>(line[at])]) {
       if (at + length <= line.size() && listed_.contains(line.substr(at, length))) ++counts[line.substr(at, length)];

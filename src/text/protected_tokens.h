@@ -6,6 +6,7 @@
 #include <set>
 #include <span>
 
+#include "text/masker.h"
 #include "text/tokenizer.h"
 
 // Tokens that are never split: those that the configuration lists, and placeholders, which are written ｟like_this｠.
@@ -34,10 +35,10 @@ std::string protect_in_model(std::string_view model, std::span<const std::string
 Vocabulary with_tokens(const Vocabulary& vocabulary, std::span<const std::string> tokens);
 Tokenizer protect(const Tokenizer& tokenizer, std::span<const std::string> tokens);
 
-// Compares the tags of sources and translations. Tags are placeholders, and the listed tokens.
+// Compares the tags of sources and translations. Tags are placeholders, the listed tokens, and what `masker` finds.
 class TagScorer {
  public:
-  explicit TagScorer(std::span<const std::string> listed);
+  explicit TagScorer(std::span<const std::string> listed, Masker masker = {});
 
   bool has_tags(std::string_view line) const { return !count(line).empty(); }
 
@@ -47,6 +48,7 @@ class TagScorer {
  private:
   std::map<std::string_view, int> count(std::string_view line) const;
 
+  Masker masker_;
   std::set<std::string, std::less<>> listed_;
   std::array<std::set<size_t>, 256> lengths_;  // Of the listed ones, by their first byte.
 };

@@ -49,7 +49,7 @@ class SampleIterator : public sentencepiece::SentenceIterator {
 
 void for_each_line(const TextColumn& text, const std::function<void(const std::string&)>& visit) {
   if (text.column) {
-    PairReader reader({.source = text.file, .tmx = text.tmx});
+    PairReader reader({.source = text.file, .reading = text.reading});
     for (TextPair pair; reader.next(pair);) {
       if (pair.has_two_columns) visit(text.column == 0 ? pair.source : pair.target);
     }
@@ -91,7 +91,7 @@ std::string fingerprint(const SubwordOptions& options, const std::vector<TextCol
   for (const auto& [name, value] : options) key = derive_key(derive_key(key, name), value);
   for (const TextColumn& text : texts)
     key = derive_key(derive_key(key, file_stamp(text.file)), text.column.value_or(2));
-  for (const TextColumn& text : texts) key = derive_key(key, text.tmx.fingerprint());
+  for (const TextColumn& text : texts) key = derive_key(key, text.reading.fingerprint());
   return fmt::format("{:016x}\n", key);
 }
 
@@ -137,14 +137,18 @@ std::string train_subwords_on(const std::vector<std::string>& lines, SubwordOpti
   return run_trainer(options, lines);
 }
 
-std::string train_subword_model(const std::vector<TextColumn>& texts, SubwordOptions options, const Path& destination) {
+std::string train_subword_model(const std::vector<TextColumn>& texts, SubwordOptions options, const Path& destination,
+                                const Masker& masker) {
   options.insert(kDefaults.begin(), kDefaults.end());
   // BPE ends the process at a word of over 65,535 letters, and normalization may double a line.
   constexpr uint64_t kLongestLineForBpe = 30'000;
   const bool is_bpe = options["model_type"] == "bpe" || options["model_type"] == "BPE";
-  const auto sample =
+  auto sample =
       sample_lines(texts, whole_option(options, "input_sentence_size"),
                    std::min(whole_option(options, "max_sentence_length"), is_bpe ? kLongestLineForBpe : UINT64_MAX));
+  if (masker.is_on()) {
+    for (std::string& line : sample) line = masker.mask(line).text;
+  }
   log::info("Learning subwords from {} lines, into '{}'", format_count(std::ssize(sample)), destination.string());
   std::string model = run_trainer(options, sample);
   const int64_t size = Tokenizer(model, destination).vocabulary().size();
@@ -154,10 +158,11 @@ std::string train_subword_model(const std::vector<TextColumn>& texts, SubwordOpt
   return model;
 }
 
-std::string learn_subwords(const std::vector<TextColumn>& texts, const SubwordOptions& options,
-                           const Path& model_file) {
+std::string learn_subwords(const std::vector<TextColumn>& texts, const SubwordOptions& options, const Path& model_file,
+                           const Masker& masker) {
   SubwordOptions complete = options;
   complete.insert(kDefaults.begin(), kDefaults.end());
+  for (const std::string& kind : masker.kinds()) complete["placeholders"] += kind + "\n";
   const std::string origin = fingerprint(complete, texts);
   const Path origin_file = model_file.string() + ".origin";
   if (exists(model_file) && exists(origin_file) && read_file(origin_file) == origin) return read_file(model_file);
@@ -168,7 +173,7 @@ std::string learn_subwords(const std::vector<TextColumn>& texts, const SubwordOp
         "data.subwords.model. Otherwise move it away, or choose another model_dir.",
         model_file.string());
   }
-  std::string model = train_subword_model(texts, options, model_file);
+  std::string model = train_subword_model(texts, options, model_file, masker);
   replace_file(origin_file, "unfinished\n");
   replace_file(model_file, model);
   replace_file(origin_file, origin);

@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "io/parallel_files.h"
+#include "text/masker.h"
 
 namespace nmt {
 
@@ -16,16 +17,18 @@ using SubwordOptions = std::map<std::string, std::string>;
 struct TextColumn {
   Path file;
   std::optional<int> column;  // 0 or 1.
-  TmxOptions tmx;
+  ReadOptions reading;
 };
 
 // Returns the bytes of a SentencePiece model learnt from all of `lines`.
 std::string train_subwords_on(const std::vector<std::string>& lines, SubwordOptions options);
 
 // Returns the bytes of a SentencePiece model learnt from a bounded sample of `texts`. `destination` is for the log.
-std::string train_subword_model(const std::vector<TextColumn>& texts, SubwordOptions options, const Path& destination);
+std::string train_subword_model(const std::vector<TextColumn>& texts, SubwordOptions options, const Path& destination,
+                                const Masker& masker = {});
 
 // The same, kept in `model_file`. A model that is already there is reused if it came from the same options and files.
-std::string learn_subwords(const std::vector<TextColumn>& texts, const SubwordOptions& options, const Path& model_file);
+std::string learn_subwords(const std::vector<TextColumn>& texts, const SubwordOptions& options, const Path& model_file,
+                           const Masker& masker = {});
 
 }  // namespace nmt

@@ -10,12 +10,12 @@ namespace nmt {
 namespace {
 
 Tokenizer prepare_subwords(const SubwordSide& side, const std::vector<TextColumn>& texts, const Path& model_file,
-                           const std::vector<std::string>& protected_tokens) {
+                           const std::vector<std::string>& protected_tokens, const Masker& masker) {
   if (!side.model.empty()) return {read_file(side.model, kMaxVocabularyBytes), side.model};
   SubwordOptions options = side.trainer_options;
   // SentencePiece refuses a symbol that is given twice. With the user's own list, ours are added afterwards.
   if (!protected_tokens.empty()) options.emplace("user_defined_symbols", to_csv(protected_tokens));
-  return {learn_subwords(texts, options, model_file), model_file};
+  return {learn_subwords(texts, options, model_file, masker), model_file};
 }
 
 // `subword_model` may be empty.
@@ -30,7 +30,7 @@ std::vector<TextColumn> training_text(const TextConfig& data, std::initializer_l
   std::vector<TextColumn> texts;
   for (const int side : sides) {
     for (const ParallelFiles& files : data.train_files) {
-      texts.push_back(files.is_one_file() ? TextColumn{files.source, side, files.tmx}
+      texts.push_back(files.is_one_file() ? TextColumn{files.source, side, files.reading}
                                           : TextColumn{side == 0 ? files.source : files.target});
     }
   }
@@ -39,6 +39,7 @@ std::vector<TextColumn> training_text(const TextConfig& data, std::initializer_l
 
 std::pair<Tokenizer, Tokenizer> prepare_tokenizers(const TextConfig& data, const Path& model_dir,
                                                    const std::vector<std::string>& protected_tokens) {
+  const Masker masker(data.placeholders, protected_tokens);
   if (!data.source_vocabulary.empty()) {
     const SubwordConfig subwords = data.subwords.value_or(SubwordConfig{});
     return {read_tokenizer(subwords.source.model, data.source_vocabulary),
@@ -46,14 +47,14 @@ std::pair<Tokenizer, Tokenizer> prepare_tokenizers(const TextConfig& data, const
   }
   if (data.subwords && data.subwords->shared) {
     const Tokenizer both = prepare_subwords(data.subwords->source, training_text(data, {0, 1}),
-                                            model_dir / "sentencepiece.model", protected_tokens);
+                                            model_dir / "sentencepiece.model", protected_tokens, masker);
     return {both, both};
   }
   if (data.subwords) {
-    return {
-        prepare_subwords(data.subwords->source, training_text(data, {0}), model_dir / "source.model", protected_tokens),
-        prepare_subwords(data.subwords->target, training_text(data, {1}), model_dir / "target.model",
-                         protected_tokens)};
+    return {prepare_subwords(data.subwords->source, training_text(data, {0}), model_dir / "source.model",
+                             protected_tokens, masker),
+            prepare_subwords(data.subwords->target, training_text(data, {1}), model_dir / "target.model",
+                             protected_tokens, masker)};
   }
   throw UserError(
       "the configuration doesn't say how to split the text. For raw text, add 'subwords: {{vocab_size: 8000}}' "
@@ -84,6 +85,19 @@ TokenIds encode_within(const TextCodec& codec, const Tokenizer& side, std::strin
 }
 
 }  // namespace
+
+bool TextCodec::has_numbered_tokens() const {
+  return std::ranges::all_of(NumberedToken::all(), [&](const NumberedToken& token) {
+    return source.has_piece(token.text()) && target.has_piece(token.text());
+  });
+}
+
+void require_subwords_to_mask(const TextCodec& codec) {
+  if (codec.source.subword_model().empty() || codec.target.subword_model().empty())
+    throw UserError(
+        "data.placeholders is for raw text, and this model takes text that is split by spaces. Remove it, or use "
+        "data.subwords.");
+}
 
 bool TextCodec::is_tag(const Tokenizer& side, const std::string& word) const {
   if (side.rules() != nullptr) return side.is_added_token(word);
@@ -137,6 +151,15 @@ TokenIds TextCodec::encode_target(std::string_view line, const std::string& pref
   return encode_within(*this, target, line, prefix, kMostInputTokens, cuts);
 }
 
+TextCodec::EncodedPair TextCodec::encode_pair(const TextPair& pair, const Prefixes& prefixes) const {
+  const TextPair masked = masker.mask(pair);
+  EncodedPair encoded;
+  encoded.source = encode_source(masked.source, prefixes.source, &encoded.cuts);
+  if (encoded.source.empty()) encoded.source.push_back(kEosId);
+  encoded.target = encode_target(masked.target, prefixes.target, &encoded.cuts);
+  return encoded;
+}
+
 void TextCodec::add_prefix_tokens(const TextConfig& data) {
   for (const auto& [side, tokenizer] : {std::pair{&Prefixes::source, &source}, {&Prefixes::target, &target}}) {
     for (const std::string& word : prefix_words(data, side)) {
@@ -179,6 +202,8 @@ TextCodec prepare_codec(const TextConfig& data, const Path& model_dir) {
                   tokens,
                   /*whole_tags=*/true};
   codec.add_prefix_tokens(data);
+  codec.set_placeholders(data.placeholders);
+  if (codec.masker.is_on()) require_subwords_to_mask(codec);
   return codec;
 }
 

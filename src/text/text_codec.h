@@ -3,6 +3,7 @@
 #include <set>
 #include <string_view>
 
+#include "text/masker.h"
 #include "text/options.h"
 #include "text/subword_trainer.h"
 #include "text/tokenizer.h"
@@ -28,6 +29,11 @@ struct TextCodec {
   bool whole_tags = false;
   std::set<std::string> prefix_tokens;  // Those trained on. They count as tags whatever their shape.
 
+  // What follows takes text that this has masked.
+  Masker masker;
+  bool has_numbered_tokens() const;
+  void set_placeholders(const std::vector<std::string>& kinds) { masker = Masker(kinds, protected_tokens); }
+
   // `side` is `source` or `target`.
   bool is_tag(const Tokenizer& side, const std::string& word) const;
   TokenIds encode(const Tokenizer& side, std::string_view line) const;
@@ -45,6 +51,14 @@ struct TextCodec {
   TokenIds encode_source(std::string_view line, const std::string& prefix = "", int64_t* cuts = nullptr) const;
   TokenIds encode_target(std::string_view line, const std::string& prefix, int64_t* cuts) const;
 
+  // A raw pair to score, which this masks. The source is never empty, since attention needs something to look at.
+  struct EncodedPair {
+    TokenIds source;
+    TokenIds target;
+    int64_t cuts = 0;
+  };
+  EncodedPair encode_pair(const TextPair& pair, const Prefixes& prefixes) const;
+
   // Notes the words of the training text's prefixes that the vocabularies have.
   void add_prefix_tokens(const TextConfig& data);
   // The protected tokens of the configuration and of the training text that this codec lacks. Reads all of that text.
@@ -55,6 +69,8 @@ struct TextCodec {
 
 // Reads the vocabularies or subword models that `data` names, or learns subwords into `model_dir`.
 TextCodec prepare_codec(const TextConfig& data, const Path& model_dir);
+
+void require_subwords_to_mask(const TextCodec& codec);
 
 // Refuses settings that contradict the codec which `checkpoint` was trained with. Leaving them out is fine.
 void require_same_codec(const TextConfig& data, const TextCodec& trained, const Path& checkpoint);

@@ -43,7 +43,10 @@ void follow_scoring(const TrainingSetup& setup, TrainState& state) {
     state.deciding_metric = deciding_metric(eval);
   }
   if (setup.validation.empty()) return;
-  const std::string fingerprint = setup.validation.front().fingerprint(eval.scoring);
+  std::string fingerprint;
+  for (const ValidationSet& set :
+       setup.validation.first(setup.config.data.judges_by_mean ? setup.validation.size() : 1))
+    fingerprint += set.fingerprint(eval.scoring);
   const bool is_other_set = std::exchange(state.validation_set, fingerprint) != fingerprint;
   for (const auto& [stored, wanted] : {std::pair{&state.deciding_metric, deciding_metric(eval)},
                                        {&state.export_metric, eval.export_on_best.value_or(state.export_metric)}}) {

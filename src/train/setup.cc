@@ -90,7 +90,7 @@ std::string default_prefix(const Config& config, std::string Prefixes::* side) {
 }
 
 // Turns the usage that the model came with into that of this run.
-void update_usage(ModelUsage& usage, const Config& config, const CorpusSummary& corpus, Start start) {
+void update_usage(ModelUsage& usage, const Config& config, const CorpusSummary& corpus, Start start, bool masks) {
   const bool has_other_history = start == Start::kFineTune || usage.is_stored;
   usage.is_stored = true;
   const DecodingConfig& decoding = config.params.decoding;
@@ -98,6 +98,11 @@ void update_usage(ModelUsage& usage, const Config& config, const CorpusSummary& 
   usage.length_penalty = decoding.length_penalty;
   usage.minimum_decoding_length = decoding.minimum_decoding_length;
   usage.maximum_decoding_length = decoding.maximum_decoding_length;
+  usage.split_sentences = decoding.split_sentences;
+  usage.match_capitals = decoding.match_capitals;
+  constexpr int64_t kUsualLongest = 200;  // For a model whose earlier text is unknown.
+  const int64_t earlier = start == Start::kFineTune && usage.longest_source == 0 ? kUsualLongest : usage.longest_source;
+  usage.longest_source = std::max(earlier, corpus.longest.source);
   usage.bleu_tokenizer = kBleuTokenizerNames[static_cast<size_t>(config.eval.scoring.tokenize)];
   usage.lowercase = config.eval.scoring.lowercase;
   usage.source_prefix = default_prefix(config, &Prefixes::source);
@@ -109,7 +114,15 @@ void update_usage(ModelUsage& usage, const Config& config, const CorpusSummary& 
     usage.source_prefixes.insert(files.prefixes.source);
     usage.target_prefixes.insert(files.prefixes.target);
   }
-  const std::set<std::string> unseen(corpus.unseen_tokens.begin(), corpus.unseen_tokens.end());
+  std::set<std::string> unseen(corpus.unseen_tokens.begin(), corpus.unseen_tokens.end());
+  std::set<NumberedToken::Role> trained_roles;  // Renumbering trains all the tokens of a role.
+  if (masks && config.data.augmentation.copy > 0) trained_roles.insert(NumberedToken::Role::kAlone);
+  for (const NumberedToken& token : NumberedToken::all()) {
+    if (masks && !unseen.contains(token.text())) trained_roles.insert(token.role);
+  }
+  for (const NumberedToken& token : NumberedToken::all()) {
+    if (trained_roles.contains(token.role)) unseen.erase(token.text());
+  }
   if (start == Start::kFresh) usage.untrained_tokens = unseen;
   std::erase_if(usage.untrained_tokens, [&](const std::string& token) { return !unseen.contains(token); });
   usage.writes_unknown = corpus.target.unknown > 0 || (has_other_history && usage.writes_unknown);
@@ -176,7 +189,7 @@ TrainingInputs prepare_training(const Config& config, const RunOptions& options,
                 config.data, model.codec);
   report_corpus(corpus.summary(), config.data, model.codec);
   if (start == Start::kFineTune) warn_of_other_usage(config.data, model);
-  update_usage(model.usage, config, corpus.summary(), start);
+  update_usage(model.usage, config, corpus.summary(), start, model.codec.masker.is_on());
   require_no_replacing(config, model);
   return {std::move(lock),
           std::move(folder),

@@ -9,6 +9,7 @@
 #include "inference/deciding_metric.h"
 #include "report/console.h"
 #include "runtime/profiler_range.h"
+#include "scoring/metrics.h"
 #include "train/resumption.h"
 #include "train/worker_sync.h"
 
@@ -253,7 +254,12 @@ void Trainer::evaluate() {
   records.reserve(evaluators_.size());
   for (const Evaluator& evaluator : evaluators_) records.push_back(evaluate_with(evaluator));
   trainable_.device().memory().release_cache();
-  state_.evaluations.push_back(records.front());
+  state_.evaluations.push_back(config_.data.judges_by_mean ? mean_of(records) : records.front());
+  if (const auto& metrics = state_.evaluations.back().metrics;
+      config_.data.judges_by_mean && metrics.contains(state_.deciding_metric)) {
+    log::info("The mean over the {} sets: {} {:.2f}", records.size(),
+              metric_title(state_.deciding_metric, config_.eval.scoring), metrics.at(state_.deciding_metric));
+  }
   shorten_history(state_.evaluations, config_.eval);
   state_.evaluation_due = false;
   save();

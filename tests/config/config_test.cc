@@ -99,8 +99,8 @@ TEST(Config, AnotherTokenizerGetsACommandInWhichPathsStayText) {
 }
 
 TEST(Config, OnlyTheLastExtensionBeforeAnArchivesMakesATmxFile) {
-  EXPECT_TRUE(pair_files("a.TMX.gz", "a.TMX.gz").is_tmx());
-  EXPECT_FALSE(pair_files("a.tmx.en", "a.tmx.de").is_tmx());
+  EXPECT_TRUE(pair_files("a.TMX.gz", "a.TMX.gz").is_memory());
+  EXPECT_FALSE(pair_files("a.tmx.en", "a.tmx.de").is_memory());
 }
 
 TEST(Config, BadValuesNameTheKey) {

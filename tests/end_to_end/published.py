@@ -198,5 +198,6 @@ def run_example(folder, monkeypatch, capsys):
     capsys.readouterr()
     with monkeypatch.context() as inside:
         inside.chdir(folder)
+        inside.syspath_prepend(folder)
         exec(code, {})
     return capsys.readouterr().out.strip()

@@ -72,9 +72,10 @@ def test_a_spreadsheets_file_is_divided_like_the_clean_one(tmp_path):
     languages = ["--source_language", "en", "--target_language", "de"]
     init(tmp_path, "clean.tsv", *languages, "--output_dir", "clean")
     assert "header" in init(tmp_path, "excel.txt", *languages, "--output_dir", "excel").stderr
+    init(tmp_path, "excel.csv")
     for name in ("train.en", "train.de", "valid.en", "test.de"):
         assert lines_of(tmp_path / "excel" / name) == lines_of(tmp_path / "clean" / name)
-    assert "CSV" in init(tmp_path, "excel.csv", *languages, status=2).stderr
+        assert lines_of(tmp_path / "en-de" / name) == lines_of(tmp_path / "clean" / name)
 
 
 def test_the_printed_commands_train_translate_export_and_go_on(tmp_path):

@@ -17,6 +17,7 @@
 #include "convert/exports.h"
 #include "convert/huggingface/weight_files.h"
 #include "convert/import.h"
+#include "data/augmentation.h"
 #include "data/corpus_cache.h"
 #include "data/training_files.h"
 #include "data/validation_set.h"
@@ -27,6 +28,7 @@
 #include "support/tiny_ctranslate2.h"
 #include "support/tiny_huggingface.h"
 #include "text/protected_tokens.h"
+#include "text/sentences.h"
 #include "text/subword_model.h"
 
 namespace nmt::fuzz {
@@ -183,7 +185,7 @@ std::vector<std::string> cache_examples(const Path& folder) {
 
 void run_tmx(const std::string& bytes, const Path& folder) {
   const Path file = put(folder / "memory.tmx", bytes);
-  for (const TmxOptions& options : {TmxOptions{.placeholders = true}, TmxOptions{"de", "en"}}) {
+  for (const ReadOptions& options : {ReadOptions{.placeholders = true}, ReadOptions{"de", "en"}}) {
     may_refuse([&] {
       TmxReader reader(file, options);
       for (std::string source, target; reader.next(source, target);) {
@@ -198,7 +200,51 @@ std::vector<std::string> tmx_examples(const Path& /*folder*/) {
       R"(<?xml version="1.0" encoding="utf-16"?><!DOCTYPE tmx SYSTEM "tmx14.dtd" [<!ENTITY e "x"><!ENTITY f SYSTEM "f">]>
 <tmx><header srclang="en-US"/><body><tu><tuv xml:lang="en-US"><seg>a <bpt i="1" x="1">&lt;b></bpt>&e;<ept i="1"/><ph>p<sub>s</sub></ph></seg></tuv>
 <tuv lang="DE_de"><note>n</note><seg><it/><hi>b</hi><bpt i="2"/><![CDATA[c]]>&#10;<ept i="2"/></seg></tuv></tu>
-<tu><tuv xml:lang="de-AT"><seg/></tuv></tu></body></tmx>)"};
+<tu><tuv xml:lang="de-AT"><seg/></tuv></tu></body></tmx>)",
+      R"(<xliff srcLang="en"><file target-language="de"><trans-unit><source>a<g id="1"><x/>b</g><bpt rid="2">c</bpt></source><target><pc id="1"><cp hex="1F"/></pc></target></trans-unit>
+<unit translate="no"><segment/></unit><segment><source><sc id="1"/><ec startRef="1"/></source></segment></file></xliff>)"};
+}
+
+void run_tables(const std::string& bytes, const Path& folder) {
+  for (const char* name : {"pairs.csv", "pairs.jsonl"}) {
+    for (const ReadOptions& options :
+         {ReadOptions{}, ReadOptions{"de", "en"}, {.source_column = "3", .target_column = "en"}}) {
+      may_refuse([&] {
+        PairReader reader({.source = put(folder / name, bytes), .reading = options});
+        for (TextPair pair; reader.next(pair);) {
+          if ((pair.source + pair.target).find('\n') != std::string::npos) throw std::logic_error("a line break");
+        }
+      });
+    }
+  }
+}
+
+std::vector<std::string> tables_examples(const Path& /*folder*/) {
+  return {"sep=;\r\nTitle;;\r\n;;\r\nid;en;Deutsch\r\n1;\"a;\"\"b\r\nc\";d\r\n", "a,\"b,c\"\n\"d\",e,\n",
+          R"({"id": 1, "translation": {"de": "a\nb", "en": null}})"};
+}
+
+// Whatever the translation, it must come back with all of the source's placeholders.
+void run_placeholders(const std::string& bytes, const Path& /*folder*/) {
+  static const Masker kMasker({"markup", "printf", "braces", "urls"});
+  const auto sides = divide(bytes, 2);
+  kMasker.mask({sides[0], sides[1]});
+  const MaskedLine source = kMasker.mask(sides[0]);
+  const std::string translation = kMasker.unmask(source, sides[1]);
+  for (const Placeholder& each : source.placeholders) {
+    if (translation.find(each.in(sides[0])) == std::string::npos) throw std::logic_error("a placeholder is lost");
+  }
+  const SplitLine split = split_sentences(sides[0], kMasker, "en");
+  if (split.join(split.sentences).size() + split.sentences.size() < sides[0].size())
+    throw std::logic_error("text is lost");
+  Augmentation({0.5, 0.5, 0.5, 1, 1, 1, 1, 1}, true, bytes.size()).apply({source.text, sides[1]}, true, [&](uint64_t) {
+    return TextPair{sides[1], sides[0]};
+  });
+}
+
+std::vector<std::string> placeholders_examples(const Path& /*folder*/) {
+  return {R"(<p>One <a href="x">%1$s</a>. Two {n} 12 ｟3｠www.a.de｟/3｠!</p>)" + std::string(kDivider) +
+          "｟1｠ Eins｟2｠ ｟3/｠｟/2｠ 12."};
 }
 
 // A whole import, from model.bin, config.json and a vocabulary.
@@ -273,6 +319,8 @@ const std::map<std::string, Target>& targets() {
                                                          {"checkpoint", {run_checkpoint, checkpoint_examples}},
                                                          {"cache", {run_cache, cache_examples}},
                                                          {"tmx", {run_tmx, tmx_examples}},
+                                                         {"tables", {run_tables, tables_examples}},
+                                                         {"placeholders", {run_placeholders, placeholders_examples}},
                                                          {"ctranslate2", {run_ctranslate2, ctranslate2_examples}},
                                                          {"weights", {run_weights, weights_examples}},
                                                          {"huggingface", {run_huggingface, huggingface_examples}}};

@@ -52,13 +52,13 @@ TEST(Recipe, LongSentencesRaiseTheLimit) {
 
 TEST(Recipe, EverySizeLoadsAndIsEvaluatedSeveralTimes) {
   const Scratch scratch;
-  const Project project{scratch.path() / "a: \"folder\" #ü", "en", "no"};
+  const Project project{scratch.path() / "a: \"folder\" #ü", {{"en", "no"}}};
   for (int64_t pairs = 90; pairs < 1'000'000'000; pairs *= 3) {
     for (const Recipe& recipe : {recipe_from_nothing(facts(pairs), kCpu), recipe_to_fine_tune(facts(pairs)),
                                  recipe_from_nothing(facts(pairs, "dog", "狗"), kLargeGpu)}) {
       const Config config = load_config({.files = {scratch.write("config.yml", config_text(project, recipe))}});
-      EXPECT_EQ(config.data.train_files.at(0).target, project.target_file("train"));
-      EXPECT_EQ(config.data.tmx.target_language, "no");
+      EXPECT_EQ(config.data.train_files.at(0).target, project.folder / "train.no");
+      EXPECT_EQ(config.data.reading.target_language, "no");
       EXPECT_EQ(config.batching.batch.size, 0);
       EXPECT_GE(config.train.max_epochs.value_or(0) / config.eval.interval.amount, 3) << pairs;
     }
@@ -67,7 +67,7 @@ TEST(Recipe, EverySizeLoadsAndIsEvaluatedSeveralTimes) {
 
 TEST(Recipe, FineTunesAsTheShippedConfigDoes) {
   const Scratch scratch;
-  const std::string text = config_text({scratch.path(), "en", "de"}, recipe_to_fine_tune(facts(5000)));
+  const std::string text = config_text({scratch.path(), {{"en", "de"}}}, recipe_to_fine_tune(facts(5000)));
   const Config written = load_config({.files = {scratch.write("config.yml", text)}});
   const Config shipped = load_config({.files = {Path(NMT_DOCS) / "../configs/fine-tune.yml"}});
   EXPECT_EQ(written.params.schedule.learning_rate, shipped.params.schedule.learning_rate);

@@ -11,7 +11,7 @@ std::string tuv(const std::string& language, const std::string& segment) {
 }
 
 // Source and target in turn.
-std::vector<std::string> read_tmx(const std::string& units, const TmxOptions& options = {},
+std::vector<std::string> read_tmx(const std::string& units, const ReadOptions& options = {},
                                   const std::string& prolog = "") {
   const Scratch scratch;
   TmxReader reader(
@@ -62,7 +62,7 @@ TEST(Tmx, PicksSidesByLanguageOrListsThem) {
   const std::string units =
       tuv("de_AT", "at") + tuv("fr", "fr") + tuv("EN", "en") + tuv("de-DE", "de") + "</tu><tu>" + tuv("it", "it");
   EXPECT_THAT(read_tmx(units, {"FR-ca", "de-at"}), ElementsAre("fr", "at", "", ""));
-  for (const TmxOptions& options : {TmxOptions{}, {"en", "de"}, {"en", "nl"}})
+  for (const ReadOptions& options : {ReadOptions{}, {"en", "de"}, {"en", "nl"}})
     EXPECT_THAT(refusal([&] { read_tmx(units, options); }), HasSubstr("de-at, de-de, en, fr, it."));
   EXPECT_THAT(read_tmx(tuv("en-GB", "colour") + tuv("en-US", "color")), ElementsAre("color", "colour"));
 }

@@ -59,9 +59,17 @@ std::string run_eval(const Config& config, const RunOptions& options) {
 }
 
 std::string run_eval_of_all(const Config& config, const RunOptions& options) {
-  const ValidationSet set = load_validation_sets(config.data).front();
+  std::vector<ValidationSet> sets = load_validation_sets(config.data);
+  if (!config.data.judges_by_mean) sets.resize(1);
   const TrainedModel trained(config, options);
-  const Evaluator evaluator(config, trained.model, trained.description, set);
+  std::deque<Evaluator> evaluators;
+  for (const ValidationSet& set : sets) evaluators.emplace_back(config, trained.model, trained.description, set);
+  const auto on_all_sets = [&](const auto& evaluate) {
+    std::vector<EvalRecord> own;
+    std::ranges::transform(evaluators, std::back_inserter(own),
+                           [&](const Evaluator& each) { return evaluate(each).record; });
+    return mean_of(own);
+  };
   const std::vector<Checkpoint> checkpoints = newest_checkpoints(trained_model_path(config, options), INT64_MAX);
   const std::vector<Checkpoint> averaged = checkpoints_to_average(trained_model_path(config, options), INT64_MAX);
   std::vector<std::string> labels;
@@ -69,15 +77,16 @@ std::string run_eval_of_all(const Config& config, const RunOptions& options) {
   for (const Checkpoint& checkpoint : checkpoints) {
     load_weights_to_translate({&checkpoint, 1}, trained.model.parameters());
     labels.push_back(fmt::format("ckpt-{}", checkpoint.step));
-    records.push_back(evaluate_checkpoint(evaluator, checkpoint, config.model_dir).record);
+    records.push_back(
+        on_all_sets([&](const Evaluator& each) { return evaluate_checkpoint(each, checkpoint, config.model_dir); }));
   }
   if (averaged.size() > 1) {
     load_weights_to_translate(averaged, trained.model.parameters());
     labels.push_back(fmt::format("average of {}", averaged.size()));
-    records.push_back(evaluator.score(averaged.back().step, log_split).record);
+    records.push_back(on_all_sets([&](const Evaluator& each) { return each.score(averaged.back().step, log_split); }));
   }
   EvalConfig eval = config.eval;
-  replace_meaningless_metrics(eval, set, trained.description.codec);
+  replace_meaningless_metrics(eval, sets.front(), trained.description.codec);
   return table_of_scores(eval, labels, records);
 }
 
@@ -86,7 +95,9 @@ Command eval_command() {
     const Path features = given.path("features_file");
     const std::vector<Path> labels = given.paths("labels_file");
     if (features.empty() ? !labels.empty() : labels.empty() && !pair_files(features, features).is_one_file())
-      throw UserError("eval needs both --features_file and --labels_file, or neither; a .tsv or .tmx file is both.");
+      throw UserError(
+          "eval needs both --features_file and --labels_file, or neither; a .tsv, .csv, .jsonl, .tmx or .xlf file is "
+          "both.");
     return [=] {
       Config config = load_config_of_model(given.sources, given.run);
       if (!features.empty()) {

@@ -46,12 +46,13 @@ void run_infer(const Config& config, const RunOptions& options, const Path& feat
   OutputFile output("--predictions_file", predictions_file, {features_file}, config, trained.checkpoint);
   InputCheck check(trained.description.codec, trained.description.usage, config.infer.prefixes, "infer.",
                    features_file);
-  int64_t invalid_lines = 0;
+  LineNumbers invalid_lines;
   const Stopwatch stopwatch;
   for (auto lines = read_block(reader); !lines.empty(); lines = read_block(reader)) {
-    for (int64_t i = 0; i < std::ssize(lines); ++i)
-      check.check_source(lines[i], reader.lines_read() - std::ssize(lines) + i + 1);
-    invalid_lines += std::ssize(lines) - std::ranges::count_if(lines, utf8::is_valid);
+    for (int64_t number = reader.lines_read() - std::ssize(lines); const std::string& line : lines) {
+      check.check_source(line, ++number);
+      if (!utf8::is_valid(line)) invalid_lines.add(number);
+    }
     std::string text;
     for (const auto& best : translator.translate(lines, log_split)) {
       for (const auto& [line, score] : best)
@@ -65,9 +66,9 @@ void run_infer(const Config& config, const RunOptions& options, const Path& feat
     log::info("Translated {} lines in {}: {:.1f} lines a second.", format_count(reader.lines_read()),
               format_seconds(stopwatch.seconds()), static_cast<double>(reader.lines_read()) / stopwatch.seconds());
   }
-  if (invalid_lines > 0)
-    log::warning("{} line(s) of '{}' are not UTF-8, and were translated as they are. Save the file as UTF-8.",
-                 invalid_lines, features_file.string());
+  if (invalid_lines.count() > 0)
+    log::warning("{} line(s) of '{}' are not UTF-8, and were translated as they are: {}. Save the file as UTF-8.",
+                 invalid_lines.count(), features_file.string(), invalid_lines.list());
 }
 
 Command infer_command() {

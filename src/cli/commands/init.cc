@@ -75,16 +75,21 @@ Command init_command() {
       if (given.has(name))
         throw UserError("init writes a configuration, and reads none. Give --{} to train instead.", name);
     }
+    if (given.has("source_column") != given.has("target_column"))
+      throw UserError("--source_column and --target_column go together. Give both, or neither.");
     return [given, memory = read_memory_option(given)] {
       const PlannedDevice planned(given.run.device, memory);
       const InitRequest request{given.paths("data"),
-                                {given.path("source_language"), given.path("target_language")},
+                                {given.path("source_language"), given.path("target_language"), true,
+                                 given.path("source_column"), given.path("target_column")},
                                 given.path("output_dir"),
                                 given.run.checkpoint_path,
                                 given.run.invocation.front(),
                                 given.paths("general"),
                                 std::bind_front(translate_with, given.run),
-                                std::bind_front(&PlannedDevice::estimate, &planned)};
+                                std::bind_front(&PlannedDevice::estimate, &planned),
+                                given.paths("validation"),
+                                given.paths("test")};
       return print(init_project(request, planned.machine()));
     };
   };
@@ -94,12 +99,17 @@ Command init_command() {
       "init corpus.en corpus.de",
       {option::text("output_dir", "FOLDER", "A new folder (default: named for the languages, as en-de)"),
        option::text("source_language", "CODE", "Such as en (default: from the file's name, or a TMX file's header)"),
-       option::text("target_language", "CODE", "Such as de"),
+       option::text("target_language", "CODE", "Such as de; or de,fr to read a memory or a table for each"),
+       option::text("source_column", "TITLE", "For a CSV or JSONL file whose titles leave it unclear; or a number"),
+       option::text("target_column", "TITLE", "Likewise"),
+       option::list("validation", "FILE...", "Validation text of your own; then nothing is held out"),
+       option::list("test", "FILE...", "Test text of your own"),
        option::text("memory", "SIZE", "Plan for a GPU of this size, such as 6GiB (default: this machine's)"),
        option::list("general", "FILE...",
                     "With --checkpoint_path: general text, on which to watch what the model forgets"),
        option::list("data", "FILE...",
-                    "Source and target, or one .tmx or .tsv file; the option's name may be left out")},
+                    "For each corpus, its source and its target, or one .tmx, .xlf, .csv, .tsv or .jsonl file; the "
+                    "option's name may be left out")},
       prepare};
 }
 

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "base/line_numbers.h"
 #include "base/log.h"
 #include "cli/commands/commands.h"
 #include "decode/oom_retry.h"
@@ -46,7 +47,11 @@ class PairScorer {
     return lines;
   }
 
-  int64_t cut_sides() const { return cut_sides_; }
+  void report_cut_lines() const {
+    if (cut_sides_ > 0)
+      log::warning("{} sentence(s) were scored on their first {} tokens: {}. Split them.", cut_sides_,
+                   TextCodec::kMostInputTokens, cut_lines_.list());
+  }
 
  private:
   Batch encode(const std::vector<TextPair>& pairs) {
@@ -54,9 +59,10 @@ class PairScorer {
     Batch batch;
     for (const TextPair& pair : pairs) {
       check_.check_source(pair.source, lines_done_ + batch.size() + 1);
-      TokenIds source = codec.encode_source(pair.source, prefixes_.source, &cut_sides_);
-      if (source.empty()) source.push_back(kEosId);  // Attention needs something to look at.
-      batch.add(batch.size(), source, codec.encode_target(pair.target, prefixes_.target, &cut_sides_));
+      const auto [source, target, cuts] = codec.encode_pair(pair, prefixes_);
+      cut_sides_ += cuts;
+      if (cuts > 0) cut_lines_.add(lines_done_ + batch.size() + 1);
+      batch.add(batch.size(), source, target);
     }
     return batch;
   }
@@ -81,6 +87,7 @@ class PairScorer {
   InputCheck check_;
   int64_t lines_done_ = 0;
   int64_t cut_sides_ = 0;
+  LineNumbers cut_lines_;
 };
 
 std::vector<TextPair> read_pairs(PairReader& reader, const ParallelFiles& files) {
@@ -106,9 +113,7 @@ void run_score(const Config& config, const RunOptions& options, const ParallelFi
   OutputFile output("--output_file", output_file, {files.source, files.target}, config, trained.checkpoint);
   for (auto pairs = read_pairs(reader, files); !pairs.empty(); pairs = read_pairs(reader, files))
     output.write(scorer.score(pairs));
-  if (scorer.cut_sides() > 0)
-    log::warning("{} sentence(s) were scored on their first {} tokens. Split them.", scorer.cut_sides(),
-                 TextCodec::kMostInputTokens);
+  scorer.report_cut_lines();
 }
 
 Command score_command() {

@@ -231,7 +231,8 @@ void write_folder(const Checkpoint& checkpoint, const ModelUsage& usage, const P
   }
   write_file(folder / "config.json", config.dump(2) + "\n");
   write_file(folder / "generation_config.json", generation_settings(tokens, tokenizer, codec, usage).dump(2) + "\n");
-  write_file(folder / "README.md", card_for_transformers(codec, usage, tokenizer.adds_language()));
+  write_model_card(checkpoint, codec, usage, "transformers",
+                   example_for_transformers(codec, usage, tokenizer.adds_language()), folder);
   if (!usage.origin.tokenizer_class.empty() && tokenizer.tokenizer_class() != usage.origin.tokenizer_class) {
     log::info(
         "Note: the export has a {0}, since a {1} would split this model's text otherwise. Its model card shows how to "

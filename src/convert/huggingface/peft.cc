@@ -105,9 +105,10 @@ void write_adapter(const Checkpoint& checkpoint, const ModelUsage& usage, const 
   write_file(folder / "adapter_config.json", config.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
   const TextCodec codec = read_codec(checkpoint.folder);
   const bool adds_language = ExportedTokenizer(codec, usage, model).adds_language();
-  write_file(folder / "README.md",
-             card_for_transformers(codec, usage, adds_language,
-                                   base.is_null() ? "FOLDER OF THE ORIGINAL MODEL" : base.get<std::string>()));
+  write_model_card(checkpoint, codec, usage, "peft",
+                   example_for_transformers(codec, usage, adds_language,
+                                            base.is_null() ? "FOLDER OF THE ORIGINAL MODEL" : base.get<std::string>()),
+                   folder);
   if (!origin.is_unchanged) {
     make_directories(folder / kBaseFolder);
     write_folder(checkpoint, usage, folder / kBaseFolder, SavedWeights::View::kBase);

@@ -1,0 +1,77 @@
+#include "decode/constraints.h"
+
+#include <algorithm>
+
+namespace nmt {
+namespace {
+
+constexpr int64_t kMoreCandidates = 4;  // Some of a row's may be ruled out.
+constexpr float kCostOfReplacing = 1;   // In log probability, so that a hypothesis that needs no help wins.
+
+class NumberedIds {
+ public:
+  explicit NumberedIds(const Vocabulary& vocabulary) {
+    for (const NumberedToken& token : NumberedToken::all()) tokens_[ids_[token] = vocabulary.id(token.text())] = token;
+  }
+
+  TokenId id(NumberedToken token) const { return ids_.at(token); }
+  std::optional<NumberedToken> token(TokenId id) const {
+    const auto found = tokens_.find(id);
+    return found != tokens_.end() ? std::optional(found->second) : std::nullopt;
+  }
+
+ private:
+  std::map<NumberedToken, TokenId> ids_;
+  std::map<TokenId, NumberedToken> tokens_;
+};
+
+// What is ruled out becomes padding, which no search takes.
+void correct_row(const PendingTokens& pending, const NumberedIds& numbered, std::span<TokenId> ids,
+                 std::span<float> log_probabilities) {
+  for (size_t i = 0; i < ids.size(); ++i) {
+    const auto token = numbered.token(ids[i]);
+    if (token ? pending.allows(*token) : ids[i] != kEosId || !pending.next()) continue;
+    const auto right = pending.next(token ? std::optional(token->role) : std::nullopt);
+    const auto offered = right ? std::ranges::find(ids, numbered.id(*right)) : ids.end();
+    const float replaced = log_probabilities[i] - kCostOfReplacing;
+    if (offered != ids.end()) {
+      float& own = log_probabilities[offered - ids.begin()];
+      own = std::max(own, replaced);
+    }
+    ids[i] = right && offered == ids.end() ? numbered.id(*right) : kPadId;
+    log_probabilities[i] = replaced;
+  }
+  if (std::ranges::any_of(ids, [](TokenId id) { return id != kPadId && id != kBosId; })) return;
+  const auto last_resort = pending.next();
+  ids.front() = last_resort ? numbered.id(*last_resort) : kEosId;
+}
+
+}  // namespace
+
+ExtendFunction keeping_placeholders(ExtendFunction extend, const TextCodec& codec, const PackedSentences& sources) {
+  const NumberedIds of_source(codec.source.vocabulary());
+  std::vector<PendingTokens> rows(sources.count());
+  for (int64_t sentence = 0; sentence < sources.count(); ++sentence) {
+    for (int32_t at = sources.offsets[sentence]; at < sources.offsets[sentence + 1]; ++at) {
+      if (const auto token = of_source.token(sources.ids[at])) rows[sentence].add(*token);
+    }
+  }
+  return [extend = std::move(extend), numbered = NumberedIds(codec.target.vocabulary()), rows = std::move(rows)](
+             std::span<const int32_t> parents, TokenSpan tokens, TokenRequest request) mutable {
+    std::vector<PendingTokens> next;
+    for (size_t i = 0; i < parents.size(); ++i) {
+      PendingTokens& own = next.emplace_back(rows[parents[i]]);
+      if (const auto token = numbered.token(tokens[i])) own.write(*token);
+    }
+    rows = std::move(next);
+    request.count += kMoreCandidates;
+    TopTokens top = extend(parents, tokens, request);
+    for (size_t row = 0; row < rows.size(); ++row) {
+      correct_row(rows[row], numbered, std::span(top.ids).subspan(row * top.per_row, top.per_row),
+                  std::span(top.log_probabilities).subspan(row * top.per_row, top.per_row));
+    }
+    return top;
+  };
+}
+
+}  // namespace nmt

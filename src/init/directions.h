@@ -1,0 +1,27 @@
+#pragma once
+
+#include <vector>
+
+#include "io/parallel_files.h"
+
+namespace nmt {
+
+// The text that `init` is given for one pair of languages.
+struct TranslationDirection {
+  std::string source_language;  // Both are empty if they are unknown.
+  std::string target_language;
+  std::vector<ParallelFiles> training;
+  std::vector<ParallelFiles> validation;
+  std::vector<ParallelFiles> test;
+};
+
+// A file that has both sides stands alone, and the others go in twos. It is read once for each of the target languages,
+// which may be several with commas between them. `taker` is the command or the option that names the files.
+std::vector<ParallelFiles> corpora_of(const std::vector<Path>& names, const ReadOptions& reading, const char* taker);
+
+// In the order of their first corpora. Where there is only one, text of unknown languages belongs to it.
+std::vector<TranslationDirection> directions_of(const std::vector<ParallelFiles>& training,
+                                                const std::vector<ParallelFiles>& validation,
+                                                const std::vector<ParallelFiles>& test);
+
+}  // namespace nmt
