@@ -17,6 +17,7 @@ std::string MemoryEstimate::describe() const {
 
 MemoryEstimator::MemoryEstimator(const TrainableModel& trainable, std::optional<int> capability)
     : capability_(capability),
+      consistency_(trainable.loss().consistency),
       copy_(trainable.model().spec(), trainable.model().vocabulary(), trainable.model().parameters().type()) {
   const Parameters& parameters = trainable.model().parameters();
   copy_.parameters().choose_storage([&](const Parameter& matrix) { return parameters.at(matrix.name).storage; });
@@ -38,7 +39,7 @@ int64_t MemoryEstimator::activation_bytes(const Batch& batch, bool recompute) co
   const Tensor loss_sum = copy_.parameters().weights().new_empty({}, at::kDouble);
   const MetaMemoryCounter counter;
   const TrainingOptions options{.dropout_key = 0,
-                                .loss = {.gradient_scale = 1},
+                                .loss = {.gradient_scale = 1, .consistency = consistency_},
                                 .recompute = recompute,
                                 .chunk_rows = loss_chunk_rows(copy_, capability_ ? c10::kCUDA : c10::kCPU)};
   accumulate_gradients(copy_, batch, options, loss_sum);

@@ -25,8 +25,8 @@ std::vector<MethodEstimate> estimate_methods(const TrainableModel& trainable, st
     if (method.storage.master_weights != NumberFormat::kFloat32) optimizer.moving_average_decay.reset();
     std::optional<TrainableModel> changed;
     try {
-      changed.emplace(trainable.device(), method.apply_to(model.spec()), model.vocabulary(), optimizer, 0,
-                      model.parameters().type(), batching.frozen_by_stage());
+      changed.emplace(trainable.device(), method.apply_to(model.spec()), model.vocabulary(), optimizer,
+                      trainable.loss(), model.parameters().type(), batching.frozen_by_stage());
     } catch (const UserError&) {  // All layers are frozen, so LoRA would have nothing to train.
       continue;
     }

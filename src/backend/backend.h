@@ -155,6 +155,7 @@ struct BeamOptions {
 struct LossOptions {
   double smoothing = 0;
   double gradient_scale = 0;  // 0: no gradients.
+  double consistency = 0;     // R-Drop's weight (Liang et al., 2021). Above 0, training makes two passes.
 };
 
 // Flat. Without gradients and moments, the weights stay as they are, and only the last two follow them.
@@ -309,6 +310,12 @@ class Backend {
   // asked. Columns past the bias and rows with a negative label are padding, with no loss and a zero gradient.
   virtual void cross_entropy(const Tensor& logits, const Tensor& bias, const Tensor& labels, const LossOptions& options,
                              const Tensor& bias_gradient, const Tensor& loss_sum) = 0;
+
+  // The same for two passes, with the mean of their losses, and always with gradients. Those also pull the passes
+  // together, by options.consistency / 4 times their KL divergence in both directions, which `loss_sum` leaves out.
+  virtual void paired_cross_entropy(const Tensor& logits, const Tensor& second_logits, const Tensor& bias,
+                                    const Tensor& labels, const LossOptions& options, const Tensor& bias_gradient,
+                                    const Tensor& loss_sum) = 0;
 
   // May overwrite the logits.
   virtual void top_tokens(const Tensor& logits, const Tensor& bias, const RankedTokens& top) = 0;

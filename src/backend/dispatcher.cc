@@ -105,6 +105,11 @@ class Dispatcher final : public Backend {
     to(OpGroup::kLoss).cross_entropy(logits, bias, labels, options, bias_gradient, loss_sum);
   }
 
+  void paired_cross_entropy(const Tensor& logits, const Tensor& second_logits, const Tensor& bias, const Tensor& labels,
+                            const LossOptions& options, const Tensor& bias_gradient, const Tensor& loss_sum) override {
+    to(OpGroup::kLoss).paired_cross_entropy(logits, second_logits, bias, labels, options, bias_gradient, loss_sum);
+  }
+
   void top_tokens(const Tensor& logits, const Tensor& bias, const RankedTokens& top) override {
     Backend& fast = to(OpGroup::kDecoding);
     (fast.supports_top_tokens(top.ids.size(1)) ? fast : *reference_).top_tokens(logits, bias, top);

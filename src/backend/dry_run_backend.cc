@@ -96,6 +96,9 @@ class DryRunBackend final : public ReferenceBackend {
   void cross_entropy(const Tensor& /*logits*/, const Tensor& /*bias*/, const Tensor& /*labels*/,
                      const LossOptions& /*options*/, const Tensor& /*bias_gradient*/,
                      const Tensor& /*loss_sum*/) override {}
+  void paired_cross_entropy(const Tensor& /*logits*/, const Tensor& /*second_logits*/, const Tensor& /*bias*/,
+                            const Tensor& /*labels*/, const LossOptions& /*options*/, const Tensor& /*bias_gradient*/,
+                            const Tensor& /*loss_sum*/) override {}
 
  private:
   bool has_kernel(const QueryKeyValue& input, const AttentionLayout& layout) const {

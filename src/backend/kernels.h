@@ -195,6 +195,13 @@ struct CrossEntropy {
   float* scratch;        // `classes` floats on the CPU, and `rows` on a GPU.
 };
 
+// The same for two passes over the same labels, always with gradients. See Backend::paired_cross_entropy().
+struct PairedCrossEntropy {
+  CrossEntropy first;  // Its scratch is twice as large on the CPU, and four times on a GPU.
+  Matrix second_logits;
+  float consistency;
+};
+
 // The `count` likeliest classes of one row of logits + bias, best first.
 struct TopLogProbabilities {
   float* logits;  // Overwritten.
@@ -302,6 +309,7 @@ struct KernelSet {
   void (*attention_backward)(const Attention&, const AttentionGradients&);
   void (*cached_attention)(CachedAttention);
   void (*cross_entropy)(CrossEntropy);
+  void (*paired_cross_entropy)(PairedCrossEntropy);
   void (*top_log_probabilities)(const TopLogProbabilities&);
   void (*adam)(AdamStep);
   void (*compact_step)(CompactStep);

@@ -169,6 +169,11 @@ class Exercises {
     labels[kRows - 1].fill_(-1);
     backend_.cross_entropy(logits, bias, labels, {0.1, 8}, result(bias.clone()),
                            result(bias.new_ones({}, at::kDouble)));
+    const Tensor first = result(narrow({kRows, 640}));
+    const Tensor second = result(narrow({kRows, 640}));
+    const Tensor bias_gradient = result(bias.clone());
+    backend_.paired_cross_entropy(first, second, bias, labels, {0.1, 8, 3}, bias_gradient,
+                                  result(bias.new_ones({}, at::kDouble)));
   }
 
   void decoding() {

@@ -14,8 +14,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Origin, model_type, tokenizer_cl
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelUsage, beam_width, length_penalty, minimum_decoding_length,
                                                 maximum_decoding_length, bleu_tokenizer, lowercase, source_prefix,
                                                 target_prefix, source_language, target_language, source_prefixes,
-                                                target_prefixes, untrained_tokens, writes_unknown, origin, new_tokens,
-                                                split_sentences, match_capitals, longest_source)
+                                                target_prefixes, untrained_tokens, origin, new_tokens, split_sentences,
+                                                match_capitals, longest_source)
 
 // JSON is YAML.
 std::string ModelUsage::default_config() const {

@@ -56,7 +56,6 @@ struct ModelUsage {
   std::set<std::string> target_prefixes;
   std::set<std::string> untrained_tokens;  // Protected ones that no training pair had.
   int64_t longest_source = 0;              // In tokens; 0 if that is unknown.
-  bool writes_unknown = true;
   std::array<int64_t, 2> new_tokens{};  // By side: how many before <unk> update_vocab has added since it last trained.
 
   Origin origin;

@@ -18,7 +18,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TrainingTotals, updates, pairs, 
                                                 skipped_tokens, loss, seconds, data_wait_seconds, peak_bytes,
                                                 learning_rate, gradient_norm)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LossScaler, scale, calm_updates)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(EvalRecord, step, metrics)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(EvalRecord, step, metrics, lower_is_better)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TrainState, step, seed, cursor, corpus_pairs, seconds, plan,
                                                 loss_scaler, overflows_in_a_row, last_good_step, unreported, optimizer,
                                                 optimizer_steps, validation_set, evaluations, evaluation_due, origin,
@@ -60,11 +60,13 @@ void TrainingTotals::add(const TrainingTotals& update) {
 }
 
 double merit(const EvalRecord& record, const std::string& metric) {
-  return (metric == "loss" || metric == "perplexity" ? -1 : 1) * record.metrics.at(metric);
+  const bool is_cost =
+      metric == "loss" || metric == "perplexity" || metric == "ter" || metric == record.lower_is_better;
+  return (is_cost ? -1 : 1) * record.metrics.at(metric);
 }
 
 EvalRecord mean_of(std::span<const EvalRecord> records) {
-  EvalRecord mean{records.front().step};
+  EvalRecord mean{records.front().step, {}, records.front().lower_is_better};
   std::map<std::string, double> counts;
   for (const EvalRecord& record : records) {
     for (const auto& [metric, value] : record.metrics)

@@ -39,6 +39,7 @@ struct TrainingTotals {
 struct EvalRecord {
   int64_t step = 0;
   std::map<std::string, double> metrics;
+  std::string lower_is_better;  // An external scorer's name, if that holds for it.
 };
 
 // Higher is better.

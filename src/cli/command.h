@@ -28,6 +28,10 @@ constexpr Option number(const char* name, const char* help) { return {name, Opti
 constexpr Option list(const char* name, const char* placeholder, const char* help) {
   return {name, Option::Takes::kList, placeholder, help};
 }
+constexpr Option ensemble() {
+  return list("ensemble", "FOLDER...",
+              "More models, whose probabilities are averaged; or list them after --checkpoint_path");
+}
 }  // namespace option
 
 // The options that were given. A wrong value is a UserError that names its option.

@@ -102,8 +102,16 @@ void store(const Words& words, const po::options_description& options, po::varia
   constexpr int kStyle = po::command_line_style::default_style ^ po::command_line_style::allow_guessing;
   try {
     po::parsed_options parsed = po::command_line_parser(words).options(options).style(kStyle).run();
+    bool follows_checkpoint = false;
     for (po::option& option : parsed.options) {
-      if (!option.string_key.empty()) continue;
+      if (!option.string_key.empty()) {
+        follows_checkpoint = option.string_key == "checkpoint_path";
+        continue;
+      }
+      if (follows_checkpoint && options.find_nothrow("ensemble", false) != nullptr) {
+        option.string_key = "ensemble";
+        continue;
+      }
       if (options.find_nothrow("data", false) == nullptr) {
         throw UserError("'{}' belongs to no option. Put quotes around a path with spaces; see nmt-train --help.",
                         option.value.front());
@@ -150,6 +158,7 @@ void read_global_options(Arguments& given) {
     if (given.has(name)) given.notes.push_back(fmt::format("--{} has no effect: {}.", name, reason));
   }
   given.run.checkpoint_path = given.path("checkpoint_path");
+  given.run.ensemble = given.paths("ensemble");
   if (given.has("seed")) given.run.seed = sources.seed = given.count("seed", 0, INT64_MIN, INT64_MAX);
   given.run.device = {given.text("device").value_or("auto"),
                       static_cast<int>(given.count("intra_op_parallelism_threads", 0, 0, 1024))};

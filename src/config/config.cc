@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <regex>
 #include <utility>
 
 #include "base/log.h"
@@ -37,6 +38,30 @@ EarlyStoppingConfig read_early_stopping(Section section, const std::vector<std::
   return config;
 }
 
+ExternalScorerConfig read_external_scorer(Section section) {
+  static const std::regex kName("(?!(event|step|set|loss|perplexity|.*_signature)$)[a-z][a-z0-9_]*");
+  ExternalScorerConfig config{"external"};
+  section.read("name", config.name);
+  config.name = ascii_lowercase(config.name);
+  if (config.name.size() > 40 || !std::regex_match(config.name, kName) ||
+      std::ranges::count(kScorerNames, config.name) > 0)
+    section.refuse("name", "a word of its own, such as comet");
+  if (!section.raw("command").IsSequence() || section.raw("command").size() == 0)
+    section.refuse("command", "a list of a program and its arguments, such as [python3, score.py]");
+  section.read("command", config.command);
+  section.read("higher_is_better", config.higher_is_better);
+  std::optional<double> timeout;
+  section.read_seconds("timeout", timeout);
+  config.timeout_seconds = timeout.value_or(config.timeout_seconds);
+  section.refuse_unknown_keys();
+  return config;
+}
+
+AlignmentFormat read_alignment_format(Section& section) {
+  if (section.raw("with_alignments").IsNull()) return AlignmentFormat::kNone;
+  return static_cast<AlignmentFormat>(section.choice("with_alignments", 0, {"false", "hard", "soft"}));
+}
+
 EvalConfig read_eval_section(Section eval) {
   EvalConfig config;
   eval.read("steps", config.interval, kPositive);
@@ -50,6 +75,9 @@ EvalConfig read_eval_section(Section eval) {
     }
   }
   if (!eval.has("scorers")) eval.show_in_force("scorers", "[bleu]");
+  if (!eval.raw("external_scorer").IsNull())
+    config.scorers.push_back(
+        config.external_scorer.emplace(read_external_scorer(eval.section("external_scorer"))).name);
   eval.read_choice("tokenize", config.scoring.tokenize, kBleuTokenizerNames);
   eval.read("lowercase", config.scoring.lowercase);
   eval.read("save_eval_predictions", config.save_eval_predictions);
@@ -74,6 +102,7 @@ InferConfig read_infer_section(Section infer, DecodingConfig& decoding) {
   infer.read("split_sentences", decoding.split_sentences);
   infer.read("match_capitals", decoding.match_capitals);
   infer.read("with_scores", config.with_scores);
+  config.alignments = read_alignment_format(infer);
   infer.read("features_prefix", config.prefixes.source);
   infer.read("labels_prefix", config.prefixes.target);
   infer.refuse_unknown_keys();
@@ -84,6 +113,7 @@ ScoreConfig read_score_section(Section score) {
   ScoreConfig config;
   read_inference_batch(score, config.batch);
   score.read("with_token_level", config.with_token_level);
+  config.alignments = read_alignment_format(score);
   score.refuse_unknown_keys();
   return config;
 }
@@ -140,7 +170,7 @@ std::vector<std::string> every_key() {
 model: {lora: {}}
 data: {subwords: {}, augmentation: {}}
 params: {optimizer: Muon, decay_type: NoamDecay, decay_params: {warmup_steps: 1}}
-eval: {early_stopping: {}}
+eval: {early_stopping: {}, external_scorer: {command: [score]}}
 )"),
                "");
   read_sections(root, {});

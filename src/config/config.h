@@ -27,7 +27,7 @@ struct ParamsConfig {
   ScheduleConfig schedule;
   DecodingConfig decoding;
   double label_smoothing = 0;
-  bool replace_unknown_target = false;  // Only a model that never writes <unk> may have it.
+  double consistency_weight = 0;
 };
 
 struct WorkersConfig {
@@ -59,7 +59,8 @@ struct EarlyStoppingConfig {
 struct EvalConfig {
   Period interval{5000};
   BatchLimit batch{2048};
-  std::vector<std::string> scorers{"bleu"};
+  std::vector<std::string> scorers{"bleu"};  // With the external one last.
+  std::optional<ExternalScorerConfig> external_scorer;
   ScoringConfig scoring;
   bool save_eval_predictions = false;
   std::optional<EarlyStoppingConfig> early_stopping;
@@ -74,12 +75,14 @@ struct InferConfig {
   bool batch_is_default = true;  // Then it may grow with a GPU's memory.
   int64_t n_best = 1;
   bool with_scores = false;
+  AlignmentFormat alignments = AlignmentFormat::kNone;
   Prefixes prefixes;
 };
 
 struct ScoreConfig {
   BatchLimit batch{2048};
   bool with_token_level = false;
+  AlignmentFormat alignments = AlignmentFormat::kNone;
 };
 
 // What the command line says about the configuration.
@@ -141,6 +144,7 @@ struct RunOptions {
   DeviceRequest device;
   std::optional<uint64_t> seed;
   Path checkpoint_path;
+  std::vector<Path> ensemble;  // More checkpoints.
   bool continue_from_checkpoint = false;
   std::vector<std::string> invocation;  // The command as it was typed, for the ones that are suggested next.
 };

@@ -85,7 +85,7 @@ const std::vector<HarmlessKey> kHarmlessKeys = {
     {"score.prefetch_buffer_size", kNoQueue},
 };
 
-constexpr const char* kNoAlignments = "the fused attention keeps no weights, so there are no alignments";
+constexpr const char* kNoAlignments = "attention can't be trained towards given alignments";
 constexpr const char* kNoPretrained = "embeddings are learnt with the model; start from --checkpoint_path instead";
 constexpr const char* kOnlyGlobalClipping =
     "use params.optimizer_params.global_clipnorm, which caps the whole gradient";
@@ -99,8 +99,7 @@ const std::vector<RefusedKey> kRefusedKeys = {
     {"data.target_embedding", kNoPretrained},
     {"data.tagging_scheme", "nmt-train trains translation models, not taggers"},
     {"data.train_alignments", kNoAlignments},
-    {"params.contrastive_learning", "the only loss is the cross-entropy", "false"},
-    {"params.coverage_penalty", kNoAlignments, "0"},
+    {"params.contrastive_learning", "there is no such loss; see params.consistency_weight", "false"},
     {"params.decay_rate", kOldDecay},
     {"params.decay_steps", kOldDecay},
     {"params.decoding_noise", "outputs get no noise; for varied back-translations, use params.sampling_topk"},
@@ -115,8 +114,6 @@ const std::vector<RefusedKey> kRefusedKeys = {
     {"params.regularization", "use params.optimizer_params.weight_decay"},
     {"params.scheduled_sampling_read_probability", kNoScheduledSampling, "1"},
     {"params.scheduled_sampling_type", kNoScheduledSampling, "constant"},
-    {"infer.with_alignments", kNoAlignments, "false"},
-    {"score.with_alignments", kNoAlignments, "false"},
 };
 
 // The first version's names for an optimizer or a schedule, in lower case.

@@ -93,6 +93,7 @@ std::string python_example(const std::string& code) {
 }
 
 Json settings_for_script(const TextCodec& codec, const ModelUsage& usage) {
+  constexpr double kPenaltyInCtranslate2 = 0.75;  // It divides by length^p, which grows faster: so much at 15 tokens.
   const Prefixes prefixes = example_prefixes(usage);
   const bool is_one_model = codec.source.subword_model() == codec.target.subword_model();
   const auto file_of = [&](const Tokenizer& side, const char* name) {
@@ -114,7 +115,7 @@ Json settings_for_script(const TextCodec& codec, const ModelUsage& usage) {
           {"match_capitals", usage.match_capitals},
           {"decoding",
            {{"beam_size", std::max<int64_t>(usage.beam_width, 1)},
-            {"length_penalty", usage.length_penalty},
+            {"length_penalty", usage.length_penalty * kPenaltyInCtranslate2},
             {"min_decoding_length", usage.minimum_decoding_length},
             {"max_decoding_length",
              (usage.beam_width > 0 ? usage.maximum_decoding_length : 250) + std::ssize(target_prefix)}}}};

@@ -15,6 +15,7 @@ struct Hypothesis {
   double score = 0;  // The log probability, over the length penalty.
   bool cut_short = false;
   double log_probability = 0;  // Once it is finished.
+  Alignment alignment;         // Only if something needs it. Its rows include the prefix and the end token.
 };
 
 constexpr int64_t kSpareCandidates = 3;  // <blank>, <s> and </s> may take places without giving a live hypothesis.

@@ -7,6 +7,8 @@
 
 namespace nmt {
 
+enum class AlignmentFormat : uint8_t { kNone, kHard, kSoft };
+
 struct DecodingConfig {
   int64_t beam_width = 1;
   double length_penalty = 0;
@@ -15,6 +17,11 @@ struct DecodingConfig {
   int64_t sampling_topk = 1;  // 0: all tokens.
   double sampling_temperature = 1;
   uint64_t sampling_seed = kDefaultSeed;
+  double sampling_topp = 1;
+  double coverage_penalty = 0;
+  bool chooses_length_penalty = false;  // When training ends.
+  bool replace_unknown_target = false;
+  bool wants_alignments = false;
 
   // For whole lines.
   bool split_sentences = false;

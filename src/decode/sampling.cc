@@ -14,6 +14,7 @@ int64_t draw_token(const TopTokens& top, int64_t row, const DecodingConfig& conf
   int64_t candidates = 0;
   for (int64_t at = row * top.per_row; at < (row + 1) * top.per_row; ++at) {
     if (!may_follow(top.ids[at], length, config)) continue;
+    if (config.sampling_topp < 1) return at;  // Only the device knows the nucleus, so its order counts.
     const double noise = RandomStream(derive_key(key, top.ids[at])).gumbel();
     const double score = top.log_probabilities[at] / config.sampling_temperature + noise;
     if (score > highest) {
@@ -35,10 +36,11 @@ ExtendFunction sampling_from(ExtendFunction extend, const DecodingConfig& config
     std::vector<uint64_t> noise_keys;
     for (const int32_t parent : parents) noise_keys.push_back(derive_key(live_keys.emplace_back(keys[parent]), length));
     // The device adds the same noise, so that a draw from all tokens downloads only a few.
-    const TopTokens top =
-        extend(parents, tokens,
-               config.sampling_topk == 0 ? TokenRequest{1 + kSpareCandidates, noise_keys, config.sampling_temperature}
-                                         : TokenRequest{config.sampling_topk + kSpareCandidates});
+    const TopTokens top = extend(parents, tokens,
+                                 config.sampling_topk == 0 || config.sampling_topp < 1
+                                     ? TokenRequest{1 + kSpareCandidates, noise_keys, config.sampling_temperature,
+                                                    config.sampling_topp, config.sampling_topk}
+                                     : TokenRequest{config.sampling_topk + kSpareCandidates});
     TopTokens drawn{.per_row = 1};
     for (int64_t row = 0; row < std::ssize(parents); ++row) {
       const int64_t at = draw_token(top, row, config, length, noise_keys[row]);

@@ -3,6 +3,7 @@
 #include <unicode/uchar.h>
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "base/error.h"
@@ -10,7 +11,9 @@
 #include "base/random.h"
 #include "base/utf8.h"
 #include "decode/constraints.h"
+#include "decode/line_alignment.h"
 #include "decode/sampling.h"
+#include "model/alignments.h"
 #include "model/incremental_decoder.h"
 #include "text/protected_tokens.h"
 #include "text/sentences.h"
@@ -44,27 +47,68 @@ std::string in_sentence_case(const std::string& text, const std::string& languag
   return utf8::encode(letters);
 }
 
+// One pass for each rank, so that none is larger than the search's first.
+void add_alignments(const Ensemble& models, const PackedSentences& source, const TokenIds& prefix,
+                    std::vector<std::vector<Hypothesis>>& results) {
+  for (size_t rank = 0; rank < results.front().size(); ++rank) {
+    Batch batch;
+    for (int64_t i = 0; i < source.count(); ++i) {
+      TokenIds target = prefix;
+      target.insert(target.end(), results[i][rank].tokens.begin(), results[i][rank].tokens.end());
+      batch.add(i, TokenSpan(source.ids).subspan(source.offsets[i], source.length(i)), target);
+    }
+    for (size_t i = 0; Alignment& each : align(models, batch)) results[i++][rank].alignment = std::move(each);
+  }
+}
+
+// Wu et al. (2016): a source token costs the log of the attention that it got, if that is under 1 in all.
+void rank_by_coverage(std::vector<Hypothesis>& hypotheses, double weight) {
+  constexpr float kLeastAttention = 1e-20F;
+  for (Hypothesis& hypothesis : hypotheses) {
+    for (size_t column = 0; column < hypothesis.alignment.front().size(); ++column) {
+      float sum = kLeastAttention;
+      for (const std::vector<float>& row : hypothesis.alignment) sum += row[column];
+      hypothesis.score += weight * std::log(std::min(sum, 1.0F));
+    }
+  }
+  std::ranges::stable_sort(hypotheses, std::greater<>(), &Hypothesis::score);
+}
+
 }  // namespace
 
-std::vector<std::vector<Hypothesis>> decode_batch(const Transformer& model, const PackedSentences& source,
+std::vector<std::vector<Hypothesis>> decode_batch(const Ensemble& models, const PackedSentences& source,
                                                   const DecodingConfig& decoding, int64_t n_best,
                                                   std::vector<uint64_t> sampling_keys, const TokenIds& prefix,
                                                   const TextCodec* codec) {
-  IncrementalDecoder decoder(model, source);
+  const Transformer& model = models.first();
+  std::optional<IncrementalDecoder> decoder(std::in_place, models, source);
   const int64_t beam_width = model.parameters().weights().is_cpu() || decoding.samples() ? 0 : decoding.beam_width;
   bool has_started = false;
   ExtendFunction extend = [&](std::span<const int32_t> parents, TokenSpan tokens, const TokenRequest& request) {
-    if (std::exchange(has_started, true)) return decoder.extend(parents, tokens, request, beam_width);
+    if (std::exchange(has_started, true)) return decoder->extend(parents, tokens, request, beam_width);
     TokenIds forced(tokens.size(), model.start_token());
     for (const TokenId token : prefix) {
-      decoder.extend(parents, forced, {1});
+      decoder->extend(parents, forced, {1});
       std::ranges::fill(forced, token);
     }
-    return decoder.extend(parents, forced, request, beam_width);
+    return decoder->extend(parents, forced, request, beam_width);
   };
   if (codec != nullptr && codec->masker.is_on()) extend = keeping_placeholders(std::move(extend), *codec, source);
   if (decoding.samples()) extend = sampling_from(std::move(extend), decoding, std::move(sampling_keys));
-  return beam_search(source.count(), decoding, n_best, extend);
+  const bool ranks_again = decoding.coverage_penalty > 0 && decoding.beam_width > 1;
+  auto results = beam_search(source.count(), decoding, ranks_again ? decoding.beam_width : n_best, extend);
+  decoder.reset();
+  const auto has_unknown = [&](const Hypothesis& each) {
+    return std::ranges::count(each.tokens, model.vocabulary().target - 1) > 0;
+  };
+  if (ranks_again || decoding.wants_alignments ||
+      (decoding.replace_unknown_target && std::ranges::any_of(results | std::views::join, has_unknown)))
+    add_alignments(models, source, prefix, results);
+  for (std::vector<Hypothesis>& hypotheses : results) {
+    if (ranks_again) rank_by_coverage(hypotheses, decoding.coverage_penalty);
+    hypotheses.resize(n_best);
+  }
+  return results;
 }
 
 int64_t decoding_batch_tokens(const Transformer& model, const DecodingConfig& decoding, int64_t free_bytes) {
@@ -80,9 +124,9 @@ int64_t decoding_batch_tokens(const Transformer& model, const DecodingConfig& de
   return std::min(free_bytes / 2 / per_token, kEnough);
 }
 
-Translator::Translator(const Transformer& model, const TextCodec& codec, DecodingConfig decoding, BatchLimit batch,
+Translator::Translator(Ensemble models, const TextCodec& codec, DecodingConfig decoding, BatchLimit batch,
                        int64_t n_best, Prefixes prefixes)
-    : model_(model),
+    : models_(std::move(models)),
       codec_(codec),
       decoding_(std::move(decoding)),
       batch_(batch),
@@ -95,13 +139,25 @@ Translator::Sentence Translator::prepare(std::string_view text, int64_t line, ui
   const std::string& masked = sentence.masked.text;
   sentence.is_in_capitals = decoding_.match_capitals && is_in_capitals(masked, codec_);
   int64_t cuts = 0;
-  sentence.ids = codec_.encode_source(
-      sentence.is_in_capitals ? in_sentence_case(masked, decoding_.source_language) : masked, prefixes_.source, &cuts);
+  sentence.text = sentence.is_in_capitals ? in_sentence_case(masked, decoding_.source_language) : masked;
+  sentence.ids = codec_.encode_source(sentence.text, prefixes_.source, &cuts);
   if (cuts > 0) cut_sources_.add(line);
   if (decoding_.longest_trained > 0 && std::ssize(sentence.ids) > decoding_.longest_trained * 5 / 4 + 4)
     long_sources_.add(line);
   sentence.translations.resize(n_best_, {codec_.masker.unmask(sentence.masked, "")});
   return sentence;
+}
+
+Translation Translator::finish(const Sentence& sentence, const Hypothesis& hypothesis, size_t target_prefix) const {
+  Alignment alignment = hypothesis.alignment.empty()
+                            ? Alignment()
+                            : between_texts(hypothesis.alignment, codec_, sentence.text, target_prefix);
+  std::string text = decoding_.replace_unknown_target && !alignment.empty()
+                         ? with_unknowns_replaced(hypothesis.tokens, alignment, codec_, sentence.text)
+                         : codec_.target.decode(hypothesis.tokens);
+  if (sentence.is_in_capitals) text = utf8::to_upper(text, decoding_.target_language);
+  if (!decoding_.wants_alignments) alignment.clear();
+  return {codec_.masker.unmask(sentence.masked, text), hypothesis.log_probability, std::move(alignment)};
 }
 
 void Translator::decode(std::vector<Sentence>& sentences, const SplitListener& on_split) {
@@ -120,16 +176,13 @@ void Translator::decode(std::vector<Sentence>& sentences, const SplitListener& o
       source.add(order[i]->ids);
       keys.push_back(order[i]->sampling_key);
     }
-    const auto results = decode_batch(model_, source, decoding_, n_best_, keys,
-                                      codec_.encode_prefix(codec_.target, prefixes_.target), &codec_);
+    const TokenIds prefix = codec_.encode_prefix(codec_.target, prefixes_.target);
+    const auto results = decode_batch(models_, source, decoding_, n_best_, keys, prefix, &codec_);
     for (int64_t i = 0; i < part.size(); ++i) {
       Sentence& sentence = *order[part.begin + i];
       if (results[i].front().cut_short) cut_translations_.add(sentence.line);
-      std::ranges::transform(results[i], sentence.translations.begin(), [&](const Hypothesis& hypothesis) {
-        std::string text = codec_.target.decode(hypothesis.tokens);
-        if (sentence.is_in_capitals) text = utf8::to_upper(text, decoding_.target_language);
-        return Translation{codec_.masker.unmask(sentence.masked, text), hypothesis.log_probability};
-      });
+      std::ranges::transform(results[i], sentence.translations.begin(),
+                             [&](const Hypothesis& hypothesis) { return finish(sentence, hypothesis, prefix.size()); });
     }
   };
   if (const auto failed = run_in_micro_batches(costs, batch_.size, translate_part, on_split)) {
@@ -161,9 +214,13 @@ std::vector<std::vector<Translation>> Translator::translate(std::span<const std:
     std::vector<Translation>& best = translations.emplace_back(n_best_);
     for (int64_t rank = 0; rank < n_best_; ++rank) {
       std::vector<std::string> parts;
+      size_t columns = 0;
       for (const Sentence& sentence : rest.first(split.sentences.size())) {
         parts.push_back(sentence.translations[rank].text);
         best[rank].log_probability += sentence.translations[rank].log_probability;
+        if (!decoding_.wants_alignments) continue;
+        append_alignment(best[rank].alignment, columns, sentence.translations[rank].alignment);
+        columns += codec_.encode(codec_.source, sentence.text).size();
       }
       best[rank].text = split.join(parts);
     }

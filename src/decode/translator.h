@@ -6,22 +6,22 @@
 #include "base/line_numbers.h"
 #include "decode/beam_search.h"
 #include "decode/oom_retry.h"
+#include "model/ensemble.h"
 #include "text/text_codec.h"
 
 namespace nmt {
 
-class Transformer;
-
 struct Translation {
   std::string text;
   double log_probability = 0;
+  Alignment alignment;  // If it is wanted.
 };
 
 // Lines of text in, lines of text out. Evaluation and `infer` share it, so that they agree.
 class Translator {
  public:
-  Translator(const Transformer& model, const TextCodec& codec, DecodingConfig decoding, BatchLimit batch,
-             int64_t n_best, Prefixes prefixes);
+  Translator(Ensemble models, const TextCodec& codec, DecodingConfig decoding, BatchLimit batch, int64_t n_best,
+             Prefixes prefixes);
 
   // `n_best` translations for each line, in order; a blank line's are blank.
   std::vector<std::vector<Translation>> translate(std::span<const std::string> lines, const SplitListener& on_split);
@@ -36,14 +36,16 @@ class Translator {
     uint64_t sampling_key = 0;
     MaskedLine masked;
     bool is_in_capitals = false;
+    std::string text;  // As the model gets it, without the configured prefix.
     TokenIds ids;
     std::vector<Translation> translations;
   };
 
   Sentence prepare(std::string_view text, int64_t line, uint64_t sampling_key);
+  Translation finish(const Sentence& sentence, const Hypothesis& hypothesis, size_t target_prefix) const;
   void decode(std::vector<Sentence>& sentences, const SplitListener& on_split);
 
-  const Transformer& model_;
+  Ensemble models_;
   const TextCodec& codec_;
   DecodingConfig decoding_;
   BatchLimit batch_;
@@ -60,7 +62,7 @@ int64_t decoding_batch_tokens(const Transformer& model, const DecodingConfig& de
 
 // `sampling_keys` has one for each sentence. Every translation goes on from `prefix`, which it leaves out. With a
 // codec that masks, it keeps its source's placeholders.
-std::vector<std::vector<Hypothesis>> decode_batch(const Transformer& model, const PackedSentences& source,
+std::vector<std::vector<Hypothesis>> decode_batch(const Ensemble& models, const PackedSentences& source,
                                                   const DecodingConfig& decoding, int64_t n_best,
                                                   std::vector<uint64_t> sampling_keys, const TokenIds& prefix = {},
                                                   const TextCodec* codec = nullptr);

@@ -27,10 +27,19 @@ std::string deciding_metric(const EvalConfig& eval) {
   return first_usable_metric(eval);
 }
 
+std::string metric_of_translations(const EvalConfig& eval) {
+  for (const std::string& metric : {deciding_metric(eval), first_usable_metric(eval)}) {
+    if (std::ranges::count(eval.scorers, metric) > 0) return metric;
+  }
+  return "";
+}
+
 void replace_meaningless_metrics(EvalConfig& eval, const ValidationSet& set, const TextCodec& codec) {
   const auto is_scored = [&](const char* scorer) { return std::ranges::count(eval.scorers, scorer) > 0; };
   if (is_scored("bleu") && References(set.all_references()).lack_spaces_for(eval.scoring.tokenize))
     eval.meaningless_scorers.emplace_back("bleu");
+  if (is_scored("ter") && References(set.all_references()).lack_spaces_for(BleuTokenizer::kNone))
+    eval.meaningless_scorers.emplace_back("ter");
   if (is_scored("tags") && !TagScorer(codec.inline_tags(), codec.masker).score(set.sources, set.sources))
     eval.meaningless_scorers.emplace_back("tags");
   const auto replace = [&](std::string& metric, std::string_view key) {

@@ -12,6 +12,7 @@
 #include "model/losses.h"
 #include "runtime/memory_pool.h"
 #include "runtime/profiler_range.h"
+#include "scoring/external_scorer.h"
 #include "scoring/metrics.h"
 
 namespace nmt {
@@ -21,10 +22,11 @@ constexpr double kHighestExponent = 700;  // Keeps the perplexity finite, since 
 
 }  // namespace
 
-Evaluator::Evaluator(const Config& config, const Transformer& model, const ModelDescription& description,
+Evaluator::Evaluator(const Config& config, Ensemble models, const ModelDescription& description,
                      const ValidationSet& set, const ProcessGroup& workers)
     : config_(config),
-      model_(model),
+      models_(std::move(models)),
+      decoding_(config.params.decoding),
       codec_(description.codec),
       set_(set),
       workers_(workers),
@@ -49,6 +51,7 @@ Evaluator::Evaluator(const Config& config, const Transformer& model, const Model
 void Evaluator::warn_of_set(const ModelUsage& usage) const {
   const auto is_scored = [&](const char* scorer) { return std::ranges::count(config_.eval.scorers, scorer) > 0; };
   if (is_scored("bleu")) references_.warn_if_unspaced(config_.eval.scoring.tokenize, "eval.tokenize");
+  if (is_scored("ter")) references_.warn_if_unspaced_for_ter();
   if (is_scored("tags") && !tags_.score(set_.sources, set_.sources))
     log::warning("no line of '{}' has a tag, so it gets no score for tags. Add lines that have some.",
                  set_.files.source.string());
@@ -62,11 +65,11 @@ void Evaluator::check_memory() const {
   const PairShape longest = pairs_.longest();
   Batch batch;
   batch.add(0, TokenIds(longest.source, kEosId), TokenIds(longest.target - 1, kEosId));
-  DecodingConfig decoding = config_.params.decoding;
+  DecodingConfig decoding = decoding_;
   decoding.minimum_decoding_length = decoding.maximum_decoding_length;
   if (fits_in_memory([&] {
-        negative_log_likelihood(model_, batch);
-        if (needs_predictions()) decode_batch(model_, batch.source, decoding, 1, {0});
+        negative_log_likelihood(models_, batch);
+        if (needs_predictions()) decode_batch(models_, batch.source, decoding, 1, {0});
       })) {
     return;
   }
@@ -79,7 +82,7 @@ void Evaluator::check_memory() const {
 double Evaluator::mean_loss(const SplitListener& on_split) const {
   const std::vector<int64_t> costs = pairs_.costs(config_.eval.batch.unit);
   double sum = 0;
-  const auto add_piece = [&](IndexRange lines) { sum += negative_log_likelihood(model_, pairs_.slice(lines)); };
+  const auto add_piece = [&](IndexRange lines) { sum += negative_log_likelihood(models_, pairs_.slice(lines)); };
   if (const auto failed = run_in_micro_batches(costs, config_.eval.batch.size, add_piece, on_split)) {
     throw RunError(
         "out of memory in the evaluation phase, on line {} alone ({} source and {} target tokens). Free some memory, "
@@ -99,7 +102,7 @@ double Evaluator::mean_loss(const SplitListener& on_split) const {
 }
 
 std::vector<std::string> Evaluator::predict(const SplitListener& on_split) const {
-  Translator translator(model_, codec_, config_.params.decoding, config_.eval.batch, 1, set_.files.prefixes);
+  Translator translator(models_, codec_, decoding_, config_.eval.batch, 1, set_.files.prefixes);
   std::vector<std::string> sources(set_.sources.size());  // The others' stay blank, and every line keeps its number.
   for (size_t line = workers_.rank(); line < sources.size(); line += workers_.size())
     sources[line] = set_.sources[line];
@@ -133,6 +136,23 @@ void Evaluator::save_predictions(const Folder& model_dir, const std::string& lab
   }
 }
 
+void Evaluator::add_score(const std::string& scorer, const Lines& hypotheses, Evaluation& result) const {
+  const auto add = [&](std::optional<double> score) {
+    if (score) result.record.metrics[scorer] = *score;
+    result.event.fields.emplace_back(scorer, score.value_or(NAN));
+  };
+  if (scorer == "tags") return add(tags_.score(set_.sources, result.predictions));
+  if (const auto& external = config_.eval.external_scorer; external && external->name == scorer) {
+    if (!external->higher_is_better) result.record.lower_is_better = scorer;
+    if (workers_.is_rank_zero())
+      add(run_external_scorer(*external, set_.sources, hypotheses, references_.all().front()));
+    return;
+  }
+  const Metric metric(scorer, config_.eval.scoring);
+  add(metric.score(hypotheses, references_.all()));
+  result.event.fields.emplace_back(scorer + "_signature", metric.signature(references_.all().size()));
+}
+
 Evaluation Evaluator::score(int64_t step, const SplitListener& on_split) const {
   const ProfilerRange range("evaluation", step);
   const double loss = mean_loss(on_split);
@@ -142,18 +162,7 @@ Evaluation Evaluator::score(int64_t step, const SplitListener& on_split) const {
       .event = {"eval", {{"step", step}, {"set", set_.name}, {"loss", loss}, {"perplexity", perplexity}}}};
   if (needs_predictions()) result.predictions = predict(on_split);
   const Lines hypotheses = references_.comparable(result.predictions);
-  for (const std::string& scorer : config_.eval.scorers) {
-    if (scorer == "tags") {
-      const std::optional<double> share = tags_.score(set_.sources, result.predictions);
-      if (share) result.record.metrics[scorer] = *share;
-      result.event.fields.emplace_back(scorer, share.value_or(NAN));
-      continue;
-    }
-    const Metric metric(scorer, config_.eval.scoring);
-    result.event.fields.emplace_back(scorer,
-                                     result.record.metrics[scorer] = metric.score(hypotheses, references_.all()));
-    result.event.fields.emplace_back(scorer + "_signature", metric.signature(references_.all().size()));
-  }
+  for (const std::string& scorer : config_.eval.scorers) add_score(scorer, hypotheses, result);
   // Stopping depends on these, and another machine's logarithm may differ in its last bit.
   workers_.broadcast(result.record.metrics).get_to(result.record.metrics);
   return result;

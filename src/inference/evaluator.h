@@ -21,10 +21,12 @@ struct Evaluation {
 // Of N workers, each takes every Nth line, and all get the same result.
 class Evaluator {
  public:
-  Evaluator(const Config& config, const Transformer& model, const ModelDescription& description,
-            const ValidationSet& set, const ProcessGroup& workers = {});
+  Evaluator(const Config& config, Ensemble models, const ModelDescription& description, const ValidationSet& set,
+            const ProcessGroup& workers = {});
 
   const ValidationSet& set() const { return set_; }
+
+  void set_length_penalty(double penalty) { decoding_.length_penalty = penalty; }
 
   // Tries the longest line at the longest output, so that a set that can't fit is refused before training.
   void check_memory() const;
@@ -40,12 +42,14 @@ class Evaluator {
  private:
   double mean_loss(const SplitListener& on_split) const;
   std::vector<std::string> predict(const SplitListener& on_split) const;
+  void add_score(const std::string& scorer, const Lines& hypotheses, Evaluation& result) const;
   void warn_of_set(const ModelUsage& usage) const;
   bool is_own(size_t line) const { return static_cast<int>(line % workers_.size()) == workers_.rank(); }
   bool needs_predictions() const { return !config_.eval.scorers.empty() || config_.eval.save_eval_predictions; }
 
   const Config& config_;
-  const Transformer& model_;
+  Ensemble models_;
+  DecodingConfig decoding_;
   const TextCodec& codec_;
   const ValidationSet& set_;
   ProcessGroup workers_;

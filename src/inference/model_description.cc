@@ -70,6 +70,7 @@ void fit_to_model(Config& config, const ModelUsage& usage, bool trains) {
   DecodingConfig& decoding = config.params.decoding;
   if (decoding.source_language.empty()) decoding.source_language = usage.source_language;
   if (decoding.target_language.empty()) decoding.target_language = usage.target_language;
+  if (decoding.chooses_length_penalty && usage.beam_width > 1) decoding.length_penalty = usage.length_penalty;
   if (!trains) decoding.longest_trained = usage.longest_source;
   config.device.model_overflows_float16 = usage.origin.is_t5();
   if (usage.origin.is_t5() && config.device.precision == Precision::kFloat16) {
@@ -130,21 +131,12 @@ ModelDescription describe_new_model(const Config& config) {
   return model;
 }
 
-void require_no_replacing(const Config& config, const ModelDescription& model) {
-  if (!config.params.replace_unknown_target || model.codec.target.spells_in_bytes() || !model.usage.writes_unknown)
-    return;
-  throw UserError(
-      "params.replace_unknown_target is not supported: it needs alignments, and this model can write <unk>. Remove it; "
-      "with data.subwords, no token is unknown.");
-}
-
 const Path& trained_model_path(const Config& config, const RunOptions& options) {
   return options.checkpoint_path.empty() ? require_model_dir(config) : options.checkpoint_path;
 }
 
 ModelDescription describe_trained_model(const Config& config, const RunOptions& options) {
   ModelDescription model = describe_checkpoint(config, open_checkpoint(trained_model_path(config, options)));
-  require_no_replacing(config, model);
   if (!config.data.placeholders.empty() && !model.codec.masker.is_on())
     log::warning(
         "data.placeholders has no effect on this model, which lacks their tokens. Add them with update_vocab, and "

@@ -38,7 +38,4 @@ ModelDescription describe_checkpoint(const Config& config, const Checkpoint& che
 // May learn subwords into model_dir.
 ModelDescription describe_new_model(const Config& config);
 
-// Refuses params.replace_unknown_target for a model that can write <unk>.
-void require_no_replacing(const Config& config, const ModelDescription& model);
-
 }  // namespace nmt

@@ -4,7 +4,9 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "checkpoint/codec_files.h"
 #include "checkpoint/model_dir.h"
+#include "checkpoint/saved_model.h"
 #include "checkpoint/saved_weights.h"
 #include "checkpoint/tensor_files.h"
 #include "model/allocation.h"
@@ -41,6 +43,20 @@ void choose_storage_to_translate(Parameters& parameters, const Checkpoint& check
   });
 }
 
+void load_to_translate(Transformer& model, const Checkpoint& checkpoint, const Config& config, const Device& device,
+                       int64_t share_of_memory) {
+  choose_storage_to_translate(model.parameters(), checkpoint, config, share_of_memory);
+  if (!fits_in_memory([&] { allocate_model(model, device); })) {
+    throw UserError(
+        "the model's weights ({}) don't fit in {}. Free some memory, or raise train.memory_limit. Or round them: leave "
+        "out --config, and add --set train.frozen_weights=16bit or int8.",
+        format_bytes(model.parameters().weight_bytes()), format_bytes(share_of_memory));
+  }
+  load_weights_to_translate({&checkpoint, 1}, model.parameters());
+  checkpoint.release();
+  log::info("Using '{}' on {}", checkpoint.folder.string(), device.name());
+}
+
 }  // namespace
 
 TrainedModel::TrainedModel(const Config& config, const RunOptions& options)
@@ -51,16 +67,24 @@ TrainedModel::TrainedModel(const Config& config, const RunOptions& options)
             {description.codec.source.vocabulary().size(), description.codec.target.vocabulary().size()},
             resolve_precision(config.device, device)) {
   device.limit_memory(config.device.memory_limit);
-  choose_storage_to_translate(model.parameters(), checkpoint, config, device.memory().limit());
-  if (!fits_in_memory([&] { allocate_model(model, device); })) {
-    throw UserError(
-        "the model's weights ({}) don't fit in {}. Free some memory, or raise train.memory_limit. Or round them: leave "
-        "out --config, and add --set train.frozen_weights=16bit or int8.",
-        format_bytes(model.parameters().weight_bytes()), format_bytes(device.memory().limit()));
+  const int64_t share = device.memory().limit() / (1 + std::ssize(options.ensemble));
+  load_to_translate(model, checkpoint, config, device, share);
+  for (const Path& path : options.ensemble) {
+    const Checkpoint other = open_checkpoint(path);
+    const ModelSpec spec = read_model_spec(other);
+    const TextCodec codec = read_codec(other.folder);
+    const TextCodec& first = description.codec;
+    if (codec.source != first.source || codec.target != first.target ||
+        codec.source_controls != first.source_controls ||
+        spec.decoder_start_token != model.spec().decoder_start_token) {
+      throw UserError(
+          "'{}' and '{}' have different tokens, so they can't be an ensemble. Train the second with the first's "
+          "subwords, as data.subwords.model, or with its vocabularies.",
+          checkpoint.folder.string(), other.folder.string());
+    }
+    models.members.push_back(&others.emplace_back(spec, model.vocabulary(), model.parameters().type()));
+    load_to_translate(others.back(), other, config, device, share);
   }
-  load_weights_to_translate({&checkpoint, 1}, model.parameters());
-  checkpoint.release();
-  log::info("Using '{}' on {}", checkpoint.folder.string(), device.name());
 }
 
 void log_split(int64_t /*failed_cost*/, int64_t new_limit) {

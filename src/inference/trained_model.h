@@ -1,6 +1,9 @@
 #pragma once
 
+#include <deque>
+
 #include "inference/model_description.h"
+#include "model/ensemble.h"
 #include "model/transformer.h"
 #include "runtime/device.h"
 
@@ -14,6 +17,8 @@ struct TrainedModel {
   Checkpoint checkpoint;
   Device device;
   Transformer model;
+  std::deque<Transformer> others;  // Of an ensemble. The first model's settings hold for all.
+  Ensemble models{model};
 };
 
 // A SplitListener for the commands that use one.

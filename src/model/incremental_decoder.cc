@@ -56,12 +56,13 @@ class Results {
 
 }  // namespace
 
-IncrementalDecoder::IncrementalDecoder(const Transformer& model, const PackedSentences& source)
-    : model_(model),
+IncrementalDecoder::IncrementalDecoder(const Ensemble& models, const PackedSentences& source)
+    : model_(models.first()),
       source_offsets_(source.offsets),
-      encoder_output_(model.encode(source)),
       sentences_(counting_to(source.count())),
-      scores_(source.count()) {}
+      scores_(source.count()) {
+  for (const Transformer* model : models.members) members_.push_back({model, model->encode(source)});
+}
 
 TopTokens IncrementalDecoder::extend(std::span<const int32_t> parents, TokenSpan tokens, TokenRequest request,
                                      int64_t beam_width) {
@@ -145,15 +146,37 @@ std::vector<int32_t> IncrementalDecoder::sentences_ahead(int64_t beam_width, int
   return sentences;
 }
 
+void IncrementalDecoder::rank_tokens(const Tensor& logits, const Tensor& bias, const TokenRequest& request,
+                                     const RankedTokens& top) const {
+  constexpr double kFarBehind = 1e4;
+  Backend& backend = model_.backend();
+  const Draws draws{request.noise_keys, request.temperature};
+  if (draws.keys.empty()) return backend.top_tokens(logits, bias, top);
+  if (request.nucleus_share == 1) return backend.draw_tokens(logits, bias, draws, top);
+  const Tensor scores = logits.narrow(1, 0, bias.numel()).add_(bias).log_softmax(1);
+  const auto [best, ids] =
+      scores.topk(request.nucleus_limit > 0 ? std::min(request.nucleus_limit, bias.numel()) : bias.numel(), 1);
+  const Tensor shares = best.div(request.temperature).softmax(1);
+  const Tensor is_outside = shares.cumsum(1).sub_(shares).ge(request.nucleus_share).to(at::kFloat);
+  backend.draw_tokens(scores.sub(kFarBehind).scatter_(1, ids, best.sub(is_outside, kFarBehind)),
+                      bias.new_zeros(bias.sizes()), draws, top);
+  top.log_probabilities.copy_(scores.gather(1, top.ids.to(at::kLong)));
+}
+
 void IncrementalDecoder::run_step(const UploadedSentences& newest, const CacheRows& prefixes, const RankedTokens& top,
-                                  const Draws& draws) {
+                                  const TokenRequest& request) {
   steps_.push_back({.first_cache_row = cache_rows_});
-  state_.first_cache_row = std::exchange(cache_rows_, cache_rows_ + static_cast<int32_t>(top.ids.size(0)));
-  state_.position = prefixes.rows.size(1) - 1;
-  state_.prefixes = prefixes;
-  const Tensor states = model_.decode(newest, std::exchange(encoder_output_, {}), state_);
-  if (draws.keys.empty()) return model_.backend().top_tokens(model_.logits(states), model_.output_layer().bias(), top);
-  model_.backend().draw_tokens(model_.logits(states), model_.output_layer().bias(), draws, top);
+  const int32_t first_row = std::exchange(cache_rows_, cache_rows_ + static_cast<int32_t>(top.ids.size(0)));
+  Tensor log_sum;  // Of the members' probabilities.
+  for (auto& [model, encoder_output, state] : members_) {
+    state = {prefixes.rows.size(1) - 1, first_row, prefixes, sources_, std::move(state.caches)};
+    const Tensor logits = model->logits(model->decode(newest, std::exchange(encoder_output, {}), state));
+    const Tensor bias = model->output_layer().bias();
+    if (members_.size() == 1) return rank_tokens(logits, bias, request, top);
+    const Tensor own = logits.narrow(1, 0, bias.numel()).add_(bias).log_softmax(1);
+    log_sum = log_sum.defined() ? log_sum.logaddexp(own) : own;
+  }
+  rank_tokens(log_sum, log_sum.new_zeros({log_sum.size(1)}), request, top);
 }
 
 void IncrementalDecoder::compute(TokenSpan tokens, const std::vector<int32_t>& prefix_rows, const TokenRequest& request,
@@ -169,15 +192,15 @@ void IncrementalDecoder::compute(TokenSpan tokens, const std::vector<int32_t>& p
   std::vector<Hypotheses> beams = {{.prefixes = to_device(prefix_rows, lengths, like.device())}};
   std::vector<RankedTokens> tops = {results.take_top(std::ssize(tokens), count)};
   steps_.clear();
-  state_.sources = source_rows(sentences_);
+  sources_ = source_rows(sentences_);
   run_step({one_token_each({tokens.begin(), tokens.end()}), like.device()}, beams.back().prefixes, tops.back(),
-           {request.noise_keys, request.temperature});
+           request);
   if (rows > 0) {
     std::vector<int32_t> score_bits(scores_.size());
     std::ranges::transform(scores_, score_bits.begin(),
                            [](double score) { return std::bit_cast<int32_t>(static_cast<float>(score)); });
     beams.back().scores = upload(score_bits, like.device()).view(at::kFloat);
-    if (ahead != sentences_) state_.sources = source_rows(ahead);
+    if (ahead != sentences_) sources_ = source_rows(ahead);
     const PackedSentences unknown = one_token_each(TokenIds(rows));
     UploadedSentences newest(unknown, like.device());
     for (int64_t step = 1; step < kStepsAtOnce; ++step) {

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "model/ensemble.h"
 #include "model/top_tokens.h"
 #include "model/transformer.h"
 
@@ -17,7 +18,7 @@ class IncrementalDecoder {
   static constexpr int64_t kStepsAtOnce = 4;
 
   // Starts with one empty hypothesis for each sentence.
-  IncrementalDecoder(const Transformer& model, const PackedSentences& source);
+  IncrementalDecoder(const Ensemble& models, const PackedSentences& source);
 
   // New hypothesis i is old hypothesis parents[i] followed by tokens[i]; the others end. Returns the requested
   // tokens after each. With a beam's width, it runs ahead.
@@ -34,6 +35,12 @@ class IncrementalDecoder {
     TopTokens top;
   };
 
+  struct Member {
+    const Transformer* model;
+    Tensor encoder_output;  // Until the first step has cached its keys and values.
+    DecoderState state;
+  };
+
   void follow(std::span<const int32_t> parents, TokenSpan tokens);
   std::vector<int32_t> rows_in_next_step(std::span<const int32_t> parents, TokenSpan tokens, int64_t count) const;
   std::vector<int32_t> longer_prefixes(std::span<const int32_t> parents, int32_t first_cache_row,
@@ -43,12 +50,14 @@ class IncrementalDecoder {
   void compute(TokenSpan tokens, const std::vector<int32_t>& prefix_rows, const TokenRequest& request,
                int64_t beam_width);
   void run_step(const UploadedSentences& newest, const CacheRows& prefixes, const RankedTokens& top,
-                const Draws& draws = {});
+                const TokenRequest& request = {});
+  void rank_tokens(const Tensor& logits, const Tensor& bias, const TokenRequest& request,
+                   const RankedTokens& top) const;
 
-  const Transformer& model_;
+  const Transformer& model_;  // The first.
+  std::vector<Member> members_;
   std::vector<int32_t> source_offsets_;
-  Tensor encoder_output_;  // Until the first step has cached its keys and values.
-  DecoderState state_;
+  CacheRows sources_;
   int32_t cache_rows_ = 0;
   std::deque<Step> steps_;  // Those that the caller has yet to ask for.
   int64_t downloads_ = 0;

@@ -1,34 +1,65 @@
 #include "model/losses.h"
 
+#include <numeric>
+
 #include "base/units.h"
 
 namespace nmt {
 namespace {
 
-// With a gradient scale, also runs the output layer's backward, and returns the gradient of `states`. In float32 that
-// takes their place.
-Tensor add_cross_entropy(const Transformer& model, const Tensor& states, const Tensor& labels,
-                         const TrainingOptions& options, const Tensor& loss_sum) {
+// Of one pass, or of two that are pulled together. With a gradient scale, also runs the output layer's backward, and
+// returns the gradients of the states. In float32 those take their place.
+std::vector<Tensor> add_cross_entropy(const Transformer& model, const std::vector<Tensor>& passes, const Tensor& labels,
+                                      const TrainingOptions& options, const Tensor& loss_sum) {
   Backend& backend = model.backend();
   const Linear& output = model.output_layer();
   const bool training = options.loss.gradient_scale != 0;
-  Tensor gradient =
-      training && states.scalar_type() != at::kFloat ? states.new_empty(states.sizes(), at::kFloat) : states;
-  const int64_t tokens = states.size(0);
+  const int64_t tokens = passes.front().size(0);
   const int64_t most_rows =
-      std::min(tokens, options.chunk_rows.value_or(loss_chunk_rows(model, states.device().type())));
-  const Tensor buffer = states.new_empty({most_rows, output.padded_outputs()});
+      std::min(tokens, options.chunk_rows.value_or(loss_chunk_rows(model, labels.device().type())));
+  std::vector<Tensor> gradients;
+  std::vector<Tensor> buffers;
+  for (const Tensor& states : passes) {
+    gradients.push_back(training && states.scalar_type() != at::kFloat ? states.new_empty(states.sizes(), at::kFloat)
+                                                                       : states);
+    buffers.push_back(states.new_empty({most_rows, output.padded_outputs()}));
+  }
+  const Tensor bias_gradient = training && model.spec().output_layer_bias ? output.bias_gradient() : Tensor();
   const int64_t chunk_rows =
       divide_rounding_up(tokens, divide_rounding_up(tokens, most_rows) * kTokenMultiple) * kTokenMultiple;
+  std::vector<Tensor> scores(passes.size());
   for (int64_t first = 0; first < tokens; first += chunk_rows) {
     const int64_t count = std::min(chunk_rows, tokens - first);
-    const LazyTensor rows = [&] { return states.narrow(0, first, count); };
-    const Tensor scores = output.multiply(backend, rows(), buffer.narrow(0, 0, count));
-    backend.cross_entropy(scores, output.bias(), labels.narrow(0, first, count), options.loss,
-                          training && model.spec().output_layer_bias ? output.bias_gradient() : Tensor(), loss_sum);
-    if (training) output.multiply_backward(backend, rows, scores, {gradient.narrow(0, first, count)});
+    const auto chunk = [&](const Tensor& all) { return all.narrow(0, first, count); };
+    for (size_t i = 0; i < passes.size(); ++i)
+      scores[i] = output.multiply(backend, chunk(passes[i]), buffers[i].narrow(0, 0, count));
+    if (passes.size() == 1) {
+      backend.cross_entropy(scores[0], output.bias(), chunk(labels), options.loss, bias_gradient, loss_sum);
+    } else {
+      backend.paired_cross_entropy(scores[0], scores[1], output.bias(), chunk(labels), options.loss, bias_gradient,
+                                   loss_sum);
+    }
+    for (size_t i = 0; training && i < passes.size(); ++i)
+      output.multiply_backward(backend, [&] { return chunk(passes[i]); }, scores[i], {chunk(gradients[i])});
   }
-  return gradient;
+  return gradients;
+}
+
+// [labels, 1]
+Tensor label_log_probabilities(const Transformer& model, const Batch& batch) {
+  const UploadedBatch uploaded(batch, model);
+  const Tensor states = model.forward(uploaded, {}, nullptr);
+  const Linear& output = model.output_layer();
+  Tensor result = states.new_empty({std::ssize(batch.labels), 1}, at::kFloat);
+  const int64_t chunk_rows = loss_chunk_rows(model, states.device().type());
+  for (int64_t first = 0; first < result.size(0); first += chunk_rows) {
+    const int64_t count = std::min(chunk_rows, result.size(0) - first);
+    const Tensor labels = uploaded.labels.narrow(0, first, count).to(at::kLong).unsqueeze(1);
+    const Tensor scores =
+        model.logits(states.narrow(0, first, count)).narrow(1, 0, output.outputs()).add_(output.bias());
+    result.narrow(0, first, count).copy_(scores.log_softmax(1).gather(1, labels));
+  }
+  return result;
 }
 
 }  // namespace
@@ -44,35 +75,39 @@ int64_t loss_chunk_rows(const Transformer& model, c10::DeviceType device) {
 void accumulate_gradients(const Transformer& model, const Batch& batch, const TrainingOptions& options,
                           const Tensor& loss_sum, const std::function<void()>& before_backward) {
   const UploadedBatch uploaded(batch, model);
-  const PassOptions pass{options.dropout_key, options.recompute};
+  std::vector<PassOptions> passes = {{options.dropout_key, options.recompute}};
+  if (options.loss.consistency > 0 && options.dropout_key)
+    passes.push_back({derive_key(*options.dropout_key, "second pass"), options.recompute});
   Tape tape;
-  Tensor gradient = add_cross_entropy(model, model.forward(uploaded, pass, &tape), uploaded.labels, options, loss_sum);
+  std::vector<Tensor> gradients = [&] {
+    std::vector<Tensor> states;
+    states.reserve(passes.size());
+    for (const PassOptions& pass : passes) states.push_back(model.forward(uploaded, pass, &tape));
+    return add_cross_entropy(model, states, uploaded.labels, options, loss_sum);
+  }();
   if (before_backward) before_backward();
-  model.backward(uploaded, pass, std::move(gradient), tape);
+  for (size_t i = passes.size(); i-- > 0;) model.backward(uploaded, passes[i], std::move(gradients[i]), tape);
 }
 
-double negative_log_likelihood(const Transformer& model, const Batch& batch) {
-  const UploadedBatch uploaded(batch, model);
-  const Tensor states = model.forward(uploaded, {}, nullptr);
+double negative_log_likelihood(const Ensemble& models, const Batch& batch) {
+  if (models.members.size() > 1) {
+    const std::vector<float> losses = token_losses(models, batch);
+    return std::accumulate(losses.begin(), losses.end(), 0.0);
+  }
+  const UploadedBatch uploaded(batch, models.first());
+  const Tensor states = models.first().forward(uploaded, {}, nullptr);
   const Tensor loss_sum = states.new_zeros({}, at::kDouble);
-  add_cross_entropy(model, states, uploaded.labels, {}, loss_sum);
+  add_cross_entropy(models.first(), {states}, uploaded.labels, {}, loss_sum);
   return loss_sum.item<double>();
 }
 
-std::vector<float> token_losses(const Transformer& model, const Batch& batch) {
-  const UploadedBatch uploaded(batch, model);
-  const Tensor states = model.forward(uploaded, {}, nullptr);
-  const Linear& output = model.output_layer();
-  const Tensor losses = states.new_empty({std::ssize(batch.labels), 1}, at::kFloat);
-  const int64_t chunk_rows = loss_chunk_rows(model, states.device().type());
-  for (int64_t first = 0; first < losses.size(0); first += chunk_rows) {
-    const int64_t count = std::min(chunk_rows, losses.size(0) - first);
-    const Tensor labels = uploaded.labels.narrow(0, first, count).to(at::kLong).unsqueeze(1);
-    const Tensor scores =
-        model.logits(states.narrow(0, first, count)).narrow(1, 0, output.outputs()).add_(output.bias());
-    losses.narrow(0, first, count).copy_(scores.log_softmax(1).gather(1, labels).neg_());
+std::vector<float> token_losses(const Ensemble& models, const Batch& batch) {
+  Tensor sum;
+  for (const Transformer* model : models.members) {
+    const Tensor own = label_log_probabilities(*model, batch);
+    sum = sum.defined() ? sum.logaddexp(own) : own;
   }
-  return download<float>(losses);
+  return download<float>(sum.neg_().add_(std::log(models.members.size())));
 }
 
 }  // namespace nmt

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/ensemble.h"
 #include "model/transformer.h"
 
 // Cross-entropy. The logits exist only a chunk of rows at a time.
@@ -20,7 +21,7 @@ void accumulate_gradients(const Transformer& model, const Batch& batch, const Tr
                           const Tensor& loss_sum, const std::function<void()>& before_backward = {});
 
 // Summed over the target tokens, without dropout or smoothing.
-double negative_log_likelihood(const Transformer& model, const Batch& batch);
-std::vector<float> token_losses(const Transformer& model, const Batch& batch);  // The same, for each label.
+double negative_log_likelihood(const Ensemble& models, const Batch& batch);
+std::vector<float> token_losses(const Ensemble& models, const Batch& batch);  // The same, for each label.
 
 }  // namespace nmt

@@ -62,6 +62,7 @@ Context Transformer::decoder_context(const UploadedBatch& batch, const PassOptio
   context.source = &batch.source;
   context.encoder_output = std::move(encoder_output);
   context.encoder_trains = encoder_.trainable();
+  context.source_attention = options.source_attention;
   return context;
 }
 

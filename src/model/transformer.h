@@ -11,6 +11,7 @@ constexpr int64_t kTokenMultiple = 8;
 struct PassOptions {
   std::optional<uint64_t> dropout_key;  // Absent: no dropout.
   bool recompute = false;
+  std::vector<QueryKeyValue>* source_attention = nullptr;  // See Context.
 };
 
 class Transformer;

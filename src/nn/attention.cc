@@ -101,6 +101,8 @@ Tensor Attention::forward(const Context& context, const Tensor& input, const Epi
     const Tensor source_projected =
         source_ ? source_->in(context, context.source).forward(backend, context.encoder_output) : Tensor();
     attended = backend.attention(split(projected, source_projected), layout(context));
+    if (source_ && context.source_attention != nullptr)
+      context.source_attention->push_back(split(projected, source_projected));
     if (tape != nullptr) {
       Tape::Frame frame = {projected, source_projected, output_.trainable() ? attended.context : Tensor()};
       frame.insert(frame.end(), attended.saved.begin(), attended.saved.end());

@@ -47,6 +47,7 @@ struct Context {
   bool encoder_trains = false;
   Tensor encoder_gradient;  // Added to by backward, if the encoder trains.
   DecoderState* state = nullptr;
+  std::vector<QueryKeyValue>* source_attention = nullptr;  // Optional: each layer appends its own.
 
   int64_t first_position() const { return state != nullptr ? state->position : 0; }
 

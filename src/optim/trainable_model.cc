@@ -34,10 +34,10 @@ void choose_storage(Parameters& parameters, const StorageConfig& config,
 }  // namespace
 
 TrainableModel::TrainableModel(const Device& device, const ModelSpec& spec, VocabularySizes vocabulary,
-                               const OptimizerConfig& optimizer, double label_smoothing, at::ScalarType type,
+                               const OptimizerConfig& optimizer, const LossOptions& loss, at::ScalarType type,
                                const std::vector<std::vector<std::string>>& frozen_by_stage)
     : device_(device),
-      label_smoothing_(label_smoothing),
+      loss_(loss),
       model_(spec, vocabulary, type),
       optimizer_(optimizer, model_.parameters()),
       average_decay_(optimizer.moving_average_decay) {
@@ -65,7 +65,7 @@ void TrainableModel::leave_stage() {
 
 void TrainableModel::accumulate(const Batch& batch, uint64_t dropout_key, const UpdateScale& scale, bool recompute,
                                 const std::function<void()>& before_backward) {
-  const TrainingOptions options{dropout_key, {label_smoothing_, scale.gradient_scale()}, recompute};
+  const TrainingOptions options{dropout_key, {loss_.smoothing, scale.gradient_scale(), loss_.consistency}, recompute};
   accumulate_gradients(model_, batch, options, sums_[0], before_backward);
 }
 

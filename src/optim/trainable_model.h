@@ -22,7 +22,7 @@ class TrainableModel {
  public:
   // Takes no tensor memory yet. `frozen_by_stage` tells which weights never train.
   TrainableModel(const Device& device, const ModelSpec& spec, VocabularySizes vocabulary,
-                 const OptimizerConfig& optimizer, double label_smoothing, at::ScalarType type,
+                 const OptimizerConfig& optimizer, const LossOptions& loss, at::ScalarType type,
                  const std::vector<std::vector<std::string>>& frozen_by_stage = {});
 
   // These two may run out of memory.
@@ -57,6 +57,7 @@ class TrainableModel {
   bool has_finite_weights() const;
 
   const Device& device() const { return device_; }
+  const LossOptions& loss() const { return loss_; }  // Without its gradient scale.
   bool keeps_average() const { return average_decay_.has_value(); }
   const MovingAverage* average() const { return average_.get(); }  // Null without one.
   Transformer& model() { return model_; }
@@ -66,7 +67,7 @@ class TrainableModel {
 
  private:
   const Device& device_;
-  double label_smoothing_;
+  LossOptions loss_;
   Transformer model_;
   Optimizer optimizer_;
   std::optional<double> average_decay_;

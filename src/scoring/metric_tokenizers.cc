@@ -8,6 +8,7 @@
 #include <array>
 
 #include "base/utf8.h"
+#include "scoring/mecab.h"
 
 namespace nmt {
 namespace {
@@ -114,6 +115,8 @@ std::u32string tokenize_for_bleu(std::u32string_view line, BleuTokenizer tokeniz
       return split_western_punctuation(isolate(text, is_chinese));
     case BleuTokenizer::kChar:
       return isolate(text, [](char32_t) { return true; });
+    case BleuTokenizer::kMecab:
+      return utf8::decode(split_with_mecab(std::string(utf8::trim(utf8::encode(text)))));
     case BleuTokenizer::kNone:
       break;
   }

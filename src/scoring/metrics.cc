@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "base/utf8.h"
+#include "scoring/edit_rate.h"
+#include "scoring/mecab.h"
 #include "scoring/metric_tokenizers.h"
 
 namespace nmt {
@@ -120,6 +122,18 @@ LineCounts count_for_chrf(const std::u32string& hypothesis, const std::vector<st
   return best;
 }
 
+// The fewest edits to any reference, and the references' mean length.
+LineCounts count_for_ter(const std::u32string& hypothesis, const std::vector<std::u32string>& references) {
+  NgramCounts counts{.hypothesis = HUGE_VAL};
+  for (const std::u32string& reference : references) {
+    const Units words = utf8::split_on_space(reference);
+    counts.hypothesis =
+        std::min(counts.hypothesis, static_cast<double>(count_edits(utf8::split_on_space(hypothesis), words)));
+    counts.reference += static_cast<double>(words.size()) / static_cast<double>(references.size());
+  }
+  return {counts};
+}
+
 }  // namespace
 
 void add_counts(const LineCounts& line, LineCounts& sum) {
@@ -132,12 +146,15 @@ void add_counts(const LineCounts& line, LineCounts& sum) {
 }
 
 Metric::Metric(std::string_view name, const ScoringConfig& options)
-    : is_bleu_(name == "bleu"), word_order_(name == "chrf++" ? kChrfPlusWordOrder : 0), options_(options) {}
+    : is_bleu_(name == "bleu"),
+      is_ter_(name == "ter"),
+      word_order_(name == "chrf++" ? kChrfPlusWordOrder : 0),
+      options_(options) {}
 
 std::vector<LineCounts> Metric::count(std::span<const std::string> hypotheses,
                                       std::span<const Lines> references) const {
   const auto prepare = [&](const std::string& line) {
-    const std::u32string text = utf8::decode(options_.lowercase ? lowercase(line) : line);
+    const std::u32string text = utf8::decode(options_.lowercase || is_ter_ ? lowercase(line) : line);
     return is_bleu_ ? tokenize_for_bleu(text, options_.tokenize) : text;
   };
   std::vector<LineCounts> counts;
@@ -145,13 +162,17 @@ std::vector<LineCounts> Metric::count(std::span<const std::string> hypotheses,
     std::vector<std::u32string> choices;
     for (const Lines& translation : references) choices.push_back(prepare(translation.at(line)));
     const std::u32string hypothesis = prepare(hypotheses[line]);
-    counts.push_back(is_bleu_ ? count_for_bleu(hypothesis, choices) : count_for_chrf(hypothesis, choices, word_order_));
+    counts.push_back(is_bleu_  ? count_for_bleu(hypothesis, choices)
+                     : is_ter_ ? count_for_ter(hypothesis, choices)
+                               : count_for_chrf(hypothesis, choices, word_order_));
   }
   return counts;
 }
 
 double Metric::score(const LineCounts& sum) const {
   if (sum.empty()) return 0;
+  if (is_ter_)
+    return 100 * (sum[0].reference > 0 ? sum[0].hypothesis / sum[0].reference : std::min(sum[0].hypothesis, 1.0));
   return is_bleu_ ? bleu_from(sum) : chrf_from(sum);
 }
 
@@ -162,16 +183,21 @@ double Metric::score(std::span<const std::string> hypotheses, std::span<const Li
 }
 
 std::string Metric::signature(size_t references) const {
-  const std::string settings =
-      is_bleu_ ? fmt::format("eff:no|tok:{}|smooth:exp", kBleuTokenizerNames[static_cast<size_t>(options_.tokenize)])
-               : fmt::format("eff:yes|nc:{}|nw:{}|space:no", kChrfCharacterOrder, word_order_);
-  return fmt::format("nrefs:{}|case:{}|{}|version:nmt-train-{}", references, options_.lowercase ? "lc" : "mixed",
-                     settings, NMT_VERSION);
+  const std::string tokenizer = is_bleu_ && options_.tokenize == BleuTokenizer::kMecab
+                                    ? fmt::format("ja-mecab-{}-IPA", mecab_version())
+                                    : kBleuTokenizerNames[static_cast<size_t>(options_.tokenize)];
+  const std::string settings = is_bleu_ ? fmt::format("eff:no|tok:{}|smooth:exp", tokenizer)
+                               : is_ter_
+                                   ? "tok:tercom|norm:no|punct:yes|asian:no"
+                                   : fmt::format("eff:yes|nc:{}|nw:{}|space:no", kChrfCharacterOrder, word_order_);
+  return fmt::format("nrefs:{}|case:{}|{}|version:nmt-train-{}", references,
+                     options_.lowercase || is_ter_ ? "lc" : "mixed", settings, NMT_VERSION);
 }
 
 std::string metric_title(const std::string& name, const ScoringConfig& scoring) {
   if (name == "bleu" && scoring.tokenize == BleuTokenizer::kChar) return "BLEU by characters";
   if (name == "bleu") return scoring.tokenize == BleuTokenizer::kZh ? "BLEU by Chinese characters" : "BLEU";
+  if (name == "ter") return "TER";
   return name.starts_with("chrf") ? "chrF" + name.substr(4) : name;
 }
 

@@ -96,6 +96,12 @@ bool References::lack_spaces_for(BleuTokenizer tokenizer) const {
   return letters > std::max(words, kLettersInALongWord * words_with_them);
 }
 
+void References::warn_if_unspaced_for_ter() const {
+  if (lack_spaces_for(BleuTokenizer::kNone))
+    log::warning(
+        "the references have no spaces between their words, and TER needs them, so it will stay near 100. Use chrF.");
+}
+
 void References::warn_if_unspaced(BleuTokenizer tokenizer, std::string_view setting) const {
   if (!lack_spaces_for(tokenizer)) return;
   log::warning(

@@ -18,6 +18,7 @@ class References {
   bool lack_spaces_for(BleuTokenizer tokenizer) const;
 
   // `setting` names the option that chooses the tokenizer.
+  void warn_if_unspaced_for_ter() const;
   void warn_if_unspaced(BleuTokenizer tokenizer, std::string_view setting) const;
 
  private:

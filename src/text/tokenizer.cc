@@ -92,6 +92,10 @@ TokenIds Tokenizer::resample(std::span<const TokenId> ids, const SubwordSampling
 std::string Tokenizer::decode(std::span<const TokenId> ids) const {
   std::vector<std::string> tokens;
   for (const TokenId id : ids) tokens.push_back(vocabulary_.tokens().at(id));
+  return join(tokens);
+}
+
+std::string Tokenizer::join(const std::vector<std::string>& tokens) const {
   if (!processor_) return fmt::format("{}", fmt::join(tokens, " "));
   std::string text;
   const auto status = processor_->Decode(tokens, &text);

@@ -94,6 +94,7 @@ Checkpointer::Checkpointer(const TrainingSetup& setup, const TrainableModel& tra
     : setup_(setup),
       trainable_(trainable),
       state_(state),
+      usage_(setup.inputs.model.usage),
       model_dir_(setup.inputs.model_dir),
       last_seen_at_(setup.config.model_dir),
       trusted_step_(state.overflows_in_a_row == 0 ? state.step : 0),
@@ -204,7 +205,7 @@ void Checkpointer::write_files() {
     if (trainable_.average() != nullptr) write_tensors(folder / kAverageFile, average_of(trainable_));
     write_file(folder / kModelConfigFile, model_to_yaml(model.spec()));
     write_codec(description.codec, folder);
-    write_usage(description.usage, folder);
+    write_usage(usage_, folder);
   });
 }
 

@@ -34,6 +34,8 @@ class Checkpointer {
   // Makes room for what this start will write.
   void set_aside_later() const;
 
+  void set_length_penalty(double penalty) { usage_.length_penalty = penalty; }
+
   void blame_current_step() { is_current_step_bad_ = true; }
   void set_aside_diverged() const;
   std::string name_last_good() const;  // A sentence.
@@ -46,6 +48,7 @@ class Checkpointer {
   const TrainingSetup& setup_;
   const TrainableModel& trainable_;
   TrainState& state_;
+  ModelUsage usage_;
   const Folder& model_dir_;
   Path last_seen_at_;
   int64_t trusted_step_;  // Overflows don't blame the checkpoint that this start found: its settings may be at fault.

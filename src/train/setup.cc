@@ -91,7 +91,6 @@ std::string default_prefix(const Config& config, std::string Prefixes::* side) {
 
 // Turns the usage that the model came with into that of this run.
 void update_usage(ModelUsage& usage, const Config& config, const CorpusSummary& corpus, Start start, bool masks) {
-  const bool has_other_history = start == Start::kFineTune || usage.is_stored;
   usage.is_stored = true;
   const DecodingConfig& decoding = config.params.decoding;
   usage.beam_width = decoding.beam_width;
@@ -125,7 +124,6 @@ void update_usage(ModelUsage& usage, const Config& config, const CorpusSummary& 
   }
   if (start == Start::kFresh) usage.untrained_tokens = unseen;
   std::erase_if(usage.untrained_tokens, [&](const std::string& token) { return !unseen.contains(token); });
-  usage.writes_unknown = corpus.target.unknown > 0 || (has_other_history && usage.writes_unknown);
 }
 
 // Adapters can be added only where a new run starts.
@@ -190,7 +188,11 @@ TrainingInputs prepare_training(const Config& config, const RunOptions& options,
   report_corpus(corpus.summary(), config.data, model.codec);
   if (start == Start::kFineTune) warn_of_other_usage(config.data, model);
   update_usage(model.usage, config, corpus.summary(), start, model.codec.masker.is_on());
-  require_no_replacing(config, model);
+  if (const ModelSpec& spec = model.config;
+      config.params.consistency_weight > 0 &&
+      spec.dropout + spec.attention_dropout + spec.ffn_dropout + spec.lora.dropout == 0)
+    throw UserError(
+        "params.consistency_weight compares two passes under dropout, and there is none. Set model.dropout.");
   return {std::move(lock),
           std::move(folder),
           std::move(model),

@@ -55,7 +55,7 @@ inline TrainableModel make_trainable(const Device& device, const ModelDescriptio
           model.config,
           model.vocabulary(),
           config.params.optimizer,
-          config.params.label_smoothing,
+          {.smoothing = config.params.label_smoothing, .consistency = config.params.consistency_weight},
           type,
           config.batching.frozen_by_stage()};
 }

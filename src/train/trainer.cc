@@ -40,6 +40,7 @@ void Trainer::train() {
     if (!make_update(updates)) continue;
     const RunPosition after = now();
     if (is_due(train.save_summary, before, after) || reached_limit(after, train)) report();
+    if (reached_limit(after, train) && signal_ == 0) choose_length_penalty();
     if (is_save_due_) save();
     if (state_.evaluation_due && signal_ == 0) evaluate();
   }
@@ -227,7 +228,7 @@ void Trainer::save_after_failure() {
   checkpoints_.save(/*is_stop=*/!is_save_due_);
 }
 
-EvalRecord Trainer::evaluate_with(const Evaluator& evaluator) {
+EvalRecord Trainer::evaluate_with(const Evaluator& evaluator, bool is_trial) {
   const auto note_split = [&](int64_t failed_cost, int64_t new_limit) {
     metrics_.write(out_of_memory_event(state_.step, "evaluation", failed_cost, new_limit));
   };
@@ -237,6 +238,7 @@ EvalRecord Trainer::evaluate_with(const Evaluator& evaluator) {
   swap_average();
   const auto swap_back = c10::make_scope_exit(swap_average);
   try {
+    if (is_trial) return evaluator.score(state_.step, note_split).record;
     const Evaluation evaluation = evaluator.evaluate(state_.step, note_split);
     evaluator.save_predictions(setup_.inputs.model_dir, std::to_string(state_.step), evaluation);
     if (reporter_) reporter_->add_evaluation(evaluator.set(), evaluation);
@@ -246,6 +248,34 @@ EvalRecord Trainer::evaluate_with(const Evaluator& evaluator) {
     throw Diverged("training diverged by step {}: on the validation set, the model computes what is not a number.",
                    state_.step);
   }
+}
+
+// Before the last save, so that the last checkpoint and its export have it.
+void Trainer::choose_length_penalty() {
+  const DecodingConfig& decoding = config_.params.decoding;
+  if (!decoding.chooses_length_penalty || decoding.beam_width == 1 || evaluators_.empty()) return;
+  const std::string metric = metric_of_translations(config_.eval);
+  if (metric.empty())
+    return log::info("Note: without a scorer, params.length_penalty: auto stays {:g}.", decoding.length_penalty);
+  setup_.enter_phase(state_.step, "evaluation");
+  const auto set = [&](double penalty) {
+    for (Evaluator& evaluator : evaluators_) evaluator.set_length_penalty(penalty);
+  };
+  constexpr std::array kPenalties = {1.0, 0.5, 1.5, 2.0, 3.0};
+  std::vector<EvalRecord> trials;
+  for (const double penalty : kPenalties) {
+    set(penalty);
+    std::vector<EvalRecord> records;
+    for (size_t i = 0; i < (config_.data.judges_by_mean ? evaluators_.size() : 1); ++i)
+      records.push_back(evaluate_with(evaluators_[i], /*is_trial=*/true));
+    trials.push_back(mean_of(records));
+  }
+  const EvalRecord* best = best_evaluation(trials, metric);
+  const double chosen = kPenalties.at(best != nullptr ? best - trials.data() : 0);
+  set(chosen);
+  checkpoints_.set_length_penalty(chosen);
+  log::info("Of the length penalties from 0.5 to 3, {:g} gives the best {}. The model is saved with it.", chosen,
+            metric_title(metric, config_.eval.scoring));
 }
 
 void Trainer::evaluate() {

@@ -37,7 +37,8 @@ class Trainer {
   void save(bool is_stop = false);
   void save_after_failure();
   void evaluate();
-  EvalRecord evaluate_with(const Evaluator& evaluator);
+  void choose_length_penalty();
+  EvalRecord evaluate_with(const Evaluator& evaluator, bool is_trial = false);
 
   const TrainingSetup& setup_;
   const Config& config_;

@@ -17,7 +17,8 @@ TEST_P(MemoryEstimates, FollowTheMeasuredPeak) {
   const Device device({"cpu"});
   const Batch batch = worst_batch({20, 20}, {2000});
   for (const at::ScalarType type : {at::kFloat, at::kHalf}) {
-    TrainableModel trainable(device, GetParam().spec, {kTestVocabulary, kTestVocabulary}, {}, 0.1, type);
+    TrainableModel trainable(device, GetParam().spec, {kTestVocabulary, kTestVocabulary}, {},
+                             {.consistency = type == at::kHalf ? 5.0 : 0}, type);
     trainable.allocate_weights();
     for (const std::vector<std::string>& frozen : std::vector<std::vector<std::string>>{
              {}, {"embeddings", "encoder"}, {"decoder"}, {"embeddings", "encoder", "decoder/layers"}}) {
@@ -39,7 +40,7 @@ TEST_P(MemoryEstimates, ForAGpuAreExtrapolatedToWhatADryRunCounts) {
   const Device device({"cpu"});
   ModelSpec spec = GetParam().spec;
   spec.set_both(&StackSpec::num_units, 144);
-  const TrainableModel trainable(device, spec, {kTestVocabulary, kTestVocabulary}, {}, 0.1, at::kHalf);
+  const TrainableModel trainable(device, spec, {kTestVocabulary, kTestVocabulary}, {}, {0.1}, at::kHalf);
   MemoryEstimator estimator(trainable, 89);
   const BatchLimit size{600'000};
   const Batch batch = worst_batch({50, 50}, size);

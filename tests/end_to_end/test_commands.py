@@ -158,7 +158,10 @@ def test_autotune_prints_one_event(tmp_path):
     assert json.loads(prediction.stdout)["reserve_bytes"] > 0
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in (REPO / "configs").glob("*.yml")))
+ADDITIONS = {"back-translation.yml", "student.yml"}  # To another configuration; test_recipes.py runs them.
+
+
+@pytest.mark.parametrize("name", sorted({path.name for path in (REPO / "configs").glob("*.yml")} - ADDITIONS))
 def test_the_shipped_configs_load(trained, tmp_path, name):
     files = "data={train_features_file: data/valid.src, train_labels_file: data/valid.tgt}"
     folders = ["--model_dir", tmp_path, *(["--checkpoint_path", trained] if name == "fine-tune.yml" else [])]

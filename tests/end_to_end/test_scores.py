@@ -3,10 +3,13 @@
 import gzip
 import json
 import random
+from pathlib import Path
 
+import ipadic
+import MeCab
 import pytest
 from conftest import REPO, events, lines_of, run
-from sacrebleu.metrics import BLEU, CHRF
+from sacrebleu.metrics import BLEU, CHRF, TER
 from sacrebleu.significance import PairedTest
 
 AWKWARD = [
@@ -29,7 +32,11 @@ SENTENCES = {
         "「ありがとう」と彼女は言った。",
     ],
 }
-VARIANTS = [("bleu", name) for name in ["13a", "intl", "zh", "char", "none"]] + [("chrf", "13a"), ("chrf++", "13a")]
+VARIANTS = [("bleu", name) for name in ["13a", "intl", "zh", "char", "none"]] + [
+    ("chrf", "13a"),
+    ("chrf++", "13a"),
+    ("ter", "13a"),
+]
 
 
 def save(folder, name, texts):
@@ -48,6 +55,8 @@ def compare(folder, hypotheses, references, metric="bleu", tokenize="13a", lower
     ours = json.loads(score(folder, [hypotheses], [references, *more], *options).stdout)
     if metric == "bleu":
         scorer = BLEU(tokenize=tokenize, lowercase=lowercase, force=True)
+    elif metric == "ter":
+        scorer = TER()
     else:
         scorer = CHRF(word_order=2 * (metric == "chrf++"), lowercase=lowercase)
     assert ours["score"] == pytest.approx(scorer.corpus_score(hypotheses, [references, *more]).score, abs=1e-9)
@@ -85,6 +94,31 @@ def test_awkward_text(tmp_path, metric, tokenize, lowercase):
 )
 def test_corner_cases(tmp_path, metric, hypothesis, reference):
     assert 0 <= compare(tmp_path, [hypothesis], [reference], metric) <= 100
+
+
+@pytest.mark.parametrize(("length", "words"), [(0, 3), (6, 3), (20, 8), (70, 30), (130, 200)])
+def test_ter_of_shuffled_runs_of_words(tmp_path, length, words):
+    rng = random.Random(length)
+    references = [rng.choices(range(words), k=rng.randint(0, length)) for _ in range(300 // (length + 1) + 4)]
+    runs = [[line[i : i + rng.randint(1, 5)] for i in range(0, len(line), 4)] for line in references]
+    hypotheses = [[word for run in rng.sample(line, len(line)) for word in run] for line in runs]
+    hypotheses[0] = [1]
+    texts = [[" ".join(map(str, line)) for line in lines] for lines in (hypotheses, references, references[::-1])]
+    assert compare(tmp_path, *texts[:2], "ter", more=texts[2:]) > 0
+
+
+def test_mecab(tmp_path, monkeypatch):
+    (library,) = (Path(MeCab.__file__).parents[1] / "mecab_python3.libs").glob("libmecab*")
+    (tmp_path / "libmecab.so.2").symlink_to(library)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path), prepend=":")
+    monkeypatch.setenv("MECABRC", str(tmp_path / "mecabrc"))
+    references = SENTENCES["Japanese"] * 10 + AWKWARD
+    files = save(tmp_path, "same", [references]) * 2
+    options = ["--predictions_file", files[0], "--labels_file", files[1], "--tokenize", "ja-mecab"]
+    assert "apt install" in run("bleu", *options, status=2).stderr
+    (tmp_path / "mecabrc").write_text(f"dicdir = {ipadic.DICDIR}\n")
+    rng = random.Random(1)
+    assert 10 < compare(tmp_path, [damage(line, rng) for line in references], references, tokenize="ja-mecab") < 99
 
 
 def test_real_sentences(tmp_path, shared_data):

@@ -72,7 +72,7 @@ void run_text(const std::string& bytes, const Path& folder) {
     const Tokenizer tokenizer(Vocabulary::from_file(files.source));
     tokenizer.decode(tokenizer.encode(sides[1]));
   });
-  const ScoringConfig scoring{static_cast<BleuTokenizer>(bytes.size() % kBleuTokenizerNames.size()),
+  const ScoringConfig scoring{static_cast<BleuTokenizer>(bytes.size() % static_cast<size_t>(BleuTokenizer::kMecab)),
                               bytes.size() % 2 == 0};
   const std::vector<std::string> lines = {sides[0].substr(0, 60)};
   TagScorer(std::vector<std::string>{"a"}).score(sides, sides);

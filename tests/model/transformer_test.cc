@@ -108,6 +108,35 @@ TEST_P(Variants, TheSplitDoesNotChangeTheGradientsWithDropoutOn) {
   EXPECT_GT(relative_error(gradients({{0, 20}}, false), whole), 1e-2) << "a dropped pair must show";
 }
 
+TEST(Consistency, TheGradientsAreThoseOfRDrop) {
+  constexpr double kWeight = 5;
+  const Tensor labels = upload(TokenIds{3, 0, 36, 7}, at::kCPU);
+  const Tensor bias = labels.new_empty({37}, at::kFloat).normal_();
+  const Tensor logits = bias.new_empty({2, 4, 37}).normal_(0, 2);
+  const Tensor exact = logits.to(at::kDouble).requires_grad_();
+  const Tensor scores = exact.add(bias).log_softmax(2);
+  const Tensor losses = scores.gather(2, labels.to(at::kLong).view({1, 4, 1}).expand({2, 4, 1})).sum().neg();
+  const auto divergence = [&](int from) { return scores[from].exp().mul(scores[from].sub(scores[1 - from])).sum(); };
+  losses.add(divergence(0).add(divergence(1)), kWeight / 2).div(2).backward();
+  const Tensor loss = bias.new_zeros({}, at::kDouble);
+  const Tensor bias_gradient = bias.mul(0);
+  make_reference_backend(at::kCPU)->paired_cross_entropy(logits[0], logits[1], bias, labels, {0, 1, kWeight},
+                                                         bias_gradient, loss);
+  EXPECT_NEAR(loss.item<double>(), losses.item<double>() / 2, 1e-4);
+  EXPECT_LT(relative_error(logits, exact.grad()), 1e-5);
+  EXPECT_LT(relative_error(bias_gradient, exact.grad().sum(0).sum(0)), 1e-5);
+}
+
+TEST_P(Variants, TwoPassesThatAreHardlyPulledTogetherGiveTheMeanOfTheirGradients) {
+  const Batch batch = random_batch(14, 45, 1);
+  const auto apart = random_model(GetParam().spec);
+  const auto together = random_model(GetParam().spec);
+  const double sum = backpropagate(*apart, batch, {5, {0.1, 0.5}}) +
+                     backpropagate(*apart, batch, {derive_key(5, "second pass"), {0.1, 0.5}});
+  EXPECT_NEAR(backpropagate(*together, batch, {5, {0.1, 1, 1e-9}}) / sum, 0.5, 1e-5);
+  EXPECT_LT(relative_error(together->parameters().gradients(), apart->parameters().gradients()), 1e-4);
+}
+
 TEST_P(Variants, TheReferenceBackendDrawsTheSameMasks) {
   const Batch batch = random_batch(9, 20, 3).slice({2, 9});
   const auto fast = random_model(GetParam().spec);

@@ -12,7 +12,7 @@ TEST(MovingAverage, FollowsAllWeightsByOpenNmtsRuleAndSwapsExactly) {
   const Device device({"cpu"});
   for (const bool muon : {false, true}) {
     TrainableModel trainable(device, test_model_spec(), {kTestVocabulary, kTestVocabulary},
-                             {.muon = muon, .moving_average_decay = 0.5}, 0, at::kBFloat16);
+                             {.muon = muon, .moving_average_decay = 0.5}, {}, at::kBFloat16);
     trainable.allocate_weights();
     trainable.enter_stage({"encoder/layers/0"});
     const Parameters& parameters = trainable.model().parameters();

@@ -348,6 +348,22 @@ TEST_P(AgainstReference, CrossEntropy) {
   }
 }
 
+TEST_P(AgainstReference, PairedCrossEntropy) {
+  for (const int64_t classes : {5, 64, 1003}) {
+    expect_same([&](Backend& backend) {
+      const auto logits = [&](int seed) {
+        return activations({many_rows(), classes + (classes == 64 ? 64 : 5)}, seed).mul(2).add(3);
+      };
+      const Results results{logits(1), logits(5), floats({classes}, 2).mul(0.01),
+                            floats({1}, 1).new_ones({}, at::kDouble)};
+      backend.paired_cross_entropy(results[0], results[1], floats({classes}, 3),
+                                   random_ids(many_rows(), classes + 1, 4).sub(1), {0.1, 0.01, 5}, results[2],
+                                   results[3]);
+      return results;
+    });
+  }
+}
+
 TEST_P(AgainstReference, TopTokens) {
   for (const int64_t classes : {7, 1003, 4200}) {
     const auto [fast, reference] = on_both([&](Backend& backend) {

@@ -219,13 +219,6 @@ TEST_F(Training, FreezingATiedOutputLayerSaysWhatItFroze) {
               HasSubstr("tied to embeddings/target, so only its bias is frozen"));
 }
 
-TEST_F(Training, ReplacingUnknownTargetsIsRefusedOnlyForAModelThatWritesThem) {
-  const Settings replace = {"params.replace_unknown_target=true", "train.max_step=1"};
-  EXPECT_EQ(train("run", replace), 0);
-  scratch.write("train.tgt", "stranger " + read_file(scratch.path() / "train.tgt"));
-  EXPECT_THAT(refusal([&] { train("other", replace); }), HasSubstr("can write <unk>"));
-}
-
 TEST_F(Training, ASecondTrainerIsKeptOut) {
   std::string message;
   train("run", {}, at(1, "forward", [&] { message = refusal([&] { train("run"); }); }));

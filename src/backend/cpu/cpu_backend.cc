@@ -165,15 +165,29 @@ class CpuBackend final : public Backend {
 
   void cross_entropy(const Tensor& logits, const Tensor& bias, const Tensor& labels, const LossOptions& options,
                      const Tensor& bias_gradient, const Tensor& loss_sum) override {
+    paired_cross_entropy(logits, {}, bias, labels, options, bias_gradient, loss_sum);
+  }
+
+  // Serves both: the second logits are optional here.
+  void paired_cross_entropy(const Tensor& logits, const Tensor& second_logits, const Tensor& bias, const Tensor& labels,
+                            const LossOptions& options, const Tensor& bias_gradient, const Tensor& loss_sum) override {
     const Partition parts(logits);
     const Tensor bias_sums = part_sums(parts, bias_gradient);
-    const Tensor scratch = bias.new_empty({parts.count(), bias.numel()});
+    const Tensor scratch = bias.new_empty({parts.count(), bias.numel() * (second_logits.defined() ? 2 : 1)});
     std::vector<double> losses(parts.count());
     parts.run([&](int64_t part, int64_t first, int64_t rows) {
-      kernels_.cross_entropy({rows_from(logits, first), row_of(bias), labels.data_ptr<int32_t>() + first,
-                              row_of(bias_sums, part), &losses[part], rows, bias.numel(),
-                              static_cast<float>(options.smoothing), static_cast<float>(options.gradient_scale),
-                              row_of(scratch, part)});
+      const kernels::CrossEntropy job{rows_from(logits, first),
+                                      row_of(bias),
+                                      labels.data_ptr<int32_t>() + first,
+                                      row_of(bias_sums, part),
+                                      &losses[part],
+                                      rows,
+                                      bias.numel(),
+                                      static_cast<float>(options.smoothing),
+                                      static_cast<float>(options.gradient_scale),
+                                      row_of(scratch, part)};
+      if (!second_logits.defined()) return kernels_.cross_entropy(job);
+      kernels_.paired_cross_entropy({job, rows_from(second_logits, first), static_cast<float>(options.consistency)});
     });
     add_rows(bias_sums, 0, bias_gradient);
     *loss_sum.data_ptr<double>() += std::accumulate(losses.begin(), losses.end(), 0.0);

@@ -154,11 +154,25 @@ class CudaBackend final : public ReferenceBackend {
 
   void cross_entropy(const Tensor& logits, const Tensor& bias, const Tensor& labels, const LossOptions& options,
                      const Tensor& bias_gradient, const Tensor& loss_sum) override {
-    const Tensor log_sums = bias.new_empty({logits.size(0)});
-    run(gpu::cross_entropy,
-        {rows_from(logits), row_of(bias), labels.data_ptr<int32_t>(), row_of(bias_gradient),
-         loss_sum.data_ptr<double>(), logits.size(0), bias.numel(), static_cast<float>(options.smoothing),
-         static_cast<float>(options.gradient_scale), row_of(log_sums)});
+    paired_cross_entropy(logits, {}, bias, labels, options, bias_gradient, loss_sum);
+  }
+
+  // Serves both: the second logits are optional here.
+  void paired_cross_entropy(const Tensor& logits, const Tensor& second_logits, const Tensor& bias, const Tensor& labels,
+                            const LossOptions& options, const Tensor& bias_gradient, const Tensor& loss_sum) override {
+    const Tensor scratch = bias.new_empty({logits.size(0) * (second_logits.defined() ? 4 : 1)});
+    const kernels::CrossEntropy job{rows_from(logits),
+                                    row_of(bias),
+                                    labels.data_ptr<int32_t>(),
+                                    row_of(bias_gradient),
+                                    loss_sum.data_ptr<double>(),
+                                    logits.size(0),
+                                    bias.numel(),
+                                    static_cast<float>(options.smoothing),
+                                    static_cast<float>(options.gradient_scale),
+                                    row_of(scratch)};
+    if (!second_logits.defined()) return run(gpu::cross_entropy, job);
+    run(gpu::paired_cross_entropy, {job, rows_from(second_logits), static_cast<float>(options.consistency)});
   }
 
   void top_tokens(const Tensor& logits, const Tensor& bias, const RankedTokens& top) override {

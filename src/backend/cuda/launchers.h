@@ -142,6 +142,7 @@ void attention(const PackedAttention& job, Stream stream);
 void attention_backward(const PackedAttention& job, Stream stream);
 void cached_attention(const CachedAttention& job, Stream stream);
 void cross_entropy(const CrossEntropy& job, Stream stream);
+void paired_cross_entropy(const PairedCrossEntropy& pair, Stream stream);
 void top_classes(const TopClasses& job, Stream stream);
 void advance_beams(const AdvanceBeams& job, Stream stream);
 void adam(const ClippedAdam& job, const AdamSegment* segments, int64_t count, Stream stream);

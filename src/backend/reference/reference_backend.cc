@@ -196,6 +196,29 @@ void ReferenceBackend::cross_entropy(const Tensor& logits, const Tensor& bias, c
   if (bias_gradient.defined()) bias_gradient.add_(gradient.sum(0));
 }
 
+void ReferenceBackend::paired_cross_entropy(const Tensor& logits, const Tensor& second_logits, const Tensor& bias,
+                                            const Tensor& labels, const LossOptions& options,
+                                            const Tensor& bias_gradient, const Tensor& loss_sum) {
+  const Tensor first = logits.narrow(1, 0, bias.numel());
+  const Tensor second = second_logits.narrow(1, 0, bias.numel());
+  const Tensor gap = first.to(at::kFloat).sub(second);
+  const Tensor p = first.add(bias).softmax(1);
+  const Tensor q = second.add(bias).softmax(1);
+  const Tensor weight = labels.ge(0).unsqueeze(1).mul(options.gradient_scale * options.consistency / 4);
+  const Tensor own_sum = loss_sum.new_zeros({});
+  const auto add_pass = [&](const Tensor& own, const Tensor& ours, const Tensor& theirs, double sign) {
+    const Tensor wide = own.to(at::kFloat);
+    cross_entropy(wide, bias, labels, {options.smoothing, options.gradient_scale / 2}, bias_gradient, own_sum);
+    const Tensor pull = gap.sub(ours.mul(gap).sum(1, true)).mul_(sign).add_(1).mul_(ours).sub_(theirs).mul_(weight);
+    wide.narrow(1, 0, bias.numel()).add_(pull);
+    own.copy_(wide);
+    if (bias_gradient.defined()) bias_gradient.add_(pull.sum(0));
+  };
+  add_pass(logits, p, q, 1);
+  add_pass(second_logits, q, p, -1);
+  loss_sum.add_(own_sum, 0.5);
+}
+
 void ReferenceBackend::top_tokens(const Tensor& logits, const Tensor& bias, const RankedTokens& top) {
   const auto [log_probabilities, ids] =
       logits.narrow(1, 0, bias.numel()).add_(bias).log_softmax(1).topk(top.ids.size(1), 1);

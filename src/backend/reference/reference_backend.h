@@ -32,6 +32,8 @@ class ReferenceBackend : public Backend {
                           const AttentionScoring& scoring) override;
   void cross_entropy(const Tensor& logits, const Tensor& bias, const Tensor& labels, const LossOptions& options,
                      const Tensor& bias_gradient, const Tensor& loss_sum) override;
+  void paired_cross_entropy(const Tensor& logits, const Tensor& second_logits, const Tensor& bias, const Tensor& labels,
+                            const LossOptions& options, const Tensor& bias_gradient, const Tensor& loss_sum) override;
   void top_tokens(const Tensor& logits, const Tensor& bias, const RankedTokens& top) override;
   void draw_tokens(const Tensor& logits, const Tensor& bias, const Draws& draws, const RankedTokens& top) override;
   void advance_beams(const Hypotheses& last, const RankedTokens& top, const BeamOptions& options,

@@ -30,8 +30,9 @@ std::string run_bleu(const Arguments& given, const std::string& name, const Scor
   if (name == "bleu") {
     references.warn_if_unspaced(scoring.tokenize, "--tokenize");
   } else if (scoring.tokenize != BleuTokenizer::k13a) {
-    log::info("Note: --tokenize has no effect on chrF.");
+    log::info("Note: --tokenize has no effect on {}.", name == "ter" ? "TER" : "chrF");
   }
+  if (name == "ter") references.warn_if_unspaced_for_ter();
 
   const Metric metric(name, scoring);
   const auto event_for = [&](double score) {
@@ -76,8 +77,8 @@ Command bleu_command() {
       "bleu --predictions_file test.out --labels_file test.de",
       {option::list("predictions_file", "FILE...", "Translations, one a line; later files are compared with the first"),
        option::list("labels_file", "FILE...", "One or more references"),
-       option::text("metric", "NAME", "bleu (the default), chrf or chrf++"),
-       option::text("tokenize", "NAME", "For BLEU: 13a (the default), intl, zh, char or none"),
+       option::text("metric", "NAME", "bleu (the default), chrf, chrf++ or ter"),
+       option::text("tokenize", "NAME", "For BLEU: 13a (the default), intl, zh, ja-mecab, char or none"),
        option::flag("lowercase", "Ignore letter case")},
       prepare};
 }

@@ -35,12 +35,17 @@ std::string table_of_scores(const EvalConfig& eval, const std::vector<std::strin
 }
 
 // Another model's predictions mustn't pass for those of this run's step.
-Evaluation evaluate_checkpoint(const Evaluator& evaluator, const Checkpoint& checkpoint, const Path& model_dir) {
+Evaluation evaluate_checkpoint(const Evaluator& evaluator, const Checkpoint& checkpoint, const Path& model_dir,
+                               bool is_ensemble = false) {
   Evaluation evaluation = evaluator.evaluate(checkpoint.step, log_split);
   const Path own = checkpoint_folder(model_dir, checkpoint.step);
   const bool is_own = checkpoint.folder == own || is_same_file(checkpoint.folder, own);
-  evaluator.save_predictions(
-      model_dir, fmt::format("{}{}", checkpoint.step, is_own ? "" : "-" + checkpoint.fingerprint), evaluation);
+  evaluator.save_predictions(model_dir,
+                             fmt::format("{}{}", checkpoint.step,
+                                         is_ensemble ? "-ensemble"
+                                         : is_own    ? ""
+                                                     : "-" + checkpoint.fingerprint),
+                             evaluation);
   return evaluation;
 }
 
@@ -51,9 +56,10 @@ std::string run_eval(const Config& config, const RunOptions& options) {
   const TrainedModel trained(config, options);
   std::string lines;
   for (const ValidationSet& set : sets) {
-    const Evaluator evaluator(config, trained.model, trained.description, set);
-    lines += (lines.empty() ? "" : "\n") +
-             evaluate_checkpoint(evaluator, trained.checkpoint, config.model_dir).event.to_json();
+    const Evaluator evaluator(config, trained.models, trained.description, set);
+    lines +=
+        (lines.empty() ? "" : "\n") +
+        evaluate_checkpoint(evaluator, trained.checkpoint, config.model_dir, !trained.others.empty()).event.to_json();
   }
   return lines;
 }
@@ -98,6 +104,9 @@ Command eval_command() {
       throw UserError(
           "eval needs both --features_file and --labels_file, or neither; a .tsv, .csv, .jsonl, .tmx or .xlf file is "
           "both.");
+    if (given.has("all_checkpoints") && given.has("ensemble"))
+      throw UserError(
+          "--all_checkpoints compares the checkpoints of one run, so it takes no ensemble. Give one folder.");
     return [=] {
       Config config = load_config_of_model(given.sources, given.run);
       if (!features.empty()) {
@@ -115,7 +124,7 @@ Command eval_command() {
           "--config my.yml eval --features_file test.en --labels_file test.de",
           {option::text("features_file", "FILE", "Source sentences (default: data.eval_features_file)"),
            option::list("labels_file", "FILE...", "Their references (default: data.eval_labels_file)"),
-           option::flag("all_checkpoints", "Print a table of every checkpoint and their average")},
+           option::flag("all_checkpoints", "Print a table of every checkpoint and their average"), option::ensemble()},
           prepare};
 }
 

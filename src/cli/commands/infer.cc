@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "base/utf8.h"
 #include "cli/commands/commands.h"
+#include "decode/line_alignment.h"
 #include "decode/translator.h"
 #include "inference/input_check.h"
 #include "inference/trained_model.h"
@@ -28,7 +29,7 @@ std::vector<std::string> read_block(LineReader& reader) {
 BatchLimit batch_for(const Config& config, const TrainedModel& trained) {
   if (!trained.device.gpu() || !config.infer.batch_is_default) return config.infer.batch;
   const MemoryPool& memory = trained.device.memory();
-  const int64_t free_bytes = memory.limit() - memory.stats().live_bytes;
+  const int64_t free_bytes = (memory.limit() - memory.stats().live_bytes) / std::ssize(trained.models.members);
   const int64_t tokens =
       std::max(config.infer.batch.size, decoding_batch_tokens(trained.model, config.params.decoding, free_bytes));
   log::info("Translating up to {} tokens at a time.", format_count(tokens));
@@ -41,7 +42,9 @@ void run_infer(const Config& config, const RunOptions& options, const Path& feat
                bool log_time) {
   LineReader reader(features_file);
   const TrainedModel trained(config, options);
-  Translator translator(trained.model, trained.description.codec, config.params.decoding, batch_for(config, trained),
+  DecodingConfig decoding = config.params.decoding;
+  decoding.wants_alignments = config.infer.alignments != AlignmentFormat::kNone;
+  Translator translator(trained.models, trained.description.codec, decoding, batch_for(config, trained),
                         config.infer.n_best, config.infer.prefixes);
   OutputFile output("--predictions_file", predictions_file, {features_file}, config, trained.checkpoint);
   InputCheck check(trained.description.codec, trained.description.usage, config.infer.prefixes, "infer.",
@@ -55,8 +58,10 @@ void run_infer(const Config& config, const RunOptions& options, const Path& feat
     }
     std::string text;
     for (const auto& best : translator.translate(lines, log_split)) {
-      for (const auto& [line, score] : best)
-        text += config.infer.with_scores ? fmt::format("{:f} ||| {}\n", score, line) : line + "\n";
+      for (const auto& [line, score, alignment] : best) {
+        text += (config.infer.with_scores ? fmt::format("{:f} ||| ", score) : "") + line +
+                alignment_field(alignment, config.infer.alignments) + "\n";
+      }
     }
     output.write(text);
   }
@@ -85,7 +90,7 @@ Command infer_command() {
           "--config my.yml infer --features_file test.en --predictions_file test.out",
           {option::text("features_file", "FILE", "Source sentences, one a line; - is standard input"),
            option::text("predictions_file", "FILE", "Where the translations go (default: standard output)"),
-           option::flag("log_prediction_time", "Log the speed")},
+           option::flag("log_prediction_time", "Log the speed"), option::ensemble()},
           prepare};
 }
 

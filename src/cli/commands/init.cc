@@ -31,7 +31,7 @@ class PlannedDevice {
     constexpr int64_t kEnoughTokens = 1024;
     const DeviceConfig config{.precision = Precision::kAuto, .model_overflows_float16 = origin.is_t5()};
     const TrainableModel trainable(
-        device_, spec, vocabulary, {}, 0,
+        device_, spec, vocabulary, {}, {},
         (capability_ ? choose_precision(config, capability_, false) : choose_precision(config, device_)).type);
     const SearchBounds bounds{.smallest = longest, .largest = kEnoughTokens, .longest = {longest, longest}};
     std::vector<MethodFit> fits;

@@ -6,10 +6,12 @@
 #include "base/line_numbers.h"
 #include "base/log.h"
 #include "cli/commands/commands.h"
+#include "decode/line_alignment.h"
 #include "decode/oom_retry.h"
 #include "inference/input_check.h"
 #include "inference/trained_model.h"
 #include "io/pair_reader.h"
+#include "model/alignments.h"
 #include "model/losses.h"
 
 namespace nmt {
@@ -31,12 +33,17 @@ class PairScorer {
     std::string lines;
     const auto score_part = [&](IndexRange range) {
       const Batch part = batch.slice(range);
-      const std::vector<float> losses = token_losses(trained_.model, part);
+      const std::vector<float> losses = token_losses(trained_.models, part);
+      const std::vector<Alignment> alignments = config_.alignments == AlignmentFormat::kNone
+                                                    ? std::vector<Alignment>(part.size())
+                                                    : align(trained_.models, part);
       for (int64_t i = 0; i < part.size(); ++i) {
         const auto of_line = [&](const auto& all) {
           return std::span(all).subspan(part.target.offsets[i], part.target.length(i));
         };
-        lines += format_line(pairs[range.begin + i].target, of_line(part.labels), of_line(losses));
+        const TextPair& pair = pairs[range.begin + i];
+        lines += format_line(pair.target, of_line(part.labels), of_line(losses)) +
+                 format_alignment(pair, alignments[i]) + "\n";
       }
     };
     if (const auto failed =
@@ -75,10 +82,18 @@ class PairScorer {
           "a score is not a number: the model has diverged, or it overflows in this precision. Use an earlier "
           "checkpoint, or train.precision: float32.");
     }
-    if (!config_.with_token_level) return fmt::format("{:f} ||| {}\n", sum, text);
+    if (!config_.with_token_level) return fmt::format("{:f} ||| {}", sum, text);
     std::vector<std::string_view> tokens;
     for (const TokenId id : labels) tokens.emplace_back(trained_.description.codec.target.vocabulary().tokens()[id]);
-    return fmt::format("{:f} ||| {} ||| {:f}\n", sum, fmt::join(tokens, " "), fmt::join(losses, " "));
+    return fmt::format("{:f} ||| {} ||| {:f}", sum, fmt::join(tokens, " "), fmt::join(losses, " "));
+  }
+
+  std::string format_alignment(const TextPair& pair, const Alignment& whole) const {
+    if (whole.empty()) return "";
+    const TextCodec& codec = trained_.description.codec;
+    const size_t prefix = codec.encode_prefix(codec.target, prefixes_.target).size();
+    return alignment_field(between_texts(whole, codec, codec.masker.mask(pair.source).text, prefix),
+                           config_.alignments);
   }
 
   const ScoreConfig& config_;
@@ -133,7 +148,7 @@ Command score_command() {
           "--config my.yml score --features_file test.en --predictions_file test.de",
           {option::text("features_file", "FILE", "Source sentences, one a line"),
            option::text("predictions_file", "FILE", "Their translations"),
-           option::text("output_file", "FILE", "Where the scores go (default: standard output)")},
+           option::text("output_file", "FILE", "Where the scores go (default: standard output)"), option::ensemble()},
           prepare};
 }
 

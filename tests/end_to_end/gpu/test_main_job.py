@@ -87,6 +87,17 @@ def test_the_methods_that_save_memory_train_resume_and_evaluate_as_on_the_cpu(tm
     assert found == pytest.approx(expected, rel=2e-3)
 
 
+def test_the_consistency_loss_an_ensemble_top_p_and_alignments_are_as_on_the_cpu(tmp_path):
+    recipe = [*TOY, "params.consistency_weight=5", "model.dropout=0.1", "--model_dir"]
+    run("--device", "cpu", *recipe, tmp_path / "cpu", "train")
+    simulate("4090", *recipe, tmp_path / "gpu", "train")
+    assert_same_training(tmp_path / "gpu", tmp_path / "cpu")
+    infer = ["infer", "--features_file", first_lines(REPO / "data/valid.src", 3, tmp_path / "sources", open)]
+    infer += ["--checkpoint_path", tmp_path / "cpu", tmp_path / "gpu", "--set", "infer.with_alignments=hard"]
+    for decoding in ("params={beam_width: 1, sampling_topp: 0.5}", "params={beam_width: 2, coverage_penalty: 1}"):
+        assert simulate("4090", *infer, decoding).stdout == run("--device", "cpu", *infer, decoding).stdout
+
+
 def test_float16_accumulation_follows_the_cpus_imitation(tmp_path):
     recipe = [*TOY, "train.accumulate_float16=true", "--mixed_precision", "--model_dir"]
     run("--device", "cpu", *recipe, tmp_path / "cpu", "train")

@@ -16,6 +16,7 @@ void attention(const Attention& job, const Matrix& context);
 void attention_backward(const Attention& job, const AttentionGradients& gradients);
 void cached_attention(CachedAttention job);
 void cross_entropy(CrossEntropy job);
+void paired_cross_entropy(PairedCrossEntropy pair);
 void top_log_probabilities(const TopLogProbabilities& job);
 void adam(AdamStep job);
 void compact_step(CompactStep job);

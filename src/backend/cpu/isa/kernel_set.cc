@@ -16,6 +16,7 @@ extern constexpr KernelSet kKernelSet = {
     .attention_backward = attention_backward,
     .cached_attention = cached_attention,
     .cross_entropy = cross_entropy,
+    .paired_cross_entropy = paired_cross_entropy,
     .top_log_probabilities = top_log_probabilities,
     .adam = adam,
     .compact_step = compact_step,

@@ -68,6 +68,54 @@ void cross_entropy(const CrossEntropy job) {
   *job.loss += sum;
 }
 
+// With d the first logits less the second, the two KL terms have the gradient p - q + p (d - E_p d) for the first.
+void paired_cross_entropy(const PairedCrossEntropy pair) {
+  const CrossEntropy job = pair.first;
+  const float other_share = job.smoothing / static_cast<float>(job.classes - 1);
+  const float label_extra = 1 - job.smoothing - other_share;
+  const float half = job.gradient_scale / 2;
+  const float pull = job.gradient_scale * pair.consistency / 4;
+  float* const weights[2] = {job.scratch, job.scratch + job.classes};
+  double sum = 0;
+  for (int64_t row = 0; row < job.rows; ++row) {
+    const Matrix logits[2] = {part_of(job.logits, row, 0), part_of(pair.second_logits, row, 0)};
+    const int32_t label = job.labels[row];
+    for (const Matrix& each : logits) clear(each, label < 0 ? 0 : job.classes);
+    if (label < 0) continue;
+    float shares[2];
+    for (int pass = 0; pass < 2; ++pass) {
+      const BiasedRow biased = add_bias(logits[pass], job.bias, weights[pass], job.classes);
+      sum += biased.maximum - label_extra * weights[pass][label] - other_share * biased.sum;
+      shares[pass] = 1 / exponentiate(weights[pass], biased.maximum, job.classes);
+      sum -= __builtin_logf(shares[pass]);
+    }
+    const auto difference = [&](int64_t at, auto lanes) {
+      return lanes.load(logits[0], 0, at) - lanes.load(logits[1], 0, at);
+    };
+    Floats weighted[2] = {};
+    for_each_vector(job.classes, [&](int64_t at, auto lanes) {
+      const Floats gap = difference(at, lanes);
+      for (int pass = 0; pass < 2; ++pass) weighted[pass] += lanes.load(weights[pass] + at) * gap;
+    });
+    const float means[2] = {sum_of(weighted[0]) * shares[0], sum_of(weighted[1]) * shares[1]};
+    for_each_vector(job.classes, [&](int64_t at, auto lanes) {
+      const Floats gap = difference(at, lanes);
+      const Floats p = lanes.load(weights[0] + at) * shares[0];
+      const Floats q = lanes.load(weights[1] + at) * shares[1];
+      const Floats target = lane_numbers() + static_cast<uint32_t>(at) == static_cast<uint32_t>(label)
+                                ? splat(other_share + label_extra)
+                                : splat(other_share);
+      const Floats first = half * (p - target) + pull * (p - q + p * (gap - means[0]));
+      const Floats second = half * (q - target) + pull * (q - p - q * (gap - means[1]));
+      lanes.store(logits[0], 0, at, first);
+      lanes.store(logits[1], 0, at, second);
+      if (job.bias_gradient != nullptr)
+        lanes.store(job.bias_gradient + at, lanes.load(job.bias_gradient + at) + first + second);
+    });
+  }
+  *job.loss += sum / 2;
+}
+
 void top_log_probabilities(const TopLogProbabilities& job) {
   const float maximum = add_bias({job.logits}, job.bias, job.logits, job.classes).maximum;
   float* best = job.log_probabilities;

@@ -1,0 +1,48 @@
+"""The commands of docs/recipes.md, word for word, at toy size."""
+
+import json
+import re
+import shlex
+
+from conftest import REPO, events, lines_of
+from jobs import assert_same_training
+from toy import sentence_pairs
+
+SHORT = ["train.max_step=30", "params.maximum_decoding_length=8", "eval.steps=100", "model.num_units=32"]
+
+
+def test_the_commands_of_the_page_run(toy):
+    (toy / "configs").symlink_to(REPO / "configs")
+    toy.write("monolingual.de", [target for _, target in sentence_pairs(50, 3)])
+    toy.write("new.en", ["sun moon star"])
+    commands = re.findall(r"(?m)^nmt-train (.*)$", (REPO / "docs/recipes.md").read_text())
+    logs = [
+        toy.run(command, *(SHORT if "train" in shlex.split(command) else []))
+        for command in ["init train.en train.de", "--config en-de/config.yml train --with_eval", *commands]
+    ]
+    assert len(lines_of(toy / "synthetic.en")) == 50
+    assert "for 50.0% of training" in logs[5].stderr
+    assert json.loads((toy / "en-de/with-back-translation/ckpt-30/usage.json").read_text())["source_prefixes"] == [
+        "",
+        "<bt>",
+    ]
+    assert "4 + 1 layers" in logs[7].stderr
+    assert json.loads((toy / "fast/translate.json").read_text())["decoding"]["beam_size"] == 1
+    assert logs[-1].stderr.count("Using '") == 2
+
+
+def test_a_run_with_the_consistency_loss_keeps_the_promises(toy):
+    recipe = ["train={max_step: 8, effective_batch_size: 16, save_summary_steps: 1}"]
+    toy.train(*recipe, "model_dir=plain")
+    recipe += ["params.consistency_weight=5"]
+    toy.train(*recipe)
+    toy.train(*recipe, "model_dir=resumed", "train.max_step=3")
+    toy.train(*recipe, "model_dir=resumed")
+    toy.train(*recipe, "model_dir=split", "train={batch_size: 5, recompute: true}")
+    toy.train(*recipe, "model_dir=shared", options="--num_workers 2")
+    assert len({(toy / name / "ckpt-8/model.safetensors").read_bytes() for name in ("run", "resumed")}) == 1
+    for other in ("split", "shared"):
+        assert_same_training(toy / other, toy / "run")
+    assert events(toy / "plain", "train")[0]["gradient_norm"] != toy.events("train")[0]["gradient_norm"]
+    without = "model={dropout: 0, attention_dropout: 0, ffn_dropout: 0}"
+    assert "Set model.dropout" in toy.train(*recipe, without, "model_dir=none", status=2)
