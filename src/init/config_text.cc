@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/json.h"
 
@@ -134,6 +135,12 @@ std::string storage_lines(const Method& method) {
   return text;
 }
 
+std::string exact_time(double seconds) {
+  return std::fmod(seconds, 3600) == 0 ? fmt::format("{}h", seconds / 3600)
+         : std::fmod(seconds, 60) == 0 ? fmt::format("{}m", seconds / 60)
+                                       : fmt::format("{}s", seconds);
+}
+
 std::string train_section(const Recipe& recipe) {
   return "\ntrain:\n" + line("precision: auto", "16 bits where they are faster.") + storage_lines(recipe.method) +
          line("batch_type: tokens") + line("batch_size: 0", "Search for what the memory holds.") +
@@ -141,7 +148,11 @@ std::string train_section(const Recipe& recipe) {
          line(fmt::format("maximum_features_length: {}", recipe.longest_sentence), "Longer pairs are left out.") +
          line(fmt::format("maximum_labels_length: {}", recipe.longest_sentence)) +
          line(fmt::format("max_epochs: {}", recipe.epochs),
-              "Passes over the text. To finish sooner, add 'max_time: 2h'.") +
+              recipe.max_seconds ? "Passes over the text, if the time allows."
+                                 : "Passes over the text. To finish sooner, add 'max_time: 2h'.") +
+         (recipe.max_seconds
+              ? line("max_time: " + exact_time(*recipe.max_seconds), "The other settings suit this time.")
+              : "") +
          line("save_checkpoints_steps: 1000") + line("keep_checkpoint_max: 3", "The best is kept besides.");
 }
 

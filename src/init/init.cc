@@ -110,7 +110,8 @@ DividedText divide_text(const std::vector<TranslationDirection>& directions, con
                 survey_text(text.sample, &TextPair::target),
                 has_placeholders,
                 masker.kinds(),
-                directions.size() > 1};
+                directions.size() > 1,
+                text.counts.validation};
   return text;
 }
 
@@ -154,12 +155,18 @@ void explain_choices(const CorpusFacts& corpus, const CorpusSplit::Counts& count
   if (const auto& model = recipe.model) {
     log::info("Model:       {0} + {0} layers of width {1}, for up to {2} epochs", model->layers, model->units,
               recipe.epochs);
-    if (!machine.has_gpu) log::info("Note: without a GPU, the model is kept small and the run short.");
+    if (!machine.has_gpu && !recipe.max_seconds)
+      log::info("Note: without a GPU, the model is kept small and the run short.");
     if (corpus.pairs < kPairsForAUsefulModel)
       log::warning(
           "that is little text to learn a language from. Adapting a published model, with --checkpoint_path, "
           "will do far better.");
   }
+  if (!recipe.expected_seconds) return;
+  log::info("Time:        about {}{}", format_seconds(*recipe.expected_seconds),
+            !recipe.max_seconds                              ? ". To plan for another time, give init --max_time"
+            : *recipe.expected_seconds < *recipe.max_seconds ? ", since more training would not help on this much text"
+                                                             : ", with the last evaluation");
 }
 
 std::string next_commands(const InitRequest& request, const Project& project, const Path& start, bool lacks_tags) {
@@ -205,15 +212,55 @@ void set_up_general_set(const InitRequest& request, const ParallelFiles& corpus,
   }
 }
 
-void choose_method_for(const InitRequest& request, const Path& start, const Machine& machine, Project& project,
-                       Recipe& recipe) {
+std::optional<TrainingSpeed> speed_of(const InitRequest& request, const Project& project, const CorpusFacts& corpus,
+                                      const Recipe& recipe, const ModelSpec& trained, VocabularySizes vocabulary,
+                                      bool overflows_float16) {
+  Config config = load_config({.defaults = [&](const Path&) { return config_text(project, recipe); }});
+  config.device.model_overflows_float16 = overflows_float16;
+  ModelSpec spec = config.model(trained);
+  if (recipe.model)
+    spec.share_embeddings = recipe.model->target_vocabulary == 0 ? EmbeddingSharing::kAll : EmbeddingSharing::kTarget;
+  return request.time(config, spec, vocabulary,
+                      {std::llround(corpus.source.mean_length) + 1, std::llround(corpus.target.mean_length) + 1});
+}
+
+Recipe plan_new_model(const InitRequest& request, const Machine& machine, const Project& project,
+                      const CorpusFacts& corpus) {
+  const auto speed_of_new = [&](const Recipe& recipe) {
+    const NewModel model = recipe.model.value_or(NewModel());
+    return speed_of(
+        request, project, corpus, recipe, {},
+        {model.source_vocabulary, model.target_vocabulary > 0 ? model.target_vocabulary : model.source_vocabulary},
+        false);
+  };
+  if (request.max_seconds) return recipe_for_time(corpus, machine, *request.max_seconds, speed_of_new);
+  Recipe recipe = recipe_from_nothing(corpus, machine);
+  if (const auto speed = request.time ? speed_of_new(recipe) : std::nullopt) plan_time(corpus, *speed, recipe);
+  return recipe;
+}
+
+// Chooses the method and plans the time, for the model in `start`.
+void plan_fine_tuning(const InitRequest& request, const Path& start, const Machine& machine, const DividedText& text,
+                      Project& project, Recipe& recipe) {
   const Checkpoint checkpoint = open_checkpoint(start, CheckpointUse::kDescribe);
   const TextCodec codec = read_codec(checkpoint.folder);
   const ModelSpec spec = read_model_spec(checkpoint);
+  const VocabularySizes vocabulary{codec.source.vocabulary().size(), codec.target.vocabulary().size()};
+  const Origin origin = read_usage(checkpoint.folder).origin;
   project.starts_with_adapters = spec.has_lora();
-  choose_method(request.estimate(spec, {codec.source.vocabulary().size(), codec.target.vocabulary().size()},
-                                 read_usage(checkpoint.folder).origin, recipe.longest_sentence),
-                machine, recipe);
+  choose_method(request.estimate(spec, vocabulary, origin, recipe.longest_sentence), machine, recipe);
+  recipe.max_seconds = request.max_seconds;
+  if (!request.time) return;
+  CorpusFacts corpus = text.facts;  // With this tokenizer's lengths.
+  corpus.source.mean_length = corpus.target.mean_length = 0;
+  const auto sampled = static_cast<double>(text.sample.size());
+  for (const TextPair& pair : text.sample) {
+    corpus.source.mean_length +=
+        static_cast<double>(codec.encode_source(pair.source, project.parts.front().prefixes.source).size()) / sampled;
+    corpus.target.mean_length += static_cast<double>(codec.encode(codec.target, pair.target).size()) / sampled;
+  }
+  if (const auto speed = speed_of(request, project, corpus, recipe, spec, vocabulary, origin.is_t5()))
+    plan_time(corpus, *speed, recipe);
 }
 
 }  // namespace
@@ -246,9 +293,10 @@ std::string init_project(const InitRequest& request, const Machine& machine) {
   make_directories(scratch.path);
   Project written = project;
   written.folder = scratch.path;
-  const auto [counts, sample, corpus] = divide_text(directions, written);
+  const DividedText text = divide_text(directions, written);
+  const auto& [counts, sample, corpus] = text;
   Recipe recipe = model ? recipe_to_fine_tune(corpus, model->usage(), model->survey(sample, counts.training))
-                        : recipe_from_nothing(corpus, machine);
+                        : plan_new_model(request, machine, project, corpus);
   Path start = request.checkpoint_path;
   bool lacks_tags = false;
   if (model) {
@@ -263,7 +311,7 @@ std::string init_project(const InitRequest& request, const Machine& machine) {
     lacks_tags = corpus.has_placeholders && model->usage().origin.model_type.empty() && !model->needs_more_than_tags();
     const bool is_adapted = !lacks_tags && model->adapt(data, scratch.path / "start");
     if (is_adapted) start = project.folder / "start";
-    choose_method_for(request, is_adapted ? scratch.path / "start" : model->folder(), machine, project, recipe);
+    plan_fine_tuning(request, is_adapted ? scratch.path / "start" : model->folder(), machine, text, project, recipe);
   }
   write_file(scratch.path / "config.yml", config_text(project, recipe));
   rename_durably(scratch.path, project.folder);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "config/config.h"
 #include "init/general_set.h"
 #include "init/recipe.h"
 #include "io/parallel_files.h"
@@ -9,6 +10,10 @@ namespace nmt {
 // For a model, and pairs of up to `longest` tokens.
 using EstimateFunction =
     std::function<std::vector<MethodFit>(const ModelSpec&, VocabularySizes, const Origin&, int64_t longest)>;
+
+// Of that model with those settings, on pairs of that shape. Nothing if it doesn't fit.
+using TimeFunction =
+    std::function<std::optional<TrainingSpeed>(const Config&, const ModelSpec&, VocabularySizes, PairShape)>;
 
 struct InitRequest {
   std::vector<Path> files;  // See corpora_of().
@@ -21,6 +26,8 @@ struct InitRequest {
   EstimateFunction estimate;
   std::vector<Path> validation_files;
   std::vector<Path> test_files;
+  TimeFunction time;  // Empty if the plan is for another machine.
+  std::optional<double> max_seconds;
 };
 
 // Makes a new folder with the divided corpus and a configuration. Returns the commands to run next, a line each.

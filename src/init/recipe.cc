@@ -4,30 +4,30 @@
 #include <array>
 #include <cmath>
 
+#include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
 
 namespace nmt {
 namespace {
 
-struct SizeClass {
+// A shape, and what it asks of the corpus and the machine.
+struct ModelSize {
   int64_t fewest_pairs;
   int64_t least_memory;  // For weights, gradients and optimizer, and a batch worth running.
-  bool needs_gpu;
-  NewModel model;
-  double learning_rate;
-  int64_t update_tokens;
-  int64_t warmup_steps;
-  int64_t epochs;  // On a GPU, at `fewest_pairs`.
+  bool needs_gpu;        // Unless the user gives it the time.
+  NewModel model;        // With the most dropout that it may need.
+  int64_t epochs;        // That are worth training, at `fewest_pairs`.
 };
 
-// Only the second row is measured, on Multi30k. The others have the usual shapes, and rates that fall with width.
-constexpr std::array kSizeClasses = {
-    SizeClass{0, 0, false, {3, 128, 4, 256, 0.3, 4000}, 0.005, 1024, 100, 60},
-    SizeClass{15'000, 0, false, {4, 128, 4, 256, 0.3, 8000}, 0.005, 2048, 100, 60},
-    SizeClass{100'000, kGiB, false, {4, 256, 4, 1024, 0.2, 16'000}, 0.003, 8192, 400, 40},
-    SizeClass{1'000'000, 3 * kGiB, true, {6, 512, 8, 2048, 0.1, 32'000}, 0.001, 25'000, 2000, 30},
-    SizeClass{10'000'000, 9 * kGiB, true, {6, 1024, 16, 4096, 0.1, 32'000}, 0.0007, 25'000, 4000, 12},
+constexpr std::array kModelSizes = {
+    ModelSize{0, 0, false, {3, 128, 4, 256, 0.3, 4000}, 60},
+    ModelSize{15'000, 0, false, {4, 128, 4, 256, 0.3, 8000}, 60},
+    ModelSize{100'000, kGiB, false, {4, 192, 6, 768, 0.2, 12'000}, 40},
+    ModelSize{100'000, kGiB, false, {4, 256, 4, 1024, 0.2, 16'000}, 40},
+    ModelSize{1'000'000, 3 * kGiB, true, {6, 384, 6, 1536, 0.1, 24'000}, 30},
+    ModelSize{1'000'000, 3 * kGiB, true, {6, 512, 8, 2048, 0.1, 32'000}, 30},
+    ModelSize{10'000'000, 9 * kGiB, true, {6, 1024, 16, 4096, 0.1, 32'000}, 12},
 };
 
 struct FamilyRecipe {
@@ -42,28 +42,60 @@ constexpr std::array kFamilyRecipes = {FamilyRecipe{"t5", 0.0005, 0, 10}, Family
                                        FamilyRecipe{"marian", 0.00005, 0.1, 100}};
 
 constexpr double kShareOfEpochsOnCpu = 0.3;
-constexpr double kDropoutOfShortRuns = 0.15;
+constexpr double kTokensForAWeight = 3;  // With fewer, a smaller model gets further in the same time.
 constexpr double kFewestUpdates = 1500;
 constexpr double kMostEpochs = 100;
 constexpr double kEvaluationsInARun = 15;
 constexpr double kMostUpdatesBetweenEvaluations = 5000;
+constexpr double kMostTimeInEvaluations = 0.05;  // Of a run that the clock ends.
+constexpr double kEvaluationOverTraining = 3;    // The time for a token, with a beam of 4.
 constexpr int64_t kTokensWorthRunning = 512;
 constexpr double kRateFactorOfLora = 4;
 constexpr int64_t kLargeAlphabet = 1000;
 constexpr int64_t kReservedPieces = 500;  // Bytes, special tokens, and some to spare.
 
-const SizeClass& class_for(int64_t pairs, const Machine& machine) {
-  return *std::find_if(kSizeClasses.rbegin(), kSizeClasses.rend(), [&](const SizeClass& size) {
-    return pairs >= size.fewest_pairs && machine.memory >= size.least_memory && (machine.has_gpu || !size.needs_gpu);
-  });
+bool suits(const ModelSize& size, const CorpusFacts& corpus, const Machine& machine) {
+  return corpus.pairs >= size.fewest_pairs && machine.memory >= size.least_memory;
+}
+
+// Without the embeddings.
+double weights_of(const NewModel& model) {
+  return model.layers * model.units * (12.0 * model.units + 4.0 * model.feed_forward);
 }
 
 int64_t round_up(int64_t value, int64_t multiple) { return divide_rounding_up(value, multiple) * multiple; }
 
-double updates_in_an_epoch(const CorpusFacts& corpus, int64_t update_tokens) {
-  return static_cast<double>(corpus.pairs) * std::max(corpus.source.mean_length, corpus.target.mean_length + 1) /
-         static_cast<double>(update_tokens);
+double tokens_in(int64_t pairs, const CorpusFacts& corpus) {
+  return static_cast<double>(pairs) * std::max(corpus.source.mean_length, corpus.target.mean_length + 1);
 }
+
+double updates_in_an_epoch(const CorpusFacts& corpus, int64_t update_tokens) {
+  return tokens_in(corpus.pairs, corpus) / static_cast<double>(update_tokens);
+}
+
+double seconds_of_an_epoch(const CorpusFacts& corpus, const TrainingSpeed& speed, const Recipe& recipe) {
+  const double added = 1 + recipe.augmentation.join + (recipe.augmentation.typos + recipe.augmentation.numbers) / 5;
+  return added * (tokens_in(corpus.pairs, corpus) * speed.seconds_for_a_token +
+                  updates_in_an_epoch(corpus, recipe.update_tokens) * speed.seconds_for_a_step);
+}
+
+// What the time allows, or else all.
+double epochs_in_time(const CorpusFacts& corpus, const TrainingSpeed& speed, const Recipe& recipe) {
+  return std::min(static_cast<double>(recipe.epochs), recipe.max_seconds.value_or(INFINITY) *
+                                                          (1 - kMostTimeInEvaluations) /
+                                                          seconds_of_an_epoch(corpus, speed, recipe));
+}
+
+// Muon's updates have a fixed size for each weight, so their effect on a layer grows with its width.
+double rate_for(int units) { return std::round(1e5 * 0.005 * 128 / units) / 1e5; }
+
+// The square root lets the size and the number of updates grow alike.
+int64_t update_for(double tokens_in_the_run) {
+  return std::llround(
+      std::clamp(std::exp2(std::round(std::log2(0.8 * std::sqrt(tokens_in_the_run)))), 1024.0, 32768.0));
+}
+
+double most_dropout_for(double epochs) { return epochs <= 3 ? 0 : epochs <= 8 ? 0.1 : epochs <= 20 ? 0.15 : 1; }
 
 // What depends on the text alone.
 Recipe recipe_for_text(const CorpusFacts& corpus) {
@@ -90,12 +122,13 @@ AugmentationConfig augmentation_for(const CorpusFacts& corpus) {
           .copy = 0.03};
 }
 
-void space_evaluations(double epoch_updates, Recipe& recipe) {
-  const double epochs =
-      std::min(static_cast<double>(recipe.epochs) / kEvaluationsInARun, kMostUpdatesBetweenEvaluations / epoch_updates);
+void space_evaluations(double wanted_epochs, double epoch_updates, Recipe& recipe) {
+  const double epochs = std::min(wanted_epochs, kMostUpdatesBetweenEvaluations / epoch_updates);
   recipe.epochs_between_evaluations =
       epochs >= 0.5 ? std::max(1.0, std::floor(epochs)) : std::exp2(std::floor(std::log2(epochs)));
 }
+
+int64_t warmup_for(double updates, int64_t most) { return std::clamp<int64_t>(std::llround(updates / 10), 1, most); }
 
 // Languages in different scripts share almost no subwords.
 void size_vocabularies(const CorpusFacts& corpus, NewModel& model) {
@@ -114,28 +147,58 @@ void size_vocabularies(const CorpusFacts& corpus, NewModel& model) {
   }
 }
 
+// What depends on how long the run is. Larger updates go with larger models, which need a longer warm-up.
+void size_run(const CorpusFacts& corpus, const ModelSize& size, double epochs, Recipe& recipe) {
+  recipe.update_tokens = update_for(epochs * tokens_in(corpus.pairs, corpus));
+  const double epoch_updates = updates_in_an_epoch(corpus, recipe.update_tokens);
+  recipe.warmup_steps = warmup_for(epochs * epoch_updates, std::max<int64_t>(100, recipe.update_tokens / 2048 * 100));
+  if (recipe.model) recipe.model->dropout = std::min(size.model.dropout, most_dropout_for(epochs));
+  space_evaluations(epochs / kEvaluationsInARun, epoch_updates, recipe);
+}
+
+Recipe recipe_of_size(const CorpusFacts& corpus, const ModelSize& size, double share_of_epochs) {
+  Recipe recipe = recipe_for_text(corpus);
+  size_vocabularies(corpus, recipe.model.emplace(size.model));
+  recipe.augmentation = augmentation_for(corpus);
+  recipe.learning_rate = rate_for(size.model.units);
+  recipe.decay_fraction = 0.7;
+  // Four times the text is read half as often.
+  const double surplus = static_cast<double>(corpus.pairs) / std::max(15'000.0, static_cast<double>(size.fewest_pairs));
+  const double epochs = share_of_epochs * static_cast<double>(size.epochs) / std::sqrt(std::max(1.0, surplus));
+  const double fewest = kFewestUpdates / updates_in_an_epoch(corpus, update_for(0));
+  recipe.epochs = std::llround(std::clamp(std::max(epochs, fewest), 1.0, kMostEpochs));
+  size_run(corpus, size, static_cast<double>(recipe.epochs), recipe);
+  return recipe;
+}
+
 }  // namespace
 
 Recipe recipe_from_nothing(const CorpusFacts& corpus, const Machine& machine) {
-  const SizeClass& size = class_for(corpus.pairs, machine);
-  Recipe recipe = recipe_for_text(corpus);
-  NewModel& model = recipe.model.emplace(size.model);
-  size_vocabularies(corpus, model);
-  recipe.augmentation = augmentation_for(corpus);
-  recipe.learning_rate = size.learning_rate;
-  recipe.decay_fraction = 0.7;
-  recipe.update_tokens = size.update_tokens;
-  // Four times the text is read half as often.
-  const double surplus = static_cast<double>(corpus.pairs) / std::max(15'000.0, static_cast<double>(size.fewest_pairs));
-  const double epoch_updates = updates_in_an_epoch(corpus, size.update_tokens);
-  const double epochs = static_cast<double>(size.epochs) / std::sqrt(std::max(1.0, surplus)) *
-                        (machine.has_gpu ? 1 : kShareOfEpochsOnCpu);
-  recipe.epochs = std::llround(std::clamp(std::max(epochs, kFewestUpdates / epoch_updates), 1.0, kMostEpochs));
-  if (recipe.epochs <= 20) model.dropout = std::min(model.dropout, kDropoutOfShortRuns);
-  recipe.warmup_steps =
-      std::clamp<int64_t>(std::llround(static_cast<double>(recipe.epochs) * epoch_updates / 10), 1, size.warmup_steps);
-  space_evaluations(epoch_updates, recipe);
-  return recipe;
+  const ModelSize& size = *std::find_if(kModelSizes.rbegin(), kModelSizes.rend(), [&](const ModelSize& each) {
+    return suits(each, corpus, machine) && (machine.has_gpu || !each.needs_gpu);
+  });
+  return recipe_of_size(corpus, size, machine.has_gpu ? 1 : kShareOfEpochsOnCpu);
+}
+
+Recipe recipe_for_time(const CorpusFacts& corpus, const Machine& machine, double seconds,
+                       const SpeedFunction& speed_of) {
+  std::optional<Recipe> chosen;
+  for (const ModelSize& size : kModelSizes) {
+    if (!suits(size, corpus, machine)) break;
+    Recipe recipe = recipe_of_size(corpus, size, 1);
+    recipe.max_seconds = seconds;
+    const std::optional<TrainingSpeed> speed = speed_of(recipe);
+    if (!speed) break;
+    const double epochs = epochs_in_time(corpus, *speed, recipe);
+    if (chosen && epochs * tokens_in(corpus.pairs, corpus) < kTokensForAWeight * weights_of(size.model)) break;
+    size_run(corpus, size, epochs, recipe);
+    plan_time(corpus, *speed, recipe);
+    chosen = recipe;
+  }
+  if (!chosen)
+    throw UserError("not even the smallest model fits in the {} that are free. Close other programs, and try again.",
+                    format_bytes(machine.memory));
+  return *chosen;
 }
 
 // As configs/fine-tune.yml, but a large memory is read less often.
@@ -157,12 +220,29 @@ Recipe recipe_to_fine_tune(const CorpusFacts& corpus, const ModelUsage& model, b
     recipe.epochs = has_new_script ? 10 : corpus.pairs < 100'000 ? 5 : 2;
   }
   const double epoch_updates = updates_in_an_epoch(corpus, recipe.update_tokens);
-  recipe.warmup_steps = is_published
-                            ? std::clamp<int64_t>(std::llround(static_cast<double>(recipe.epochs) * epoch_updates / 10),
-                                                  1, family->warmup_steps)
-                            : std::clamp<int64_t>(std::llround(epoch_updates), 1, 30);
-  space_evaluations(epoch_updates, recipe);
+  const auto epochs = static_cast<double>(recipe.epochs);
+  recipe.warmup_steps = is_published ? warmup_for(epochs * epoch_updates, family->warmup_steps)
+                                     : std::clamp<int64_t>(std::llround(epoch_updates), 1, 30);
+  space_evaluations(epochs / kEvaluationsInARun, epoch_updates, recipe);
   return recipe;
+}
+
+void plan_time(const CorpusFacts& corpus, const TrainingSpeed& speed, Recipe& recipe) {
+  const double evaluation =
+      kEvaluationOverTraining * tokens_in(corpus.validation_pairs, corpus) * speed.seconds_for_a_token;
+  const double epochs = epochs_in_time(corpus, speed, recipe);
+  if (recipe.max_seconds && epochs < static_cast<double>(recipe.epochs)) {
+    const double epoch_updates = updates_in_an_epoch(corpus, recipe.update_tokens);
+    const double evaluations =
+        std::clamp(kMostTimeInEvaluations * *recipe.max_seconds / evaluation, 1.0, kEvaluationsInARun);
+    recipe.warmup_steps = warmup_for(epochs * epoch_updates, recipe.warmup_steps);
+    space_evaluations(epochs / evaluations, epoch_updates, recipe);
+    recipe.expected_seconds = *recipe.max_seconds + evaluation;
+  } else {
+    const double whole =
+        epochs * (seconds_of_an_epoch(corpus, speed, recipe) + evaluation / recipe.epochs_between_evaluations);
+    recipe.expected_seconds = std::min(whole, recipe.max_seconds.value_or(INFINITY) + evaluation);
+  }
 }
 
 void choose_method(const std::vector<MethodFit>& fits, const Machine& machine, Recipe& recipe) {

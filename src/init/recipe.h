@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "checkpoint/model_usage.h"
@@ -25,6 +26,7 @@ struct CorpusFacts {
   bool has_placeholders = false;  // Written ｟like_this｠.
   std::vector<std::string> placeholder_kinds;
   bool is_multilingual = false;
+  int64_t validation_pairs = 0;
 };
 
 // For a model that starts from nothing.
@@ -49,7 +51,9 @@ struct Recipe {
   double length_penalty = 1;
   int64_t update_tokens = 0;
   int64_t warmup_steps = 0;
-  int64_t epochs = 0;
+  int64_t epochs = 0;  // At most.
+  std::optional<double> max_seconds;
+  std::optional<double> expected_seconds;
   double epochs_between_evaluations = 1;
   int64_t longest_sentence = 0;
   BleuTokenizer bleu_tokenizer = BleuTokenizer::k13a;
@@ -66,8 +70,25 @@ struct MethodFit {
   int64_t tokens = 0;       // In a micro-batch.
 };
 
+// Of one model on one machine. A pair counts with the tokens of its longer side.
+struct TrainingSpeed {
+  double seconds_for_a_token = 0;
+  double seconds_for_a_step = 0;  // Of the optimizer.
+};
+
+// Nothing if the model doesn't fit.
+using SpeedFunction = std::function<std::optional<TrainingSpeed>(const Recipe&)>;
+
 Recipe recipe_from_nothing(const CorpusFacts& corpus, const Machine& machine);
+
+// Takes the largest model that suits the corpus and can be trained well in that time.
+Recipe recipe_for_time(const CorpusFacts& corpus, const Machine& machine, double seconds,
+                       const SpeedFunction& speed_of);
+
 Recipe recipe_to_fine_tune(const CorpusFacts& corpus, const ModelUsage& model = {}, bool has_new_script = false);
+
+// Sets the expected time. If `max_seconds` cuts the run short, the warm-up and the evaluations follow.
+void plan_time(const CorpusFacts& corpus, const TrainingSpeed& speed, Recipe& recipe);
 
 // Takes the first that leaves room for a micro-batch worth running, and says what that gives up.
 void choose_method(const std::vector<MethodFit>& fits, const Machine& machine, Recipe& recipe);

@@ -108,6 +108,18 @@ def test_a_tmx_file_and_a_checkpoint_give_a_fine_tuning_run(trained, tmp_path):
     assert (first["step"], "tags" in first) == (0, True)
 
 
+def test_a_time_limit_reaches_a_new_run_and_a_fine_tuning_run(trained, tmp_path):
+    files = [REPO / "data/train.src", REPO / "data/train.tgt"]
+    assert re.search(r"Time: +about \d.*--max_time", init(tmp_path, *files, "--output_dir", "open").stderr)
+    assert "\n  max_time:" not in (tmp_path / "open/config.yml").read_text()
+    for name, options in [("new", []), ("tuned", ["--checkpoint_path", trained])]:
+        result = init(tmp_path, *files, "--output_dir", name, "--max_time", "1.5h", *options)
+        assert re.search(r"Time: +about \d", result.stderr)
+        assert "\n  max_time: 90m" in (tmp_path / name / "config.yml").read_text()
+        shell(result.stdout.strip() + SHORT, tmp_path)
+        assert events(tmp_path / name / "run", "eval")[-1]["step"] == 4
+
+
 def test_languages_in_different_scripts_train_on_separate_subwords(tmp_path):
     cyrillic = str.maketrans("abcdefghijklmnopqrstuvwxyz", "абцдефгхийклмнопщрстувшжыз")
     rows = [
@@ -132,6 +144,9 @@ def test_languages_in_different_scripts_train_on_separate_subwords(tmp_path):
         (["a", "b", "--source_language", "../x"], "not a language's code"),
         (["a", "b", "--checkpoint_path", "taken"], "there is no checkpoint"),
         (["a", "b", "--config", "a"], "reads none"),
+        (["a", "b", "--max_time", "20"], "with its unit"),
+        (["a", "b", "--max_time", "soon"], "with its unit"),
+        (["a", "b", "--max_time", "2h", "--memory", "8GiB"], "Leave out one of them"),
     ],
 )
 def test_a_refusal_leaves_nothing_behind(tmp_path, arguments, reason):

@@ -1,5 +1,6 @@
 #include "init/recipe.h"
 
+#include "base/error.h"
 #include "base/units.h"
 #include "init/config_text.h"
 #include "support/scratch.h"
@@ -63,6 +64,55 @@ TEST(Recipe, EverySizeLoadsAndIsEvaluatedSeveralTimes) {
       EXPECT_GE(config.train.max_epochs.value_or(0) / config.eval.interval.amount, 3) << pairs;
     }
   }
+}
+
+// A machine that does `flops` a second, at six for each weight and token.
+SpeedFunction speed_at(double flops) {
+  return [flops](const Recipe& recipe) {
+    const NewModel model = recipe.model.value_or(NewModel{});
+    return TrainingSpeed{6.0 * 28 * model.layers * model.units * model.units / flops, 0.01};
+  };
+}
+
+TEST(Recipe, MoreTimeBuysALargerModelAndLargerUpdates) {
+  const auto plan = [](double seconds) { return recipe_for_time(facts(3'000'000), kCpu, seconds, speed_at(1e11)); };
+  const Recipe hurried = plan(600), patient = plan(100 * 86'400);
+  EXPECT_EQ(hurried.model.value_or(NewModel{}).units, 128);
+  EXPECT_EQ(patient.model.value_or(NewModel{}).units, 512);
+  EXPECT_EQ(hurried.model.value_or(NewModel{}).dropout, 0);  // No sentence is read twice.
+  EXPECT_GT(patient.model.value_or(NewModel{}).dropout, 0);
+  EXPECT_DOUBLE_EQ(hurried.learning_rate, 4 * patient.learning_rate);
+  EXPECT_LT(hurried.update_tokens, patient.update_tokens);
+  EXPECT_LT(hurried.warmup_steps, patient.warmup_steps);
+}
+
+TEST(Recipe, ASmallCorpusKeepsItsSmallModelAndEndsEarly) {
+  const Recipe recipe = recipe_for_time(facts(30'000), kLargeGpu, 86'400, speed_at(1e13));
+  EXPECT_EQ(recipe.model.value_or(NewModel{}).units, 128);
+  EXPECT_LT(recipe.expected_seconds.value_or(86'400), 3600);
+}
+
+TEST(Recipe, AModelThatDoesNotFitIsPassedOver) {
+  const auto up_to = [](int units) {
+    return [units](const Recipe& recipe) {
+      return recipe.model.value_or(NewModel{}).units <= units ? speed_at(1e14)(recipe) : std::nullopt;
+    };
+  };
+  EXPECT_EQ(recipe_for_time(facts(3'000'000), kLargeGpu, 86'400, up_to(256)).model.value_or(NewModel{}).units, 256);
+  EXPECT_THROW(recipe_for_time(facts(3'000'000), kLargeGpu, 86'400, up_to(0)), UserError);
+}
+
+TEST(Recipe, TheTimeIsThatOfTheTokensAndTheSteps) {
+  CorpusFacts corpus = facts(10'000);
+  corpus.source.mean_length = 20;
+  Recipe recipe{.update_tokens = 1000, .warmup_steps = 100, .epochs = 5};
+  const TrainingSpeed speed{0.001, 0.5};
+  plan_time(corpus, speed, recipe);
+  EXPECT_DOUBLE_EQ(recipe.expected_seconds.value_or(0), 1000 + 500);  // A million tokens, in a thousand updates.
+  recipe.max_seconds = 150;
+  plan_time(corpus, speed, recipe);
+  EXPECT_DOUBLE_EQ(recipe.expected_seconds.value_or(0), 150);
+  EXPECT_LE(recipe.warmup_steps, 10);  // Of about a hundred updates.
 }
 
 TEST(Recipe, FineTunesAsTheShippedConfigDoes) {

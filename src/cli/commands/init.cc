@@ -1,5 +1,6 @@
 #include "init/init.h"
 
+#include "autotune/timing.h"
 #include "autotune/what_fits.h"
 #include "backend/precision.h"
 #include "base/error.h"
@@ -11,6 +12,8 @@
 namespace nmt {
 
 namespace {
+
+constexpr double kShortestRun = 60;  // Seconds. A bare "20" was probably meant as minutes or hours.
 
 // This machine's device, or the GPU that --memory describes.
 class PlannedDevice {
@@ -41,6 +44,18 @@ class PlannedDevice {
     return fits;
   }
 
+  std::optional<TrainingSpeed> time(const Config& config, const ModelSpec& spec, VocabularySizes vocabulary,
+                                    PairShape shape) {
+    const log::Silence silence;
+    device_.memory().release_cache();
+    device_.limit_memory(config.device.memory_limit);
+    TrainableModel trainable(device_, spec, vocabulary, config.params.optimizer,
+                             {.smoothing = config.params.label_smoothing}, resolve_precision(config.device, device_));
+    const auto timing = time_update(trainable, shape, config.batching.update.value_or(BatchLimit()).size);
+    if (!timing) return std::nullopt;
+    return TrainingSpeed{timing->seconds_for_a_pair / static_cast<double>(shape.cost()), timing->seconds_for_a_step};
+  }
+
  private:
   Device device_;
   Machine machine_;
@@ -66,6 +81,17 @@ std::vector<std::string> translate_with(RunOptions options, const Path& model, c
   return translations;
 }
 
+std::optional<double> read_time_option(const Arguments& given) {
+  const auto text = given.text("max_time");
+  if (!text) return std::nullopt;
+  if (given.has("memory"))
+    throw UserError("--max_time times this machine, and --memory plans for another. Leave out one of them.");
+  const std::optional<double> seconds = parse_seconds(*text);
+  if (seconds.value_or(0) < kShortestRun)
+    throw UserError("--max_time is '{}', but it must be a minute or more, with its unit, such as 20m or 8h.", *text);
+  return seconds;
+}
+
 }  // namespace
 
 Command init_command() {
@@ -77,8 +103,8 @@ Command init_command() {
     }
     if (given.has("source_column") != given.has("target_column"))
       throw UserError("--source_column and --target_column go together. Give both, or neither.");
-    return [given, memory = read_memory_option(given)] {
-      const PlannedDevice planned(given.run.device, memory);
+    return [given, memory = read_memory_option(given), seconds = read_time_option(given)] {
+      PlannedDevice planned(given.run.device, memory);
       const InitRequest request{given.paths("data"),
                                 {given.path("source_language"), given.path("target_language"), true,
                                  given.path("source_column"), given.path("target_column")},
@@ -89,7 +115,9 @@ Command init_command() {
                                 std::bind_front(translate_with, given.run),
                                 std::bind_front(&PlannedDevice::estimate, &planned),
                                 given.paths("validation"),
-                                given.paths("test")};
+                                given.paths("test"),
+                                memory ? TimeFunction() : std::bind_front(&PlannedDevice::time, &planned),
+                                seconds};
       return print(init_project(request, planned.machine()));
     };
   };
@@ -104,6 +132,7 @@ Command init_command() {
        option::text("target_column", "TITLE", "Likewise"),
        option::list("validation", "FILE...", "Validation text of your own; then nothing is held out"),
        option::list("test", "FILE...", "Test text of your own"),
+       option::text("max_time", "TIME", "Size the model and the run for this long on this machine, such as 20m or 8h"),
        option::text("memory", "SIZE", "Plan for a GPU of this size, such as 6GiB (default: this machine's)"),
        option::list("general", "FILE...",
                     "With --checkpoint_path: general text, on which to watch what the model forgets"),

@@ -1,0 +1,53 @@
+#include "autotune/timing.h"
+
+#include "base/stopwatch.h"
+
+namespace nmt {
+namespace {
+
+constexpr int64_t kFirstTokens = 256;
+constexpr double kSecondsWorthTiming = 0.25;
+
+Batch batch_of(int64_t pairs, PairShape shape) {
+  Batch batch;
+  while (batch.size() < pairs)
+    batch.add(batch.size(), TokenIds(shape.source, kEosId), TokenIds(shape.target - 1, kEosId));
+  return batch;
+}
+
+// Nothing if it runs out of memory.
+std::optional<double> seconds_of(const Device& device, const std::function<void()>& work) {
+  const Stopwatch stopwatch;
+  const bool fits = fits_in_memory(work);
+  device.synchronize();
+  return fits ? std::optional(stopwatch.seconds()) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<UpdateTiming> time_update(TrainableModel& trainable, PairShape shape, int64_t update_tokens) {
+  const Device& device = trainable.device();
+  const bool has_room = fits_in_memory([&] {
+    trainable.allocate_weights();
+    trainable.enter_stage({});
+    trainable.model().parameters().initialize(/*seed=*/0);
+  });
+  if (!has_room) return std::nullopt;
+  bool recompute = false;
+  const auto time_pass = [&](int64_t pairs) {
+    const Batch batch = batch_of(pairs, shape);
+    return seconds_of(device, [&] { trainable.accumulate(batch, /*dropout_key=*/0, {update_tokens}, recompute); });
+  };
+  // Whatever runs for the first time also maps memory and loads kernels, so the second time counts.
+  int64_t pairs = std::max<int64_t>(1, kFirstTokens / shape.cost());
+  recompute = !time_pass(pairs);
+  std::optional<double> pass = time_pass(pairs);
+  while (pass && *pass < kSecondsWorthTiming && pairs * shape.cost() < update_tokens && time_pass(2 * pairs))
+    pass = time_pass(pairs *= 2);
+  const auto time_step = [&] { return seconds_of(device, [&] { trainable.step(/*learning_rate=*/0, {}); }); };
+  const std::optional<double> step = time_step() ? time_step() : std::nullopt;
+  if (!pass || !step) return std::nullopt;
+  return UpdateTiming{*pass / static_cast<double>(pairs), *step};
+}
+
+}  // namespace nmt

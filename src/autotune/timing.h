@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+
+#include "data/pair.h"
+#include "optim/trainable_model.h"
+
+namespace nmt {
+
+struct UpdateTiming {
+  double seconds_for_a_pair = 0;  // Forward and backward.
+  double seconds_for_a_step = 0;  // Of the optimizer.
+};
+
+// Gives `trainable` random weights, and times it on pairs of that shape for a second or so. Nothing if it doesn't fit.
+std::optional<UpdateTiming> time_update(TrainableModel& trainable, PairShape shape, int64_t update_tokens);
+
+}  // namespace nmt
