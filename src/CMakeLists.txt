@@ -57,7 +57,9 @@ endif()
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS convert/translate.py)
 file(READ convert/translate.py script)
 file(CONFIGURE OUTPUT translate_script.cc @ONLY CONTENT
-  "#include \"convert/model_card.h\"\nconst char* nmt::translate_script() { return R\"script(@script@)script\"; }\n")
+  "#include \"convert/model_card.h\"
+constexpr const char* kScript = R\"script(@script@)script\";
+const char* nmt::translate_script() { return kScript; }\n")
 add_library(nmt_core STATIC ${core_sources} ${CMAKE_CURRENT_BINARY_DIR}/translate_script.cc ${CMAKE_CURRENT_SOURCE_DIR}/optim/methods.cc)
 compile_by_folder(nmt_core)
 target_include_directories(nmt_core PUBLIC .)

@@ -53,11 +53,11 @@ Corpus::Corpus(std::unique_ptr<CorpusCache> cache, const DataConfig& data, const
 }
 
 // None for a pair whose text can't be had back.
-std::optional<Corpus::Decoded> Corpus::decode(const TokenPair& pair, size_t part) const {
-  const SequenceControls marks = codec_->source_controls;
+std::optional<Corpus::Decoded> Corpus::decode(const TextCodec& codec, const TokenPair& pair, size_t part) const {
+  const SequenceControls marks = codec.source_controls;
   Decoded decoded;
   const auto take = [&](const Tokenizer& side, TokenSpan ids, size_t prefix, TokenIds& start, std::string& text) {
-    while (prefix < ids.size() && codec_->is_tag(side, side.vocabulary().tokens()[ids[prefix]]) &&
+    while (prefix < ids.size() && codec.is_tag(side, side.vocabulary().tokens()[ids[prefix]]) &&
            !NumberedToken::parse(side.vocabulary().tokens()[ids[prefix]]))
       ++prefix;
     start.assign(ids.begin(), ids.begin() + static_cast<int64_t>(prefix));
@@ -66,8 +66,8 @@ std::optional<Corpus::Decoded> Corpus::decode(const TokenPair& pair, size_t part
   };
   const TokenSpan source =
       TokenSpan(pair.source).subspan(marks.start ? 1 : 0, pair.source.size() - special_tokens_in(marks));
-  if (!take(codec_->source, source, prefix_lengths_[part].first, decoded.start.source, decoded.text.source) ||
-      !take(codec_->target, pair.target, prefix_lengths_[part].second, decoded.start.target, decoded.text.target))
+  if (!take(codec.source, source, prefix_lengths_[part].first, decoded.start.source, decoded.text.source) ||
+      !take(codec.target, pair.target, prefix_lengths_[part].second, decoded.start.target, decoded.text.target))
     return std::nullopt;
   decoded.has_protected_tokens = std::ranges::any_of(source.subspan(decoded.start.source.size()),
                                                      [&](TokenId id) { return protected_ids_.contains(id); });
@@ -75,19 +75,19 @@ std::optional<Corpus::Decoded> Corpus::decode(const TokenPair& pair, size_t part
 }
 
 // A result that is too long, or has what the vocabulary lacks, is given up.
-TokenPair Corpus::augment(TokenPair pair, int64_t number, uint64_t key) const {
-  Augmentation augmentation(augmentation_, codec_->masker.is_on(), key);
+TokenPair Corpus::augment(const TextCodec& codec, TokenPair pair, int64_t number, uint64_t key) const {
+  Augmentation augmentation(augmentation_, codec.masker.is_on(), key);
   if (!augmentation.changes_text(
           std::ranges::any_of(pair.source, [&](TokenId id) { return numbered_ids_.contains(id); })))
     return pair;
   const size_t part = std::ranges::upper_bound(part_starts_, number) - part_starts_.begin() - 1;
-  const auto own = decode(pair, part);
+  const auto own = decode(codec, pair, part);
   if (!own) return pair;
   PairShape joined = pair.shape();
   const auto other_pair = [&](uint64_t bits) -> std::optional<TextPair> {
     const TokenPair tokens = cache_->pair(part_starts_[part] + static_cast<int64_t>(bits % summary().part_sizes[part]));
     const PairShape shape{joined.source + tokens.shape().source, joined.target + tokens.shape().target};
-    const auto other = longest_.covering(shape) == longest_ ? decode(tokens, part) : std::nullopt;
+    const auto other = longest_.covering(shape) == longest_ ? decode(codec, tokens, part) : std::nullopt;
     if (!other || other->start != own->start || other->has_protected_tokens) return std::nullopt;
     joined = shape;
     return other->text;
@@ -99,16 +99,16 @@ TokenPair Corpus::augment(TokenPair pair, int64_t number, uint64_t key) const {
     ids.insert(ids.end(), words.begin(), words.end());
     return !words.empty() && std::ranges::count(words, side.vocabulary().unknown_id()) == 0;
   };
-  if (!append(codec_->source, text.source, changed.source) || !append(codec_->target, text.target, changed.target))
+  if (!append(codec.source, text.source, changed.source) || !append(codec.target, text.target, changed.target))
     return pair;
-  changed.source = codec_->add_bos_and_eos(std::move(changed.source));
+  changed.source = codec.add_bos_and_eos(std::move(changed.source));
   return longest_.covering(changed.shape()) == longest_ ? changed : pair;
 }
 
 TokenPair Corpus::pair(int64_t number, uint64_t key) const {
   TokenPair pair = cache_->pair(number);
   if (!codec_) return pair;
-  pair = augment(std::move(pair), number, key);
+  pair = augment(*codec_, std::move(pair), number, key);
   if (source_sampling_) {
     const SequenceControls marks = codec_->source_controls;
     const auto words =

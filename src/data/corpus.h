@@ -30,8 +30,8 @@ class Corpus {
     bool has_protected_tokens = false;
   };
 
-  std::optional<Decoded> decode(const TokenPair& pair, size_t part) const;
-  TokenPair augment(TokenPair pair, int64_t number, uint64_t key) const;
+  std::optional<Decoded> decode(const TextCodec& codec, const TokenPair& pair, size_t part) const;
+  TokenPair augment(const TextCodec& codec, TokenPair pair, int64_t number, uint64_t key) const;
 
   std::unique_ptr<CorpusCache> cache_;
   PairOrder order_;

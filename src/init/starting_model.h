@@ -21,7 +21,7 @@ class StartingModel {
 
   // Measures how the tokenizer suits the corpus, and says so. Returns whether the corpus has a script that is new to
   // it.
-  bool survey(std::span<const TextPair> sample, int64_t pairs);
+  bool survey(std::span<const TextPair> corpus, int64_t pairs);
 
   bool has_subwords() const;
   bool needs_more_than_tags() const {

@@ -210,7 +210,7 @@ std::vector<Placeholder> Masker::find(std::string_view line) const {
   constexpr int32_t kTensOfThousandsOfSteps = 300;
   if (!is_on()) return {};
   UErrorCode status = U_ZERO_ERROR;
-  const icu::LocalUTextPointer text(utext_openUTF8(nullptr, line.data(), std::ssize(line), &status));
+  const icu::LocalUTextPointer text(utext_openUTF8(nullptr, line.data(), static_cast<int64_t>(line.size()), &status));
   std::vector<Placeholder> found;
   for (size_t pattern = 0; pattern < compiled_->patterns.size(); ++pattern) {
     const std::unique_ptr<icu::RegexMatcher> matcher(compiled_->patterns[pattern]->matcher(status));

@@ -265,9 +265,8 @@ void Trainer::choose_length_penalty() {
   std::vector<EvalRecord> trials;
   for (const double penalty : kPenalties) {
     set(penalty);
-    std::vector<EvalRecord> records;
-    for (size_t i = 0; i < (config_.data.judges_by_mean ? evaluators_.size() : 1); ++i)
-      records.push_back(evaluate_with(evaluators_[i], /*is_trial=*/true));
+    std::vector<EvalRecord> records(config_.data.judges_by_mean ? evaluators_.size() : 1);
+    for (size_t i = 0; i < records.size(); ++i) records[i] = evaluate_with(evaluators_[i], /*is_trial=*/true);
     trials.push_back(mean_of(records));
   }
   const EvalRecord* best = best_evaluation(trials, metric);

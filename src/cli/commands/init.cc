@@ -22,7 +22,7 @@ class PlannedDevice {
       : device_(memory ? DeviceRequest{"cpu", request.threads} : request),
         machine_{device_.name(), device_.gpu().has_value(), memory.value_or(device_.memory().default_limit())},
         capability_(device_.capability()) {
-    if (memory <= kSmallestGpu || request.name == "cpu") return;
+    if (!memory || *memory <= kSmallestGpu || request.name == "cpu") return;
     machine_ = {"a GPU of " + format_bytes(*memory), true, *memory - kGpuReserve};
     capability_ = planned_capability();
   }

@@ -30,6 +30,7 @@ std::vector<std::string> modules_of(TensorSpec tensor, const ModelSpec& model, F
   tensor.name = beside(tensor.name, "weight");
   const std::vector<std::string> names = names_of(tensor, model, family);
   std::vector<std::string> modules;
+  modules.reserve(tensor.adapted_blocks.size());
   for (const int64_t block : tensor.adapted_blocks)
     modules.push_back(names.at(block).substr(0, names[block].rfind('.')));
   return modules;
