@@ -74,7 +74,9 @@ def test_a_model_with_byte_pieces_runs_in_the_version_that_it_names(trained, tmp
 @pytest.mark.parametrize("version", ["1.9.6", "1.11.0"])
 def test_a_package_with_a_splitter_two_tokenizers_and_a_prefix_runs_in_both(toy, install, version):
     recipe = ["data.subwords={byte_fallback: false, shared: false}", "data.train_labels_prefix=<2nb>", LANGUAGES]
-    toy.train(*recipe, "infer.labels_prefix=<2nb>", "train.max_step=200")
+    # Until it is sure of itself, since Argos has int8 arithmetic and another length penalty.
+    schedule = "params={decay_type: WarmupHoldDecay, decay_params: {warmup_steps: 20}}"
+    toy.train(*recipe, schedule, "infer.labels_prefix=<2nb>", "train.max_step=600")
     write_package_with_splitter(toy / "other.argosmodel")
     toy.run("--model_dir run export --output_dir out --format argos --sentence_splitter other.argosmodel")
     installed, translate = install(version, toy / "out/translate-en_nb.argosmodel")
