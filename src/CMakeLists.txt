@@ -45,7 +45,7 @@ add_custom_target(check_includes
 
 # Everything that is free of LibTorch: these folders, less a few of their files, and one more.
 sources_in(core_sources base spec io text scoring data distributed checkpoint convert config report init)
-set(uses_tensors "/(mpi_communicator|nccl|no_nccl|tensor_exchange|tensor_files|reporter|console).cc$")
+set(uses_tensors "/(mpi_communicator|nccl|no_nccl|tensor_exchange|tensor_files|reporter|console|outcome).cc$")
 set(tensor_sources ${core_sources})
 list(FILTER tensor_sources INCLUDE REGEX ${uses_tensors})
 list(FILTER core_sources EXCLUDE REGEX ${uses_tensors})

@@ -25,8 +25,7 @@ MemoryEstimator::MemoryEstimator(const TrainableModel& trainable, std::optional<
   copy_.allocate(c10::kMeta, make_dry_run_backend(capability ? c10::kCUDA : c10::kCPU));
   resting_ = {.weights = counter.peak_bytes(),
               .gradients = parameters.gradient_bytes(),
-              .optimizer = trainable.optimizer().state_bytes(capability ? c10::kCUDA : c10::kCPU) +
-                           (trainable.keeps_average() ? parameters.size() * int64_t{sizeof(float)} : 0)};
+              .optimizer = trainable.optimizer_bytes(capability ? c10::kCUDA : c10::kCPU)};
   std::vector<std::string> frozen;
   for (const ParameterGroup& group : parameters.groups()) {
     if (group.frozen) frozen.push_back(group.name);

@@ -13,9 +13,9 @@ namespace nmt {
 namespace {
 
 std::string describe_bound(const std::string& bound) {
-  if (bound == "memory") return "memory set the bound";
-  if (bound == "corpus") return "that holds the whole corpus; memory was not the bound";
-  return fmt::format("train.{}, not memory, set the bound", bound);
+  if (bound == "memory") return "no more fits in memory";
+  if (bound == "corpus") return "that holds the whole corpus, with memory to spare";
+  return fmt::format("train.{} calls for no more, and there is memory to spare", bound);
 }
 
 std::string bound_of(const SearchResult& result, const SearchBounds& bounds) {

@@ -15,7 +15,7 @@ constexpr int kFirstWithBfloat16 = 80;  // And with TF32.
 ChosenPrecision choose_automatically(std::optional<int> capability, bool cpu_multiplies_bfloat16) {
   if (!capability && cpu_multiplies_bfloat16)
     return {c10::kBFloat16, "bfloat16, which this processor multiplies natively"};
-  if (!capability) return {c10::kFloat, "float32, since this processor has no fast 16-bit GEMM"};
+  if (!capability) return {c10::kFloat, "float32, since this processor has no fast 16-bit arithmetic"};
   if (*capability >= kFirstWithBfloat16)
     return {c10::kBFloat16, "bfloat16, which this GPU has, and which needs no loss scaling"};
   if (*capability >= kFirstWithFloat16) return {c10::kHalf, "float16 with loss scaling, since this GPU lacks bfloat16"};

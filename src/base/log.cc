@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
@@ -14,9 +15,11 @@ namespace nmt::log {
 namespace {
 
 constexpr std::string_view kEraseLine = "\r\033[K";
+constexpr size_t kMostWarningsKept = 30;
 
 std::mutex output_mutex;
 std::string status_line;
+std::vector<std::string> warnings;
 
 void print(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
 
@@ -50,6 +53,17 @@ void write(std::string_view prefix, std::string_view message) {
   const std::scoped_lock lock(output_mutex);
   print(
       fmt::format("{}{}{}\n{}", status_line.empty() ? "" : kEraseLine, prefix, escape_controls(message), status_line));
+}
+
+void write_warning(const std::string& message) {
+  write(worker > 0 ? fmt::format("warning: worker {}: ", worker) : "warning: ", message);
+  const std::scoped_lock lock(output_mutex);
+  if (warnings.size() < kMostWarningsKept && std::ranges::count(warnings, message) == 0) warnings.push_back(message);
+}
+
+std::vector<std::string> first_warnings() {
+  const std::scoped_lock lock(output_mutex);
+  return warnings;
 }
 
 void note_once(const std::string& message) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 // Messages for people, on standard error. Control characters are escaped, so users' text stays text.
 namespace nmt::log {
@@ -34,11 +35,15 @@ void info(fmt::format_string<Args...> format, Args&&... args) {
   if (lowest_level == Level::kInfo && worker == 0) write("", fmt::format(format, std::forward<Args>(args)...));
 }
 
+void write_warning(const std::string& message);
+
+// The first few different ones that were written.
+std::vector<std::string> first_warnings();
+
 template <typename... Args>
 void warning(fmt::format_string<Args...> format, Args&&... args) {
   if (lowest_level == Level::kError || repeats_rank_zero) return;
-  write(worker > 0 ? fmt::format("warning: worker {}: ", worker) : "warning: ",
-        fmt::format(format, std::forward<Args>(args)...));
+  write_warning(fmt::format(format, std::forward<Args>(args)...));
 }
 
 // For what is noticed in each pass over a file.

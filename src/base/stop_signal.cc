@@ -53,6 +53,14 @@ StopSignal::~StopSignal() {
   for (auto& time : first_requests) time = Clock::time_point();
 }
 
+std::string StopSignal::describe(int number) {
+  if (number == SIGINT) return "you pressed Ctrl+C";
+  if (number == SIGHUP) return "the terminal was closed";
+  if (number == SIGPIPE) return "the program that read its output has ended";
+  if (number == SIGXCPU) return "its allowance of processor time is used up";
+  return "another program asked it to stop";
+}
+
 int StopSignal::received() { return received_signal; }
 
 }  // namespace nmt

@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <map>
+#include <string>
 #include <vector>
 
 namespace nmt {
@@ -17,6 +18,9 @@ class StopSignal {
 
   // The first signal's number, or 0.
   static int received();
+
+  // Why a run that got this signal stopped, in its user's words.
+  static std::string describe(int number);
 
   // Those that stop a run. SIGHUP under nohup, like any but SIGINT and SIGTERM that is being ignored, is not one.
   static std::vector<int> signals();

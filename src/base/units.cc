@@ -82,4 +82,8 @@ std::string format_count(int64_t count) {
   return digits;
 }
 
+std::string count_of(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
+}
+
 }  // namespace nmt

@@ -23,7 +23,8 @@ std::optional<double> parse_epochs(std::string_view text);
 
 std::string format_bytes(int64_t bytes);
 std::string format_seconds(double seconds);
-std::string format_count(int64_t count);  // 12,345
+std::string format_count(int64_t count);                     // 12,345
+std::string count_of(int64_t count, std::string_view noun);  // 1 line, 12,345 lines
 
 // A stretch of training, in updates or in passes over the corpus.
 struct Period {

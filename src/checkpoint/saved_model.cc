@@ -115,7 +115,7 @@ Path average_checkpoints(const Path& model_dir, int64_t count, const Path& outpu
   for (const int64_t step : earlier) {  // An average of a later step would hide this one.
     if (step > last_step) set_aside(output_dir, checkpoint_folder(output_dir, step));
   }
-  log::info("Averaged the checkpoints of step(s) {} into '{}'.",
+  log::info("Averaged the checkpoints of these steps: {}. The average is '{}'.",
             fmt::join(origin["averaged_steps"].get<std::vector<int64_t>>(), ", "), folder.string());
   return folder;
 }

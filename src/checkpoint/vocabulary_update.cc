@@ -275,8 +275,8 @@ std::string update_vocabulary(const Checkpoint& checkpoint, const VocabularyUpda
                      write_codec(after, folder);
                      write_usage(usage, folder);
                    });
-  return fmt::format("Saved '{}', with {} protected token(s).", checkpoint_folder(update.output_dir, step).string(),
-                     after.protected_tokens.size());
+  return fmt::format("Saved '{}', with {}.", checkpoint_folder(update.output_dir, step).string(),
+                     count_of(std::ssize(after.protected_tokens), "protected token"));
 }
 
 }  // namespace nmt

@@ -165,6 +165,8 @@ void read_global_options(Arguments& given) {
 }
 
 [[noreturn]] void refuse_missing_run_type(const Words& arguments, const Words& run_types) {
+  if (std::ranges::count(arguments, "translate") > 0)
+    throw UserError("the run type that translates is called infer. See nmt-train infer --help.");
   const auto last_word = std::find_if(arguments.rbegin(), arguments.rend(),
                                       [](const std::string& word) { return !word.starts_with("-"); });
   const std::string word = last_word != arguments.rend() ? *last_word : "";

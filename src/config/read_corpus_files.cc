@@ -2,6 +2,7 @@
 #include <regex>
 
 #include "base/error.h"
+#include "base/units.h"
 #include "config/readers.h"
 #include "text/masker.h"
 
@@ -12,7 +13,8 @@ std::vector<std::string> read_prefixes(Section& data, const std::string& key, si
   std::vector<std::string> prefixes;
   data.read(key, prefixes);
   if (!prefixes.empty() && prefixes.size() != files)
-    data.refuse(key, fmt::format("{} text(s), one for each of data.train_features_file, with '' for none", files));
+    data.refuse(key, fmt::format("{}, one for each of data.train_features_file, with '' for none",
+                                 count_of(static_cast<int64_t>(files), "text")));
   prefixes.resize(files);
   return prefixes;
 }
@@ -24,7 +26,7 @@ void read_training_files(Section& data, DataConfig& config) {
   data.read("train_labels_file", targets);
   if (!targets.empty() && !sources.empty() && targets.size() != sources.size())
     data.refuse("train_labels_file",
-                fmt::format("{} file(s), one for each of data.train_features_file", sources.size()));
+                fmt::format("{}, one for each of data.train_features_file", count_of(std::ssize(sources), "file")));
   targets.resize(sources.size());
   const auto source_prefixes = read_prefixes(data, "train_features_prefix", sources.size());
   const auto target_prefixes = read_prefixes(data, "train_labels_prefix", sources.size());
@@ -35,8 +37,8 @@ void read_training_files(Section& data, DataConfig& config) {
   }
   auto& weights = config.train_files_weights = data.numbers("train_files_weights", kNonNegative);
   if (!weights.empty() && (weights.size() != sources.size() || std::ranges::max(weights) == 0)) {
-    data.refuse("train_files_weights",
-                fmt::format("{} number(s), one for each of data.train_features_file, and not all 0", sources.size()));
+    data.refuse("train_files_weights", fmt::format("{}, one for each of data.train_features_file, and not all 0",
+                                                   count_of(std::ssize(sources), "number")));
   }
   data.read("train_files_temperature", config.train_files_temperature, {0.1, 1000});
   if (config.train_files_temperature && !weights.empty())

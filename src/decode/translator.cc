@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "base/units.h"
 #include "base/utf8.h"
 #include "decode/constraints.h"
 #include "decode/line_alignment.h"
@@ -233,8 +234,8 @@ void Translator::report_cut_lines() const {
   const char* remedy =
       decoding_.split_sentences ? "Shorten them." : "Split them into sentences, or set infer.split_sentences: true.";
   if (cut_sources_.count() > 0) {
-    log::warning("{} line(s) were cut to their first {} tokens: {}. {}", cut_sources_.count(),
-                 TextCodec::kMostInputTokens, cut_sources_.list(), remedy);
+    log::warning("only the first {} tokens were translated in {}: {}. {}", TextCodec::kMostInputTokens,
+                 count_of(cut_sources_.count(), "line"), cut_sources_.list(), remedy);
   }
   if (long_sources_.count() > cut_sources_.count()) {
     log::warning(

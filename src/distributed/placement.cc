@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "base/error.h"
+#include "base/units.h"
 
 namespace nmt {
 namespace {
@@ -95,8 +96,8 @@ std::optional<Placement> placement_as_worker(const Environment& environment) {
 
 std::vector<Placement> local_placements(int count, bool on_gpus, const Environment& environment) {
   if (const auto gpus = listed_gpus(environment); on_gpus && gpus && std::ssize(*gpus) < count) {
-    throw UserError("--num_gpus is {}, but CUDA_VISIBLE_DEVICES ('{}') lists {} GPU(s). Change one of the two.", count,
-                    environment.at(kVisibleGpus), gpus->size());
+    throw UserError("--num_gpus is {}, but CUDA_VISIBLE_DEVICES ('{}') lists {}. Change one of the two.", count,
+                    environment.at(kVisibleGpus), count_of(std::ssize(*gpus), "GPU"));
   }
   std::vector<Placement> placements(count);
   for (int rank = 0; rank < count; ++rank) placements[rank] = {rank, count, rank};

@@ -43,8 +43,8 @@ Evaluator::Evaluator(const Config& config, Ensemble models, const ModelDescripti
     if (pair.cuts > 0) cut_lines.add(static_cast<int64_t>(line) + 1);
   }
   if (cuts > 0) {
-    log::warning("{} sentence(s) of the set '{}' are cut to their first {} tokens: {}. Split them.", cuts, set.name,
-                 TextCodec::kMostInputTokens, cut_lines.list());
+    log::warning("only the first {} tokens count in {} of the set '{}': {}. Split such lines.",
+                 TextCodec::kMostInputTokens, count_of(cuts, "sentence"), set.name, cut_lines.list());
   }
 }
 

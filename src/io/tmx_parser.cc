@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/units.h"
 
 namespace nmt {
 namespace {
@@ -139,9 +140,9 @@ void TmxParser::parse_block() {
   if (bytes_since_unit_ > kMostUnitBytes) refuse("no translation unit ends within 16 MiB");
   if (has_ended_ && control_characters_ > 0) {
     log::warning_once(
-        fmt::format("'{}' has {} control character(s), which XML forbids. Word's breaks became spaces and its hyphens "
+        fmt::format("'{}' has {}, which XML forbids. Word's breaks became spaces and its hyphens "
                     "'-'; the rest were dropped.",
-                    path().string(), control_characters_));
+                    path().string(), count_of(control_characters_, "control character")));
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "base/units.h"
 #include "base/utf8.h"
 #include "io/columns.h"
 
@@ -136,9 +137,9 @@ void TsvReader::report_quotes() const {
     log::note_once(fmt::format("'{}' has a spreadsheet's quotes around its cells, so those are removed.", file));
   } else if (signs_.of_text > 0 ? signs_.of_spreadsheet > signs_.of_text / 10 : signs_.quoted > 0) {
     log::warning_once(
-        fmt::format("{} cell(s) of '{}' are in quotes, but it is unclear whether a spreadsheet added them, so they "
+        fmt::format("there are quotes around {} of '{}', but it is unclear whether a spreadsheet added them, so they "
                     "stay as text. If it did, copy each column into a text file of its own.",
-                    signs_.quoted, file));
+                    count_of(signs_.quoted, "cell"), file));
   }
 }
 

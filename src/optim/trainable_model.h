@@ -59,6 +59,9 @@ class TrainableModel {
   const Device& device() const { return device_; }
   const LossOptions& loss() const { return loss_; }  // Without its gradient scale.
   bool keeps_average() const { return average_decay_.has_value(); }
+  int64_t optimizer_bytes(c10::DeviceType device) const {  // With the moving average.
+    return optimizer_.state_bytes(device) + (keeps_average() ? model_.parameters().size() * int64_t{sizeof(float)} : 0);
+  }
   const MovingAverage* average() const { return average_.get(); }  // Null without one.
   Transformer& model() { return model_; }
   const Transformer& model() const { return model_; }

@@ -6,51 +6,12 @@
 
 #include "base/log.h"
 #include "base/progress_bar.h"
-#include "base/shell_quote.h"
 #include "base/units.h"
-#include "inference/deciding_metric.h"
 #include "optim/methods.h"
 #include "report/timeline.h"
-#include "scoring/metrics.h"
 
 namespace nmt {
 namespace {
-
-// The --set words that give a run as much room again. None if it has some left.
-std::vector<std::string> settings_to_go_on(const Config& config, const TrainState& state) {
-  const TrainConfig& train = config.train;
-  std::vector<std::string> settings;
-  if (reached_limit(position_of(state), train)) {
-    if (train.max_step) settings.push_back(fmt::format("train.max_step={}", 2 * std::max(*train.max_step, state.step)));
-    if (train.single_pass) settings.emplace_back("train.single_pass=false");
-    if (train.max_epochs || train.single_pass)
-      settings.push_back(
-          fmt::format("train.max_epochs={:g}", 2 * std::max(train.max_epochs.value_or(1), state.epochs())));
-    if (train.max_seconds)
-      settings.push_back(
-          fmt::format("train.max_time={:.0f}m", std::ceil(std::max(*train.max_seconds, state.seconds) / 30)));
-  }
-  if (const auto& early = config.eval.early_stopping; early && should_stop_early(state.evaluations, *early))
-    settings.push_back(fmt::format("eval.early_stopping.steps={}", early->steps + std::ssize(state.evaluations)));
-  return settings;
-}
-
-// Returns its step.
-int64_t announce_best(const Config& config, const Path& model_dir, const TrainState& state) {
-  const std::string metric = deciding_metric(config.eval);
-  const EvalRecord* best = best_evaluation(state.evaluations, metric);
-  if (best == nullptr || !exists(checkpoint_folder(model_dir, best->step))) return state.step;
-  const char* trend = "One evaluation can't tell whether it was still improving.";
-  if (best != &state.evaluations.back()) {
-    trend = "Later evaluations did not improve on it.";
-  } else if (state.evaluations.size() > 1) {
-    trend = "It was still improving, so more training may help.";
-  }
-  log::info("The best checkpoint is '{}', with {} {:.2f}. {}", checkpoint_folder(model_dir, best->step).string(),
-            config.eval.scoring.tokenize == BleuTokenizer::k13a ? metric : metric_title(metric, config.eval.scoring),
-            best->metrics.at(metric), trend);
-  return best->step;
-}
 
 void explain_tied_weights(const Transformer& model) {
   const Parameters& parameters = model.parameters();
@@ -83,7 +44,8 @@ void announce_model(const TrainableModel& trainable) {
     if (model.encoder.*size == model.decoder.*size) return std::to_string(model.encoder.*size);
     return fmt::format("{} and {}", model.encoder.*size, model.decoder.*size);
   };
-  log::info("Device:      {}, {} threads; {}", device.name(), device.threads(), trainable.model().backend().name());
+  log::info("Device:      {}, {}; {}", device.name(), count_of(device.threads(), "thread"),
+            trainable.model().backend().name());
   log::info("Model:       {} + {} layers, width {}, {} heads, feed-forward {}; {} parameters", model.encoder.num_layers,
             model.decoder.num_layers, each(&StackSpec::num_units), each(&StackSpec::num_heads),
             each(&StackSpec::ffn_inner_dim), format_count(trainable.model().parameters().count()));
@@ -151,20 +113,13 @@ void announce_relayed(const Json& event) {
       event.at("step").dump(), event.at("worker").dump(), format_count(event.at("new_batch_size")));
 }
 
-void announce_end(const Config& config, const RunOptions& options, const Path& config_in_force, const TrainState& state,
-                  const std::string& reason) {
-  const Path model_dir = config_in_force.parent_path();
-  log::info("Stopped at step {} after {}: {}. Saved '{}'.", state.step, format_seconds(state.seconds), reason,
-            checkpoint_folder(model_dir, state.step).string());
-  const Path best = checkpoint_folder(model_dir, announce_best(config, model_dir, state));
-  if (options.invocation.empty()) return;
-  const std::string use =
-      shell_command({options.invocation.front(), "--config", config_in_force, "--checkpoint_path", best});
-  std::vector<std::string> again = options.invocation;
-  for (const std::string& setting : settings_to_go_on(config, state)) again.insert(again.end(), {"--set", setting});
-  log::info("To translate: {} infer --features_file IN.txt --predictions_file OUT.txt", use);
-  log::info("To export:    {} export --output_dir exported --format ctranslate2_int8", use);
-  log::info("To go on:     {}", shell_command(again));
+void announce_end(const Outcome& outcome) {
+  log::info("{}", outcome.position);
+  if (!outcome.verdict.empty()) log::info("{}", outcome.verdict);
+  if (outcome.translate.empty()) return;
+  log::info("To translate: {}", outcome.translate);
+  log::info("To export:    {}", outcome.export_model);
+  log::info("To go on:     {}", outcome.go_on);
 }
 
 Progress::~Progress() { log::set_status_line(""); }

@@ -4,7 +4,8 @@
 #include "checkpoint/train_state.h"
 #include "inference/evaluator.h"
 #include "optim/trainable_model.h"
-#include "report/run_report.h"
+#include "report/outcome.h"
+#include "report/review.h"
 #include "report/timeline.h"
 
 // The summaries that a person reads at the start of training, at each new batch plan, and at its end.
@@ -21,10 +22,7 @@ void announce_samples(std::span<const SampleTranslation> samples);
 // An event from another worker.
 void announce_relayed(const Json& event);
 
-// The best model, whether it was still improving, and the commands to translate, to go on and to export.
-// `config_in_force` lies in model_dir.
-void announce_end(const Config& config, const RunOptions& options, const Path& config_in_force, const TrainState& state,
-                  const std::string& reason);
+void announce_end(const Outcome& outcome);
 
 // Shows how training goes: a bar on a terminal, and plain lines everywhere.
 class Progress {

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "base/log.h"
+#include "base/units.h"
 
 namespace nmt::html {
 namespace {
@@ -14,21 +15,35 @@ namespace {
 constexpr std::string_view kStyle = R"(
 :root { color-scheme: light dark; --rule: #8884; }
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 1180px; margin: 2em auto; padding: 0 1em; }
-h1 { font-size: 1.5em; overflow-wrap: anywhere; }
-h2, figcaption b { font-size: 1.05em; }
-h2 { margin: 1.6em 0 .4em; }
-.charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(340px, 1fr)); gap: 1.4em; margin-top: 1.6em; }
+h1 { font-size: 1.5em; }
+h1, p, li, .texts td { overflow-wrap: anywhere; }
+h2 { font-size: 1.2em; margin: 1.8em 0 .4em; }
+p, ul { max-width: 50em; }
+summary { margin-top: 1.4em; font-weight: bold; cursor: pointer; }
+pre { padding: .6em; background: #8882; white-space: pre-wrap; overflow-wrap: anywhere; user-select: all; }
+.charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(340px, 100%), 1fr)); gap: 1.4em; }
 figure { margin: 0; }
 figcaption span { margin-left: .9em; white-space: nowrap; font-size: .9em; }
+figure.number { order: 1; }
+figure p { margin: 0; font-size: 1.5em; }
 svg { width: 100%; font-size: 11px; }
 svg text { fill: currentColor; }
 svg line { stroke: var(--rule); }
+.table { overflow-x: auto; }
 table { border-collapse: collapse; }
-th, td { padding: .3em 1.4em .3em 0; border-bottom: 1px solid var(--rule); text-align: start; vertical-align: top; }
-td { overflow-wrap: anywhere; white-space: pre-wrap; }
+th, td { padding: .3em 1.2em .3em 0; border-bottom: 1px solid var(--rule); text-align: start; vertical-align: top; }
+.texts { width: 100%; table-layout: fixed; }
+.texts td { white-space: pre-wrap; }
+@media (max-width: 640px) {
+  .texts tr:first-child { display: none; }
+  .texts tr { display: block; padding: .5em 0; border-bottom: 1px solid var(--rule); }
+  .texts td { display: block; padding: .1em 0; border: 0; }
+  .texts td::before { content: attr(data-heading); display: block; font-size: .8em; opacity: .65; }
+}
 )";
 
-constexpr std::array kColours = {"#2f7ed8", "#e07b00", "#1a9e77", "#c2549d", "#8a6fdf", "#888888"};
+constexpr std::array kColours = {"#888888", "#2f7ed8", "#e07b00", "#1a9e77", "#c2549d",
+                                 "#8a6fdf", "#d64545", "#a0892c", "#17a2b8", "#96603d"};
 constexpr size_t kMostPoints = 400;
 constexpr size_t kMostDots = 40;
 
@@ -69,6 +84,40 @@ std::vector<Point> thinned(const std::vector<Point>& points) {
   return kept;
 }
 
+const char* colour_of(const Series& series) {
+  return kColours[series.colour == 0 ? 0 : 1 + (series.colour - 1) % (kColours.size() - 1)];
+}
+
+bool is_flat(const Series& series) {
+  return std::ranges::all_of(series.points, [&](const Point& point) { return point.value == series.points[0].value; });
+}
+
+std::string numbers(std::string_view title, const std::vector<Series>& series) {
+  std::string lines;
+  for (const Series& each : series) {
+    const double value = each.points[0].value;
+    const bool is_count = std::abs(value) >= 1000 && std::abs(value) < 1e15;
+    lines += fmt::format(R"(<p style="color:{}">{}{}</p>)", each.name.empty() ? "inherit" : colour_of(each),
+                         each.name.empty() ? "" : escape(each.name) + ": ",
+                         is_count ? format_count(std::llround(value)) : fmt::format("{:.4g}", value));
+  }
+  return fmt::format("<figure class=\"number\"><figcaption><b>{}</b></figcaption>{}</figure>\n", escape(title), lines);
+}
+
+std::string table_with(bool holds_texts, const std::vector<std::string>& headings, const Rows& rows) {
+  if (rows.empty()) return "";
+  std::string html = fmt::format(R"(<div class="table"><table{}><tr>)", holds_texts ? R"( class="texts")" : "");
+  for (const std::string& heading : headings) html += fmt::format("<th>{}</th>", escape(heading));
+  for (const auto& row : rows) {
+    html += "</tr>\n<tr>";
+    for (size_t i = 0; i < row.size(); ++i) {
+      html += holds_texts ? fmt::format(R"(<td dir="auto" data-heading="{}">)", escape(headings.at(i))) : "<td>";
+      html += escape(row[i]) + "</td>";
+    }
+  }
+  return html + "</tr></table></div>\n";
+}
+
 std::string grid(const Axis& x, const Axis& y) {
   std::string svg;
   for (int i = 0; i <= y.ticks; ++i) {
@@ -106,21 +155,40 @@ std::string escape(std::string_view text) {
   return escaped;
 }
 
-std::string table(std::string_view title, const std::vector<std::string>& headings,
-                  const std::vector<std::vector<std::string>>& rows) {
-  if (rows.empty()) return "";
-  std::string html = fmt::format("<h2>{}</h2>\n<table><tr>", escape(title));
-  for (const std::string& heading : headings) html += fmt::format("<th>{}</th>", escape(heading));
-  for (const auto& row : rows) {
-    html += "</tr>\n<tr>";
-    for (const std::string& cell : row) html += fmt::format(R"(<td dir="auto">{}</td>)", escape(cell));
-  }
-  return html + "</tr></table>\n";
+std::string paragraph(std::string_view text) { return fmt::format("<p>{}</p>\n", escape(text)); }
+
+std::string command(std::string_view text) { return fmt::format("<pre>{}</pre>\n", escape(text)); }
+
+std::string table(const std::vector<std::string>& headings, const Rows& rows) {
+  return table_with(false, headings, rows);
+}
+
+std::string table_of_texts(const std::vector<std::string>& headings, const Rows& rows) {
+  return table_with(true, headings, rows);
+}
+
+std::string list(const std::vector<std::string>& items) {
+  std::string html;
+  for (const std::string& item : items) html += fmt::format("<li>{}</li>\n", escape(item));
+  return items.empty() ? "" : "<ul>" + html + "</ul>\n";
+}
+
+std::string section(std::string_view title, std::string_view body) {
+  return body.empty() ? "" : fmt::format("<h2>{}</h2>\n{}", escape(title), body);
+}
+
+std::string folded(std::string_view title, std::string_view body) {
+  return body.empty() ? "" : fmt::format("<details><summary>{}</summary>\n{}</details>\n", escape(title), body);
+}
+
+std::string side_by_side(std::string_view charts) {
+  return charts.empty() ? "" : fmt::format("<div class=\"charts\">\n{}</div>\n", charts);
 }
 
 std::string chart(std::string_view title, std::vector<Series> series) {
   std::erase_if(series, [](const Series& each) { return each.points.empty(); });
   if (series.empty()) return "";
+  if (std::ranges::all_of(series, is_flat)) return numbers(title, series);
   std::vector<Point> all;
   for (Series& each : series) {
     each.points = thinned(each.points);
@@ -131,11 +199,10 @@ std::string chart(std::string_view title, std::vector<Series> series) {
                std::ranges::max(all, {}, &Point::value).value, 186, 10, 0);
   std::string legend;
   std::string curves;
-  for (size_t i = 0; i < series.size(); ++i) {
-    const char* colour = kColours[i % kColours.size()];
-    if (!series[i].name.empty())
-      legend += fmt::format(R"(<span style="color:{}">&#9679; {}</span> )", colour, escape(series[i].name));
-    curves += curve(series[i].points, x, y, colour);
+  for (const Series& each : series) {
+    if (!each.name.empty())
+      legend += fmt::format(R"(<span style="color:{}">&#9679; {}</span> )", colour_of(each), escape(each.name));
+    curves += curve(each.points, x, y, colour_of(each));
   }
   return fmt::format(
       R"(<figure><figcaption><b>{0}</b>{1}</figcaption><svg viewBox="0 0 380 220" role="img" aria-label="{0}">{2}{3}</svg></figure>)"

@@ -5,12 +5,9 @@
 #include "checkpoint/model_dir.h"
 #include "checkpoint/saved_model.h"
 #include "convert/exports.h"
-#include "inference/deciding_metric.h"
 
 namespace nmt {
 namespace {
-
-constexpr size_t kReportedSamples = 10;
 
 void attempt(std::string_view what, const std::function<void()>& work) {
   try {
@@ -27,7 +24,7 @@ Reporter::Reporter(const Config& config, const Folder& model_dir, const TrainSta
     : config_(config),
       metrics_(metrics),
       progress_(config.train, position_of(state)),
-      report_(model_dir, config.eval.scoring),
+      report_(model_dir, config.eval),
       training_events_(model_dir, "", state.step + (state.unreported.updates > 0 ? 0 : 1)) {
   for (const ValidationSet& set : sets) {
     const Path folder = Path("eval") / (set.name == kDefaultSetName ? "" : set.name);
@@ -54,6 +51,12 @@ void Reporter::add_interval(const TrainState& state, const TrainingTotals& inter
                    {"allocator_retries", interval.allocator_retries},
                    {"skipped_updates", interval.skipped_updates},
                    {"loss_scale", trainable.model().parameters().type() == at::kHalf ? state.loss_scaler.scale : 1}}});
+  const Parameters& parameters = trainable.model().parameters();
+  memory_ = {.weights = parameters.weight_bytes(),
+             .gradients = parameters.gradient_bytes(),
+             .optimizer = trainable.optimizer_bytes(parameters.weights().device().type()),
+             .peak = interval.peak_bytes,
+             .limit = trainable.device().memory().limit()};
   progress_.show_summary(position_of(state), interval);
   // The tags are OpenNMT-tf's.
   const auto rate = [&](int64_t count) { return static_cast<double>(count) / interval.seconds; };
@@ -70,19 +73,15 @@ void Reporter::add_evaluation(const ValidationSet& set, const Evaluation& evalua
   std::map<std::string, double> scalars;
   for (const auto& [metric, value] : evaluation.record.metrics) scalars["metrics/" + metric] = value;
   evaluation_events_.at(set.name).write(evaluation.record.step, scalars);
-  if (set.name != config_.data.eval_sets.front().name) return;
-  samples_.clear();
-  for (size_t line = 0; line < evaluation.predictions.size() && samples_.size() < kReportedSamples; ++line) {
-    if (!set.is_blank(line))
-      samples_.push_back({set.sources[line], evaluation.predictions[line], set.references[line]});
-  }
+  const auto earlier = std::ranges::find(reviews_, set.name, &Review::set);
+  (earlier != reviews_.end() ? *earlier : reviews_.emplace_back()) =
+      review_translations(set, evaluation.predictions, config_.eval.scoring, evaluation.record.metrics.contains("bleu"),
+                          evaluation.record.step);
 }
 
-void Reporter::refresh_report(const TrainState& state) {
-  const std::string best = describe_best(config_.eval, state);
-  report_.refresh(fmt::format("Step {}, epoch {:.2f}, after {}.{}", format_count(state.step), state.epochs(),
-                              format_seconds(state.seconds), best.empty() ? "" : " Best so far: " + best + "."),
-                  samples_);
+std::span<const SampleTranslation> Reporter::samples() const {
+  if (reviews_.empty()) return {};
+  return reviews_.front().first;
 }
 
 void export_if_best(const Config& config, const Folder& model_dir, const TrainState& state) {
@@ -107,14 +106,6 @@ void average_at_end(const Config& config, const Folder& model_dir) {
     average_checkpoints(run, config.train.average_last_checkpoints, run / "avg");
     prune_checkpoints(run / "avg", 1);
   });
-}
-
-std::string describe_best(const EvalConfig& eval, const TrainState& state) {
-  const std::string metric = deciding_metric(eval);
-  const EvalRecord* best = best_evaluation(state.evaluations, metric);
-  return best == nullptr ? ""
-                         : fmt::format("{} {:.2f} at step {}", metric_title(metric, eval.scoring),
-                                       best->metrics.at(metric), best->step);
 }
 
 }  // namespace nmt

@@ -20,9 +20,10 @@ class Reporter {
   void add_update(const RunPosition& now, const TrainingTotals& update) { progress_.show_update(now, update); }
   void add_interval(const TrainState& state, const TrainingTotals& interval, const TrainableModel& trainable);
   void add_evaluation(const ValidationSet& set, const Evaluation& evaluation);
-  void refresh_report(const TrainState& state);
+  void refresh_report(const Outcome& outcome) { report_.refresh(outcome, reviews_, memory_); }
 
-  const std::vector<SampleTranslation>& samples() const { return samples_; }
+  // Of the main set.
+  std::span<const SampleTranslation> samples() const;
 
  private:
   const Config& config_;
@@ -31,14 +32,12 @@ class Reporter {
   RunReport report_;
   TensorBoardFile training_events_;
   std::map<std::string, TensorBoardFile> evaluation_events_;  // By set.
-  std::vector<SampleTranslation> samples_;
+  std::vector<Review> reviews_;                               // The latest of each set.
+  MemoryUse memory_;
 };
 
 // These two do only what is missing, so a run that was killed before them makes up for it.
 void export_if_best(const Config& config, const Folder& model_dir, const TrainState& state);
 void average_at_end(const Config& config, const Folder& model_dir);
-
-// Such as "BLEU 35.20 at step 400"; empty before the first evaluation.
-std::string describe_best(const EvalConfig& eval, const TrainState& state);
 
 }  // namespace nmt

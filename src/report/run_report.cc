@@ -4,6 +4,7 @@
 #include <fstream>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 
 #include "base/log.h"
@@ -13,8 +14,6 @@
 
 namespace nmt {
 namespace {
-
-using Rows = std::vector<std::vector<std::string>>;
 
 constexpr size_t kMostRows = 30;
 constexpr size_t kMostEventsKept = 1600;
@@ -44,7 +43,54 @@ std::string cell_of(const Json& event, const std::string& name) {
   return value.is_string() ? value.get<std::string>() : "";
 }
 
+// A column that no event has is left out.
+std::string table_of(const std::deque<Json>& events, const std::vector<std::pair<std::string, std::string>>& columns) {
+  std::vector<std::string> headings;
+  html::Rows rows(events.size());
+  for (const auto& [heading, name] : columns) {
+    if (std::ranges::none_of(events, [&](const Json& event) { return event.contains(name); })) continue;
+    headings.push_back(heading);
+    for (size_t i = 0; i < events.size(); ++i) rows[i].push_back(cell_of(events[i], name));
+  }
+  return html::table(headings, rows);
+}
+
+std::string table_of(const std::vector<SampleTranslation>& samples) {
+  html::Rows rows;
+  for (const auto& [source, translation, reference] : samples) rows.push_back({source, translation, reference});
+  return html::table_of_texts({"Source", "Translation", "Reference"}, rows);
+}
+
+std::string next_steps(const Outcome& outcome) {
+  const auto step = [](const char* purpose, const std::string& command) {
+    return command.empty() ? "" : html::paragraph(purpose) + html::command(command);
+  };
+  return step("To translate a file, run this in the folder where you started the training:", outcome.translate) +
+         step("To export the model for CTranslate2:", outcome.export_model) + step("To go on training:", outcome.go_on);
+}
+
+std::string memory_table(const MemoryUse& memory) {
+  if (memory.peak == 0) return "";
+  html::Rows rows;
+  const auto add = [&](const char* use, int64_t bytes) {
+    bytes = std::max<int64_t>(0, bytes);
+    rows.push_back({use, format_bytes(bytes), fmt::format("{}%", (100 * bytes + memory.limit / 2) / memory.limit)});
+  };
+  add("The weights", memory.weights);
+  add("Their gradients", memory.gradients);
+  add("The optimizer's state and any moving average", memory.optimizer);
+  add("The sentences of a micro-batch, at the peak",
+      memory.peak - memory.weights - memory.gradients - memory.optimizer);
+  add("Unused", memory.limit - memory.peak);
+  return html::table({"Use", "Size", "Of the limit"}, rows);
+}
+
 }  // namespace
+
+RunReport::RunReport(Folder model_dir, const EvalConfig& eval)
+    : model_dir_(std::move(model_dir)), scoring_(eval.scoring), scorers_(kScorerNames.begin(), kScorerNames.end()) {
+  if (eval.external_scorer) scorers_.push_back(eval.external_scorer->name);
+}
 
 void RunReport::Events::add(const Json& event) {
   latest.push_back(event);
@@ -71,69 +117,130 @@ void RunReport::read_new_events() {
   }
 }
 
+RunReport::Columns RunReport::score_columns() const {
+  Columns columns = {{"Step", "step"}, {"Set", "set"}};
+  for (const std::string& scorer : scorers_) columns.emplace_back(metric_title(scorer, scoring_), scorer);
+  columns.emplace_back("Loss", "loss");
+  return columns;
+}
+
+// Of each set at the best step, and at step 0 for a model that started from another.
+std::string RunReport::scores(int64_t best_step) {
+  std::deque<Json> shown;
+  std::set<std::string> signatures;
+  for (const auto& [set, events] : evaluations_) {
+    for (const int64_t step : std::set<int64_t>{0, best_step}) {
+      const auto is_wanted = [&](const Json& event) { return number_in(event, "step") == static_cast<double>(step); };
+      if (const auto found = std::ranges::find_if(events.latest, is_wanted); found != events.latest.end()) {
+        shown.push_back(*found);
+      } else if (const auto older = std::ranges::find_if(events.spread, is_wanted); older != events.spread.end()) {
+        shown.push_back(*older);
+      }
+    }
+  }
+  for (const Json& event : shown) {
+    for (const std::string& scorer : scorers_) {
+      const std::string signature = cell_of(event, scorer + "_signature");
+      if (!signature.empty()) signatures.insert(fmt::format("{}: {}", metric_title(scorer, scoring_), signature));
+    }
+  }
+  return table_of(shown, score_columns()) +
+         (signatures.empty() ? ""
+                             : html::paragraph("Compare a score only with one of the same text and the same signature, "
+                                               "in which \"tok\" is the tokenizer.")) +
+         html::list({signatures.begin(), signatures.end()});
+}
+
+std::string RunReport::translations(const Review& review, bool names_set) const {
+  if (review.first.empty()) return "";
+  const std::string of_set = names_set ? fmt::format(" of the set '{}'", review.set) : "";
+  const auto with_note = [](const std::string& note, const std::string& table) {
+    return table.empty() ? "" : html::paragraph(note) + table;
+  };
+  html::Rows lengths;
+  for (const LengthGroup& group : review.by_length) {
+    lengths.push_back({fmt::format("{} to {}", format_count(group.shortest), format_count(group.longest)),
+                       format_count(group.lines), fmt::format("{:.2f}", group.bleu)});
+  }
+  const std::string bleu = metric_title("bleu", scoring_);
+  return html::section("Sample translations" + of_set,
+                       with_note(fmt::format("These are the first lines, translated at step {}.", review.step),
+                                 table_of(review.first))) +
+         html::section("The worst translations" + of_set,
+                       with_note("These share the least with their references. A wrong reference shows up here too.",
+                                 table_of(review.worst))) +
+         html::section(fmt::format("{} by sentence length", bleu),
+                       html::table({"Characters in the source", "Lines", bleu}, lengths));
+}
+
 std::string RunReport::charts() {
   const std::vector<Json>& train = by_kind_["train"].spread;
   const auto for_each_set = [&](const std::string& metric, std::vector<html::Series> series = {}) {
-    for (const auto& [set, events] : evaluations_) series.push_back({set, points_of(events.spread, metric)});
+    size_t colour = 0;
+    for (const auto& [set, events] : evaluations_) series.push_back({set, points_of(events.spread, metric), ++colour});
     return series;
   };
-  std::string charts = html::chart("Loss", for_each_set("loss", {{"training", points_of(train, "loss")}}));
-  for (const std::string& scorer : kScorerNames)
+  std::string charts;
+  for (const std::string& scorer : scorers_)
     charts += html::chart(metric_title(scorer, scoring_), for_each_set(scorer));
+  charts += html::chart("Loss", for_each_set("loss", {{"training", points_of(train, "loss")}}));
   charts += html::chart("Learning rate", {{"", points_of(train, "learning_rate")}});
   charts += html::chart("Target tokens a second", {{"", points_of(train, "target_tokens", 1, "seconds")}});
-  charts += html::chart("Memory, MiB", {{"peak", points_of(train, "peak_bytes", kMiB)},
-                                        {"limit", points_of(train, "limit_bytes", kMiB)}});
+  charts += html::chart("Peak memory, MiB", {{"", points_of(train, "peak_bytes", kMiB)}});
   charts += html::chart("Batch size", {{"", points_of(train, "batch_size")}});
-  return "<div class=\"charts\">\n" + charts + "</div>\n";
+  return html::side_by_side(charts);
 }
 
-// The latest events. `columns` holds headings and fields; one that no event has is left out.
-std::string RunReport::table(std::string title, const std::string& kind,
-                             const std::vector<std::pair<std::string, std::string>>& columns) {
+std::string RunReport::latest(std::string title, const std::string& kind, const Columns& columns) {
   const Events& events = by_kind_[kind];
-  const std::deque<Json>& shown = events.latest;
-  if (std::ssize(shown) < events.count) title += fmt::format(": the last {} of {}", shown.size(), events.count);
-  std::vector<std::string> headings;
-  Rows rows(shown.size());
-  for (const auto& [heading, name] : columns) {
-    if (std::ranges::none_of(shown, [&](const Json& event) { return event.contains(name); })) continue;
-    headings.push_back(heading);
-    for (size_t i = 0; i < shown.size(); ++i) rows[i].push_back(cell_of(shown[i], name));
-  }
-  return html::table(title, headings, rows);
+  if (std::ssize(events.latest) < events.count)
+    title += fmt::format(": the last {} of {}", events.latest.size(), events.count);
+  return html::folded(title, table_of(events.latest, columns));
 }
 
-std::string RunReport::tables() {
-  std::vector<std::pair<std::string, std::string>> scores = {{"Step", "step"}, {"Set", "set"}, {"Loss", "loss"}};
-  for (const std::string& scorer : kScorerNames) scores.emplace_back(metric_title(scorer, scoring_), scorer);
-  const std::string recoveries = table("Recoveries from running out of memory", "oom",
-                                       {{"Step", "step"},
-                                        {"Worker", "worker"},
-                                        {"Phase", "phase"},
-                                        {"Batch size", "batch_size"},
-                                        {"Redone with", "new_batch_size"}});
-  return table("Evaluations", "eval", scores) +
-         table("The search's trials", "autotune_trial",
-               {{"For step", "step"},
-                {"Worker", "worker"},
-                {"Batch size", "batch_size"},
-                {"Fits", "fits"},
-                {"Peak", "peak_bytes"},
-                {"Recomputing", "recompute"},
-                {"Seconds", "seconds"}}) +
-         (recoveries.empty() ? "<h2>Recoveries</h2>\n<p>Memory never ran out.</p>\n" : recoveries) +
-         table("Updates skipped for overflow", "overflow", {{"Step", "step"}, {"New loss scale", "new_loss_scale"}});
+std::string RunReport::details() {
+  return latest("Evaluations", "eval", score_columns()) +
+         latest("Trials of the search for a batch size", "autotune_trial",
+                {{"For step", "step"},
+                 {"Worker", "worker"},
+                 {"Batch size", "batch_size"},
+                 {"Fits", "fits"},
+                 {"Peak", "peak_bytes"},
+                 {"Recomputing", "recompute"},
+                 {"Seconds", "seconds"}}) +
+         latest("Recoveries from running out of memory", "oom",
+                {{"Step", "step"},
+                 {"Worker", "worker"},
+                 {"Phase", "phase"},
+                 {"Batch size", "batch_size"},
+                 {"Redone with", "new_batch_size"}}) +
+         latest("Updates skipped for overflow", "overflow", {{"Step", "step"}, {"New loss scale", "new_loss_scale"}});
 }
 
-void RunReport::refresh(const std::string& summary, const std::vector<SampleTranslation>& samples) {
+void RunReport::refresh(const Outcome& outcome, const std::vector<Review>& reviews, const MemoryUse& memory) {
   try {
     read_new_events();
-    Rows rows;
-    for (const auto& [source, translation, reference] : samples) rows.push_back({source, translation, reference});
-    const std::string body = fmt::format("<p>{}</p>\n", html::escape(summary)) + charts() +
-                             html::table("Sample translations", {"Source", "Translation", "Reference"}, rows) +
-                             tables();
+    std::string body = html::paragraph(outcome.verdict.empty() ? "No checkpoint has been scored. For scores and sample "
+                                                                 "translations, train with --with_eval."
+                                                               : outcome.verdict);
+    body += scores(outcome.best_step);
+    body += html::section("What to do next", html::paragraph(outcome.position) + next_steps(outcome));
+    for (const Review& review : reviews) {
+      const std::string part = translations(review, reviews.size() > 1);
+      body += &review == reviews.data() ? part
+                                        : html::folded(fmt::format("Translations of the set '{}'", review.set), part);
+    }
+    body += html::section("Curves", charts());
+    body += html::section("Warnings since training last started", html::list(log::first_warnings()));
+    const int64_t recoveries = by_kind_["oom"].count;
+    body += html::section(
+        "What filled the memory",
+        memory_table(memory) +
+            html::paragraph(recoveries == 0
+                                ? "Memory never ran out."
+                                : fmt::format("Memory ran out {}. The work was redone, and nothing was lost.",
+                                              count_of(recoveries, "time"))));
+    body += html::section("Details", details());
     const Path model_dir = model_dir_.path();
     replace_file(model_dir / "report.html", html::page(model_dir.string(), body));
   } catch (const std::exception& error) {

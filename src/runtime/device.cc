@@ -37,9 +37,8 @@ std::optional<int> choose_gpu(const std::string& request) {
     throw UserError("this nmt-train was built without CUDA. Use --device cpu, or run scripts/build.sh --cuda.");
   }
   if (index >= cuda::device_count()) {
-    throw UserError(
-        "--device {}: found {} NVIDIA GPU(s). Check nvidia-smi and CUDA_VISIBLE_DEVICES, or use --device cpu.", request,
-        cuda::device_count());
+    throw UserError("--device {}: found {}. Check nvidia-smi and CUDA_VISIBLE_DEVICES, or use --device cpu.", request,
+                    count_of(cuda::device_count(), "NVIDIA GPU"));
   }
   return index;
 }

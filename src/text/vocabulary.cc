@@ -52,7 +52,7 @@ Vocabulary Vocabulary::from_file(const Path& path) {
   std::erase(lines, kUnknownToken);
   Vocabulary vocabulary(lines);
   if (const int64_t repeats = std::ssize(lines) + 1 - vocabulary.size(); repeats > 0) {
-    log::warning("'{}': skipped {} repeated token(s).", path.string(), repeats);
+    log::warning("'{}': skipped {}.", path.string(), count_of(repeats, "repeated token"));
   }
   return vocabulary;
 }

@@ -74,7 +74,7 @@ void add_text(const Path& file, const Tokenizer& tokenizer, TokenCounts& counts)
   }
   if (invalid.count() * 100 > reader.lines_read()) invalid.refuse(file);
   if (invalid.count() > 0)
-    log::warning("skipped {} line(s) of '{}' that are not UTF-8.", invalid.count(), file.string());
+    log::warning("skipped {} of '{}', for not being UTF-8.", count_of(invalid.count(), "line"), file.string());
 }
 
 void save_vocabulary(const std::vector<std::string>& tokens, const Path& path) {

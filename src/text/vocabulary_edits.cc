@@ -241,7 +241,7 @@ void VocabularyEditor::add_characters(const PairSource& corpus) {
       parts_[piece] = characters_of(piece);
     }
   }
-  log::info("The sources have {} missing character(s), and the targets {}.", format_count(std::ssize(characters[0])),
+  log::info("The sources have {}, and the targets {}.", count_of(std::ssize(characters[0]), "missing character"),
             format_count(std::ssize(characters[1])));
   apply(std::move(edits));
 }

@@ -114,10 +114,15 @@ void Trainer::finish() {
   if (evaluate_now) evaluate();
   checkpoints_.prune();
   if (!reporter_) return;
-  reporter_->refresh_report(state_);
+  const Outcome result = outcome(reason);
+  reporter_->refresh_report(result);
   if (signal_ == 0) average_at_end(config_, setup_.inputs.model_dir);
   announce_samples(reporter_->samples());
-  announce_end(config_, setup_.options, setup_.inputs.model_dir.path() / config_in_force_, state_, reason);
+  announce_end(result);
+}
+
+Outcome Trainer::outcome(const std::optional<std::string>& reason) const {
+  return outcome_of(config_, setup_.options, setup_.inputs.model_dir.path() / config_in_force_, state_, reason);
 }
 
 // The clock and the signals are all that could set the workers on different courses, so they are read only here.
@@ -135,7 +140,7 @@ void Trainer::sync_stop_state() {
 }
 
 std::optional<std::string> Trainer::reason_to_stop() const {
-  return signal_ != 0 ? fmt::format("signal {} was received", signal_) : reason_to_end();
+  return signal_ != 0 ? StopSignal::describe(signal_) : reason_to_end();
 }
 
 std::optional<std::string> Trainer::reason_to_end() const {
@@ -143,10 +148,7 @@ std::optional<std::string> Trainer::reason_to_end() const {
   const auto& early = config_.eval.early_stopping;
   if (!setup_.validation.empty() && early && should_stop_early(state_.evaluations, *early))
     return fmt::format("{} has not improved in {} evaluations (eval.early_stopping)",
-                       config_.eval.scoring.tokenize == BleuTokenizer::k13a
-                           ? early->metric
-                           : metric_title(early->metric, config_.eval.scoring),
-                       early->steps);
+                       metric_title(early->metric, config_.eval.scoring), early->steps);
   return std::nullopt;
 }
 
@@ -295,7 +297,7 @@ void Trainer::evaluate() {
   checkpoints_.prune();
   if (!reporter_) return;
   export_if_best(config_, setup_.inputs.model_dir, state_);
-  reporter_->refresh_report(state_);
+  reporter_->refresh_report(outcome(std::nullopt));
 }
 
 }  // namespace nmt

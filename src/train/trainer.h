@@ -30,6 +30,7 @@ class Trainer {
   RunPosition now() const { return position_of(state_); }
   std::optional<std::string> reason_to_end() const;
   std::optional<std::string> reason_to_stop() const;  // That, or a signal.
+  Outcome outcome(const std::optional<std::string>& reason) const;
   void enter_stage(size_t stage);
   void resolve_plan();
   bool make_update(UpdateStream& updates);

@@ -10,6 +10,7 @@
 #include "base/liveness.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "base/units.h"
 #include "data/training_files.h"
 #include "distributed/process_group.h"
 
@@ -100,8 +101,8 @@ void confirm_same_job(const ProcessGroup& workers, const Config& config, const R
     }
   }
   const std::string gpu = device.gpu() ? ", GPU " + current_environment()["CUDA_VISIBLE_DEVICES"] : "";
-  const std::vector<Json> places = workers.all_gather(
-      fmt::format("process {} on {}{}: {}, {} threads", getpid(), host_name(), gpu, device.name(), device.threads()));
+  const std::vector<Json> places = workers.all_gather(fmt::format(
+      "process {} on {}{}: {}, {}", getpid(), host_name(), gpu, device.name(), count_of(device.threads(), "thread")));
   for (int rank = 0; rank < workers.size(); ++rank)
     log::info("{:<13}{}", fmt::format("Worker {}:", rank), places[rank].get<std::string>());
 }
@@ -137,7 +138,8 @@ Event sync_weights(TensorExchange& exchange, const TrainableModel& trainable, in
   const int64_t differing = std::ssize(checksums) - std::ranges::count(checksums, checksums.front());
   if (differing > 0) {
     take_state_of_first(exchange, trainable);
-    log::info("Step {}: {} worker(s) had rounded differently, and took the first worker's state.", step, differing);
+    log::info("Step {}: {} had rounded differently, and took the first worker's state.", step,
+              count_of(differing, "worker"));
   }
   return {"weights_check", {{"step", step}, {"workers", std::ssize(checksums)}, {"differing", differing}}};
 }

@@ -35,6 +35,7 @@ TEST(CommandLine, MistakesGetARemedy) {
   EXPECT_THAT(why_refused({"--config", "a.yml", "trian"}), HasSubstr("Did you mean 'train'"));
   EXPECT_THAT(why_refused({"train", "--with_evl"}), HasSubstr("Did you mean --with_eval?"));
   EXPECT_THAT(why_refused({"train", "extra"}), HasSubstr("'extra' belongs to no option"));
+  EXPECT_THAT(why_refused({"translate", "--features_file", "a"}), HasSubstr("is called infer"));
   EXPECT_THAT(why_refused({"--"}), HasSubstr("no run type"));
   EXPECT_THAT(why_refused({"infer"}), HasSubstr("--features_file"));
   EXPECT_THAT(why_refused({"autotune", "--memory", "11GiB"}), HasSubstr("--predict"));

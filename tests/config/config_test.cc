@@ -127,7 +127,7 @@ TEST(Config, BadValuesNameTheKey) {
       {"data: {source_vocabulary: a}", "data.target_vocabulary"},
       {"data: {subwords: {model: m, vocab_size: 100}}", "existing model"},
       {"train: {}\ntrain: {}", "line 2: 'train' is given twice"},
-      {"data: {train_features_file: [a, b], train_labels_file: c}", "2 file(s)"},
+      {"data: {train_features_file: [a, b], train_labels_file: c}", "2 files"},
       {"data: {train_features_file: [a, b], train_files_weights: [1]}", "data.train_files_weights"},
       {"data: {subwords: {sampling: {nbest_size: 1}}}", "nbest_size"},
       {"---\nmodel_dir: a\n---\nmodel_dir: b", "line 3: a second YAML document"},

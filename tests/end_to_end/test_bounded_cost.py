@@ -15,7 +15,7 @@ def test_a_long_line_is_dropped_from_training_and_cut_in_validation(toy):
         toy.write(name, [*lines_of(toy / name), f"{word} " * 20_000, "ab" * 150_000 if "train" in name else word])
     log = toy.train("data.subwords.max_sentence_length=1000000", options="--with_eval")
     assert "dropped: 2 over the limit of 256 KiB or 8,192 tokens for a line" in log
-    assert "2 sentence(s) of the set 'validation' are cut to their first 4096 tokens" in log
+    assert "only the first 4096 tokens count in 2 sentences of the set 'validation'" in log
 
 
 def test_another_validation_set_needs_no_tokenizing(toy):

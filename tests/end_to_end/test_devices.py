@@ -32,7 +32,7 @@ def test_mixed_precision_says_what_it_chose_and_why(tmp_path):
     log = run(
         *SHORT, "--model_dir", tmp_path, "--mixed_precision", "--gpu_allow_growth", "train", env=environment
     ).stderr
-    assert "float32, since this processor has no fast 16-bit GEMM" in log
+    assert "float32, since this processor has no fast 16-bit arithmetic" in log
     assert "memory always grows on demand" in log
     assert "precision: auto" in (tmp_path / "config.yml").read_text()
 

@@ -1,11 +1,14 @@
 """TensorBoard's loader on the event files, and a browser on report.html."""
 
+import html
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
+import sacrebleu
 from conftest import REPO, SMALL_DEMO, events, lines_of, run
 from selenium import webdriver
 from selenium.webdriver.common.by import By
@@ -83,14 +86,55 @@ def test_the_report_draws_the_run_and_keeps_markup_as_text(tmp_path, browser):
 
     assert [browser.title] == texts("h1") == [str(model_dir)]
     assert not texts("script, img, link, iframe")
-    assert [texts("td").count(line) for line in MARKUP] == [2, 2, 2]
-    assert {"Loss", "BLEU", "chrF", "Learning rate", "Target tokens a second", "Memory, MiB"} <= set(
-        texts("figcaption b")
-    )
-    assert {"Sample translations", "Evaluations", "The search's trials", "Recoveries"} <= set(texts("h2"))
-    assert f"{events(model_dir, 'eval')[-1]['chrf']:.2f}" in texts("td")
-    loss = browser.find_element(By.TAG_NAME, "polyline")
+    assert all(texts("td").count(line) in (2, 4) for line in MARKUP)  # Some are among the worst too.
+    assert {"Loss", "chrF", "Learning rate", "Target tokens a second", "Peak memory, MiB"} <= set(texts("figcaption b"))
+    assert [heading for heading in texts("h2") if not heading.startswith("Warnings")] == [
+        "What to do next", "Sample translations", "The worst translations", "BLEU by sentence length", "Curves",
+        "What filled the memory", "Details",
+    ]  # fmt: skip
+    assert texts("p")[0].startswith("The best checkpoint is")
+    assert any("tok:13a" in text for text in texts("li"))
+    assert "Batch size" in texts(".number b")
+    loss = browser.find_element(By.CSS_SELECTOR, "[aria-label=Loss] polyline")
     heights = [float(corner.split(",")[1]) for corner in loss.get_attribute("points").split()]
     assert len(heights) == 4
     assert heights == sorted(heights)
     assert loss.rect["width"] > 100
+    browser.set_window_size(500, 900)
+    assert browser.execute_script("const page = document.documentElement; return page.scrollWidth <= page.clientWidth")
+
+
+def rows_under(report, heading):
+    table = re.search(f"(?s)<h2>{heading}</h2>.*?<table.*?>(.*?)</table>", report)[1]
+    return [list(map(html.unescape, re.findall("<td.*?>(.*?)</td>", row))) for row in table.split("<tr>")[2:]]
+
+
+def test_the_reports_worst_lines_and_lengths_are_sacrebleus(trained):
+    report = (trained / "report.html").read_text()
+    sources, references = (lines_of(REPO / f"data/valid.{side}") for side in ("src", "tgt"))
+    found = run(*SMALL_DEMO, "--model_dir", trained, "infer", "--features_file", "data/valid.src").stdout.splitlines()
+    lines = list(zip(sources, found, references, strict=True))
+    worst = sorted(lines, key=lambda line: sacrebleu.sentence_chrf(line[1], [line[2]]).score)[:5]
+    assert rows_under(report, "The worst translations") == list(map(list, worst))
+    groups = rows_under(report, "BLEU by sentence length")
+    assert len(groups) == 5
+    assert sum(int(count) for _, count, _ in groups) == len(lines)
+    for lengths, _, score in groups:
+        shortest, longest = map(int, lengths.split(" to "))
+        _, found, wanted = zip(*(line for line in lines if shortest <= len(line[0]) <= longest), strict=True)
+        assert score == f"{sacrebleu.corpus_bleu(found, [wanted]).score:.2f}"
+
+
+def test_the_report_has_the_warnings_the_memory_and_one_colour_for_a_set(toy):
+    sets = "{features_file: train.en, labels_file: train.de}"
+    settings = [f"data.eval_sets={{one: {sets}, two: {sets}}}", "train.max_step=6", "eval.steps=2"]
+    log = toy.train(*settings, "params.maximum_decoding_length=1", options="--with_eval")
+    report = (toy / "run/report.html").read_text()
+    warnings = re.findall("(?m)^warning: (.*)", log)
+    assert warnings
+    assert set(warnings) <= set(map(html.unescape, re.findall("<li>(.*)</li>", report)))
+    colours = re.findall(r'color:(#\w+)">(?:&#9679; )?(one|two|training)', report)
+    assert len(colours) > 4
+    assert len(set(colours)) == len(dict(colours)) == 3
+    shares = [int(share[:-1]) for _, _, share in rows_under(report, "What filled the memory")]
+    assert sum(shares) == pytest.approx(100, abs=3)

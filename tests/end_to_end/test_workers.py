@@ -124,7 +124,7 @@ def test_workers_divide_the_cores_and_the_memory(tmp_path):
     threads, limits = {}, {}
     for workers in (1, 2):
         log = train(tmp_path / str(workers), workers, "train={max_step: 1, memory_limit: null}").stderr
-        threads[workers] = int(re.search(r"Device: +cpu, (\d+) threads", log)[1])
+        threads[workers] = int(re.search(r"Device: +cpu, (\d+) thread", log)[1])
         limits[workers] = events(tmp_path / str(workers), "train")[0]["limit_bytes"]
     assert threads[2] == max(1, threads[1] // 2)
     assert limits[2] < 0.75 * limits[1]

@@ -57,7 +57,7 @@ TEST(Tsv, APlainFileKeepsItsQuotes) {
 TEST(Tsv, QuotesThatMayBeEitherStayAndGetAWarning) {
   std::string log;
   EXPECT_THAT(cells_of("\"Go.\"\t\"Geh.\"\nb\tc\n", &log), ElementsAre("\"Go.\"", "\"Geh.\"", "b", "c"));
-  EXPECT_THAT(log, HasSubstr("warning: 2 cell(s)"));
+  EXPECT_THAT(log, HasSubstr("warning: there are quotes around 2 cells"));
   cells_of("\"Go.\"\t\"Geh.\"\nHe said \"go\".\tc\n", &log);
   EXPECT_EQ(log, "");
 }

@@ -18,11 +18,11 @@ std::string describe_device(const Device& device) {
   const std::string driver = cuda::driver_version();
   std::string text = line("Build:", fmt::format("nmt-train {}, {}", NMT_VERSION, describe_libraries()));
   if (!built.empty()) {
-    text += line("Driver:", driver.empty()
-                                ? "no NVIDIA driver was found"
-                                : fmt::format("runs CUDA up to {}; {} usable GPU(s)", driver, cuda::device_count()));
+    text += line("Driver:", driver.empty() ? "no NVIDIA driver was found"
+                                           : fmt::format("runs CUDA up to {}; {}", driver,
+                                                         count_of(cuda::device_count(), "usable GPU")));
   }
-  text += line("Device:", fmt::format("{}, {} threads", device.name(), device.threads()));
+  text += line("Device:", fmt::format("{}, {}", device.name(), count_of(device.threads(), "thread")));
   if (const auto& gpu = device.gpu()) {
     text += line("GPU:", fmt::format("compute capability {}.{}, {}{}", gpu->capability / 10, gpu->capability % 10,
                                      format_bytes(gpu->total_bytes), is_wsl() ? ", under WSL2" : ""));

@@ -72,8 +72,8 @@ void run_infer(const Config& config, const RunOptions& options, const Path& feat
               format_seconds(stopwatch.seconds()), static_cast<double>(reader.lines_read()) / stopwatch.seconds());
   }
   if (invalid_lines.count() > 0)
-    log::warning("{} line(s) of '{}' are not UTF-8, and were translated as they are: {}. Save the file as UTF-8.",
-                 invalid_lines.count(), features_file.string(), invalid_lines.list());
+    log::warning("the text of '{}' is not UTF-8 in {}, and was translated as it is: {}. Save the file as UTF-8.",
+                 features_file.string(), count_of(invalid_lines.count(), "line"), invalid_lines.list());
 }
 
 Command infer_command() {

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/line_numbers.h"
 #include "base/log.h"
+#include "base/units.h"
 #include "cli/commands/commands.h"
 #include "decode/line_alignment.h"
 #include "decode/oom_retry.h"
@@ -56,8 +57,8 @@ class PairScorer {
 
   void report_cut_lines() const {
     if (cut_sides_ > 0)
-      log::warning("{} sentence(s) were scored on their first {} tokens: {}. Split them.", cut_sides_,
-                   TextCodec::kMostInputTokens, cut_lines_.list());
+      log::warning("only the first {} tokens were scored in {}: {}. Split such lines.", TextCodec::kMostInputTokens,
+                   count_of(cut_sides_, "sentence"), cut_lines_.list());
   }
 
  private:

@@ -1,0 +1,73 @@
+#include "report/outcome.h"
+
+#include <cmath>
+
+#include "base/shell_quote.h"
+#include "base/units.h"
+#include "checkpoint/store.h"
+#include "inference/deciding_metric.h"
+#include "report/timeline.h"
+#include "scoring/metrics.h"
+
+namespace nmt {
+namespace {
+
+// The --set words that give a run as much room again. None if it has some left.
+std::vector<std::string> settings_to_go_on(const Config& config, const TrainState& state) {
+  const TrainConfig& train = config.train;
+  std::vector<std::string> settings;
+  if (reached_limit(position_of(state), train)) {
+    if (train.max_step) settings.push_back(fmt::format("train.max_step={}", 2 * std::max(*train.max_step, state.step)));
+    if (train.single_pass) settings.emplace_back("train.single_pass=false");
+    if (train.max_epochs || train.single_pass)
+      settings.push_back(
+          fmt::format("train.max_epochs={:g}", 2 * std::max(train.max_epochs.value_or(1), state.epochs())));
+    if (train.max_seconds)
+      settings.push_back(
+          fmt::format("train.max_time={:.0f}m", std::ceil(std::max(*train.max_seconds, state.seconds) / 30)));
+  }
+  if (const auto& early = config.eval.early_stopping; early && should_stop_early(state.evaluations, *early))
+    settings.push_back(fmt::format("eval.early_stopping.steps={}", early->steps + std::ssize(state.evaluations)));
+  return settings;
+}
+
+const char* trend_of(const EvalRecord& best, const TrainState& state, bool has_stopped) {
+  if (&best != &state.evaluations.back()) return "Later evaluations did not improve on it.";
+  if (state.evaluations.size() == 1) return "One evaluation can't tell whether it is still improving.";
+  return has_stopped ? "It was still improving, so more training may help." : "It is still improving.";
+}
+
+}  // namespace
+
+Outcome outcome_of(const Config& config, const RunOptions& options, const Path& config_in_force,
+                   const TrainState& state, const std::optional<std::string>& reason) {
+  const Path model_dir = config_in_force.parent_path();
+  Outcome outcome{.best_step = state.step};
+  const std::string time = format_seconds(state.seconds);
+  outcome.position = reason ? fmt::format("Stopped at step {} after {}: {}. Saved '{}'.", state.step, time, *reason,
+                                          checkpoint_folder(model_dir, state.step).string())
+                            : fmt::format(
+                                  "Training has reached step {}, in epoch {:.2f}, after {}. This page is "
+                                  "written again after each evaluation.",
+                                  state.step, state.epochs(), time);
+  const std::string metric = deciding_metric(config.eval);
+  const EvalRecord* best = best_evaluation(state.evaluations, metric);
+  if (best != nullptr && exists(checkpoint_folder(model_dir, best->step))) {
+    outcome.best_step = best->step;
+    outcome.verdict = fmt::format(
+        "The best checkpoint is '{}', with {} {:.2f}{}. {}", checkpoint_folder(model_dir, best->step).string(),
+        metric_title(metric, config.eval.scoring), best->metrics.at(metric),
+        config.data.judges_by_mean ? " as the mean of the sets" : "", trend_of(*best, state, reason.has_value()));
+  }
+  if (options.invocation.empty()) return outcome;
+  const std::string use = shell_command({options.invocation.front(), "--config", config_in_force, "--checkpoint_path",
+                                         checkpoint_folder(model_dir, outcome.best_step)});
+  outcome.translate = use + " infer --features_file IN.txt --predictions_file OUT.txt";
+  outcome.export_model = use + " export --output_dir exported --format ctranslate2_int8";
+  std::vector<std::string> again = options.invocation;
+  for (const std::string& setting : settings_to_go_on(config, state)) again.insert(again.end(), {"--set", setting});
+  if (reason) outcome.go_on = shell_command(again);
+  return outcome;
+}
+
+}  // namespace nmt
