@@ -13,7 +13,8 @@ from pathlib import Path
 from workloads import BINARY, events, run
 
 MAX_TIME = os.environ.get("MAX_TIME", "15m")  # For two free cores. A run that ends by its epochs doesn't depend on it.
-WITHOUT_MEANS = ["data={augmentation: null, subwords: {split_digits: null}}", "infer=null"]
+PLAIN_TRAINING = "data={augmentation: null, subwords: {split_digits: null}}"
+PLAIN_TRANSLATION = "infer={split_sentences: false, match_capitals: false}"
 FRAMES = [
     "A man with the number {} on his shirt is running.",
     "A woman stands next to {} boxes.",
@@ -109,11 +110,12 @@ def in_fours(lines: list[str]) -> list[str]:
     return [" ".join(lines[start : start + 4]) for start in range(0, len(lines), 4)]
 
 
-def noise(data: Path, folder: Path, name: str = "noise", *settings: str) -> None:
+def noise(data: Path, folder: Path, is_plain: bool = False) -> None:
     files = [data / f"multi30k/{name}.{side}.gz" for name in ("train", "val") for side in ("en", "de")]
-    model = train(folder / name, files, *settings)
+    model = train(folder / "no_means", files, PLAIN_TRAINING) if is_plain else train(folder / "noise", files)
+    settings = [PLAIN_TRANSLATION] if is_plain else []
     sources, references = map(read, files[2:])
-    clean = translate(model, sources)
+    clean = translate(model, sources, *settings)
     lowercased = bleu(model.parent, clean, references, "--lowercase")
     print(f"Clean: BLEU {bleu(model.parent, clean, references):.2f}, lowercased {lowercased:.2f}")
     rng = random.Random(0)
@@ -134,16 +136,16 @@ def noise(data: Path, folder: Path, name: str = "noise", *settings: str) -> None
             ["infer.split_sentences=false"],
         ),
     ]:
-        score = bleu(model.parent, translate(model, lines, *options), wanted, "--lowercase")
+        score = bleu(model.parent, translate(model, lines, *settings, *options), wanted, "--lowercase")
         print(f"{title}: {score:.2f}, or {score / lowercased:.0%}", flush=True)
     numbers = [str(rng.randrange(10 ** (1 + i % 5), 10 ** (2 + i % 5))) for i in range(200)]
-    translations = translate(model, [rng.choice(FRAMES).format(number) for number in numbers])
+    translations = translate(model, [rng.choice(FRAMES).format(number) for number in numbers], *settings)
     kept = sum(number in re.findall("[0-9]+", line) for number, line in zip(numbers, translations, strict=True))
     print(f"Numbers: {kept} of 200 survive")
 
 
 def no_means(data: Path, folder: Path) -> None:
-    noise(data, folder, "no_means", *WITHOUT_MEANS)
+    noise(data, folder, is_plain=True)
 
 
 def main() -> None:
