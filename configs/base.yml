@@ -1,6 +1,6 @@
 # The base Transformer, for a million pairs or more.
-# The recipe is that of multi30k-fast.yml, with a lower rate and a longer warm-up. It has not been tuned at this size;
-# for OpenNMT-tf's, use --auto_config instead of this file.
+# The learning rate follows the rule of docs/recipes.md, extrapolated from runs of a far smaller model. Nothing here
+# has been tuned at this size. For OpenNMT-tf's recipe, use --auto_config instead of this file.
 # Put your own file names in a second file, and run:
 #   nmt-train --config configs/base.yml my-files.yml train --with_eval
 model_dir: runs/base
@@ -24,7 +24,7 @@ data:
 
 params:
   optimizer: Muon
-  learning_rate: 0.001
+  learning_rate: 0.00125
   optimizer_params: {beta_2: 0.98, weight_decay: 0.1, global_clipnorm: 1.0}
   decay_type: WarmupHoldDecay   # Falls to zero at max_step, or at max_time if you set that.
   decay_params: {warmup_steps: 2000, decay_fraction: 0.7}

@@ -26,21 +26,21 @@ std::set<std::string> keys_of(const std::string& section) {
 
 struct DocumentedSection {
   std::set<std::string> keys;
-  std::map<std::string, std::string> defaults;  // Where a row has one key, and a plain value for it.
+  std::map<std::string, std::string> defaults;  // Where a row has a plain value.
 };
 
 std::map<std::string, DocumentedSection> read_reference() {
   std::map<std::string, DocumentedSection> sections;
-  std::string section;
-  std::string key_start;
+  const std::regex key_row(R"(^\| `([a-z]+)\.([a-z_0-9]+)(?:\.([a-z_0-9]+))?` \|(?: ([\d.]+) \|| `(\w+)` \|)?)");
   for (const std::string& line : read_text_lines(Path(NMT_DOCS) / "configuration.md")) {
-    if (line.starts_with("#")) key_start = line == "### The search" ? "batch_size_autotune_" : "";
-    if (line.starts_with("#") && key_start.empty()) section = line.substr(line.find(' ') + 1);
-    if (!line.starts_with("| `") || line.starts_with("| `decay_type` | Rate")) continue;
-    for (const std::string& key : matches_in(line.substr(0, line.find('|', 1)), "`([a-z_0-9]+)`"))
-      sections[section].keys.insert(key_start + key);
-    if (std::smatch row; std::regex_search(line, row, std::regex(R"(^\| `([a-z_0-9]+)` \| (?:([\d.]+)|`(\w+)`) \|)")))
-      sections[section].defaults[key_start + row.str(1)] = row.str(2) + row.str(3);
+    std::smatch row;
+    if (!std::regex_search(line, row, key_row)) continue;
+    sections[row[1]].keys.insert(row[2]);
+    if (row[3].matched) {
+      sections[row.str(1) + "." + row.str(2)].keys.insert(row[3]);
+    } else if (row[4].matched || row[5].matched) {
+      sections[row[1]].defaults[row[2]] = row.str(4) + row.str(5);
+    }
   }
   return sections;
 }
