@@ -12,6 +12,7 @@ model:
   ffn_inner_dim: 4096
   share_embeddings: all
   dropout: 0.1
+  # positions: rotary           # Made small models learn faster. A run that has begun can't change it.
 
 data:
   train_features_file: train.src

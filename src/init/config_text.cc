@@ -23,6 +23,7 @@ std::string model_section(const NewModel& model) {
          line(fmt::format("num_layers: {}", model.layers), "A larger model needs more text, and more time.") +
          line(fmt::format("num_units: {}", model.units)) + line(fmt::format("num_heads: {}", model.heads)) +
          line(fmt::format("ffn_inner_dim: {}", model.feed_forward)) + line("share_embeddings: auto") +
+         line("positions: rotary", "Learns faster. Remove it to export to Hugging Face.") +
          line(fmt::format("dropout: {}", model.dropout), "Raise it if the validation loss starts to rise.") +
          line("attention_dropout: 0") + line("ffn_dropout: 0");
 }
@@ -113,12 +114,13 @@ std::string params_section(const Recipe& recipe) {
   return std::string("\nparams:\n") + (recipe.model ? line("optimizer: Muon") : "") +
          line(fmt::format("learning_rate: {}", recipe.learning_rate), "Halve it if training diverges.") +
          line(fmt::format("optimizer_params: {{beta_2: 0.98, {}global_clipnorm: 1.0}}",
-                          recipe.model ? "weight_decay: 0.1, " : "")) +
+                          recipe.model ? fmt::format("momentum: {}, weight_decay: 0.1, ", recipe.momentum) : "")) +
          line("decay_type: WarmupHoldDecay", "The rate falls to zero at the run's end.") +
          line(fmt::format("decay_params: {{warmup_steps: {}{}}}", recipe.warmup_steps,
                           recipe.decay_fraction ? fmt::format(", decay_fraction: {}", *recipe.decay_fraction) : "")) +
          line(fmt::format("label_smoothing: {}", recipe.label_smoothing)) + line("beam_width: 4") +
-         line(fmt::format("length_penalty: {}", recipe.length_penalty));
+         (recipe.length_penalty ? line(fmt::format("length_penalty: {}", *recipe.length_penalty))
+                                : line("length_penalty: auto", "Chosen on the validation set, at the end."));
 }
 
 // A model's own adapters come with it.

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "decode/options.h"
 
 namespace nmt {
 namespace {
@@ -86,8 +87,15 @@ double epochs_in_time(const CorpusFacts& corpus, const TrainingSpeed& speed, con
                                                           seconds_of_an_epoch(corpus, speed, recipe));
 }
 
-// Muon's updates have a fixed size for each weight, so their effect on a layer grows with its width.
-double rate_for(int units) { return std::round(1e5 * 0.005 * 128 / units) / 1e5; }
+// Muon's updates have a fixed size for each weight, so their effect on a layer grows with its width. A short run needs
+// larger steps to get as far.
+double rate_for(int units, double updates) {
+  const double haste = std::clamp(std::sqrt(8000 / updates), 1.0, 4.0);
+  return std::round(1e5 * haste * 0.005 * 128 / units) / 1e5;
+}
+
+// Early gradients go stale quickly, and a short run has no others.
+double momentum_for(double updates) { return updates <= 1000 ? 0.85 : updates <= 10'000 ? 0.9 : 0.95; }
 
 // The square root lets the size and the number of updates grow alike.
 int64_t update_for(double tokens_in_the_run) {
@@ -152,6 +160,8 @@ void size_run(const CorpusFacts& corpus, const ModelSize& size, double epochs, R
   recipe.update_tokens = update_for(epochs * tokens_in(corpus.pairs, corpus));
   const double epoch_updates = updates_in_an_epoch(corpus, recipe.update_tokens);
   recipe.warmup_steps = warmup_for(epochs * epoch_updates, std::max<int64_t>(100, recipe.update_tokens / 2048 * 100));
+  recipe.learning_rate = rate_for(size.model.units, epochs * epoch_updates);
+  recipe.momentum = momentum_for(epochs * epoch_updates);
   if (recipe.model) recipe.model->dropout = std::min(size.model.dropout, most_dropout_for(epochs));
   space_evaluations(epochs / kEvaluationsInARun, epoch_updates, recipe);
 }
@@ -160,7 +170,6 @@ Recipe recipe_of_size(const CorpusFacts& corpus, const ModelSize& size, double s
   Recipe recipe = recipe_for_text(corpus);
   size_vocabularies(corpus, recipe.model.emplace(size.model));
   recipe.augmentation = augmentation_for(corpus);
-  recipe.learning_rate = rate_for(size.model.units);
   recipe.decay_fraction = 0.7;
   // Four times the text is read half as often.
   const double surplus = static_cast<double>(corpus.pairs) / std::max(15'000.0, static_cast<double>(size.fewest_pairs));
@@ -230,6 +239,7 @@ Recipe recipe_to_fine_tune(const CorpusFacts& corpus, const ModelUsage& model, b
 void plan_time(const CorpusFacts& corpus, const TrainingSpeed& speed, Recipe& recipe) {
   const double evaluation =
       kEvaluationOverTraining * tokens_in(corpus.validation_pairs, corpus) * speed.seconds_for_a_token;
+  const double choosing = recipe.length_penalty ? 0 : std::ssize(kLengthPenaltiesTried) * evaluation;
   const double epochs = epochs_in_time(corpus, speed, recipe);
   if (recipe.max_seconds && epochs < static_cast<double>(recipe.epochs)) {
     const double epoch_updates = updates_in_an_epoch(corpus, recipe.update_tokens);
@@ -237,11 +247,11 @@ void plan_time(const CorpusFacts& corpus, const TrainingSpeed& speed, Recipe& re
         std::clamp(kMostTimeInEvaluations * *recipe.max_seconds / evaluation, 1.0, kEvaluationsInARun);
     recipe.warmup_steps = warmup_for(epochs * epoch_updates, recipe.warmup_steps);
     space_evaluations(epochs / evaluations, epoch_updates, recipe);
-    recipe.expected_seconds = *recipe.max_seconds + evaluation;
+    recipe.expected_seconds = *recipe.max_seconds + evaluation + choosing;
   } else {
     const double whole =
         epochs * (seconds_of_an_epoch(corpus, speed, recipe) + evaluation / recipe.epochs_between_evaluations);
-    recipe.expected_seconds = std::min(whole, recipe.max_seconds.value_or(INFINITY) + evaluation);
+    recipe.expected_seconds = std::min(whole, recipe.max_seconds.value_or(INFINITY) + evaluation) + choosing;
   }
 }
 

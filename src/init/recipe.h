@@ -46,9 +46,10 @@ struct NewModel {
 struct Recipe {
   std::optional<NewModel> model;  // Absent for fine-tuning.
   double learning_rate = 0;
+  double momentum = 0;  // Muon's, for a new model.
   std::optional<double> decay_fraction;
   double label_smoothing = 0.1;
-  double length_penalty = 1;
+  std::optional<double> length_penalty;  // Absent: chosen when training ends.
   int64_t update_tokens = 0;
   int64_t warmup_steps = 0;
   int64_t epochs = 0;  // At most.

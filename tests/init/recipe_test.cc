@@ -81,9 +81,22 @@ TEST(Recipe, MoreTimeBuysALargerModelAndLargerUpdates) {
   EXPECT_EQ(patient.model.value_or(NewModel{}).units, 512);
   EXPECT_EQ(hurried.model.value_or(NewModel{}).dropout, 0);  // No sentence is read twice.
   EXPECT_GT(patient.model.value_or(NewModel{}).dropout, 0);
-  EXPECT_DOUBLE_EQ(hurried.learning_rate, 4 * patient.learning_rate);
+  EXPECT_DOUBLE_EQ(patient.learning_rate, 0.00125);
+  EXPECT_GT(hurried.learning_rate, 4 * patient.learning_rate);  // For its width, and more for its few updates.
+  EXPECT_LT(hurried.momentum, patient.momentum);
   EXPECT_LT(hurried.update_tokens, patient.update_tokens);
   EXPECT_LT(hurried.warmup_steps, patient.warmup_steps);
+}
+
+TEST(Recipe, TheRateIsTheMeasuredOneAtFiveHundredUpdates) {
+  CorpusFacts corpus = facts(200'000);
+  corpus.source.mean_length = 20;
+  const auto rate_after = [&](double seconds) {  // A token takes a millisecond, and an update has 1,024.
+    return recipe_for_time(corpus, kCpu, seconds, [](const Recipe&) { return TrainingSpeed{0.001, 0}; }).learning_rate;
+  };
+  EXPECT_DOUBLE_EQ(rate_after(500), 0.02);
+  EXPECT_DOUBLE_EQ(rate_after(60), 0.02);
+  EXPECT_NEAR(rate_after(2400), 0.01, 0.001);
 }
 
 TEST(Recipe, ASmallCorpusKeepsItsSmallModelAndEndsEarly) {
@@ -109,6 +122,10 @@ TEST(Recipe, TheTimeIsThatOfTheTokensAndTheSteps) {
   const TrainingSpeed speed{0.001, 0.5};
   plan_time(corpus, speed, recipe);
   EXPECT_DOUBLE_EQ(recipe.expected_seconds.value_or(0), 1000 + 500);  // A million tokens, in a thousand updates.
+  corpus.validation_pairs = 100;  // Six seconds, after each epoch and for each of five length penalties.
+  plan_time(corpus, speed, recipe);
+  EXPECT_DOUBLE_EQ(recipe.expected_seconds.value_or(0), 1500 + (5 + 5) * 6);
+  corpus.validation_pairs = 0;
   recipe.max_seconds = 150;
   plan_time(corpus, speed, recipe);
   EXPECT_DOUBLE_EQ(recipe.expected_seconds.value_or(0), 150);
