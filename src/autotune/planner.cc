@@ -68,10 +68,7 @@ std::string BatchPlanner::settings() const {
   const std::vector<std::string> storage = Method{.storage = trainable_.optimizer().config().storage}.settings();
   return fmt::format(
              "device {}, precision {}, optimizer {} {}, limit {}, batch {} {}, update {} {}, recompute {}, longest "
-             "{}+{}, "
-             "frozen {}, dropout "
-             "{}, search {} "
-             "{} {} {} {}",
+             "{}+{}, frozen {}, dropout {}, search {} {} {} {} {}",
              trainable_.device().name(), c10::toString(trainable_.model().parameters().type()),
              trainable_.optimizer().name(), trainable_.keeps_average(),
              trainable_.device().configured_limit().value_or(0), batching_.batch.size, unit_name(batching_.batch.unit),

@@ -36,6 +36,14 @@ class Diverged : public RunError {
   using RunError::RunError;
 };
 
+// `what` is a result of a trained model, such as "a score".
+inline Diverged not_a_number(std::string_view what) {
+  return Diverged(
+      "{} is not a number: the model has diverged, or it overflows in this precision. Use an earlier checkpoint, or "
+      "train.precision: float32.",
+      what);
+}
+
 // How an error ends the program.
 struct Ending {
   int status = 0;

@@ -47,6 +47,9 @@ class RandomStream {
   uint64_t below(uint64_t bound) { return bits() % bound; }
   double uniform() { return static_cast<double>(bits() >> 11U) * 0x1p-53; }  // [0, 1)
 
+  // Reservoir sampling: where an item goes in a sample of `size`, after `seen` others. At `size` or past it, nowhere.
+  uint64_t reservoir_slot(uint64_t seen, uint64_t size) { return seen < size ? seen : below(seen + 1); }
+
   // The highest of some scores, each plus this noise, is a draw from their softmax.
   double gumbel() { return -std::log(-std::log(uniform())); }
 

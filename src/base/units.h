@@ -12,6 +12,11 @@ constexpr int64_t kGiB = int64_t{1} << 30;
 
 constexpr int64_t divide_rounding_up(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
 
+// 0 of 0 is 0.
+constexpr double ratio(int64_t part, int64_t whole) {
+  return static_cast<double>(part) / static_cast<double>(whole > 0 ? whole : 1);
+}
+
 // "2GiB", "1.5 GB", "600M" (a lone letter is binary), or a number of bytes.
 std::optional<int64_t> parse_bytes(std::string_view text);
 

@@ -212,12 +212,12 @@ void Section::read_bytes(const std::string& key, std::optional<int64_t>& value) 
   if (!value || *value < 1024) refuse(key, kExpected);
 }
 
-void Section::read_seconds(const std::string& key, std::optional<double>& value) {
+std::optional<double> Section::seconds(const std::string& key) {
   constexpr std::string_view kExpected = "a duration such as 90s, 15m, 1h30m or 2d";
   const auto text = scalar(key, kExpected);
-  if (!text) return;
-  value = parse_seconds(*text);
-  if (!value || *value <= 0) refuse(key, kExpected);
+  const std::optional<double> value = text ? parse_seconds(*text) : std::nullopt;
+  if (text && value.value_or(0) <= 0) refuse(key, kExpected);
+  return value;
 }
 
 size_t Section::choice(const std::string& key, size_t fallback, const std::vector<std::string>& names) {

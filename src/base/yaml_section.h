@@ -76,7 +76,7 @@ class Section {
   void read(const std::string& key, Period& value, Bounds bounds);
   void read(const std::string& key, std::vector<std::string>& values);  // A list, or one value.
   void read_bytes(const std::string& key, std::optional<int64_t>& value);
-  void read_seconds(const std::string& key, std::optional<double>& value);
+  std::optional<double> seconds(const std::string& key);
   std::vector<int64_t> integers(const std::string& key, std::vector<int64_t> fallback, Bounds bounds);
   std::vector<double> numbers(const std::string& key, Bounds bounds);
 

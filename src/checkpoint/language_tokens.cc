@@ -118,8 +118,7 @@ std::string language_token(const Origin& origin, const std::string& code, std::s
     throw UserError("{} is '{}', which may be {}. Give one of those.", key, code, describe_tokens(tokens));
   throw UserError(
       "{} is '{}', which this model has no token for. It has {}. Give one of those, or add the language with "
-      "update_vocab "
-      "--add_language CODE=LIKE.",
+      "update_vocab --add_language CODE=LIKE.",
       key, code, describe_tokens(similar_tokens(origin, code)));
 }
 

@@ -30,6 +30,7 @@ struct Origin {
 
   bool is_unchanged = false;  // Its tokens and weights are the published ones, apart from LoRA and rounding.
 
+  bool is_told_languages() const { return !language_tokens.empty() || !tasks.empty(); }
   bool is_t5() const { return model_type == "t5" || model_type == "mt5"; }
 };
 
@@ -67,6 +68,9 @@ struct ModelUsage {
   // Whether `source` and `target` are its languages the other way round.
   bool is_reversed(const std::string& source, const std::string& target) const;
 };
+
+// Given the prefixes that one side was trained with.
+inline bool needs_prefix(const std::set<std::string>& trained) { return !trained.empty() && !trained.contains(""); }
 
 ModelUsage read_usage(const Path& checkpoint);
 void write_usage(const ModelUsage& usage, const Path& checkpoint);

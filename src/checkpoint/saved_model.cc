@@ -8,9 +8,9 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "base/units.h"
 #include "checkpoint/codec_files.h"
 #include "checkpoint/model_dir.h"
-#include "checkpoint/model_usage.h"
 #include "checkpoint/train_state.h"
 
 namespace nmt {
@@ -60,6 +60,20 @@ void write_mean_model(std::span<const Checkpoint> checkpoints, const Path& folde
   ModelUsage usage = read_usage(checkpoints.back().folder);
   if (merges && model.has_lora()) usage.origin.is_unchanged = false;
   write_usage(usage, folder);
+}
+
+void write_imported_model(const Path& output_dir, const ModelSpec& model, const TextCodec& codec,
+                          const ModelUsage& usage, const std::function<void(const Path&)>& write_weights) {
+  make_directories(output_dir);
+  write_checkpoint(output_dir, 0, "{}", [&](const Path& folder) {
+    write_weights(folder / kWeightsFile);
+    write_file(folder / kModelConfigFile, model_to_yaml(model));
+    write_codec(codec, folder);
+    write_usage(usage, folder);
+  });
+  log::info("Imported {} + {} layers of width {}, with vocabularies of {} and {}, into '{}'.", model.encoder.num_layers,
+            model.decoder.num_layers, model.decoder.num_units, format_count(codec.vocabulary().source),
+            format_count(codec.vocabulary().target), output_dir.string());
 }
 
 std::vector<Checkpoint> checkpoints_to_average(const Path& model_dir, int64_t count) {

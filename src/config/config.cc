@@ -50,9 +50,7 @@ ExternalScorerConfig read_external_scorer(Section section) {
     section.refuse("command", "a list of a program and its arguments, such as [python3, score.py]");
   section.read("command", config.command);
   section.read("higher_is_better", config.higher_is_better);
-  std::optional<double> timeout;
-  section.read_seconds("timeout", timeout);
-  config.timeout_seconds = timeout.value_or(config.timeout_seconds);
+  config.timeout_seconds = section.seconds("timeout").value_or(config.timeout_seconds);
   section.refuse_unknown_keys();
   return config;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -68,6 +69,8 @@ struct EvalConfig {
   ExportFormat export_format = ExportFormat::kCtranslate2;
   int64_t max_exports_to_keep = 5;
   std::vector<std::string> meaningless_scorers;  // On the main validation set, once that has been read.
+
+  bool has_scorer(std::string_view name) const { return std::ranges::count(scorers, name) > 0; }
 };
 
 struct InferConfig {

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/utf8.h"
 #include "base/yaml_section.h"
 #include "config/auto_config.h"
@@ -92,8 +93,12 @@ YAML::Node load_assignment(const std::string& assignment) {
       std::ranges::count(assignment.substr(0, equals), '.') > kMaxYamlDepth) {
     throw UserError("--set '{}' should look like section.key=value, as in --set train.max_step=1000.", assignment);
   }
-  return nest(assignment.substr(0, equals),
-              parse_yaml(assignment.substr(equals + 1), fmt::format("--set '{}'", assignment)));
+  const std::string key = assignment.substr(0, equals);
+  const YAML::Node value = parse_yaml(assignment.substr(equals + 1), fmt::format("--set '{}'", assignment));
+  if (value.IsNull() && key.find('.') == std::string::npos && key != "model_dir" && key != "auto_config")
+    log::warning_once(
+        fmt::format("--set '{}' has no effect. To remove a setting, name it, as in {}.KEY=null.", assignment, key));
+  return nest(key, value);
 }
 
 // As in OpenNMT-tf, a path stays as it is unless the folder has it.

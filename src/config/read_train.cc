@@ -37,17 +37,13 @@ AutotuneConfig read_autotune(Section& train) {
   train.read("batch_size_autotune_updates", autotune.updates, {1, 1000});
   train.read("batch_size_autotune_scale", autotune.scale, {kPositive.low, 1});
   train.read("batch_size_autotune_scale_lr", autotune.scale_lr, kPositive);
-  std::optional<double> timeout;
-  train.read_seconds("batch_size_autotune_timeout", timeout);
-  autotune.timeout_seconds = timeout.value_or(autotune.timeout_seconds);
+  autotune.timeout_seconds = train.seconds("batch_size_autotune_timeout").value_or(autotune.timeout_seconds);
   return autotune;
 }
 
 WorkersConfig read_workers(Section& train) {
   WorkersConfig workers;
-  std::optional<double> timeout;
-  train.read_seconds("worker_timeout", timeout);
-  workers.timeout_seconds = timeout.value_or(workers.timeout_seconds);
+  workers.timeout_seconds = train.seconds("worker_timeout").value_or(workers.timeout_seconds);
   if (workers.timeout_seconds < 1) train.refuse("worker_timeout", "at least one second");
   workers.shares_follow_speed = train.choice("worker_shares", 0, {"equal", "speed"}) == 1;
   workers.exchange_in_16_bits = train.choice("gradient_exchange", 0, {"float32", "bfloat16"}) == 1;
@@ -121,7 +117,7 @@ void read_train_section(Section train, const std::vector<std::string>& freeze_la
   batching.stages = read_stages(train, freeze_layers);
   train.read("max_step", config.max_step, kPositive);
   train.read("max_epochs", config.max_epochs, kPositive);
-  train.read_seconds("max_time", config.max_seconds);
+  config.max_seconds = train.seconds("max_time");
   train.read("single_pass", config.single_pass);
   train.read("maximum_features_length", all.data.maximum_features_length, kPositive);
   train.read("maximum_labels_length", all.data.maximum_labels_length, kPositive);

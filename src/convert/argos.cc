@@ -31,8 +31,7 @@ std::optional<std::string> name_in_splitter(const std::string& name) {
 
 // Argos forces one token, and takes its text off the translation.
 std::string target_prefix_for(const TextCodec& codec, const ModelUsage& usage) {
-  const auto is_needed = [](const std::set<std::string>& trained) { return !trained.empty() && !trained.contains(""); };
-  if (!usage.source_prefix.empty() || is_needed(usage.source_prefixes))
+  if (!usage.source_prefix.empty() || needs_prefix(usage.source_prefixes))
     log::warning(
         "this model needs a prefix before each source, and Argos Translate adds none. It will translate worse there.");
   const TokenIds prefix = codec.encode_prefix(codec.target, usage.target_prefix);
@@ -50,7 +49,7 @@ std::string target_prefix_for(const TextCodec& codec, const ModelUsage& usage) {
     log::warning(
         "Argos Translate can start a translation only with one token, and the prefix {} is {}. It is left out.",
         usage.target_prefix, prefix.size());
-  } else if (is_needed(usage.target_prefixes)) {
+  } else if (needs_prefix(usage.target_prefixes)) {
     log::warning(
         "this model needs a target prefix, and the package has none. Set infer.labels_prefix, and export again.");
   }
@@ -71,7 +70,7 @@ std::string oldest_argos_for(const TextCodec& codec, const ZipEntries& splitter)
 }  // namespace
 
 LanguagePair check_for_argos(const DataConfig& data, const TextCodec& codec, const ModelUsage& usage) {
-  if (codec.source.subword_model().empty() || codec.target.subword_model().empty()) {
+  if (!codec.has_subwords()) {
     throw UserError(
         "an Argos package needs a SentencePiece model, and this model has text split by spaces. Export as ctranslate2, "
         "or train a new model with data.subwords.");

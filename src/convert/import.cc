@@ -9,6 +9,7 @@
 #include "checkpoint/model_usage.h"
 #include "checkpoint/other_trainers.h"
 #include "checkpoint/safetensors.h"
+#include "checkpoint/saved_model.h"
 #include "checkpoint/store.h"
 #include "convert/ctranslate2_names.h"
 #include "convert/ctranslate2_shape.h"
@@ -85,10 +86,7 @@ class TokenTables {
     shares_input_ = source.vocabulary == target.vocabulary && source_ == target_;
   }
 
-  EmbeddingSharing sharing() const {
-    if (output_ == target_) return shares_input_ ? EmbeddingSharing::kAll : EmbeddingSharing::kTarget;
-    return shares_input_ ? EmbeddingSharing::kSourceTargetInput : EmbeddingSharing::kNone;
-  }
+  EmbeddingSharing sharing() const { return sharing_of(shares_input_, output_ == target_); }
 
   // By CTranslate2's name; null for any other array.
   const std::vector<float>* find(const std::string& name) const {
@@ -210,17 +208,9 @@ void import_files(const ImportFiles& files, const ImportRequest& request) {
   const TokenTables tables(file, shape, settings, source, target);
   ModelSpec model = shape.config;
   model.share_embeddings = tables.sharing();
-  make_directories(request.output_dir);
-  write_checkpoint(request.output_dir, 0, "{}", [&](const Path& folder) {
-    write_imported_weights(file, model, {source.vocabulary.size(), target.vocabulary.size()}, tables,
-                           shape.output_scale, folder / kWeightsFile);
-    write_file(folder / kModelConfigFile, model_to_yaml(model));
-    write_codec(codec, folder);
-    write_usage(usage, folder);
+  write_imported_model(request.output_dir, model, codec, usage, [&](const Path& weights) {
+    write_imported_weights(file, model, codec.vocabulary(), tables, shape.output_scale, weights);
   });
-  log::info("Imported {} + {} layers of width {}, with vocabularies of {} and {}, into '{}'.", model.encoder.num_layers,
-            model.decoder.num_layers, model.decoder.num_units, format_count(source.vocabulary.size()),
-            format_count(target.vocabulary.size()), request.output_dir.string());
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ std::string literal(const Json& value) {
 Prefixes example_prefixes(const ModelUsage& usage) {
   const auto known = [](const std::string& given, const std::set<std::string>& trained,
                         std::initializer_list<const char*> usual) {
-    if (!given.empty() || trained.empty() || trained.contains("")) return given;
+    if (!given.empty() || !needs_prefix(trained)) return given;
     const auto* found = std::ranges::find_if(usual, [&](const char* each) { return trained.contains(each); });
     return found != usual.end() ? *found : *trained.begin();
   };
@@ -181,8 +181,7 @@ void write_instructions(const Checkpoint& checkpoint, const TextCodec& codec, co
   write_model_card(
       checkpoint, codec, usage, "ctranslate2",
       "It needs `pip install ctranslate2 sentencepiece`. Then `python translate.py < IN.txt` translates a file, with "
-      "the "
-      "settings of `translate.json`.\n" +
+      "the settings of `translate.json`.\n" +
           python_example(fmt::format(
               "from translate import Translator\n\n{}print(Translator(\".\").translate([text])[0])\n", kExampleText)),
       folder);

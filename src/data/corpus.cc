@@ -8,7 +8,9 @@
 namespace nmt {
 namespace {
 
-int64_t special_tokens_in(SequenceControls marks) { return (marks.start ? 1 : 0) + (marks.end ? 1 : 0); }
+TokenSpan without_bos_and_eos(TokenSpan source, SequenceControls controls) {
+  return source.subspan(controls.start ? 1 : 0, source.size() - controls.count());
+}
 
 // Sampled splits and augmented pairs are longer. The batch size search must know by how much, so they get a bound.
 int64_t room_for_sampling(int64_t longest, int64_t marks, std::optional<int64_t> limit) {
@@ -34,9 +36,8 @@ Corpus::Corpus(std::unique_ptr<CorpusCache> cache, const DataConfig& data, const
       augmentation_(data.augmentation) {
   const bool augments = augmentation_ != AugmentationConfig();
   if (source_sampling_ || augments) {
-    longest_.source = std::max(
-        longest_.source,
-        room_for_sampling(longest_.source, special_tokens_in(codec.source_controls), data.maximum_features_length));
+    longest_.source = std::max(longest_.source, room_for_sampling(longest_.source, codec.source_controls.count(),
+                                                                  data.maximum_features_length));
   }
   if (target_sampling_ || augments)
     longest_.target = std::max(longest_.target, room_for_sampling(longest_.target, 1, data.maximum_labels_length));
@@ -54,7 +55,6 @@ Corpus::Corpus(std::unique_ptr<CorpusCache> cache, const DataConfig& data, const
 
 // None for a pair whose text can't be had back.
 std::optional<Corpus::Decoded> Corpus::decode(const TextCodec& codec, const TokenPair& pair, size_t part) const {
-  const SequenceControls marks = codec.source_controls;
   Decoded decoded;
   const auto take = [&](const Tokenizer& side, TokenSpan ids, size_t prefix, TokenIds& start, std::string& text) {
     while (prefix < ids.size() && codec.is_tag(side, side.vocabulary().tokens()[ids[prefix]]) &&
@@ -64,8 +64,7 @@ std::optional<Corpus::Decoded> Corpus::decode(const TextCodec& codec, const Toke
     text = side.decode(ids.subspan(prefix));
     return std::ranges::count(ids, side.vocabulary().unknown_id()) == 0;
   };
-  const TokenSpan source =
-      TokenSpan(pair.source).subspan(marks.start ? 1 : 0, pair.source.size() - special_tokens_in(marks));
+  const TokenSpan source = without_bos_and_eos(pair.source, codec.source_controls);
   if (!take(codec.source, source, prefix_lengths_[part].first, decoded.start.source, decoded.text.source) ||
       !take(codec.target, pair.target, prefix_lengths_[part].second, decoded.start.target, decoded.text.target))
     return std::nullopt;
@@ -110,9 +109,7 @@ TokenPair Corpus::pair(int64_t number, uint64_t key) const {
   if (!codec_) return pair;
   pair = augment(*codec_, std::move(pair), number, key);
   if (source_sampling_) {
-    const SequenceControls marks = codec_->source_controls;
-    const auto words =
-        TokenSpan(pair.source).subspan(marks.start ? 1 : 0, pair.source.size() - special_tokens_in(marks));
+    const TokenSpan words = without_bos_and_eos(pair.source, codec_->source_controls);
     TokenIds ids = codec_->add_bos_and_eos(codec_->resample(codec_->source, words, *source_sampling_));
     if (!ids.empty() && std::ssize(ids) <= longest_.source) pair.source = std::move(ids);
   }

@@ -25,8 +25,6 @@ constexpr std::array<const char*, kDropReasons> kReasonTexts = {"not UTF-8",
                                                                 "in the validation set",
                                                                 "duplicates"};
 
-double ratio(int64_t part, int64_t whole) { return static_cast<double>(part) / static_cast<double>(whole); }
-
 void report_side(std::string_view name, TokenCounts tokens, int64_t pairs, int64_t longest,
                  const Vocabulary& vocabulary) {
   log::info("{}:      {:.1f} tokens a line, {} at most; vocabulary of {}; {:.2f}% unknown", name,

@@ -24,9 +24,9 @@ PairOrder::PairOrder(const std::vector<int64_t>& part_sizes, const std::vector<d
 
 int64_t PairOrder::pair_at(uint64_t seed, int64_t epoch, int64_t position) const {
   const int64_t place = Permutation(epoch_size_, derive_key(derive_key(seed, "shuffle"), epoch))[position];
-  const Part& part = *std::prev(std::ranges::upper_bound(parts_, place, {}, &Part::token_offset));
-  if (part.places == part.pairs) return part.first_pair + place - part.token_offset;
-  const int64_t draw = epoch * part.places + place - part.token_offset;
+  const Part& part = *std::prev(std::ranges::upper_bound(parts_, place, {}, &Part::first_place));
+  if (part.places == part.pairs) return part.first_pair + place - part.first_place;
+  const int64_t draw = epoch * part.places + place - part.first_place;
   const uint64_t pass_key = derive_key(derive_key(derive_key(seed, "part"), part.first_pair), draw / part.pairs);
   return part.first_pair + Permutation(part.pairs, pass_key)[draw % part.pairs];
 }

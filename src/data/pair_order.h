@@ -21,7 +21,7 @@ class PairOrder {
   struct Part {
     int64_t first_pair;
     int64_t pairs;
-    int64_t token_offset;
+    int64_t first_place;
     int64_t places;
   };
 

@@ -68,11 +68,7 @@ class Beam {
     for (int32_t row = first_row; row < first_row + live_count(); ++row) {
       for (int64_t at = row * top.per_row; at < (row + 1) * top.per_row; ++at) {
         const TokenId token = top.ids[at];
-        if (std::isnan(top.log_probabilities[at])) {
-          throw Diverged(
-              "the model's probabilities are not numbers: it has diverged, or it overflows in this precision. Use an "
-              "earlier checkpoint, or train.precision: float32.");
-        }
+        if (std::isnan(top.log_probabilities[at])) throw not_a_number("a probability");
         if (may_follow(token, length, config_))
           candidates.push_back({row, token, live_[row - first_row].score + top.log_probabilities[at]});
       }

@@ -29,18 +29,17 @@ std::string deciding_metric(const EvalConfig& eval) {
 
 std::string metric_of_translations(const EvalConfig& eval) {
   for (const std::string& metric : {deciding_metric(eval), first_usable_metric(eval)}) {
-    if (std::ranges::count(eval.scorers, metric) > 0) return metric;
+    if (eval.has_scorer(metric)) return metric;
   }
   return "";
 }
 
 void replace_meaningless_metrics(EvalConfig& eval, const ValidationSet& set, const TextCodec& codec) {
-  const auto is_scored = [&](const char* scorer) { return std::ranges::count(eval.scorers, scorer) > 0; };
-  if (is_scored("bleu") && References(set.all_references()).lack_spaces_for(eval.scoring.tokenize))
+  if (eval.has_scorer("bleu") && References(set.all_references()).lack_spaces_for(eval.scoring.tokenize))
     eval.meaningless_scorers.emplace_back("bleu");
-  if (is_scored("ter") && References(set.all_references()).lack_spaces_for(BleuTokenizer::kNone))
+  if (eval.has_scorer("ter") && References(set.all_references()).lack_spaces_for(BleuTokenizer::kNone))
     eval.meaningless_scorers.emplace_back("ter");
-  if (is_scored("tags") && !TagScorer(codec.inline_tags(), codec.masker).score(set.sources, set.sources))
+  if (eval.has_scorer("tags") && !TagScorer(codec.inline_tags(), codec.masker).score(set.sources, set.sources))
     eval.meaningless_scorers.emplace_back("tags");
   const auto replace = [&](std::string& metric, std::string_view key) {
     if (!is_meaningless(metric, eval)) return false;

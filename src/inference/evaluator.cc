@@ -49,10 +49,9 @@ Evaluator::Evaluator(const Config& config, Ensemble models, const ModelDescripti
 }
 
 void Evaluator::warn_of_set(const ModelUsage& usage) const {
-  const auto is_scored = [&](const char* scorer) { return std::ranges::count(config_.eval.scorers, scorer) > 0; };
-  if (is_scored("bleu")) references_.warn_if_unspaced(config_.eval.scoring.tokenize, "eval.tokenize");
-  if (is_scored("ter")) references_.warn_if_unspaced_for_ter();
-  if (is_scored("tags") && !tags_.score(set_.sources, set_.sources))
+  if (config_.eval.has_scorer("bleu")) references_.warn_if_unspaced(config_.eval.scoring.tokenize, "eval.tokenize");
+  if (config_.eval.has_scorer("ter")) references_.warn_if_unspaced_for_ter();
+  if (config_.eval.has_scorer("tags") && !tags_.score(set_.sources, set_.sources))
     log::warning("no line of '{}' has a tag, so it gets no score for tags. Add lines that have some.",
                  set_.files.source.string());
   InputCheck check(codec_, usage, set_.files.prefixes, set_.keys == "--" ? "infer." : set_.keys, set_.files.source);
@@ -94,10 +93,7 @@ double Evaluator::mean_loss(const SplitListener& on_split) const {
     sum += part.at(0).get<double>();
     tokens += part.at(1).get<double>();
   }
-  if (!std::isfinite(sum))
-    throw Diverged(
-        "the validation loss is not a number: this model has diverged, or it overflows in this precision. Use an "
-        "earlier checkpoint, or train.precision: float32.");
+  if (!std::isfinite(sum)) throw not_a_number("the validation loss");
   return sum / tokens;
 }
 

@@ -14,8 +14,6 @@ namespace {
 constexpr size_t kMostReported = 8;
 constexpr size_t kMostSearchedFor = 200;
 
-bool needs_prefix(const std::set<std::string>& trained) { return !trained.empty() && !trained.contains(""); }
-
 std::string list_of(std::set<std::string> prefixes) {
   prefixes.erase("");
   return fmt::format("{}{}", fmt::join(prefixes | std::views::take(kMostReported), ", "),

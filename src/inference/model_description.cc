@@ -38,11 +38,11 @@ Prefixes prefixes_to_translate(Prefixes prefixes, const ModelUsage& usage, Langu
   };
   const bool has_new_source = differs(wanted.source, usage.source_language) || !wanted.source_token.empty();
   const bool has_new_target = differs(wanted.target, usage.target_language) || !wanted.target_token.empty();
-  const bool is_told = !usage.origin.language_tokens.empty() || !usage.origin.tasks.empty();
   const bool names_both = names_source_language(usage.origin);
   const bool renews_source =
       names_both ? has_new_source : has_new_target || (has_new_source && !usage.origin.tasks.empty());
-  if (is_told && renews_source && prefixes.source == usage.source_prefix) prefixes.source.clear();
+  if (usage.origin.is_told_languages() && renews_source && prefixes.source == usage.source_prefix)
+    prefixes.source.clear();
   if (names_both && has_new_target && prefixes.target == usage.target_prefix) prefixes.target.clear();
   if (wanted.source.empty()) wanted.source = usage.source_language;
   if (wanted.target.empty()) wanted.target = usage.target_language;
@@ -76,8 +76,7 @@ void fit_to_model(Config& config, const ModelUsage& usage, bool trains) {
   if (usage.origin.is_t5() && config.device.precision == Precision::kFloat16) {
     throw UserError(
         "train.precision is float16, but T5's activations pass 65,504, the largest number that float16 holds. Set it "
-        "to "
-        "auto, which takes bfloat16 where there is any and float32 elsewhere.");
+        "to auto, which takes bfloat16 where there is any and float32 elsewhere.");
   }
 }
 

@@ -15,7 +15,7 @@ struct ModelDescription {
   TextCodec codec;
   ModelUsage usage;  // In training, as this run's checkpoints will have it.
 
-  VocabularySizes vocabulary() const { return {codec.source.vocabulary().size(), codec.target.vocabulary().size()}; }
+  VocabularySizes vocabulary() const { return codec.vocabulary(); }
 };
 
 // --checkpoint_path, or else model_dir.

@@ -63,9 +63,7 @@ TrainedModel::TrainedModel(const Config& config, const RunOptions& options)
     : description(describe_trained_model(config, options)),
       checkpoint(description.checkpoint.value_or(Checkpoint{})),
       device(open_device_for(checkpoint, options)),
-      model(description.config,
-            {description.codec.source.vocabulary().size(), description.codec.target.vocabulary().size()},
-            resolve_precision(config.device, device)) {
+      model(description.config, description.vocabulary(), resolve_precision(config.device, device)) {
   device.limit_memory(config.device.memory_limit);
   const int64_t share = device.memory().limit() / (1 + std::ssize(options.ensemble));
   load_to_translate(model, checkpoint, config, device, share);

@@ -73,8 +73,7 @@ Project project_for(const InitRequest& request, const std::vector<TranslationDir
 void choose_prefixes(Project& project, std::optional<StartingModel>& model) {
   for (Project::Part& part : project.parts) {
     if (model) part.prefixes = model->choose_prefixes({part.source_language, part.target_language});
-    const bool is_told =
-        model && !(model->usage().origin.language_tokens.empty() && model->usage().origin.tasks.empty());
+    const bool is_told = model && model->usage().origin.is_told_languages();
     if (!is_told && project.parts.size() > 1 && project.common(&Project::Part::target_language).empty())
       part.prefixes.source = fmt::format("<2{}>", part.target_language);
   }
@@ -245,7 +244,7 @@ void plan_fine_tuning(const InitRequest& request, const Path& start, const Machi
   const Checkpoint checkpoint = open_checkpoint(start, CheckpointUse::kDescribe);
   const TextCodec codec = read_codec(checkpoint.folder);
   const ModelSpec spec = read_model_spec(checkpoint);
-  const VocabularySizes vocabulary{codec.source.vocabulary().size(), codec.target.vocabulary().size()};
+  const VocabularySizes vocabulary = codec.vocabulary();
   const Origin origin = read_usage(checkpoint.folder).origin;
   project.starts_with_adapters = spec.has_lora();
   choose_method(request.estimate(spec, vocabulary, origin, recipe.longest_sentence), machine, recipe);

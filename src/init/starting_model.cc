@@ -44,7 +44,7 @@ StartingModel::StartingModel(const Path& path, const Path& scratch)
 Prefixes StartingModel::choose_prefixes(const Languages& languages) {
   Origin origin = usage_.origin;
   origin.language_tokens.insert(origin.language_tokens.end(), update_.languages.begin(), update_.languages.end());
-  if (origin.language_tokens.empty() && origin.tasks.empty()) return {usage_.source_prefix, usage_.target_prefix};
+  if (!origin.is_told_languages()) return {usage_.source_prefix, usage_.target_prefix};
   if (languages.source.empty() || languages.target.empty()) {
     if (!usage_.source_prefix.empty()) return {usage_.source_prefix, usage_.target_prefix};
     throw UserError(
@@ -68,14 +68,11 @@ Prefixes StartingModel::choose_prefixes(const Languages& languages) {
   return with_languages({}, origin, languages);
 }
 
-bool StartingModel::has_subwords() const {
-  const TextCodec codec = read_codec(checkpoint_.folder);
-  return !codec.source.subword_model().empty() && !codec.target.subword_model().empty();
-}
+bool StartingModel::has_subwords() const { return read_codec(checkpoint_.folder).has_subwords(); }
 
 bool StartingModel::survey(std::span<const TextPair> corpus, int64_t pairs) {
   const TextCodec codec = read_codec(checkpoint_.folder);
-  if (!has_subwords()) return false;
+  if (!codec.has_subwords()) return false;
   const PairSource sample = [&](const PairVisitor& visit) {
     for (const TextPair& pair : corpus) visit({without_placeholders(pair.source), without_placeholders(pair.target)});
   };
@@ -84,13 +81,13 @@ bool StartingModel::survey(std::span<const TextPair> corpus, int64_t pairs) {
        {std::tuple{"Sources:", &TextPair::source, &codec.source}, {"Targets:", &TextPair::target, &codec.target}}) {
     const TokenizerFit fit = measure_fit(*tokenizer, sample, side);
     const bool has_spaces = survey_text(corpus, side).has_spaces;
-    const double missing = TokenizerFit::ratio(fit.missing_characters, fit.characters);
+    const double missing = ratio(fit.missing_characters, fit.characters);
     log::info("{:<13}{:.2f}% of the characters are new to the model, which takes {:.2f} tokens for a {}", name,
-              100 * missing, TokenizerFit::ratio(fit.tokens, has_spaces ? fit.words : fit.characters),
+              100 * missing, ratio(fit.tokens, has_spaces ? fit.words : fit.characters),
               has_spaces ? "word" : "character");
-    has_new_script = has_new_script || missing > kMissingInANewScript ||
-                     (has_spaces && !usage_.origin.model_type.empty() &&
-                      TokenizerFit::ratio(fit.tokens, fit.characters) > kTokensWhenSpeltOut);
+    has_new_script =
+        has_new_script || missing > kMissingInANewScript ||
+        (has_spaces && !usage_.origin.model_type.empty() && ratio(fit.tokens, fit.characters) > kTokensWhenSpeltOut);
     update_.adds_characters = update_.adds_characters || fit.unknown > 0;
   }
   if (has_new_script) update_.subwords = std::clamp<int64_t>(pairs / kPairsForASubword, 200, 8000);

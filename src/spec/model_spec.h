@@ -13,6 +13,11 @@ namespace nmt {
 
 // kAuto becomes kAll or kTarget once the vocabularies are known.
 enum class EmbeddingSharing : uint8_t { kNone, kSourceTargetInput, kTarget, kAll, kAuto };
+
+constexpr EmbeddingSharing sharing_of(bool shares_input, bool shares_output) {
+  if (shares_output) return shares_input ? EmbeddingSharing::kAll : EmbeddingSharing::kTarget;
+  return shares_input ? EmbeddingSharing::kSourceTargetInput : EmbeddingSharing::kNone;
+}
 enum class FfnActivation : uint8_t { kRelu, kGelu, kSwish, kGeluTanh };
 enum class NormKind : uint8_t { kLayer, kRms };
 enum class PositionKind : uint8_t { kSinusoids, kRotary, kBuckets };

@@ -29,6 +29,8 @@ constexpr bool is_special_token(std::string_view token) {
 struct SequenceControls {
   bool start = false;
   bool end = false;
+
+  int64_t count() const { return (start ? 1 : 0) + (end ? 1 : 0); }
   bool operator==(const SequenceControls&) const = default;
 };
 

@@ -40,8 +40,6 @@ class TagScorer {
  public:
   explicit TagScorer(std::span<const std::string> listed, Masker masker = {});
 
-  bool has_tags(std::string_view line) const { return !count(line).empty(); }
-
   // Of the sources that have tags, the percentage whose translation has the same, as often, in any order.
   std::optional<double> score(std::span<const std::string> sources, std::span<const std::string> translations) const;
 

@@ -59,21 +59,22 @@ void for_each_line(const TextColumn& text, const std::function<void(const std::s
   }
 }
 
-// Reservoir sampling; a `limit` of 0 keeps every line.
+// A `limit` of 0 keeps every line.
 std::vector<std::string> sample_lines(const std::vector<TextColumn>& texts, uint64_t limit, size_t longest) {
   std::vector<std::string> sample;
   RandomStream random(0);
   ProgressBar progress("Sampling for the subwords", 0);
+  const uint64_t room = limit == 0 ? UINT64_MAX : limit;
   uint64_t seen = 0;
   for (const TextColumn& text : texts) {
     const uint64_t seen_before = seen;
     for_each_line(text, [&](const std::string& line) {
       progress.advance(1);
       if (line.size() > longest || utf8::is_blank(line) || !utf8::is_valid(line)) return;
-      ++seen;
-      if (limit == 0 || sample.size() < limit) {
+      const uint64_t slot = random.reservoir_slot(seen++, room);
+      if (slot == sample.size() && slot < room) {
         sample.push_back(line);
-      } else if (const uint64_t slot = random.below(seen); slot < limit) {
+      } else if (slot < room) {
         std::string(line).swap(sample[slot]);  // Assigning would keep the room of the longest line so far.
       }
     });

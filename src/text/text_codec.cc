@@ -93,7 +93,7 @@ bool TextCodec::has_numbered_tokens() const {
 }
 
 void require_subwords_to_mask(const TextCodec& codec) {
-  if (codec.source.subword_model().empty() || codec.target.subword_model().empty())
+  if (!codec.has_subwords())
     throw UserError(
         "data.placeholders is for raw text, and this model takes text that is split by spaces. Remove it, or use "
         "data.subwords.");
@@ -142,9 +142,8 @@ TokenIds TextCodec::encode_source(std::string_view line, const std::string& pref
                                is_shaped_like_tag(typed) &&
                                ((prefix_tokens.contains(typed) && prefix_tokens.contains(prefix)) || typed == prefix ||
                                 (is_language_tag(typed) && is_language_tag(prefix)));
-  const int64_t marks = (source_controls.start ? 1 : 0) + (source_controls.end ? 1 : 0);
-  return add_bos_and_eos(
-      encode_within(*this, source, line, replaces_prefix ? "" : prefix, kMostInputTokens - marks, cuts));
+  return add_bos_and_eos(encode_within(*this, source, line, replaces_prefix ? "" : prefix,
+                                       kMostInputTokens - source_controls.count(), cuts));
 }
 
 TokenIds TextCodec::encode_target(std::string_view line, const std::string& prefix, int64_t* cuts) const {

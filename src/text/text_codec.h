@@ -3,6 +3,7 @@
 #include <set>
 #include <string_view>
 
+#include "spec/model_spec.h"
 #include "text/masker.h"
 #include "text/options.h"
 #include "text/subword_trainer.h"
@@ -31,6 +32,8 @@ struct TextCodec {
 
   // What follows takes text that this has masked.
   Masker masker;
+  bool has_subwords() const { return !source.subword_model().empty() && !target.subword_model().empty(); }
+  VocabularySizes vocabulary() const { return {source.vocabulary().size(), target.vocabulary().size()}; }
   bool has_numbered_tokens() const;
   void set_placeholders(const std::vector<std::string>& kinds) { masker = Masker(kinds, protected_tokens); }
 

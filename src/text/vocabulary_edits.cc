@@ -72,15 +72,13 @@ std::vector<std::string> missing_characters(const Tokenizer& tokenizer, const st
   return characters_of(lost);
 }
 
-// Reservoir sampling.
 std::array<std::vector<std::string>, 2> sample_sides(const PairSource& corpus) {
   constexpr size_t kMostPairs = 100'000;
   std::array<std::vector<std::string>, 2> sides;
   RandomStream random(0);
   uint64_t seen = 0;
   corpus([&](const TextPair& pair) {
-    const uint64_t slot = seen < kMostPairs ? seen : random.below(seen + 1);
-    ++seen;
+    const uint64_t slot = random.reservoir_slot(seen++, kMostPairs);
     for (size_t side = 0; side < 2 && slot < kMostPairs; ++side) {
       if (slot == sides[side].size()) sides[side].emplace_back();
       sides[side][slot] = pair.*kSideTexts[side];
@@ -162,7 +160,7 @@ struct VocabularyEditor::SideEdit {
 };
 
 VocabularyEditor::VocabularyEditor(TextCodec& codec) : codec_(codec) {
-  if (codec.source.subword_model().empty() || codec.target.subword_model().empty()) {
+  if (!codec.has_subwords()) {
     throw UserError(
         "this model takes text that is split by spaces, so it has no subwords to change. Give it new vocabularies with "
         "--src_vocab and --tgt_vocab instead.");

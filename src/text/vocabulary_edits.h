@@ -21,10 +21,6 @@ struct TokenizerFit {
   int64_t words = 0;
   int64_t characters = 0;
   int64_t missing_characters = 0;  // Those that are unknown, or spelt in bytes.
-
-  static double ratio(int64_t part, int64_t whole) {
-    return static_cast<double>(part) / static_cast<double>(std::max<int64_t>(whole, 1));
-  }
 };
 
 TokenizerFit measure_fit(const Tokenizer& tokenizer, const PairSource& corpus, std::string TextPair::* side);

@@ -263,16 +263,15 @@ void Trainer::choose_length_penalty() {
   const auto set = [&](double penalty) {
     for (Evaluator& evaluator : evaluators_) evaluator.set_length_penalty(penalty);
   };
-  constexpr std::array kPenalties = {1.0, 0.5, 1.5, 2.0, 3.0};
   std::vector<EvalRecord> trials;
-  for (const double penalty : kPenalties) {
+  for (const double penalty : kLengthPenaltiesTried) {
     set(penalty);
     std::vector<EvalRecord> records(config_.data.judges_by_mean ? evaluators_.size() : 1);
     for (size_t i = 0; i < records.size(); ++i) records[i] = evaluate_with(evaluators_[i], /*is_trial=*/true);
     trials.push_back(mean_of(records));
   }
   const EvalRecord* best = best_evaluation(trials, metric);
-  const double chosen = kPenalties.at(best != nullptr ? best - trials.data() : 0);
+  const double chosen = kLengthPenaltiesTried.at(best != nullptr ? best - trials.data() : 0);
   set(chosen);
   checkpoints_.set_length_penalty(chosen);
   log::info("Of the length penalties from 0.5 to 3, {:g} gives the best {}. The model is saved with it.", chosen,

@@ -78,11 +78,7 @@ class PairScorer {
   // `labels` and `losses` have the prefix's tokens, and the end token.
   std::string format_line(const std::string& text, TokenSpan labels, std::span<const float> losses) const {
     const double sum = std::accumulate(losses.begin(), losses.end(), 0.0);
-    if (!std::isfinite(sum)) {
-      throw Diverged(
-          "a score is not a number: the model has diverged, or it overflows in this precision. Use an earlier "
-          "checkpoint, or train.precision: float32.");
-    }
+    if (!std::isfinite(sum)) throw not_a_number("a score");
     if (!config_.with_token_level) return fmt::format("{:f} ||| {}", sum, text);
     std::vector<std::string_view> tokens;
     for (const TokenId id : labels) tokens.emplace_back(trained_.description.codec.target.vocabulary().tokens()[id]);

@@ -23,9 +23,7 @@ class WeightExporter {
   WeightExporter(SavedWeights weights, const ModelSpec& model, const TextCodec& codec,
                  const ExportedTokenizer& tokenizer, Family family)
       : weights_(std::move(weights)), model_(model), tokenizer_(tokenizer), family_(family) {
-    for (const TensorSpec& tensor :
-         tensors_of(model, {codec.source.vocabulary().size(), codec.target.vocabulary().size()}))
-      tensors_[tensor.name] = tensor;
+    for (const TensorSpec& tensor : tensors_of(model, codec.vocabulary())) tensors_[tensor.name] = tensor;
     bias_ = read(kOutputLayerGroup + "/bias");
     const bool has_bias =
         std::ranges::any_of(tokenizer.order(Side::kTarget), [&](TokenId id) { return bias_[id] != 0; });

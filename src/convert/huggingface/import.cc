@@ -10,9 +10,9 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "base/utf8.h"
-#include "checkpoint/codec_files.h"
 #include "checkpoint/language_tokens.h"
 #include "checkpoint/safetensors.h"
+#include "checkpoint/saved_model.h"
 #include "checkpoint/store.h"
 #include "convert/huggingface/architecture.h"
 #include "convert/huggingface/peft.h"
@@ -52,9 +52,7 @@ struct StoredTables {
     const auto is_like_target = [&](const std::string& name) {
       return name == target || hash_of(name) == hash_of(target);
     };
-    const bool shares_input = is_one_vocabulary && is_like_target(source);
-    if (is_like_target(output)) return shares_input ? EmbeddingSharing::kAll : EmbeddingSharing::kTarget;
-    return shares_input ? EmbeddingSharing::kSourceTargetInput : EmbeddingSharing::kNone;
+    return sharing_of(is_one_vocabulary && is_like_target(source), is_like_target(output));
   }
 
   std::string source;
@@ -271,10 +269,7 @@ StartToken start_token_of(const Json& generation, const std::vector<int64_t>& ro
   return static_cast<StartToken>(start - specials.begin());
 }
 
-void describe_import(const ModelSpec& model, const TextCodec& codec, const ModelUsage& usage, const Path& output_dir) {
-  log::info("Imported {} + {} layers of width {}, with vocabularies of {} and {}, into '{}'.", model.encoder.num_layers,
-            model.decoder.num_layers, model.decoder.num_units, format_count(codec.source.vocabulary().size()),
-            format_count(codec.target.vocabulary().size()), output_dir.string());
+void describe_import(const ModelSpec& model, const ModelUsage& usage) {
   if (model.has_lora()) log::info("It has LoRA adapters of rank {}, which training goes on with.", model.lora.rank);
   if (const std::string& license = usage.origin.license; !license.empty()) {
     log::info("Its licence is {}{}, and an export's model card will say so.", license,
@@ -310,14 +305,9 @@ void import_folder(const Path& folder, const Path& output_dir, const std::string
   ModelUsage usage = usage_of(folder, config, generation, tokenizer, name);
   usage.origin.is_unchanged = !is_changed && !(adapter && is_same_file(folder, adapter_folder / kBaseFolder));
   const WeightImporter importer(weights, config, model, tables, tokenizer);
-  make_directories(output_dir);
-  write_checkpoint(output_dir, 0, "{}", [&](const Path& checkpoint) {
-    importer.write(checkpoint / kWeightsFile, adapter);
-    write_file(checkpoint / kModelConfigFile, model_to_yaml(model));
-    write_codec(tokenizer.codec, checkpoint);
-    write_usage(usage, checkpoint);
-  });
-  describe_import(model, tokenizer.codec, usage, output_dir);
+  write_imported_model(output_dir, model, tokenizer.codec, usage,
+                       [&](const Path& file) { importer.write(file, adapter); });
+  describe_import(model, usage);
 }
 
 }  // namespace nmt::hf

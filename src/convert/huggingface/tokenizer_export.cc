@@ -51,17 +51,16 @@ Json merges_of(std::vector<SubwordModel::Piece> pieces, const Tokenizer& tokeniz
 
 ExportedTokenizer::ExportedTokenizer(const TextCodec& codec, const ModelUsage& usage, const ModelSpec& model)
     : codec_(codec), usage_(usage), class_(class_to_export(codec, usage.origin)) {
-  if (codec.source.subword_model().empty() || codec.target.subword_model().empty()) {
+  if (!codec.has_subwords()) {
     throw UserError(
         "a Hugging Face model needs a SentencePiece model, and this one has text split by spaces. Export as "
-        "ctranslate2, "
-        "or train a new model with data.subwords.");
+        "ctranslate2, or train a new model with data.subwords.");
   }
   if (class_ == kPlainTokenizer && (codec.source != codec.target || !codec.protected_tokens.empty())) {
     throw UserError(
         "with protected tokens or separate subwords, transformers puts EOS after each source and no BOS before it, "
-        "unlike this model. Export as "
-        "ctranslate2, or train a new model with data.source_sequence_controls: {{end: true}}.");
+        "unlike this model. Export as ctranslate2, or train a new model with data.source_sequence_controls: {{end: "
+        "true}}.");
   }
   const bool is_separate = codec.source.vocabulary() != codec.target.vocabulary();
   std::array<int64_t, 4> special_ids = usage.origin.special_ids;

@@ -278,8 +278,8 @@ std::vector<std::string> m2m100_language_tokens(const std::string& language_code
       language_codes == "wmt21"
           ? "en ha is ja cs ru zh de"
           : "af am ar ast az ba be bg bn br bs ca ceb cs cy da de el en es et fa ff fi fr fy ga gd gl gu ha he hi hr "
-            "ht "
-            "hu hy id ig ilo is it ja jv ka kk km kn ko lb lg ln lo lt lv mg mk ml mn mr ms my ne nl no ns oc or pa pl "
+            "ht hu hy id ig ilo is it ja jv ka kk km kn ko lb lg ln lo lt lv mg mk ml mn mr ms my ne nl no ns oc or pa "
+            "pl "
             "ps pt ro ru sd si sk sl so sq sr ss su sv sw ta th tl tn tr uk ur uz vi wo xh yi yo zh zu");
   std::vector<std::string> tokens;
   for (std::string code; codes >> code;) tokens.push_back("__" + code + "__");
