@@ -18,13 +18,13 @@ LONGEST = 100
 
 
 def run_export(folder: Path, sources: list[str], references: list[str]) -> tuple[list[str], list[float]]:
-    """The translations, and the cross-entropy of each token of the references, without their EOSs."""
+    """The translations, and the cross-entropy of each token of the references, with their end tokens."""
     pieces = sentencepiece.SentencePieceProcessor(str(folder / "sentencepiece.model"))
     source, target = (pieces.encode(lines, out_type=str) for lines in (sources, references))
     translator = ctranslate2.Translator(str(folder))
     results = translator.translate_batch(source, max_batch_size=64, beam_size=1, max_decoding_length=LONGEST)
     scores = translator.score_batch(source, target, max_batch_size=64)
-    losses = [-value for score in scores for value in score.log_probs[:-1]]
+    losses = [-value for score in scores for value in score.log_probs]
     return [pieces.decode(result.hypotheses[0]) for result in results], losses
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import statistics
 import sys
 from collections.abc import Callable
@@ -106,6 +107,39 @@ def train_marian(python: Path, job: Job) -> tuple[float, int]:
     return rate * target / source, resident
 
 
+OPENNMT_TF_MODEL = """
+import opennmt
+def model():
+    return opennmt.models.Transformer(
+        num_layers={num_layers}, num_units={num_units}, num_heads={num_heads}, ffn_inner_dim={ffn_inner_dim},
+        source_inputter=opennmt.inputters.WordEmbedder({num_units}),
+        target_inputter=opennmt.inputters.WordEmbedder({num_units}),
+        share_embeddings=opennmt.models.EmbeddingsSharingLevel.ALL)
+"""
+
+
+def train_opennmt_tf(python: Path, job: Job) -> tuple[float, int]:
+    """Its first report, the warm-up, comes only after two periods."""
+    folder = job.folder
+    shutil.rmtree(folder / "opennmt-tf", ignore_errors=True)
+    (folder / "tf_model.py").write_text(OPENNMT_TF_MODEL.format(**MODELS[job.name]))
+    words = [line.split()[0] for line in (folder / "counts").read_text().splitlines()]
+    (folder / "tf.vocab").write_text("\n".join(["<blank>", "<s>", "</s>", *words]) + "\n")
+    files = {"train_features_file": "source", "train_labels_file": "target"}
+    files |= {"source_vocabulary": "tf.vocab", "target_vocabulary": "tf.vocab"}
+    train = {
+        "batch_size": job.update, "effective_batch_size": None, "max_step": job.steps + job.report_every,
+        "save_summary_steps": job.report_every, "average_last_checkpoints": 0, "maximum_labels_length": 101,
+    }  # fmt: skip
+    data = {key: str(folder / name) for key, name in files.items()}
+    (folder / "peer.yml").write_text(
+        json.dumps({"model_dir": str(folder / "opennmt-tf"), "data": data, "train": train})
+    )
+    options = ["--model", str(folder / "tf_model.py"), "--config", str(folder / "peer.yml"), "--auto_config", "train"]
+    log, resident = run_measured([str(python.with_name("onmt-main")), *options])
+    return statistics.harmonic_mean(float(rate) for rate in re.findall(r"(\d+) target\)", log)[1:]), resident
+
+
 @dataclass(frozen=True)
 class Peer:
     name: str
@@ -125,4 +159,5 @@ PEERS = [
     Peer("OpenNMT-py", ["OpenNMT-py==3.5.1", "numpy<2"], train_opennmt),
     Peer("Eole", ["eole", "aiohttp"], train_eole),
     Peer("Marian", ["pymarian"], train_marian),
+    Peer("OpenNMT-tf", ["OpenNMT-tf==2.32.0", "tensorflow==2.12.*"], train_opennmt_tf),  # Python 3.11 at most.
 ]

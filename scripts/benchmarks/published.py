@@ -1,11 +1,8 @@
 """Published T5 models beside transformers and CTranslate2. It needs the tests' Python, and downloads the models."""
 
 import argparse
-import gzip
-import html
 import json
 import random
-import re
 import shlex
 import shutil
 import statistics
@@ -17,26 +14,13 @@ import ctranslate2  # type: ignore[import-not-found]
 import sentencepiece  # type: ignore[import-not-found]
 from large_models import EIGHT_BYTES, LORA_ON_INT8
 from transformers_peer import Peer
-from workloads import BINARY, Settings, events, run, run_measured, tokens_per_second
+from workloads import Settings, events, nmt, read, run, run_measured, tokens_per_second, without_tags, write
 
 T5 = "google-t5/t5-small"
 PREFIX = "translate English to German:"
 EN_DE = ["data.source_language=en", "data.target_language=de"]
 LONGEST = 150
 GREEDY = f"params={{beam_width: 1, maximum_decoding_length: {LONGEST}}}"
-
-
-def nmt(*arguments: object) -> str:
-    return run([str(BINARY), "--device", "cpu", *map(str, arguments)]).stdout
-
-
-def read(path: Path) -> list[str]:
-    return gzip.decompress(path.read_bytes()).decode().split("\n")[:-1]
-
-
-def write(path: Path, lines: list[str]) -> Path:
-    path.write_text("".join(f"{line}\n" for line in lines))
-    return path
 
 
 def score(model: Path, sources: Path, targets: Path, *settings: str) -> tuple[list[list[str]], list[list[float]]]:
@@ -112,10 +96,7 @@ def agreement(data: Path, scratch: Path) -> None:
 def help_pages(data: Path, scratch: Path, name: str) -> list[Path]:
     """LibreOffice's help without its tags."""
     return [
-        write(
-            scratch / f"{name}.{side}",
-            [html.unescape(re.sub("<[^>]*>", "", line)) for line in read(data / f"libreoffice-help/{name}.{side}.gz")],
-        )
+        write(scratch / f"{name}.{side}", without_tags(read(data / f"libreoffice-help/{name}.{side}.gz")))
         for side in ("en", "de")
     ]
 

@@ -1,8 +1,6 @@
 """How the models that init sets up stand real text. It needs the tests' Python. Finished runs in FOLDER are reused."""
 
 import argparse
-import gzip
-import html
 import json
 import os
 import random
@@ -10,7 +8,7 @@ import re
 import sys
 from pathlib import Path
 
-from workloads import BINARY, events, run
+from workloads import events, nmt, read, without_tags, write
 
 MAX_TIME = os.environ.get("MAX_TIME", "15m")  # For two free cores. A run that ends by its epochs doesn't depend on it.
 PLAIN_TRAINING = "data={augmentation: null, subwords: {split_digits: null}}"
@@ -21,19 +19,6 @@ FRAMES = [
     "{} people are sitting in a park.",
     "A boy is waiting for bus {}.",
 ]
-
-
-def nmt(*arguments: object) -> str:
-    return run([str(BINARY), "--device", "cpu", *map(str, arguments)]).stdout
-
-
-def read(path: Path) -> list[str]:
-    return gzip.decompress(path.read_bytes()).decode().split("\n")[:-1]
-
-
-def write(path: Path, lines: list[str]) -> Path:
-    path.write_text("".join(f"{line}\n" for line in lines))
-    return path
 
 
 def train(folder: Path, files: list[Path], *settings: str) -> Path:
@@ -60,10 +45,6 @@ def bleu(folder: Path, translations: list[str], references: list[str], *options:
         write(folder / "wanted", references),
     ]
     return float(json.loads(nmt("bleu", *files, *options))["score"])
-
-
-def without_tags(lines: list[str]) -> list[str]:
-    return [html.unescape(re.sub("<[^>]*>", "", line)) for line in lines]
 
 
 def keeps_tags(source: str, translation: str) -> bool:

@@ -1,10 +1,12 @@
 """Trains variants of a recipe on equal numbers of target tokens, and tabulates their validation scores.
 
+A variant is a name from this file, a setting such as params.learning_rate=0.02, or several of them joined by "+".
 Finished runs in FOLDER are reused. No test set is read.
 """
 
 import argparse
 import json
+import shutil
 from pathlib import Path
 
 from workloads import BINARY, Settings, events, model, run
@@ -29,6 +31,8 @@ VARIANTS = {
     "post-norm": ["model.pre_norm=false"],
     "update-1024": ["train.effective_batch_size=1024"],
     "update-4096": ["train.effective_batch_size=4096"],
+    "momentum-0.85": ["params.optimizer_params.momentum=0.85"],
+    "winners": ["model={positions: rotary, dropout: 0}", "params.optimizer_params.momentum=0.85"],
     "no-decay": ["params.optimizer_params.weight_decay=0"],
     "vocabulary-4000": ["data.subwords.vocab_size=4000"],
     "vocabulary-16000": ["data.subwords.vocab_size=16000"],
@@ -36,7 +40,7 @@ VARIANTS = {
     **{
         f"width-{units}-rate-{rate}": width(units, rate)
         for units in (128, 256, 512)
-        for rate in (0.00125, 0.0025, 0.005, 0.01, 0.02)
+        for rate in (0.00125, 0.0025, 0.005, 0.01, 0.02, 0.04)
     },
 }
 
@@ -63,7 +67,7 @@ def recipe(data: Path, corpus: str) -> Settings:
         "data": {**files, "source_sequence_controls": {"end": True}, "subwords": {"vocab_size": 8000}},
         "params": {
             "optimizer": "Muon",
-            "learning_rate": 0.005,
+            "learning_rate": 0.01,
             "optimizer_params": {"beta_2": 0.98, "weight_decay": 0.1, "global_clipnorm": 1.0},
             "decay_type": "WarmupHoldDecay",
             "decay_params": {"warmup_steps": 50, "decay_fraction": 0.7},
@@ -87,11 +91,11 @@ def train(folder: Path, config: Settings, variant: str, tokens: float) -> None:
     (folder / "recipe.yml").write_text(json.dumps(config))
     command = [str(BINARY), "--config", str(folder / "recipe.yml"), "--model_dir", str(folder / "run"), "train"]
     sides = {"source": config["data"]["train_features_file"], "target": config["data"]["train_labels_file"]}
-    parts = (
-        [([each.format(**sides) for each in EARLY_VARIANTS[variant]], EARLY_SHARE)] if variant in EARLY_VARIANTS else []
-    )
+    names = variant.split("+")
+    whole = [each for name in names if name not in EARLY_VARIANTS for each in VARIANTS.get(name, [name])]
+    early = [each.format(**sides) for name in names for each in EARLY_VARIANTS.get(name, [])]
     step = 0
-    for settings, share in [*parts, (VARIANTS.get(variant, []), 1.0)]:
+    for settings, share in [(whole + early, EARLY_SHARE), (whole, 1.0)] if early else [(whole, 1.0)]:
         without_decay = [*command, "--set", *settings, "params.decay_params.decay_fraction=1e-9"]
         run([*without_decay, f"train.max_step={(step := step + 20)}"])
         done = events(folder / "run", "train")
@@ -107,13 +111,14 @@ def main() -> None:
     parser.add_argument("corpus", choices=CORPORA)
     parser.add_argument("data", type=Path, help="a folder with multi30k and kyoto")
     parser.add_argument("folder", type=Path)
-    parser.add_argument("variants", nargs="+", choices=[*VARIANTS, *EARLY_VARIANTS], metavar="VARIANT")
+    parser.add_argument("variants", nargs="+", metavar="VARIANT")
     parser.add_argument("--tokens", type=float, default=1e6)
     options = parser.parse_args()
     print("| Variant | Target tokens | Seconds | Loss | Greedy BLEU | chrF |\n" + "|---" * 6 + "|")
     for variant in options.variants:
         folder = options.folder / f"{options.corpus}-{options.tokens:.0f}-{variant}"
-        if not (folder / "run").exists():
+        if not (folder / "run").exists() or not events(folder / "run", "eval"):
+            shutil.rmtree(folder, ignore_errors=True)
             train(folder, recipe(options.data.resolve(), options.corpus), variant, options.tokens)
         tokens, seconds = (
             sum(each[key] for each in events(folder / "run", "train")) for key in ("target_tokens", "seconds")

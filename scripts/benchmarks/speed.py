@@ -44,14 +44,14 @@ def cause(error: Exception) -> str:
     return (str(error).strip().splitlines() or ["no message"])[-1]
 
 
-def contenders(corpus: Path, job: Job, environments: Path, variants: bool) -> dict[str, Contender]:
+def contenders(corpus: Path, job: Job, environments: Path, peers: list[str], variants: bool) -> dict[str, Contender]:
     chosen: dict[str, Contender] = {OURS: partial(train_ours, corpus, job), LIMIT: partial(matrix_limit, job)}
     if variants:
         chosen["nmt-train, bfloat16"] = partial(train_ours, corpus, job, "bfloat16")
         chosen["nmt-train, float16"] = partial(train_ours, corpus, job, "float16")
         chosen["nmt-train, at::mm's GEMMs"] = partial(train_ours, corpus, job, "float32", "NMT_TRAIN_PORTABLE=products")
     run(command(job.folder, job.name, raw_text(corpus, job.name), {}, "autotune", "--predict"))  # Learns the subwords.
-    for peer in PEERS:
+    for peer in (each for each in PEERS if each.name in peers):
         try:
             python = peer.install(environments)
             if not (job.folder / "source").exists():
@@ -82,8 +82,8 @@ def print_table(name: str, results: Results) -> None:
         ratio = statistics.median(ours[0] / theirs[0] for ours, theirs in zip(results[OURS], rounds, strict=True))
         rates, resident = " / ".join(f"{rate:,.0f}" for rate, _ in rounds), max(peak for _, peak in rounds) >> 20
         print(f"| {contender} | {rates} | {ratio:.2f} | {f'{resident:,}' if resident else ''} |", flush=True)
-    if "Marian" not in results:
-        print("\nThis comparison lacks Marian, the fastest known peer.")
+    if missing := [peer.name for peer in PEERS if peer.name not in results]:
+        print(f"\nThis comparison lacks {', '.join(missing)}.")
 
 
 def plot(by_workload: dict[str, Results]) -> str:
@@ -109,6 +109,8 @@ def main() -> None:
     )
     parser.add_argument("environments", type=Path, help="where the peers are installed from PyPI, if they aren't yet")
     parser.add_argument("--workloads", nargs="+", choices=list(WORKLOADS), default=list(WORKLOADS))
+    names = [peer.name for peer in PEERS]
+    parser.add_argument("--peers", nargs="*", choices=names, default=names)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--plot", type=Path, default=Path("speed.svg"))
     options = parser.parse_args()
@@ -117,7 +119,11 @@ def main() -> None:
         corpus, *sizes = WORKLOADS[name]
         with tempfile.TemporaryDirectory() as folder:
             chosen = contenders(
-                options.data / corpus, Job(name, Path(folder), *sizes), options.environments, variants=name == "small"
+                options.data / corpus,
+                Job(name, Path(folder), *sizes),
+                options.environments,
+                options.peers,
+                variants=name == "small",
             )
             by_workload[name] = compete(chosen, options.rounds)
         print_table(name, by_workload[name])

@@ -9,8 +9,8 @@ import sys
 import time
 from pathlib import Path
 
-from real_text import bleu, nmt
-from workloads import BINARY
+from real_text import bleu
+from workloads import BINARY, nmt
 
 ROUNDS = 5
 

@@ -1,7 +1,10 @@
 """The benchmarks' models, and how they run nmt-train."""
 
+import gzip
+import html
 import json
 import os
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -67,6 +70,23 @@ def run(arguments: list[str]) -> subprocess.CompletedProcess[str]:
     if result.returncode != 0:
         raise RuntimeError(result.stderr[-2000:])
     return result
+
+
+def nmt(*arguments: object) -> str:
+    return run([str(BINARY), "--device", "cpu", *map(str, arguments)]).stdout
+
+
+def read(path: Path) -> list[str]:
+    return gzip.decompress(path.read_bytes()).decode().split("\n")[:-1]
+
+
+def write(path: Path, lines: list[str]) -> Path:
+    path.write_text("".join(f"{line}\n" for line in lines))
+    return path
+
+
+def without_tags(lines: list[str]) -> list[str]:
+    return [html.unescape(re.sub("<[^>]*>", "", line)) for line in lines]
 
 
 def events(model_dir: Path, kind: str) -> list[Settings]:
