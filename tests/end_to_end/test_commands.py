@@ -119,6 +119,11 @@ def test_infer_never_overwrites_its_input(trained, tmp_path):
     assert text.read_text() == "The dog saw the cat.\n"
 
 
+def test_a_whole_section_set_to_null_is_not_silently_ignored(trained):
+    log = run("--model_dir", trained, "--set", "infer=null", "infer", "--features_file", "-", stdin=b"a\n").stderr
+    assert "--set 'infer=null' has no effect" in log
+
+
 def test_a_finished_run_says_so(trained):
     assert "train.max_step is reached" in run(*SMALL_DEMO, "--model_dir", trained, "train").stderr
     assert len(events(trained, "train")) == 3
