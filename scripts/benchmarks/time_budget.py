@@ -21,8 +21,10 @@ def main() -> None:
         [str(options.kyoto / f"{name}.{side}.gz") for side in ("ja", "en")] for name in ("train", "valid", "test")
     )
 
-    budget = [] if options.earlier else ["--max_time", options.max_time]
-    print(run([*program, "init", *train, "--validation", *valid, "--output_dir", str(project), *budget]).stderr)
+    # The earlier init takes its validation set from the training files.
+    budget = [] if options.earlier else ["--validation", *valid, "--max_time", options.max_time]
+    started = run([*program, "init", *train, "--output_dir", str(project), *budget])
+    print(started.stderr + started.stdout)
     limit = ["--set", f"train.max_time={options.max_time}"] if options.earlier else []
     start = time.monotonic()
     run([*program, "--config", str(project / "config.yml"), *limit, "train", "--with_eval"])
