@@ -163,7 +163,8 @@ def test_autotune_prints_one_event(tmp_path):
     assert json.loads(prediction.stdout)["reserve_bytes"] > 0
 
 
-ADDITIONS = {"back-translation.yml", "student.yml"}  # To another configuration; test_recipes.py runs them.
+# To another configuration; test_recipes.py runs them.
+ADDITIONS = {"back-translation.yml", "student.yml", "multi30k-long.yml", "multi30k-both-ways.yml"}
 
 
 @pytest.mark.parametrize("name", sorted({path.name for path in (REPO / "configs").glob("*.yml")} - ADDITIONS))

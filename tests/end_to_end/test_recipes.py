@@ -1,5 +1,6 @@
 """The commands of docs/recipes.md, word for word, at toy size."""
 
+import gzip
 import json
 import re
 import shlex
@@ -29,6 +30,20 @@ def test_the_commands_of_the_page_run(toy):
     assert "4 + 1 layers" in logs[7].stderr
     assert json.loads((toy / "fast/translate.json").read_text())["decoding"]["beam_size"] == 1
     assert logs[-1].stderr.count("Using '") == 2
+
+
+def test_the_long_multi30k_run_goes_from_both_directions_to_one(toy):
+    (toy / "configs").symlink_to(REPO / "configs")
+    (toy / "multi30k").mkdir()
+    for ours, theirs in [("train", "train"), ("valid", "val")]:
+        for side in ("en", "de"):
+            text = (toy / f"{ours}.{side}").read_bytes()
+            (toy / f"multi30k/{theirs}.lc.norm.tok.{side}.gz").write_bytes(gzip.compress(text))
+    first, second = re.findall(r"(?m)^nmt-train (.*multi30k-long.*)$", (REPO / "docs/benchmarks.md").read_text())
+    small = [*SHORT[1:], "data.subwords.vocab_size=400", "train.effective_batch_size=64"]
+    assert "800 pairs" in toy.run(first, *small, "train.max_step=3").stderr
+    assert "400 pairs" in toy.run(second, *small, "train.max_step=6").stderr
+    assert [event["step"] for event in events(toy / "runs/multi30k-long", "train")] == [3, 6]
 
 
 def test_a_run_with_the_consistency_loss_keeps_the_promises(toy):
