@@ -7,6 +7,8 @@ namespace {
 
 constexpr int64_t kFirstTokens = 256;
 constexpr double kSecondsWorthTiming = 0.25;
+constexpr int kMostTimings = 5;
+constexpr double kMostSecondsToRepeat = 1;
 
 Batch batch_of(int64_t pairs, PairShape shape) {
   Batch batch;
@@ -21,6 +23,15 @@ std::optional<double> seconds_of(const Device& device, const std::function<void(
   const bool fits = fits_in_memory(work);
   device.synchronize();
   return fits ? std::optional(stopwatch.seconds()) : std::nullopt;
+}
+
+// The mean of `first` and of a few more timings, since one alone can be a fifth off. Slow work is not repeated.
+std::optional<double> steadied(std::optional<double> first, const std::function<std::optional<double>()>& time_again) {
+  if (!first) return std::nullopt;
+  double total = *first;
+  int count = 1;
+  for (; count < kMostTimings && total < kMostSecondsToRepeat; ++count) total += time_again().value_or(*first);
+  return total / count;
 }
 
 }  // namespace
@@ -44,8 +55,9 @@ std::optional<UpdateTiming> time_update(TrainableModel& trainable, PairShape sha
   std::optional<double> pass = time_pass(pairs);
   while (pass && *pass < kSecondsWorthTiming && pairs * shape.cost() < update_tokens && time_pass(2 * pairs))
     pass = time_pass(pairs *= 2);
+  pass = steadied(pass, [&] { return time_pass(pairs); });
   const auto time_step = [&] { return seconds_of(device, [&] { trainable.step(/*learning_rate=*/0, {}); }); };
-  const std::optional<double> step = time_step() ? time_step() : std::nullopt;
+  const std::optional<double> step = time_step() ? steadied(time_step(), time_step) : std::nullopt;
   if (!pass || !step) return std::nullopt;
   return UpdateTiming{*pass / static_cast<double>(pairs), *step};
 }

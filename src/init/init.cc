@@ -211,6 +211,37 @@ void set_up_general_set(const InitRequest& request, const ParallelFiles& corpus,
   }
 }
 
+// The survey's lengths are guesses, which can be a fifth off.
+CorpusFacts with_lengths_of(const TextCodec& codec, const std::string& source_prefix, const DividedText& text) {
+  CorpusFacts corpus = text.facts;
+  corpus.source.mean_length = corpus.target.mean_length = 0;
+  const auto sampled = static_cast<double>(text.sample.size());
+  for (const TextPair& pair : text.sample) {
+    corpus.source.mean_length += static_cast<double>(codec.encode_source(pair.source, source_prefix).size()) / sampled;
+    corpus.target.mean_length += static_cast<double>(codec.encode(codec.target, pair.target).size()) / sampled;
+  }
+  return corpus;
+}
+
+// Subwords like the run's, from half of the sample: they suit that half too well, and the other half too little.
+TextCodec trial_codec(const std::vector<TextPair>& sample, const NewModel& model) {
+  const auto learn = [&](std::initializer_list<std::string TextPair::*> sides, int64_t size) {
+    std::vector<std::string> lines, symbols;
+    for (size_t i = 0; i < sample.size(); i += 2) {
+      for (const auto side : sides) lines.push_back(sample[i].*side);
+    }
+    for (const NumberedToken token : NumberedToken::all()) symbols.push_back(token.text());
+    return Tokenizer(train_subwords_on(lines, {{"vocab_size", std::to_string(size)},
+                                               {"split_digits", "true"},
+                                               {"user_defined_symbols", fmt::format("{}", fmt::join(symbols, ","))}}),
+                     "the trial subwords");
+  };
+  if (model.target_vocabulary > 0)
+    return {learn({&TextPair::source}, model.source_vocabulary), learn({&TextPair::target}, model.target_vocabulary)};
+  const Tokenizer joint = learn({&TextPair::source, &TextPair::target}, model.source_vocabulary);
+  return {joint, joint};
+}
+
 std::optional<TrainingSpeed> speed_of(const InitRequest& request, const Project& project, const CorpusFacts& corpus,
                                       const Recipe& recipe, const ModelSpec& trained, VocabularySizes vocabulary,
                                       bool overflows_float16) {
@@ -224,7 +255,9 @@ std::optional<TrainingSpeed> speed_of(const InitRequest& request, const Project&
 }
 
 Recipe plan_new_model(const InitRequest& request, const Machine& machine, const Project& project,
-                      const CorpusFacts& corpus) {
+                      const DividedText& text) {
+  const NewModel likely = recipe_from_nothing(text.facts, machine).model.value_or(NewModel());
+  const CorpusFacts corpus = with_lengths_of(trial_codec(text.sample, likely), "", text);
   const auto speed_of_new = [&](const Recipe& recipe) {
     const NewModel model = recipe.model.value_or(NewModel());
     return speed_of(
@@ -250,14 +283,7 @@ void plan_fine_tuning(const InitRequest& request, const Path& start, const Machi
   choose_method(request.estimate(spec, vocabulary, origin, recipe.longest_sentence), machine, recipe);
   recipe.max_seconds = request.max_seconds;
   if (!request.time) return;
-  CorpusFacts corpus = text.facts;  // With this tokenizer's lengths.
-  corpus.source.mean_length = corpus.target.mean_length = 0;
-  const auto sampled = static_cast<double>(text.sample.size());
-  for (const TextPair& pair : text.sample) {
-    corpus.source.mean_length +=
-        static_cast<double>(codec.encode_source(pair.source, project.parts.front().prefixes.source).size()) / sampled;
-    corpus.target.mean_length += static_cast<double>(codec.encode(codec.target, pair.target).size()) / sampled;
-  }
+  const CorpusFacts corpus = with_lengths_of(codec, project.parts.front().prefixes.source, text);
   if (const auto speed = speed_of(request, project, corpus, recipe, spec, vocabulary, origin.is_t5()))
     plan_time(corpus, *speed, recipe);
 }
@@ -295,7 +321,7 @@ std::string init_project(const InitRequest& request, const Machine& machine) {
   const DividedText text = divide_text(directions, written);
   const auto& [counts, sample, corpus] = text;
   Recipe recipe = model ? recipe_to_fine_tune(corpus, model->usage(), model->survey(sample, counts.training))
-                        : plan_new_model(request, machine, project, corpus);
+                        : plan_new_model(request, machine, project, text);
   Path start = request.checkpoint_path;
   bool lacks_tags = false;
   if (model) {

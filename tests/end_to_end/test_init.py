@@ -3,6 +3,7 @@
 import csv
 import gzip
 import html
+import random
 import re
 import subprocess
 import unicodedata
@@ -118,6 +119,16 @@ def test_a_time_limit_reaches_a_new_run_and_a_fine_tuning_run(trained, tmp_path)
         assert "\n  max_time: 90m" in (tmp_path / name / "config.yml").read_text()
         shell(result.stdout.strip() + SHORT, tmp_path)
         assert events(tmp_path / name / "run", "eval")[-1]["step"] == 4
+
+
+def test_the_plan_counts_subwords_and_not_words(tmp_path):
+    """A number is one word, but a token for each digit. A short run is given the epochs for 1,500 updates of 1,024."""
+    rng = random.Random(0)
+    for side in ("en", "de"):
+        (tmp_path / f"corpus.{side}").write_text("".join(f"{rng.randrange(10**29, 10**30)}\n" for _ in range(700)))
+    init(tmp_path, "corpus.en", "corpus.de", "--memory", "1GiB")
+    epochs = int(re.search(r"max_epochs: (\d+)", (tmp_path / "en-de/config.yml").read_text())[1])
+    assert epochs == pytest.approx(1500 * 1024 / (630 * 32), rel=0.15)
 
 
 def test_languages_in_different_scripts_train_on_separate_subwords(tmp_path):
