@@ -49,8 +49,8 @@ def test_an_installed_copy_needs_only_itself_and_the_system(tmp_path):
 def test_the_conda_recipe_has_the_projects_version_and_pins():
     recipe = (REPO / "packaging/recipe.yaml").read_text()
     assert re.search("version: (.*)", recipe)[1] in run("--version").stdout.split()
-    lists = "".join((REPO / f"scripts/environments/{name}.txt").read_text() for name in ("build", "cpu"))
-    pins = re.findall(r"^    - (\S+) =*(\d+(?:\.\d+)*)", recipe, re.MULTILINE)
+    lists = "".join((REPO / f"scripts/environments/{name}.txt").read_text() for name in ("build", "cpu", "cuda"))
+    pins = re.findall(r"^ +- (\S+) =*(\d+(?:\.\d+)*)", recipe, re.MULTILINE)
     assert len(pins) > 10
     assert set(pins) <= set(re.findall(r"^([\w-]+)=([\d.]+)", lists, re.MULTILINE))
 
