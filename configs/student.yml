@@ -3,7 +3,7 @@
 model_dir: en-de/student
 
 model:
-  num_layers: [4, 1]    # Decoding spends most of its time in the decoder.
+  num_layers: [4, 2]    # Decoding spends most of its time in the decoder.
   dropout: 0.1
 
 data:

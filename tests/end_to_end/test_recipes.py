@@ -27,7 +27,7 @@ def test_the_commands_of_the_page_run(toy):
         "",
         "<bt>",
     ]
-    assert "4 + 1 layers" in logs[7].stderr
+    assert "4 + 2 layers" in logs[7].stderr
     assert json.loads((toy / "fast/translate.json").read_text())["decoding"]["beam_size"] == 1
     assert logs[-1].stderr.count("Using '") == 2
 
