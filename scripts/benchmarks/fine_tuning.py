@@ -16,8 +16,8 @@ from pathlib import Path
 
 import ctranslate2  # type: ignore[import-not-found]
 import sentencepiece  # type: ignore[import-not-found]
+from workloads import BINARY, REPO
 
-REPO = Path(__file__).resolve().parents[2]
 SEGMENTS = 5000
 # The client's tags go around these words, where both sides have them once.
 GLOSSARY = {"man": "mann", "woman": "frau", "dog": "hund", "girl": "mädchen", "boy": "junge", "shirt": "hemd",
@@ -26,7 +26,7 @@ Pairs = list[tuple[str, str]]
 
 
 def run(*arguments: object) -> str:
-    command = [str(REPO / "build/bin/nmt-train"), *map(str, arguments)]
+    command = [str(BINARY), *map(str, arguments)]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 

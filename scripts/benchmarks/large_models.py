@@ -11,9 +11,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from workloads import BINARY, Settings, events, model, run
+from workloads import BINARY, REPO, Settings, events, model, run
 
-REPO = Path(__file__).resolve().parents[2]
 LENGTH = 100
 T5 = {"norm": "rms", "positions": "buckets", "mha_bias": False, "ffn_bias": False, "ffn_gated": True}
 SHAPES: dict[str, tuple[Settings, int]] = {

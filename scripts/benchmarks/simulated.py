@@ -12,9 +12,8 @@ from pathlib import Path
 
 import gpu_trace
 from gpu import generate
-from workloads import MODELS, Settings, command, run
+from workloads import MODELS, REPO, Settings, command, run
 
-REPO = Path(__file__).resolve().parents[2]
 SIMULATE = REPO / "scripts/simulate-gpu.sh"
 GPUS = {"2060": "6GiB", "2080Ti": "11GiB", "3060": "12GiB", "4090": "24GiB", "5090": "32GiB"}
 CAPABILITIES = [75, 86, 89, 120]

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from real_text import bleu
-from workloads import BINARY, nmt
+from workloads import REPO, nmt
 
 ROUNDS = 5
 
@@ -23,7 +23,7 @@ def main() -> None:
     if not distilled.exists():
         sides = ["--features_file", project / "train.en", "--predictions_file", distilled]
         nmt("--model_dir", project / "run", "infer", *sides)
-    configs = ["--config", project / "config.yml", BINARY.parents[2] / "configs/student.yml"]
+    configs = ["--config", project / "config.yml", REPO / "configs/student.yml"]
     nmt(*configs, "--model_dir", project / "student", "--set", f"data.train_labels_file={distilled}", "train")
     for name in ("run", "student"):
         options = ["--output_dir", project / f"{name}-int8", "--format", "ctranslate2_int8"]

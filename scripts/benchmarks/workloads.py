@@ -10,7 +10,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-BINARY = Path(__file__).resolve().parents[2] / "build/bin/nmt-train"
+REPO = Path(__file__).resolve().parents[2]
+BINARY = REPO / "build/bin/nmt-train"
 
 Settings = dict[str, Any]
 

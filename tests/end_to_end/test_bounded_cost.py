@@ -6,7 +6,7 @@ import resource
 import subprocess
 
 import pytest
-from conftest import lines_of
+from conftest import BINARY, lines_of
 from toy import warnings_in
 
 
@@ -44,6 +44,9 @@ def test_neither_a_checkpoint_nor_the_report_grows_with_the_evaluations(toy):
 
 
 def test_more_address_space_never_does_harm(toy):
+    if b"__asan_init" in BINARY.read_bytes():
+        pytest.skip("AddressSanitizer reserves terabytes of addresses")
+
     def trains_under(mib):
         command = toy.command(f"--config toy.yml --model_dir run{mib} train --with_eval")
         limit = lambda: resource.setrlimit(resource.RLIMIT_AS, (mib << 20, mib << 20))  # noqa: E731
