@@ -11,7 +11,7 @@ namespace nmt {
 enum class AlignmentFormat : uint8_t { kNone, kHard, kSoft };
 
 // By `length_penalty: auto`. Of equal scores the first wins.
-constexpr std::array kLengthPenaltiesTried = {1.0, 0.5, 1.5, 2.0, 3.0};
+inline constexpr std::array kLengthPenaltiesTried = {1.0, 0.5, 1.5, 2.0, 3.0};
 
 struct DecodingConfig {
   int64_t beam_width = 1;

@@ -26,7 +26,7 @@ enum class PositionKind : uint8_t { kSinusoids, kRotary, kBuckets };
 enum class StartToken : uint8_t { kPad, kBos, kEos, kUnknown };
 
 enum class Side : uint8_t { kSource, kTarget };
-constexpr std::array kSides = {Side::kSource, Side::kTarget};
+inline constexpr std::array kSides = {Side::kSource, Side::kTarget};
 
 inline std::string stack_name(Side side) { return side == Side::kSource ? "encoder" : "decoder"; }
 

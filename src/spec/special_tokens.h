@@ -17,8 +17,8 @@ constexpr TokenId kEosId = 2;
 constexpr std::array<std::string_view, 3> kLeadingTokens = {"<blank>", "<s>", "</s>"};
 constexpr std::string_view kUnknownToken = "<unk>";
 
-constexpr std::array kSpecialTokens = {kLeadingTokens[kPadId], kLeadingTokens[kBosId], kLeadingTokens[kEosId],
-                                       kUnknownToken};
+inline constexpr std::array kSpecialTokens = {kLeadingTokens[kPadId], kLeadingTokens[kBosId], kLeadingTokens[kEosId],
+                                              kUnknownToken};
 
 constexpr bool is_special_token(std::string_view token) {
   return token == kLeadingTokens[kPadId] || token == kLeadingTokens[kBosId] || token == kLeadingTokens[kEosId] ||

@@ -10,8 +10,8 @@
 namespace nmt::hf {
 
 // In the order in which transformers looks for them.
-constexpr std::array kWeightFileNames = {"model.safetensors", "model.safetensors.index.json", "pytorch_model.bin",
-                                         "pytorch_model.bin.index.json"};
+inline constexpr std::array kWeightFileNames = {"model.safetensors", "model.safetensors.index.json",
+                                                "pytorch_model.bin", "pytorch_model.bin.index.json"};
 
 // The files that an index names. Refuses a name that isn't that of a file beside it.
 std::set<std::string> shards_of(const Path& index);
