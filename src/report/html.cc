@@ -88,18 +88,31 @@ const char* colour_of(const Series& series) {
   return kColours[series.colour == 0 ? 0 : 1 + (series.colour - 1) % (kColours.size() - 1)];
 }
 
+std::pair<double, double> range_of(const Series& series) {
+  const auto [lowest, highest] = std::ranges::minmax(series.points, {}, &Point::value);
+  return {lowest.value, highest.value};
+}
+
+// The axis starts at zero, so such a line would rise or fall by about five pixels at most.
 bool is_flat(const Series& series) {
-  return std::ranges::all_of(series.points, [&](const Point& point) { return point.value == series.points[0].value; });
+  const auto [lowest, highest] = range_of(series);
+  return highest - lowest <= 0.03 * std::abs(highest);
+}
+
+std::string number(double value) {
+  const bool is_count = std::abs(value) >= 1000 && std::abs(value) < 1e15;
+  return is_count ? format_count(std::llround(value)) : fmt::format("{:.4g}", value);
 }
 
 std::string numbers(std::string_view title, const std::vector<Series>& series) {
   std::string lines;
   for (const Series& each : series) {
-    const double value = each.points[0].value;
-    const bool is_count = std::abs(value) >= 1000 && std::abs(value) < 1e15;
+    const auto [lowest, highest] = range_of(each);
+    const std::string low = number(lowest);
+    const std::string high = number(highest);
     lines += fmt::format(R"(<p style="color:{}">{}{}</p>)", each.name.empty() ? "inherit" : colour_of(each),
                          each.name.empty() ? "" : escape(each.name) + ": ",
-                         is_count ? format_count(std::llround(value)) : fmt::format("{:.4g}", value));
+                         low == high ? low : fmt::format("between {} and {}", low, high));
   }
   return fmt::format("<figure class=\"number\"><figcaption><b>{}</b></figcaption>{}</figure>\n", escape(title), lines);
 }

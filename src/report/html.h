@@ -35,7 +35,7 @@ struct Series {
   size_t colour = 0;  // 0 is grey.
 };
 
-// A line chart over the steps, or just the numbers if no series changes. Empty if there are no points.
+// A line chart over the steps, or just the numbers if every line would be flat. Empty if there are no points.
 std::string chart(std::string_view title, std::vector<Series> series);
 std::string side_by_side(std::string_view charts);
 

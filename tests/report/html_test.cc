@@ -26,6 +26,11 @@ TEST(Html, AFlatLineIsANumber) {
   EXPECT_THAT(chart, Not(HasSubstr("<svg")));
 }
 
+TEST(Html, ANearlyFlatLineIsARange) {
+  EXPECT_THAT(html::chart("memory", {{"", {{1, 1510}, {2, 1500}, {3, 1520}}}}), HasSubstr(">between 1,500 and 1,520<"));
+  EXPECT_THAT(html::chart("BLEU", {{"", {{1, 44}, {2, 46}}}}), HasSubstr("<svg"));
+}
+
 TEST(Html, ACurveHasFiniteCoordinates) {
   for (const double value : {-3.0, 1e-12, 1e30}) {
     const std::string chart = html::chart("loss", {{"", {{0, value}, {0, 2 * value}}}});
