@@ -100,7 +100,7 @@ std::string new_language_token(const Origin& origin, const std::string& code) {
   }
   const auto [start, end] = brackets_of(origin.language_tokens.front());
   const std::string token = is_language_tag(code) && brackets_of(code).first == start ? code
-                            : start.empty()                                           ? code_with_script(code)
+                            : start.empty() ? code_with_script(code)
                                             : fmt::format("{}{}{}", start, code, end);
   if (!is_language_tag(token))
     throw UserError("'{}' can't name a language of this model. Write it like {}.", code,
