@@ -12,7 +12,11 @@ usage="Usage: scripts/test.sh [--cpu | --cuda] [--full] [--werror]
   --cuda     the CUDA build's GPU tests, on the simulator
   --full     the long loops at their whole length; with --cuda, all the other tests too"
 
-pytest() { "$python" -I -m pytest -q -rs --durations=5 "$@"; }
+# The tests share the cores. A thread that spun while it waited would hold up another test's threads.
+pytest() {
+  OMP_WAIT_POLICY=passive "$python" -I -m pytest -q -rs --durations=5 --numprocesses "$(build_jobs)" --maxprocesses 8 \
+    --dist worksteal "$@"
+}
 
 test_on_cpu() {
   timed "The core tests" run_suite "$programs/core_tests"
@@ -37,8 +41,7 @@ if $simulates; then
   timed "The build" build_simulator 4090 "simulator_tests ${NMT_TRAIN_TEST_FULL:+all}" -DNMT_WERROR="$werror"
   programs=$simulated/bin
   export NMT_TRAIN_TEST_BINARY=$programs/nmt-train
-  # The simulator has one thread, so the tests can share the cores.
-  timed "The GPU tests" pytest --numprocesses auto --maxprocesses 8 --dist worksteal tests/end_to_end/gpu
+  timed "The GPU tests" pytest tests/end_to_end/gpu
   [[ -z ${NMT_TRAIN_TEST_FULL:-} ]] || test_on_cpu
 else
   timed "The build" scripts/build.sh --tests "${build_options[@]}"
