@@ -48,11 +48,13 @@ std::vector<std::string> PublishedSplitter::split(std::string_view line) const {
 
 void PublishedSplitter::split_text(std::string_view text, std::vector<std::string>& pieces) const {
   if (utf8::is_blank(text)) return;
+  std::vector<std::string> own_pieces = processor_.EncodeAsPieces({text.data(), text.size()});
   if (!splits_each_word_) {
-    std::ranges::move(processor_.EncodeAsPieces({text.data(), text.size()}), std::back_inserter(pieces));
+    std::ranges::move(own_pieces, std::back_inserter(pieces));
     return;
   }
-  const std::string normalized = processor_.Normalize({text.data(), text.size()});
+  std::string normalized;  // Without byte fallback, the pieces spell it.
+  for (const std::string& piece : own_pieces) normalized += piece;
   for (std::string_view rest = normalized; !rest.empty();) {
     const std::string_view word = rest.substr(0, rest.find(kSpacer, 1));
     split_word(word, pieces);

@@ -38,8 +38,14 @@ Tokenizer Tokenizer::with(std::string subword_model, Vocabulary vocabulary) cons
           splitter_ ? std::optional(*rules()) : std::nullopt};
 }
 
+// Debian 12's SentencePiece has no Normalize(), but the pieces spell the normalized text.
 std::string Tokenizer::normalize(std::string_view line) const {
-  return processor_->Normalize({line.data(), line.size()});
+  std::string text;
+  for (const std::string& piece : processor_->EncodeAsPieces({line.data(), line.size()})) {
+    const bool is_byte = processor_->IsByte(processor_->PieceToId(piece));  // Such as <0xE2>.
+    text += is_byte ? std::string(1, static_cast<char>(std::stoi(piece.substr(1), nullptr, 16))) : piece;
+  }
+  return text;
 }
 
 TokenIds Tokenizer::encode(std::string_view line) const {

@@ -46,6 +46,13 @@ TEST_F(Codec, OptionsReachSentencePiecePerSide) {
   EXPECT_THAT(refusal([&] { prepare(raw_text("{model_type: magic}")); }), HasSubstr("magic"));
 }
 
+TEST_F(Codec, NormalizedTextKeepsUnknownCharacters) {
+  for (const std::string fallback : {"true", "false"}) {
+    const TextCodec codec = prepare(raw_text("{normalization_rule_name: nmt_nfkc, byte_fallback: " + fallback + "}"));
+    EXPECT_EQ(codec.source.normalize(" the  ﬁ 鬱鬱 m² <0x41>"), "▁the▁fi▁鬱鬱▁m2▁<0x41>") << fallback;
+  }
+}
+
 TEST_F(Codec, AnExistingModelIsUsedAsItIs) {
   const TextCodec learnt = prepare(raw_text("{}"));
   EXPECT_TRUE(prepare(raw_text("{model: " + (scratch.path() / "sentencepiece.model").string() + "}")).source ==
