@@ -119,8 +119,8 @@ def model():
 
 
 def train_opennmt_tf(python: Path, job: Job) -> tuple[float, int]:
-    """Its first report, the warm-up, comes only after two periods."""
-    folder = job.folder
+    """It counts no tokens in its first two steps, so its warm-up has at least those."""
+    folder, warm_up = job.folder, max(job.report_every, 2)
     shutil.rmtree(folder / "opennmt-tf", ignore_errors=True)
     (folder / "tf_model.py").write_text(OPENNMT_TF_MODEL.format(**MODELS[job.name]))
     words = [line.split()[0] for line in (folder / "counts").read_text().splitlines()]
@@ -128,7 +128,7 @@ def train_opennmt_tf(python: Path, job: Job) -> tuple[float, int]:
     files = {"train_features_file": "source", "train_labels_file": "target"}
     files |= {"source_vocabulary": "tf.vocab", "target_vocabulary": "tf.vocab"}
     train = {
-        "batch_size": job.update, "effective_batch_size": None, "max_step": job.steps + job.report_every,
+        "batch_size": job.update, "effective_batch_size": None, "max_step": warm_up + job.steps - job.report_every,
         "save_summary_steps": job.report_every, "average_last_checkpoints": 0, "maximum_labels_length": 101,
     }  # fmt: skip
     data = {key: str(folder / name) for key, name in files.items()}
@@ -137,7 +137,8 @@ def train_opennmt_tf(python: Path, job: Job) -> tuple[float, int]:
     )
     options = ["--model", str(folder / "tf_model.py"), "--config", str(folder / "peer.yml"), "--auto_config", "train"]
     log, resident = run_measured([str(python.with_name("onmt-main")), *options])
-    return statistics.harmonic_mean(float(rate) for rate in re.findall(r"(\d+) target\)", log)[1:]), resident
+    rates = re.findall(r"(\d+) target\)", log)[warm_up // job.report_every :]
+    return statistics.harmonic_mean(map(float, rates)), resident
 
 
 @dataclass(frozen=True)
