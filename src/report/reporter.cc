@@ -51,12 +51,14 @@ void Reporter::add_interval(const TrainState& state, const TrainingTotals& inter
                    {"allocator_retries", interval.allocator_retries},
                    {"skipped_updates", interval.skipped_updates},
                    {"loss_scale", trainable.model().parameters().type() == at::kHalf ? state.loss_scaler.scale : 1}}});
-  const Parameters& parameters = trainable.model().parameters();
-  memory_ = {.weights = parameters.weight_bytes(),
-             .gradients = parameters.gradient_bytes(),
-             .optimizer = trainable.optimizer_bytes(parameters.weights().device().type()),
-             .peak = interval.peak_bytes,
-             .limit = trainable.device().memory().limit()};
+  if (interval.peak_bytes >= memory_.peak) {
+    const Parameters& parameters = trainable.model().parameters();
+    memory_ = {.weights = parameters.weight_bytes(),
+               .gradients = parameters.gradient_bytes(),
+               .optimizer = trainable.optimizer_bytes(parameters.weights().device().type()),
+               .peak = interval.peak_bytes,
+               .limit = trainable.device().memory().limit()};
+  }
   progress_.show_summary(position_of(state), interval);
   // The tags are OpenNMT-tf's.
   const auto rate = [&](int64_t count) { return static_cast<double>(count) / interval.seconds; };

@@ -11,7 +11,7 @@
 
 namespace nmt {
 
-// Bytes on the device, over the latest updates. `optimizer` includes the moving average.
+// Bytes on the device, at the highest peak since training last started. `optimizer` includes the moving average.
 struct MemoryUse {
   int64_t weights = 0;
   int64_t gradients = 0;

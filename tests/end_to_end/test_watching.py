@@ -138,3 +138,15 @@ def test_the_report_has_the_warnings_the_memory_and_one_colour_for_a_set(toy):
     assert len(set(colours)) == len(dict(colours)) == 3
     shares = [int(share[:-1]) for _, _, share in rows_under(report, "What filled the memory")]
     assert sum(shares) == pytest.approx(100, abs=3)
+
+
+def test_the_report_shows_the_fullest_memory_though_the_last_update_is_short(tmp_path):
+    size = (len(lines_of(REPO / "data/train.src")) - 1) // 10  # Ten full updates, and a few pairs.
+    batches = f"train={{batch_type: examples, batch_size: {size}, effective_batch_size: {size}}}"
+    run(*SMALL_DEMO, batches, "train={max_epochs: 1, save_summary_steps: 1}", "--model_dir", tmp_path, "train")
+    peaks = [event["peak_bytes"] for event in events(tmp_path, "train")]
+    assert peaks[-1] < 0.9 * max(peaks)
+    *used, _ = rows_under((tmp_path / "report.html").read_text(), "What filled the memory")
+    sizes = [size.split() for _, size, _ in used]
+    total = sum(float(number) * {"KiB": 2**10, "MiB": 2**20}[unit] for number, unit in sizes)
+    assert total == pytest.approx(max(peaks), rel=0.02)
