@@ -149,7 +149,7 @@ void explain_choices(const CorpusFacts& corpus, const CorpusSplit::Counts& count
               format_count(counts.overlapping), format_count(counts.unusable));
   }
   if (!recipe.placeholders.empty())
-    log::info("Kept as is:  {}, which are replaced by placeholders and put back", fmt::join(recipe.placeholders, ", "));
+    log::info("Kept as is:  {}; the model sees placeholders instead", fmt::join(recipe.placeholders, ", "));
   log::info("Machine:     {}, with {} free", machine.name, format_bytes(machine.memory));
   if (const auto& model = recipe.model) {
     log::info("Model:       {0} + {0} layers of width {1}, for up to {2} epochs", model->layers, model->units,
