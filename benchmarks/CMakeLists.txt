@@ -1,6 +1,9 @@
 add_executable(kernel_speed kernel_speed.cc)
 target_link_libraries(kernel_speed PRIVATE nmt_engine nmt_libtorch)
 
+add_executable(data_speed data_speed.cc)
+target_link_libraries(data_speed PRIVATE nmt_core)
+
 find_package(OneDNN)
 if(OneDNN_FOUND)
   add_executable(matrix_limit matrix_limit.cc)

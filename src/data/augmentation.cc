@@ -176,14 +176,11 @@ TextPair Augmentation::apply(TextPair pair, bool edits_words,
     Letters target = utf8::decode(pair.target);
     if (loses_punctuation_) drop_final_punctuation(source, target);
     for (uint64_t left = has_typos_ ? 1 + random_.below(3) : 0; left > 0; --left) add_typo(source, random_);
-    pair = {utf8::encode(source), utf8::encode(target)};
     if (is_upper_) {
-      pair = {utf8::to_upper(pair.source), utf8::to_upper(pair.target)};
+      for (Letters* side : {&source, &target}) *side = utf8::decode(utf8::to_upper(utf8::encode(*side)));
     } else if (is_title_ || is_lower_) {
-      pair.source = is_title_ ? utf8::to_title(pair.source) : utf8::to_lower(pair.source);
+      source = utf8::decode(is_title_ ? utf8::to_title(utf8::encode(source)) : utf8::to_lower(utf8::encode(source)));
     }
-    source = utf8::decode(pair.source);
-    target = utf8::decode(pair.target);
     if (has_numbers_) change_number(source, target, random_);
     if (copies_) {
       const NumberedToken token{highest_number_in(pair.source) % NumberedToken::kNumbers + 1};

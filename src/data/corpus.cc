@@ -42,7 +42,9 @@ Corpus::Corpus(std::unique_ptr<CorpusCache> cache, const DataConfig& data, const
   if (target_sampling_ || augments)
     longest_.target = std::max(longest_.target, room_for_sampling(longest_.target, 1, data.maximum_labels_length));
   if (!samples_subwords() && !augments && !codec.masker.is_on()) return;
-  codec_ = codec;
+  codec_ = std::make_unique<TextCodec>(codec);
+  source_subwords_ = std::make_unique<SubwordCache>(codec_->source);
+  target_subwords_ = std::make_unique<SubwordCache>(codec_->target);
   part_starts_ = {0};
   std::partial_sum(summary().part_sizes.begin(), summary().part_sizes.end(), std::back_inserter(part_starts_));
   for (const ParallelFiles& files : data.train_files) {
@@ -54,60 +56,65 @@ Corpus::Corpus(std::unique_ptr<CorpusCache> cache, const DataConfig& data, const
 }
 
 // None for a pair whose text can't be had back.
-std::optional<Corpus::Decoded> Corpus::decode(const TextCodec& codec, const TokenPair& pair, size_t part) const {
+std::optional<Corpus::Decoded> Corpus::decode(const TokenPair& pair, size_t part) const {
+  const TextCodec& codec = *codec_;
   Decoded decoded;
-  const auto take = [&](const Tokenizer& side, TokenSpan ids, size_t prefix, TokenIds& start, std::string& text) {
+  const auto take_start = [&](const Tokenizer& side, TokenSpan ids, size_t prefix, TokenIds& start) {
     while (prefix < ids.size() && codec.is_tag(side, side.vocabulary().tokens()[ids[prefix]]) &&
            !NumberedToken::parse(side.vocabulary().tokens()[ids[prefix]]))
       ++prefix;
     start.assign(ids.begin(), ids.begin() + static_cast<int64_t>(prefix));
-    text = side.decode(ids.subspan(prefix));
     return std::ranges::count(ids, side.vocabulary().unknown_id()) == 0;
   };
   const TokenSpan source = without_bos_and_eos(pair.source, codec.source_controls);
-  if (!take(codec.source, source, prefix_lengths_[part].first, decoded.start.source, decoded.text.source) ||
-      !take(codec.target, pair.target, prefix_lengths_[part].second, decoded.start.target, decoded.text.target))
+  if (!take_start(codec.source, source, prefix_lengths_[part].first, decoded.start.source) ||
+      !take_start(codec.target, pair.target, prefix_lengths_[part].second, decoded.start.target))
     return std::nullopt;
-  decoded.has_protected_tokens = std::ranges::any_of(source.subspan(decoded.start.source.size()),
-                                                     [&](TokenId id) { return protected_ids_.contains(id); });
+  const TokenSpan source_words = source.subspan(decoded.start.source.size());
+  decoded.text = {source_subwords_->decode(source_words),
+                  target_subwords_->decode(TokenSpan(pair.target).subspan(decoded.start.target.size()))};
+  decoded.has_protected_tokens =
+      std::ranges::any_of(source_words, [&](TokenId id) { return protected_ids_.contains(id); });
   return decoded;
 }
 
 // A result that is too long, or has what the vocabulary lacks, is given up.
-TokenPair Corpus::augment(const TextCodec& codec, TokenPair pair, int64_t number, uint64_t key) const {
+TokenPair Corpus::augment(TokenPair pair, int64_t number, uint64_t key) const {
+  const TextCodec& codec = *codec_;
   Augmentation augmentation(augmentation_, codec.masker.is_on(), key);
   if (!augmentation.changes_text(
           std::ranges::any_of(pair.source, [&](TokenId id) { return numbered_ids_.contains(id); })))
     return pair;
   const size_t part = std::ranges::upper_bound(part_starts_, number) - part_starts_.begin() - 1;
-  const auto own = decode(codec, pair, part);
+  const auto own = decode(pair, part);
   if (!own) return pair;
   PairShape joined = pair.shape();
   const auto other_pair = [&](uint64_t bits) -> std::optional<TextPair> {
     const TokenPair tokens = cache_->pair(part_starts_[part] + static_cast<int64_t>(bits % summary().part_sizes[part]));
     const PairShape shape{joined.source + tokens.shape().source, joined.target + tokens.shape().target};
-    const auto other = longest_.covering(shape) == longest_ ? decode(codec, tokens, part) : std::nullopt;
+    const auto other = longest_.covering(shape) == longest_ ? decode(tokens, part) : std::nullopt;
     if (!other || other->start != own->start || other->has_protected_tokens) return std::nullopt;
     joined = shape;
     return other->text;
   };
   const TextPair text = augmentation.apply(own->text, !own->has_protected_tokens, other_pair);
   TokenPair changed = own->start;
-  const auto append = [](const Tokenizer& side, const std::string& line, TokenIds& ids) {
-    const TokenIds words = side.encode(line);
+  const auto append = [](const Tokenizer& side, const TokenIds& words, TokenIds& ids) {
     ids.insert(ids.end(), words.begin(), words.end());
     return !words.empty() && std::ranges::count(words, side.vocabulary().unknown_id()) == 0;
   };
-  if (!append(codec.source, text.source, changed.source) || !append(codec.target, text.target, changed.target))
+  if (!append(codec.source, source_subwords_->encode(text.source), changed.source) ||
+      !append(codec.target, target_subwords_->encode(text.target), changed.target))
     return pair;
   changed.source = codec.add_bos_and_eos(std::move(changed.source));
   return longest_.covering(changed.shape()) == longest_ ? changed : pair;
 }
 
 TokenPair Corpus::pair(int64_t number, uint64_t key) const {
-  TokenPair pair = cache_->pair(number);
-  if (!codec_) return pair;
-  pair = augment(*codec_, std::move(pair), number, key);
+  return codec_ ? augment(cache_->pair(number), number, key) : cache_->pair(number);
+}
+
+TokenPair Corpus::resampled(TokenPair pair) const {
   if (source_sampling_) {
     const TokenSpan words = without_bos_and_eos(pair.source, codec_->source_controls);
     TokenIds ids = codec_->add_bos_and_eos(codec_->resample(codec_->source, words, *source_sampling_));

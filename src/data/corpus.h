@@ -2,6 +2,7 @@
 
 #include "data/corpus_cache.h"
 #include "data/pair_order.h"
+#include "text/subword_cache.h"
 
 namespace nmt {
 
@@ -14,10 +15,12 @@ class Corpus {
   const PairOrder& order() const { return order_; }
   const CorpusSummary& summary() const { return cache_->summary(); }
 
-  // Its augmentation is a function of `key`. With subword sampling, this draws a new split; see with_sampling_seed().
+  // Its augmentation is a function of `key`.
   TokenPair pair(int64_t number, uint64_t key = 0) const;
+  // With subword sampling, this draws a new split; see with_sampling_seed().
+  TokenPair resampled(TokenPair pair) const;
   bool samples_subwords() const { return source_sampling_ || target_sampling_; }
-  bool changes_pairs() const { return codec_.has_value(); }
+  bool changes_pairs() const { return codec_ != nullptr; }
 
   PairShape longest() const { return longest_; }  // No pair exceeds it on either side, however it is changed.
   int64_t total_cost() const { return summary().total_cost; }
@@ -30,8 +33,8 @@ class Corpus {
     bool has_protected_tokens = false;
   };
 
-  std::optional<Decoded> decode(const TextCodec& codec, const TokenPair& pair, size_t part) const;
-  TokenPair augment(const TextCodec& codec, TokenPair pair, int64_t number, uint64_t key) const;
+  std::optional<Decoded> decode(const TokenPair& pair, size_t part) const;
+  TokenPair augment(TokenPair pair, int64_t number, uint64_t key) const;
 
   std::unique_ptr<CorpusCache> cache_;
   PairOrder order_;
@@ -39,7 +42,9 @@ class Corpus {
   std::optional<SubwordSampling> source_sampling_;
   std::optional<SubwordSampling> target_sampling_;
   AugmentationConfig augmentation_;
-  std::optional<TextCodec> codec_;  // The rest is only for changing pairs.
+  std::unique_ptr<const TextCodec> codec_;  // The rest is only for changing pairs.
+  std::unique_ptr<const SubwordCache> source_subwords_;
+  std::unique_ptr<const SubwordCache> target_subwords_;
   std::vector<int64_t> part_starts_;
   std::vector<std::pair<size_t, size_t>> prefix_lengths_;  // By part.
   std::set<TokenId> numbered_ids_;                         // Of the source.

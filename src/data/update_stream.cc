@@ -9,29 +9,35 @@ namespace {
 
 constexpr int64_t kPairsToCount = 32768;
 
-Update gather_update(const Corpus& corpus, uint64_t seed, BatchLimit limit, DataCursor cursor) {
+Update gather_update(const Corpus& corpus, BatchLimit limit, PairStream& pairs) {
   Update update;
-  const uint64_t epoch_key = derive_key(derive_key(seed, "augmentation"), cursor.epoch);
-  int64_t cost = 0;
-  for (; cursor.position < corpus.size(); ++cursor.position) {
-    const int64_t number = corpus.order().pair_at(seed, cursor.epoch, cursor.position);
-    const TokenPair pair = corpus.pair(number, derive_key(epoch_key, cursor.position));
+  const int64_t epoch = pairs.cursor().epoch;
+  for (int64_t cost = 0; pairs.cursor().epoch == epoch; pairs.advance()) {
+    const PairStream::Item& item = pairs.front();
+    const TokenPair pair = corpus.resampled(item.tokens);
     cost += cost_in(limit.unit, pair.shape());
     if (cost > limit.size && update.batch.size() > 0) break;
-    update.batch.add(number, pair.source, pair.target);
+    update.batch.add(item.number, pair.source, pair.target);
   }
-  update.next = cursor.position == corpus.size() ? DataCursor{cursor.epoch + 1, 0} : cursor;
+  update.next = pairs.cursor();
+  return update;
+}
+
+// SentencePiece draws an update's splits from one sequence, so that part has one thread.
+Update take_update(const Corpus& corpus, uint64_t seed, BatchLimit limit, PairStream& pairs) {
+  if (!corpus.samples_subwords()) return gather_update(corpus, limit, pairs);
+  Update update;
+  const DataCursor start = pairs.cursor();
+  with_sampling_seed(derive_key(derive_key(derive_key(seed, "subwords"), start.epoch), start.position),
+                     [&] { update = gather_update(corpus, limit, pairs); });
   return update;
 }
 
 }  // namespace
 
 Update make_update(const Corpus& corpus, uint64_t seed, BatchLimit limit, DataCursor cursor) {
-  if (!corpus.samples_subwords()) return gather_update(corpus, seed, limit, cursor);
-  Update update;
-  with_sampling_seed(derive_key(derive_key(derive_key(seed, "subwords"), cursor.epoch), cursor.position),
-                     [&] { update = gather_update(corpus, seed, limit, cursor); });
-  return update;
+  PairStream pairs(corpus, seed, cursor, /*threads=*/0);
+  return take_update(corpus, seed, limit, pairs);
 }
 
 int64_t updates_per_epoch(const Corpus& corpus, uint64_t seed, BatchLimit limit) {
@@ -43,19 +49,19 @@ int64_t updates_per_epoch(const Corpus& corpus, uint64_t seed, BatchLimit limit)
   return std::llround(std::ceil(static_cast<double>(updates) / cursor.epochs(corpus.size())));
 }
 
-UpdateStream::UpdateStream(const Corpus& corpus, uint64_t seed, BatchLimit limit, DataCursor start)
-    : corpus_(corpus), seed_(seed), limit_(limit) {
-  prepare(start);
+UpdateStream::UpdateStream(const Corpus& corpus, uint64_t seed, BatchLimit limit, DataCursor start, int threads)
+    : corpus_(corpus), seed_(seed), limit_(limit), pairs_(corpus, seed, start, threads > 1 ? threads : 0) {
+  prepare();
 }
 
 Update UpdateStream::next() {
   Update update = upcoming_.get();
-  prepare(update.next);
+  prepare();
   return update;
 }
 
-void UpdateStream::prepare(DataCursor cursor) {
-  upcoming_ = std::async(std::launch::async, make_update, std::cref(corpus_), seed_, limit_, cursor);
+void UpdateStream::prepare() {
+  upcoming_ = std::async(std::launch::async, [this] { return take_update(corpus_, seed_, limit_, pairs_); });
 }
 
 }  // namespace nmt

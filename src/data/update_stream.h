@@ -3,20 +3,9 @@
 #include <future>
 
 #include "data/batch.h"
-#include "data/corpus.h"
+#include "data/pair_stream.h"
 
 namespace nmt {
-
-// The next pair to be trained on.
-struct DataCursor {
-  int64_t epoch = 0;
-  int64_t position = 0;  // In that epoch's shuffled order.
-
-  double epochs(int64_t corpus_size) const {
-    return static_cast<double>(epoch) + static_cast<double>(position) / static_cast<double>(corpus_size);
-  }
-  bool operator==(const DataCursor&) const = default;
-};
 
 struct Update {
   Batch batch;
@@ -30,20 +19,22 @@ Update make_update(const Corpus& corpus, uint64_t seed, BatchLimit limit, DataCu
 // The count for the first epoch; later ones differ by an update or so. For a large corpus, an estimate from its start.
 int64_t updates_per_epoch(const Corpus& corpus, uint64_t seed, BatchLimit limit);
 
-// Successive updates, each prepared on a background thread while the one before is trained on.
+// Successive updates, each prepared in the background while the one before is trained on. They are those of
+// make_update(), with any number of threads.
 class UpdateStream {
  public:
-  UpdateStream(const Corpus& corpus, uint64_t seed, BatchLimit limit, DataCursor start);
+  UpdateStream(const Corpus& corpus, uint64_t seed, BatchLimit limit, DataCursor start, int threads = 1);
 
   Update next();
 
  private:
-  void prepare(DataCursor cursor);
+  void prepare();
 
   const Corpus& corpus_;
   uint64_t seed_;
   BatchLimit limit_;
-  std::future<Update> upcoming_;
+  PairStream pairs_;
+  std::future<Update> upcoming_;  // Uses the pairs, so it ends first.
 };
 
 }  // namespace nmt

@@ -32,7 +32,10 @@ Trainer::Trainer(const TrainingSetup& setup)
 
 void Trainer::train() {
   const TrainConfig& train = config_.train;
-  UpdateStream updates(setup_.inputs.corpus, state_.seed, planner_.update_size(state_.plan), state_.cursor);
+  // Where the cores train, one more thread keeps up with them.
+  const int data_threads = setup_.device.gpu() ? setup_.device.threads() : 1;
+  UpdateStream updates(setup_.inputs.corpus, state_.seed, planner_.update_size(state_.plan), state_.cursor,
+                       data_threads);
   if (state_.evaluation_due) evaluate();
   for (sync_stop_state(); !reason_to_stop(); sync_stop_state()) {
     const RunPosition before = now();

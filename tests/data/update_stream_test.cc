@@ -56,7 +56,7 @@ TEST_F(Updates, AreTheSamePairsInOrderWhateverTheirSizeAndWhereverTheyStart) {
     const Corpus corpus = load();
     const BatchLimit limit{1 + static_cast<int64_t>(random.below(200)), static_cast<BatchUnit>(random.below(2))};
     DataCursor cursor{static_cast<int64_t>(random.below(3)), static_cast<int64_t>(random.below(corpus.size()))};
-    for (UpdateStream stream(corpus, seed, limit, cursor); cursor.epoch < 4;) {
+    for (UpdateStream stream(corpus, seed, limit, cursor, 1 + static_cast<int>(seed % 3)); cursor.epoch < 4;) {
       const Update update = stream.next();
       const auto costs = update.batch.costs(limit.unit);
       ASSERT_TRUE(costs.size() == 1 || std::accumulate(costs.begin(), costs.end(), int64_t{0}) <= limit.size);
@@ -75,6 +75,26 @@ TEST_F(Updates, OfALargeCorpusAreCountedFromItsStart) {
   int64_t updates = 0;
   for (DataCursor cursor; cursor.epoch == 0; ++updates) cursor = make_update(corpus, 1, {3000}, cursor).next;
   EXPECT_NEAR(updates_per_epoch(corpus, 1, {3000}), updates, 4);
+}
+
+TEST_F(Updates, AugmentedAndSampledOnesAreTheSameOnAnyNumberOfThreads) {
+  std::string text;
+  for (int line = 0; line < 1500; ++line) text += fmt::format("The weather was nice on day {} of our journey.\n", line);
+  add_part(text, text);
+  config.data.augmentation = {.uppercase = 0.1, .typos = 0.5, .join = 0.1, .numbers = 0.3};
+  for (const std::string options : {"vocab_size: 300", "vocab_size: 300, sampling: {alpha: 0.1}"}) {
+    config.data.subwords = load_config({.assignments = {"data.subwords={" + options + "}"}}).data.subwords;
+    codec = prepare_codec(config.data, scratch.path());
+    const Corpus corpus = load();
+    UpdateStream stream(corpus, 1, {9000}, {0, 700}, 3);
+    for (DataCursor cursor{0, 700}; cursor.epoch < 2;) {
+      const Update alone = make_update(corpus, 1, {9000}, cursor);
+      const Update update = stream.next();
+      ASSERT_EQ(update.batch.source.ids, alone.batch.source.ids);
+      ASSERT_EQ(update.batch.labels, alone.batch.labels);
+      ASSERT_EQ(cursor = update.next, alone.next);
+    }
+  }
 }
 
 TEST_F(Updates, SampledSubwordsVaryByEpochAndSeedAloneAndSpellTheSameText) {
