@@ -25,10 +25,13 @@ bool types_are_supported(const Matrix& a, const Matrix& b, const Matrix& c, cubl
   }
 }
 
-// TF32 is allowed rather than promised. It is always used here, since it is the less exact.
-Arithmetic arithmetic_of(cublasHandle_t handle, cublasComputeType_t compute, cudaDataType operands) {
+// TF32 and partial sums in 16 bits are allowed rather than promised. They are always used here, as the less exact.
+Arithmetic arithmetic_of(cublasHandle_t handle, cublasComputeType_t compute, const Matrix& result,
+                         cudaDataType operands) {
   if (compute == CUBLAS_COMPUTE_16F) return Arithmetic::kFloat16;
   if (compute == CUBLAS_COMPUTE_64F) return Arithmetic::kFloat64;
+  if (result.element() == 2 && (handle->math & CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION) == 0)
+    return Arithmetic::kSplit;
   const bool allows_tf32 = compute == CUBLAS_COMPUTE_32F_FAST_TF32 || (handle->math & 15) == CUBLAS_TF32_TENSOR_OP_MATH;
   return allows_tf32 && operands == CUDA_R_32F && capability() >= 80 ? Arithmetic::kTf32 : Arithmetic::kFloat32;
 }
@@ -81,14 +84,19 @@ cublasStatus_t gemm(const char* function, cublasHandle_t handle, cublasOperation
     return refuse("the bias is not in mapped device memory");
   if (epilogue.addend != nullptr && !is_mapped(epilogue.addend, c.bytes(batches)))
     return refuse("C is not in mapped device memory");
+  if (epilogue.bias_gradient != nullptr && !is_mapped(epilogue.bias_gradient, m * c.element()))
+    return refuse("the bias's gradient is not in mapped device memory");
+  if (epilogue.mask != nullptr && (epilogue.mask_leading % 128 != 0 || epilogue.mask_leading < m ||
+                                   !is_mapped(epilogue.mask, n * epilogue.mask_leading / 8)))
+    return refuse("the mask's columns are not whole multiples of 128 bits, in mapped device memory");
   begin_operation(handle->stream, function);
   const bool is_fast = a.is_aligned(16) && b.is_aligned(16) && c.is_aligned(16);  // What tensor cores run best on.
   trace("blas\t%s %s>%s%s%s\t%c%c\t%ld\t%ld\t%ld\t%ld\t%d", function, a.name(), c.name(),
-        arithmetic_of(handle, compute, a.type) == Arithmetic::kTf32 ? " tf32" : "", is_fast ? "" : " unaligned",
+        arithmetic_of(handle, compute, c, a.type) == Arithmetic::kTf32 ? " tf32" : "", is_fast ? "" : " unaligned",
         "NT"[at], "NT"[bt], m, n, k, batches, stream_number(handle->stream));
   if (!is_executing() || is_empty) return CUBLAS_STATUS_SUCCESS;
   if (!record_operands(a, b, c, batches)) return CUBLAS_STATUS_EXECUTION_FAILED;
-  multiply(alpha, a, b, beta, c, batches, arithmetic_of(handle, compute, a.type), epilogue);
+  multiply(alpha, a, b, beta, c, batches, arithmetic_of(handle, compute, c, a.type), epilogue);
   return CUBLAS_STATUS_SUCCESS;
 }
 

@@ -1,10 +1,12 @@
-// cuBLASLt's matmul with the epilogues for a bias and ReLU, on batches of plain column-major matrices.
+// cuBLASLt's matmul with the epilogues for a bias, ReLU and its backward, on batches of plain column-major matrices.
 #include <cublasLt.h>
 
 #include <cstring>
 
 #include "libraries/cublas.h"
 #include "libraries/simulator.h"
+
+extern "C" void simulator_lacks(const char* name);
 
 namespace simulator {
 namespace {
@@ -13,7 +15,9 @@ struct Matmul {
   cublasComputeType_t compute;
   cublasOperation_t op_a = CUBLAS_OP_N, op_b = CUBLAS_OP_N;
   cublasLtEpilogue_t epilogue = CUBLASLT_EPILOGUE_DEFAULT;
-  const void* bias = nullptr;
+  void* bias = nullptr;
+  void* mask = nullptr;
+  int64_t mask_leading = 0;
 };
 
 struct Layout {
@@ -32,12 +36,29 @@ Matrix matrix_at(cublasLtMatrixLayout_t layout, const void* data) {
   return matrix.data = data, matrix;
 }
 
+Epilogue epilogue_of(const Matmul& job, const void* addend) {
+  switch (job.epilogue) {
+    case CUBLASLT_EPILOGUE_DEFAULT:
+      return {nullptr, false, addend};
+    case CUBLASLT_EPILOGUE_BIAS:
+      return {job.bias, false, addend};
+    case CUBLASLT_EPILOGUE_RELU_BIAS:
+      return {job.bias, true, addend};
+    case CUBLASLT_EPILOGUE_RELU_AUX_BIAS:
+      return {job.bias, true, addend, job.mask, job.mask_leading};
+    case CUBLASLT_EPILOGUE_DRELU:
+      return {nullptr, false, addend, job.mask, job.mask_leading};
+    case CUBLASLT_EPILOGUE_DRELU_BGRAD:
+      return {nullptr, false, addend, job.mask, job.mask_leading, job.bias};
+    default:
+      return simulator_lacks("cublasLtMatmul with this epilogue"), Epilogue();
+  }
+}
+
 }  // namespace
 }  // namespace simulator
 
 using namespace simulator;
-
-extern "C" void simulator_lacks(const char* name);
 
 EXPORT cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* operation, cublasComputeType_t compute,
                                                cudaDataType_t) {
@@ -56,6 +77,8 @@ EXPORT cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t handle
   if (attribute == CUBLASLT_MATMUL_DESC_TRANSB) return assign(operation.op_b, value, bytes);
   if (attribute == CUBLASLT_MATMUL_DESC_EPILOGUE) return assign(operation.epilogue, value, bytes);
   if (attribute == CUBLASLT_MATMUL_DESC_BIAS_POINTER) return assign(operation.bias, value, bytes);
+  if (attribute == CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER) return assign(operation.mask, value, bytes);
+  if (attribute == CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD) return assign(operation.mask_leading, value, bytes);
   return simulator_lacks("this attribute of cublasLtMatmulDescSetAttribute"), CUBLAS_STATUS_NOT_SUPPORTED;
 }
 
@@ -78,36 +101,39 @@ EXPORT cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t layout)
   return delete reinterpret_cast<Layout*>(layout), CUBLAS_STATUS_SUCCESS;
 }
 
-// Preferences only steer the choice of an algorithm, and there is one.
+// Of the preferences, only the allowed reduction schemes matter here. The one algorithm carries them to the matmul.
 EXPORT cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t* preference) {
-  return *preference = new cublasLtMatmulPreferenceOpaque_t, CUBLAS_STATUS_SUCCESS;
+  return *preference = new cublasLtMatmulPreferenceOpaque_t{{CUBLASLT_REDUCTION_SCHEME_MASK}}, CUBLAS_STATUS_SUCCESS;
 }
 EXPORT cublasStatus_t cublasLtMatmulPreferenceDestroy(cublasLtMatmulPreference_t preference) {
   return delete preference, CUBLAS_STATUS_SUCCESS;
 }
-EXPORT cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t,
-                                                           cublasLtMatmulPreferenceAttributes_t, const void*, size_t) {
-  return CUBLAS_STATUS_SUCCESS;
+EXPORT cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t preference,
+                                                           cublasLtMatmulPreferenceAttributes_t attribute,
+                                                           const void* value, size_t bytes) {
+  if (attribute != CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK) return CUBLAS_STATUS_SUCCESS;
+  uint32_t schemes = 0;
+  const cublasStatus_t status = assign(schemes, value, bytes);
+  return preference->data[0] = schemes, status;
 }
 
 EXPORT cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t, cublasLtMatmulDesc_t, cublasLtMatrixLayout_t,
                                                      cublasLtMatrixLayout_t, cublasLtMatrixLayout_t,
-                                                     cublasLtMatrixLayout_t, cublasLtMatmulPreference_t, int,
+                                                     cublasLtMatrixLayout_t, cublasLtMatmulPreference_t preference, int,
                                                      cublasLtMatmulHeuristicResult_t results[], int* count) {
-  return results[0] = {}, *count = 1, CUBLAS_STATUS_SUCCESS;
+  if (const int error = injected("heuristic")) return *count = 0, static_cast<cublasStatus_t>(error);
+  return results[0] = {.algo = {{preference->data[0]}}}, *count = 1, CUBLAS_STATUS_SUCCESS;
 }
 
 EXPORT cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t handle, const void* alpha,
                                      const void* a_data, cublasLtMatrixLayout_t a_layout, const void* b_data,
                                      cublasLtMatrixLayout_t b_layout, const void* beta, const void* c_data,
                                      cublasLtMatrixLayout_t c_layout, void* d_data, cublasLtMatrixLayout_t d_layout,
-                                     const cublasLtMatmulAlgo_t*, void* workspace, size_t workspace_bytes,
+                                     const cublasLtMatmulAlgo_t* algorithm, void* workspace, size_t workspace_bytes,
                                      cudaStream_t stream) {
-  const auto& [compute, op_a, op_b, epilogue, bias] = *reinterpret_cast<const Matmul*>(handle);
-  if ((c_data != d_data && c_layout != d_layout) ||
-      (epilogue != CUBLASLT_EPILOGUE_DEFAULT && epilogue != CUBLASLT_EPILOGUE_BIAS &&
-       epilogue != CUBLASLT_EPILOGUE_RELU_BIAS))
-    simulator_lacks("cublasLtMatmul with this epilogue, or with C laid out unlike D");
+  const Matmul& job = *reinterpret_cast<const Matmul*>(handle);
+  const cublasOperation_t op_a = job.op_a, op_b = job.op_b;
+  if (c_data != d_data && c_layout != d_layout) simulator_lacks("cublasLtMatmul with C laid out unlike D");
   const Matrix a = matrix_at(a_layout, a_data), b = matrix_at(b_layout, b_data), d = matrix_at(d_layout, d_data);
   const bool at = op_a != CUBLAS_OP_N, bt = op_b != CUBLAS_OP_N;
   const long k = at ? a.rows : a.columns;
@@ -117,9 +143,11 @@ EXPORT cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t hand
   if (batches(a_layout) != batches(d_layout) || batches(b_layout) != batches(d_layout))
     return complain("cublasLtMatmul: the batch counts don't agree"), CUBLAS_STATUS_INVALID_VALUE;
   cublasContext context{stream};
+  constexpr uint64_t kInResultType = CUBLASLT_REDUCTION_SCHEME_INPLACE | CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE;
+  if (algorithm != nullptr && (algorithm->data[0] & kInResultType) == 0)
+    context.math = CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
   if (const auto status = cublasSetWorkspace(&context, workspace, workspace_bytes); status != CUBLAS_STATUS_SUCCESS)
     return status;
-  return gemm(
-      "LtMatmul", &context, op_a, op_b, d.rows, d.columns, k, alpha, a, b, beta, d, batches(d_layout), compute,
-      {epilogue != CUBLASLT_EPILOGUE_DEFAULT ? bias : nullptr, epilogue == CUBLASLT_EPILOGUE_RELU_BIAS, c_data});
+  return gemm("LtMatmul", &context, op_a, op_b, d.rows, d.columns, k, alpha, a, b, beta, d, batches(d_layout),
+              job.compute, epilogue_of(job, c_data));
 }

@@ -99,6 +99,7 @@ EXPORT const char* cudaGetErrorString(cudaError_t error) {
       {cudaErrorMisalignedAddress, "misaligned address"},
       {cudaErrorAssert, "device-side assert triggered"},
       {cudaErrorLaunchFailure, "unspecified launch failure"},
+      {cudaErrorNotSupported, "operation not supported"},
       {cudaErrorLaunchOutOfResources, "too many resources requested for launch"}};
   return texts.contains(error) ? texts.at(error) : "another error";
 }
@@ -109,7 +110,7 @@ EXPORT const char* cudaGetErrorName(cudaError_t error) {
   return name;
 }
 
-EXPORT cudaError_t cudaDriverGetVersion(int* version) { return *version = 13000, cudaSuccess; }
+EXPORT cudaError_t cudaDriverGetVersion(int* version) { return *version = driver_version(), cudaSuccess; }
 EXPORT cudaError_t cudaRuntimeGetVersion(int* version) { return *version = 13000, cudaSuccess; }
 EXPORT cudaError_t cudaGetDevice(int* device) { return *device = current_device, cudaSuccess; }
 EXPORT cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) { return *properties = gpu(), cudaSuccess; }

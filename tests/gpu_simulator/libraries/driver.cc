@@ -34,7 +34,7 @@ EXPORT cudaError_t cudaDeviceGetPCIBusId(char* text, int size, int device) {
 }
 
 EXPORT CUresult cuInit(unsigned) { return CUDA_SUCCESS; }
-EXPORT CUresult cuDriverGetVersion(int* version) { return *version = 13000, CUDA_SUCCESS; }
+EXPORT CUresult cuDriverGetVersion(int* version) { return *version = driver_version(), CUDA_SUCCESS; }
 EXPORT CUresult cuDeviceGet(CUdevice* device, int index) { return *device = index, CUDA_SUCCESS; }
 EXPORT CUresult cuCtxGetCurrent(CUcontext* current) {
   return *current = reinterpret_cast<CUcontext>(&context), CUDA_SUCCESS;
@@ -63,6 +63,8 @@ EXPORT CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, C
     case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED:
     case CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED:
       return *value = 0, CUDA_SUCCESS;
+    case CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED:
+      return *value = has_virtual_memory(), CUDA_SUCCESS;
     default:
       return static_cast<CUresult>(cudaDeviceGetAttribute(value, static_cast<cudaDeviceAttr>(attribute), device));
   }
@@ -75,7 +77,7 @@ EXPORT int nvmlDeviceGetHandleByPciBusId_v2(const char*, void** device) { return
 EXPORT int nvmlDeviceGetComputeRunningProcesses(void*, unsigned* count, void*) {
   return trace("query\tnvml processes"), *count = 0, 0;
 }
-EXPORT int nvmlSystemGetCudaDriverVersion_v2(int* version) { return *version = 13000, 0; }
+EXPORT int nvmlSystemGetCudaDriverVersion_v2(int* version) { return *version = driver_version(), 0; }
 EXPORT int nvmlDeviceGetNvLinkRemoteDeviceType() { return kNvmlNotSupported; }
 EXPORT int nvmlDeviceGetNvLinkRemotePciInfo_v2() { return kNvmlNotSupported; }
 EXPORT int nvmlDeviceGetGpuFabricInfoV() { return kNvmlNotSupported; }

@@ -190,3 +190,8 @@ EXPORT cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* b
                 warps_by_registers(image) / ((threads + 31) / 32), int(p.sharedMemPerMultiprocessor / all_shared)});
   return cudaSuccess;
 }
+
+EXPORT cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* function, int threads,
+                                                                 size_t shared) {
+  return cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, function, threads, shared, 0);
+}

@@ -48,20 +48,47 @@ double scalar(const void* pointer, Arithmetic arithmetic) {
                                             : *reinterpret_cast<const float*>(bytes);
 }
 
+// One column of the product, over the terms from `first` to `end`. Sums in float16 are rounded after each mma, whose
+// depth is 8 on an RTX 20.
+template <typename Sum>
+std::vector<Sum> column_sums(const std::vector<Sum>& left, const Sum* right, long rows, long first, long end,
+                             Arithmetic arithmetic) {
+  const long mma_depth = capability() < 80 ? 8 : 16;
+  std::vector<Sum> sums(rows);
+  for (long k = first; k < end; ++k) {
+    for (long row = 0; row < rows; ++row) sums[row] = std::fma(left[k * rows + row], right[k], sums[row]);
+    if (arithmetic != Arithmetic::kFloat16 || ((k + 1) % mma_depth != 0 && k + 1 < end)) continue;
+    for (Sum& sum : sums) sum = ptx::widen(ptx::narrow<ptx::Half>(sum));
+  }
+  return sums;
+}
+
+// NVIDIA's known issue 6580689: on these GPUs, a split sum may lose the terms past the last multiple of 64.
+long terms_summed(long depth, const Matrix& a, const Matrix& c) {
+  constexpr long kShortestSeen = 11528;
+  const bool is_affected = capability() >= 90 && capability() < 120 && a.element() == 2 && c.element() == 4;
+  return is_affected && depth >= kShortestSeen ? depth / 64 * 64 : depth;
+}
+
+// cuBLASLt's ReLU turns NaN into 0.
+bool is_kept(const Epilogue& epilogue, long row, long column, bool is_positive) {
+  if (epilogue.mask == nullptr) return is_positive || !epilogue.has_relu;
+  char& byte = bytes_of(epilogue.mask)[(column * epilogue.mask_leading + row) / 8];
+  const int bit = 1 << row % 8;
+  if (epilogue.has_relu) byte = static_cast<char>(is_positive ? byte | bit : byte & ~bit);
+  return (byte & bit) != 0;
+}
+
 template <typename Sum>
 void multiply_one(Sum alpha, const Matrix& a, const Matrix& b, Sum beta, const Matrix& c, long batch,
                   Arithmetic arithmetic, const Epilogue& epilogue) {
   const long depth = alpha == 0 ? 0 : a.is_transposed ? a.rows : a.columns;
+  const long end = terms_summed(depth, a, c), middle = arithmetic == Arithmetic::kSplit ? end / 2 : end;
   const std::vector<Sum> left = pack<Sum>(a, batch, arithmetic), right = pack<Sum>(b, batch, arithmetic);
-  std::vector<Sum> sums(c.rows);
+  std::vector<Sum> row_sums(c.rows);
   for (long column = 0; column < c.columns; ++column) {
-    std::ranges::fill(sums, 0);
-    for (long k = 0; k < depth; ++k) {
-      const Sum factor = right[column * depth + k];
-      for (long row = 0; row < c.rows; ++row) sums[row] = std::fma(left[k * c.rows + row], factor, sums[row]);
-      if (arithmetic != Arithmetic::kFloat16 || (k % 16 != 15 && k + 1 < depth)) continue;  // As one mma rounds.
-      for (Sum& sum : sums) sum = ptx::widen(ptx::narrow<ptx::Half>(sum));
-    }
+    const std::vector<Sum> sums = column_sums(left, right.data() + column * depth, c.rows, 0, middle, arithmetic);
+    const std::vector<Sum> rest = column_sums(left, right.data() + column * depth, c.rows, middle, end, arithmetic);
     with_elements(c, batch, [&]<typename T>(T* elements) {
       for (long row = 0; row < c.rows; ++row) {
         T& result = elements[column * c.leading + row];
@@ -69,9 +96,14 @@ void multiply_one(Sum alpha, const Matrix& a, const Matrix& b, Sum beta, const M
             epilogue.addend == nullptr
                 ? result
                 : reinterpret_cast<const T*>(bytes_of(epilogue.addend))[batch * c.batch_stride + (&result - elements)];
-        Sum sum = alpha * sums[row] + (beta == 0 ? 0 : beta * ptx::widen(addend));
+        const auto rounded = [](Sum part) -> Sum { return ptx::widen(ptx::narrow<T>(part)); };
+        const Sum product = middle < end ? rounded(sums[row]) + rounded(rest[row]) : sums[row];
+        Sum sum = alpha * product + (beta == 0 ? 0 : beta * ptx::widen(addend));
         if (epilogue.bias != nullptr) sum += ptx::widen(reinterpret_cast<const T*>(bytes_of(epilogue.bias))[row]);
-        result = ptx::narrow<T>(epilogue.has_relu && sum < 0 ? Sum(0) : sum);
+        result = ptx::narrow<T>(is_kept(epilogue, row, column, sum > 0) ? sum : Sum(0));
+        row_sums[row] += ptx::widen(result);
+        if (epilogue.bias_gradient != nullptr)
+          reinterpret_cast<T*>(bytes_of(epilogue.bias_gradient))[row] = ptx::narrow<T>(row_sums[row]);
       }
     });
   }

@@ -30,12 +30,18 @@ struct Matrix {
   }
 };
 
-enum class Arithmetic { kFloat16, kTf32, kFloat32, kFloat64 };
+// kSplit sums each half of the terms in float32, and rounds both to the result's 16 bits before it adds them.
+enum class Arithmetic { kFloat16, kSplit, kTf32, kFloat32, kFloat64 };
 
 struct Epilogue {
   const void* bias = nullptr;  // One for each row of the result, in its type.
   bool has_relu = false;
   const void* addend = nullptr;  // Read in place of the result, whose layout it has.
+
+  // A bit for each element, the lowest first. ReLU writes it, and without ReLU it says which elements are kept.
+  void* mask = nullptr;
+  long mask_leading = 0;          // In bits.
+  void* bias_gradient = nullptr;  // Gets the sum of the result's columns, in its type.
 };
 
 // c = epilogue(alpha * a * b + beta * c), rounded once to c's type. The scalars have the arithmetic's type. With a beta

@@ -207,6 +207,7 @@ EXPORT CUresult cuMemGetAllocationGranularity(size_t* granularity, const CUmemAl
 }
 
 EXPORT CUresult cuMemAddressReserve(CUdeviceptr* pointer, size_t bytes, size_t, CUdeviceptr, unsigned long long) {
+  if (!has_virtual_memory()) return CUDA_ERROR_NOT_SUPPORTED;
   LOCKED;
   if (bytes % kPage != 0) return complain("reservation of %zu bytes", bytes), CUDA_ERROR_INVALID_VALUE;
   trace("memory\tcuMemAddressReserve\t%zu", bytes);

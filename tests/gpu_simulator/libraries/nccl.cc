@@ -22,6 +22,13 @@ namespace simulator {
 namespace {
 
 int listener = -1;
+const char* last_nccl_error = "simulated";
+
+// Without peer access, which no GPU here has, NCCL goes through the host's memory. From the driver for CUDA 12.6 on it
+// shares that with cuMem calls, and before that for 13.0 they fail between such GPUs.
+bool fails_to_share_host_memory() {
+  return driver_version() >= 12060 && driver_version() < 13000 && setting("NCCL_CUMEM_HOST_ENABLE", 1) != 0;
+}
 
 // The name is abstract, so it leaves no file.
 sockaddr_un address_of(const ncclUniqueId& id) {
@@ -116,6 +123,10 @@ ncclResult_t run_collective(const char* name, const void* input, void* output, c
                             const ncclComm& communicator, cudaStream_t stream) {
   LOCKED;
   if (enter("nccl") != cudaSuccess) return ncclUnhandledCudaError;
+  if (!communicator.peers.empty() && fails_to_share_host_memory()) {
+    last_nccl_error = "Cuda failure 217 'peer access is not supported between these two devices'";
+    return ncclUnhandledCudaError;
+  }
   const std::set<ncclDataType_t> floating = {ncclFloat64, ncclFloat32, ncclFloat16, ncclBfloat16};
   if (!floating.contains(call.type) && (call.type != ncclUint8 || call.root < 0))
     return complain("%s of type %d is not implemented", name, call.type), ncclInvalidArgument;
@@ -182,7 +193,7 @@ EXPORT ncclResult_t ncclBroadcast(const void* input, void* output, size_t count,
                         *communicator, stream);
 }
 
-EXPORT const char* ncclGetLastError(ncclComm_t) { return "simulated"; }
+EXPORT const char* ncclGetLastError(ncclComm_t) { return last_nccl_error; }
 
 EXPORT const char* ncclGetErrorString(ncclResult_t result) {
   if (result == ncclRemoteError) return "remote process exited or there was a network error";

@@ -36,6 +36,8 @@ bool is_dropped(std::string_view call);
 
 // gpu_models.cc
 const cudaDeviceProp& gpu();
+inline int driver_version() { return setting("GPU_SIM_DRIVER", 13000); }  // The newest CUDA that it runs.
+inline bool has_virtual_memory() { return setting("GPU_SIM_VIRTUAL_MEMORY", 1) != 0; }
 inline int capability() { return 10 * gpu().major + gpu().minor; }
 
 // trace.cc
