@@ -6,8 +6,9 @@
 namespace nmt {
 
 constexpr const char* kNcclRemedy =
-    "Run again with NCCL_P2P_DISABLE=1, since direct copies between consumer GPUs often fail; NCCL_DEBUG=INFO tells "
-    "more. Across machines, name the network with NCCL_SOCKET_IFNAME.";
+    "Run again with NCCL_CUMEM_HOST_ENABLE=0 NCCL_P2P_DISABLE=1, which takes the way through /dev/shm. That needs "
+    "room: in Docker, add --shm-size 1g. NCCL_DEBUG=INFO tells more. Across machines, name the network with "
+    "NCCL_SOCKET_IFNAME.";
 constexpr const char* kMpiRemedy =
     "Across machines, name the network with FI_TCP_IFACE, and open it in the firewall. Or try UCX_TLS=tcp.";
 

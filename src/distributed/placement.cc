@@ -104,6 +104,13 @@ std::vector<Placement> local_placements(int count, bool on_gpus, const Environme
   return placements;
 }
 
+// Between GPUs without peer access, as most GeForces are, NCCL shares host memory with calls that these drivers refuse.
+// Without them it uses /dev/shm.
+Environment with_nccl_settings_for(const std::string& driver, Environment environment) {
+  if (!driver.empty() && std::stoi(driver) < 13) environment.emplace("NCCL_CUMEM_HOST_ENABLE", "0");
+  return environment;
+}
+
 Environment worker_environment(Environment environment, const Placement& placement, bool on_gpus) {
   environment[kVisibleGpus] = on_gpus ? gpu_of(placement.local_rank, environment) : "";
   environment[kWorkerRank] = std::to_string(placement.rank);

@@ -29,6 +29,9 @@ std::optional<Placement> placement_as_worker(const Environment& environment);
 // For the workers that --num_gpus or --num_workers start.
 std::vector<Placement> local_placements(int count, bool on_gpus, const Environment& environment);
 
+// `driver` is the newest CUDA that the driver runs, such as "12.8", or empty. The user's own setting is kept.
+Environment with_nccl_settings_for(const std::string& driver, Environment environment);
+
 // The user's own settings for MPI and NCCL are kept.
 Environment worker_environment(Environment environment, const Placement& placement, bool on_gpus);
 

@@ -110,7 +110,8 @@ std::optional<int> start_job(const Arguments& given, const WorkerCounts& workers
   }
   check_config_for_workers(given.sources);
   const bool on_gpus = given.run.device.name != "cpu";
-  return run_workers({std::filesystem::read_symlink("/proc/self/exe"), given.run.invocation, environment,
+  return run_workers({std::filesystem::read_symlink("/proc/self/exe"), given.run.invocation,
+                      on_gpus ? with_nccl_settings_for(cuda::driver_version(), environment) : environment,
                       scheduled ? std::vector{*scheduled} : local_placements(count, on_gpus, environment), on_gpus});
 }
 
