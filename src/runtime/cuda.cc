@@ -14,6 +14,7 @@
 #include <c10/cuda/CUDAException.h>
 #include <c10/cuda/CUDAFunctions.h>
 #include <c10/cuda/CUDAGuard.h>
+#include <cuda.h>
 #include <nvtx3/nvToolsExt.h>
 
 #include <algorithm>
@@ -77,6 +78,24 @@ std::string version_text(int version) {
   return version == 0 ? "" : fmt::format("{}.{}", version / 1000, version % 1000 / 10);
 }
 
+// The program doesn't link the driver, so that it starts without one.
+template <typename Function>
+Function* driver_function(const char* name) {
+  void* function = nullptr;
+  C10_CUDA_CHECK(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault, nullptr));
+  TORCH_CHECK(function != nullptr, "CUDA's driver lacks ", name);
+  return reinterpret_cast<Function*>(function);
+}
+
+bool has_virtual_memory(int index) {
+  CUdevice device = 0;
+  int is_supported = 0;
+  driver_function<decltype(cuDeviceGet)>("cuDeviceGet")(&device, index);
+  driver_function<decltype(cuDeviceGetAttribute)>("cuDeviceGetAttribute")(
+      &is_supported, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, device);
+  return is_supported != 0;
+}
+
 // Undefined where pinned memory has run out, as it soon does under WSL2.
 at::Tensor try_pinned(int64_t count, at::ScalarType type) {
   static bool has_failed = false;
@@ -102,7 +121,7 @@ int device_count() { return c10::cuda::device_count(); }
 
 Gpu open_gpu(int index) {
   const auto device = static_cast<c10::DeviceIndex>(index);
-  const auto settings = allocator_settings(is_wsl());
+  const auto settings = allocator_settings(is_wsl(), has_virtual_memory(index));
   if (settings) c10::CachingAllocator::setAllocatorSettings(*settings);
   at::globalContext().lazyInitDevice(at::kCUDA);
   at::accelerator::setDeviceIndex(device);

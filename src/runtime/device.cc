@@ -10,15 +10,23 @@
 #include "base/units.h"
 #include "runtime/arena.h"
 #include "runtime/gpu_failure.h"
+#include "runtime/gpu_policy.h"
 
 namespace nmt {
 namespace {
 
+std::optional<std::string> why_unusable(int gpu) {
+  return why_too_old(cuda::name_of(gpu), cuda::capability_of(gpu), cuda::built_version());
+}
+
 std::optional<int> choose_gpu(const std::string& request) {
   if (request == "cpu") return std::nullopt;
   if (request == "auto") {
-    if (cuda::device_count() > 0) return 0;
-    if (!cuda::driver_version().empty()) {
+    if (cuda::device_count() > 0) {
+      const auto problem = why_unusable(0);
+      if (!problem) return 0;
+      log::warning("this runs on the CPU, since {}", *problem);
+    } else if (!cuda::driver_version().empty()) {
       log::warning(
           "no GPU is usable, so this runs on the CPU. The driver runs CUDA up to {}, and this build needs {}. Check "
           "nvidia-smi and CUDA_VISIBLE_DEVICES.",
@@ -40,6 +48,7 @@ std::optional<int> choose_gpu(const std::string& request) {
     throw UserError("--device {}: found {}. Check nvidia-smi and CUDA_VISIBLE_DEVICES, or use --device cpu.", request,
                     count_of(cuda::device_count(), "NVIDIA GPU"));
   }
+  if (const auto problem = why_unusable(index)) throw UserError("{} Or use --device cpu.", *problem);
   return index;
 }
 

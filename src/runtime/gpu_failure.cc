@@ -84,6 +84,10 @@ std::optional<std::string> explain(const std::exception& error) {
                                                     : "Close other programs that use it; nvidia-smi lists them.");
   }
   if (const auto fault = cuda::sticky_error()) return message_of_fault(*fault);
+  if (from_libtorch->msg().starts_with("CUDA driver error")) {  // LibTorch calls the driver to map segments.
+    return message(fmt::format("the GPU failed: {}.", cause_in(*from_libtorch)),
+                   "Run again with PYTORCH_ALLOC_CONF=expandable_segments:False in the environment.");
+  }
   if (is_of_gpu || from_libtorch->msg().starts_with("CUDA")) return message_of_fault(cause_in(*from_libtorch));
   return std::nullopt;
 }

@@ -1,5 +1,7 @@
 #include "runtime/gpu_policy.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
@@ -21,12 +23,24 @@ int64_t gpu_limit(int64_t free_bytes, bool spills) {
   return std::max<int64_t>(0, free_bytes - reserve);
 }
 
-std::optional<std::string> allocator_settings(bool spills) {
+std::optional<std::string> allocator_settings(bool spills, bool has_virtual_memory) {
   for (const char* name : {"PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"}) {
     if (const char* value = std::getenv(name); value != nullptr && *value != '\0') return std::nullopt;
   }
-  // Sizes change with every batch, which fragments fixed segments. Expandable ones are reported to fail under WSL2.
-  return spills ? "expandable_segments:False" : "expandable_segments:True";
+  // Sizes change with every batch, which fragments fixed segments. Expandable ones are reported to fail under WSL2,
+  // and need calls that some virtual GPUs lack.
+  return spills || !has_virtual_memory ? "expandable_segments:False" : "expandable_segments:True";
+}
+
+std::optional<std::string> why_too_old(const std::string& gpu, int capability, const std::string& built_version) {
+  constexpr int kOldestForCuda12 = 60;
+  constexpr int kOldestForCuda13 = 75;
+  if (capability >= (std::stoi(built_version) >= 13 ? kOldestForCuda13 : kOldestForCuda12)) return std::nullopt;
+  return fmt::format("the {} has compute capability {}.{}, for which this build with CUDA {} has no code. {}", gpu,
+                     capability / 10, capability % 10, built_version,
+                     capability >= kOldestForCuda12
+                         ? "It needs the CUDA 12 build: run scripts/install.sh on this machine, which chooses that."
+                         : "nmt-train needs a GTX 10 or a newer GPU.");
 }
 
 }  // namespace nmt

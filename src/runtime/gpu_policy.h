@@ -15,6 +15,9 @@ bool is_wsl(const Path& root = "/");
 int64_t gpu_limit(int64_t free_bytes, bool spills);
 
 // Our settings for LibTorch's allocator; nothing if the user has made any.
-std::optional<std::string> allocator_settings(bool spills);
+std::optional<std::string> allocator_settings(bool spills, bool has_virtual_memory);
+
+// Why a build for this CUDA, such as "13.0", has no code for the GPU, and what to do. Nothing if it has some.
+std::optional<std::string> why_too_old(const std::string& gpu, int capability, const std::string& built_version);
 
 }  // namespace nmt

@@ -40,10 +40,17 @@ TEST(GpuPolicy, SegmentsExpandExceptUnderWslAndTheUserWins) {
   EXPECT_TRUE(is_wsl(scratch.path()));
   unsetenv("PYTORCH_ALLOC_CONF");
   setenv("PYTORCH_CUDA_ALLOC_CONF", "max_split_size_mb:64", 1);
-  EXPECT_FALSE(allocator_settings(false));
+  EXPECT_FALSE(allocator_settings(false, true));
   unsetenv("PYTORCH_CUDA_ALLOC_CONF");
-  EXPECT_EQ(allocator_settings(false), "expandable_segments:True");
-  EXPECT_EQ(allocator_settings(true), "expandable_segments:False");
+  EXPECT_EQ(allocator_settings(false, true), "expandable_segments:True");
+  EXPECT_EQ(allocator_settings(true, true), "expandable_segments:False");
+}
+
+TEST(GpuPolicy, EachBuildKnowsItsOldestGpu) {
+  EXPECT_FALSE(why_too_old("RTX 2060", 75, "13.0"));
+  EXPECT_FALSE(why_too_old("GTX 1080", 61, "12.9"));
+  EXPECT_THAT(why_too_old("V100", 70, "13.0").value_or(""), HasSubstr("the CUDA 12 build"));
+  EXPECT_THAT(why_too_old("GTX 980", 52, "12.9").value_or(""), HasSubstr("a GTX 10 or a newer GPU"));
 }
 
 TEST(GpuPolicy, OnlyShortagesAreRetried) {

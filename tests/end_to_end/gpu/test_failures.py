@@ -3,8 +3,8 @@
 import shutil
 
 import pytest
-from conftest import events, run
-from simulator import TOY, simulate
+from conftest import BINARY, events, run
+from simulator import TOY, run_on, simulate
 
 ILLEGAL_ADDRESS, CUBLAS_FAILED, OUT_OF_MEMORY = 700, 13, 2
 CAUSE = "the GPU failed: an illegal memory access was encountered."
@@ -29,7 +29,7 @@ def failing(call, number, code=ILLEGAL_ADDRESS):
 def error_of(*arguments, **settings):
     """All that follows "error:", which must be the end of the log, and free of LibTorch's own text."""
     log = simulate("4090", *arguments, status=1, execute=0, **settings).stderr
-    assert log.count("error: ") == 1 + log.count("CUDA error: "), log
+    assert log.count("error: ") == 1 + log.count("CUDA error: ") + log.count("CUDA driver error: "), log
     assert not any(text in log for text in ("terminate called", "frame #", "Exception raised", "Warning:")), log
     return log[log.index("error: ") :]
 
@@ -161,3 +161,31 @@ def test_a_gpu_that_is_full_from_the_start_says_so(model_dir, settings):
     error = error_of(*train(model_dir), **settings)
     assert error.startswith("error: the GPU is out of memory.")
     assert "nvidia-smi" in error
+
+
+@pytest.mark.parametrize("capability", [61, 70])
+def test_a_gpu_older_than_the_build_is_sent_to_the_cuda_12_build(capability):
+    error = simulate("2060", "doctor", status=2, capability=capability).stderr
+    assert "the CUDA 12 build" in error
+    assert "again" not in error
+    chosen_by_itself = run_on("2060", BINARY, "doctor", capability=capability)
+    assert "warning: this runs on the CPU" in chosen_by_itself.stderr
+    assert "the CUDA 12 build" in chosen_by_itself.stderr
+
+
+def test_a_virtual_gpu_without_virtual_memory_gets_plain_segments():
+    assert "expandable_segments:False" in simulate("4090", "doctor", virtual_memory=0).stdout
+
+
+def test_a_driver_that_refuses_to_map_memory_names_the_setting():
+    assert "PYTORCH_ALLOC_CONF=expandable_segments:False" in error_of("doctor", fail="map:1:1000:801")
+
+
+def test_two_geforces_train_on_a_driver_for_cuda_12(tmp_path):
+    arguments = [*TOY, "--model_dir", tmp_path, "train", "--num_gpus", 2]
+    settings = {"count": 2, "driver": 12080}
+    insisting = simulate("4090", *arguments, status=1, environment={"NCCL_CUMEM_HOST_ENABLE": "1"}, **settings).stderr
+    assert "peer access is not supported" in insisting
+    assert "NCCL_CUMEM_HOST_ENABLE=0" in insisting
+    simulate("4090", *arguments, **settings)
+    assert events(tmp_path, "train")[-1]["step"] == 3
