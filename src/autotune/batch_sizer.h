@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include "nn/retention.h"
+
 namespace nmt {
 
 // The micro-batch size in force: shrinks under memory pressure and grows back afterwards. It counts updates, never
@@ -35,6 +37,9 @@ struct BatchPlan {
   bool recompute = false;
   int64_t peak_bytes = 0;            // At the size that the search chose.
   int64_t searched_update_size = 0;  // With `effective_batch_size: null`.
+  bool has_spare_memory = false;     // Not saved: each start judges it, and any shortage ends it.
+
+  Retention retention() const { return has_spare_memory ? Retention::kAll : retention_for(recompute); }
 };
 
 }  // namespace nmt

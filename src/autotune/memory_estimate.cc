@@ -34,29 +34,29 @@ MemoryEstimator::MemoryEstimator(const TrainableModel& trainable, std::optional<
   copy_.parameters().allocate_gradients();
 }
 
-int64_t MemoryEstimator::activation_bytes(const Batch& batch, bool recompute) const {
+int64_t MemoryEstimator::activation_bytes(const Batch& batch, Retention retention) const {
   const Tensor loss_sum = copy_.parameters().weights().new_empty({}, at::kDouble);
   const MetaMemoryCounter counter;
   const TrainingOptions options{.dropout_key = 0,
                                 .loss = {.gradient_scale = 1, .consistency = consistency_},
-                                .recompute = recompute,
+                                .retention = retention,
                                 .chunk_rows = loss_chunk_rows(copy_, capability_ ? c10::kCUDA : c10::kCPU)};
   accumulate_gradients(copy_, batch, options, loss_sum);
   return counter.peak_bytes();
 }
 
-int64_t MemoryEstimator::count_worst_batch(PairShape longest, BatchLimit size, bool recompute) {
-  int64_t& bytes = counted_[{longest.source, longest.target, size.size, size.unit, recompute}];
-  if (bytes == 0) bytes = activation_bytes(worst_batch(longest, size), recompute);
+int64_t MemoryEstimator::count_worst_batch(PairShape longest, BatchLimit size, Retention retention) {
+  int64_t& bytes = counted_[{longest.source, longest.target, size.size, size.unit, retention}];
+  if (bytes == 0) bytes = activation_bytes(worst_batch(longest, size), retention);
   return bytes;
 }
 
-MemoryEstimate MemoryEstimator::estimate(PairShape longest, BatchLimit size, bool recompute) {
+MemoryEstimate MemoryEstimator::estimate(PairShape longest, BatchLimit size, Retention retention) {
   // Past this many tokens memory grows linearly, and a dry run would only take longer.
   constexpr int64_t kMostCountedTokens = 1 << 18;
   const int64_t half =
       std::max<int64_t>(1, kMostCountedTokens / 2 / (size.unit == BatchUnit::kTokens ? 1 : longest.cost()));
-  const auto count = [&](int64_t units) { return count_worst_batch(longest, {units, size.unit}, recompute); };
+  const auto count = [&](int64_t units) { return count_worst_batch(longest, {units, size.unit}, retention); };
   MemoryEstimate estimate = resting_;
   if (size.size > 0) estimate.activations = count(std::min(size.size, 2 * half));
   if (size.size > 2 * half) {
@@ -69,7 +69,7 @@ MemoryEstimate MemoryEstimator::estimate(PairShape longest, BatchLimit size, boo
 BatchEstimate MemoryEstimator::largest_batch(Recompute recompute, const SearchBounds& bounds, int64_t limit) {
   const auto largest = [&](bool recomputing) {
     const auto fits = [&](int64_t size) {
-      return estimate(bounds.longest, {size, bounds.unit}, recomputing).total() <= limit;
+      return estimate(bounds.longest, {size, bounds.unit}, retention_for(recomputing)).total() <= limit;
     };
     return BatchEstimate{largest_passing(bounds.largest, fits), recomputing};
   };

@@ -33,22 +33,22 @@ class MemoryEstimator {
   MemoryEstimator(const TrainableModel& trainable, std::optional<int> capability);
 
   // The peak that this micro-batch adds to the resting memory.
-  int64_t activation_bytes(const Batch& batch, bool recompute) const;
+  int64_t activation_bytes(const Batch& batch, Retention retention) const;
 
   // For the worst micro-batch of this size.
-  MemoryEstimate estimate(PairShape longest, BatchLimit size, bool recompute);
+  MemoryEstimate estimate(PairShape longest, BatchLimit size, Retention retention);
 
   // The largest batch within `limit`. This also decides `recompute: auto`, so that the real search need run only once.
   BatchEstimate largest_batch(Recompute recompute, const SearchBounds& bounds, int64_t limit);
 
  private:
-  int64_t count_worst_batch(PairShape longest, BatchLimit size, bool recompute);
+  int64_t count_worst_batch(PairShape longest, BatchLimit size, Retention retention);
 
   std::optional<int> capability_;
   double consistency_;
   Transformer copy_;
   MemoryEstimate resting_;
-  std::map<std::tuple<int64_t, int64_t, int64_t, BatchUnit, bool>, int64_t> counted_;
+  std::map<std::tuple<int64_t, int64_t, int64_t, BatchUnit, Retention>, int64_t> counted_;
 };
 
 }  // namespace nmt

@@ -82,6 +82,17 @@ BatchLimit BatchPlanner::update_size(const BatchPlan& plan) const {
   return batching_.update.value_or(BatchLimit{plan.searched_update_size, batching_.batch.unit});
 }
 
+// Only a GPU gains by keeping more. The margin is for the allocator's scraps.
+bool BatchPlanner::has_spare_memory(const BatchPlan& plan) const {
+  const Device& device = trainable_.device();
+  if (!device.gpu() || plan.recompute || plan.sizer.size < plan.sizer.ceiling) return false;
+  BatchLimit size{plan.sizer.ceiling, batching_.batch.unit};
+  if (batching_.update && batching_.update->unit == size.unit) size.size = std::min(size.size, batching_.update->size);
+  const int64_t needed =
+      MemoryEstimator(trainable_, device.capability()).estimate(corpus_.longest(), size, Retention::kAll).activations;
+  return needed + needed / 10 <= device.memory().limit() - device.memory().stats().live_bytes;
+}
+
 void BatchPlanner::resolve(BatchPlan& plan, int64_t step, const ProcessGroup& workers) {
   bool sets_update_size = false;
   if (plan.settings == settings() && plan.peak_bytes <= trainable_.device().memory().limit()) {
@@ -95,6 +106,7 @@ void BatchPlanner::resolve(BatchPlan& plan, int64_t step, const ProcessGroup& wo
             .sizer = {batching_.batch.size},
             .recompute = longest_pair_needs_recomputation()};
   }
+  plan.has_spare_memory = has_spare_memory(plan);
   if (batching_.update) return;
   // With `effective_batch_size: null`, an update is one micro-batch from each worker.
   const std::vector<Json> plans = workers.all_gather({sets_update_size, plan.searched_update_size, plan.sizer.ceiling});
@@ -116,7 +128,7 @@ Event BatchPlanner::search(BatchPlan& plan, int64_t step) {
     log::info("Searching for the batch size that fits in {}{}:", format_bytes(space.memory_limit),
               recompute ? ", with recomputation" : "");
     space.growth = [&](int64_t size) {
-      return estimator.estimate(bounds.longest, {size, bounds.unit}, recompute).activations;
+      return estimator.estimate(bounds.longest, {size, bounds.unit}, retention_for(recompute)).activations;
     };
     TrainingProbe probe(trainable_, batching_, corpus_.longest(), recompute, emit_, step);
     const auto found = search_batch_size(space, batching_.autotune, probe);

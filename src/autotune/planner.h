@@ -33,6 +33,7 @@ class BatchPlanner {
   std::string settings() const;
   // A new stage keeps the update size that the first search set.
   bool keeps_update_size(const BatchPlan& plan) const { return plan.stage != stage_ && plan.searched_update_size > 0; }
+  bool has_spare_memory(const BatchPlan& plan) const;
   bool longest_pair_fits(bool recompute);
   bool longest_pair_needs_recomputation();
   [[noreturn]] void refuse() const;

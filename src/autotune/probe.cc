@@ -34,7 +34,7 @@ TrainingProbe::TrainingProbe(TrainableModel& trainable, const BatchingConfig& ba
       step_(step) {}
 
 void TrainingProbe::accumulate(const Batch& batch) {
-  trainable_.accumulate(batch, /*dropout_key=*/0, {std::ssize(batch.labels)}, recompute_);
+  trainable_.accumulate(batch, /*dropout_key=*/0, {std::ssize(batch.labels)}, retention_for(recompute_));
 }
 
 Trial TrainingProbe::measure(int64_t size, const std::function<void()>& work) {

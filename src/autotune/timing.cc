@@ -47,7 +47,8 @@ std::optional<UpdateTiming> time_update(TrainableModel& trainable, PairShape sha
   bool recompute = false;
   const auto time_pass = [&](int64_t pairs) {
     const Batch batch = batch_of(pairs, shape);
-    return seconds_of(device, [&] { trainable.accumulate(batch, /*dropout_key=*/0, {update_tokens}, recompute); });
+    return seconds_of(
+        device, [&] { trainable.accumulate(batch, /*dropout_key=*/0, {update_tokens}, retention_for(recompute)); });
   };
   // Whatever runs for the first time also maps memory and loads kernels, so the second time counts.
   int64_t pairs = std::max<int64_t>(1, kFirstTokens / shape.cost());

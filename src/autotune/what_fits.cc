@@ -8,7 +8,7 @@ namespace nmt {
 namespace {
 
 MemoryEstimate need_of_longest_pair(MemoryEstimator& estimator, const BatchingConfig& batching, PairShape longest) {
-  return estimator.estimate(longest, {1, BatchUnit::kExamples}, batching.recompute != Recompute::kFalse);
+  return estimator.estimate(longest, {1, BatchUnit::kExamples}, retention_for(batching.recompute != Recompute::kFalse));
 }
 
 }  // namespace

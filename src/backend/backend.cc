@@ -34,8 +34,27 @@ Tensor Backend::matmul(const Tensor& left, const Tensor& right) {
 
 void Backend::linear(const Tensor& input, const Tensor& weight, const Pointwise& step, const Tensor& residual,
                      const Tensor& output) {
+  if (try_fused_linear(input, weight, step, residual, output)) return;
   gemm(input, weight.t(), output, Write::kReplace);
   activate(step, output, residual, output);
+}
+
+Tensor Backend::new_relu_mask(const Tensor& input, int64_t width) const {
+  return fuses_relu_backward(width, input.scalar_type()) ? input.new_empty({input.size(0), width / 8}, at::kByte)
+                                                         : Tensor();
+}
+
+void Backend::gemm_through_relu(const Tensor& left, const Tensor& right, const Pointwise& step, const Tensor& hidden,
+                                const Tensor& result, const Tensor& bias_gradient) {
+  // A sum over the tokens would overflow float16, so there the bias's gradient keeps a pass of its own.
+  const bool sums_apart = result.scalar_type() == at::kHalf;
+  if (step.relu_mask.defined() &&
+      try_gemm_through_relu(left, right, step, result, sums_apart ? Tensor() : bias_gradient)) {
+    if (sums_apart) activate_backward({}, {}, result, {}, bias_gradient);
+    return;
+  }
+  gemm(left, right, result, Write::kReplace);
+  activate_backward(step, hidden, result, result, bias_gradient);
 }
 
 Tensor Backend::add_and_norm(const Pointwise& step, const Tensor& branch, const Tensor& residual, const Tensor& sum,
@@ -49,6 +68,22 @@ void Backend::add_and_norm_backward(const Tensor& sum, const NormWeights& weight
                                     const Tensor& beta_gradient, const BranchGradient& branch) {
   layer_norm_backward(sum, weights, output_gradient, sum_gradient, write, gamma_gradient, beta_gradient);
   activate_backward({.dropout = branch.dropout}, {}, sum_gradient, branch.values, branch.bias);
+}
+
+Attended Backend::rotary_attention(const QueryKeyValue& input, const AttentionLayout& layout,
+                                   const Rotation& rotation) {
+  for (const Tensor& heads : {input.queries, input.keys}) rotate(heads, rotation, Direction::kForward);
+  return attention(input, layout);
+}
+
+void Backend::rotary_attention_backward(const QueryKeyValue& input, const AttentionLayout& layout,
+                                        const Rotation& rotation, std::span<const Tensor> saved,
+                                        const Tensor& context_gradient, const QueryKeyValue& gradients) {
+  AttentionLayout without_biases = layout;
+  without_biases.bias_gradients = {};
+  attention_backward(input, without_biases, saved, context_gradient, gradients);
+  for (const Tensor& heads : {gradients.queries, gradients.keys}) rotate(heads, rotation, Direction::kBackward);
+  add_bias_gradients(gradients, layout.bias_gradients);
 }
 
 void Backend::add_bias_gradients(const QueryKeyValue& gradients, const QueryKeyValue& bias_gradients) {

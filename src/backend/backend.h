@@ -38,6 +38,10 @@ struct Pointwise {
   Dropout dropout;
   bool gated = false;  // Then x + bias is twice as wide as the output: its first half is activated, times the second.
   Tensor bias_copy;    // Optional, for linear(): the bias in the input's type, as cuBLASLt wants it.
+
+  // Optional, where fuses_relu_backward(): bytes [tokens, width / 8]. Forward sets a bit for each output above zero,
+  // the lowest first.
+  Tensor relu_mask;
 };
 
 struct NormWeights {
@@ -249,15 +253,37 @@ class Backend {
   virtual bool supports_norm(int64_t /*width*/) const { return true; }
   virtual bool supports_top_tokens(int64_t /*count*/) const { return true; }
 
+  // In 16 bits, a micro-batch's tokens are brought to a multiple of this. Tensor cores want 8.
+  virtual int64_t token_multiple() const { return 8; }
+
   // Whether linear() does all of this inside its GEMM. Where it can't add a residual, add_and_norm() saves a pass.
   virtual bool fuses_epilogue(const Pointwise& /*step*/, bool /*has_residual*/) const { return false; }
+
+  // Whether gemm_through_relu() saves a pass over activations of this width and type, given their mask.
+  virtual bool fuses_relu_backward(int64_t /*width*/, at::ScalarType /*type*/) const { return false; }
 
   // result (+)= left * right. The operands may be transposed views.
   virtual void gemm(const Tensor& left, const Tensor& right, const Tensor& result, Write write) = 0;
 
   // output = residual + step(input * weight^T). The residual is optional, and the activation is the identity or ReLU.
-  virtual void linear(const Tensor& input, const Tensor& weight, const Pointwise& step, const Tensor& residual,
-                      const Tensor& output);
+  void linear(const Tensor& input, const Tensor& weight, const Pointwise& step, const Tensor& residual,
+              const Tensor& output);
+
+  // linear() inside one GEMM. False, with nothing done, where that can't be had.
+  virtual bool try_fused_linear(const Tensor& /*input*/, const Tensor& /*weight*/, const Pointwise& /*step*/,
+                                const Tensor& /*residual*/, const Tensor& /*output*/) {
+    return false;
+  }
+
+  // left * right is the gradient of `hidden`, which came from `step`, a plain ReLU. The result is that of its input.
+  void gemm_through_relu(const Tensor& left, const Tensor& right, const Pointwise& step, const Tensor& hidden,
+                         const Tensor& result, const Tensor& bias_gradient);
+
+  // The same inside one GEMM, from the step's mask. False, with nothing done, where that can't be had.
+  virtual bool try_gemm_through_relu(const Tensor& /*left*/, const Tensor& /*right*/, const Pointwise& /*step*/,
+                                     const Tensor& /*result*/, const Tensor& /*bias_gradient*/) {
+    return false;
+  }
 
   // output = factor * matrix[rows], in the output's type.
   virtual void widen(const StoredMatrix& matrix, const RowChoice& rows, float factor, const Tensor& output) = 0;
@@ -301,6 +327,14 @@ class Backend {
                                   std::span<const Tensor> saved, const Tensor& context_gradient,
                                   const QueryKeyValue& gradients) = 0;
 
+  // The same two for self-attention with rotary positions. Forward may leave the queries and keys turned, for its own
+  // backward, whose gradients are those from before the rotation.
+  virtual Attended rotary_attention(const QueryKeyValue& input, const AttentionLayout& layout,
+                                    const Rotation& rotation);
+  virtual void rotary_attention_backward(const QueryKeyValue& input, const AttentionLayout& layout,
+                                         const Rotation& rotation, std::span<const Tensor> saved,
+                                         const Tensor& context_gradient, const QueryKeyValue& gradients);
+
   // `queries` may be a column range; `cache` is [rows, 2 * width], a key and then a value. Where scores depend on
   // distance, each query stands at the last of its rows, and all have as many.
   virtual Tensor cached_attention(const Tensor& queries, const Tensor& cache, const CacheRows& visible, int64_t heads,
@@ -338,6 +372,9 @@ class Backend {
                             const ClipOrSkip& clip) = 0;
 
   Tensor matmul(const Tensor& left, const Tensor& right);
+
+  // Room for the ReLU mask of `width` outputs for each row of `input`. Undefined if this backend would not use it.
+  Tensor new_relu_mask(const Tensor& input, int64_t width) const;
 
  protected:
   // For an attention_backward() that doesn't sum them as it goes.

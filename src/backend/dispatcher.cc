@@ -12,7 +12,7 @@ class Dispatcher final : public Backend {
 
   std::string name() const override {
     std::vector<std::string> names;
-    for (const auto& backend : routes_) {
+    for (const auto& backend : std::span(routes_).first(static_cast<size_t>(OpGroup::kRelu))) {
       if (std::ranges::count(names, backend->name()) == 0) names.push_back(backend->name());
     }
     return fmt::format("{}", fmt::join(names, ", "));
@@ -22,13 +22,22 @@ class Dispatcher final : public Backend {
     return to(OpGroup::kGemm).fuses_epilogue(step, has_residual);
   }
 
-  void linear(const Tensor& input, const Tensor& weight, const Pointwise& step, const Tensor& residual,
-              const Tensor& output) override {
-    if (fuses_epilogue(step, residual.defined())) {
-      to(OpGroup::kGemm).linear(input, weight, step, residual, output);
-    } else {
-      Backend::linear(input, weight, step, residual, output);
-    }
+  int64_t token_multiple() const override { return to(OpGroup::kGemm).token_multiple(); }
+
+  bool try_fused_linear(const Tensor& input, const Tensor& weight, const Pointwise& step, const Tensor& residual,
+                        const Tensor& output) override {
+    return to(OpGroup::kGemm).try_fused_linear(input, weight, step, residual, output);
+  }
+
+  // The reference writes no masks.
+  bool fuses_relu_backward(int64_t width, at::ScalarType type) const override {
+    return &to(OpGroup::kPointwise) != reference_.get() && &to(OpGroup::kGemm) != reference_.get() &&
+           to(OpGroup::kRelu).fuses_relu_backward(width, type);
+  }
+
+  bool try_gemm_through_relu(const Tensor& left, const Tensor& right, const Pointwise& step, const Tensor& result,
+                             const Tensor& bias_gradient) override {
+    return to(OpGroup::kRelu).try_gemm_through_relu(left, right, step, result, bias_gradient);
   }
 
   void gemm(const Tensor& left, const Tensor& right, const Tensor& result, Write write) override {
@@ -91,6 +100,23 @@ class Dispatcher final : public Backend {
   void attention_backward(const QueryKeyValue& input, const AttentionLayout& layout, std::span<const Tensor> saved,
                           const Tensor& context_gradient, const QueryKeyValue& gradients) override {
     for_attention(input, layout).attention_backward(input, layout, saved, context_gradient, gradients);
+  }
+
+  // Where the reference attends, the fast backend still rotates.
+  Attended rotary_attention(const QueryKeyValue& input, const AttentionLayout& layout,
+                            const Rotation& rotation) override {
+    Backend& chosen = for_attention(input, layout);
+    return &chosen == reference_.get() ? Backend::rotary_attention(input, layout, rotation)
+                                       : chosen.rotary_attention(input, layout, rotation);
+  }
+
+  void rotary_attention_backward(const QueryKeyValue& input, const AttentionLayout& layout, const Rotation& rotation,
+                                 std::span<const Tensor> saved, const Tensor& context_gradient,
+                                 const QueryKeyValue& gradients) override {
+    Backend& chosen = for_attention(input, layout);
+    if (&chosen == reference_.get())
+      return Backend::rotary_attention_backward(input, layout, rotation, saved, context_gradient, gradients);
+    chosen.rotary_attention_backward(input, layout, rotation, saved, context_gradient, gradients);
   }
 
   Tensor cached_attention(const Tensor& queries, const Tensor& cache, const CacheRows& visible, int64_t heads,

@@ -51,6 +51,10 @@ class DryRunBackend final : public ReferenceBackend {
 
   bool fuses_epilogue(const Pointwise& /*step*/, bool has_residual) const override { return is_cpu_ || !has_residual; }
 
+  bool fuses_relu_backward(int64_t width, at::ScalarType type) const override {
+    return !is_cpu_ && type != at::kFloat && kernels::gpu::can_mask_relu(width);
+  }
+
   void gemm(const Tensor& /*left*/, const Tensor& /*right*/, const Tensor& /*result*/, Write /*write*/) override {}
 
   void widen(const StoredMatrix& /*matrix*/, const RowChoice& /*rows*/, float /*factor*/,

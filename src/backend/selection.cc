@@ -14,6 +14,8 @@
 namespace nmt {
 namespace {
 
+constexpr auto kReluGroup = static_cast<size_t>(OpGroup::kRelu);
+
 std::string environment(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
@@ -29,6 +31,27 @@ std::vector<std::string> groups_kept_on_reference() {
     groups.push_back(group);
   }
   return groups;
+}
+
+// It is tested and timed as a whole with the groups that were chosen before it, against those alone.
+GroupReport choose_relu(const std::shared_ptr<Backend>& candidate, const BackendUse& use, BackendTimer& timer,
+                        Routes& routes) {
+  GroupReport report{.group = kOpGroupNames[kReluGroup], .backend = "a pass of its own"};
+  const std::shared_ptr<Backend> reference = routes[kReluGroup];
+  const auto apart = make_dispatcher(routes, reference);
+  Routes with_candidate = routes;
+  with_candidate[kReluGroup] = candidate;
+  const auto fused = make_dispatcher(with_candidate, reference);
+  if (const auto problem = self_test(OpGroup::kRelu, *fused, use)) {
+    report.failures.push_back(fmt::format("{}: {}", candidate->name(), *problem));
+    return report;
+  }
+  report.has_passed = true;
+  report.timings = timer.compare(OpGroup::kRelu, *fused, *apart);
+  if (report.timings && report.timings->favour_reference()) return report;
+  routes = with_candidate;
+  report.backend = candidate->name();
+  return report;
 }
 
 }  // namespace
@@ -49,7 +72,7 @@ std::vector<FastBackend> fast_backends(const BackendUse& use) {
   if (set == nullptr) return {};
   if (!use.device.is_cpu()) return cuda_backends(use);
   FastBackend backend{make_cpu_backend(*set)};
-  for (size_t group = 0; group < kOpGroupNames.size(); ++group) backend.groups.push_back(static_cast<OpGroup>(group));
+  for (size_t group = 0; group < kReluGroup; ++group) backend.groups.push_back(static_cast<OpGroup>(group));
   return {backend};
 }
 
@@ -60,7 +83,7 @@ SelectedBackends select_backends(const std::vector<FastBackend>& candidates, con
   routes.fill(reference);
   std::vector<GroupReport> reports;
   BackendTimer timer(use);
-  for (size_t index = 0; index < routes.size(); ++index) {
+  for (size_t index = 0; index < kReluGroup; ++index) {
     const auto group = static_cast<OpGroup>(index);
     liveness::tick();
     GroupReport& report = reports.emplace_back(GroupReport{.group = kOpGroupNames[index]});
@@ -86,6 +109,13 @@ SelectedBackends select_backends(const std::vector<FastBackend>& candidates, con
       report.has_passed = true;
     }
     report.backend = routes[index]->name();
+  }
+  for (const auto& [backend, groups] : candidates) {
+    if (std::ranges::count(groups, OpGroup::kRelu) > 0 && use.type != at::kFloat &&
+        std::ranges::count(kept_on_reference, kOpGroupNames[kReluGroup]) == 0)
+      reports.push_back(choose_relu(backend, use, timer, routes));
+  }
+  for (const GroupReport& report : reports) {
     for (const std::string& failure : report.failures) {
       log::warning("the self-test of '{}' failed ({}). Using {} for it instead, which is right but slower.",
                    report.group, failure, report.backend);

@@ -36,7 +36,7 @@ class Exercises {
   Results run(OpGroup group) {
     constexpr std::array kByGroup = {&Exercises::gemm,     &Exercises::embedding, &Exercises::pointwise,
                                      &Exercises::norm,     &Exercises::attention, &Exercises::loss,
-                                     &Exercises::decoding, &Exercises::optimizer};
+                                     &Exercises::decoding, &Exercises::optimizer, &Exercises::relu};
     (this->*kByGroup.at(static_cast<size_t>(group)))();
     for (Tensor& each : results_) each = each.cpu();
     return results_;
@@ -72,6 +72,23 @@ class Exercises {
     backend_.gemm(output.t(), input, result(wide({80, kWidth}).mul_(100)), Write::kAdd);
   }
 
+  // Without dropout the GEMM writes the mask, and with it the activation does.
+  void relu() {
+    constexpr int64_t kHidden = 256;
+    for (const Dropout& dropout : {Dropout{}, kDropout}) {
+      // Whole numbers and a half, so that no rounding takes a unit to the other side of zero.
+      const Tensor input = narrow({kRows, 24}).round_();
+      const Tensor bias = narrow({kHidden}).round_().add_(0.5);
+      const Pointwise step{
+          bias.to(at::kFloat), Activation::kRelu, dropout, false, bias, backend_.new_relu_mask(input, kHidden)};
+      const Tensor hidden = result(narrow({kRows, kHidden}));
+      backend_.linear(input, narrow({kHidden, 24}).round_(), step, {}, hidden);
+      const Tensor gradient = narrow({kRows, 24});
+      const Tensor weight = narrow({24, kHidden});
+      backend_.gemm_through_relu(gradient, weight, step, hidden, result(hidden.clone()), result(step.bias.clone()));
+    }
+  }
+
   void embedding() {
     const Tensor table = result(wide({20, kWidth}));
     const Tensor tokens = ids(kRows, 20);
@@ -99,12 +116,16 @@ class Exercises {
     }
   }
 
+  // On a GPU, the first has two rows in a warp, and the second a row in two warps.
   void norm() {
-    constexpr int64_t kWide = 264;  // More than one of a GPU's warps holds.
-    for (const NormWeights& weights : {NormWeights{wide({kWide}), wide({kWide})}, {wide({kWide}), {}, 0.5}}) {
-      const Tensor input = wide({kRows / 2, kWide}).add_(1);
+    for (const int64_t width : {40, 264}) norm_of_width(width);
+  }
+
+  void norm_of_width(int64_t width) {
+    for (const NormWeights& weights : {NormWeights{wide({width}), wide({width})}, {wide({width}), {}, 0.5}}) {
+      const Tensor input = wide({kRows / 2, width}).add_(1);
       const Tensor branch = narrow(input.sizes());
-      const Tensor sums = result(wide({3, kWide}));
+      const Tensor sums = result(wide({3, width}));
       result(backend_.layer_norm(input, weights, use_.type));
       result(
           backend_.add_and_norm({.bias = sums[0], .dropout = kDropout}, branch, input, result(input.clone()), weights));
@@ -154,10 +175,24 @@ class Exercises {
       result(each.clone());
   }
 
+  void attend_with_rotation(int64_t depth, bool interleaved) {
+    if (!tested_.supports_attention(depth, {}) || depth % 2 != 0) return;
+    AttentionLayout layout = attention_layout(/*causal=*/true);
+    const Tensor bias_gradients = result(wide({3, kHeads * depth}));
+    layout.bias_gradients = {bias_gradients[0], bias_gradients[1], bias_gradients[2]};
+    const Rotation rotation{wide({5, depth}).mul_(0.5), ids(kQueryOffsets.back(), 5), interleaved};
+    const QueryKeyValue input = attention_input(layout, depth);
+    const QueryKeyValue gradients = attention_input(layout, depth);
+    const Attended turned = backend_.rotary_attention(input, layout, rotation);
+    backend_.rotary_attention_backward(input, layout, rotation, turned.saved, narrow(input.queries.sizes()), gradients);
+    for (const Tensor& each : {turned.context, gradients.queries, gradients.keys}) result(each.clone());
+  }
+
   void attention() {
     for (const int64_t depth : use_.head_depths) {
       attend(depth, /*causal=*/false, {});
       for (const AttentionScoring& scoring : scorings(depth)) attend(depth, /*causal=*/true, scoring);
+      for (const bool interleaved : {false, true}) attend_with_rotation(depth, interleaved);
     }
   }
 
@@ -208,13 +243,19 @@ class Exercises {
       const ClipOrSkip clip{all.new_empty({}, at::kDouble), 0.5, 10};
       backend_.sum_of_squares(buffers.gradients, clip.sum_of_squares);
       backend_.adam({&buffers, 1}, {3, 0.5, 0.6, 0.7, 0.01, 0.2, 0.3}, clip);
-      const Tensor matrices = wide({3, 24, 40});
-      const Tensor workspace = all.new_empty({1, muon::workspace_floats(24, 40, at::kFloat)});
-      const MuonMatrix matrix{result(matrices[0]), result(matrices[1]), result(matrices[2])};
-      backend_.muon({&matrix, 1}, {2, 0.9, 0.1, at::kFloat, workspace}, clip);
+      step_muon(clip);
       result(clip.sum_of_squares.reciprocal());
       compact_step(clip);
     }
+  }
+
+  // As training runs it: in the model's precision, on a batch of matrices.
+  void step_muon(const ClipOrSkip& clip) {
+    std::vector<MuonMatrix> matrices;
+    for (const Tensor& all : wide({2, 3, 24, 40}).unbind())
+      matrices.push_back({result(all[0]), result(all[1]), result(all[2])});
+    const Tensor workspace = wide({1, 2 * muon::workspace_floats(24, 40, use_.type)});
+    backend_.muon(matrices, {1, 0.9, 0.1, use_.type, workspace}, clip);
   }
 
   void compact_step(const ClipOrSkip& clip) {

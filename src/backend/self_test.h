@@ -8,11 +8,12 @@
 
 namespace nmt {
 
-// The groups of operations that are tested, and replaced, together.
-enum class OpGroup : uint8_t { kGemm, kEmbedding, kPointwise, kNorm, kAttention, kLoss, kDecoding, kOptimizer };
+// The groups of operations that are tested, and replaced, together. The last is a GPU's way of taking ReLU's backward
+// into a GEMM. It works with the groups before it, and they do its work where it is left out.
+enum class OpGroup : uint8_t { kGemm, kEmbedding, kPointwise, kNorm, kAttention, kLoss, kDecoding, kOptimizer, kRelu };
 
-constexpr std::array<std::string_view, 8> kOpGroupNames = {"products",  "embedding", "pointwise", "norm",
-                                                           "attention", "loss",      "decoding",  "optimizer"};
+constexpr std::array<std::string_view, 9> kOpGroupNames = {"products", "embedding", "pointwise", "norm", "attention",
+                                                           "loss",     "decoding",  "optimizer", "relu"};
 
 // The sizes of a model's operations. The defaults are the base model's.
 struct OpShapes {

@@ -23,8 +23,9 @@ class Rounds {
   Rounds(const BackendUse& use, const OpShapes& shapes) : device_(use.device), type_(use.type), shapes_(shapes) {}
 
   Round of(OpGroup group) const {
-    constexpr std::array kByGroup = {&Rounds::gemm,      &Rounds::embedding, &Rounds::pointwise, &Rounds::norm,
-                                     &Rounds::attention, &Rounds::loss,      &Rounds::decoding,  &Rounds::optimizer};
+    constexpr std::array kByGroup = {&Rounds::gemm,     &Rounds::embedding, &Rounds::pointwise,
+                                     &Rounds::norm,     &Rounds::attention, &Rounds::loss,
+                                     &Rounds::decoding, &Rounds::optimizer, &Rounds::relu};
     return (this->*kByGroup.at(static_cast<size_t>(group)))();
   }
 
@@ -45,6 +46,18 @@ class Rounds {
       const Tensor output = backend.matmul(input, weight.t());
       backend.matmul(output, weight);
       backend.gemm(output.t(), input, gradient, Write::kAdd);
+    };
+  }
+
+  // More tokens than the others, since a pass costs little while its tensors fit the GPU's cache.
+  Round relu() const {
+    return [input = narrow({4 * kTokens, shapes_.width}), weights = narrow({2, shapes_.ffn_width * shapes_.width}),
+            hidden = narrow({2, 4 * kTokens, shapes_.ffn_width}), bias = wide({2, shapes_.ffn_width}),
+            bias_copy = narrow({shapes_.ffn_width})](Backend& backend) {
+      const int64_t width = hidden.size(2);
+      const Pointwise step{bias[0], Activation::kRelu, {}, false, bias_copy, backend.new_relu_mask(input, width)};
+      backend.linear(input, weights[0].view({width, -1}), step, {}, hidden[0]);
+      backend.gemm_through_relu(input, weights[1].view({-1, width}), step, hidden[0], hidden[1], bias[1]);
     };
   }
 
@@ -167,10 +180,15 @@ std::optional<double> BackendTimer::measure(const std::function<void()>& round) 
 std::optional<Timings> BackendTimer::compare(OpGroup group, Backend& fast, Backend& reference) {
   if (!use_.timed_on || (group == OpGroup::kGemm && sums_in_float16(use_.type))) return std::nullopt;
   const std::string key = fmt::format("{}: {}", kOpGroupNames.at(static_cast<size_t>(group)), fast.name());
-  if (known_.contains(key)) return Timings{known_[key][0], known_[key][1]};
+  const double margin = group == OpGroup::kRelu ? 0 : Timings().margin;  // Leaving it out takes no more memory.
+  if (known_.contains(key)) {
+    // Another program may have had the GPU then, so a verdict for the reference has to be earned at every start.
+    if (const Timings stored{known_[key][0], known_[key][1], margin}; !stored.favour_reference()) return stored;
+  }
   const bool is_declined = (group == OpGroup::kAttention && !fast.supports_attention(use_.timed_on->depth, {})) ||
                            (group == OpGroup::kNorm && !fast.supports_norm(use_.timed_on->width)) ||
-                           (group == OpGroup::kDecoding && !fast.supports_cached_attention(use_.timed_on->depth, {}));
+                           (group == OpGroup::kDecoding && !fast.supports_cached_attention(use_.timed_on->depth, {})) ||
+                           (group == OpGroup::kRelu && !fast.fuses_relu_backward(use_.timed_on->ffn_width, use_.type));
   if (is_declined || seconds_left_ <= 0) return std::nullopt;
   const ProfilerRange range("timing");
   std::optional<double> ours;
@@ -183,14 +201,14 @@ std::optional<Timings> BackendTimer::compare(OpGroup group, Backend& fast, Backe
     theirs = measure([&] { round(reference); });
   });
   if (!fits || !ours || !theirs) return std::nullopt;
-  known_[key] = {*ours, *theirs};
+  known_[key] = {*ours, *theirs, margin};
   try {
     if (!cache_file_.empty()) make_directories(cache_file_.parent_path());
     if (!cache_file_.empty()) replace_file(cache_file_, dump_with_checksum(known_));
   } catch (const std::runtime_error&) {  // The next start times them again.
     cache_file_.clear();
   }
-  return Timings{*ours, *theirs};
+  return Timings{*ours, *theirs, margin};
 }
 
 }  // namespace nmt

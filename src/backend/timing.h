@@ -10,12 +10,13 @@ namespace nmt {
 struct Timings {
   double fast = 0;
   double reference = 0;
+  double margin = 0.1;  // The reference needs more memory, so it has to be clearly faster.
 
-  // It needs more memory, so it has to be clearly faster.
-  bool favour_reference() const { return reference < 0.9 * fast; }
+  bool favour_reference() const { return reference < (1 - margin) * fast; }
 };
 
-// Times a backend beside the reference, once for each program, device and `use`. Later starts read the user's cache.
+// Times a backend beside the reference, once for each program, device and `use`. Later starts read the user's cache,
+// and time again only what went to the reference.
 class BackendTimer {
  public:
   // `seconds` bounds all the timing, but for the call that is then under way.

@@ -25,8 +25,8 @@ std::vector<Tensor> add_cross_entropy(const Transformer& model, const std::vecto
     buffers.push_back(states.new_empty({most_rows, output.padded_outputs()}));
   }
   const Tensor bias_gradient = training && model.spec().output_layer_bias ? output.bias_gradient() : Tensor();
-  const int64_t chunk_rows =
-      divide_rounding_up(tokens, divide_rounding_up(tokens, most_rows) * kTokenMultiple) * kTokenMultiple;
+  const int64_t multiple = backend.token_multiple();
+  const int64_t chunk_rows = divide_rounding_up(tokens, divide_rounding_up(tokens, most_rows) * multiple) * multiple;
   std::vector<Tensor> scores(passes.size());
   for (int64_t first = 0; first < tokens; first += chunk_rows) {
     const int64_t count = std::min(chunk_rows, tokens - first);
@@ -75,9 +75,9 @@ int64_t loss_chunk_rows(const Transformer& model, c10::DeviceType device) {
 void accumulate_gradients(const Transformer& model, const Batch& batch, const TrainingOptions& options,
                           const Tensor& loss_sum, const std::function<void()>& before_backward) {
   const UploadedBatch uploaded(batch, model);
-  std::vector<PassOptions> passes = {{options.dropout_key, options.recompute}};
+  std::vector<PassOptions> passes = {{options.dropout_key, options.retention}};
   if (options.loss.consistency > 0 && options.dropout_key)
-    passes.push_back({derive_key(*options.dropout_key, "second pass"), options.recompute});
+    passes.push_back({derive_key(*options.dropout_key, "second pass"), options.retention});
   Tape tape;
   std::vector<Tensor> gradients = [&] {
     std::vector<Tensor> states;

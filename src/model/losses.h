@@ -12,7 +12,7 @@ int64_t loss_chunk_rows(const Transformer& model, c10::DeviceType device);
 struct TrainingOptions {
   std::optional<uint64_t> dropout_key;
   LossOptions loss;
-  bool recompute = false;
+  Retention retention = Retention::kUsual;
   std::optional<int64_t> chunk_rows;  // By default, those of the model's device.
 };
 

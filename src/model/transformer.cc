@@ -9,8 +9,8 @@ Batch batch_for(const Transformer& model, Batch batch) {
   for (int64_t pair = 0; pair < batch.size(); ++pair)
     batch.target.ids[batch.target.offsets[pair]] = model.start_token();
   if (model.parameters().type() == at::kFloat) return batch;
-  const auto filler = [](const TokenIds& ids) {
-    return TokenIds(kTokenMultiple - ids.size() % kTokenMultiple, kPadId);
+  const auto filler = [multiple = model.backend().token_multiple()](const TokenIds& ids) {
+    return TokenIds(multiple - ids.size() % multiple, kPadId);
   };
   batch.source.add(filler(batch.source.ids));
   batch.target.add(filler(batch.target.ids));
@@ -53,7 +53,7 @@ Tensor Transformer::scale_outputs(Tensor states) const {
 }
 
 Context Transformer::context_of(const UploadedSentences& sentences, const PassOptions& options) const {
-  return {*backend_, parameters_.type(), sentences, options.dropout_key, options.recompute};
+  return {*backend_, parameters_.type(), sentences, options.dropout_key, options.retention};
 }
 
 Context Transformer::decoder_context(const UploadedBatch& batch, const PassOptions& options,

@@ -6,18 +6,16 @@
 
 namespace nmt {
 
-constexpr int64_t kTokenMultiple = 8;
-
 struct PassOptions {
   std::optional<uint64_t> dropout_key;  // Absent: no dropout.
-  bool recompute = false;
+  Retention retention = Retention::kUsual;
   std::vector<QueryKeyValue>* source_attention = nullptr;  // See Context.
 };
 
 class Transformer;
 
-// A micro-batch on the device. In 16 bits, a filler pair with no loss brings each side to a multiple of 8 tokens, which
-// tensor cores want.
+// A micro-batch on the device. In 16 bits, a filler pair with no loss brings each side's tokens to the backend's
+// multiple.
 struct UploadedBatch {
   UploadedBatch(Batch batch, const Transformer& model);
   UploadedBatch(const UploadedBatch&) = delete;

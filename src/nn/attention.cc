@@ -44,10 +44,8 @@ Attention::Attention(const Parameters& parameters, const SublayerSpec& sublayer,
     source_.emplace(parameters, sublayer.group_name + "/memory", model.lora);
 }
 
-// Turns the queries and keys, or their gradients, in place.
-void Attention::rotate(const Context& context, const Tensor& projected, Direction direction) const {
-  if (const auto rotation = is_rotary() ? positions_.rotation(context) : std::nullopt)
-    context.backend.rotate(projected.narrow(1, 0, 2 * stack_.attention_width()), *rotation, direction);
+std::optional<Rotation> Attention::rotation(const Context& context) const {
+  return source_ ? std::nullopt : positions_.rotation(context);
 }
 
 AttentionScoring Attention::scoring() const {
@@ -57,9 +55,9 @@ AttentionScoring Attention::scoring() const {
           .bias = source_ ? BucketBias() : positions_.bucket_bias()};
 }
 
-// The backend sums these as it writes the gradients, unless those must be turned back first.
+// The backend sums these as it writes the gradients.
 QueryKeyValue Attention::bias_gradients() const {
-  if (is_rotary() || !input_.bias_gradient().defined()) return {};
+  if (!input_.bias_gradient().defined()) return {};
   return split(input_.bias_gradient(), source_ ? source_->bias_gradient() : Tensor());
 }
 
@@ -77,10 +75,18 @@ AttentionLayout Attention::layout(const Context& context) const {
           .scoring = scoring()};
 }
 
+Attended Attention::attend(const Context& context, const QueryKeyValue& input) const {
+  const auto turns = rotation(context);
+  return turns ? context.backend.rotary_attention(input, layout(context), *turns)
+               : context.backend.attention(input, layout(context));
+}
+
 Tensor Attention::attend_to_cache(const Context& context, const Tensor& projected) const {
   DecoderState& state = *context.state;
   Tensor& cache = state.caches[this];
   const int64_t width = stack_.attention_width();
+  if (const auto turns = rotation(context))
+    context.backend.rotate(projected.narrow(1, 0, 2 * width), *turns, Direction::kForward);
   if (!source_) {
     append_rows(cache, state.first_cache_row, projected.slice(1, width));
   } else if (!cache.defined()) {
@@ -93,14 +99,13 @@ Tensor Attention::attend_to_cache(const Context& context, const Tensor& projecte
 Tensor Attention::forward(const Context& context, const Tensor& input, const Epilogue* epilogue, Tape* tape) const {
   Backend& backend = context.backend;
   const Tensor projected = input_.in(context).forward(backend, input);
-  rotate(context, projected, Direction::kForward);
   Attended attended;
   if (context.state != nullptr) {
     attended.context = attend_to_cache(context, projected);
   } else {
     const Tensor source_projected =
         source_ ? source_->in(context, context.source).forward(backend, context.encoder_output) : Tensor();
-    attended = backend.attention(split(projected, source_projected), layout(context));
+    attended = attend(context, split(projected, source_projected));
     if (source_ && context.source_attention != nullptr)
       context.source_attention->push_back(split(projected, source_projected));
     if (tape != nullptr) {
@@ -124,9 +129,14 @@ Tensor Attention::projected_gradient(const Context& context, Tensor gradient, Ta
   const Tensor source_gradient = source_ ? source_projected.new_empty(source_projected.sizes()) : Tensor();
   AttentionLayout with_biases = layout(context);
   with_biases.bias_gradients = bias_gradients();
-  backend.attention_backward(split(projected, source_projected), with_biases, std::span(frame).subspan(kSavedByBackend),
-                             attended_gradient, split(own_gradient, source_gradient));
-  rotate(context, own_gradient, Direction::kBackward);
+  const QueryKeyValue input = split(projected, source_projected);
+  const QueryKeyValue gradients = split(own_gradient, source_gradient);
+  const auto saved = std::span(frame).subspan(kSavedByBackend);
+  if (const auto turns = rotation(context)) {
+    backend.rotary_attention_backward(input, with_biases, *turns, saved, attended_gradient, gradients);
+  } else {
+    backend.attention_backward(input, with_biases, saved, attended_gradient, gradients);
+  }
   if (source_) {
     source_->in(context, context.source)
         .multiply_backward(backend, [&] { return context.encoder_output; }, source_gradient,
@@ -138,8 +148,7 @@ Tensor Attention::projected_gradient(const Context& context, Tensor gradient, Ta
 Tensor Attention::backward(const Context& context, const LazyTensor& input, Tensor gradient, const GradientOut& out,
                            Tape& tape) const {
   const Tensor own_gradient = projected_gradient(context, std::move(gradient), tape.pop());
-  return is_rotary() ? input_.in(context).backward(context.backend, input, own_gradient, out)
-                     : input_.in(context).multiply_backward(context.backend, input, own_gradient, out);
+  return input_.in(context).multiply_backward(context.backend, input, own_gradient, out);
 }
 
 }  // namespace nmt

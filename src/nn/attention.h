@@ -19,11 +19,11 @@ class Attention final : public Branch {
   bool reads_encoder() const override { return source_.has_value(); }
 
  private:
-  void rotate(const Context& context, const Tensor& projected, Direction direction) const;
-  bool is_rotary() const { return !source_ && stack_.positions == PositionKind::kRotary; }
+  std::optional<Rotation> rotation(const Context& context) const;
   AttentionScoring scoring() const;
   QueryKeyValue bias_gradients() const;
   AttentionLayout layout(const Context& context) const;
+  Attended attend(const Context& context, const QueryKeyValue& input) const;
   Tensor attend_to_cache(const Context& context, const Tensor& projected) const;
   Tensor projected_gradient(const Context& context, Tensor gradient, Tape::Frame frame) const;
 

@@ -8,6 +8,7 @@
 #include "base/random.h"
 #include "data/batch.h"
 #include "nn/parameters.h"
+#include "nn/retention.h"
 
 namespace nmt {
 
@@ -39,7 +40,7 @@ struct Context {
   at::ScalarType type;  // Of activations.
   const UploadedSentences& sentences;
   std::optional<uint64_t> dropout_key;  // Absent: no dropout.
-  bool recompute = false;
+  Retention retention = Retention::kUsual;
 
   // For the decoder only.
   const UploadedSentences* source = nullptr;

@@ -18,6 +18,7 @@ class FeedForward final : public Branch {
   bool fuses_activation() const { return activation_ == Activation::kRelu && !gated_; }
   Pointwise pointwise(const Context& context) const;
   Tensor hidden_from(const Context& context, const Tensor& kept, bool may_overwrite) const;
+  Tensor wide_gradient(const Context& context, Tensor gradient, Tape::Frame frame) const;
 
   Linear input_;
   Linear output_;

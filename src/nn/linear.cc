@@ -36,7 +36,8 @@ Tensor Linear::forward(Backend& backend, const Tensor& input, const Epilogue& ep
   const Pointwise step{.bias = bias(),
                        .activation = epilogue.activation,
                        .dropout = epilogue.dropout,
-                       .bias_copy = bias_ != nullptr ? bias_->compute_copy.flatten() : Tensor()};
+                       .bias_copy = bias_ != nullptr ? bias_->compute_copy.flatten() : Tensor(),
+                       .relu_mask = epilogue.relu_mask};
   if (epilogue.next_norm && !backend.fuses_epilogue(step, /*has_residual=*/true)) {
     *epilogue.normed =
         backend.add_and_norm(step, multiply(backend, input), epilogue.residual, output, *epilogue.next_norm);
@@ -49,12 +50,6 @@ Tensor Linear::forward(Backend& backend, const Tensor& input, const Epilogue& ep
     });
   }
   return output;
-}
-
-Tensor Linear::backward(Backend& backend, const LazyTensor& input, const Tensor& gradient,
-                        const GradientOut& out) const {
-  if (bias_gradient().defined()) backend.activate_backward({}, {}, gradient, {}, bias_gradient());
-  return multiply_backward(backend, input, gradient, out);
 }
 
 Tensor Linear::multiply(Backend& backend, const Tensor& input, Tensor output) const {
@@ -87,6 +82,14 @@ Tensor Linear::multiply_backward(Backend& backend, const LazyTensor& input, cons
     backend.gemm(gradient.narrow(1, first, weight.size(0)), weight, result, first == 0 ? out.write : Write::kAdd);
   });
   if (adapters_share.defined()) result.add_(adapters_share);
+  return result;
+}
+
+Tensor Linear::backward_through_relu(Backend& backend, const Tensor& input, const Tensor& gradient,
+                                     const Pointwise& step, const Tensor& steps_bias_gradient) const {
+  if (trainable()) add_weight_gradients(backend, input, gradient);
+  Tensor result = input.new_empty(input.sizes());
+  backend.gemm_through_relu(gradient, weight_.operand(backend), step, input, result, steps_bias_gradient);
   return result;
 }
 

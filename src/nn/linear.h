@@ -17,6 +17,8 @@ struct Epilogue {
   // Optional, with a residual: the norm that follows. If the backend computes that in the same pass, `normed` gets it.
   std::optional<NormWeights> next_norm;
   Tensor* normed = nullptr;
+
+  Tensor relu_mask;  // Optional: see Pointwise.
 };
 
 // An input that is computed again, or handed over, only if a weight's gradient needs it. It is freed right after.
@@ -40,15 +42,18 @@ class Linear {
 
   Tensor forward(Backend& backend, const Tensor& input, const Epilogue& epilogue = {}) const;
 
-  // For an empty epilogue. Adds to the parameters' gradients, and returns the input's.
-  Tensor backward(Backend& backend, const LazyTensor& input, const Tensor& gradient, const GradientOut& out = {}) const;
-
-  // The same pair without the bias, which the caller fuses into a kernel of its own. The output has the padding
-  // columns, and is new unless one is given.
+  // The GEMM without the bias, which the caller fuses into a kernel of its own. The output has the padding columns, and
+  // is new unless one is given. Backward adds to the weight's gradient, and returns the input's.
   Tensor multiply(Backend& backend, const Tensor& input, Tensor output = {}) const;
   Tensor multiply_backward(Backend& backend, const LazyTensor& input, const Tensor& gradient,
                            const GradientOut& out = {}) const;
 
+  // multiply_backward() for an input that came from `step`, a plain ReLU. Returns the gradient of that step's input.
+  // Only without an adapter.
+  Tensor backward_through_relu(Backend& backend, const Tensor& input, const Tensor& gradient, const Pointwise& step,
+                               const Tensor& steps_bias_gradient) const;
+
+  bool has_adapter() const { return adapter_ != nullptr; }
   Tensor bias() const { return value_of(bias_); }
   Tensor bias_gradient() const { return gradient_of(bias_); }
   int64_t outputs() const { return weight_.parameter().shape[0]; }

@@ -12,8 +12,10 @@ Stream Residual::forward(const Context& context, Stream input, const Norm& next,
       .dropout = dropout(context), .residual = input.values, .next_norm = next.weights(), .normed = &output.normed};
   if (!pre_norm_)
     epilogue.residual = context.type == at::kFloat ? normed : norm_.forward(context.backend, input.values, at::kFloat);
-  output.values = branch_->forward(context, normed, &epilogue, context.recompute ? nullptr : tape);
-  if (tape != nullptr) tape->push({input.values});
+  const bool recomputes = context.retention == Retention::kSublayerInputs;
+  output.values = branch_->forward(context, normed, &epilogue, recomputes ? nullptr : tape);
+  const bool keeps_normed = context.retention == Retention::kAll && branch_->trainable();
+  if (tape != nullptr) tape->push({input.values, keeps_normed ? normed : Tensor()});
   return output;
 }
 
@@ -28,14 +30,16 @@ BranchGradient Residual::start_backward(const Context& context, const Tensor& gr
 BranchGradient Residual::backward(const Context& context, const Tensor& gradient, BranchGradient own,
                                   const Residual* below, Tape& tape) const {
   liveness::tick();
-  const Tensor input = tape.pop().front();
-  const LazyTensor normed = [&] { return norm_.forward(context.backend, input, context.type); };
-  if (context.recompute) branch_->forward(context, normed(), nullptr, &tape);
+  Tape::Frame frame = tape.pop();
+  Stream input{std::move(frame[0]), std::move(frame[1])};
+  const LazyTensor normed = [&] { return input.take_normed(context, norm_); };
+  if (context.retention == Retention::kSublayerInputs) branch_->forward(context, normed(), nullptr, &tape);
   if (!own.values.defined()) own.values = gradient;
   const GradientOut out = pre_norm_ ? GradientOut() : GradientOut{gradient, Write::kAdd};
   const Tensor normed_gradient = branch_->backward(context, normed, std::move(own.values), out, tape);
   BranchGradient next = below != nullptr ? below->start_backward(context, gradient) : BranchGradient();
-  norm_.backward(context.backend, input, normed_gradient, gradient, pre_norm_ ? Write::kAdd : Write::kReplace, next);
+  norm_.backward(context.backend, input.values, normed_gradient, gradient, pre_norm_ ? Write::kAdd : Write::kReplace,
+                 next);
   return next;
 }
 

@@ -39,7 +39,8 @@ struct Stream {
 // output = residual + dropout(branch(norm(input)))
 //
 // With pre-norm the residual is the input. With post-norm it is norm(input), and `norm` is the one that follows the
-// sublayer before. So both keep the same single float32 tensor between sublayers, and backward computes norms again.
+// sublayer before. So both keep the same single float32 tensor between sublayers, from which backward can compute the
+// norm again.
 class Residual {
  public:
   Residual(std::unique_ptr<Branch> branch, Norm norm, bool pre_norm, double dropout)

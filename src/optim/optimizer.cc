@@ -64,16 +64,25 @@ int64_t Optimizer::moment_floats(const Parameter& parameter) const {
   return total;
 }
 
-// Room for the largest matrix, once for each thread; on a GPU, for enough at a time to fill it.
+// Room for the largest matrix, once for each thread. A GPU takes large matrices a few at a time, which fills it, and
+// small ones all of a shape at once, since their calls cost more than their arithmetic.
 std::array<int64_t, 2> Optimizer::workspace_shape(c10::DeviceType device) const {
-  constexpr int64_t kTogetherOnAGpu = 4;
-  int64_t floats = 0;
+  constexpr int64_t kLargeOnesTogether = 4;
+  constexpr int64_t kFloatsForSmallOnes = 32 * kMiB / sizeof(float);
+  int64_t largest = 0;
+  int64_t for_a_whole_shape = 0;
+  std::map<std::pair<int64_t, int64_t>, int64_t> by_shape;
   for (const Parameter& parameter : parameters_.all()) {
     if (!takes_muon(parameter) || !parameter.trainable()) continue;
-    floats = std::max(floats, muon::workspace_floats(parameter.shape[0] / parameter.hidden_blocks, parameter.shape[1],
-                                                     parameters_.type()));
+    const int64_t rows = parameter.shape[0] / parameter.hidden_blocks;
+    const int64_t columns = parameter.shape[1];
+    largest = std::max(largest, muon::workspace_floats(rows, columns, parameters_.type()));
+    int64_t& floats = by_shape[{rows, columns}];
+    floats += parameter.hidden_blocks * muon::workspace_floats(rows, columns, parameters_.type(), /*with_wide=*/false);
+    for_a_whole_shape = std::max(for_a_whole_shape, floats);
   }
-  return {device == c10::kCPU ? at::get_num_threads() : kTogetherOnAGpu, floats};
+  if (device == c10::kCPU) return {at::get_num_threads(), largest};
+  return {1, std::max(kLargeOnesTogether * largest, std::min(for_a_whole_shape, kFloatsForSmallOnes))};
 }
 
 int64_t Optimizer::state_bytes(c10::DeviceType device) const {

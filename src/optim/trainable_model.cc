@@ -63,9 +63,9 @@ void TrainableModel::leave_stage() {
   optimizer_.release();
 }
 
-void TrainableModel::accumulate(const Batch& batch, uint64_t dropout_key, const UpdateScale& scale, bool recompute,
+void TrainableModel::accumulate(const Batch& batch, uint64_t dropout_key, const UpdateScale& scale, Retention retention,
                                 const std::function<void()>& before_backward) {
-  const TrainingOptions options{dropout_key, {loss_.smoothing, scale.gradient_scale(), loss_.consistency}, recompute};
+  const TrainingOptions options{dropout_key, {loss_.smoothing, scale.gradient_scale(), loss_.consistency}, retention};
   accumulate_gradients(model_, batch, options, sums_[0], before_backward);
 }
 

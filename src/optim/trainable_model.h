@@ -33,7 +33,7 @@ class TrainableModel {
   void leave_stage();
 
   // Adds one micro-batch to the gradients and to the loss. `before_backward` is called between the two halves.
-  void accumulate(const Batch& batch, uint64_t dropout_key, const UpdateScale& scale, bool recompute,
+  void accumulate(const Batch& batch, uint64_t dropout_key, const UpdateScale& scale, Retention retention,
                   const std::function<void()>& before_backward = {});
 
   // Forgets what has been accumulated.

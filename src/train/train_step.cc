@@ -45,7 +45,7 @@ std::optional<TrainStep::Failure> TrainStep::accumulate(const Batch& share, std:
     const auto enter = [&](const char* name) { setup_.enter_phase(step, phase = name); };
     enter("forward");
     if (!fits_in_memory([&] {
-          trainable_.accumulate(micro_batch, dropout_key, scale, work.plan.recompute, [&] { enter("backward"); });
+          trainable_.accumulate(micro_batch, dropout_key, scale, work.plan.retention(), [&] { enter("backward"); });
         })) {
       return Failure{phase, range};
     }
@@ -64,6 +64,7 @@ void TrainStep::recover(const Batch& share, const Failure& failure, int attempt,
   trainable_.discard();
   trainable_.device().memory().release_cache();
   const int64_t old_size = plan.sizer.size;
+  plan.has_spare_memory = false;
   if (failure.pairs.size() > 1) {
     plan.sizer.shrink(total_cost(share.costs(batching_.batch.unit), failure.pairs), attempt);
   } else if (++attempts_alone == kAttemptsAlone) {
@@ -215,6 +216,7 @@ std::optional<TrainingTotals> TrainStep::apply(const Batch& batch, double learni
   work.recovered_retries += stats.retries - retries_before_step;
   note_success(work);
   state.plan.sizer = work.plan.sizer;  // Recomputation that was turned on for one pair ends with its update.
+  state.plan.has_spare_memory = work.plan.has_spare_memory && work.recovered_retries == 0;
   return totals;
 }
 

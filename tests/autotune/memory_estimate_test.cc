@@ -25,12 +25,12 @@ TEST_P(MemoryEstimates, FollowTheMeasuredPeak) {
       if (GetParam().spec.has_lora() && frozen.size() == 3) continue;  // Nothing may be left to train.
       trainable.enter_stage(frozen);
       const MemoryEstimator estimator(trainable, std::nullopt);
-      for (const bool recompute : {false, true}) {
+      for (const Retention retention : {Retention::kUsual, Retention::kSublayerInputs, Retention::kAll}) {
         cpu_arena().reset_peak();
-        trainable.accumulate(batch, 5, {}, recompute);
+        trainable.accumulate(batch, 5, {}, retention);
         const auto measured = static_cast<double>(cpu_arena().stats().peak_bytes - cpu_arena().stats().live_bytes);
-        EXPECT_NEAR(static_cast<double>(estimator.activation_bytes(batch, recompute)) / measured, 1, 0.05)
-            << testing::PrintToString(frozen) << recompute << type;
+        EXPECT_NEAR(static_cast<double>(estimator.activation_bytes(batch, retention)) / measured, 1, 0.05)
+            << testing::PrintToString(frozen) << static_cast<int>(retention) << type;
       }
     }
   }
@@ -44,8 +44,8 @@ TEST_P(MemoryEstimates, ForAGpuAreExtrapolatedToWhatADryRunCounts) {
   MemoryEstimator estimator(trainable, 89);
   const BatchLimit size{600'000};
   const Batch batch = worst_batch({50, 50}, size);
-  EXPECT_NEAR(static_cast<double>(estimator.estimate({50, 50}, size, false).activations) /
-                  static_cast<double>(estimator.activation_bytes(batch, false)),
+  EXPECT_NEAR(static_cast<double>(estimator.estimate({50, 50}, size, Retention::kUsual).activations) /
+                  static_cast<double>(estimator.activation_bytes(batch, Retention::kUsual)),
               1, 0.05);
 }
 

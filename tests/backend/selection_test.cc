@@ -124,16 +124,26 @@ class Timing : public testing::Test {
   std::shared_ptr<Slow> slow = std::make_shared<Slow>();
 };
 
-TEST_F(Timing, TheFasterBackendIsTakenAndRememberedForThoseShapes) {
-  EXPECT_EQ(chosen(), "reference kernels");
-  EXPECT_GT(std::exchange(slow->timed_calls, 0), 0);
-  EXPECT_EQ(chosen(), "reference kernels");
+TEST_F(Timing, TheFasterBackendIsTaken) { EXPECT_EQ(chosen(), "reference kernels"); }
+
+TEST_F(Timing, OnlyAVerdictForTheFastBackendIsRememberedForThoseShapes) {
+  const auto plain = make_reference_backend(at::kCPU);
+  const auto favours_reference = [&](Backend& fast, Backend& reference) {
+    slow->timed_calls = 0;
+    return BackendTimer(use).compare(OpGroup::kPointwise, fast, reference).value_or(Timings()).favour_reference();
+  };
+  for (int start = 0; start < 2; ++start) {
+    EXPECT_TRUE(favours_reference(*slow, *plain));
+    EXPECT_GT(slow->timed_calls, 0);
+  }
+  EXPECT_FALSE(favours_reference(*plain, *slow));
+  EXPECT_FALSE(favours_reference(*plain, *slow));
   EXPECT_EQ(slow->timed_calls, 0);
   for (const auto& entry : std::filesystem::directory_iterator(cache.path() / "timings")) write_file(entry.path(), "{");
-  EXPECT_EQ(chosen(), "reference kernels");
-  EXPECT_GT(std::exchange(slow->timed_calls, 0), 0);
+  EXPECT_FALSE(favours_reference(*plain, *slow));
+  EXPECT_GT(slow->timed_calls, 0);
   use.type = at::kHalf;
-  chosen();
+  favours_reference(*plain, *slow);
   EXPECT_GT(slow->timed_calls, 0);
 }
 

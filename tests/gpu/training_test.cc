@@ -16,18 +16,19 @@ TEST(GpuModel, HasTheCpusGradientsAndRecomputesWithTheSameMasks) {
     const auto on_gpu = [&] {
       return random_model(config, select_backends(fast_backends(use), use).backend, type, use.device);
     };
-    const auto gradients = [&](const Transformer& model, bool recompute) {
+    const auto gradients = [&](const Transformer& model, Retention retention) {
       model.parameters().gradients().zero_();
-      backpropagate(model, batch, {5, {0.1, 1}, recompute});
+      backpropagate(model, batch, {5, {0.1, 1}, retention});
       return model.parameters().gradients().clone();
     };
     const double tolerance = type == at::kFloat ? 1e-4 : type == at::kHalf ? 0.03 : 0.1;
-    EXPECT_LT(
-        relative_error(gradients(*on_gpu(), false), gradients(*random_model(config, best_cpu_backend(), type), false)),
-        tolerance)
+    EXPECT_LT(relative_error(gradients(*on_gpu(), Retention::kUsual),
+                             gradients(*random_model(config, best_cpu_backend(), type), Retention::kUsual)),
+              tolerance)
         << name;
     const auto model = on_gpu();
-    EXPECT_LT(relative_error(gradients(*model, true), gradients(*model, false)), tolerance / 10) << name;
+    for (const Retention other : {Retention::kSublayerInputs, Retention::kAll})
+      EXPECT_LT(relative_error(gradients(*model, other), gradients(*model, Retention::kUsual)), tolerance / 10) << name;
   }
 }
 

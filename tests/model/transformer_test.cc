@@ -94,18 +94,18 @@ TEST_P(Variants, SixteenBitsGiveNearlyTheSameGradientsAndThePaddingNone) {
 
 TEST_P(Variants, TheSplitDoesNotChangeTheGradientsWithDropoutOn) {
   const Batch batch = random_batch(21, 30, 2);
-  const auto gradients = [&](const std::vector<IndexRange>& ranges, bool recompute) {
+  const auto gradients = [&](const std::vector<IndexRange>& ranges, Retention retention = Retention::kUsual) {
     const auto model = random_model(GetParam().spec);
     for (const IndexRange range : ranges)
-      backpropagate(*model, batch.slice(range), {kWithDropout.dropout_key, kWithDropout.loss, recompute});
+      backpropagate(*model, batch.slice(range), {kWithDropout.dropout_key, kWithDropout.loss, retention});
     return model->parameters().gradients();
   };
-  const Tensor whole = gradients({{0, 21}}, false);
-  EXPECT_LT(relative_error(gradients({{0, 1}, {1, 21}}, false), whole), 1e-4);
-  EXPECT_LT(relative_error(gradients(split_evenly(batch.costs(BatchUnit::kExamples), 3), false), whole), 1e-4)
-      << "7 ways";
-  EXPECT_TRUE(gradients({{0, 21}}, true).equal(whole)) << "recomputed";
-  EXPECT_GT(relative_error(gradients({{0, 20}}, false), whole), 1e-2) << "a dropped pair must show";
+  const Tensor whole = gradients({{0, 21}});
+  EXPECT_LT(relative_error(gradients({{0, 1}, {1, 21}}), whole), 1e-4);
+  EXPECT_LT(relative_error(gradients(split_evenly(batch.costs(BatchUnit::kExamples), 3)), whole), 1e-4) << "7 ways";
+  EXPECT_TRUE(gradients({{0, 21}}, Retention::kSublayerInputs).equal(whole)) << "recomputed";
+  EXPECT_TRUE(gradients({{0, 21}}, Retention::kAll).equal(whole)) << "all kept";
+  EXPECT_GT(relative_error(gradients({{0, 20}}), whole), 1e-2) << "a dropped pair must show";
 }
 
 TEST(Consistency, TheGradientsAreThoseOfRDrop) {

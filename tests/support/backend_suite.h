@@ -71,7 +71,8 @@ class AgainstReference : public testing::TestWithParam<TestedBackend> {
   }
 
   // The output, the three gradients and their sums. Queries, keys and values are column ranges.
-  Results attend(Backend& backend, AttentionLayout layout, int64_t depth) const {
+  Results attend(Backend& backend, AttentionLayout layout, int64_t depth,
+                 const std::optional<Rotation>& rotation = {}) const {
     const int64_t width = layout.heads * depth;
     layout.device_query_offsets = upload(layout.query_offsets, device_);
     layout.device_key_offsets = upload(layout.key_offsets, device_);
@@ -84,8 +85,14 @@ class AgainstReference : public testing::TestWithParam<TestedBackend> {
     };
     const QueryKeyValue input = make(1);
     const QueryKeyValue gradients = make(3);
-    const Attended attended = backend.attention(input, layout);
-    backend.attention_backward(input, layout, attended.saved, activations(input.queries.sizes(), 5), gradients);
+    const Tensor context_gradient = activations(input.queries.sizes(), 5);
+    const Attended attended =
+        rotation ? backend.rotary_attention(input, layout, *rotation) : backend.attention(input, layout);
+    if (rotation) {
+      backend.rotary_attention_backward(input, layout, *rotation, attended.saved, context_gradient, gradients);
+    } else {
+      backend.attention_backward(input, layout, attended.saved, context_gradient, gradients);
+    }
     // The sums are of rounded gradients, so they are held to the backend's own.
     for (const auto& [i, gradient] : {std::pair{0, gradients.queries}, {1, gradients.keys}, {2, gradients.values}})
       EXPECT_LT(relative_error(sums[i], gradient.cpu().to(at::kDouble).sum(0).add(random_tensor({3, width}, 6)[i])),
@@ -123,7 +130,8 @@ TEST_P(AgainstReference, Gemm) {
   }
 }
 
-TEST_P(AgainstReference, Float16AccumulationRoundsAfterEverySixteenTerms) {
+// The CPU rounds its sum after every 16 terms. A GPU may do so after 8, split the sum, or keep float32 after all.
+TEST_P(AgainstReference, Float16AccumulationRoundsTheRunningSum) {
   const at::ScalarType type = GetParam().type;
   // Whole numbers, so that every sum of 16 products is exact, and only the running sum's rounding shows.
   const auto whole = [&](at::IntArrayRef shape, uint64_t seed) {
@@ -144,14 +152,33 @@ TEST_P(AgainstReference, Float16AccumulationRoundsAfterEverySixteenTerms) {
   const auto backend = GetParam().make_backend();
   const auto stored = [&](const Tensor& values) { return values.to(type).to(GetParam().device); };
   const Tensor expected = stored(type == at::kHalf ? rounded : exact);
-  EXPECT_TRUE(backend->matmul(stored(input), stored(weight).t()).equal(expected));
+  const auto is_expected = [&](const Tensor& found) {
+    return GetParam().device.is_cpu() ? found.equal(expected) : relative_error(found, exact) < 1e-2;
+  };
+  EXPECT_TRUE(is_expected(backend->matmul(stored(input), stored(weight).t())));
   const Tensor output = expected.mul(0);
   const Tensor zeros = output[0].to(at::kFloat).clone();
   backend->linear(stored(input), stored(weight), {.bias = zeros, .bias_copy = zeros.to(type)}, {}, output);
-  EXPECT_TRUE(output.equal(expected));
+  EXPECT_TRUE(is_expected(output));
   const Tensor weight_gradient = exact.mul(0).to(GetParam().device);
   backend->gemm(stored(input), stored(weight).t(), weight_gradient, Write::kAdd);
   EXPECT_TRUE(weight_gradient.cpu().equal(exact)) << "a float32 result is summed in float32";
+}
+
+// The two halves of each sum nearly cancel, so rounding either to 16 bits would leave little of the result.
+TEST_P(AgainstReference, PartialSumsStayInFloat32) {
+  const at::ScalarType type = GetParam().type;
+  const Tensor input = at::empty({24, 2048}).fill_(31);
+  input.slice(1, 1024).neg_();
+  input.select(1, 0).fill_(32);
+  const auto stored = [&](const Tensor& values) { return values.to(type).to(GetParam().device); };
+  const Tensor weight = stored(at::empty({40, 2048}).fill_(1));
+  const Tensor ones = stored(at::empty({24, 40}).fill_(1));
+  const auto backend = GetParam().make_backend();
+  EXPECT_TRUE(backend->matmul(stored(input), weight.t()).equal(ones));
+  const Tensor output = ones.mul(0);
+  backend->linear(stored(input), weight, {.bias = ones[0].to(at::kFloat), .bias_copy = ones[0]}, {}, output);
+  EXPECT_TRUE(output.equal(ones.mul(2)));
 }
 
 TEST_P(AgainstReference, FusedLinear) {
@@ -166,6 +193,27 @@ TEST_P(AgainstReference, FusedLinear) {
                        residual, results[1]);
         return results;
       });
+    }
+  }
+}
+
+TEST_P(AgainstReference, GemmThroughRelu) {
+  for (const Dropout& dropout : {Dropout{}, kSuiteDropout}) {
+    for (const int64_t width : {72, 384}) {
+      const auto compute = [&](Backend& backend) {
+        const Tensor input = activations({many_rows(), 40}, 1).round();
+        const Tensor bias = activations({width}, 2).round().add(0.5);  // No sum is near zero.
+        const Pointwise step{
+            bias.to(at::kFloat), Activation::kRelu, dropout, false, bias, backend.new_relu_mask(input, width)};
+        const Results results{activations({many_rows(), width}, 3), activations({many_rows(), width}, 4),
+                              floats({width}, 5)};
+        backend.linear(input, activations({width, 40}, 6).round(), step, {}, results[0]);
+        backend.gemm_through_relu(activations({many_rows(), 40}, 7), activations({40, width}, 8), step, results[0],
+                                  results[1], results[2]);
+        return results;
+      };
+      // The reference rounds the product before it scales it.
+      expect_same(compute, GetParam().type == at::kFloat ? 0 : GetParam().type == at::kHalf ? 1e-3 : 8e-3);
     }
   }
 }
@@ -253,7 +301,7 @@ TEST_P(AgainstReference, LayerNormAndRmsNorm) {
 }
 
 TEST_P(AgainstReference, AddAndNorm) {
-  for (const int64_t width : {3, 32, 530, 2056}) {
+  for (const int64_t width : {3, 32, 128, 200, 530, 2056}) {
     for (const bool is_wide : {false, true}) {
       expect_same([&](Backend& backend) {
         const int64_t rows = width > 1000 ? 5 : many_rows();
@@ -283,6 +331,19 @@ TEST_P(AgainstReference, Attention) {
                                           {kSuiteOffsets, kSuiteOffsets, 2, true, kSuiteDropout},
                                           {kSuiteOffsets, kOtherKeyOffsets, 3, false, kSuiteDropout}}) {
       expect_same([&](Backend& backend) { return attend(backend, layout, depth); }, attention_tolerance());
+    }
+  }
+}
+
+TEST_P(AgainstReference, RotaryAttention) {
+  const auto offsets = std::span(kSuiteOffsets).first(7);
+  for (const int64_t depth : {6, 8, 32, 40, 128}) {
+    for (const bool interleaved : {false, true}) {
+      const auto compute = [&](Backend& backend) {
+        const Rotation rotation{floats({9, depth}, 7).mul(0.7), random_ids(offsets.back(), 9, 8), interleaved};
+        return attend(backend, {offsets, offsets, 2, interleaved, kSuiteDropout}, depth, rotation);
+      };
+      expect_same(compute, attention_tolerance());
     }
   }
 }

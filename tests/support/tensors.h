@@ -59,8 +59,9 @@ inline std::unique_ptr<Backend> best_cpu_backend() {
 inline std::unique_ptr<Transformer> random_model(const ModelSpec& config,
                                                  std::unique_ptr<Backend> backend = best_cpu_backend(),
                                                  at::ScalarType type = at::kFloat, c10::Device device = at::kCPU,
-                                                 NumberFormat matrices = NumberFormat::kFloat32) {
-  auto model = std::make_unique<Transformer>(config, VocabularySizes{kTestVocabulary, kTestVocabulary}, type);
+                                                 NumberFormat matrices = NumberFormat::kFloat32,
+                                                 int64_t classes = kTestVocabulary) {
+  auto model = std::make_unique<Transformer>(config, VocabularySizes{classes, classes}, type);
   model->parameters().choose_storage([&](const Parameter& matrix) {
     return WeightStorage{matrix.adapted_blocks.empty() ? matrices : NumberFormat::kFloat32, matrix.is_base};
   });

@@ -84,7 +84,8 @@ TEST_F(Recovery, AnyOneFailedAllocationLeavesTheCleanRunsWeights) {
     for (int64_t step = 1; step <= 3; ++step) {
       const Batch batch = updates.next().batch;
       trainable.accumulate(batch.slice({0, batch.size() - (step == 2 ? dropped : 0)}),
-                           derive_key(derive_key(kDefaultSeed, "dropout"), step), {std::ssize(batch.labels)}, false);
+                           derive_key(derive_key(kDefaultSeed, "dropout"), step), {std::ssize(batch.labels)},
+                           Retention::kUsual);
       trainable.step(0.002, {});
     }
     const double error = relative_error(values_of(trainable.model().parameters()).sub(start), moved);

@@ -32,9 +32,10 @@ class CpuBackend final : public Backend {
              sums_in_float16(result.scalar_type()));
   }
 
-  void linear(const Tensor& input, const Tensor& weight, const Pointwise& step, const Tensor& residual,
-              const Tensor& output) override {
+  bool try_fused_linear(const Tensor& input, const Tensor& weight, const Pointwise& step, const Tensor& residual,
+                        const Tensor& output) override {
     cpu_gemm(kernels_, input, weight.t(), step, residual, output, sums_in_float16(input.scalar_type()));
+    return true;
   }
 
   void widen(const StoredMatrix& matrix, const RowChoice& rows, float factor, const Tensor& output) override {

@@ -34,8 +34,14 @@ __device__ Octet slopes(Activation activation, const Octet& input) {
   });
 }
 
+__device__ uint8_t positive_bits(const Octet& values) {
+  unsigned bits = 0;
+  for (int i = 0; i < kOctet; ++i) bits |= (values.at[i] > 0 ? 1U : 0U) << i;
+  return static_cast<uint8_t>(bits);
+}
+
 template <typename Storage>
-__global__ void __launch_bounds__(kThreads) activate_rows(Activate job) {
+__global__ void __launch_bounds__(kThreads) activate_rows(ActivateAndMask job) {
   const Columns columns = RowSweep::columns(job.width);
   if (!columns.has(0)) return;
   const Columns linear_columns = job.gated ? columns.shifted(columns.end) : Columns{};
@@ -50,6 +56,7 @@ __global__ void __launch_bounds__(kThreads) activate_rows(Activate job) {
     linear += linear_bias;
     if (job.gated) values *= linear;
     drop_out(job.dropout, row, job.first_column + columns.first, values);
+    if (job.relu_mask != nullptr) job.relu_mask[(row * job.width + columns.first) / kOctet] = positive_bits(values);
     values += residual;
     Storage::store(job.output, row, columns, values);
   }
@@ -106,17 +113,17 @@ __global__ void __launch_bounds__(kThreads) gate_rows_backward(ActivateBackward 
 
 }  // namespace
 
-void activate(const Activate& job, Stream stream) {
+void activate(const ActivateAndMask& job, Stream stream) {
   with_storage(job.width, {job.input, job.residual, job.output}, {job.bias}, [&](auto storage) {
-    launch(activate_rows<decltype(storage)>, RowSweep::grid(job.rows, job.width), RowSweep::block(), stream, job);
+    RowSweep::run(activate_rows<decltype(storage)>, job.rows, job.width, stream, job);
   });
 }
 
 void activate_backward(const ActivateBackward& job, Stream stream) {
   with_storage(job.width, {job.output_gradient, job.saved, job.input_gradient}, {job.bias}, [&](auto storage) {
     using Storage = decltype(storage);
-    launch(job.gated ? gate_rows_backward<Storage> : activate_rows_backward<Storage>,
-           RowSweep::grid(job.rows, job.width), RowSweep::block(), stream, job);
+    RowSweep::run(job.gated ? gate_rows_backward<Storage> : activate_rows_backward<Storage>, job.rows, job.width,
+                  stream, job);
   });
 }
 

@@ -79,6 +79,8 @@ class HeadPart {
 
   __device__ void forward() {
     load_queries();
+    __syncwarp();
+    rotate(shared_.queries, queries_, 1);
     Square context[kSquares] = {};
     float maxima[2] = {kLowest, kLowest};
     float totals[2] = {};
@@ -105,7 +107,7 @@ class HeadPart {
       if (const int query = Square::row(2 * which); lane_number() % 4 == 0 && queries_.first + query < queries_.count)
         *log_sum_of(query) = maxima[which] + __logf(total);
     }
-    write(context, 1, job_.context, queries_, nullptr);
+    write(context, 1, job_.context, queries_, nullptr, /*turns_back=*/false);
   }
 
   __device__ void backward_to_queries() {
@@ -126,7 +128,7 @@ class HeadPart {
       distances().hold(weights);
       distances().add_table_gradient(shared_.context_gradient, 1, gradients.relative_values);
     }
-    write(sums, job_.scoring.scale, gradients.queries, queries_, job_.query_bias_gradient);
+    write(sums, job_.scoring.scale, gradients.queries, queries_, job_.query_bias_gradient, /*turns_back=*/true);
   }
 
   __device__ void backward_to_keys() {
@@ -139,8 +141,8 @@ class HeadPart {
       shared_.queries.add_weighted(score_gradients, 0, job_.depth, key_sums);
       shared_.context_gradient.add_weighted(weights, 0, job_.depth, value_sums);
     }
-    write(key_sums, job_.scoring.scale, job_.gradients.keys, keys_, job_.key_bias_gradient);
-    write(value_sums, 1, job_.gradients.values, keys_, job_.value_bias_gradient);
+    write(key_sums, job_.scoring.scale, job_.gradients.keys, keys_, job_.key_bias_gradient, /*turns_back=*/true);
+    write(value_sums, 1, job_.gradients.values, keys_, job_.value_bias_gradient, /*turns_back=*/false);
   }
 
  private:
@@ -171,11 +173,19 @@ class HeadPart {
     return {matrix, tokens.start + tokens.first, head_ * job_.depth, tokens.count - tokens.first, job_.depth};
   }
 
+  // Between two barriers of the warp, the second of which it brings.
+  __device__ void rotate(HeadTile& tile, const Tokens& tokens, float sign) const {
+    if (job_.rotation.table == nullptr) return;
+    tile.rotate(job_.rotation, tokens.start + tokens.first, tokens.count - tokens.first, job_.depth, sign);
+    __syncwarp();
+  }
+
   __device__ void load_keys() const {
     __syncwarp();
     shared_.keys.load(place(job_.keys, keys_));
     shared_.values.load(place(job_.values, keys_));
     __syncwarp();
+    rotate(shared_.keys, keys_, 1);
   }
 
   __device__ void load_queries() const {
@@ -194,6 +204,7 @@ class HeadPart {
     shared_.context_gradient.load(place(job_.gradients.context, queries_));
     const float log_sum = exists ? *log_sum_of(query) : 0;
     __syncwarp();
+    rotate(shared_.queries, queries_, 1);
     float sum = 0;
 #pragma unroll 4
     for (int first = 0; first < kDepth; first += 2 * kOctet) {
@@ -306,8 +317,8 @@ class HeadPart {
 
   // Through a tile, so that each lane stores 16 bytes at a time. The sum of the rows is added to `column_sums`, if
   // given.
-  __device__ void write(const Rows& rows, float factor, const Matrix& to, const Tokens& tokens,
-                        float* column_sums) const {
+  __device__ void write(const Rows& rows, float factor, const Matrix& to, const Tokens& tokens, float* column_sums,
+                        bool turns_back) const {
     HeadTile& tile = shared_.values;
     __syncwarp();
 #pragma unroll
@@ -317,6 +328,7 @@ class HeadPart {
       tile.set(square * kTileRows, scaled);
     }
     __syncwarp();
+    if (turns_back) rotate(tile, tokens, -1);
     tile.store(place(to, tokens));
     for (int column = 2 * lane_number(); column < job_.depth && column_sums != nullptr; column += 2 * kWarp) {
       float2 sums{};
@@ -370,6 +382,7 @@ void launch_parts(const PackedAttention& job, bool is_backward, Stream stream) {
 
 template <Type kType>
 void launch_for_type(const PackedAttention& job, bool is_backward, Stream stream) {
+  if (job.depth <= 32) return launch_parts<HeadPart<kType, 32>>(job, is_backward, stream);
   if (job.depth <= 64) return launch_parts<HeadPart<kType, 64>>(job, is_backward, stream);
   launch_parts<HeadPart<kType, 128>>(job, is_backward, stream);
 }

@@ -179,9 +179,8 @@ void compact_step(StepPart part, const ClippedAdam& job, const CompactSegment* s
 }
 
 void widen(const Widen& job, Stream stream) {
-  with_storage(job.width, {job.output}, {static_cast<const float*>(job.values), job.own_rows}, [&](auto storage) {
-    launch(widen_rows<decltype(storage)>, RowSweep::grid(job.rows, job.width), RowSweep::block(), stream, job);
-  });
+  with_storage(job.width, {job.output}, {static_cast<const float*>(job.values), job.own_rows},
+               [&](auto storage) { RowSweep::run(widen_rows<decltype(storage)>, job.rows, job.width, stream, job); });
 }
 
 }  // namespace nmt::kernels::gpu

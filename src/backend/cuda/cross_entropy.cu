@@ -129,8 +129,7 @@ void paired_cross_entropy(const PairedCrossEntropy& pair, Stream stream) {
   with_storage(job.logits.stride, {job.logits, pair.second_logits}, {job.bias}, [&](auto storage) {
     using Storage = decltype(storage);
     launch(add_paired_row_losses<Storage>, static_cast<unsigned>(job.rows), kThreads, stream, pair);
-    launch(write_paired_logit_gradients<Storage>, RowSweep::grid(job.rows, job.logits.stride), RowSweep::block(),
-           stream, pair);
+    RowSweep::run(write_paired_logit_gradients<Storage>, job.rows, job.logits.stride, stream, pair);
   });
 }
 
@@ -139,8 +138,7 @@ void cross_entropy(const CrossEntropy& job, Stream stream) {
     using Storage = decltype(storage);
     launch(add_row_losses<Storage>, static_cast<unsigned>(job.rows), kThreads, stream, job);
     if (job.gradient_scale != 0)
-      launch(write_logit_gradients<Storage>, RowSweep::grid(job.rows, job.logits.stride), RowSweep::block(), stream,
-             job);
+      RowSweep::run(write_logit_gradients<Storage>, job.rows, job.logits.stride, stream, job);
   });
 }
 

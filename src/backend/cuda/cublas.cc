@@ -61,6 +61,14 @@ Owned<cublasLtMatrixLayoutOpaque_t> layout_of(const Tensor& matrices) {
   return owned;
 }
 
+cublasLtEpilogue_t epilogue_of(const Matmul& job) {
+  if (job.finish == Finish::kReluBackward)
+    return job.bias.defined() ? CUBLASLT_EPILOGUE_DRELU_BGRAD : CUBLASLT_EPILOGUE_DRELU;
+  if (job.finish == Finish::kBiasAndRelu)
+    return job.relu_mask.defined() ? CUBLASLT_EPILOGUE_RELU_AUX_BIAS : CUBLASLT_EPILOGUE_RELU_BIAS;
+  return job.finish == Finish::kBias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT;
+}
+
 Owned<cublasLtMatmulDescOpaque_t> description_of(const Matmul& job) {
   cublasLtMatmulDesc_t description = nullptr;
   TORCH_CUDABLAS_CHECK(cublasLtMatmulDescCreate(&description, compute_type(job.left, job.sums_in_float16),
@@ -71,9 +79,11 @@ Owned<cublasLtMatmulDescOpaque_t> description_of(const Matmul& job) {
   };
   set(CUBLASLT_MATMUL_DESC_TRANSA, operation_for(storage_of(job.right)));
   set(CUBLASLT_MATMUL_DESC_TRANSB, operation_for(storage_of(job.left)));
-  if (job.bias.defined()) {
-    set(CUBLASLT_MATMUL_DESC_EPILOGUE, job.relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS);
-    set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, std::bit_cast<uintptr_t>(job.bias.data_ptr()));
+  set(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue_of(job));
+  if (job.bias.defined()) set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, std::bit_cast<uintptr_t>(job.bias.data_ptr()));
+  if (job.relu_mask.defined()) {
+    set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, std::bit_cast<uintptr_t>(job.relu_mask.data_ptr()));
+    set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, int64_t{8} * job.relu_mask.stride(0));  // In bits.
   }
   return owned;
 }
@@ -92,23 +102,48 @@ Owned<cublasLtMatmulPreferenceOpaque_t> preference_for(const Matmul& job) {
   for (const auto matrix : {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
                             CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES})
     set(matrix, 1U << std::countr_zero(addresses));
+  if (!job.sums_in_float16)
+    set(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
   set(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t{at::cuda::getCUDABlasLtWorkspaceSize()});
   return owned;
 }
 
+// Unless told, cuBLAS may split a sum and keep the parts in the result's 16 bits. LibTorch resets the mode whenever it
+// hands out the handle.
+cublasHandle_t handle_for(bool in_float16) {
+  cublasHandle_t handle = at::cuda::getCurrentCUDABlasHandle();
+  if (!in_float16) TORCH_CUDABLAS_CHECK(cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
+  return handle;
+}
+
+int size_of(int64_t count) { return c10::checked_convert<int>(count, "a matrix size"); }
+
 }  // namespace
 
 void gemm(const Tensor& left, const Tensor& right, const Tensor& result, Write write) {
-  const auto size = [](int64_t count) { return c10::checked_convert<int>(count, "a matrix size"); };
   const bool in_float16 = sums_in_float16(result.scalar_type());
   const StoredOperand a = storage_of(right);
   const StoredOperand b = storage_of(left);
-  TORCH_CUDABLAS_CHECK(
-      cublasGemmEx(at::cuda::getCurrentCUDABlasHandle(), operation_for(a), operation_for(b), size(result.size(1)),
-                   size(result.size(0)), size(left.size(1)), Factor(1, in_float16).address(), right.data_ptr(),
-                   cuda_type(right), size(a.matrix.stride), left.data_ptr(), cuda_type(left), size(b.matrix.stride),
-                   Factor(write == Write::kAdd ? 1 : 0, in_float16).address(), result.data_ptr(), cuda_type(result),
-                   size(result.stride(0)), compute_type(left, in_float16), CUBLAS_GEMM_DEFAULT));
+  TORCH_CUDABLAS_CHECK(cublasGemmEx(
+      handle_for(in_float16), operation_for(a), operation_for(b), size_of(result.size(1)), size_of(result.size(0)),
+      size_of(left.size(1)), Factor(1, in_float16).address(), right.data_ptr(), cuda_type(right),
+      size_of(a.matrix.stride), left.data_ptr(), cuda_type(left), size_of(b.matrix.stride),
+      Factor(write == Write::kAdd ? 1 : 0, in_float16).address(), result.data_ptr(), cuda_type(result),
+      size_of(result.stride(0)), compute_type(left, in_float16), CUBLAS_GEMM_DEFAULT));
+}
+
+void batched_gemm(const Tensor& left, const Tensor& right, float factor, const Tensor& addend, float addend_factor,
+                  const Tensor& result) {
+  if (matmul({left, right, result, factor, addend, addend_factor})) return;
+  if (addend.defined()) result.copy_(addend);  // Plain cuBLAS only adds in place.
+  const StoredOperand a = storage_of(right);
+  const StoredOperand b = storage_of(left);
+  TORCH_CUDABLAS_CHECK(cublasGemmStridedBatchedEx(
+      handle_for(/*in_float16=*/false), operation_for(a), operation_for(b), size_of(result.size(2)),
+      size_of(result.size(1)), size_of(left.size(2)), &factor, right.data_ptr(), cuda_type(right),
+      size_of(a.matrix.stride), right.stride(0), left.data_ptr(), cuda_type(left), size_of(b.matrix.stride),
+      left.stride(0), &addend_factor, result.data_ptr(), cuda_type(result), size_of(result.stride(1)), result.stride(0),
+      size_of(result.size(0)), compute_type(left, /*in_float16=*/false), CUBLAS_GEMM_DEFAULT));
 }
 
 bool matmul(const Matmul& job) {

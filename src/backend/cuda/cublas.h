@@ -8,7 +8,19 @@ namespace nmt::cublas {
 // result (+)= left * right. The result is float32, or has the operands' type.
 void gemm(const Tensor& left, const Tensor& right, const Tensor& result, Write write);
 
-// result = relu(factor * left * right + addend_factor * addend + bias), for matrices or batches of them, of one type.
+// A muon::Multiply.
+void batched_gemm(const Tensor& left, const Tensor& right, float factor, const Tensor& addend, float addend_factor,
+                  const Tensor& result);
+
+// What follows the product. A mask is as in Pointwise.
+enum class Finish : uint8_t {
+  kNothing,
+  kBias,
+  kBiasAndRelu,   // Fills the mask, if there is one.
+  kReluBackward,  // Reads the mask. The bias, if there is one, is replaced by the sum of the result's rows.
+};
+
+// result = finish(factor * left * right + addend_factor * addend), for matrices or batches of them, of one type.
 struct Matmul {
   Tensor left;
   Tensor right;
@@ -16,8 +28,9 @@ struct Matmul {
   float factor = 1;
   Tensor addend;  // Optional; laid out like the result.
   float addend_factor = 0;
-  Tensor bias;        // Optional.
-  bool relu = false;  // Only with a bias.
+  Finish finish = Finish::kNothing;
+  Tensor bias;
+  Tensor relu_mask;
   bool sums_in_float16 = false;
 };
 

@@ -1,4 +1,5 @@
 #include "backend/cuda/cublas.h"
+#include "backend/cuda/cublas_backend.h"
 #include "backend/cuda/launchers.h"
 #include "backend/muon.h"
 #include "backend/raw_views.h"
@@ -11,8 +12,8 @@ namespace {
 
 namespace gpu = kernels::gpu;
 
-gpu::PackedAttention attention_job(const QueryKeyValue& input, const AttentionLayout& layout, const Tensor& context,
-                                   const Tensor& log_sums) {
+gpu::PackedAttention attention_job(const QueryKeyValue& input, const AttentionLayout& layout, const Rotation& rotation,
+                                   const Tensor& context, const Tensor& log_sums) {
   const int64_t depth = input.queries.size(1) / layout.heads;
   return {.queries = rows_from(input.queries),
           .keys = rows_from(input.keys),
@@ -27,7 +28,9 @@ gpu::PackedAttention attention_job(const QueryKeyValue& input, const AttentionLa
           .depth = static_cast<int32_t>(depth),
           .causal = layout.causal,
           .dropout = layout.dropout.mask(),
-          .scoring = raw_scoring(layout.scoring, depth)};
+          .scoring = raw_scoring(layout.scoring, depth),
+          .rotation = {row_of(rotation.table), rotation.rows.defined() ? rotation.rows.data_ptr<int32_t>() : nullptr,
+                       rotation.interleaved}};
 }
 
 kernels::LayerNorm norm_job(const Tensor& input, const NormWeights& weights, const Tensor& output) {
@@ -62,8 +65,9 @@ class CudaBackend final : public ReferenceBackend {
   bool supports_top_tokens(int64_t count) const override { return count <= 64; }
 
   void activate(const Pointwise& step, const Tensor& input, const Tensor& residual, const Tensor& output) override {
-    run(gpu::activate, {rows_from(input), row_of(step.bias), rows_from(residual), rows_from(output), input.size(0),
-                        output.size(1), step.activation, step.dropout.mask(), 0, step.gated});
+    run(gpu::activate, {{rows_from(input), row_of(step.bias), rows_from(residual), rows_from(output), input.size(0),
+                         output.size(1), step.activation, step.dropout.mask(), 0, step.gated},
+                        step.relu_mask.defined() ? step.relu_mask.data_ptr<uint8_t>() : nullptr});
   }
 
   void activate_backward(const Pointwise& step, const Tensor& saved, const Tensor& output_gradient,
@@ -120,15 +124,27 @@ class CudaBackend final : public ReferenceBackend {
   }
 
   Attended attention(const QueryKeyValue& input, const AttentionLayout& layout) override {
-    const Tensor context = input.queries.new_empty(input.queries.sizes());
-    const Tensor log_sums = context.new_empty({context.size(0), layout.heads}, at::kFloat);
-    run(gpu::attention, attention_job(input, layout, context, log_sums));
-    return {context, {context, log_sums}};
+    return rotary_attention(input, layout, {});
   }
 
   void attention_backward(const QueryKeyValue& input, const AttentionLayout& layout, std::span<const Tensor> saved,
                           const Tensor& context_gradient, const QueryKeyValue& gradients) override {
-    gpu::PackedAttention job = attention_job(input, layout, saved[0], saved[1]);
+    rotary_attention_backward(input, layout, {}, saved, context_gradient, gradients);
+  }
+
+  // These two serve both kinds: the rotation is optional here.
+  Attended rotary_attention(const QueryKeyValue& input, const AttentionLayout& layout,
+                            const Rotation& rotation) override {
+    const Tensor context = input.queries.new_empty(input.queries.sizes());
+    const Tensor log_sums = context.new_empty({context.size(0), layout.heads}, at::kFloat);
+    run(gpu::attention, attention_job(input, layout, rotation, context, log_sums));
+    return {context, {context, log_sums}};
+  }
+
+  void rotary_attention_backward(const QueryKeyValue& input, const AttentionLayout& layout, const Rotation& rotation,
+                                 std::span<const Tensor> saved, const Tensor& context_gradient,
+                                 const QueryKeyValue& gradients) override {
+    gpu::PackedAttention job = attention_job(input, layout, rotation, saved[0], saved[1]);
     job.gradients = {rows_from(context_gradient),
                      rows_from(gradients.queries),
                      rows_from(gradients.keys),
@@ -233,11 +249,6 @@ class CudaBackend final : public ReferenceBackend {
   }
 
   void muon(std::span<const MuonMatrix> matrices, const MuonParams& params, const ClipOrSkip& clip) override {
-    const auto multiply = [](const Tensor& left, const Tensor& right, float factor, const Tensor& addend,
-                             float addend_factor, const Tensor& result) {
-      const bool is_done = cublas::matmul({left, right, result, factor, addend, addend_factor});
-      TORCH_CHECK(is_done, "cuBLASLt has no algorithm for Muon's matrices of ", result.sizes());
-    };
     for (const auto& batch : muon::batches(matrices, params, /*with_wide=*/false, gpu::MuonBatch::kMostMatrices)) {
       muon::Scratch scratch(params.workspace.flatten(), std::ssize(batch), batch[0].gradients, params.type, false);
       gpu::MuonBatch job{
@@ -253,7 +264,7 @@ class CudaBackend final : public ReferenceBackend {
       for (size_t i = 0; i < batch.size(); ++i)
         job.matrices[i] = {row_of(batch[i].weights), row_of(batch[i].gradients), row_of(batch[i].momentum)};
       run(gpu::muon_directions, job);
-      muon::orthogonalize(scratch, multiply);
+      muon::orthogonalize(scratch, cublas::batched_gemm);
       job.directions = rows_from(scratch.current.flatten(1));
       run(gpu::muon_update, job);
     }
@@ -272,42 +283,10 @@ class CudaBackend final : public ReferenceBackend {
   }
 };
 
-// 16-bit operands, summed in float32 into a result of either type: weight gradients are added in place, and can't
-// overflow.
-class CublasBackend final : public ReferenceBackend {
- public:
-  using ReferenceBackend::ReferenceBackend;
-
-  std::string name() const override { return "cuBLAS"; }
-
-  // cuBLASLt has epilogues for a bias and ReLU, but none for dropout.
-  bool fuses_epilogue(const Pointwise& step, bool has_residual) const override {
-    return !has_residual && step.dropout.rate == 0 &&
-           (step.bias.defined() ? step.bias_copy.defined() : step.activation == Activation::kIdentity);
-  }
-
-  void gemm(const Tensor& left, const Tensor& right, const Tensor& result, Write write) override {
-    cublas::gemm(left, right, result, write);
-  }
-
-  void linear(const Tensor& input, const Tensor& weight, const Pointwise& step, const Tensor& residual,
-              const Tensor& output) override {
-    const bool fuses = fuses_epilogue(step, residual.defined());
-    if (fuses && !step.bias.defined()) return gemm(input, weight.t(), output, Write::kReplace);
-    const cublas::Matmul job{.left = input,
-                             .right = weight.t(),
-                             .result = output,
-                             .bias = step.bias_copy,
-                             .relu = step.activation == Activation::kRelu,
-                             .sums_in_float16 = sums_in_float16(output.scalar_type())};
-    if (!fuses || !cublas::matmul(job)) ReferenceBackend::linear(input, weight, step, residual, output);
-  }
-};
-
 }  // namespace
 
 std::vector<FastBackend> cuda_backends(const BackendUse& use) {
-  return {{std::make_shared<CublasBackend>(use.device), {OpGroup::kGemm}},
+  return {{make_cublas_backend(use.device), {OpGroup::kGemm, OpGroup::kRelu}},
           {std::make_shared<CudaBackend>(use.device),
            {OpGroup::kPointwise, OpGroup::kNorm, OpGroup::kAttention, OpGroup::kLoss, OpGroup::kDecoding,
             OpGroup::kOptimizer}}};

@@ -12,6 +12,11 @@ constexpr int64_t kMostCachedDepth = 256;
 constexpr int64_t kMostNormWidth = 4096;
 
 constexpr bool can_attend(int64_t depth) { return depth % 8 == 0 && depth <= 128; }
+constexpr bool can_mask_relu(int64_t width) { return width % 128 == 0; }  // As cuBLASLt wants a mask's rows.
+
+struct ActivateAndMask : Activate {
+  uint8_t* relu_mask;  // Optional: see Pointwise.
+};
 
 // With a branch, the norm is that of sum = norm.input + dropout(branch + bias).
 struct AddAndNorm {
@@ -30,6 +35,13 @@ struct AddAndNormBackward {
   float* bias_gradient;    // Optional; added to.
 };
 
+// Rotary positions, laid out as in Rotate. Queries and keys are turned as they are read, and stay as they are.
+struct TileRotation {
+  const float* table;  // Without it there are none.
+  const int32_t* table_rows;
+  bool interleaved;
+};
+
 // All sentences and heads. Every row starts at a multiple of 16 bytes.
 struct PackedAttention {
   Matrix queries;
@@ -46,6 +58,7 @@ struct PackedAttention {
   bool causal;
   DropoutMask dropout;
   Scoring scoring;
+  TileRotation rotation;
 
   // For backward. The last three are optional, and get the sums of the gradients' rows added to them.
   AttentionGradients gradients;
@@ -133,7 +146,7 @@ struct MuonBatch {
   Buffers matrices[kMostMatrices];  // NOLINT(modernize-avoid-c-arrays): std::array is only for the host.
 };
 
-void activate(const Activate& job, Stream stream);
+void activate(const ActivateAndMask& job, Stream stream);
 void activate_backward(const ActivateBackward& job, Stream stream);
 void rotate(const Rotate& job, Stream stream);
 void add_and_norm(const AddAndNorm& job, Stream stream);

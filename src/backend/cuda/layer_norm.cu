@@ -12,6 +12,8 @@ class RowMeans {
   __device__ explicit RowMeans(int64_t width) : share_(1 / static_cast<float>(width)) {}
 
   __device__ float2 of(float2 sums) {
+    if (blockDim.x <= kWarp)
+      return {across_lanes(blockDim.x, sums.x) * share_, across_lanes(blockDim.x, sums.y) * share_};
     // The two halves take turns. By the time one is written again, a later barrier has seen all its readers pass.
     __shared__ float2 by_warp[2][kMostRowThreads / kWarp];
     const unsigned warps = blockDim.x / kWarp;
@@ -114,9 +116,11 @@ __global__ void __launch_bounds__(kMostRowThreads) normalize_rows_backward(AddAn
 
 template <typename Job>
 void launch_over_rows(void (*kernel)(Job), const Job& job, Stream stream) {
-  const auto row_threads = static_cast<unsigned>(ceil_div(job.norm.width, kWarp * kOctet) * kWarp);
+  const bool fits_half_a_warp = job.norm.width <= kWarp / 2 * kOctet;
+  const auto row_threads =
+      static_cast<unsigned>(fits_half_a_warp ? kWarp / 2 : ceil_div(job.norm.width, kWarp * kOctet) * kWarp);
   const dim3 block{row_threads, std::max(1U, kThreads / row_threads)};
-  launch(kernel, {1, resident_blocks(ceil_div(job.norm.rows, block.y), block.x * block.y)}, block, stream, job);
+  launch(kernel, {1, resident_blocks(kernel, block, ceil_div(job.norm.rows, block.y))}, block, stream, job);
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include "backend/cuda/storage.cuh"
+#include "backend/cuda/turn.cuh"
 
 namespace nmt::kernels::gpu {
 namespace {
@@ -6,12 +7,6 @@ namespace {
 // Threads spread over these columns of each head. If pairs are not interleaved, each fetches its columns' partners.
 __host__ __device__ int columns_taken(const Rotate& job) {
   return static_cast<int>(job.interleaved ? job.depth : job.depth / 2);
-}
-
-__device__ void turn(float& first, float& second, float cosine, float sine) {
-  const float turned = first * cosine - second * sine;
-  second = second * cosine + first * sine;
-  first = turned;
 }
 
 template <typename Storage>
@@ -42,9 +37,9 @@ __global__ void __launch_bounds__(kThreads) rotate_rows(Rotate job) {
 
 void rotate(const Rotate& job, Stream stream) {
   const int taken = columns_taken(job);
-  const dim3 grid = RowSweep::grid(job.rows, job.heads * ceil_div(taken, kOctet) * kOctet);
+  const int64_t width = job.heads * ceil_div(taken, kOctet) * kOctet;
   with_storage(taken, {job.vectors}, {job.table},
-               [&](auto storage) { launch(rotate_rows<decltype(storage)>, grid, RowSweep::block(), stream, job); });
+               [&](auto storage) { RowSweep::run(rotate_rows<decltype(storage)>, job.rows, width, stream, job); });
 }
 
 }  // namespace nmt::kernels::gpu

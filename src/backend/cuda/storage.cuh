@@ -192,10 +192,11 @@ __device__ void add_down_block(const Octet& sums, Columns columns, float* total)
 
 // For kernels over a matrix: a warp takes 256 columns of a row, and then of further rows.
 struct RowSweep {
-  static dim3 block() { return {kWarp, kThreads / kWarp}; }
-  static dim3 grid(int64_t rows, int64_t width) {
-    const int64_t across = ceil_div(width, kWarp * kOctet);
-    return {static_cast<unsigned>(across), resident_blocks(ceil_div(rows, kThreads / kWarp), kThreads, across)};
+  template <typename Job>
+  static void run(void (*kernel)(Job), int64_t rows, int64_t width, Stream stream, const Job& job) {
+    const dim3 block{kWarp, kThreads / kWarp};
+    const auto across = static_cast<unsigned>(ceil_div(width, kWarp * kOctet));
+    launch(kernel, {across, resident_blocks(kernel, block, ceil_div(rows, block.y), across)}, block, stream, job);
   }
 
   static __device__ Columns columns(int64_t width) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 
 #include "backend/cuda/launchers.h"
 
@@ -23,19 +24,26 @@ void launch(void (*kernel)(Job), dim3 grid, dim3 block, Stream stream, const Job
   kernel<<<grid, block, shared_bytes, static_cast<cudaStream_t>(stream)>>>(job);
 }
 
+// How many of a kernel's blocks the GPU holds at once, by their threads, registers and shared memory.
+inline int64_t blocks_that_fit(const void* kernel, int threads) {
+  thread_local std::map<std::pair<const void*, int>, int64_t> known;  // A process uses one GPU.
+  int64_t& count = known[{kernel, threads}];
+  if (count > 0) return count;
+  int device = 0;
+  int multiprocessors = 1;
+  int on_each = 1;
+  cudaGetDevice(&device);
+  cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device);
+  cudaOccupancyMaxActiveBlocksPerMultiprocessor(&on_each, kernel, threads, 0);
+  return count = multiprocessors * std::max(1, on_each);
+}
+
 // For a kernel whose blocks go on through further rows: as many as fill the GPU, each with `others` beside it. More
-// would only add atomics.
-inline unsigned resident_blocks(int64_t wanted, int64_t threads, int64_t others = 1) {
-  static const int kMultiprocessors = [] {  // A process uses one GPU.
-    int device = 0;
-    int count = 1;
-    cudaGetDevice(&device);
-    cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device);
-    return count;
-  }();
-  constexpr int64_t kResidentThreads = 1024;
-  return static_cast<unsigned>(
-      std::max<int64_t>(1, std::min(wanted, kMultiprocessors * kResidentThreads / threads / others)));
+// would add atomics, and a last wave that leaves most of the GPU idle.
+template <typename Job>
+unsigned resident_blocks(void (*kernel)(Job), dim3 block, int64_t wanted, int64_t others = 1) {
+  const int64_t fit = blocks_that_fit(reinterpret_cast<const void*>(kernel), static_cast<int>(block.x * block.y));
+  return static_cast<unsigned>(std::max<int64_t>(1, std::min(wanted, fit / others)));
 }
 
 // A block's width is a whole number of warps.

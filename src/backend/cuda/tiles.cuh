@@ -3,6 +3,7 @@
 #include <type_traits>
 
 #include "backend/cuda/storage.cuh"
+#include "backend/cuda/turn.cuh"
 
 // One warp's products of 16 rows with 16 rows. In 16 bits they run on tensor cores. In float32, and on GPUs without
 // the instruction, plain multiply-adds leave the same elements in the same registers.
@@ -111,13 +112,32 @@ class alignas(16) Tile {
 
   __device__ void set(int first_column, const Square& values) {
 #pragma unroll
-    for (int i = 0; i < Square::kInLane; i += 2) {
-      Element* const to = &at_[Square::row(i)][first_column + Square::column(i)];
-      if constexpr (kType == Type::kFloat32) {
-        *reinterpret_cast<float2*>(to) = {values.at[i], values.at[i + 1]};
+    for (int i = 0; i < Square::kInLane; i += 2)
+      set_pair(Square::row(i), first_column + Square::column(i), {values.at[i], values.at[i + 1]});
+  }
+
+  // Turns the first `rows`, which are the tokens from `first_token` on. A sign of -1 turns them back. Two lanes take a
+  // row, and four of its columns at a time: two neighbours and their partners.
+  __device__ void rotate(const TileRotation& rotation, int first_token, int rows, int depth, float sign) {
+    const int row = lane_number() / 2;
+    if (row >= rows) return;
+    const float* const turns = rotation.table + int64_t{rotation.table_rows[first_token + row]} * depth;
+#pragma unroll 4
+    for (int near = lane_number() % 2 * 2; near < depth / 2; near += 4) {
+      const int far = near + depth / 2;
+      float2 a = pair(row, near);
+      float2 b = pair(row, far);
+      const float2 turn_a = *reinterpret_cast<const float2*>(turns + near);
+      const float2 turn_b = *reinterpret_cast<const float2*>(turns + far);
+      if (rotation.interleaved) {
+        turn(a.x, a.y, turn_a.x, sign * turn_a.y);
+        turn(b.x, b.y, turn_b.x, sign * turn_b.y);
       } else {
-        *reinterpret_cast<uint32_t*>(to) = pack(values.at[i], values.at[i + 1], kType);
+        turn(a.x, b.x, turn_a.x, sign * turn_b.x);
+        turn(a.y, b.y, turn_a.y, sign * turn_b.y);
       }
+      set_pair(row, near, a);
+      set_pair(row, far, b);
     }
   }
 
@@ -176,6 +196,14 @@ class alignas(16) Tile {
  private:
   static constexpr int kPiece = sizeof(uint4) / sizeof(Element);
   static constexpr int kStride = kDepth + kPiece;  // So that the same column of 8 rows lies in 8 groups of banks.
+
+  __device__ void set_pair(int row, int column, float2 values) {
+    if constexpr (kType == Type::kFloat32) {
+      *reinterpret_cast<float2*>(&at_[row][column]) = values;
+    } else {
+      *reinterpret_cast<uint32_t*>(&at_[row][column]) = pack(values.x, values.y, kType);
+    }
+  }
 
   template <typename Body>
   static __device__ void for_each_piece(Body body) {

@@ -90,7 +90,7 @@ std::string run_autotune_prediction(const Config& config, const RunOptions& opti
       memory_bound
           ? std::max(bounds.smallest, static_cast<int64_t>(static_cast<double>(largest) * batching.autotune.scale))
           : largest;
-  const MemoryEstimate need = estimator.estimate(bounds.longest, {size, bounds.unit}, recompute);
+  const MemoryEstimate need = estimator.estimate(bounds.longest, {size, bounds.unit}, retention_for(recompute));
   const std::string bound = memory_bound ? "memory" : bounds.largest_reason;
   log::info("Estimate for {} of {}: a batch of about {} {}{} (bound: {}). Nothing was run; the real search may differ.",
             is_gpu ? "a GPU" : "a limit", format_bytes(limit + reserve), format_count(size),

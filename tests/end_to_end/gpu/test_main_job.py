@@ -51,6 +51,26 @@ def test_it_searches_trains_replays_evaluates_resumes_and_translates(shared_data
     assert translations == run("--device", "cpu", *infer).stdout
 
 
+@pytest.mark.parametrize(("gpu", "settings"), [("2060", {}), ("4090", {}), ("4090", {"sms": 1})])
+def test_inits_configuration_trains_evaluates_and_translates_as_on_the_cpu(shared_data, tmp_path, gpu, settings):
+    files = [
+        first_lines(shared_data / f"multi30k/train.{each}.gz", 100, tmp_path / f"c.{each}") for each in ("en", "de")
+    ]
+    project = tmp_path / "project"
+    simulate(gpu, "init", *files, "--output_dir", project, execute=0, **settings)
+    recipe = ["--config", project / "config.yml", "--set", "params.maximum_decoding_length=3", "eval.steps=3"]
+    recipe += ["train={max_step: 3, effective_batch_size: 120, save_summary_steps: 1}", "data.subwords.vocab_size=600"]
+    cpu, ours = tmp_path / "cpu", tmp_path / "gpu"
+    run("--device", "cpu", *recipe, "train.precision=float32", "--model_dir", cpu, "train", "--with_eval")
+    log = simulate(gpu, *recipe, "--model_dir", ours, "train", "--with_eval", **settings).stderr
+    assert f"Precision:   {'float16' if gpu == '2060' else 'bfloat16'}" in log
+    assert events(ours, "autotune")[0]["bound"] == "effective_batch_size"
+    assert_same_training(ours, cpu, tolerance=2e-3)
+    assert events(ours, "eval")[-1]["loss"] == pytest.approx(events(cpu, "eval")[-1]["loss"], rel=2e-3)
+    infer = [*recipe, "train.precision=float32", "--model_dir", ours, "infer", "--features_file", project / "test.en"]
+    assert simulate(gpu, *infer, **settings).stdout == run("--device", "cpu", *infer).stdout
+
+
 @pytest.mark.parametrize("gpu", ["4090", "2060"])
 def test_with_all_dropouts_the_losses_are_the_cpus_however_updates_are_split(tmp_path, gpu):
     recipe = [*TOY, "model={dropout: 0.3, attention_dropout: 0.3, ffn_dropout: 0.3}", "train.max_step=5"]
@@ -127,9 +147,44 @@ def test_a_micro_batch_makes_few_calls_and_never_waits(tmp_path, positions):
     micro_batches = read_trace(tmp_path / "trace").ranges["micro_batch"]
     assert len(micro_batches) == 3
     for each in micro_batches:
-        assert each.count("launch") <= 250
+        assert each.count("launch") <= 190
         assert each.count("copy") <= 10
         assert each.count("sync") == 0
+
+
+def test_the_norms_outputs_are_kept_only_while_memory_is_spare(tmp_path):
+    def norms_in_each_micro_batch(name, limit, **settings):
+        recipe = [*TOY, f"train={{batch_size: 0, effective_batch_size: 20000, memory_limit: {limit}}}", "--model_dir"]
+        simulate("4090", *recipe, tmp_path / name, "train", execute=0, trace=tmp_path / "trace", **settings)
+        batches = read_trace(tmp_path / "trace").ranges["micro_batch"]
+        return [each.calls["launch", "nmt::kernels::gpu::normalize_rows"] for each in batches]
+
+    forward, again = 7, 5
+    assert set(norms_in_each_micro_batch("spare", "1GiB")) == {forward}
+    assert set(norms_in_each_micro_batch("tight", "64MiB")) == {forward + again}
+    after_a_shortage = norms_in_each_micro_batch("short", "1GiB", fail="gemm:3:3:3", fail_in="micro_batch")[1:]
+    assert set(after_a_shortage) == {forward + again}
+
+
+@pytest.mark.parametrize(("gpu", "dropout"), [("4090", 0), ("4090", 0.3), ("2060", 0.3)])
+def test_with_spare_memory_relus_backward_is_part_of_a_gemm(tmp_path, gpu, dropout):
+    recipe = [*TOY, f"model={{ffn_inner_dim: 128, ffn_dropout: {dropout}}}", "--mixed_precision", "--model_dir"]
+
+    def backward_passes(name, **environment):
+        simulate(gpu, *recipe, tmp_path / name, "train", trace=tmp_path / "trace", environment=environment)
+        last = read_trace(tmp_path / "trace").ranges["micro_batch"][-1]
+        return last.calls["launch", "nmt::kernels::gpu::activate_rows_backward"]
+
+    saved = backward_passes("apart", NMT_TRAIN_PORTABLE="relu") - backward_passes("fused")
+    assert saved == (2 if gpu == "4090" else 0)  # In float16, a pass that only reads sums the bias's gradient.
+    assert_same_training(tmp_path / "fused", tmp_path / "apart", tolerance=1e-3)
+
+
+def test_muon_takes_all_of_a_narrow_models_matrices_of_one_shape_at_once(tmp_path):
+    recipe = [*TOY, "model={num_layers: 4, num_units: 128, ffn_inner_dim: 256}", "params.optimizer=Muon", "--model_dir"]
+    simulate("4090", *recipe, tmp_path, "--mixed_precision", "train", execute=0, trace=tmp_path / "trace")
+    shapes, steps, gemms_in_a_step = 3, 5, 3
+    assert read_trace(tmp_path / "trace").ranges["optimizer"][-1].count("blas") == shapes * steps * gemms_in_a_step
 
 
 def test_a_beam_step_makes_few_launches_and_the_host_waits_once_in_four(tmp_path):
