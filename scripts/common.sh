@@ -124,6 +124,13 @@ configure() {
   }
 }
 
+# glibc declares rsqrt from 2.42 on, in a way that the headers of CUDA 13.0 and 13.1 contradict.
+glibc_breaks_nvcc() {
+  local version
+  version=$(getconf GNU_LIBC_VERSION 2>/dev/null) || return 1
+  printf '%s\n' 2.42 "${version#glibc }" | sort --version-sort --check=quiet
+}
+
 # cuda_variant: prints cuda (CUDA 13) or cuda12 for this machine's first GPU, "none" if neither can run on it, and
 # nothing without a GPU.
 cuda_variant() {
@@ -145,8 +152,10 @@ cuda_variant() {
   fi
 }
 
-# A compiler that reads LibTorch's headers takes up to 2 GB.
+# A compiler that reads LibTorch's headers takes up to 2 GB. A virtual machine whose memory grows on demand shows too
+# little of it, so CMake's own variable goes first.
 build_jobs() {
+  [[ -z ${CMAKE_BUILD_PARALLEL_LEVEL:-} ]] || { echo "$CMAKE_BUILD_PARALLEL_LEVEL" && return; }
   awk -v cores="$(nproc)" '/^MemAvailable/ {n = int($2 / 2000000); print n < 1 ? 1 : n < cores ? n : cores}' /proc/meminfo
 }
 

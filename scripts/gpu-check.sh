@@ -7,18 +7,27 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 # shellcheck source=scripts/portable_dependencies.sh
 source "$repo/scripts/portable_dependencies.sh"
 
-all_stages=(build tests sanitizer text search benchmark kernels workers)
+all_stages=(build tests sanitizer text job search benchmark kernels workers)
+# In seconds, so that a stage which hangs leaves time for the others. All depend on the build, so it has none.
+declare -A limits=([tests]=240 [sanitizer]=180 [text]=180 [job]=900 [search]=240 [benchmark]=1200 [kernels]=180 [workers]=300)
 usage="Usage: scripts/gpu-check.sh [STAGE...] [options]
 The stages, all of them by default: ${all_stages[*]}
-  --memory SIZE         stand in for a smaller GPU, such as 11GiB
-  --time-limit SECONDS  stop by then, with the report of what was done (default: 3600)
-  --device cuda|cpu     cpu rehearses the check with very small batches
-  --output DIR          for report.md, and gpu-check.tar.gz with all the logs (default: build/gpu-check)
-  --python PROGRAM      a Python that has PyTorch (default: python3, or else one is installed)
-  --prepare DIR         only gather the other libraries and some text into DIR, for a machine without network or conda
-  --dependencies DIR    use what --prepare gathered"
+  --build FOLDER               check this build or installed copy, such as build/cuda or ~/.local; needs no CUDA toolkit
+  --memory SIZE                stand in for a smaller GPU, such as 11GiB
+  --time-limit SECONDS         stop by then, with the report of what was done (default: 3600)
+  --stage-limit STAGE=SECONDS  replace one stage's own limit
+  --device cuda|cpu            cpu rehearses the check with very small batches
+  --output DIR                 for report.md, and gpu-check.tar.gz with all the logs (default: build/gpu-check)
+  --python PROGRAM             a Python that has PyTorch (default: python3, or else one is installed)
+  --prepare DIR                only gather the other libraries and some text into DIR, for a machine without network or conda
+  --dependencies DIR           use what --prepare gathered"
 
+# Only the build and the benchmark need PyTorch.
 find_python() {
+  if ! is_wanted build && ! is_wanted benchmark; then
+    python=${python:-python3}
+    return
+  fi
   if "${python:-python3}" -c 'import importlib.util as u, sys; sys.exit(not u.find_spec("torch"))'; then
     python=${python:-python3}
     return
@@ -30,6 +39,22 @@ find_python() {
   python3 -m venv "$cache/pytorch"
   "$python" -m pip install --quiet torch==2.11.0 numpy || fail "PyTorch could not be installed. Name a Python that has it with --python."
   touch "$cache/pytorch/.complete"
+}
+
+check_needs_of_build() {
+  local tool instead="To check the nmt-train that you have instead, add --build FOLDER."
+  for tool in g++ cmake ninja xz nvcc; do
+    type -P "$tool" >/dev/null || fail "the build stage needs $tool, which is not on the PATH. $instead"
+  done
+  if glibc_breaks_nvcc && [[ $(nvcc --version) =~ release\ (12\.|13\.[01],) ]]; then
+    fail "this CUDA toolkit doesn't compile with glibc 2.42 or later. $instead"
+  fi
+}
+
+# Multi30k comes from --dependencies, or else from where the tests find it.
+find_text() {
+  text=${NMT_TRAIN_TEST_DATA:-$repo/../shared/data}/multi30k
+  [[ ! -d $unpacked/multi30k ]] || text=$unpacked/multi30k
 }
 
 unpack_dependencies() {
@@ -59,26 +84,54 @@ stage_tests() {
   local status=0 tests
   "$program" --device "$device" doctor | indent || status=1
   [[ $device == cuda ]] || return "$status"
+  if [[ ! -x $folder/bin/gpu_tests ]]; then
+    printf '\nThis build has no gpu_tests, so they were NOT RUN. scripts/build.sh --tests makes them, in build/cuda.\n'
+    return "$status"
+  fi
   for tests in '-Nccl.*' 'Nccl.*'; do # An error in NCCL ends the process.
     "$folder/bin/gpu_tests" --gtest_brief=1 --gtest_filter="$tests" | indent || status=1
   done
   return "$status"
 }
 
-# Without the caching allocator, each tensor has bounds of its own.
-stage_sanitizer() {
-  needs_tool compute-sanitizer
-  PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --error-exitcode 1 --report-api-errors no --print-limit 10 \
-    "$program" --device cuda doctor | tee -a /dev/stderr | grep '^=====' | indent
+# Without the caching allocator, each tensor has bounds of its own. NVIDIA lists false reports from inside cuBLAS, so
+# only our kernels are instrumented.
+sanitize() {
+  PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --tool "$1" --kernel-name kns=nmt --error-exitcode 1 \
+    --report-api-errors no --print-limit 10 "$program" --device cuda doctor >"$logs/$1.log" 2>&1
 }
 
-stage_text() { measure gpu_stages.py text --text "$unpacked/multi30k"; }
-stage_search() { measure gpu_stages.py search ${memory:+--memory "$memory"}; }
-stage_benchmark() { measure gpu.py ${memory:+--memory "$memory"}; }
+stage_sanitizer() {
+  needs_tool compute-sanitizer
+  local tool status=0
+  declare -A jobs=()
+  for tool in memcheck racecheck synccheck; do
+    sanitize "$tool" &
+    jobs[$tool]=$!
+  done
+  for tool in "${!jobs[@]}"; do
+    wait "${jobs[$tool]}" || status=1
+    sed -En "/^=====|FAILED/s/^/$tool: /p" "$logs/$tool.log" | indent
+  done
+  return "$status"
+}
+
+stage_text() { measure gpu_text.py text; }
+stage_job() { measure gpu_text.py job; }
+stage_search() { measure gpu_stages.py search; }
 stage_kernels() { needs_tool ncu && measure gpu_stages.py kernels; }
 stage_workers() { measure gpu_workers.py; }
 
-measure() { "$python" -u "$repo/scripts/benchmarks/$1" "$program" "$logs" --device "$device" "${@:2}"; }
+stage_benchmark() {
+  measure gpu.py
+  printf '\nThe backends, timed with nothing else running:\n\n'
+  NMT_TRAIN_CACHE=$own_cache/doctor "$program" --device "$device" doctor | sed -n '/^Self-tests/,$p' | indent
+}
+
+measure() {
+  "$python" -B -u "$repo/scripts/benchmarks/$1" "$program" "$logs" --device "$device" --text "$text" \
+    ${memory:+--memory "$memory"} "${@:2}"
+}
 indent() { sed 's/^/    /'; }
 
 # Or else the stage ends, as not run.
@@ -95,6 +148,7 @@ start_stage() {
   set -m
   (
     trap 'echo $SECONDS >"$logs/$stage.end"' EXIT
+    export NMT_TRAIN_CACHE=$own_cache # The check neither reads the user's timings nor leaves any.
     "stage_$stage"
   ) >"$logs/$1.md" 2>"$logs/$1.log" </dev/null &
   set +m
@@ -109,9 +163,12 @@ stop_stages() {
 
 # finish_stage STAGE START: waits for it, and adds it to the report and the archive.
 finish_stage() {
-  local result=FAILED ending=0
-  while kill -0 "${running[$1]}" 2>/dev/null && ((SECONDS < time_limit)); do sleep 0.2; done
-  if kill -0 "${running[$1]}" 2>/dev/null; then result="STOPPED by the time limit"; fi
+  local result=FAILED ending=0 end=$time_limit limit="the time limit"
+  if [[ -v limits[$1] ]] && (($2 + limits[$1] < time_limit)); then
+    end=$(($2 + limits[$1])) limit="its own limit (see --stage-limit)"
+  fi
+  while kill -0 "${running[$1]}" 2>/dev/null && ((SECONDS < end)); do sleep 0.2; done
+  if kill -0 "${running[$1]}" 2>/dev/null; then result="STOPPED by $limit"; fi
   kill -KILL -- "-${running[$1]}" 2>/dev/null || true
   wait "${running[$1]}" 2>/dev/null || ending=$?
   case $ending in
@@ -145,7 +202,7 @@ run_together() {
     if ((SECONDS >= time_limit)); then
       reason="no time is left"
     elif [[ $stage != build && ! -x $program ]]; then
-      reason="nmt-train is not built; that is the build stage"
+      reason="nmt-train is not built; add the build stage, or --build FOLDER"
     else
       start_stage "$stage"
       chosen+=("$stage")
@@ -159,12 +216,16 @@ run_together() {
 
 stages=() device=cuda memory='' python='' dependencies='' time_limit=3600 output=$repo/build/gpu-check
 folder=$repo/build/wheel unpacked=$repo/build/wheel-dependencies logs=$repo/build/gpu-check-logs
-program=$folder/bin/nmt-train
+build=''
 while (($# > 0)); do
   [[ $1 != --* || $1 == --help || $# -gt 1 ]] || fail "$1 needs a value."$'\n'"$usage"
   case $1 in
-    --device | --memory | --python | --dependencies | --output) declare "${1#--}=$2" && shift ;;
+    --build | --device | --memory | --python | --dependencies | --output) declare "${1#--}=$2" && shift ;;
     --time-limit) time_limit=$2 && shift ;;
+    --stage-limit)
+      [[ $2 =~ ^([a-z]+)=([1-9][0-9]*)$ && -v limits[${BASH_REMATCH[1]}] ]] || fail "--stage-limit takes a stage other than build, and seconds, as in search=600."
+      limits[${BASH_REMATCH[1]}]=${BASH_REMATCH[2]} && shift
+      ;;
     --prepare) prepare "$2"; exit ;;
     --help) echo "$usage" && exit ;;
     *) [[ " ${all_stages[*]} " == *" $1 "* ]] || fail "unknown option '$1'."$'\n'"$usage"; stages+=("$1") ;;
@@ -174,29 +235,41 @@ done
 [[ $time_limit =~ ^[1-9][0-9]*$ ]] || fail "--time-limit takes a number of seconds."
 [[ $device == cpu || $device == cuda ]] || fail "--device takes cuda or cpu."
 [[ $device == cpu ]] || nvidia-smi >/dev/null 2>&1 || fail "no NVIDIA driver answers. To rehearse without a GPU, add --device cpu."
+if [[ -n $build ]]; then
+  [[ -x $build/bin/nmt-train ]] || fail "'$build' has no bin/nmt-train. Name a folder such as build/cuda, or ~/.local after scripts/install.sh."
+  ! is_wanted build || fail "--build takes the place of the build stage. Leave one of them out."
+  folder=$(realpath "$build")
+  all_stages=("${all_stages[@]:1}")
+fi
+program=$folder/bin/nmt-train
 ((${#stages[@]} > 0)) || stages=("${all_stages[@]}")
+if is_wanted build; then check_needs_of_build; fi
 find_python
-if is_wanted build; then unpack_dependencies; fi
+if is_wanted build || [[ -n $dependencies ]]; then unpack_dependencies; fi
+find_text
 mkdir -p "$output"
-# A run without the build stage adds to the report of the one that had it.
-if is_wanted build || [[ ! -f $output/report.md ]]; then
+# Other runs add to the report of the one that had the build stage.
+if is_wanted build || [[ -n $build || ! -f $output/report.md ]]; then
   rm -rf "$logs"
   title="the CPU, as a rehearsal"
   [[ $device == cpu ]] || title=$(nvidia-smi --query-gpu=name,driver_version --format=csv,noheader | sed 's/, /, driver /' | paste -sd';')
   echo "# nmt-train on $title" >"$output/report.md"
   [[ -z ${GPU_SIM_MODEL:-} ]] || printf '\nThis is a rehearsal on the simulator, so no speed here means anything.\n' >>"$output/report.md"
+  [[ -z $build ]] || { echo && "$program" --version | indent; } >>"$output/report.md"
 fi
 mkdir -p "$logs"
 status=0
-trap stop_stages EXIT
+own_cache=$(mktemp -d)
+trap 'stop_stages; rm -rf "$own_cache"' EXIT
 
 # torch.compile fills its cache while the compiler works, and must be gone before anything is timed.
 stage_precompile() { measure gpu.py --precompile; }
 if is_wanted build && is_wanted benchmark; then start_stage precompile; fi
 run_together build
-run_together tests sanitizer text
+# On a GPU that they share, a backend's timing would be chance.
+NMT_TRAIN_TIMING=0 run_together text sanitizer tests
 stop_stages
-for stage in search benchmark kernels workers; do run_together "$stage"; done
+for stage in job search benchmark kernels workers; do run_together "$stage"; done
 archive
 say "The report is $output/report.md, and $output/gpu-check.tar.gz has it with the logs."
 exit "$status"

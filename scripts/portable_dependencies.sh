@@ -13,6 +13,7 @@ prepare() {
   prefix=$(ensure_environment cpu build)
   use_toolchain "$prefix"
   mkdir -p "$1"
+  [[ -e $1/.gitignore ]] || printf '%s\n' /.gitignore /dependencies.tar.xz >"$1/.gitignore"
   staging=$(mktemp -d)
   (
     cd "$prefix" || exit

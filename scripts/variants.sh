@@ -14,6 +14,9 @@ set_up_with_conda() {
 
 set_up_with_wheel() {
   [[ $1 != cuda12 ]] || ask_for_conda "this GPU or driver needs CUDA 12, which comes only from conda. Update the driver if the GPU is an RTX, or use micromamba."
+  if [[ $1 == cuda ]] && glibc_breaks_nvcc; then
+    ask_for_conda "CUDA 13.0's compiler doesn't work with this system's C library (glibc 2.42 or later, as in Ubuntu 26.04). Conda brings one that it works with."
+  fi
   ensure_system_packages
   (($(/usr/bin/g++ -dumpversion | cut -d. -f1) >= 12)) || ask_for_conda "this system's compiler is too old; Debian 12 and Ubuntu 24.04 are new enough."
   prefix=$(ensure_environment "wheel-$1")

@@ -7,6 +7,7 @@ Usage: baseline.py SETTINGS_JSON. The setting "mode" is one of:
 """
 
 import json
+import os
 import random
 import sys
 import time
@@ -43,6 +44,11 @@ class Translator(nn.Module):  # type: ignore[misc]
         self.layers = nn.Transformer(
             width, shape["num_heads"], layers, layers, shape["ffn_inner_dim"], 0.1, batch_first=True, norm_first=True
         )
+        for layer in [*self.layers.encoder.layers, *self.layers.decoder.layers]:
+            layer.dropout.p = shape.get("ffn_dropout", 0.1)
+        for part in self.layers.modules():
+            if isinstance(part, nn.MultiheadAttention):
+                part.dropout = shape.get("attention_dropout", 0.1)
         angles = torch.arange(256).unsqueeze(1) * torch.logspace(0, -4, width // 2)
         self.register_buffer("positions", torch.cat([angles.sin(), angles.cos()], 1))
 
@@ -142,11 +148,18 @@ def gemm_limit(settings: dict[str, Any], tokens: int) -> float:
                 torch.mm(output_gradient, weight)
                 torch.mm(output_gradient.T, inputs)
 
+    if device == "cuda" and "GPU_SIM_MODEL" not in os.environ:  # Or Python's calls would bound a narrow model.
+        multiply()
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            multiply()
+        return tokens / seconds_per_call(graph.replay, device, settings["seconds"] / 5)
     return tokens / seconds_per_call(multiply, device, settings["seconds"] / 5)
 
 
 def main(settings: dict[str, Any]) -> None:
     random.seed(1)
+    settings["vocabulary"] += -settings["vocabulary"] % 64  # Tensor cores want it, and nmt-train pads too.
     if settings["mode"] == "gemm":
         rate, size = max(
             (gemm_limit(settings, size), size) for size in {min(settings["update"], n) for n in (4096, 16384)}

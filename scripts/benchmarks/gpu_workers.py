@@ -1,6 +1,5 @@
 """The workers stage of gpu-check.sh: trains on one GPU and on all, and looks for stray contexts. Prints Markdown."""
 
-import argparse
 import re
 import subprocess
 import sys
@@ -8,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from gpu import generate, log_only_on_the_simulator
+from gpu_runs import arguments, generate, log_only_on_the_simulator
 from workloads import Settings, command, events, run, tokens_per_second
 
 Holdings = dict[tuple[int, str], str]  # The memory, by process and GPU.
@@ -31,11 +30,11 @@ def strays(held: Holdings, own_gpus: dict[int, str | None]) -> list[str]:
     ]
 
 
-def train_watching(arguments: list[str], log: Path, gpus: list[str]) -> list[str]:
+def train_watching(line: list[str], log: Path, gpus: list[str]) -> list[str]:
     """Returns what is wrong with the GPUs' memory. Without gpus, only trains."""
     held: Holdings = {}
     listed = ["env", f"CUDA_VISIBLE_DEVICES={','.join(gpus)}"]
-    with log.open("w") as output, subprocess.Popen([*listed, *arguments], stderr=output) as process:
+    with log.open("w") as output, subprocess.Popen([*listed, *line], stderr=output) as process:
         while process.poll() is None:
             held |= holdings() if gpus else {}
             time.sleep(0.2)
@@ -63,8 +62,8 @@ def check(binary: Path, logs: Path, device: str, scratch: Path) -> list[str]:
     for count in sorted({1, len(gpus) or 2}):
         folder = scratch / str(count)
         options = ["train", "--num_gpus" if gpus else "--num_workers", str(count)]
-        arguments = command(folder, name, data, settings, *options, binary=binary, device=device)
-        problems += train_watching(arguments, logs / f"workers-{count}.log", gpus[:count])
+        line = command(folder, name, data, settings, *options, binary=binary, device=device)
+        problems += train_watching(line, logs / f"workers-{count}.log", gpus[:count])
         reports = events(folder, "train")
         pairs_seen.add(tuple(event["pairs_checksum"] for event in reports))
         sizes = " + ".join(f"{event['batch_size']:,}" for event in events(folder, "autotune"))
@@ -80,11 +79,7 @@ def check(binary: Path, logs: Path, device: str, scratch: Path) -> list[str]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("binary", type=Path)
-    parser.add_argument("logs", type=Path)
-    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
-    options = parser.parse_args()
+    options = arguments(__doc__).parse_args()
     log_only_on_the_simulator()
     try:
         with tempfile.TemporaryDirectory() as scratch:

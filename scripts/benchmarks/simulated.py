@@ -11,7 +11,7 @@ from itertools import product
 from pathlib import Path
 
 import gpu_trace
-from gpu import generate
+from gpu_runs import generate
 from workloads import MODELS, REPO, Settings, command, run
 
 SIMULATE = REPO / "scripts/simulate-gpu.sh"

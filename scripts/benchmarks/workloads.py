@@ -30,6 +30,7 @@ MODELS = {
     "small": model(3, 256, 4, 1024),
     "base": model(6, 512, 8, 2048),
     "big": model(6, 1024, 16, 4096),
+    "NLLB-600M": model(12, 1024, 16, 4096, ffn_dropout=0),
 }
 
 
@@ -91,7 +92,7 @@ def without_tags(lines: list[str]) -> list[str]:
 
 
 def events(model_dir: Path, kind: str) -> list[Settings]:
-    lines = (model_dir / "metrics.jsonl").read_text().splitlines()
+    lines = (model_dir / "metrics.jsonl").read_text().split("\n")[:-1]  # A run may be writing the last.
     return [event for event in map(json.loads, lines) if event["event"] == kind]
 
 

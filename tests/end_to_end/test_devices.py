@@ -1,9 +1,10 @@
 import importlib
 import os
 import subprocess
+import sys
 
 import pytest
-from conftest import REPO, SMALL_DEMO, events, run
+from conftest import BINARY, REPO, SMALL_DEMO, events, run
 
 SHORT = [*SMALL_DEMO, "train.max_step=3"]
 
@@ -70,6 +71,28 @@ def test_the_build_reads_the_gpu_and_the_driver(answer, variant):
     )
     assert result.stdout.strip() == variant
     assert ("found driver" in result.stderr) == (variant in ("cuda12", "none"))
+
+
+@pytest.mark.parametrize(("glibc", "is_refused"), [("2.39", False), ("2.42", True), ("2.100", True)])
+def test_without_conda_a_c_library_that_nvcc_contradicts_is_refused_before_any_download(glibc, is_refused):
+    script = f"""source scripts/common.sh; source scripts/variants.sh; getconf() {{ echo glibc {glibc}; }}
+        ensure_system_packages() {{ echo downloading; exit; }}; set_up_with_wheel cuda"""
+    result = subprocess.run(["bash", "-euc", script], cwd=REPO, capture_output=True, text=True, check=False)
+    assert ("downloading" in result.stdout) != is_refused
+    assert ("glibc 2.42 or later" in result.stderr and "micromamba" in result.stderr) == is_refused
+
+
+def test_the_gpu_check_takes_a_users_build_and_goes_on_after_a_stage_that_hangs(tmp_path):
+    program = tmp_path / "bin/nmt-train"
+    program.parent.mkdir()
+    program.write_text(f'#!/bin/sh\ncase "$*" in *doctor) sleep 60;; esac\nexec "{BINARY}" "$@"\n')
+    program.chmod(0o755)
+    check = [REPO / "scripts/gpu-check.sh", "tests", "job", "--build", tmp_path, "--device", "cpu"]
+    check += ["--stage-limit", "tests=1", "--python", sys.executable, "--output", tmp_path]
+    assert subprocess.run(check, capture_output=True, check=False).returncode == 1
+    report = (tmp_path / "report.md").read_text()
+    assert "## tests: STOPPED by its own limit" in report
+    assert "## job: done" in report, report
 
 
 def test_the_gpu_check_reports_memory_on_another_workers_gpu(tmp_path, monkeypatch):
