@@ -48,7 +48,8 @@ std::optional<int> choose_gpu(const std::string& request) {
     throw UserError("--device {}: found {}. Check nvidia-smi and CUDA_VISIBLE_DEVICES, or use --device cpu.", request,
                     count_of(cuda::device_count(), "NVIDIA GPU"));
   }
-  if (const auto problem = why_unusable(index)) throw UserError("{} Or use --device cpu.", *problem);
+  if (const auto problem = why_unusable(index))
+    throw UserError("{} Or use --device cpu, without --num_gpus.", *problem);
   return index;
 }
 

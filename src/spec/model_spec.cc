@@ -124,8 +124,9 @@ void read_lora(Section section, LoraSpec& lora) {
 }
 
 void check_stack(const StackSpec& stack) {
-  if (stack.num_units % 2 != 0 || (stack.head_dim == 0 && stack.num_units % stack.num_heads != 0)) {
-    throw UserError("model.num_units ({}) must be even and a multiple of model.num_heads ({}). Change one of them.",
+  if (stack.num_units % 2 != 0) throw UserError("model.num_units ({}) must be even. Change it.", stack.num_units);
+  if (stack.head_dim == 0 && stack.num_units % stack.num_heads != 0) {
+    throw UserError("model.num_units ({}) must be a multiple of model.num_heads ({}). Change one of them.",
                     stack.num_units, stack.num_heads);
   }
   if (stack.attention_width() > kMaxWidth)

@@ -20,7 +20,7 @@ std::string describe_device(const Device& device) {
   if (!built.empty()) {
     text += line("Driver:", driver.empty() ? "no NVIDIA driver was found"
                                            : fmt::format("runs CUDA up to {}; {}", driver,
-                                                         count_of(cuda::device_count(), "usable GPU")));
+                                                         count_of(cuda::device_count(), "visible GPU")));
   }
   text += line("Device:", fmt::format("{}, {}", device.name(), count_of(device.threads(), "thread")));
   if (const auto& gpu = device.gpu()) {
