@@ -82,12 +82,10 @@ stage_build() {
 
 stage_tests() {
   local status=0 tests
+  [[ $device == cpu || -x $folder/bin/gpu_tests ]] ||
+    printf 'Only doctor ran. The GPU tests were NOT RUN, since this build has none; scripts/build.sh --tests makes them.\n\n'
   "$program" --device "$device" doctor | indent || status=1
-  [[ $device == cuda ]] || return "$status"
-  if [[ ! -x $folder/bin/gpu_tests ]]; then
-    printf '\nThis build has no gpu_tests, so they were NOT RUN. scripts/build.sh --tests makes them, in build/cuda.\n'
-    return "$status"
-  fi
+  [[ $device == cuda && -x $folder/bin/gpu_tests ]] || return "$status"
   for tests in '-Nccl.*' 'Nccl.*'; do # An error in NCCL ends the process.
     "$folder/bin/gpu_tests" --gtest_brief=1 --gtest_filter="$tests" | indent || status=1
   done
@@ -125,7 +123,7 @@ stage_workers() { measure gpu_workers.py; }
 stage_benchmark() {
   measure gpu.py
   printf '\nThe backends, timed with nothing else running:\n\n'
-  NMT_TRAIN_CACHE=$own_cache/doctor "$program" --device "$device" doctor | sed -n '/^Self-tests/,$p' | indent
+  NMT_TRAIN_CACHE=$scratch/doctor "$program" --device "$device" doctor | sed -n '/^Self-tests/,$p' | indent
 }
 
 measure() {
@@ -148,7 +146,8 @@ start_stage() {
   set -m
   (
     trap 'echo $SECONDS >"$logs/$stage.end"' EXIT
-    export NMT_TRAIN_CACHE=$own_cache # The check neither reads the user's timings nor leaves any.
+    # The check neither reads the user's timings nor leaves any, and a stage that is killed leaves no files.
+    export NMT_TRAIN_CACHE=$scratch TMPDIR=$scratch
     "stage_$stage"
   ) >"$logs/$1.md" 2>"$logs/$1.log" </dev/null &
   set +m
@@ -157,7 +156,7 @@ start_stage() {
 
 stop_stages() {
   local group
-  for group in "${running[@]}"; do kill -KILL -- "-$group" 2>/dev/null || true; done
+  for group in "${running[@]}"; do { kill -KILL -- "-$group" && wait "$group"; } 2>/dev/null || true; done
   running=()
 }
 
@@ -167,8 +166,8 @@ finish_stage() {
   if [[ -v limits[$1] ]] && (($2 + limits[$1] < time_limit)); then
     end=$(($2 + limits[$1])) limit="its own limit (see --stage-limit)"
   fi
-  while kill -0 "${running[$1]}" 2>/dev/null && ((SECONDS < end)); do sleep 0.2; done
-  if kill -0 "${running[$1]}" 2>/dev/null; then result="STOPPED by $limit"; fi
+  while kill -0 "${running[$1]}" 2>/dev/null && ((SECONDS < end && SECONDS < time_limit)); do sleep 0.2 || true; done
+  if kill -0 "${running[$1]}" 2>/dev/null; then result="STOPPED by ${interruption:-$limit}"; fi
   kill -KILL -- "-${running[$1]}" 2>/dev/null || true
   wait "${running[$1]}" 2>/dev/null || ending=$?
   case $ending in
@@ -200,7 +199,7 @@ run_together() {
   for stage in "$@"; do
     is_wanted "$stage" || continue
     if ((SECONDS >= time_limit)); then
-      reason="no time is left"
+      reason="the check was stopped by ${interruption:-the time limit}"
     elif [[ $stage != build && ! -x $program ]]; then
       reason="nmt-train is not built; add the build stage, or --build FOLDER"
     else
@@ -215,7 +214,7 @@ run_together() {
 }
 
 stages=() device=cuda memory='' python='' dependencies='' time_limit=3600 output=$repo/build/gpu-check
-folder=$repo/build/wheel unpacked=$repo/build/wheel-dependencies logs=$repo/build/gpu-check-logs
+folder=$repo/build/wheel unpacked=$repo/build/wheel-dependencies
 build=''
 while (($# > 0)); do
   [[ $1 != --* || $1 == --help || $# -gt 1 ]] || fail "$1 needs a value."$'\n'"$usage"
@@ -228,11 +227,12 @@ while (($# > 0)); do
       ;;
     --prepare) prepare "$2"; exit ;;
     --help) echo "$usage" && exit ;;
-    *) [[ " ${all_stages[*]} " == *" $1 "* ]] || fail "unknown option '$1'."$'\n'"$usage"; stages+=("$1") ;;
+    *) [[ " ${all_stages[*]} " == *" $1 "* ]] || fail "'$1' is neither a stage nor an option."$'\n'"$usage"; stages+=("$1") ;;
   esac
   shift
 done
 [[ $time_limit =~ ^[1-9][0-9]*$ ]] || fail "--time-limit takes a number of seconds."
+[[ -z $memory || $memory =~ ^([2-9]|[1-9][0-9]+)(\.[0-9]+)?\ ?GiB$ ]] || fail "--memory takes a size of at least 2GiB, such as 11GiB."
 [[ $device == cpu || $device == cuda ]] || fail "--device takes cuda or cpu."
 [[ $device == cpu ]] || nvidia-smi >/dev/null 2>&1 || fail "no NVIDIA driver answers. To rehearse without a GPU, add --device cpu."
 if [[ -n $build ]]; then
@@ -247,20 +247,22 @@ if is_wanted build; then check_needs_of_build; fi
 find_python
 if is_wanted build || [[ -n $dependencies ]]; then unpack_dependencies; fi
 find_text
-mkdir -p "$output"
+mkdir -p "$output" 2>/dev/null || fail "--output takes a folder, and '$output' can't be made one."
+scratch=$(mktemp -d) interruption='' status=0
+logs=$scratch/logs
+mkdir "$logs"
+trap 'stop_stages; rm -rf "$scratch"' EXIT
+trap 'interruption="an interruption" time_limit=0' INT TERM # The report still gets what was under way.
 # Other runs add to the report of the one that had the build stage.
 if is_wanted build || [[ -n $build || ! -f $output/report.md ]]; then
-  rm -rf "$logs"
   title="the CPU, as a rehearsal"
   [[ $device == cpu ]] || title=$(nvidia-smi --query-gpu=name,driver_version --format=csv,noheader | sed 's/, /, driver /' | paste -sd';')
   echo "# nmt-train on $title" >"$output/report.md"
   [[ -z ${GPU_SIM_MODEL:-} ]] || printf '\nThis is a rehearsal on the simulator, so no speed here means anything.\n' >>"$output/report.md"
   [[ -z $build ]] || { echo && "$program" --version | indent; } >>"$output/report.md"
+elif [[ -f $output/gpu-check.tar.gz ]]; then
+  tar --extract --file "$output/gpu-check.tar.gz" --directory "$logs"
 fi
-mkdir -p "$logs"
-status=0
-own_cache=$(mktemp -d)
-trap 'stop_stages; rm -rf "$own_cache"' EXIT
 
 # torch.compile fills its cache while the compiler works, and must be gone before anything is timed.
 stage_precompile() { measure gpu.py --precompile; }

@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from gpu_runs import Check, arguments, checking, largest_difference, log_only_on_the_simulator
+from gpu_runs import Check, arguments, checking, is_simulated, largest_difference, log_only_on_the_simulator
 from gpu_trace import short_name
 from workloads import Settings, events, run
 
@@ -36,7 +36,8 @@ def search(check: Check) -> bool:
     tight = train("tight", 2, {"effective_batch_size": 2 * size, "batch_size": 2 * size})
     replays = len(events(tight, "oom"))
     difference = largest_difference(events(tight, "train")[:2], events(fitting, "train")[:2])
-    print(f"\nTwice that size took {replays} replays. The losses are within {difference:.1e} of a run that fits.")
+    losses = "were not computed" if is_simulated() else f"are within {difference:.1e} of a run that fits"
+    print(f"\nReplays at twice that size: {replays}. The losses {losses}.")
     return found["bound"] == "memory" and replays > 0 and difference < 0.01
 
 

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from conftest import BINARY, REPO, SMALL_DEMO, events, run
+from jobs import wait_until
 
 SHORT = [*SMALL_DEMO, "train.max_step=3"]
 
@@ -93,6 +94,32 @@ def test_the_gpu_check_takes_a_users_build_and_goes_on_after_a_stage_that_hangs(
     report = (tmp_path / "report.md").read_text()
     assert "## tests: STOPPED by its own limit" in report
     assert "## job: done" in report, report
+
+
+def test_an_interrupted_gpu_check_leaves_its_report_and_no_scratch_files(tmp_path):
+    program, scratch = tmp_path / "bin/nmt-train", tmp_path / "scratch"
+    for folder in (program.parent, scratch):
+        folder.mkdir()
+    program.write_text(f'#!/bin/sh\ncase "$*" in *doctor) mktemp -d; touch "{tmp_path}/began"; sleep 60;; esac\n')
+    program.chmod(0o755)
+    check = [
+        REPO / "scripts/gpu-check.sh",
+        "tests",
+        "job",
+        "--build",
+        tmp_path,
+        "--device",
+        "cpu",
+        "--output",
+        tmp_path,
+    ]
+    with subprocess.Popen(check, env={**os.environ, "TMPDIR": str(scratch)}, stderr=subprocess.PIPE) as process:
+        wait_until((tmp_path / "began").exists)
+        process.terminate()
+        assert process.communicate()[1].decode().startswith("The report is")
+    assert "## tests: STOPPED by an interruption" in (tmp_path / "report.md").read_text()
+    assert (tmp_path / "gpu-check.tar.gz").exists()
+    assert not list(scratch.iterdir())
 
 
 def test_the_gpu_check_reports_memory_on_another_workers_gpu(tmp_path, monkeypatch):
