@@ -1,0 +1,44 @@
+"""What the release 526c8fd wrote, with placeholders, must open, resume and answer as it did there."""
+
+import json
+import shutil
+
+import pytest
+from conftest import REPO, events, run
+
+RELEASE = REPO / "tests/fixtures/release-526c8fd"
+EXPECTED = json.loads((RELEASE / "expected.json").read_text())
+CONFIG = ["--device", "cpu", "--config", RELEASE / "config.yml", "--data_dir", RELEASE]
+STOP = EXPECTED["stopped at"]
+
+
+@pytest.fixture
+def stored(tmp_path):
+    return shutil.copytree(RELEASE, tmp_path / "stored")
+
+
+def resume(stored):
+    return run(*CONFIG, "--model_dir", stored / "run", "--set", f"train.max_step={STOP + 20}", "train", "--with_eval")
+
+
+@pytest.mark.parametrize("model", ["run", "export"])
+def test_a_stored_model_scores_and_translates_as_it_did(stored, model):
+    options = [*CONFIG, "--checkpoint_path", stored / model]
+    sources = ["--features_file", stored / "valid.src"]
+    scores = run(*options, "score", *sources, "--predictions_file", stored / "valid.tgt").stdout.splitlines()
+    assert [float(line.split()[0]) for line in scores] == pytest.approx(EXPECTED[model]["scores"], rel=1e-4)
+    assert run(*options, "infer", *sources).stdout.splitlines() == EXPECTED[model]["translations"]
+
+
+def test_a_stopped_run_goes_on_with_its_pairs_and_their_tokens(stored):
+    resume(stored)
+    found = [event for event in events(stored / "run", "train") if event["step"] > STOP]
+    for ours, theirs in zip(found, EXPECTED["resumed"], strict=True):
+        assert {key: ours[key] for key in theirs} == theirs | {"loss": pytest.approx(theirs["loss"], rel=1e-3)}
+
+
+def test_its_best_checkpoint_exports_the_same_model_over_the_old_export(stored):
+    best = stored / f"run/ckpt-{EXPECTED['best']}"
+    run(*CONFIG, "--checkpoint_path", best, "export", "--output_dir", stored / "export")
+    for name in ("model.bin", "shared_vocabulary.json", "sentencepiece.model", "config.json"):
+        assert (stored / "export" / name).read_bytes() == (RELEASE / "export" / name).read_bytes()
