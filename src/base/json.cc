@@ -13,19 +13,25 @@ uint32_t checksum_of(const Json& object) {
   return crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size());
 }
 
+// The parser's own callback could tell, but with one it takes quadratic time over a long list or object.
+bool is_too_deep(std::string_view text) {
+  int depth = 0;
+  bool is_in_string = false;
+  for (size_t at = 0; at < text.size() && depth <= kDeepestJson; ++at) {
+    const char letter = text[at];
+    if (letter == '"') is_in_string = !is_in_string;
+    if (is_in_string && letter == '\\') ++at;
+    if (!is_in_string && (letter == '[' || letter == '{')) ++depth;
+    if (!is_in_string && (letter == ']' || letter == '}')) --depth;
+  }
+  return depth > kDeepestJson;
+}
+
 }  // namespace
 
 Json parse_json(std::string_view text) {
-  struct TooDeep {};
-  try {
-    const auto limit_depth = [](int depth, Json::parse_event_t, Json&) {
-      if (depth > kDeepestJson) throw TooDeep();
-      return true;
-    };
-    return Json::parse(text, limit_depth, /*allow_exceptions=*/false);
-  } catch (const TooDeep&) {
-    return Json::value_t::discarded;
-  }
+  if (is_too_deep(text)) return Json::value_t::discarded;
+  return Json::parse(text, nullptr, /*allow_exceptions=*/false);
 }
 
 std::string dump_with_checksum(Json object) {
