@@ -12,6 +12,7 @@ constexpr auto kSameRequest = std::chrono::seconds(1);
 
 using Clock = std::chrono::steady_clock;
 
+std::atomic<bool> is_catching = false;
 std::atomic<int> received_signal = 0;
 std::array<std::atomic<Clock::time_point>, 2> first_requests;  // Of SIGINT and SIGTERM.
 
@@ -45,10 +46,12 @@ StopSignal::StopSignal() {
   action.sa_handler = on_signal;
   action.sa_flags = SA_RESTART;
   for (const int number : signals()) sigaction(number, &action, &earlier_[number]);
+  is_catching = true;
 }
 
 StopSignal::~StopSignal() {
   for (const auto& [number, action] : earlier_) sigaction(number, &action, nullptr);
+  is_catching = false;
   received_signal = 0;
   for (auto& time : first_requests) time = Clock::time_point();
 }
@@ -61,6 +64,7 @@ std::string StopSignal::describe(int number) {
   return "another program asked it to stop";
 }
 
+bool StopSignal::exists() { return is_catching; }
 int StopSignal::received() { return received_signal; }
 
 }  // namespace nmt

@@ -15,7 +15,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelUsage, beam_width, length_p
                                                 maximum_decoding_length, bleu_tokenizer, lowercase, source_prefix,
                                                 target_prefix, source_language, target_language, source_prefixes,
                                                 target_prefixes, untrained_tokens, origin, new_tokens, split_sentences,
-                                                match_capitals, longest_source)
+                                                match_capitals, longest_source, is_tokenizer_automatic)
 
 // JSON is YAML.
 std::string ModelUsage::default_config() const {
@@ -25,7 +25,9 @@ std::string ModelUsage::default_config() const {
                         {"length_penalty", length_penalty},
                         {"minimum_decoding_length", minimum_decoding_length},
                         {"maximum_decoding_length", maximum_decoding_length}};
-    config["eval"] = {{"tokenize", bleu_tokenizer}, {"lowercase", lowercase}};
+    config["eval"] = {{"lowercase", lowercase}};
+    // `auto` differs from 13a only where 13a can't score.
+    if (!is_tokenizer_automatic && bleu_tokenizer != "13a") config["eval"]["tokenize"] = bleu_tokenizer;
   }
   if (!source_prefix.empty()) config["infer"]["features_prefix"] = source_prefix;
   if (!target_prefix.empty()) config["infer"]["labels_prefix"] = target_prefix;
@@ -59,8 +61,9 @@ void write_usage(const ModelUsage& usage, const Path& checkpoint) {
   Json fields = usage;
   if (usage.origin.model_type.empty()) fields.erase("origin");
   if (usage.new_tokens == ModelUsage().new_tokens) fields.erase("new_tokens");
-  write_file(checkpoint / kUsageFile, fields.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
-  if (!usage.sentence_splitter.empty()) write_file(checkpoint / kSentenceSplitterFile, usage.sentence_splitter);
+  replace_file(checkpoint / kUsageFile, fields.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+  if (!usage.sentence_splitter.empty() && !exists(checkpoint / kSentenceSplitterFile))
+    write_file(checkpoint / kSentenceSplitterFile, usage.sentence_splitter);
 }
 
 }  // namespace nmt

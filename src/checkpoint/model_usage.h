@@ -44,6 +44,7 @@ struct ModelUsage {
   int64_t minimum_decoding_length = 0;
   int64_t maximum_decoding_length = 0;
   std::string bleu_tokenizer;
+  bool is_tokenizer_automatic = false;  // Then that is the main set's, and other text gets its own.
   bool lowercase = false;
   std::string source_prefix;
   std::string target_prefix;

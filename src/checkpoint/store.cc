@@ -328,6 +328,15 @@ void replace_training_state(const Path& folder, const std::string& training_stat
   write_state(folder, read_state(folder), training_state);
 }
 
+void replace_checkpoint_file(const Path& folder, const std::string& name, const std::function<void()>& write) {
+  Json state = read_state(folder);
+  state.at("crc32").erase(name);
+  replace_file(folder / kStateFile, dump_with_checksum(state));
+  write();
+  state["crc32"][name] = checksum(folder / name);
+  replace_file(folder / kStateFile, dump_with_checksum(state));
+}
+
 void prune_checkpoints(const Path& model_dir, int64_t count, const std::set<int64_t>& spared,
                        const std::set<int64_t>& stops) {
   bool is_newest = true;

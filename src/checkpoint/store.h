@@ -99,6 +99,10 @@ void seal_checkpoint(const Path& folder, int64_t step, const std::string& traini
 
 void replace_training_state(const Path& folder, const std::string& training_state);
 
+// `write` replaces that file in one step. The checkpoint is sound at every moment, since it goes without that file's
+// checksum meanwhile.
+void replace_checkpoint_file(const Path& folder, const std::string& name, const std::function<void()>& write);
+
 // Keeps the newest `count`, and the `spared` ones besides. Those at `stops` don't count, and go once there is a newer
 // one. One that is being read, or that someone has put a file into, stays.
 void prune_checkpoints(const Path& model_dir, int64_t count, const std::set<int64_t>& spared = {},

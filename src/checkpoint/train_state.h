@@ -73,6 +73,7 @@ struct TrainState {
   std::string validation_set;                      // A fingerprint of what the evaluations scored.
   std::vector<EvalRecord> evaluations;             // The latest, and the best.
   bool evaluation_due = false;                     // Saved, but not yet scored.
+  bool penalty_due = false;                        // The best model has yet to get its length penalty.
   std::string deciding_metric;                     // With the next, as at the last start.
   std::string export_metric;
 
@@ -80,6 +81,7 @@ struct TrainState {
   int64_t previous_checkpoint = -1;  // The one before this, leaving out stops.
   std::set<int64_t> stop_steps;      // Saved only because the run was stopped. An unbroken run lacks these.
   std::set<int64_t> kept_steps;      // The best by an earlier metric or validation set. Their exports are kept too.
+  std::optional<int64_t> step_to_rescore;  // Not saved: the best by scores that this start has had to drop.
 
   double epochs() const { return cursor.epochs(corpus_pairs); }
   bool is_scored() const { return !evaluations.empty() && evaluations.back().step == step; }

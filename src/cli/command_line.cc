@@ -42,7 +42,8 @@ const std::vector<Option> kGlobalOptions = {
     option::text("model_dir", "FOLDER", "Replaces the configuration's model_dir"),
     option::text("run_dir", "FOLDER", "Goes before model_dir"),
     option::text("data_dir", "FOLDER", "Goes before each path of the data section that it has"),
-    option::text("checkpoint_path", "FOLDER", "The checkpoint to use, or to train from (default: model_dir's latest)"),
+    option::text("checkpoint_path", "FOLDER", "The checkpoint to use, or to train from (default: model_dir's best)"),
+    option::flag("latest", "Take a model directory's latest checkpoint, even if an earlier one scored better"),
     option::number("seed", "Decides the first weights, the order of the pairs, dropout and sampling"),
     option::text("device", "NAME", "auto (the default), cpu, cuda or cuda:N"),
     option::number("intra_op_parallelism_threads", "CPU threads (default: one for each core)"),
@@ -158,6 +159,7 @@ void read_global_options(Arguments& given) {
     if (given.has(name)) given.notes.push_back(fmt::format("--{} has no effect: {}.", name, reason));
   }
   given.run.checkpoint_path = given.path("checkpoint_path");
+  given.run.wants_latest = given.has("latest");
   given.run.ensemble = given.paths("ensemble");
   if (given.has("seed")) given.run.seed = sources.seed = given.count("seed", 0, INT64_MIN, INT64_MAX);
   given.run.device = {given.text("device").value_or("auto"),

@@ -68,7 +68,9 @@ struct EvalConfig {
   std::optional<std::string> export_on_best;  // A metric.
   ExportFormat export_format = ExportFormat::kCtranslate2;
   int64_t max_exports_to_keep = 5;
-  std::vector<std::string> meaningless_scorers;  // On the main validation set, once that has been read.
+  // These two are of the main validation set, once that has been read.
+  ScoringConfig main_scoring;
+  std::vector<std::string> meaningless_scorers;
 
   bool has_scorer(std::string_view name) const { return std::ranges::count(scorers, name) > 0; }
 };
@@ -148,6 +150,7 @@ struct RunOptions {
   std::optional<uint64_t> seed;
   Path checkpoint_path;
   std::vector<Path> ensemble;  // More checkpoints.
+  bool wants_latest = false;   // Of a model directory, rather than its best checkpoint.
   bool continue_from_checkpoint = false;
   std::vector<std::string> invocation;  // The command as it was typed, for the ones that are suggested next.
 };

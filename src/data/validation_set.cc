@@ -80,7 +80,8 @@ std::vector<std::vector<std::string>> ValidationSet::all_references() const {
 }
 
 std::string ValidationSet::fingerprint(const ScoringConfig& scoring) const {
-  uint64_t key = derive_key(static_cast<uint64_t>(scoring.tokenize), scoring.lowercase ? 1 : 0);
+  uint64_t key =
+      derive_key(static_cast<uint64_t>(scoring.tokenize), (scoring.lowercase ? 1 : 0) + (scoring.removes_tags ? 2 : 0));
   for (size_t i = 0; i < sources.size(); ++i) {
     if (!is_blank(i)) key = derive_key(derive_key(derive_key(key, i), sources[i]), references[i]);
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "scoring/references.h"
+#include "inference/set_references.h"
 #include "text/protected_tokens.h"
 
 namespace nmt {
@@ -34,10 +34,12 @@ std::string metric_of_translations(const EvalConfig& eval) {
   return "";
 }
 
-void replace_meaningless_metrics(EvalConfig& eval, const ValidationSet& set, const TextCodec& codec) {
-  if (eval.has_scorer("bleu") && References(set.all_references()).lack_spaces_for(eval.scoring.tokenize))
+void fit_metrics_to_main_set(EvalConfig& eval, const ValidationSet& set, const TextCodec& codec) {
+  const References references = references_of(set, codec);
+  eval.main_scoring = references.fit(eval.scoring);
+  if (eval.has_scorer("bleu") && references.lack_spaces_for(eval.main_scoring.tokenize))
     eval.meaningless_scorers.emplace_back("bleu");
-  if (eval.has_scorer("ter") && References(set.all_references()).lack_spaces_for(BleuTokenizer::kNone))
+  if (eval.has_scorer("ter") && references.lack_spaces_for(BleuTokenizer::kNone))
     eval.meaningless_scorers.emplace_back("ter");
   if (eval.has_scorer("tags") && !TagScorer(codec.inline_tags(), codec.masker).score(set.sources, set.sources))
     eval.meaningless_scorers.emplace_back("tags");

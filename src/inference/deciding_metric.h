@@ -17,7 +17,8 @@ std::string deciding_metric(const EvalConfig& eval);
 // That one if it is a scorer, or else the first that means something. Empty if there is none.
 std::string metric_of_translations(const EvalConfig& eval);
 
-// Finds the scorers that mean nothing on the main validation set, and lets another metric decide in their place.
-void replace_meaningless_metrics(EvalConfig& eval, const ValidationSet& set, const TextCodec& codec);
+// Settles how the main validation set is scored. Finds the scorers that mean nothing on it, and lets another metric
+// decide in their place.
+void fit_metrics_to_main_set(EvalConfig& eval, const ValidationSet& set, const TextCodec& codec);
 
 }  // namespace nmt

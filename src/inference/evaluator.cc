@@ -9,6 +9,7 @@
 #include "base/stopwatch.h"
 #include "base/units.h"
 #include "inference/input_check.h"
+#include "inference/set_references.h"
 #include "model/losses.h"
 #include "runtime/memory_pool.h"
 #include "runtime/profiler_range.h"
@@ -30,7 +31,8 @@ Evaluator::Evaluator(const Config& config, Ensemble models, const ModelDescripti
       codec_(description.codec),
       set_(set),
       workers_(workers),
-      references_(set.all_references()),
+      references_(references_of(set, codec_)),
+      scoring_(references_.fit(config.eval.scoring)),
       tags_(codec_.inline_tags(), codec_.masker) {
   if (workers.is_rank_zero()) warn_of_set(description.usage);
   int64_t cuts = 0;
@@ -49,7 +51,7 @@ Evaluator::Evaluator(const Config& config, Ensemble models, const ModelDescripti
 }
 
 void Evaluator::warn_of_set(const ModelUsage& usage) const {
-  if (config_.eval.has_scorer("bleu")) references_.warn_if_unspaced(config_.eval.scoring.tokenize, "eval.tokenize");
+  if (config_.eval.has_scorer("bleu")) references_.warn_if_unspaced(scoring_.tokenize, "eval.tokenize");
   if (config_.eval.has_scorer("ter")) references_.warn_if_unspaced_for_ter();
   if (config_.eval.has_scorer("tags") && !tags_.score(set_.sources, set_.sources))
     log::warning("no line of '{}' has a tag, so it gets no score for tags. Add lines that have some.",
@@ -132,6 +134,12 @@ void Evaluator::save_predictions(const Folder& model_dir, const std::string& lab
   }
 }
 
+// It gets the tags too, and decides for itself what they count for.
+std::optional<double> Evaluator::score_externally(const ExternalScorerConfig& scorer, const Lines& predictions) const {
+  const References whole({set_.references});
+  return run_external_scorer(scorer, set_.sources, whole.comparable(predictions), whole.all().front());
+}
+
 void Evaluator::add_score(const std::string& scorer, const Lines& hypotheses, Evaluation& result) const {
   const auto add = [&](std::optional<double> score) {
     if (score) result.record.metrics[scorer] = *score;
@@ -140,11 +148,10 @@ void Evaluator::add_score(const std::string& scorer, const Lines& hypotheses, Ev
   if (scorer == "tags") return add(tags_.score(set_.sources, result.predictions));
   if (const auto& external = config_.eval.external_scorer; external && external->name == scorer) {
     if (!external->higher_is_better) result.record.lower_is_better = scorer;
-    if (workers_.is_rank_zero())
-      add(run_external_scorer(*external, set_.sources, hypotheses, references_.all().front()));
+    if (workers_.is_rank_zero()) add(score_externally(*external, result.predictions));
     return;
   }
-  const Metric metric(scorer, config_.eval.scoring);
+  const Metric metric(scorer, scoring_);
   add(metric.score(hypotheses, references_.all()));
   result.event.fields.emplace_back(scorer + "_signature", metric.signature(references_.all().size()));
 }
@@ -153,9 +160,10 @@ Evaluation Evaluator::score(int64_t step, const SplitListener& on_split) const {
   const ProfilerRange range("evaluation", step);
   const double loss = mean_loss(on_split);
   const double perplexity = std::exp(std::min(loss, kHighestExponent));
-  Evaluation result{
-      .record = {step, {{"loss", loss}, {"perplexity", perplexity}}},
-      .event = {"eval", {{"step", step}, {"set", set_.name}, {"loss", loss}, {"perplexity", perplexity}}}};
+  Evaluation result{.record = {step, {{"loss", loss}, {"perplexity", perplexity}}},
+                    .event = {"eval", {{"step", step}, {"set", set_.name}, {"loss", loss}, {"perplexity", perplexity}}},
+                    .references = &references_,
+                    .scoring = scoring_};
   if (needs_predictions()) result.predictions = predict(on_split);
   const Lines hypotheses = references_.comparable(result.predictions);
   for (const std::string& scorer : config_.eval.scorers) add_score(scorer, hypotheses, result);
@@ -171,7 +179,7 @@ Evaluation Evaluator::evaluate(int64_t step, const SplitListener& on_split) cons
   std::string summary = fmt::format("loss {:.3f}, perplexity {:.2f}", metrics.at("loss"), metrics.at("perplexity"));
   for (const std::string& scorer : config_.eval.scorers) {
     if (metrics.contains(scorer))
-      summary += fmt::format(", {} {:.2f}", metric_title(scorer, config_.eval.scoring), metrics.at(scorer));
+      summary += fmt::format(", {} {:.2f}", metric_title(scorer, scoring_), metrics.at(scorer));
   }
   log::info("Evaluation at step {}{}: {} ({})", step, set_.name == kDefaultSetName ? "" : " on " + set_.name, summary,
             format_seconds(stopwatch.seconds()));

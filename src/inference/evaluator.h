@@ -14,7 +14,9 @@ namespace nmt {
 struct Evaluation {
   EvalRecord record;
   Event event;
-  std::vector<std::string> predictions;  // Empty if nothing needed them.
+  std::vector<std::string> predictions;    // Empty if nothing needed them.
+  const References* references = nullptr;  // The evaluator's, and how they were scored against.
+  ScoringConfig scoring;
 };
 
 // Scores a model on the validation set. No line is dropped: a batch that doesn't fit is split.
@@ -43,6 +45,7 @@ class Evaluator {
   double mean_loss(const SplitListener& on_split) const;
   std::vector<std::string> predict(const SplitListener& on_split) const;
   void add_score(const std::string& scorer, const Lines& hypotheses, Evaluation& result) const;
+  std::optional<double> score_externally(const ExternalScorerConfig& scorer, const Lines& predictions) const;
   void warn_of_set(const ModelUsage& usage) const;
   bool is_own(size_t line) const { return static_cast<int>(line % workers_.size()) == workers_.rank(); }
   bool needs_predictions() const { return !config_.eval.scorers.empty() || config_.eval.save_eval_predictions; }
@@ -54,6 +57,7 @@ class Evaluator {
   const ValidationSet& set_;
   ProcessGroup workers_;
   References references_;
+  ScoringConfig scoring_;
   TagScorer tags_;
   Batch pairs_;  // This worker's, numbered by line.
 };

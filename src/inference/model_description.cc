@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/shell_quote.h"
+#include "checkpoint/best_checkpoint.h"
 #include "checkpoint/codec_files.h"
 #include "checkpoint/language_tokens.h"
 #include "checkpoint/saved_model.h"
@@ -20,11 +21,11 @@ void resolve_sharing(ModelDescription& model) {
 }
 
 // Both are empty if it can't be opened. The command itself will say what is wrong.
-std::pair<Checkpoint, ModelUsage> peek_at_model(const Path& path) {
+std::pair<Checkpoint, ModelUsage> peek_at_model(const Path& path, bool wants_latest) {
   try {
     const log::Silence silence;
     if (path.empty()) return {};
-    const Checkpoint checkpoint = open_checkpoint(path, CheckpointUse::kDescribe);
+    const Checkpoint checkpoint = open_best_checkpoint(path, wants_latest, CheckpointUse::kDescribe);
     return {checkpoint, read_usage(checkpoint.folder)};
   } catch (const UserError&) {
     return {};
@@ -134,8 +135,12 @@ const Path& trained_model_path(const Config& config, const RunOptions& options) 
   return options.checkpoint_path.empty() ? require_model_dir(config) : options.checkpoint_path;
 }
 
+Checkpoint open_trained_model(const Config& config, const RunOptions& options) {
+  return open_best_checkpoint(trained_model_path(config, options), options.wants_latest);
+}
+
 ModelDescription describe_trained_model(const Config& config, const RunOptions& options) {
-  ModelDescription model = describe_checkpoint(config, open_checkpoint(trained_model_path(config, options)));
+  ModelDescription model = describe_checkpoint(config, open_trained_model(config, options));
   if (!config.data.placeholders.empty() && !model.codec.masker.is_on())
     log::warning(
         "data.placeholders has no effect on this model, which lacks their tokens. Add them with update_vocab, and "
@@ -145,8 +150,10 @@ ModelDescription describe_trained_model(const Config& config, const RunOptions& 
 
 Config load_config_to_train(const ConfigSources& sources, const RunOptions& options) {
   Config config = load_config(sources);
-  const Path& path = checkpoint_steps(config.model_dir).empty() ? options.checkpoint_path : config.model_dir;
-  const auto [checkpoint, usage] = peek_at_model(path);
+  const bool resumes = !checkpoint_steps(config.model_dir).empty();
+  const Path& path = resumes ? config.model_dir : options.checkpoint_path;
+  const auto [checkpoint, usage] =
+      peek_at_model(path, resumes || options.continue_from_checkpoint || options.wants_latest);
   if (path.empty() || !checkpoint.folder.empty()) fit_to_model(config, usage, /*trains=*/true);
   return config;
 }
@@ -154,7 +161,7 @@ Config load_config_to_train(const ConfigSources& sources, const RunOptions& opti
 Config load_config_of_model(ConfigSources sources, const RunOptions& options) {
   std::pair<Checkpoint, ModelUsage> model;
   sources.defaults = [&](const Path& model_dir) {
-    model = peek_at_model(options.checkpoint_path.empty() ? model_dir : options.checkpoint_path);
+    model = peek_at_model(options.checkpoint_path.empty() ? model_dir : options.checkpoint_path, options.wants_latest);
     return defaults_of_model(model.first, model.second, !sources.files.empty());
   };
   Config config = load_config(sources);

@@ -21,7 +21,8 @@ struct ModelDescription {
 // --checkpoint_path, or else model_dir.
 const Path& trained_model_path(const Config& config, const RunOptions& options);
 
-// Of the checkpoint that that path names, or of its latest.
+// The checkpoint that that path names, or else its best or, if asked, its latest.
+Checkpoint open_trained_model(const Config& config, const RunOptions& options);
 ModelDescription describe_trained_model(const Config& config, const RunOptions& options);
 
 // The configuration, with the prefixes for its languages and the precisions that that checkpoint allows.

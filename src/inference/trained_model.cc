@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "checkpoint/best_checkpoint.h"
 #include "checkpoint/codec_files.h"
 #include "checkpoint/model_dir.h"
 #include "checkpoint/saved_model.h"
@@ -68,7 +69,7 @@ TrainedModel::TrainedModel(const Config& config, const RunOptions& options)
   const int64_t share = device.memory().limit() / (1 + std::ssize(options.ensemble));
   load_to_translate(model, checkpoint, config, device, share);
   for (const Path& path : options.ensemble) {
-    const Checkpoint other = open_checkpoint(path);
+    const Checkpoint other = open_best_checkpoint(path, options.wants_latest);
     const ModelSpec spec = read_model_spec(other);
     const TextCodec codec = read_codec(other.folder);
     const TextCodec& first = description.codec;

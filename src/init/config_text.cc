@@ -162,10 +162,6 @@ std::string eval_section(const Recipe& recipe) {
   const double epochs = recipe.epochs_between_evaluations;
   std::string text = "\neval:\n" + line(fmt::format("steps: {} epoch{}", epochs, epochs == 1 ? "" : "s")) +
                      line(recipe.scores_tags ? "scorers: [bleu, chrf, tags]" : "scorers: [bleu, chrf]");
-  if (recipe.bleu_tokenizer != BleuTokenizer::k13a) {
-    text += line("tokenize: " + kBleuTokenizerNames[static_cast<size_t>(recipe.bleu_tokenizer)],
-                 "The target has no spaces between its words.");
-  }
   // BLEU can stay at zero for a while, which is no reason to stop.
   return text +
          line(fmt::format("early_stopping: {{metric: bleu, steps: 5, min_step: {}}}", 10 * recipe.warmup_steps)) +

@@ -108,13 +108,10 @@ double most_dropout_for(double epochs) { return epochs <= 3 ? 0 : epochs <= 8 ? 
 // What depends on the text alone.
 Recipe recipe_for_text(const CorpusFacts& corpus) {
   const int64_t longest = std::max(corpus.source.long_length, corpus.target.long_length);
-  Recipe recipe{.longest_sentence = std::clamp<int64_t>(round_up(longest * 3 / 2, 50), 100, 500),
-                .scores_tags = corpus.has_placeholders || !corpus.placeholder_kinds.empty(),
-                .placeholders = corpus.placeholder_kinds,
-                .matches_capitals = corpus.source.has_capitals};
-  if (!corpus.target.has_spaces)
-    recipe.bleu_tokenizer = corpus.target.script == "Han" ? BleuTokenizer::kZh : BleuTokenizer::kChar;
-  return recipe;
+  return {.longest_sentence = std::clamp<int64_t>(round_up(longest * 3 / 2, 50), 100, 500),
+          .scores_tags = corpus.has_placeholders || !corpus.placeholder_kinds.empty(),
+          .placeholders = corpus.placeholder_kinds,
+          .matches_capitals = corpus.source.has_capitals};
 }
 
 // Typos are the commonest, since each teaches only one word.

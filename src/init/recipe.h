@@ -57,7 +57,6 @@ struct Recipe {
   std::optional<double> expected_seconds;
   double epochs_between_evaluations = 1;
   int64_t longest_sentence = 0;
-  BleuTokenizer bleu_tokenizer = BleuTokenizer::k13a;
   bool scores_tags = false;
   std::vector<std::string> placeholders;
   AugmentationConfig augmentation;

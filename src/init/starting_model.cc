@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "base/utf8.h"
+#include "checkpoint/best_checkpoint.h"
 #include "checkpoint/codec_files.h"
 #include "checkpoint/other_trainers.h"
 #include "convert/import.h"
@@ -36,7 +37,7 @@ StartingModel::StartingModel(const Path& path, const Path& scratch)
     const log::Silence silence;
     import_model({path, scratch});
   }
-  checkpoint_ = open_checkpoint(is_imported_ ? scratch : path);
+  checkpoint_ = open_best_checkpoint(is_imported_ ? scratch : path, /*wants_latest=*/false);
   usage_ = read_usage(checkpoint_.folder);
   if (!usage_.origin.license.empty()) log::info("Licence:     {}", usage_.origin.license);
 }

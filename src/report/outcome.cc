@@ -56,7 +56,7 @@ Outcome outcome_of(const Config& config, const RunOptions& options, const Path& 
     outcome.best_step = best->step;
     outcome.verdict = fmt::format(
         "The best checkpoint is '{}', with {} {:.2f}{}. {}", checkpoint_folder(model_dir, best->step).string(),
-        metric_title(metric, config.eval.scoring), best->metrics.at(metric),
+        metric_title(metric, config.eval.main_scoring), best->metrics.at(metric),
         config.data.judges_by_mean ? " as the mean of the sets" : "", trend_of(*best, state, reason.has_value()));
   }
   if (options.invocation.empty()) return outcome;

@@ -77,8 +77,8 @@ void Reporter::add_evaluation(const ValidationSet& set, const Evaluation& evalua
   evaluation_events_.at(set.name).write(evaluation.record.step, scalars);
   const auto earlier = std::ranges::find(reviews_, set.name, &Review::set);
   (earlier != reviews_.end() ? *earlier : reviews_.emplace_back()) =
-      review_translations(set, evaluation.predictions, config_.eval.scoring, evaluation.record.metrics.contains("bleu"),
-                          evaluation.record.step);
+      review_translations(set, evaluation.predictions, *evaluation.references, evaluation.scoring,
+                          evaluation.record.metrics.contains("bleu"), evaluation.record.step);
 }
 
 std::span<const SampleTranslation> Reporter::samples() const {
@@ -98,6 +98,16 @@ void export_if_best(const Config& config, const Folder& model_dir, const TrainSt
     if (!is_whole_export(folder))
       export_checkpoint(checkpoint, config.eval.export_format, {config.data, config.infer.prefixes}, folder);
     prune_exports(folder.parent_path(), config.eval.max_exports_to_keep, state.kept_steps);
+  });
+}
+
+void export_again(const Config& config, const Folder& model_dir, int64_t step) {
+  attempt("the export", [&] {
+    const Path folder = model_dir.path() / "export" / std::to_string(step);
+    if (!is_whole_export(folder)) return;
+    const Checkpoint checkpoint = open_checkpoint(checkpoint_folder(model_dir.path(), step));
+    if (!is_export_of(folder, checkpoint))
+      export_checkpoint(checkpoint, config.eval.export_format, {config.data, config.infer.prefixes}, folder);
   });
 }
 

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "base/log.h"
 #include "base/utf8.h"
-#include "scoring/references.h"
 
 namespace nmt {
 namespace {
@@ -37,10 +35,8 @@ std::vector<LengthGroup> group_by_length(const ValidationSet& set, const std::ve
 
 }  // namespace
 
-Review review_translations(const ValidationSet& set, const Lines& predictions, const ScoringConfig& scoring,
-                           bool scores_bleu, int64_t step) {
-  const log::Silence silence;  // The evaluation has said what there is to say of these references.
-  const References references(set.all_references());
+Review review_translations(const ValidationSet& set, const Lines& predictions, const References& references,
+                           const ScoringConfig& scoring, bool scores_bleu, int64_t step) {
   const Lines hypotheses = references.comparable(predictions);
   const Metric chrf("chrf", scoring);
   const std::vector<LineCounts> counts = chrf.count(hypotheses, references.all());

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "data/validation_set.h"
-#include "scoring/metrics.h"
+#include "scoring/references.h"
 
 namespace nmt {
 
@@ -32,7 +32,7 @@ struct Review {
 };
 
 // `predictions` has a line for each of the set's, or none.
-Review review_translations(const ValidationSet& set, const Lines& predictions, const ScoringConfig& scoring,
-                           bool scores_bleu, int64_t step);
+Review review_translations(const ValidationSet& set, const Lines& predictions, const References& references,
+                           const ScoringConfig& scoring, bool scores_bleu, int64_t step);
 
 }  // namespace nmt

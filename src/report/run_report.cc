@@ -88,7 +88,9 @@ std::string memory_table(const MemoryUse& memory) {
 }  // namespace
 
 RunReport::RunReport(Folder model_dir, const EvalConfig& eval)
-    : model_dir_(std::move(model_dir)), scoring_(eval.scoring), scorers_(kScorerNames.begin(), kScorerNames.end()) {
+    : model_dir_(std::move(model_dir)),
+      scoring_(eval.main_scoring),
+      scorers_(kScorerNames.begin(), kScorerNames.end()) {
   if (eval.external_scorer) scorers_.push_back(eval.external_scorer->name);
 }
 

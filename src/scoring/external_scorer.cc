@@ -15,6 +15,7 @@
 #include "base/files.h"
 #include "base/liveness.h"
 #include "base/log.h"
+#include "base/stop_signal.h"
 #include "base/stopwatch.h"
 #include "base/units.h"
 #include "base/utf8.h"
@@ -58,13 +59,15 @@ pid_t start_scorer(std::vector<std::string> words, const Path& output) {
   return child;
 }
 
-void wait_for_scorer(pid_t child, double seconds) {
+// False if a stop signal came, which ends the scorer.
+bool wait_for_scorer(pid_t child, double seconds) {
   const Stopwatch stopwatch;
   int status = 0;
   while (waitpid(child, &status, WNOHANG) == 0) {
-    if (stopwatch.seconds() > seconds) {
+    if (StopSignal::received() != 0 || stopwatch.seconds() > seconds) {
       kill(-child, SIGKILL);
       waitpid(child, &status, 0);
+      if (StopSignal::received() != 0) return false;
       throw RunError("it took over {}, which is eval.external_scorer.timeout", format_seconds(seconds));
     }
     liveness::tick();
@@ -72,6 +75,7 @@ void wait_for_scorer(pid_t child, double seconds) {
   }
   if (WIFSIGNALED(status)) throw RunError("signal {} ended it", WTERMSIG(status));
   if (WEXITSTATUS(status) != 0) throw RunError("it ended with status {}", WEXITSTATUS(status));
+  return true;
 }
 
 double last_number_in(std::string_view output) {
@@ -83,10 +87,8 @@ double last_number_in(std::string_view output) {
   return number;
 }
 
-}  // namespace
-
-std::optional<double> run_external_scorer(const ExternalScorerConfig& scorer, const Lines& sources,
-                                          const Lines& translations, const Lines& references) {
+std::optional<double> score_in_a_folder(const ExternalScorerConfig& scorer, const Lines& sources,
+                                        const Lines& translations, const Lines& references) {
   try {
     const TemporaryFolder folder;
     std::vector<std::string> words = scorer.command;
@@ -94,12 +96,26 @@ std::optional<double> run_external_scorer(const ExternalScorerConfig& scorer, co
          {std::pair{"sources", &sources}, {"translations", &translations}, {"references", &references}}) {
       write_file(words.emplace_back(folder.path / name), fmt::format("{}\n", fmt::join(*lines, "\n")));
     }
-    wait_for_scorer(start_scorer(words, folder.path / "output"), scorer.timeout_seconds);
+    if (!wait_for_scorer(start_scorer(words, folder.path / "output"), scorer.timeout_seconds)) return std::nullopt;
     return last_number_in(read_file(folder.path / "output", 64 * kMiB));
   } catch (const std::runtime_error& error) {
     log::warning("this evaluation has no score for {}: {}. Check eval.external_scorer.", scorer.name, error.what());
     return std::nullopt;
   }
+}
+
+}  // namespace
+
+std::optional<double> run_external_scorer(const ExternalScorerConfig& scorer, const Lines& sources,
+                                          const Lines& translations, const Lines& references) {
+  if (StopSignal::exists()) return score_in_a_folder(scorer, sources, translations, references);
+  // Outside training a signal ends the program, but only once the scorer and its files are gone.
+  std::optional<StopSignal> catching(std::in_place);
+  const std::optional<double> score = score_in_a_folder(scorer, sources, translations, references);
+  const int signal = StopSignal::received();
+  catching.reset();
+  if (signal != 0) std::raise(signal);
+  return score;
 }
 
 }  // namespace nmt

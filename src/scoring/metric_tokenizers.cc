@@ -117,6 +117,8 @@ std::u32string tokenize_for_bleu(std::u32string_view line, BleuTokenizer tokeniz
       return isolate(text, [](char32_t) { return true; });
     case BleuTokenizer::kMecab:
       return utf8::decode(split_with_mecab(std::string(utf8::trim(utf8::encode(text)))));
+    case BleuTokenizer::kAuto:
+      throw std::logic_error("BLEU's tokenizer was not chosen");
     case BleuTokenizer::kNone:
       break;
   }

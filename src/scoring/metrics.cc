@@ -190,8 +190,9 @@ std::string Metric::signature(size_t references) const {
                                : is_ter_
                                    ? "tok:tercom|norm:no|punct:yes|asian:no"
                                    : fmt::format("eff:yes|nc:{}|nw:{}|space:no", kChrfCharacterOrder, word_order_);
-  return fmt::format("nrefs:{}|case:{}|{}|version:nmt-train-{}", references,
-                     options_.lowercase || is_ter_ ? "lc" : "mixed", settings, NMT_VERSION);
+  return fmt::format("nrefs:{}|case:{}|{}{}|version:nmt-train-{}", references,
+                     options_.lowercase || is_ter_ ? "lc" : "mixed", settings,
+                     options_.removes_tags ? "|placeholders:removed" : "", NMT_VERSION);
 }
 
 std::string metric_title(const std::string& name, const ScoringConfig& scoring) {

@@ -25,7 +25,7 @@ void add_counts(const LineCounts& line, LineCounts& sum);
 // sacreBLEU's BLEU, chrF, chrF++ or TER of detokenized lines.
 class Metric {
  public:
-  // `name` is one of kMetricNames.
+  // `name` is one of kMetricNames. BLEU's tokenizer is not kAuto.
   Metric(std::string_view name, const ScoringConfig& options);
 
   // `references` holds one or more translations of the whole text.

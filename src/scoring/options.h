@@ -6,17 +6,19 @@
 
 namespace nmt {
 
-enum class BleuTokenizer : uint8_t { k13a, kIntl, kZh, kChar, kNone, kMecab };
+// kAuto stands for the one that suits each set: see References::fit().
+enum class BleuTokenizer : uint8_t { k13a, kIntl, kZh, kChar, kNone, kMecab, kAuto };
 
 // In the order of the enumerators.
-inline const std::vector<std::string> kBleuTokenizerNames = {"13a", "intl", "zh", "char", "none", "ja-mecab"};
+inline const std::vector<std::string> kBleuTokenizerNames = {"13a", "intl", "zh", "char", "none", "ja-mecab", "auto"};
 inline const std::vector<std::string> kMetricNames = {"bleu", "chrf", "chrf++",
                                                       "ter"};  // Those that need only references.
 inline const std::vector<std::string> kScorerNames = {"bleu", "chrf", "chrf++", "ter", "tags"};
 
 struct ScoringConfig {
-  BleuTokenizer tokenize = BleuTokenizer::k13a;
+  BleuTokenizer tokenize = BleuTokenizer::kAuto;
   bool lowercase = false;
+  bool removes_tags = false;  // Only for the signature: References does that.
 };
 
 struct ExternalScorerConfig {

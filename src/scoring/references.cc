@@ -1,5 +1,7 @@
 #include "scoring/references.h"
 
+#include <unicode/uscript.h>
+
 #include <algorithm>
 #include <charconv>
 
@@ -58,18 +60,50 @@ std::string join_pieces(std::string line, std::string_view mark) {
   return std::string(utf8::trim(line));
 }
 
+// For text without spaces. Japanese has its syllables between the Chinese characters.
+bool is_chinese(const Lines& lines) {
+  int64_t han = 0;
+  int64_t others = 0;
+  for (const std::string& line : lines) {
+    for (const char32_t letter : utf8::decode(line)) {
+      UErrorCode status = U_ZERO_ERROR;
+      const UScriptCode script = uscript_getScript(static_cast<UChar32>(letter), &status);
+      if (is_written_without_spaces(letter) && script != USCRIPT_COMMON) ++(script == USCRIPT_HAN ? han : others);
+    }
+  }
+  return han > 10 * others;
+}
+
 }  // namespace
 
-References::References(std::vector<Lines> translations)
-    : translations_(std::move(translations)), mark_(find_mark(translations_.front())) {
-  if (mark_.empty()) return;
-  log::note_once(fmt::format(
-      "the references are split into pieces ({}), so they and the translations are joined into words before scoring.",
-      mark_));
+References::References(std::vector<Lines> translations, std::optional<TagRemover> tags)
+    : translations_(std::move(translations)), mark_(find_mark(translations_.front())), tags_(std::move(tags)) {
+  if (!mark_.empty()) {
+    log::note_once(fmt::format(
+        "the references are split into pieces ({}), so they and the translations are joined into words before scoring.",
+        mark_));
+  }
   for (Lines& translation : translations_) translation = comparable(std::move(translation));
 }
 
 Lines References::comparable(Lines hypotheses) const {
+  if (!tags_) return joined(std::move(hypotheses));
+  for (std::string& line : hypotheses) line = apply_case_markup(line);
+  hypotheses = joined(std::move(hypotheses));
+  for (std::string& line : hypotheses) line = tags_->remove(line);
+  return hypotheses;
+}
+
+ScoringConfig References::fit(ScoringConfig scoring) const {
+  scoring.removes_tags = tags_.has_value();
+  if (scoring.tokenize != BleuTokenizer::kAuto) return scoring;
+  scoring.tokenize = !lack_spaces_for(BleuTokenizer::k13a) ? BleuTokenizer::k13a
+                     : is_chinese(translations_.front())   ? BleuTokenizer::kZh
+                                                           : BleuTokenizer::kChar;
+  return scoring;
+}
+
+Lines References::joined(Lines hypotheses) const {
   if (mark_.empty()) return hypotheses;
   // Text that is joined already would lose its spaces.
   if (mark_ == kSpacer &&

@@ -141,6 +141,16 @@ void Checkpointer::save(bool is_stop) {
   may_have_surplus_ = true;
 }
 
+void Checkpointer::set_length_penalty(int64_t step, double penalty) {
+  check_folder();
+  if (!setup_.workers.is_rank_zero()) return;
+  const Path folder = checkpoint_folder(last_seen_at_, step);
+  ModelUsage usage = read_usage(folder);
+  if (!usage.is_stored) usage = usage_;
+  usage.length_penalty = penalty;
+  replace_checkpoint_file(folder, kUsageFile, [&] { write_usage(usage, folder); });
+}
+
 void Checkpointer::prune() {
   // A run that may be diverging mustn't push the good checkpoints out.
   if (state_.overflows_in_a_row > 0 || state_.evaluation_due || !std::exchange(may_have_surplus_, false)) return;

@@ -34,7 +34,8 @@ class Checkpointer {
   // Makes room for what this start will write.
   void set_aside_later() const;
 
-  void set_length_penalty(double penalty) { usage_.length_penalty = penalty; }
+  // In the checkpoint of that step, which has been saved.
+  void set_length_penalty(int64_t step, double penalty);
 
   void blame_current_step() { is_current_step_bad_ = true; }
   void set_aside_diverged() const;

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "inference/deciding_metric.h"
+#include "inference/set_references.h"
 #include "train/checkpointer.h"
 
 namespace nmt {
@@ -46,8 +47,10 @@ void follow_scoring(const TrainingSetup& setup, TrainState& state) {
   std::string fingerprint;
   for (const ValidationSet& set :
        setup.validation.first(setup.config.data.judges_by_mean ? setup.validation.size() : 1))
-    fingerprint += set.fingerprint(eval.scoring);
+    fingerprint += set.fingerprint(references_of(set, setup.inputs.model.codec).fit(eval.scoring));
   const bool is_other_set = std::exchange(state.validation_set, fingerprint) != fingerprint;
+  const EvalRecord* best = best_evaluation(state.evaluations, state.deciding_metric);
+  if (is_other_set && best != nullptr && setup.inputs.start == Start::kResume) state.step_to_rescore = best->step;
   for (const auto& [stored, wanted] : {std::pair{&state.deciding_metric, deciding_metric(eval)},
                                        {&state.export_metric, eval.export_on_best.value_or(state.export_metric)}}) {
     if (is_other_set || *stored != wanted) {

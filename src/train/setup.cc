@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "base/shell_quote.h"
+#include "checkpoint/best_checkpoint.h"
 #include "checkpoint/codec_files.h"
 #include "checkpoint/model_dir.h"
 #include "checkpoint/saved_model.h"
@@ -14,6 +15,7 @@
 #include "data/cache_builder.h"
 #include "data/training_files.h"
 #include "inference/input_check.h"
+#include "inference/set_references.h"
 
 namespace nmt {
 namespace {
@@ -89,6 +91,14 @@ std::string default_prefix(const Config& config, std::string Prefixes::* side) {
                                                                                                                : "";
 }
 
+void note_scoring(ModelDescription& model, const ScoringConfig& scoring, std::span<const ValidationSet> validation) {
+  const References main_set =
+      validation.empty() ? References({Lines()}) : references_of(validation.front(), model.codec);
+  model.usage.bleu_tokenizer = kBleuTokenizerNames[static_cast<size_t>(main_set.fit(scoring).tokenize)];
+  model.usage.is_tokenizer_automatic = scoring.tokenize == BleuTokenizer::kAuto;
+  model.usage.lowercase = scoring.lowercase;
+}
+
 // Turns the usage that the model came with into that of this run.
 void update_usage(ModelUsage& usage, const Config& config, const CorpusSummary& corpus, Start start, bool masks) {
   usage.is_stored = true;
@@ -102,8 +112,6 @@ void update_usage(ModelUsage& usage, const Config& config, const CorpusSummary& 
   constexpr int64_t kUsualLongest = 200;  // For a model whose earlier text is unknown.
   const int64_t earlier = start == Start::kFineTune && usage.longest_source == 0 ? kUsualLongest : usage.longest_source;
   usage.longest_source = std::max(earlier, corpus.longest.source);
-  usage.bleu_tokenizer = kBleuTokenizerNames[static_cast<size_t>(config.eval.scoring.tokenize)];
-  usage.lowercase = config.eval.scoring.lowercase;
   usage.source_prefix = default_prefix(config, &Prefixes::source);
   usage.target_prefix = default_prefix(config, &Prefixes::target);
   const auto [source, target] = languages_of(config.data.train_files.front());
@@ -147,7 +155,7 @@ ModelDescription describe_to_train(const Config& config, const Checkpoint& check
 
 std::optional<Checkpoint> starting_checkpoint(const RunOptions& options) {
   if (options.checkpoint_path.empty()) return std::nullopt;
-  if (!options.continue_from_checkpoint) return open_checkpoint(options.checkpoint_path);
+  if (!options.continue_from_checkpoint) return open_best_checkpoint(options.checkpoint_path, options.wants_latest);
   Checkpoint checkpoint = open_checkpoint(options.checkpoint_path, CheckpointUse::kTrain);
   require_resumable(checkpoint);
   return checkpoint;
@@ -188,6 +196,7 @@ TrainingInputs prepare_training(const Config& config, const RunOptions& options,
   report_corpus(corpus.summary(), config.data, model.codec);
   if (start == Start::kFineTune) warn_of_other_usage(config.data, model);
   update_usage(model.usage, config, corpus.summary(), start, model.codec.masker.is_on());
+  note_scoring(model, config.eval.scoring, validation);
   if (const ModelSpec& spec = model.config;
       config.params.consistency_weight > 0 &&
       spec.dropout + spec.attention_dropout + spec.ffn_dropout + spec.lora.dropout == 0)

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/stop_signal.h"
 #include "checkpoint/model_dir.h"
+#include "checkpoint/tensor_files.h"
 #include "inference/deciding_metric.h"
 #include "report/console.h"
 #include "runtime/profiler_range.h"
@@ -43,7 +44,6 @@ void Trainer::train() {
     if (!make_update(updates)) continue;
     const RunPosition after = now();
     if (is_due(train.save_summary, before, after) || reached_limit(after, train)) report();
-    if (reached_limit(after, train) && signal_ == 0) choose_length_penalty();
     if (is_save_due_) save();
     if (state_.evaluation_due && signal_ == 0) evaluate();
   }
@@ -52,7 +52,7 @@ void Trainer::train() {
 int Trainer::run() {
   sync_stop_state();
   const auto ended = reason_to_stop();
-  if (ended && checkpoints_.has_saved() && (setup_.validation.empty() || state_.is_scored())) {
+  if (ended && checkpoints_.has_saved() && (setup_.validation.empty() || (state_.is_scored() && !is_penalty_due()))) {
     log::info(
         "Nothing to train: at step {}, this run has already ended: {}. Change that setting to go on, or choose a new "
         "model_dir.",
@@ -91,6 +91,7 @@ void Trainer::start() {
   suggest_mixed_precision(config_.device, setup_.device);
   announce_model(trainable_);
   checkpoints_.check_disk_space();
+  rescore_earlier_best();
   load_starting_tensors(setup_.inputs, state_, trainable_);
   checkpoints_.set_aside_later();
   metrics_.rewind(state_.step, state_.events_to_redo());
@@ -115,6 +116,7 @@ void Trainer::finish() {
   state_.evaluation_due = state_.evaluation_due || evaluate_now;
   save(/*is_stop=*/!is_save_due_ && !reason_to_end());
   if (evaluate_now) evaluate();
+  if (is_penalty_due() && signal_ == 0) give_the_best_its_penalty();
   checkpoints_.prune();
   if (!reporter_) return;
   const Outcome result = outcome(reason);
@@ -151,7 +153,7 @@ std::optional<std::string> Trainer::reason_to_end() const {
   const auto& early = config_.eval.early_stopping;
   if (!setup_.validation.empty() && early && should_stop_early(state_.evaluations, *early))
     return fmt::format("{} has not improved in {} evaluations (eval.early_stopping)",
-                       metric_title(early->metric, config_.eval.scoring), early->steps);
+                       metric_title(early->metric, config_.eval.main_scoring), early->steps);
   return std::nullopt;
 }
 
@@ -197,6 +199,7 @@ bool Trainer::make_update(UpdateStream& updates) {
   const RunPosition before = now();
   ++state_.step;
   state_.cursor = update.next;
+  state_.penalty_due = config_.params.decoding.chooses_length_penalty;
   state_.unreported.add(*totals);
   checkpoints_.check_folder();
   checkpoints_.prune();
@@ -238,7 +241,7 @@ EvalRecord Trainer::evaluate_with(const Evaluator& evaluator, bool is_trial) {
     metrics_.write(out_of_memory_event(state_.step, "evaluation", failed_cost, new_limit));
   };
   const auto swap_average = [&] {
-    if (const MovingAverage* average = trainable_.average()) average->swap();
+    if (trainable_.average() != nullptr && !holds_other_weights_) trainable_.average()->swap();
   };
   swap_average();
   const auto swap_back = c10::make_scope_exit(swap_average);
@@ -255,43 +258,119 @@ EvalRecord Trainer::evaluate_with(const Evaluator& evaluator, bool is_trial) {
   }
 }
 
-// Before the last save, so that the last checkpoint and its export have it.
-void Trainer::choose_length_penalty() {
-  const DecodingConfig& decoding = config_.params.decoding;
-  if (!decoding.chooses_length_penalty || decoding.beam_width == 1 || evaluators_.empty()) return;
-  const std::string metric = metric_of_translations(config_.eval);
-  if (metric.empty())
-    return log::info("Note: without a scorer, params.length_penalty: auto stays {:g}.", decoding.length_penalty);
+// A stop ends the external scorer, so the evaluation that has just been made may lack its score.
+bool Trainer::was_scorer_stopped() {
+  if (!config_.eval.external_scorer) return false;
+  sync_stop_state();
+  return signal_ != 0;
+}
+
+// The score that decides, with nothing logged or saved. Nothing if a stop came between.
+std::optional<EvalRecord> Trainer::trial_score() {
+  std::vector<EvalRecord> records(config_.data.judges_by_mean ? evaluators_.size() : 1);
+  for (size_t i = 0; i < records.size(); ++i) {
+    records[i] = evaluate_with(evaluators_[i], /*is_trial=*/true);
+    if (was_scorer_stopped()) return std::nullopt;
+  }
+  return mean_of(records);
+}
+
+// In place of the weights in training, so only before those are loaded or after their last save. False if that
+// checkpoint is gone or damaged.
+bool Trainer::load_model_of(int64_t step) {
+  std::optional<Checkpoint> checkpoint;
+  try {
+    checkpoint = open_checkpoint(checkpoint_folder(setup_.inputs.model_dir.path(), step));
+  } catch (const UserError&) {  // NOLINT(bugprone-empty-catch): the caller goes on without it.
+  }
+  if (std::ranges::count(workers_.all_gather(checkpoint.has_value()), Json(false)) > 0 || !checkpoint) return false;
+  load_weights_to_translate({&*checkpoint, 1}, trainable_.model().parameters());
+  holds_other_weights_ = true;
+  return true;
+}
+
+// So that new scores are compared with one of their own kind.
+void Trainer::rescore_earlier_best() {
+  const std::optional<int64_t> step = state_.step_to_rescore;
+  if (step == state_.step) state_.evaluation_due = true;
+  if (!step || step == state_.step || !load_model_of(*step)) return;
   setup_.enter_phase(state_.step, "evaluation");
+  std::optional<EvalRecord> record = trial_score();
+  holds_other_weights_ = false;
+  if (!record || !record->metrics.contains(state_.deciding_metric)) return;
+  record->step = *step;
+  state_.evaluations.push_back(*record);
+  log::info("Step {}, the best so far, is scored again: {} {:.2f}", *step,
+            metric_title(state_.deciding_metric, config_.eval.main_scoring),
+            record->metrics.at(state_.deciding_metric));
+}
+
+bool Trainer::is_penalty_due() const {
+  const DecodingConfig& decoding = config_.params.decoding;
+  return state_.penalty_due && decoding.chooses_length_penalty && decoding.beam_width > 1;
+}
+
+// For the saved checkpoint of `step`, whose weights the model holds. False if a stop came between.
+bool Trainer::choose_length_penalty(int64_t step) {
+  step_with_penalty_ = step;
+  const std::string metric = metric_of_translations(config_.eval);
+  if (metric.empty()) {
+    log::note_once(fmt::format("without a scorer, params.length_penalty: auto stays {:g}.",
+                               config_.params.decoding.length_penalty));
+    return true;
+  }
   const auto set = [&](double penalty) {
     for (Evaluator& evaluator : evaluators_) evaluator.set_length_penalty(penalty);
   };
   std::vector<EvalRecord> trials;
   for (const double penalty : kLengthPenaltiesTried) {
     set(penalty);
-    std::vector<EvalRecord> records(config_.data.judges_by_mean ? evaluators_.size() : 1);
-    for (size_t i = 0; i < records.size(); ++i) records[i] = evaluate_with(evaluators_[i], /*is_trial=*/true);
-    trials.push_back(mean_of(records));
+    const std::optional<EvalRecord> record = trial_score();
+    if (!record) return false;
+    trials.push_back(*record);
   }
   const EvalRecord* best = best_evaluation(trials, metric);
   const double chosen = kLengthPenaltiesTried.at(best != nullptr ? best - trials.data() : 0);
   set(chosen);
-  checkpoints_.set_length_penalty(chosen);
-  log::info("Of the length penalties from 0.5 to 3, {:g} gives the best {}. The model is saved with it.", chosen,
-            metric_title(metric, config_.eval.scoring));
+  checkpoints_.set_length_penalty(step, chosen);
+  log::info("Of the length penalties from 0.5 to 3, {:g} gives the best {}. Step {} is saved with it.", chosen,
+            metric_title(metric, config_.eval.main_scoring), step);
+  return true;
+}
+
+// After the last save and the last evaluation.
+void Trainer::give_the_best_its_penalty() {
+  if (evaluators_.empty()) return;
+  setup_.enter_phase(state_.step, "evaluation");
+  const EvalRecord* best = best_evaluation(state_.evaluations, state_.deciding_metric);
+  // Of two that are equal, the commands take the latest.
+  const bool is_earlier =
+      best != nullptr && state_.evaluations.back().metrics.contains(state_.deciding_metric) &&
+      merit(*best, state_.deciding_metric) > merit(state_.evaluations.back(), state_.deciding_metric);
+  const int64_t step = is_earlier && load_model_of(best->step) ? best->step : state_.step;
+  if (step_with_penalty_ != step && !choose_length_penalty(step)) return;
+  if (reporter_) export_again(config_, setup_.inputs.model_dir, step);
+  state_.penalty_due = false;
+  save();
 }
 
 void Trainer::evaluate() {
   setup_.enter_phase(state_.step, "evaluation");
+  if (is_penalty_due() && reached_limit(now(), config_.train)) {  // So that the last score is that of the saved model.
+    if (!choose_length_penalty(state_.step)) return;
+  }
   std::vector<EvalRecord> records;
   records.reserve(evaluators_.size());
-  for (const Evaluator& evaluator : evaluators_) records.push_back(evaluate_with(evaluator));
+  for (const Evaluator& evaluator : evaluators_) {
+    records.push_back(evaluate_with(evaluator));
+    if (was_scorer_stopped()) return;  // It stays due, so the next start makes it.
+  }
   trainable_.device().memory().release_cache();
   state_.evaluations.push_back(config_.data.judges_by_mean ? mean_of(records) : records.front());
   if (const auto& metrics = state_.evaluations.back().metrics;
       config_.data.judges_by_mean && metrics.contains(state_.deciding_metric)) {
     log::info("The mean over the {} sets: {} {:.2f}", records.size(),
-              metric_title(state_.deciding_metric, config_.eval.scoring), metrics.at(state_.deciding_metric));
+              metric_title(state_.deciding_metric, config_.eval.main_scoring), metrics.at(state_.deciding_metric));
   }
   shorten_history(state_.evaluations, config_.eval);
   state_.evaluation_due = false;

@@ -38,7 +38,13 @@ class Trainer {
   void save(bool is_stop = false);
   void save_after_failure();
   void evaluate();
-  void choose_length_penalty();
+  bool was_scorer_stopped();
+  std::optional<EvalRecord> trial_score();
+  bool load_model_of(int64_t step);
+  void rescore_earlier_best();
+  bool is_penalty_due() const;
+  bool choose_length_penalty(int64_t step);
+  void give_the_best_its_penalty();
   EvalRecord evaluate_with(const Evaluator& evaluator, bool is_trial = false);
 
   const TrainingSetup& setup_;
@@ -48,8 +54,10 @@ class Trainer {
   double earlier_seconds_;
   int signal_ = 0;  // Like state_.seconds, as of the last sync_stop_state().
   int64_t synced_step_ = -1;
-  bool is_save_due_ = false;     // At this step, in an unbroken run too.
-  std::string config_in_force_;  // Its name in model_dir.
+  bool is_save_due_ = false;                  // At this step, in an unbroken run too.
+  bool holds_other_weights_ = false;          // A checkpoint's, which have no moving average to swap in.
+  std::optional<int64_t> step_with_penalty_;  // The one whose length penalty this start has chosen.
+  std::string config_in_force_;               // Its name in model_dir.
   MetricsLog metrics_;
   TrainableModel trainable_;
   Checkpointer checkpoints_;

@@ -42,3 +42,14 @@ def test_its_best_checkpoint_exports_the_same_model_over_the_old_export(stored):
     run(*CONFIG, "--checkpoint_path", best, "export", "--output_dir", stored / "export")
     for name in ("model.bin", "shared_vocabulary.json", "sentencepiece.model", "config.json"):
         assert (stored / "export" / name).read_bytes() == (RELEASE / "export" / name).read_bytes()
+
+
+def test_its_best_checkpoint_is_scored_again_without_the_tags(stored):
+    best = stored / f"run/ckpt-{EXPECTED['best']}"
+    with_tags = max(event["bleu"] for event in events(stored / "run", "eval"))
+    without = json.loads(run(*CONFIG, "--checkpoint_path", best, "eval").stdout)["bleu"]
+    assert without < with_tags - 10
+    assert f"Step {EXPECTED['best']}, the best so far, is scored again: BLEU {without:.2f}" in resume(stored).stderr
+    state = json.loads((stored / f"run/ckpt-{STOP + 20}/state.json").read_text())["training"]
+    assert [record["step"] for record in state["evaluations"]] == [EXPECTED["best"], STOP + 20]
+    assert state["evaluations"][0]["metrics"]["bleu"] == pytest.approx(without)

@@ -1,10 +1,13 @@
 """A command of the user's that scores each evaluation."""
 
 import json
+import os
+import signal
+import subprocess
 import sys
 
 import pytest
-from jobs import processes_naming
+from jobs import processes_naming, wait_until
 from toy import warnings_in
 
 COUNTING = """import pathlib, sys
@@ -49,3 +52,31 @@ def test_its_failure_does_not_end_the_run(toy, command, cause):
     assert any(cause in line for line in warnings_in(log))
     assert toy.steps() == [4]
     assert not processes_naming(toy.folder)
+
+
+def stop_while_scoring(toy, words, *settings):
+    slow = scorer(["sh", "-c", 'touch began; tail -f "$PWD/toy.yml" & wait'])
+    environment = {**os.environ, "TMPDIR": str(toy.folder)}
+    with subprocess.Popen(toy.command(words, slow, *settings), cwd=toy.folder, env=environment) as process:
+        wait_until((toy / "began").exists)
+        process.terminate()
+        status = process.wait(30)
+    wait_until(lambda: not processes_naming(toy.folder))
+    assert not list(toy.folder.glob("nmt-train-*"))
+    return status
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_stop_ends_it_and_the_next_start_makes_up_for_that(toy, workers):
+    settings = ["params={beam_width: 2, length_penalty: auto}", "eval.export_on_best=comet"]
+    train = f"--config toy.yml train --with_eval --num_workers {workers}"
+    assert stop_while_scoring(toy, train, *settings) == 128 + signal.SIGTERM
+    assert toy.steps() == [4]
+    log = toy.run(train, scorer(["sh", "-c", "echo 7"]), *settings).stderr
+    assert "Step 4 is saved with it" in log
+    assert [event["comet"] for event in toy.events("eval")] == [7]
+
+
+def test_stopping_eval_ends_it_too(toy):
+    toy.train()
+    assert stop_while_scoring(toy, "--config toy.yml eval") == -signal.SIGTERM

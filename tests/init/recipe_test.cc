@@ -31,17 +31,11 @@ TEST(Recipe, TheModelGrowsWithTheCorpusAsFarAsTheMachineAllows) {
   EXPECT_GT(model_for(facts(30'000), kLargeGpu).dropout, model_for(facts(2'000'000), kLargeGpu).dropout);
 }
 
-TEST(Recipe, ScriptsDecideTheVocabulariesAndTheScoring) {
+TEST(Recipe, ScriptsDecideTheVocabularies) {
   EXPECT_EQ(model_for(facts(30'000), kCpu).target_vocabulary, 0);
-  const std::map<std::string, BleuTokenizer> targets = {{"Собака бежит по пляжу.", BleuTokenizer::k13a},
-                                                        {"一只狗在海滩上奔跑。", BleuTokenizer::kZh},
-                                                        {"犬が浜辺を走っています。", BleuTokenizer::kChar},
-                                                        {"สุนัขวิ่งบนชายหาด", BleuTokenizer::kChar}};
-  for (const auto& [target, tokenizer] : targets) {
-    const CorpusFacts corpus = facts(30'000, "A dog runs.", target);
-    EXPECT_GT(model_for(corpus, kCpu).target_vocabulary, 0) << target;
-    EXPECT_EQ(recipe_from_nothing(corpus, kCpu).bleu_tokenizer, tokenizer) << target;
-  }
+  for (const char* target :
+       {"Собака бежит по пляжу.", "一只狗在海滩上奔跑。", "犬が浜辺を走っています。", "สุนัขวิ่งบนชายหาด"})
+    EXPECT_GT(model_for(facts(30'000, "A dog runs.", target), kCpu).target_vocabulary, 0) << target;
 }
 
 TEST(Recipe, LongSentencesRaiseTheLimit) {

@@ -20,16 +20,19 @@ std::vector<Lines> read_parallel_files(const std::vector<Path>& files) {
 }
 
 // One line of JSON for each file of predictions.
-std::string run_bleu(const Arguments& given, const std::string& name, const ScoringConfig& scoring) {
+std::string run_bleu(const Arguments& given, const std::string& name, const ScoringConfig& wanted) {
   const std::vector<Path> labels = given.paths("labels_file");
   std::vector<Path> files = given.paths("predictions_file");
   files.insert(files.end(), labels.begin(), labels.end());
   const std::vector<Lines> texts = read_parallel_files(files);
   const size_t systems = files.size() - labels.size();
-  const References references({texts.begin() + static_cast<ptrdiff_t>(systems), texts.end()});
+  std::optional<TagRemover> tags;
+  if (given.has("placeholders")) tags.emplace(Masker(given.words.at("placeholders")));
+  const References references({texts.begin() + static_cast<ptrdiff_t>(systems), texts.end()}, tags);
+  const ScoringConfig scoring = references.fit(wanted);
   if (name == "bleu") {
     references.warn_if_unspaced(scoring.tokenize, "--tokenize");
-  } else if (scoring.tokenize != BleuTokenizer::k13a) {
+  } else if (wanted.tokenize != BleuTokenizer::k13a) {
     log::info("Note: --tokenize has no effect on {}.", name == "ter" ? "TER" : "chrF");
   }
   if (name == "ter") references.warn_if_unspaced_for_ter();
@@ -78,7 +81,9 @@ Command bleu_command() {
       {option::list("predictions_file", "FILE...", "Translations, one a line; later files are compared with the first"),
        option::list("labels_file", "FILE...", "One or more references"),
        option::text("metric", "NAME", "bleu (the default), chrf, chrf++ or ter"),
-       option::text("tokenize", "NAME", "For BLEU: 13a (the default), intl, zh, ja-mecab, char or none"),
+       option::text("tokenize", "NAME", "For BLEU: 13a (the default), intl, zh, ja-mecab, char, none or auto"),
+       option::list("placeholders", "KIND...",
+                    "Remove these first, as an evaluation does; as data.placeholders has them"),
        option::flag("lowercase", "Ignore letter case")},
       prepare};
 }

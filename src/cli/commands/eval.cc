@@ -15,9 +15,9 @@ std::string table_of_scores(const EvalConfig& eval, const std::vector<std::strin
   const size_t width = std::max<size_t>(10, std::ranges::max(labels, {}, &std::string::size).size());
   std::string table = fmt::format("{:<{}}", "checkpoint", width);
   const auto title = [&](const std::string& metric) {
-    return "  " + fmt::format("{:>10}", eval.scoring.tokenize == BleuTokenizer::k13a
+    return "  " + fmt::format("{:>10}", eval.main_scoring.tokenize == BleuTokenizer::k13a
                                             ? metric
-                                            : metric_title(metric, eval.scoring));
+                                            : metric_title(metric, eval.main_scoring));
   };
   for (const std::string& metric : metrics) table += title(metric);
   const EvalRecord* best = best_evaluation(records, deciding_metric(eval));
@@ -67,7 +67,9 @@ std::string run_eval(const Config& config, const RunOptions& options) {
 std::string run_eval_of_all(const Config& config, const RunOptions& options) {
   std::vector<ValidationSet> sets = load_validation_sets(config.data);
   if (!config.data.judges_by_mean) sets.resize(1);
-  const TrainedModel trained(config, options);
+  RunOptions of_latest = options;  // Its weights are only the first to be replaced.
+  of_latest.wants_latest = true;
+  const TrainedModel trained(config, of_latest);
   std::deque<Evaluator> evaluators;
   for (const ValidationSet& set : sets) evaluators.emplace_back(config, trained.model, trained.description, set);
   const auto on_all_sets = [&](const auto& evaluate) {
@@ -92,7 +94,7 @@ std::string run_eval_of_all(const Config& config, const RunOptions& options) {
     records.push_back(on_all_sets([&](const Evaluator& each) { return each.score(averaged.back().step, log_split); }));
   }
   EvalConfig eval = config.eval;
-  replace_meaningless_metrics(eval, sets.front(), trained.description.codec);
+  fit_metrics_to_main_set(eval, sets.front(), trained.description.codec);
   return table_of_scores(eval, labels, records);
 }
 

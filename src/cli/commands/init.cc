@@ -62,6 +62,13 @@ class PlannedDevice {
   std::optional<int> capability_;
 };
 
+// The commands that init prints have no --latest, so they name that checkpoint itself.
+Path starting_path(const RunOptions& options) {
+  const Path& path = options.checkpoint_path;
+  if (!options.wants_latest || checkpoint_steps(path).empty()) return path;
+  return open_checkpoint(path, CheckpointUse::kDescribe).folder;
+}
+
 // With the beam that init's recipes have.
 std::vector<std::string> translate_with(RunOptions options, const Path& model, const Prefixes& prefixes,
                                         const std::vector<std::string>& lines) {
@@ -109,7 +116,7 @@ Command init_command() {
                                 {given.path("source_language"), given.path("target_language"), true,
                                  given.path("source_column"), given.path("target_column")},
                                 given.path("output_dir"),
-                                given.run.checkpoint_path,
+                                starting_path(given.run),
                                 given.run.invocation.front(),
                                 given.paths("general"),
                                 std::bind_front(translate_with, given.run),

@@ -1,0 +1,44 @@
+#include "checkpoint/best_checkpoint.h"
+
+#include "base/error.h"
+#include "base/log.h"
+#include "checkpoint/train_state.h"
+
+namespace nmt {
+namespace {
+
+// That of the latest checkpoint. Nothing if `path` holds no run, or can't be opened: opening it will say why.
+std::optional<TrainState> state_of_run(const Path& path) {
+  try {
+    const log::Silence silence;
+    const Checkpoint latest = open_checkpoint(path, CheckpointUse::kDescribe);
+    if (!latest.can_resume || latest.folder != checkpoint_folder(path, latest.step)) return std::nullopt;
+    return state_from_json_text(latest.training_state, latest.folder);
+  } catch (const UserError&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+Checkpoint open_best_checkpoint(const Path& path, bool wants_latest, CheckpointUse use) {
+  const std::optional<TrainState> run = wants_latest ? std::nullopt : state_of_run(path);
+  if (!run || !run->is_scored()) return open_checkpoint(path, use);
+  const std::string& metric = run->deciding_metric;
+  const EvalRecord* best = best_evaluation(run->evaluations, metric);
+  const EvalRecord& latest = run->evaluations.back();
+  const bool is_latest_worse =
+      best != nullptr && latest.metrics.contains(metric) && merit(latest, metric) < merit(*best, metric);
+  if (!is_latest_worse || !exists(checkpoint_folder(path, best->step))) return open_checkpoint(path, use);
+  try {
+    Checkpoint checkpoint = open_checkpoint(checkpoint_folder(path, best->step), use);
+    log::info("Using the best checkpoint, '{}', with {} {:.2f}. The latest, step {}, has {:.2f}; --latest takes that.",
+              checkpoint.folder.string(), metric, best->metrics.at(metric), latest.step, latest.metrics.at(metric));
+    return checkpoint;
+  } catch (const UserError& error) {
+    log::warning("{} It was the best one, so the latest takes its place.", error.what());
+    return open_checkpoint(path, use);
+  }
+}
+
+}  // namespace nmt
