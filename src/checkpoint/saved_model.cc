@@ -16,6 +16,8 @@
 namespace nmt {
 namespace {
 
+constexpr int64_t kHighestLoraRank = 1024;  // That model.lora accepts.
+
 TrainState state_of(const Checkpoint& checkpoint) {
   return checkpoint.can_resume ? state_from_json_text(checkpoint.training_state, checkpoint.folder) : TrainState();
 }
@@ -33,7 +35,7 @@ bool is_sound(const Path& checkpoint) {
 
 void write_mean_model(std::span<const Checkpoint> checkpoints, const Path& folder, bool merges) {
   const TextCodec codec = read_codec(checkpoints.back().folder);
-  const ModelSpec model = read_model_spec(checkpoints.back());
+  ModelSpec model = read_model_spec(checkpoints.back());
   for (const Checkpoint& other : checkpoints.first(checkpoints.size() - 1)) {
     require_same_shape(model, read_model_spec(other), other.folder.string());
     require_same_lora(model, read_model_spec(other), other.folder.string());
@@ -41,6 +43,7 @@ void write_mean_model(std::span<const Checkpoint> checkpoints, const Path& folde
         theirs.source != codec.source || theirs.target != codec.target)
       throw UserError("'{}' has another vocabulary than the last checkpoint. Move it away.", other.folder.string());
   }
+  if (model.lora.rank * std::ssize(checkpoints) > kHighestLoraRank) merges = true;
   const Path& frozen = checkpoints.back().frozen_file;
   const bool copies_frozen =
       !merges && !frozen.empty() &&
@@ -55,6 +58,7 @@ void write_mean_model(std::span<const Checkpoint> checkpoints, const Path& folde
   SafetensorsWriter writer(folder / kWeightsFile, arrays);
   for (const ArrayInfo& array : arrays) weights.append_to(writer, array);
   writer.finish();
+  model.lora = weights.lora();
   write_file(folder / kModelConfigFile, model_to_yaml(merges ? model.without_lora() : model));
   write_codec(codec, folder);
   ModelUsage usage = read_usage(checkpoints.back().folder);
@@ -110,6 +114,8 @@ Path average_checkpoints(const Path& model_dir, int64_t count, const Path& outpu
     origin["averaged_steps"].push_back(checkpoint.step);
     origin["checkpoints"].push_back(checkpoint.fingerprint);
   }
+  // An average of the same steps that lacks this has the means of A and of B, and is made again.
+  if (read_model_spec(checkpoints.back()).has_lora()) origin["joins_adapters"] = true;
   refuse_foreign_checkpoints(output_dir);
   const std::vector<int64_t> earlier = checkpoint_steps(output_dir);
   const auto origin_of = [&](int64_t step) {

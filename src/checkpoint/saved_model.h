@@ -8,7 +8,8 @@
 namespace nmt {
 
 // Fills `folder` with the mean weights, and with the shape, the tokenizer and the usage of the last checkpoint. It
-// stands alone. Unless `merges`, adapters stay apart, and frozen weights keep their format.
+// stands alone. Unless `merges`, or their joint rank is too high, adapters stay apart and frozen weights keep their
+// format.
 void write_mean_model(std::span<const Checkpoint> checkpoints, const Path& folder, bool merges = false);
 
 // Writes output_dir/ckpt-0, and says so. `write_weights` fills the file that it is given.

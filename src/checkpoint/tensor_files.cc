@@ -46,14 +46,18 @@ void load_weights(const Checkpoint& checkpoint, const Parameters& parameters) {
 }
 
 void load_weights_to_translate(std::span<const Checkpoint> checkpoints, const Parameters& parameters) {
-  SavedWeights saved(checkpoints, SavedWeights::View::kAsStored);
   const bool has_lora = read_model_spec(checkpoints.back()).has_lora();
+  // The mean of several adapters has too high a rank for the model's own, so it goes into the weights.
+  const bool merges = has_lora && checkpoints.size() > 1;
+  SavedWeights saved(checkpoints, merges ? SavedWeights::View::kMerged : SavedWeights::View::kAsStored);
   for (const Parameter& parameter : parameters.all()) {
     if (!has_lora && parameter.name.ends_with(kLoraRows)) {
       const Parameter& table = parameters.at(beside(parameter.name, "weight"));
       write_from_host(parameter.value, [&](int64_t first, std::span<float> values) {
         saved.read({table.name, table.shape}, values, table.size() - table.shape[1] - parameter.size() + first);
       });
+    } else if (merges && !parameter.adapted_blocks.empty()) {
+      write_from_host(parameter.stored(), [](int64_t, std::span<float> values) { std::ranges::fill(values, 0); });
     } else if (has_lora || parameter.adapted_blocks.empty()) {
       read_from(saved, parameter.name, parameter.stored());
     }
