@@ -5,8 +5,10 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/nearest_name.h"
 #include "base/utf8.h"
+#include "checkpoint/language_codes.h"
 #include "io/languages.h"
 #include "text/protected_tokens.h"
 
@@ -23,19 +25,40 @@ std::pair<std::string_view, std::string_view> brackets_of(std::string_view token
   return {};
 }
 
-// zh_hant for <2zh_Hant> and for zh-Hant.
-std::string bare_code(std::string_view token) {
+// zh_Hant for <2zh_Hant> and for zh-Hant.
+std::string code_in(std::string_view token) {
   const auto [start, end] = brackets_of(token);
-  return ascii_lowercase(
-      utf8::replace_all(token.substr(start.size(), token.size() - start.size() - end.size()), "-", "_"));
+  return utf8::replace_all(token.substr(start.size(), token.size() - start.size() - end.size()), "-", "_");
+}
+
+std::string bare_code(std::string_view token) { return ascii_lowercase(code_in(token)); }
+
+// OPUS-MT has tokens that differ only in case.
+std::vector<std::string> tokens_spelt(const Origin& origin, const std::string& code) {
+  std::vector<std::string> tokens;
+  for (const auto spelling : {code_in, bare_code}) {
+    std::ranges::copy_if(origin.language_tokens, std::back_inserter(tokens),
+                         [&](const std::string& token) { return spelling(token) == spelling(code); });
+    if (!tokens.empty()) break;
+  }
+  return tokens;
+}
+
+std::vector<std::string> nearest_tokens(const Origin& origin, const std::string& code) {
+  const LanguageCode wanted(code_in(code));
+  std::map<LanguageCode::Distance, std::vector<std::string>> by_distance;
+  for (const std::string& token : origin.language_tokens) {
+    if (const auto distance = wanted.distance_to(LanguageCode(code_in(token)))) by_distance[*distance].push_back(token);
+  }
+  return by_distance.empty() ? std::vector<std::string>() : by_distance.begin()->second;
 }
 
 std::string describe_tokens(const std::vector<std::string>& tokens) {
   constexpr size_t kMostListed = 12;
   std::vector<std::string> described;
   for (const std::string& token : std::span(tokens).first(std::min(tokens.size(), kMostListed))) {
-    const std::string name = language_name(without_region(bare_code(token)));
-    described.push_back(name == without_region(bare_code(token)) ? token : fmt::format("{} ({})", token, name));
+    const std::string name = LanguageCode(code_in(token)).name();
+    described.push_back(name.empty() ? token : fmt::format("{} ({})", token, name));
   }
   return fmt::format("{}{}", fmt::join(described, ", "), tokens.size() > kMostListed ? " and more" : "");
 }
@@ -68,27 +91,12 @@ bool names_source_language(const Origin& origin) {
 }
 
 std::vector<std::string> tokens_for_language(const Origin& origin, const std::string& code) {
-  const auto keep = [](std::vector<std::string> tokens, const auto& fits) {
-    std::erase_if(tokens, [&](const std::string& token) { return !fits(bare_code(token)); });
-    return tokens;
-  };
-  const std::string wanted = bare_code(code);
-  auto tokens = keep(origin.language_tokens, [&](const std::string& each) { return each == wanted; });
+  const std::vector<std::string> tokens = tokens_spelt(origin, code);
   // A token of the model's own form is meant literally.
-  if (!tokens.empty() || origin.language_tokens.empty() ||
-      (is_language_tag(code) && brackets_of(code) == brackets_of(origin.language_tokens.front())))
-    return tokens;
-  const std::string script = script_of(wanted);
-  tokens = keep(origin.language_tokens, [&](const std::string& each) {
-    return canonical_language(each) == canonical_language(wanted) &&
-           (script.empty() || script_of(each).empty() || script_of(each) == script);
-  });
-  // The same three letters, or a token without a region, is the nearer one.
-  const auto nearer = keep(tokens, [&](const std::string& each) {
-    return without_region(wanted).size() == 3 ? without_region(each) == without_region(wanted)
-                                              : each == without_region(each);
-  });
-  return nearer.empty() ? tokens : nearer;
+  const bool is_literal = !origin.language_tokens.empty() && is_language_tag(code) &&
+                          brackets_of(code) == brackets_of(origin.language_tokens.front()) &&
+                          (!brackets_of(code).first.empty() || code.size() == origin.language_tokens.front().size());
+  return !tokens.empty() || is_literal ? tokens : nearest_tokens(origin, code);
 }
 
 std::string new_language_token(const Origin& origin, const std::string& code) {
@@ -99,9 +107,10 @@ std::string new_language_token(const Origin& origin, const std::string& code) {
         code);
   }
   const auto [start, end] = brackets_of(origin.language_tokens.front());
-  const std::string token = is_language_tag(code) && brackets_of(code).first == start ? code
-                            : start.empty() ? code_with_script(code)
-                                            : fmt::format("{}{}{}", start, code, end);
+  const std::string token =
+      is_language_tag(code) && brackets_of(code).first == start ? code
+      : start.empty() ? code_with_script(code)
+                      : fmt::format("{}{}{}", start, start == "__" ? without_region(code) : code_in(code), end);
   if (!is_language_tag(token))
     throw UserError("'{}' can't name a language of this model. Write it like {}.", code,
                     origin.language_tokens.front());
@@ -111,8 +120,13 @@ std::string new_language_token(const Origin& origin, const std::string& code) {
 std::string language_token(const Origin& origin, const std::string& code, std::string_view key, bool is_token) {
   if (origin.language_tokens.empty())
     throw UserError("{} is '{}', but this model has no language tokens. Remove it.", key, code);
-  std::vector<std::string> tokens = tokens_for_language(origin, code);
-  if (is_token) std::erase_if(tokens, [&](const std::string& token) { return bare_code(token) != bare_code(code); });
+  const std::vector<std::string> tokens = is_token ? tokens_spelt(origin, code) : tokens_for_language(origin, code);
+  if (tokens.size() == 1 &&
+      LanguageCode(code_in(code)).needs_other_script_than(LanguageCode(code_in(tokens.front())))) {
+    log::warning_once(fmt::format(
+        "this model has only {} for {}, and that is usually written in another script. Train it on text in yours.",
+        tokens.front(), code));
+  }
   if (tokens.size() == 1) return tokens.front();
   if (tokens.size() > 1)
     throw UserError("{} is '{}', which may be {}. Give one of those.", key, code, describe_tokens(tokens));
