@@ -11,6 +11,8 @@ _nmt_train() {
     choices=$("$program" "${run_type[@]}" --help 2>/dev/null | sed -n 's/^  \(-. \[ \)\?\(--[a-z_]\+\).*/\2/p')
   elif [[ $previous == --device ]]; then
     choices='auto cpu cuda'
+  elif [[ $previous == --format || $previous == --export_format ]]; then
+    choices='ctranslate2 ctranslate2_float16 ctranslate2_int8 ctranslate2_int8_float16 argos huggingface peft checkpoint'
   elif [[ $previous == --config || $previous == *_dir || $previous == *_path || $previous == *_file ]]; then
     return
   elif ((${#run_type[@]} == 0)); then

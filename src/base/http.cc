@@ -17,15 +17,20 @@ struct Transfer {
   const HttpRequest& request;
   HttpAnswer answer;
   std::exception_ptr failure;  // It may not pass through libcurl.
+  bool has_enough = false;
 };
 
-size_t take_header(char* bytes, size_t /*one*/, size_t size, void* transfer) {
+size_t take_header(char* bytes, size_t /*one*/, size_t size, void* state) {
+  Transfer& transfer = *static_cast<Transfer*>(state);
   const std::string_view line(bytes, size);
   if (const size_t colon = line.find(':'); colon != std::string_view::npos) {
-    static_cast<Transfer*>(transfer)->answer.headers[ascii_lowercase(std::string(line.substr(0, colon)))] =
+    transfer.answer.headers[ascii_lowercase(std::string(line.substr(0, colon)))] =
         utf8::trim(line.substr(colon + 1, line.find('\n') - colon - 1));
   }
-  return size;
+  const bool ends_headers = line == "\r\n" || line == "\n";
+  transfer.has_enough =
+      ends_headers && transfer.request.has_enough && transfer.request.has_enough(transfer.answer.headers);
+  return transfer.has_enough ? 0 : size;
 }
 
 size_t take_body(char* bytes, size_t /*one*/, size_t size, void* state) {
@@ -52,7 +57,6 @@ const char* certificate_file() {
 }  // namespace
 
 HttpAnswer http_get(const HttpRequest& request) {
-  constexpr long kSecondsOfSilence = 60;
   const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> curl(curl_easy_init(), curl_easy_cleanup);
   if (!curl) throw std::bad_alloc();
   const auto set = [&](CURLoption option, auto value) { curl_easy_setopt(curl.get(), option, value); };
@@ -63,12 +67,12 @@ HttpAnswer http_get(const HttpRequest& request) {
   set(CURLOPT_USERAGENT, "nmt-train/" NMT_VERSION);
   set(CURLOPT_FOLLOWLOCATION, 1L);
   set(CURLOPT_MAXREDIRS, 10L);
-  set(CURLOPT_FAILONERROR, 1L);
+  set(CURLOPT_FAILONERROR, request.take ? 1L : 0L);  // So that an error's page is never taken for the body.
   set(CURLOPT_NOBODY, request.take ? 0L : 1L);
   set(CURLOPT_RESUME_FROM_LARGE, static_cast<curl_off_t>(request.first_byte));
-  set(CURLOPT_CONNECTTIMEOUT, kSecondsOfSilence / 2);
+  set(CURLOPT_CONNECTTIMEOUT, 30L);
   set(CURLOPT_LOW_SPEED_LIMIT, 1L);
-  set(CURLOPT_LOW_SPEED_TIME, kSecondsOfSilence);
+  set(CURLOPT_LOW_SPEED_TIME, static_cast<long>(request.seconds_of_silence));
   set(CURLOPT_ERRORBUFFER, reason.data());
   set(CURLOPT_HEADERFUNCTION, take_header);
   set(CURLOPT_HEADERDATA, &transfer);
@@ -84,8 +88,11 @@ HttpAnswer http_get(const HttpRequest& request) {
   long status = 0;
   curl_easy_getinfo(curl.get(), CURLINFO_RESPONSE_CODE, &status);
   transfer.answer.status = status;
+  curl_off_t wait = 0;
+  curl_easy_getinfo(curl.get(), CURLINFO_RETRY_AFTER, &wait);
+  transfer.answer.seconds_to_wait = wait;
   transfer.answer.cannot_resume = code == CURLE_RANGE_ERROR;
-  if (code != CURLE_OK && code != CURLE_HTTP_RETURNED_ERROR)
+  if (code != CURLE_OK && code != CURLE_HTTP_RETURNED_ERROR && !transfer.has_enough)
     transfer.answer.error = reason[0] != 0 ? reason.data() : curl_easy_strerror(code);
   return transfer.answer;
 }

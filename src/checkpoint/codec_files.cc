@@ -23,8 +23,11 @@ Tokenizer read_side(const Json& description, const std::string& side, const Path
   const Path model = folder / subword_file(side);
   if (!description.at("subwords").get<bool>() || !exists(model)) return Tokenizer(std::move(vocabulary));
   std::optional<PublishedRules> rules;
-  if (description.contains("added_tokens"))
-    rules = PublishedRules{description["added_tokens"], description.at("uses_tokenizers")};
+  if (description.contains("added_tokens")) {
+    rules = PublishedRules{description["added_tokens"], description.at("uses_tokenizers"),
+                           description.value("spaced_tokens", Json::array()),
+                           description.value("joins_after_tokens", false)};
+  }
   return {read_file(model, kMaxVocabularyBytes), model, std::move(vocabulary), std::move(rules)};
 }
 
@@ -73,6 +76,8 @@ void write_codec(const TextCodec& codec, const Path& folder) {
     auto added = description.value("added_tokens", rules->added_tokens);
     added.insert(rules->added_tokens.begin(), rules->added_tokens.end());
     description.update({{"added_tokens", added}, {"uses_tokenizers", rules->uses_tokenizers}});
+    if (!rules->spaced_tokens.empty()) description["spaced_tokens"] = rules->spaced_tokens;
+    if (rules->joins_after_tokens) description["joins_after_tokens"] = true;
   }
   if (codec.masker.is_on()) description["placeholders"] = codec.masker.kinds();
   if (codec.masker.is_on() || description.contains("added_tokens") || splits_around_tags(codec, codec.source) ||

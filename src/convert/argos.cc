@@ -5,17 +5,23 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "base/utf8.h"
 #include "base/zip_file.h"
 #include "checkpoint/codec_files.h"
 #include "convert/ctranslate2_export.h"
 #include "io/languages.h"
+#include "text/protected_tokens.h"
+#include "text/subword_model.h"
 
 namespace nmt {
 namespace {
 
 std::string language_of(const std::string& given, const std::string& own, const Path& file, std::string_view key) {
-  const std::regex form("[a-z]{2,3}(-[A-Za-z]{2,4})?");
-  const std::string code = !given.empty() ? given : !own.empty() ? own : language_of_file(file);
+  const std::regex form("[a-z]{2,3}(-[A-Za-z0-9]{2,4}){0,2}");
+  const std::string code = utf8::replace_all(!given.empty() ? given
+                                             : !own.empty() ? own
+                                                            : language_of_file(file),
+                                             "_", "-");
   if (std::regex_match(code.substr(0, 20), form)) return code;
   throw UserError("an Argos package names its languages. Set data.{} to a code such as en or de.", key);
 }
@@ -29,41 +35,64 @@ std::optional<std::string> name_in_splitter(const std::string& name) {
                                                                                 : std::nullopt;
 }
 
-// Argos forces one token, and takes its text off the translation.
-std::string target_prefix_for(const TextCodec& codec, const ModelUsage& usage) {
-  if (!usage.source_prefix.empty() || needs_prefix(usage.source_prefixes))
-    log::warning(
-        "this model needs a prefix before each source, and Argos Translate adds none. It will translate worse there.");
-  const TokenIds prefix = codec.encode_prefix(codec.target, usage.target_prefix);
-  if (prefix.size() == 1 && codec.target.vocabulary().has(usage.target_prefix)) {
-    log::info("Note: the package starts each translation with the prefix {}.", usage.target_prefix);
-    if (usage.target_prefix.find('_') != std::string::npos) {
-      log::warning(
-          "Argos Translate 1.11 turns each _ into a space, and then fails to take the prefix {} off a translation. Use "
-          "version 1.9, or train with a prefix such as <2de>.",
-          usage.target_prefix);
-    }
-    return usage.target_prefix;
+// CTranslate2 can put one token before each source, as the token that it takes for BOS. Empty without a prefix.
+std::string source_prefix_token(const TextCodec& codec, const ModelUsage& usage) {
+  const TokenIds prefix = codec.encode_prefix(codec.source, usage.source_prefix);
+  if (prefix.empty()) return "";
+  if (prefix.size() > 1 || codec.source_controls.start) {
+    throw UserError(
+        "an Argos package can put only one token before a source, and this model needs {} for '{}'. Export as "
+        "ctranslate2.",
+        prefix.size() + (codec.source_controls.start ? 1 : 0), usage.source_prefix);
   }
-  if (!prefix.empty()) {
-    log::warning(
-        "Argos Translate can start a translation only with one token, and the prefix {} is {}. It is left out.",
-        usage.target_prefix, prefix.size());
-  } else if (needs_prefix(usage.target_prefixes)) {
-    log::warning(
-        "this model needs a target prefix, and the package has none. Set infer.labels_prefix, and export again.");
-  }
-  return "";
+  return codec.source.vocabulary().tokens()[prefix.front()];
 }
 
-// Version 1.9 fails without a Stanza model, and prints byte pieces as they are.
-std::string oldest_argos_for(const TextCodec& codec, const ZipEntries& splitter) {
+void check_prefixes(const TextCodec& codec, const ModelUsage& usage) {
+  source_prefix_token(codec, usage);
+  const std::string& forced = usage.target_prefix;
+  if (!forced.empty() && !(is_shaped_like_tag(forced) && codec.target.vocabulary().has(forced))) {
+    throw UserError(
+        "an Argos package can start a translation only with one tag, such as <2de>, and this model's prefix is '{}'. "
+        "Export as ctranslate2.",
+        forced);
+  }
+  const bool lacks_source = usage.source_prefix.empty() && needs_prefix(usage.source_prefixes);
+  if (lacks_source || (forced.empty() && needs_prefix(usage.target_prefixes))) {
+    throw UserError("this model needs a prefix, and an Argos package must have it built in. Set {}.",
+                    usage.origin.is_told_languages() ? "data.source_language and data.target_language"
+                    : lacks_source                   ? "infer.features_prefix"
+                                                     : "infer.labels_prefix");
+  }
+}
+
+void build_in_source_prefix(const std::string& token, const Path& model_folder) {
+  Json config = parse_json(read_file(model_folder / "config.json"));
+  config.update({{"bos_token", token}, {"add_source_bos", true}, {kBosIsPrefixKey, true}});
+  write_file(model_folder / "config.json", config.dump(2) + "\n");
+}
+
+// Argos takes the target's prefix off a paragraph's first sentence only, and not at all if it has a _. But
+// SentencePiece prints nothing for a control piece.
+std::string with_silent_piece(const std::string& subword_model, const std::string& token) {
+  if (token.empty()) return subword_model;
+  SubwordModel model = SubwordModel::parse(subword_model);
+  const auto found = std::ranges::find(model.pieces, token, &SubwordModel::Piece::text);
+  (found != model.pieces.end() ? *found : model.pieces.emplace_back()) = {token, 0, SubwordModel::PieceType::kControl};
+  return model.serialize();
+}
+
+// Version 1.9 fails without a Stanza model, and prints byte pieces and control pieces as they are.
+std::string oldest_argos_for(const TextCodec& codec, const ModelUsage& usage, const ZipEntries& splitter) {
   const bool has_stanza =
       std::ranges::any_of(splitter, [](const auto& entry) { return entry.first.starts_with("stanza/"); });
-  if (has_stanza && !codec.target.spells_in_bytes()) return "1.9.0";
-  log::info("Note: the package needs Argos Translate 1.11, since {}.",
-            has_stanza ? "the model spells rare letters in bytes"
-                       : "it has no Stanza sentence splitter. --sentence_splitter takes one from another package");
+  const std::string_view reason =
+      !has_stanza ? "it has no Stanza sentence splitter. --sentence_splitter takes one from another package"
+      : codec.target.spells_in_bytes() ? "the model spells rare letters in bytes"
+      : !usage.target_prefix.empty()   ? "1.9 would print the prefix before a paragraph's later sentences"
+                                       : "";
+  if (reason.empty()) return "1.9.0";
+  log::info("Note: the package needs Argos Translate 1.11, since {}.", reason);
   return "1.11.0";
 }
 
@@ -80,6 +109,7 @@ LanguagePair check_for_argos(const DataConfig& data, const TextCodec& codec, con
         "Argos Translate joins the target's pieces with the source's SentencePiece model, which lacks the target's "
         "byte pieces. Export as ctranslate2.");
   }
+  check_prefixes(codec, usage);
   const ParallelFiles files = data.train_files.empty() ? ParallelFiles() : data.train_files.front();
   return {language_of(data.reading.source_language, usage.source_language, files.source, "source_language"),
           language_of(data.reading.target_language, usage.target_language, files.target, "target_language")};
@@ -91,7 +121,9 @@ void write_argos(const Checkpoint& checkpoint, const LanguagePair& languages, co
   make_directories(package / "model");
   write_ctranslate2(checkpoint, ExportFormat::kInt8, package / "model");
   const TextCodec codec = read_codec(checkpoint.folder);
-  write_file(package / "sentencepiece.model", codec.source.subword_model());
+  if (const std::string token = source_prefix_token(codec, usage); !token.empty())
+    build_in_source_prefix(token, package / "model");
+  write_file(package / "sentencepiece.model", with_silent_piece(codec.source.subword_model(), usage.target_prefix));
   if (codec.target.subword_model() != codec.source.subword_model())  // Only `import` reads this one.
     write_file(package / "target.model", codec.target.subword_model());
   const ZipEntries splitter = usage.sentence_splitter.empty()
@@ -102,12 +134,12 @@ void write_argos(const Checkpoint& checkpoint, const LanguagePair& languages, co
     write_file(package / name, content);
   }
   Json metadata = {{"package_version", fmt::format("1.{}", checkpoint.step)},
-                   {"argos_version", oldest_argos_for(codec, splitter)},
+                   {"argos_version", oldest_argos_for(codec, usage, splitter)},
                    {"from_code", languages.source},
                    {"from_name", language_name(languages.source)},
                    {"to_code", languages.target},
                    {"to_name", language_name(languages.target)}};
-  if (const std::string prefix = target_prefix_for(codec, usage); !prefix.empty()) metadata["target_prefix"] = prefix;
+  if (!usage.target_prefix.empty()) metadata["target_prefix"] = usage.target_prefix;
   write_file(package / "metadata.json", metadata.dump(2, ' ', /*ensure_ascii=*/true) + "\n");
   zip_folder(package, package.string() + ".argosmodel");
   std::filesystem::remove_all(package);

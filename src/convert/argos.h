@@ -8,6 +8,9 @@
 // Packages for Argos Translate and LibreTranslate: a CTranslate2 model, its tokenizer and its languages, in a zip file.
 namespace nmt {
 
+// In a package's config.json: its bos_token is the source's prefix, which Argos has no other way to add.
+constexpr const char* kBosIsPrefixKey = "bos_is_source_prefix";
+
 struct LanguagePair {
   std::string source;
   std::string target;

@@ -38,9 +38,9 @@ std::optional<std::string> foreign_file(const Path& folder) {
   }
   const Json manifest = parse_json(read_file(folder / kExportManifestFile, kMaxSettingsBytes));
   if (!manifest.contains("files")) return kExportManifestFile;
+  const std::set<Json> listed(manifest["files"].begin(), manifest["files"].end());
   for (const std::string& name : files_under(folder)) {
-    if (name != kExportManifestFile && !name.starts_with("__pycache__/translate.") &&
-        std::count(manifest["files"].begin(), manifest["files"].end(), name) == 0)
+    if (name != kExportManifestFile && !name.starts_with("__pycache__/translate.") && !listed.contains(name))
       return name;
   }
   return std::nullopt;
@@ -66,9 +66,8 @@ void write_export(const Checkpoint& checkpoint, ExportFormat format, const DataC
     write_ctranslate2(checkpoint, format, folder);
     write_subword_models(codec, folder);
   }
-  if (format != ExportFormat::kHuggingFace && format != ExportFormat::kPeft)
-    write_instructions(checkpoint, codec, usage, format, folder);
-  const Json manifest = {{"format", kExportFormatNames[static_cast<size_t>(format)]},
+  if (!is_for_transformers(format)) write_instructions(checkpoint, codec, usage, format, folder);
+  const Json manifest = {{"format", name_of_format(format)},
                          {"step", checkpoint.step},
                          {"checkpoint", checkpoint.fingerprint},
                          {"files", files_under(folder)}};
@@ -92,8 +91,7 @@ void move_into_place(const Path& scratch, const Path& output_dir) {
 void check_export(ExportFormat format, const DataConfig& data, const ModelSpec& model, const TextCodec& codec,
                   const ModelUsage& usage) {
   if (format == ExportFormat::kArgos) check_for_argos(data, codec, usage);
-  if (codec.masker.is_on() &&
-      (format == ExportFormat::kArgos || format == ExportFormat::kHuggingFace || format == ExportFormat::kPeft))
+  if (codec.masker.is_on() && !restores_placeholders(format))
     log::warning_once(
         "nothing in this format puts placeholders in and takes them out, so give it text without any. A ctranslate2 "
         "export has a script that does.");
@@ -101,12 +99,11 @@ void check_export(ExportFormat format, const DataConfig& data, const ModelSpec& 
     throw UserError(
         "the format peft holds LoRA's adapters, and this model has none. Train with model.lora, or export as "
         "huggingface.");
-  if (format == ExportFormat::kHuggingFace || format == ExportFormat::kPeft)
-    hf::check_export(model.without_lora(), codec, usage);
+  if (is_for_transformers(format)) hf::check_export(model.without_lora(), codec, usage);
   if (usage.origin.is_t5() && (format == ExportFormat::kFloat16 || format == ExportFormat::kInt8Float16))
-    log::warning(
-        "CTranslate2 runs this format in float16 on a GPU, where T5 overflows. Load it with compute_type bfloat16 or "
-        "float32.");
+    throw UserError(
+        "CTranslate2 runs this format in float16 on a GPU, where T5 overflows. Export as ctranslate2 or "
+        "ctranslate2_int8.");
 }
 
 void export_checkpoint(const Checkpoint& checkpoint, ExportFormat format, const ExportSettings& settings,
@@ -147,8 +144,7 @@ void export_checkpoint(const Checkpoint& checkpoint, ExportFormat format, const 
     throw;
   }
   move_into_place(scratch, output_dir);
-  log::info("Exported step {} as {} to '{}'.", checkpoint.step, kExportFormatNames[static_cast<size_t>(format)],
-            output_dir.string());
+  log::info("Exported step {} as {} to '{}'.", checkpoint.step, name_of_format(format), output_dir.string());
 }
 
 bool is_export_of(const Path& folder, const Checkpoint& checkpoint) {

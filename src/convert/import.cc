@@ -11,6 +11,8 @@
 #include "checkpoint/safetensors.h"
 #include "checkpoint/saved_model.h"
 #include "checkpoint/store.h"
+#include "convert/argos.h"
+#include "convert/converted_model.h"
 #include "convert/ctranslate2_names.h"
 #include "convert/ctranslate2_shape.h"
 #include "convert/huggingface/hub.h"
@@ -25,6 +27,7 @@ namespace {
 struct ImportedSettings {
   ForeignSpecialTokens special;
   SequenceControls source_controls;
+  std::string source_prefix;  // That of an Argos package of ours.
 };
 
 // Older models have these in model.bin, and newer ones in config.json.
@@ -34,7 +37,8 @@ ImportedSettings read_settings(const ImportFiles& files, ct2::Reader& file, cons
   };
   const Json config = files.json("config.json");
   const auto token_name = [&](const char* name, const std::string& usual) {
-    return config.value(name, file.has(name) ? file.read_text(name) : usual);
+    if (!config.value(name, Json()).is_null()) return config[name].get<std::string>();
+    return file.has(name) ? file.read_text(name) : usual;
   };
   ForeignSpecialTokens special{token_name("unk_token", "<unk>"), token_name("bos_token", "<s>"),
                                token_name("eos_token", "</s>"), std::nullopt};
@@ -45,10 +49,25 @@ ImportedSettings read_settings(const ImportFiles& files, ct2::Reader& file, cons
   if (!shape.starts_from_zero)
     special.decoder_start =
         config.value("decoder_start_token", old("with_target_bos", true) ? special.start : special.end);
-  // Marian's sources always end with EOS. Converted from Transformers, they get it from that library's tokenizer.
-  return {special,
-          {config.value("add_source_bos", old("with_source_bos", false)),
-           shape.starts_from_zero || config.value("add_source_eos", old("with_source_eos", false))}};
+  const bool adds_start = config.value("add_source_bos", old("with_source_bos", false));
+  // Marian's sources always end with EOS.
+  const bool adds_end = shape.starts_from_zero || config.value("add_source_eos", old("with_source_eos", false));
+  if (!adds_start || !config.value(kBosIsPrefixKey, false)) return {special, {adds_start, adds_end}};
+  const std::string prefix = std::exchange(special.start, kSpecialTokens[kBosId]);
+  return {special, {.end = adds_end}, prefix};
+}
+
+// transformers' <pad> is our <blank>, unless it also starts a sentence, as T5's does.
+std::vector<std::string> with_our_padding(std::vector<std::string> tokens, const ForeignSpecialTokens& special) {
+  if (special.start != "<pad>") std::ranges::replace(tokens, std::string("<pad>"), std::string(kSpecialTokens[kPadId]));
+  return tokens;
+}
+
+void warn_of_missing_end(const ImportedSettings& settings, const std::vector<std::string>& tokens) {
+  if (settings.source_controls.end || std::ranges::count(tokens, "<pad>") == 0) return;
+  log::warning(
+      "this model may come from transformers, whose tokenizers put the end token after each source, but its "
+      "config.json adds none. If so, set add_source_eos to true there, and import it again.");
 }
 
 // The rows of the four arrays that have one for each token.
@@ -151,19 +170,24 @@ void write_imported_weights(ct2::Reader& file, const ModelSpec& model, Vocabular
 }
 
 // An export of ours brings its own rules. Any other model was trained on whole tags.
-TextCodec imported_codec(const ImportFiles& files, const Vocabulary& source, const Vocabulary& target) {
-  auto [source_tokenizer, target_tokenizer] = files.tokenizers(source, target);
+TextCodec imported_codec(const ImportFiles& files, const std::optional<ConvertedModel>& converted,
+                         const Vocabulary& source, const Vocabulary& target) {
+  auto [source_tokenizer, target_tokenizer] =
+      converted ? converted->tokenizers(files, source, target) : files.tokenizers(source, target);
   TextCodec codec{.source = std::move(source_tokenizer), .target = std::move(target_tokenizer), .whole_tags = true};
   if (const Path ours = files.own_checkpoint(); !ours.empty()) {
     const TextCodec exported = read_codec(ours);
     codec.protected_tokens = exported.protected_tokens;
     codec.whole_tags = exported.whole_tags;
     codec.prefix_tokens = exported.prefix_tokens;
+    for (const auto side : {&TextCodec::source, &TextCodec::target}) {
+      if (const PublishedRules* rules = (exported.*side).rules()) codec.*side = with_rules(codec.*side, *rules);
+    }
   }
   return codec;
 }
 
-ModelUsage imported_usage(const ImportFiles& files, const TextCodec& codec) {
+ModelUsage imported_usage(const ImportFiles& files, const TextCodec& codec, const std::string& source_prefix) {
   const Path ours = files.own_checkpoint();
   ModelUsage usage = ours.empty() ? ModelUsage() : read_usage(ours);
   usage.is_stored = true;
@@ -174,6 +198,7 @@ ModelUsage imported_usage(const ImportFiles& files, const TextCodec& codec) {
   take("from_code", usage.source_language);
   take("to_code", usage.target_language);
   take("target_prefix", usage.target_prefix);
+  if (!source_prefix.empty()) usage.source_prefixes.insert(usage.source_prefix = source_prefix);
   if (!usage.target_prefix.empty()) {
     usage.target_prefixes.insert(usage.target_prefix);
     log::info("Note: this model starts each translation with the prefix {}.", usage.target_prefix);
@@ -197,20 +222,50 @@ void import_files(const ImportFiles& files, const ImportRequest& request) {
   const Json epsilon = files.json("config.json").value("layer_norm_epsilon", Json());
   const ImportedShape shape =
       read_imported_shape(file, epsilon.is_null() ? std::nullopt : std::optional(epsilon.get<double>()));
-  const ImportedSettings settings = read_settings(files, file, shape);
-  const ImportedVocabulary source(files.tokens("source", file.shape(shape.source_table)[0], settings.special.unknown),
-                                  settings.special);
-  const ImportedVocabulary target(
-      files.tokens("target", file.shape("decoder/embeddings/weight")[0], settings.special.unknown), settings.special);
-  TextCodec codec = imported_codec(files, source.vocabulary, target.vocabulary);
+  ImportedSettings settings = read_settings(files, file, shape);
+  const auto tokens_of_side = [&](const char* side, const std::string& table) {
+    return files.tokens(side, file.shape(table)[0], settings.special.unknown);
+  };
+  const std::vector<std::string> source_tokens = tokens_of_side("source", shape.source_table);
+  const auto converted = ConvertedModel::recognize(files, shape.config, source_tokens);
+  if (converted && settings.source_controls == SequenceControls())
+    settings.source_controls = converted->source_controls();
+  if (!converted) warn_of_missing_end(settings, source_tokens);
+  const auto vocabulary_of = [&](const std::vector<std::string>& tokens) {
+    return ImportedVocabulary(converted ? with_our_padding(tokens, settings.special) : tokens, settings.special);
+  };
+  const ImportedVocabulary source = vocabulary_of(source_tokens);
+  const ImportedVocabulary target = vocabulary_of(tokens_of_side("target", "decoder/embeddings/weight"));
+  TextCodec codec = imported_codec(files, converted, source.vocabulary, target.vocabulary);
   codec.source_controls = settings.source_controls;
-  const ModelUsage usage = imported_usage(files, codec);
+  ModelUsage usage = imported_usage(files, codec, settings.source_prefix);
+  if (converted) converted->describe(usage);
   const TokenTables tables(file, shape, settings, source, target);
   ModelSpec model = shape.config;
   model.share_embeddings = tables.sharing();
+  if (converted) ConvertedModel::restore_positions(file, source_tokens, model);
   write_imported_model(request.output_dir, model, codec, usage, [&](const Path& weights) {
     write_imported_weights(file, model, codec.vocabulary(), tables, shape.output_scale, weights);
   });
+  hf::describe_import(model, usage);
+}
+
+// `adapter` may be empty, or the input itself.
+hf::ModelSource find_hugging_face_model(const ImportRequest& request, const Path& adapter) {
+  if (!request.source_tokenizer.empty() || !request.target_tokenizer.empty())
+    throw UserError(
+        "a Hugging Face model brings its own tokenizer. Leave out --source_tokenizer and --target_tokenizer.");
+  hf::ModelSource source = !request.hub_name.empty()  ? hf::fetch_model(request.hub_name, request.revision)
+                           : adapter == request.input ? hf::ModelSource{hf::PeftAdapter(adapter).find_base()}
+                                                      : hf::ModelSource{request.input};
+  if (!adapter.empty() && !source.adapter.empty())
+    throw UserError("'{}' is an adapter itself. Leave out --adapter, or name its model.", request.hub_name);
+  if (!adapter.empty()) source.adapter = adapter;
+  if (!is_hugging_face_folder(source.folder))
+    throw UserError(
+        "an adapter goes with a Hugging Face model, and '{}' is none. Name the model that it was trained on.",
+        source.folder.string());
+  return source;
 }
 
 }  // namespace
@@ -224,19 +279,8 @@ void import_model(const ImportRequest& request) {
     const Path adapter = request.adapter.empty() && !request.input.empty() && is_adapter_folder(request.input)
                              ? request.input
                              : request.adapter;
-    if (!request.hub_name.empty() || is_hugging_face_folder(request.input) || !adapter.empty()) {
-      if (!request.source_tokenizer.empty() || !request.target_tokenizer.empty())
-        throw UserError(
-            "a Hugging Face model brings its own tokenizer. Leave out --source_tokenizer and --target_tokenizer.");
-      const Path folder = !request.hub_name.empty()  ? hf::fetch_model(request.hub_name)
-                          : adapter == request.input ? hf::PeftAdapter(adapter).find_base()
-                                                     : request.input;
-      if (!is_hugging_face_folder(folder))
-        throw UserError(
-            "--adapter goes with a Hugging Face model, and '{}' is none. Name the model that it was trained on.",
-            folder.string());
-      return hf::import_folder(folder, request.output_dir, request.hub_name, adapter);
-    }
+    if (!request.hub_name.empty() || is_hugging_face_folder(request.input) || !adapter.empty())
+      return hf::import_folder(find_hugging_face_model(request, adapter), request.output_dir);
     import_files(ImportFiles(request, request.output_dir / ".import-partial"), request);
   } catch (const Json::exception& error) {
     throw UserError("a JSON file of '{}' is damaged ({}). Download or convert the model again.",

@@ -11,6 +11,7 @@ struct ImportRequest {
   Path target_tokenizer;
   std::string hub_name;  // In place of `input`.
   Path adapter;          // PEFT's, for a Hugging Face model. `input` may be one too, if its model can be found.
+  std::string revision;  // Of `hub_name`; empty for its main branch.
 };
 
 // Writes output_dir/ckpt-0.

@@ -135,7 +135,7 @@ std::pair<Tokenizer, Tokenizer> ImportFiles::tokenizers(const Vocabulary& source
     const auto* found = std::ranges::find_if_not(files, &Path::empty);
     return found == files.end() ? Path() : *found;
   };
-  const Path shared = find({"sentencepiece.model"});
+  const Path shared = find({"sentencepiece.model", "sentencepiece.bpe.model", "spiece.model"});
   const Path source_file = first_of({request_.source_tokenizer, find({"source.spm", "source.model"}), shared});
   const bool has_pieces =
       std::ranges::any_of(target.tokens(), [](const std::string& token) { return token.starts_with(kSpacer); });
@@ -160,5 +160,10 @@ Path ImportFiles::own_checkpoint() const {
 }
 
 std::string ImportFiles::sentence_splitter() const { return read_sentence_splitter(package_); }
+
+Tokenizer with_rules(const Tokenizer& tokenizer, std::optional<PublishedRules> rules) {
+  if (!rules || tokenizer.subword_model().empty()) return tokenizer;
+  return {tokenizer.subword_model(), "the model's subwords", tokenizer.vocabulary(), std::move(rules)};
+}
 
 }  // namespace nmt

@@ -116,8 +116,6 @@ ModelDescription describe_checkpoint(const Config& config, const Checkpoint& che
 }
 
 ModelDescription describe_new_model(const Config& config) {
-  if (config.model().encoder.position_table > 0 || config.model().decoder.position_table > 0)
-    throw UserError("model.position_table is only for imported models. Remove it, or give --checkpoint_path.");
   if (config.model().has_lora())
     throw UserError(
         "model.lora adapts a model that is already trained. Give that with --checkpoint_path, or remove model.lora.");

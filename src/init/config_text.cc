@@ -18,12 +18,13 @@ std::string line(std::string_view setting, std::string_view comment = "") {
 // A JSON string is a YAML string.
 std::string whole_path(const Path& path) { return Json(absolute(path).lexically_normal().string()).dump(); }
 
-std::string model_section(const NewModel& model) {
+std::string model_section(const Project& project, const NewModel& model) {
   return "\nmodel:\n" +
          line(fmt::format("num_layers: {}", model.layers), "A larger model needs more text, and more time.") +
          line(fmt::format("num_units: {}", model.units)) + line(fmt::format("num_heads: {}", model.heads)) +
          line(fmt::format("ffn_inner_dim: {}", model.feed_forward)) + line("share_embeddings: auto") +
-         line("positions: rotary", "Learns faster. Remove it to export to Hugging Face.") +
+         (project.needs_transformers() ? line("position_table: 1024", "The positions of Hugging Face's M2M100.")
+                                       : line("positions: rotary", "Learns faster, but can't go to Hugging Face.")) +
          line(fmt::format("dropout: {}", model.dropout), "Raise it if the validation loss starts to rise.") +
          line("attention_dropout: 0") + line("ffn_dropout: 0");
 }
@@ -158,14 +159,16 @@ std::string train_section(const Recipe& recipe) {
          line("save_checkpoints_steps: 1000") + line("keep_checkpoint_max: 3", "The best is kept besides.");
 }
 
-std::string eval_section(const Recipe& recipe) {
+std::string eval_section(const Project& project, const Recipe& recipe) {
   const double epochs = recipe.epochs_between_evaluations;
   std::string text = "\neval:\n" + line(fmt::format("steps: {} epoch{}", epochs, epochs == 1 ? "" : "s")) +
                      line(recipe.scores_tags ? "scorers: [bleu, chrf, tags]" : "scorers: [bleu, chrf]");
   // BLEU can stay at zero for a while, which is no reason to stop.
   return text +
          line(fmt::format("early_stopping: {{metric: bleu, steps: 5, min_step: {}}}", 10 * recipe.warmup_steps)) +
-         line("export_on_best: bleu", "For CTranslate2, in the run's export folder.") + line("max_exports_to_keep: 1");
+         line("export_on_best: bleu", "Into the run's export folder.") +
+         line("export_format: " + name_of_format(project.export_format.value_or(ExportFormat::kCtranslate2))) +
+         line("max_exports_to_keep: 1");
 }
 
 }  // namespace
@@ -186,9 +189,9 @@ std::string config_text(const Project& project, const Recipe& recipe) {
              "# Written by 'nmt-train init'. {}\nmodel_dir: {}\n",
              recipe.model ? "It is yours to change." : "The model's shape and tokenizer come from --checkpoint_path.",
              whole_path(project.folder / "run")) +
-         (recipe.model ? model_section(*recipe.model) : lora_section(project, recipe.method)) +
-         data_section(project, recipe) + params_section(recipe) + train_section(recipe) + eval_section(recipe) +
-         infer_section(recipe);
+         (recipe.model ? model_section(project, *recipe.model) : lora_section(project, recipe.method)) +
+         data_section(project, recipe) + params_section(recipe) + train_section(recipe) +
+         eval_section(project, recipe) + infer_section(recipe);
 }
 
 }  // namespace nmt

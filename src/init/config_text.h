@@ -1,5 +1,6 @@
 #pragma once
 
+#include "convert/export_format.h"
 #include "init/recipe.h"
 
 namespace nmt {
@@ -21,6 +22,10 @@ struct Project {
   std::vector<Part> parts;          // One for each pair of languages.
   std::optional<Prefixes> general;  // Those of a further validation set, which shows forgetting.
   bool starts_with_adapters = false;
+  std::optional<ExportFormat> export_format;  // If the user has named one.
+
+  bool needs_transformers() const { return export_format && is_for_transformers(*export_format); }
+  bool masks_placeholders() const { return !export_format || restores_placeholders(*export_format); }
 
   // Empty unless all parts have the same.
   std::string common(std::string Part::* language) const;

@@ -14,6 +14,7 @@
 #include "data/training_files.h"
 #include "init/config_text.h"
 #include "init/corpus_split.h"
+#include "init/export_plan.h"
 #include "init/starting_model.h"
 #include "io/pair_reader.h"
 
@@ -52,7 +53,7 @@ void follow_direction(const ModelUsage& model, ParallelFiles& files) {
 }
 
 Project project_for(const InitRequest& request, const std::vector<TranslationDirection>& directions) {
-  Project project{"my-model"};
+  Project project{.folder = "my-model", .export_format = request.export_format};
   for (const TranslationDirection& each : directions)
     project.parts.push_back({each.source_language, each.target_language});
   const auto name_of = [&](std::string Project::Part::* language) {
@@ -102,7 +103,13 @@ DividedText divide_text(const std::vector<TranslationDirection>& directions, con
     text.sample.insert(text.sample.end(), split.sample().begin(), split.sample().end());
     has_placeholders = has_placeholders || split.has_placeholders();
   }
-  const Masker masker(placeholder_kinds_in(text.sample));
+  std::vector<std::string> kinds = placeholder_kinds_in(text.sample);
+  if (!kinds.empty() && !written.masks_placeholders()) {
+    log::info("Note: that format can't keep placeholders, so the model will learn to copy {} as text.",
+              fmt::join(kinds, ", "));
+    kinds.clear();
+  }
+  const Masker masker(kinds);
   for (TextPair& pair : text.sample) pair = masker.mask(pair);
   text.facts = {text.counts.training,
                 survey_text(text.sample, &TextPair::source),
@@ -110,7 +117,8 @@ DividedText divide_text(const std::vector<TranslationDirection>& directions, con
                 has_placeholders,
                 masker.kinds(),
                 directions.size() > 1,
-                text.counts.validation};
+                text.counts.validation,
+                written.needs_transformers()};
   return text;
 }
 
@@ -123,19 +131,6 @@ void warn_of_prepared_text(const CorpusFacts& corpus) {
                  : side->is_tokenized ? "tokenized and lowercased"
                                       : "lowercased",
                  side == &corpus.source ? "expect" : "write");
-  }
-}
-
-void explain_argos(const Project& project, const Recipe& recipe) {
-  const Project::Part& first = project.parts.front();
-  if (!first.prefixes.source.empty() || project.parts.size() > 1) {
-    log::info(
-        "Note: this model won't suit Argos Translate, which takes one pair of languages and adds no prefix to a "
-        "source.");
-  } else if (first.source_language.empty()) {
-    log::info("Note: an export to Argos Translate will need data.source_language and data.target_language.");
-  } else if (!recipe.placeholders.empty()) {
-    log::info("Note: it can be exported to Argos Translate, but that won't keep its placeholders.");
   }
 }
 
@@ -242,22 +237,28 @@ TextCodec trial_codec(const std::vector<TextPair>& sample, const NewModel& model
   return {joint, joint};
 }
 
+Config planned_config(const Project& project, const Recipe& recipe) {
+  return load_config({.defaults = [&](const Path&) { return config_text(project, recipe); }});
+}
+
+ModelSpec planned_spec(const Project& project, const Recipe& recipe, const ModelSpec& trained) {
+  ModelSpec spec = planned_config(project, recipe).model(trained);
+  if (recipe.model)
+    spec.share_embeddings = recipe.model->target_vocabulary == 0 ? EmbeddingSharing::kAll : EmbeddingSharing::kTarget;
+  return spec;
+}
+
 std::optional<TrainingSpeed> speed_of(const InitRequest& request, const Project& project, const CorpusFacts& corpus,
                                       const Recipe& recipe, const ModelSpec& trained, VocabularySizes vocabulary,
                                       bool overflows_float16) {
-  Config config = load_config({.defaults = [&](const Path&) { return config_text(project, recipe); }});
+  Config config = planned_config(project, recipe);
   config.device.model_overflows_float16 = overflows_float16;
-  ModelSpec spec = config.model(trained);
-  if (recipe.model)
-    spec.share_embeddings = recipe.model->target_vocabulary == 0 ? EmbeddingSharing::kAll : EmbeddingSharing::kTarget;
-  return request.time(config, spec, vocabulary,
+  return request.time(config, planned_spec(project, recipe, trained), vocabulary,
                       {std::llround(corpus.source.mean_length) + 1, std::llround(corpus.target.mean_length) + 1});
 }
 
-Recipe plan_new_model(const InitRequest& request, const Machine& machine, const Project& project,
-                      const DividedText& text) {
-  const NewModel likely = recipe_from_nothing(text.facts, machine).model.value_or(NewModel());
-  const CorpusFacts corpus = with_lengths_of(trial_codec(text.sample, likely), "", text);
+Recipe recipe_for_new_model(const InitRequest& request, const Machine& machine, const Project& project,
+                            const CorpusFacts& corpus) {
   const auto speed_of_new = [&](const Recipe& recipe) {
     const NewModel model = recipe.model.value_or(NewModel());
     return speed_of(
@@ -271,21 +272,38 @@ Recipe plan_new_model(const InitRequest& request, const Machine& machine, const 
   return recipe;
 }
 
+struct TrainingPlan {
+  Recipe recipe;
+  ExportPlan exports;
+};
+
+TrainingPlan plan_new_model(const InitRequest& request, const Machine& machine, const Project& project,
+                            const DividedText& text) {
+  const TextCodec codec = trial_codec(text.sample, recipe_from_nothing(text.facts, machine).model.value_or(NewModel()));
+  const Recipe recipe = recipe_for_new_model(request, machine, project, with_lengths_of(codec, "", text));
+  return {recipe, {project, recipe, planned_spec(project, recipe, {}), codec, {}}};
+}
+
 // Chooses the method and plans the time, for the model in `start`.
-void plan_fine_tuning(const InitRequest& request, const Path& start, const Machine& machine, const DividedText& text,
-                      Project& project, Recipe& recipe) {
+TrainingPlan plan_fine_tuning(const InitRequest& request, const Path& start, const Machine& machine,
+                              const DividedText& text, Project& project, Recipe recipe) {
   const Checkpoint checkpoint = open_checkpoint(start, CheckpointUse::kDescribe);
   const TextCodec codec = read_codec(checkpoint.folder);
   const ModelSpec spec = read_model_spec(checkpoint);
   const VocabularySizes vocabulary = codec.vocabulary();
-  const Origin origin = read_usage(checkpoint.folder).origin;
+  const ModelUsage usage = read_usage(checkpoint.folder);
   project.starts_with_adapters = spec.has_lora();
-  choose_method(request.estimate(spec, vocabulary, origin, recipe.longest_sentence), machine, recipe);
+  std::vector<MethodFit> fits = request.estimate(spec, vocabulary, usage.origin, recipe.longest_sentence);
+  if (project.export_format == ExportFormat::kPeft)
+    std::erase_if(fits, [](const MethodFit& fit) { return !fit.method->has_lora; });
+  choose_method(fits, machine, recipe);
   recipe.max_seconds = request.max_seconds;
-  if (!request.time) return;
+  const ExportPlan exports(project, recipe, planned_spec(project, recipe, spec), codec, usage);
+  if (!request.time) return {recipe, exports};
   const CorpusFacts corpus = with_lengths_of(codec, project.parts.front().prefixes.source, text);
-  if (const auto speed = speed_of(request, project, corpus, recipe, spec, vocabulary, origin.is_t5()))
+  if (const auto speed = speed_of(request, project, corpus, recipe, spec, vocabulary, usage.origin.is_t5()))
     plan_time(corpus, *speed, recipe);
+  return {recipe, exports};
 }
 
 }  // namespace
@@ -312,6 +330,7 @@ std::string init_project(const InitRequest& request, const Machine& machine) {
   }
   const std::vector<TranslationDirection> directions = directions_of(corpora, validation, test);
   Project project = project_for(request, directions);
+  check_wanted_format(project, model.has_value());
   choose_prefixes(project, model);
 
   const ScratchFolder scratch(project.folder);  // The folder gets its name only when it is whole.
@@ -320,11 +339,10 @@ std::string init_project(const InitRequest& request, const Machine& machine) {
   written.folder = scratch.path;
   const DividedText text = divide_text(directions, written);
   const auto& [counts, sample, corpus] = text;
-  Recipe recipe = model ? recipe_to_fine_tune(corpus, model->usage(), model->survey(sample, counts.training))
-                        : plan_new_model(request, machine, project, text);
   Path start = request.checkpoint_path;
   bool lacks_tags = false;
-  if (model) {
+  const auto adapt_model = [&] {
+    Recipe recipe = recipe_to_fine_tune(corpus, model->usage(), model->survey(sample, counts.training));
     set_up_general_set(request, corpora.front(), *model, written, project);
     if (!model->has_subwords()) recipe.placeholders.clear();
     DataConfig data{{.placeholders = recipe.placeholders}};
@@ -336,13 +354,15 @@ std::string init_project(const InitRequest& request, const Machine& machine) {
     lacks_tags = corpus.has_placeholders && model->usage().origin.model_type.empty() && !model->needs_more_than_tags();
     const bool is_adapted = !lacks_tags && model->adapt(data, scratch.path / "start");
     if (is_adapted) start = project.folder / "start";
-    plan_fine_tuning(request, is_adapted ? scratch.path / "start" : model->folder(), machine, text, project, recipe);
-  }
-  write_file(scratch.path / "config.yml", config_text(project, recipe));
+    return plan_fine_tuning(request, is_adapted ? scratch.path / "start" : model->folder(), machine, text, project,
+                            recipe);
+  };
+  const TrainingPlan plan = model ? adapt_model() : plan_new_model(request, machine, project, text);
+  write_file(scratch.path / "config.yml", config_text(project, plan.recipe));
   rename_durably(scratch.path, project.folder);
-  explain_choices(corpus, counts, machine, recipe);
+  explain_choices(corpus, counts, machine, plan.recipe);
   warn_of_prepared_text(corpus);
-  explain_argos(project, recipe);
+  plan.exports.explain();
   log::info("Wrote '{}', and the text beside it. Next:", (project.folder / "config.yml").string());
   return next_commands(request, project, start, lacks_tags);
 }

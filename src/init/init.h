@@ -28,6 +28,7 @@ struct InitRequest {
   std::vector<Path> test_files;
   TimeFunction time;  // Empty if the plan is for another machine.
   std::optional<double> max_seconds;
+  std::optional<ExportFormat> export_format;  // The model must suit it.
 };
 
 // Makes a new folder with the divided corpus and a configuration. Returns the commands to run next, a line each.

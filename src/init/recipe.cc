@@ -143,7 +143,7 @@ void size_vocabularies(const CorpusFacts& corpus, NewModel& model) {
   const int64_t size = model.source_vocabulary;
   model.covers_all_characters =
       corpus.pairs < 100'000 && corpus.source.alphabet + corpus.target.alphabet < kLargeAlphabet;
-  if (corpus.source.script == corpus.target.script || corpus.is_multilingual) {
+  if (corpus.source.script == corpus.target.script || corpus.is_multilingual || corpus.needs_one_vocabulary) {
     model.source_vocabulary = with_room(size, corpus.source.alphabet + corpus.target.alphabet);
   } else {
     model.source_vocabulary = with_room(size * 3 / 4, corpus.source.alphabet);

@@ -27,6 +27,7 @@ struct CorpusFacts {
   std::vector<std::string> placeholder_kinds;
   bool is_multilingual = false;
   int64_t validation_pairs = 0;
+  bool needs_one_vocabulary = false;  // Whatever its scripts.
 };
 
 // For a model that starts from nothing.

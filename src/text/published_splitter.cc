@@ -34,19 +34,25 @@ std::vector<std::string> PublishedSplitter::split(std::string_view line) const {
       const auto token = rules_.added_tokens.find(line.substr(at, length));
       if (token == rules_.added_tokens.end()) continue;
       const std::string_view before = line.substr(start, at - start);
-      split_text(before, pieces);
-      if (is_bpe_ && before.ends_with(' ') && !utf8::is_blank(before)) pieces.emplace_back(kSpacer);
+      split_text(before, start > 0, pieces);
+      if (keeps_space(before, start > 0, *token)) pieces.emplace_back(kSpacer);
       pieces.push_back(*token);
       start = at + token->size();
       at = start - 1;
       break;
     }
   }
-  split_text(line.substr(start), pieces);
+  split_text(line.substr(start), start > 0, pieces);
   return pieces;
 }
 
-void PublishedSplitter::split_text(std::string_view text, std::vector<std::string>& pieces) const {
+bool PublishedSplitter::keeps_space(std::string_view before, bool follows_token, const std::string& token) const {
+  if (!before.ends_with(' ')) return false;
+  if (rules_.spaced_tokens.contains(token)) return follows_token || !utf8::is_blank(before);
+  return is_bpe_ && !utf8::is_blank(before);
+}
+
+void PublishedSplitter::split_text(std::string_view text, bool follows_token, std::vector<std::string>& pieces) const {
   if (utf8::is_blank(text)) return;
   std::vector<std::string> own_pieces = processor_.EncodeAsPieces({text.data(), text.size()});
   if (!splits_each_word_) {
@@ -55,6 +61,8 @@ void PublishedSplitter::split_text(std::string_view text, std::vector<std::strin
   }
   std::string normalized;  // Without byte fallback, the pieces spell it.
   for (const std::string& piece : own_pieces) normalized += piece;
+  if (follows_token && rules_.joins_after_tokens && !text.starts_with(' ') && normalized.starts_with(kSpacer))
+    normalized.erase(0, kSpacer.size());
   for (std::string_view rest = normalized; !rest.empty();) {
     const std::string_view word = rest.substr(0, rest.find(kSpacer, 1));
     split_word(word, pieces);

@@ -20,6 +20,10 @@ struct PublishedRules {
   // which settles ties otherwise, and with BPE it keeps the space before an added token.
   bool uses_tokenizers = false;
 
+  // These two are for a unigram model whose tokenizer.json doesn't split at spaces first.
+  std::set<std::string, std::less<>> spaced_tokens;  // The added tokens before which a space is a piece of its own.
+  bool joins_after_tokens = false;                   // Text that touches an added token's end gets no space mark.
+
   bool operator==(const PublishedRules&) const = default;
 };
 
@@ -33,7 +37,8 @@ class PublishedSplitter {
   std::vector<std::string> split(std::string_view line) const;
 
  private:
-  void split_text(std::string_view text, std::vector<std::string>& pieces) const;
+  bool keeps_space(std::string_view before, bool follows_token, const std::string& token) const;
+  void split_text(std::string_view text, bool follows_token, std::vector<std::string>& pieces) const;
   void split_word(std::string_view word, std::vector<std::string>& pieces) const;
 
   PublishedRules rules_;

@@ -2,6 +2,8 @@
 
 #include "base/log.h"
 #include "base/units.h"
+#include "checkpoint/tensor_files.h"
+#include "convert/huggingface/architecture.h"
 #include "inference/deciding_metric.h"
 #include "inference/set_references.h"
 #include "train/checkpointer.h"
@@ -65,6 +67,20 @@ void follow_scoring(const TrainingSetup& setup, TrainState& state) {
   if (is_other_set) state.evaluations.clear();
 }
 
+// A new model's are those of the family of Hugging Face that has its norms.
+void fill_position_tables(const ModelSpec& model, const Parameters& parameters) {
+  for (const Side side : kSides) {
+    const StackSpec& stack = model.stack(side);
+    if (stack.position_table == 0) continue;
+    const std::vector<float> table =
+        hf::sinusoid_table(stack.pre_norm ? hf::Family::kM2m100 : hf::Family::kMarian, stack, /*pad_id=*/1);
+    write_from_host(
+        parameters.at(positions_group(side) + "/encodings").stored(),
+        [&](int64_t first, std::span<float> values) { std::copy_n(&table[first], values.size(), values.begin()); });
+  }
+  parameters.refresh_compute_copy();
+}
+
 }  // namespace
 
 TrainState starting_state(const TrainingSetup& setup) {
@@ -93,6 +109,7 @@ void load_starting_tensors(const TrainingInputs& inputs, const TrainState& state
     load_weights_to_translate({&*checkpoint, 1}, parameters);
   } else {
     parameters.initialize(state.seed);
+    fill_position_tables(trainable.model().spec(), parameters);
   }
   if (const MovingAverage* average = trainable.average()) average->restart();
   if (resumed != nullptr) load_optimizer(*resumed, state, trainable);

@@ -185,8 +185,6 @@ TrainingInputs prepare_training(const Config& config, const RunOptions& options,
   }
   ModelDescription model = checkpoint ? describe_to_train(config, *checkpoint, start) : describe_new_model(config);
   model.codec.add_prefix_tokens(config.data);
-  if (config.eval.export_on_best)
-    check_export(config.eval.export_format, config.data, model.config, model.codec, model.usage);
   const auto check_files = [&] {
     if (checkpoint) require_protected(config.data, model.codec, *checkpoint);
     return lines ? *lines : check_training_files(config.data);
@@ -197,6 +195,13 @@ TrainingInputs prepare_training(const Config& config, const RunOptions& options,
   if (start == Start::kFineTune) warn_of_other_usage(config.data, model);
   update_usage(model.usage, config, corpus.summary(), start, model.codec.masker.is_on());
   note_scoring(model, config.eval.scoring, validation);
+  if (model.config.has_lora() && config.params.optimizer.moving_average_decay) {
+    log::warning(
+        "train.moving_average_decay averages each of LoRA's small matrices by itself, which is only near the average "
+        "of the models. train.average_last_checkpoints is exact.");
+  }
+  if (config.eval.export_on_best)
+    check_export(config.eval.export_format, config.data, model.config, model.codec, model.usage);
   if (const ModelSpec& spec = model.config;
       config.params.consistency_weight > 0 &&
       spec.dropout + spec.attention_dropout + spec.ffn_dropout + spec.lora.dropout == 0)

@@ -201,3 +201,16 @@ def run_example(folder, monkeypatch, capsys):
         inside.syspath_prepend(folder)
         exec(code, {})
     return capsys.readouterr().out.strip()
+
+
+def edit_json(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def converted_losses(folder, theirs, sources, targets):
+    """Of the folder that CTranslate2's converter wrote, which is given the tokens of the original's tokenizer."""
+    names = theirs.tokenizer.convert_ids_to_tokens
+    results = ctranslate2.Translator(str(folder)).score_batch(
+        [names(theirs.ids(line, 0)) for line in sources], [names(theirs.ids(line, 1)[:-1]) for line in targets]
+    )
+    return [[-value for value in result.log_probs] for result in results]

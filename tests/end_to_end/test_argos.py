@@ -6,6 +6,7 @@ import types
 import zipfile
 from pathlib import Path
 
+import ctranslate2
 import pytest
 from conftest import lines_of
 from deployed import SOURCES, Deployed, export
@@ -28,7 +29,7 @@ def install(tmp_path, monkeypatch):
         for name in ("XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"):
             monkeypatch.setenv(name, str(tmp_path / version / name))
         minisbd = types.SimpleNamespace(  # The real one downloads its models.
-            SBDetect=lambda *_, **__: types.SimpleNamespace(sentences=lambda text: [text]),
+            SBDetect=lambda *_, **__: types.SimpleNamespace(sentences=lambda text: text.split(" | ")),
             models=types.SimpleNamespace(list_models=lambda: ["en"]),
         )
         monkeypatch.setitem(sys.modules, "minisbd", minisbd)
@@ -73,14 +74,14 @@ def test_a_model_with_byte_pieces_runs_in_the_version_that_it_names(trained, tmp
 
 @pytest.mark.parametrize("version", ["1.9.6", "1.11.0"])
 def test_a_package_with_a_splitter_two_tokenizers_and_a_prefix_runs_in_both(toy, install, version):
-    recipe = ["data.subwords={byte_fallback: false, shared: false}", "data.train_labels_prefix=<2nb>", LANGUAGES]
+    recipe = ["data.subwords={byte_fallback: false, shared: false}", "data.train_features_prefix=<2nb>", LANGUAGES]
     # Until it is sure of itself, since Argos has int8 arithmetic and another length penalty.
     schedule = "params={decay_type: WarmupHoldDecay, decay_params: {warmup_steps: 20}}"
-    toy.train(*recipe, schedule, "infer.labels_prefix=<2nb>", "train.max_step=600")
+    toy.train(*recipe, schedule, "infer.features_prefix=<2nb>", "train.max_step=600")
     write_package_with_splitter(toy / "other.argosmodel")
     toy.run("--model_dir run export --output_dir out --format argos --sentence_splitter other.argosmodel")
     installed, translate = install(version, toy / "out/translate-en_nb.argosmodel")
-    assert (installed.argos_version, installed.target_prefix) == ("1.9.0", "<2nb>")
+    assert installed.argos_version == "1.9.0"
     toy.run("import --input_dir out/translate-en_nb.argosmodel --output_dir back")
     sources = lines_of(toy / "valid.en")
     ours = toy.infer("back", "\n".join(sources), "params={beam_width: 4, length_penalty: 0.2}").stdout.splitlines()
@@ -88,9 +89,37 @@ def test_a_package_with_a_splitter_two_tokenizers_and_a_prefix_runs_in_both(toy,
     assert sum(translate(source).strip() == line for source, line in zip(sources, ours, strict=True)) >= 8
 
 
-def test_a_prefix_that_the_newer_version_would_print_gets_a_warning(toy):
-    toy.train("data.train_labels_prefix=__nb__", "infer.labels_prefix=__nb__", LANGUAGES)
-    assert "1.11 turns" in toy.run("--model_dir run export --output_dir out --format argos").stderr
+def test_both_prefixes_are_built_in_and_neither_is_printed(toy, install):
+    prefixes = "features_prefix: eng_Latn, labels_prefix: nob_Latn"
+    toy.train(f"data={{{prefixes.replace('features', 'train_features').replace('labels', 'train_labels')}}}",
+              f"infer={{{prefixes}}}", LANGUAGES, "train.max_step=100")  # fmt: skip
+    toy.run("--model_dir run export --output_dir out --format argos")
+    installed, translate = install("1.11.0", toy / "out/translate-en_nb.argosmodel")
+    translation = translate("sun moon star | rain wind snow")
+    assert len(translation.split()) > 1
+    assert "Latn" not in translation
+    pieces = [installed.tokenizer.encode(text) for text in ("sun moon", "sonne mond")]
+    translator = ctranslate2.Translator(str(installed.package_path / "model"), compute_type="float32")
+    theirs = -sum(translator.score_batch([pieces[0]], [["nob_Latn", *pieces[1]]])[0].log_probs)
+    assert toy.score("run", "sun moon", "sonne mond") == pytest.approx(theirs, abs=0.05)
+    for name in ("out", "out/translate-en_nb.argosmodel"):
+        toy.run(f"import --input_dir {name} --output_dir back{len(name)}")
+        assert toy.score(f"back{len(name)}", "sun moon", "sonne mond") == pytest.approx(theirs, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ("data.train_features_prefix=sun and moon", "only one token before a source"),
+        ("data.train_labels_prefix=sonne und mond", "only with one tag"),
+        ("data.train_features_prefix=<bt>", "Set infer.features_prefix"),
+    ],
+)
+def test_a_prefix_that_a_package_cant_hold_is_refused(toy, setting, cause):
+    given = [] if "<bt>" in setting else [setting.replace("data.train_", "infer.")]
+    toy.train(setting, *given, LANGUAGES)
+    assert cause in toy.run("--model_dir run export --output_dir out --format argos", status=2).stderr
+    assert not (toy / "out").exists()
 
 
 def test_import_and_export_carry_all_of_a_package(toy):

@@ -1,14 +1,17 @@
 """Downloads, from servers of the tests' own."""
 
+import fcntl
 import hashlib
 import json
 import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from conftest import run, weights_of
-from published import write_random_model
+from jobs import wait_until
+from published import transformers, write_random_model
 
 COMMIT = "c0" * 20
 LARGE = "model.safetensors"
@@ -24,7 +27,14 @@ class Handler(BaseHTTPRequestHandler):
         hub = self.server.hub
         name = self.path.rsplit("/", 1)[-1]
         hub.requests.append((self.server is hub.store, self.command, name, dict(self.headers)))
-        content = hub.files.get(name) if self.server is hub.store or self.path.startswith("/org/model/") else None
+        files = hub.adapter_files if self.path.startswith("/org/adapter/") else hub.files
+        content = files.get(name) if self.server is hub.store or self.path.startswith("/org/") else None
+        if hub.busy and self.command == hub.busy[0][0] and name == LARGE:
+            return self.answer(*hub.busy.pop(0)[1:])
+        if self.server is hub.store and self.command == "HEAD":  # Its addresses are signed for GET.
+            return self.answer(403)
+        if self.server is hub.front and self.path.split("/")[4] not in (hub.revision, hub.commit):
+            return self.answer(404, {"X-Error-Code": "RevisionNotFound"})
         if hub.status or content is None:
             return self.answer(hub.status or 404)
         if self.server is hub.store:
@@ -62,16 +72,19 @@ class Hub:
         self.files = {path.name: path.read_bytes() for path in model.iterdir()}
         self.folder, self.requests, self.cuts = folder, [], []
         self.commit, self.status, self.digest, self.has_ranges = COMMIT, 0, None, True
+        self.revision, self.busy, self.adapter_files = "main", [], {}
         self.front, self.store = self.servers = [ThreadingHTTPServer(("127.0.0.1", 0), Handler) for _ in range(2)]
         for server in self.servers:
             server.hub = self
             threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         self.endpoint = f"http://127.0.0.1:{self.front.server_port}"
 
-    def fetch(self, output="model", name="org/model", status=0, **settings):
+    def fetch(self, output="model", name="org/model", status=0, options=(), **settings):
         environment = {key: value for key, value in os.environ.items() if not key.startswith("HF_")}
         environment |= {"HF_HOME": str(self.folder / "home"), "HF_ENDPOINT": self.endpoint, "no_proxy": "*", **settings}
-        return run("import", "--hub", name, "--output_dir", self.folder / output, status=status, env=environment).stderr
+        return run(
+            "import", "--hub", name, *options, "--output_dir", self.folder / output, status=status, env=environment
+        ).stderr
 
     def ranges(self):
         return [headers.get("Range") for stored, verb, _, headers in self.requests if stored and verb == "GET"]
@@ -114,6 +127,8 @@ def test_a_download_is_cached_as_huggingface_hub_would_and_the_token_stays_with_
     assert not hub.requests
     hub.fetch("again")
     assert {verb for _, verb, _, _ in hub.requests} == {"HEAD"}
+    hub.status = 401
+    assert "The copy in the cache is used" in hub.fetch("withheld")
     hub.close()
     assert "The copy in the cache is used" in hub.fetch("unreachable")
 
@@ -146,7 +161,7 @@ def test_a_download_starts_again_where_it_cant_resume_or_its_start_is_damaged(hu
         ({"commit": "../../../outside"}, 1, "doesn't answer as"),
         ({"status": 401}, 2, "HF_TOKEN"),
         ({"status": 404}, 2, "has no model"),
-        ({"status": 503}, 1, "status 503"),
+        ({"busy": [("HEAD", 503, {"Retry-After": 9999})]}, 1, "status 503"),
     ],
 )
 def test_a_failure_names_its_cause_and_leaves_no_model(hub, change, status, cause, tmp_path):
@@ -163,3 +178,63 @@ def test_what_cant_be_used_is_refused_before_the_weights_are_fetched(hub):
     hub.files["config.json"] = json.dumps({"model_type": "bart"}).encode()
     assert "model_type is 'bart'" in hub.fetch(status=2)
     assert {name for _, _, name, _ in hub.requests} == {"config.json"}
+
+
+def test_a_busy_hub_is_waited_for(hub):
+    hub.busy = [("HEAD", 503), ("GET", 429, {"Retry-After": 1}), ("GET", 429, {"RateLimit": '"resolvers";r=0;t=2'})]
+    log = hub.fetch()
+    assert [line.split()[-2] for line in log.splitlines() if "Trying again" in line] == ["0.5", "1", "2"]
+
+
+def test_the_variables_mean_what_they_do_to_huggingface_hub(hub, tmp_path):
+    def tokens_sent(output, **settings):
+        hub.requests.clear()
+        hub.fetch(output, HF_TOKEN_PATH=str(tmp_path / "token"), **settings)
+        return {headers.get("Authorization") for stored, _, _, headers in hub.requests if not stored}
+
+    (tmp_path / "token").write_text("hf_saved\n")
+    assert tokens_sent("a") == {"Bearer hf_saved"}
+    assert tokens_sent("b", HF_HUB_DISABLE_IMPLICIT_TOKEN="1", HF_TOKEN="hf_secret") == {None}
+    assert tokens_sent("c", TRANSFORMERS_OFFLINE="1") == set()
+
+
+def test_a_revision_is_fetched_and_found_again_by_either_program(hub, tmp_path):
+    from huggingface_hub import hf_hub_download
+
+    hub.revision = "refs%2Fpr%2F4"
+    assert "has no revision 'v2'" in hub.fetch(status=2, options=["--revision", "v2"])
+    assert "is not a revision" in hub.fetch(status=2, options=["--revision", "../../x"])
+    hub.fetch(options=["--revision", "refs/pr/4"])
+    assert COMMIT in hf_hub_download(
+        "org/model", LARGE, revision="refs/pr/4", cache_dir=tmp_path / "home/hub", local_files_only=True
+    )
+    hub.fetch("by commit", options=["--revision", COMMIT], HF_HUB_OFFLINE="1")
+    assert "not in Hugging Face's cache" in hub.fetch("main", status=2, HF_HUB_OFFLINE="1")
+
+
+def test_a_file_that_another_program_is_fetching_is_waited_for(hub, tmp_path):
+    digest = hashlib.sha256(hub.files[LARGE]).hexdigest()
+    locks = tmp_path / "home/hub/.locks/models--org--model"
+    locks.mkdir(parents=True)
+    with ThreadPoolExecutor() as pool:
+        with open(locks / f"{digest}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            fetching = pool.submit(hub.fetch)
+            wait_until(lambda: any(name == LARGE for _, _, name, _ in hub.requests))
+            (tmp_path / "home/hub/models--org--model/blobs" / digest).write_bytes(hub.files[LARGE])
+        fetching.result()
+    assert hub.ranges() == []
+
+
+def test_a_repository_with_an_adapter_brings_its_model(hub, model, tmp_path):
+    peft = pytest.importorskip("peft")
+    base = transformers.AutoModelForSeq2SeqLM.from_pretrained(model)
+    adapted = peft.get_peft_model(base, peft.LoraConfig(r=2, init_lora_weights=False))
+    adapted.peft_config["default"].base_model_name_or_path = "org/model"
+    adapted.save_pretrained(tmp_path / "adapter", save_embedding_layers=False)
+    hub.adapter_files = {path.name: path.read_bytes() for path in (tmp_path / "adapter").iterdir()}
+    hub.fetch(name="org/adapter")
+    hub.fetch("offline", name="org/adapter", HF_HUB_OFFLINE="1")
+    run("import", "--input_dir", model, "--adapter", tmp_path / "adapter", "--output_dir", tmp_path / "direct")
+    ours, direct = (weights_of(tmp_path / name / "ckpt-0") for name in ("model", "direct"))
+    assert all((ours[name] == direct[name]).all() for name in direct)

@@ -20,6 +20,7 @@ from published import (
     assert_agrees,
     assert_same_losses,
     ctranslate2_losses,
+    edit_json,
     our_scores,
     our_translations,
     run_example,
@@ -54,10 +55,6 @@ def models(tmp_path_factory):
 
 def copy_of(folder, tmp_path, without=()):
     return shutil.copytree(folder, tmp_path / "copy", ignore=lambda _, names: [n for n in names if n in without])
-
-
-def edit_json(path, **changes):
-    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
 def corpus(folder, sources=TRAIN[0][:400], targets=TRAIN[1][:400]):
@@ -454,7 +451,7 @@ def test_the_real_t5_small_agrees_with_transformers(shared_data, tmp_path):
         check=False,
     )
     if (
-        any(cause in fetch.stderr for cause in ("can't be reached", "refuses", "with status", "HF_HUB_OFFLINE"))
+        any(cause in fetch.stderr for cause in ("can't be reached", "status 403", "with status", "OFFLINE"))
         and fetch.returncode
     ):
         pytest.skip(f"t5-small can't be downloaded: {fetch.stderr.strip()}")

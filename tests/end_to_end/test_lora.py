@@ -5,7 +5,7 @@ import shlex
 import shutil
 
 import pytest
-from conftest import SMALL_DEMO, events, run
+from conftest import SMALL_DEMO, events, run, weights_of
 from deployed import Deployed, export
 from jobs import RECIPE, assert_same_training
 from published import (
@@ -110,6 +110,13 @@ ADAPTERS = {
     "some modules": ("m2m100", {"target_modules": r".*decoder.*encoder_attn\.v_proj"}),
     "token rows": ("nllb", {"target_modules": ["k_proj"], "trainable_token_indices": list(range(4, 200, 3))}),
     "grown table": ("nllb", {"target_modules": ["out_proj"], "grow": 9}),
+    "grown marian": ("marian", {"target_modules": ["fc2"], "grow": 3}),
+    "first pattern": ("marian", {"target_modules": ["fc1"],
+                                 "alpha_pattern": {r"^model\.enc.*\.[01]\.fc1": 20, "fc1": 1}}),
+    "saved inputs": ("nllb", {"target_modules": ["fc1"], "modules_to_save": ["embed_tokens"]}),
+    "saved output": ("t5", {"modules_to_save": ["lm_head", "final_layer_norm"]}),
+    "saved shared": ("m2m100", {"target_modules": ["fc1"], "modules_to_save": ["shared"]}),
+    "saved and grown": ("nllb", {"target_modules": ["fc1"], "modules_to_save": ["lm_head"], "grow": 9}),
 }  # fmt: skip
 
 
@@ -139,12 +146,46 @@ def test_an_imported_adapter_trains_on_and_says_what_it_needs(models, tmp_path):
 
 @pytest.mark.parametrize(
     "change",
-    [{"use_dora": True}, {"bias": "all"}, {"init_lora_weights": "pissa"}, {"peft_type": "IA3"}, {"lora_bias": True}],
+    [
+        {"use_dora": True},
+        {"bias": "all"},
+        {"init_lora_weights": "pissa"},
+        {"peft_type": "IA3"},
+        {"lora_bias": True},
+        {"use_bdlora": {"nblocks": 2}},
+        {"a_later_variant": True},
+        {"alpha_pattern": {"(": 1}},
+    ],
 )
 def test_what_is_more_than_lora_is_refused_by_name(models, change, tmp_path):
     (tmp_path / "adapter_config.json").write_text(json.dumps({"peft_type": "LORA"} | change))
     command = ["import", "--adapter", tmp_path, "--input_dir", models("t5")[0], "--output_dir", tmp_path / "in"]
     assert next(iter(change)) in run(*command, status=2).stderr
+
+
+def test_an_adapter_on_a_table_is_refused_by_name(models, tmp_path):
+    save_adapter(models("t5")[0], tmp_path / "adapter", "t5", target_modules=["q", "lm_head"])
+    command = ["import", "--input_dir", tmp_path / "adapter", "--output_dir", tmp_path / "in"]
+    assert "lm_head.lora_A" in run(*command, status=2).stderr
+
+
+def test_an_average_of_adapters_is_the_average_of_their_models(models, tmp_path):
+    data = corpus(tmp_path)
+    steps = "train={max_step: 9, save_checkpoints_steps: 3, average_last_checkpoints: 3}"
+    ours = fine_tune(models("nllb")[1], tmp_path, *data, "model.lora.rank=2", "params.learning_rate=0.1", steps)
+    for name in ("ckpt-3", "ckpt-6", "ckpt-9", "avg"):
+        run("--checkpoint_path", ours / name, "export", "--format", "checkpoint", "--output_dir", tmp_path / name)
+    parts = [weights_of(tmp_path / f"ckpt-{step}") for step in (3, 6, 9)]
+    for name, values in weights_of(tmp_path / "avg").items():
+        assert values == pytest.approx(sum(part[name] for part in parts) / 3, abs=1e-5), name
+    export(ours / "avg", tmp_path / "peft", "peft")
+    assert_agrees(ours / "avg", with_adapter(models("nllb")[0], tmp_path / "peft", "nllb"), tmp_path)
+
+    validation = ["--features_file", tmp_path / "s", "--labels_file", tmp_path / "t", "--set", "eval.scorers=[]"]
+    loss = json.loads(run("--model_dir", ours / "avg", "eval", *validation).stdout)["loss"]
+    table = run("--model_dir", ours, "eval", "--all_checkpoints", *validation).stdout
+    (row,) = (line for line in table.splitlines() if line.startswith("average"))
+    assert float(row.split()[3].strip("*")) == pytest.approx(loss, abs=6e-3)
 
 
 def test_new_tokens_train_beside_lora_on_int8_and_the_export_brings_its_base(models, tmp_path, monkeypatch, capsys):

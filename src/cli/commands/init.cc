@@ -110,7 +110,10 @@ Command init_command() {
     }
     if (given.has("source_column") != given.has("target_column"))
       throw UserError("--source_column and --target_column go together. Give both, or neither.");
-    return [given, memory = read_memory_option(given), seconds = read_time_option(given)] {
+    std::optional<ExportFormat> format;
+    if (given.has("export_format"))
+      format = static_cast<ExportFormat>(given.choice("export_format", kExportFormatNames));
+    return [given, format, memory = read_memory_option(given), seconds = read_time_option(given)] {
       PlannedDevice planned(given.run.device, memory);
       const InitRequest request{given.paths("data"),
                                 {given.path("source_language"), given.path("target_language"), true,
@@ -124,7 +127,8 @@ Command init_command() {
                                 given.paths("validation"),
                                 given.paths("test"),
                                 memory ? TimeFunction() : std::bind_front(&PlannedDevice::time, &planned),
-                                seconds};
+                                seconds,
+                                format};
       return print(init_project(request, planned.machine()));
     };
   };
@@ -141,6 +145,7 @@ Command init_command() {
        option::list("test", "FILE...", "Test text of your own"),
        option::text("max_time", "TIME", "Size the model and the run for this long on this machine, such as 20m or 8h"),
        option::text("memory", "SIZE", "Plan for a GPU of this size, such as 6GiB (default: this machine's)"),
+       option::text("export_format", "NAME", "Set up a model that this format can hold, such as huggingface or argos"),
        option::list("general", "FILE...",
                     "With --checkpoint_path: general text, on which to watch what the model forgets"),
        option::list("data", "FILE...",

@@ -152,8 +152,6 @@ Json config_of(const ModelSpec& model, const std::string& model_type) {
          {"feed_forward_proj", !decoder.ffn_gated         ? activation
                                : activation == "gelu_new" ? "gated-gelu"
                                                           : "gated-" + activation},
-         // Version 4 scales the outputs of a model that it takes for tied.
-         {"tie_word_embeddings", model.scale_outputs},
          {"scale_decoder_outputs", model.scale_outputs}});
     return config;
   }
@@ -180,8 +178,9 @@ std::vector<float> sinusoid_table(Family family, const StackSpec& stack, int64_t
   const int64_t half = stack.num_units / 2;
   std::vector<float> table(stack.position_table * stack.num_units);
   for (int64_t column = 0; column < half; ++column) {
-    const double frequency = std::pow(
-        10000.0, -static_cast<double>(column) / static_cast<double>(family == Family::kMarian ? half : half - 1));
+    const double frequency =
+        std::pow(10000.0, -static_cast<double>(column) /
+                              static_cast<double>(family == Family::kMarian ? half : std::max<int64_t>(half - 1, 1)));
     for (int64_t row = 0; row < stack.position_table; ++row) {
       const double angle = static_cast<double>(family == Family::kMarian ? row : row + pad_id + 1) * frequency;
       table[row * stack.num_units + column] = static_cast<float>(std::sin(angle));
@@ -189,6 +188,12 @@ std::vector<float> sinusoid_table(Family family, const StackSpec& stack, int64_t
     }
   }
   return table;
+}
+
+bool is_sinusoid_table(const std::vector<float>& table, Family family, const StackSpec& stack, int64_t pad_id) {
+  const auto is_near = [](float first, float second) { return std::abs(first - second) < 0.01F; };
+  return std::ssize(table) == stack.position_table * stack.num_units &&
+         std::ranges::equal(table, sinusoid_table(family, stack, pad_id), is_near);
 }
 
 std::vector<std::string> names_of(const TensorSpec& tensor, const ModelSpec& model, Family family) {

@@ -25,12 +25,20 @@ Json config_of(const ModelSpec& model, const std::string& model_type);
 // The family's sinusoids for the rows of a position table. M2M100 counts positions from its padding id plus 1.
 std::vector<float> sinusoid_table(Family family, const StackSpec& stack, int64_t pad_id);
 
+// Allows for a table that was stored in float16.
+bool is_sinusoid_table(const std::vector<float>& table, Family family, const StackSpec& stack, int64_t pad_id);
+
 // Their tensors that hold equal parts of the rows of one of ours. It has neither a row for each token nor positions.
 std::vector<std::string> names_of(const TensorSpec& tensor, const ModelSpec& model, Family family);
 
 // A tied table may be stored under any of its names.
 struct TableNames {
   explicit TableNames(Family family);
+
+  std::array<std::string, 4> all() const { return {shared, source, target, output}; }
+  bool has(const std::string& name) const {
+    return name == shared || name == source || name == target || name == output;
+  }
 
   std::string shared;
   std::string source;

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "base/files.h"
+#include "convert/huggingface/import.h"
 
 namespace nmt::hf {
 
-// Returns the model's folder in Hugging Face's cache, after downloading what is missing there. The cache has the
-// layout of huggingface_hub, so each program finds what the other has fetched. This is the only use of the network.
-Path fetch_model(const std::string& name);
+// A model's folder in Hugging Face's cache, after downloading what is missing there. An adapter comes with its model.
+// `revision` may be empty. This is the only use of the network.
+ModelSource fetch_model(const std::string& name, const std::string& revision);
 
 }  // namespace nmt::hf

@@ -16,6 +16,7 @@
 #include "checkpoint/store.h"
 #include "convert/huggingface/architecture.h"
 #include "convert/huggingface/peft.h"
+#include "convert/huggingface/token_tables.h"
 #include "convert/huggingface/tokenizer_files.h"
 #include "convert/huggingface/weight_files.h"
 #include "io/languages.h"
@@ -28,58 +29,29 @@ namespace {
   throw UserError("this model can't be imported: {}. Check that its config.json belongs to its weights.", reason);
 }
 
-// The names under which the three tables are stored.
-struct StoredTables {
-  StoredTables(const WeightFiles& weights, Family family) {
-    const TableNames names(family);
-    const auto first_of = [&](std::initializer_list<std::string> candidates) {
-      const auto* found = std::ranges::find_if(candidates, [&](const std::string& name) { return weights.has(name); });
-      if (found == candidates.end() || weights.shape(*found).size() != 2)
-        refuse_weights(fmt::format("it has no table '{}'", names.shared));
-      return *found;
-    };
-    source = first_of({names.source, names.shared, names.target, names.output});
-    target = first_of({names.target, names.shared, names.source, names.output});
-    output = first_of({names.output, target});
-  }
-
-  // By hashes, so that only one table is in memory at a time.
-  EmbeddingSharing sharing(const WeightFiles& weights, bool is_one_vocabulary) const {
-    std::map<std::string, uint64_t> hashes;
-    const auto hash_of = [&](const std::string& name) {
-      return hashes.contains(name) ? hashes[name] : hashes[name] = weights.hash_of(name);
-    };
-    const auto is_like_target = [&](const std::string& name) {
-      return name == target || hash_of(name) == hash_of(target);
-    };
-    return sharing_of(is_one_vocabulary && is_like_target(source), is_like_target(output));
-  }
-
-  std::string source;
-  std::string target;
-  std::string output;
-};
-
 // Writes our tensors from theirs, with one of theirs in memory at a time.
 class WeightImporter {
  public:
-  WeightImporter(const WeightFiles& weights, const Json& config, const ModelSpec& model, const StoredTables& tables,
+  WeightImporter(const WeightFiles& weights, const Json& config, const ModelSpec& model,
                  const ImportedTokenizer& tokenizer)
       : weights_(weights),
         config_(config),
         family_(family_of(config.at("model_type"))),
         model_(model),
-        tables_(tables),
+        tables_(family_),
         tokenizer_(tokenizer) {
-    const TableNames names(family_);
-    std::set<std::string> known = {names.shared, names.source, names.target, names.output, names.output_bias};
+    const TableNames& tables = tables_;
+    std::set<std::string> known = {tables.shared, tables.source, tables.target, tables.output, tables.output_bias};
     for (const std::string& table : {tables.source, tables.target})
       require_shape(table, {weights.shape(table)[0], model.decoder.num_units});
     if (weights.shape(tables.target)[0] <= std::ranges::max(tokenizer.target.rows))
       refuse_weights("its tables differ in size");
     require_shape(tables.output, weights.shape(tables.target));
-    if (family_ == Family::kMarian && weights.has(names.output_bias))
-      require_shape(names.output_bias, {1, weights.shape(tables.target)[0]});
+    if (family_ == Family::kMarian && weights.has(tables.output_bias)) {  // An adapter's new tokens have no bias.
+      const int64_t rows = weights.shape(tables.target)[0];
+      require_shape(tables.output_bias,
+                    {1, model.has_lora() ? std::min(rows, config.value("vocab_size", rows)) : rows});
+    }
     tensors_ = tensors_of(model, {tokenizer.source.vocabulary.size(), tokenizer.target.vocabulary.size()});
     for (const TensorSpec& tensor : tensors_) {
       if (tensor.vocabulary || tensor.is_constant || !tensor.adapted_blocks.empty()) continue;
@@ -136,14 +108,14 @@ class WeightImporter {
     const std::vector<int64_t>& rows =
         (tensor.vocabulary == Side::kSource ? tokenizer_.source : tokenizer_.target).rows;
     const bool is_bias = tensor.shape.size() == 1;
-    const std::string name = is_bias                                  ? TableNames(family_).output_bias
+    const std::string name = is_bias                                  ? tables_.output_bias
                              : tensor.group_name == kOutputLayerGroup ? tables_.output
                              : tensor.vocabulary == Side::kSource     ? tables_.source
                                                                       : tables_.target;
     const int64_t width = tensor.size() / tensor.shape[0];
     const bool is_stored = !is_bias || (family_ == Family::kMarian && weights_.has(name));
-    const std::vector<float> values =
-        is_stored ? weights_.read(name) : std::vector<float>(weights_.shape(tables_.target)[0]);
+    std::vector<float> values = is_stored ? weights_.read(name) : std::vector<float>();
+    if (is_bias) values.resize(weights_.shape(tables_.target)[0]);
     std::vector<float> block;
     for (const int64_t row : rows) {
       if (row == kNoRow) block.insert(block.end(), width, is_bias ? kImpossibleToken : 0);
@@ -157,7 +129,7 @@ class WeightImporter {
   const Json& config_;
   Family family_;
   const ModelSpec& model_;
-  const StoredTables& tables_;
+  TableNames tables_;
   const ImportedTokenizer& tokenizer_;
   std::vector<TensorSpec> tensors_;
 };
@@ -215,9 +187,7 @@ void read_languages(const Path& folder, const Json& generation, const ImportedTo
     if ((source.is_added_token(token) || token.starts_with("<2")) && is_language_tag(token))
       origin.language_tokens.push_back(token);
   }
-  usage.source_prefixes.insert(origin.language_tokens.begin(), origin.language_tokens.end());
-  if (names_source_language(origin))
-    usage.target_prefixes.insert(origin.language_tokens.begin(), origin.language_tokens.end());
+  note_language_prefixes(usage);
   const Json settings = read_json_object(folder / "tokenizer_config.json");
   const auto text = [&](const char* key) {
     return settings.value(key, Json()).is_string() ? settings[key].get<std::string>().substr(0, 40) : "";
@@ -225,7 +195,7 @@ void read_languages(const Path& folder, const Json& generation, const ImportedTo
   for (const auto& [key, language] :
        {std::pair{"source_lang", &usage.source_language}, {"target_lang", &usage.target_language}}) {
     if (text(key).size() <= 3 && language_name(text(key)) != text(key) && origin.language_tokens.empty())
-      *language = text(key);
+      *language = text(key).size() == 3 ? canonical_language(text(key)) : text(key);
   }
   // A tokenizer names a source language even if nobody chose one, so that counts only beside a target's.
   const auto token_for = [&](const char* key) {
@@ -269,31 +239,42 @@ StartToken start_token_of(const Json& generation, const std::vector<int64_t>& ro
   return static_cast<StartToken>(start - specials.begin());
 }
 
+}  // namespace
+
+void note_language_prefixes(ModelUsage& usage) {
+  const std::vector<std::string>& tokens = usage.origin.language_tokens;
+  usage.source_prefixes.insert(tokens.begin(), tokens.end());
+  if (names_source_language(usage.origin)) usage.target_prefixes.insert(tokens.begin(), tokens.end());
+}
+
 void describe_import(const ModelSpec& model, const ModelUsage& usage) {
   if (model.has_lora()) log::info("It has LoRA adapters of rank {}, which training goes on with.", model.lora.rank);
   if (const std::string& license = usage.origin.license; !license.empty()) {
     log::info("Its licence is {}{}, and an export's model card will say so.", license,
               license.find("-nc") != std::string::npos ? ", which forbids commercial use" : "");
   }
-  if (!usage.source_prefixes.empty() && usage.source_prefix.empty())
+  if (usage.origin.is_told_languages() && usage.source_prefix.empty())
     log::info("Note: it must be told its languages. Set data.source_language and data.target_language.");
 }
 
-}  // namespace
-
-void import_folder(const Path& folder, const Path& output_dir, const std::string& name, const Path& adapter_folder) {
+void import_folder(const ModelSource& source, const Path& output_dir) {
+  const Path& folder = source.folder;
   const Json config = with_defaults(read_json_object(folder / "config.json"));
   const Family family = family_of(config.at("model_type"));
   ModelSpec model = spec_of(config);
   WeightFiles weights(folder);
+  complete_tables(weights, config);
   std::optional<PeftAdapter> adapter;
-  if (!adapter_folder.empty()) model.lora = adapter.emplace(adapter_folder).spec_for(model, family);
+  if (!source.adapter.empty()) model.lora = adapter.emplace(source.adapter).spec_for(model, family);
   const bool is_changed = adapter && adapter->change(weights, family);
-  const StoredTables tables(weights, family);
+  const TableNames tables(family);
+  for (const std::string& table : tables.all()) {
+    if (weights.shape(table).size() != 2) refuse_weights(fmt::format("'{}' is not a table", table));
+  }
   // An adapter that has new tokens brings its own tokenizer.
-  const bool has_tokenizer = is_changed && exists(adapter_folder / "tokenizer_config.json");
+  const bool has_tokenizer = is_changed && exists(source.adapter / "tokenizer_config.json");
   const ImportedTokenizer tokenizer =
-      import_tokenizer(has_tokenizer ? adapter_folder : folder, config.at("model_type"),
+      import_tokenizer(has_tokenizer ? source.adapter : folder, config.at("model_type"),
                        {weights.shape(tables.source)[0], weights.shape(tables.target)[0]});
   Json generation = config;
   const Json newer = read_json_object(folder / "generation_config.json");
@@ -301,10 +282,13 @@ void import_folder(const Path& folder, const Path& output_dir, const std::string
     if (!value.is_null()) generation[key] = value;
   }
   model.decoder_start_token = start_token_of(generation, tokenizer.target.rows);
-  model.share_embeddings = tables.sharing(weights, tokenizer.source.vocabulary == tokenizer.target.vocabulary);
-  ModelUsage usage = usage_of(folder, config, generation, tokenizer, name);
-  usage.origin.is_unchanged = !is_changed && !(adapter && is_same_file(folder, adapter_folder / kBaseFolder));
-  const WeightImporter importer(weights, config, model, tables, tokenizer);
+  model.share_embeddings = sharing_of(
+      tokenizer.source.vocabulary == tokenizer.target.vocabulary && weights.are_equal(tables.source, tables.target),
+      weights.are_equal(tables.output, tables.target));
+  ModelUsage usage = usage_of(folder, config, generation, tokenizer, source.name);
+  usage.origin.is_unchanged =
+      !is_changed && !source.is_other_revision && !(adapter && is_same_file(folder, source.adapter / kBaseFolder));
+  const WeightImporter importer(weights, config, model, tokenizer);
   write_imported_model(output_dir, model, tokenizer.codec, usage,
                        [&](const Path& file) { importer.write(file, adapter); });
   describe_import(model, usage);

@@ -1,11 +1,24 @@
 #pragma once
 
-#include "base/files.h"
+#include "checkpoint/model_usage.h"
+#include "spec/model_spec.h"
 
 namespace nmt::hf {
 
-// Writes output_dir/ckpt-0 from a folder as transformers saves it. `name` is the model's on the hub, if that is known.
-void import_folder(const Path& folder, const Path& output_dir, const std::string& name = "",
-                   const Path& adapter_folder = {});
+struct ModelSource {
+  Path folder;                     // As transformers saves it.
+  Path adapter;                    // PEFT's. Optional.
+  std::string name;                // The model's on the hub, if that is known.
+  bool is_other_revision = false;  // Then that name alone stands for other weights.
+};
+
+// Writes output_dir/ckpt-0.
+void import_folder(const ModelSource& source, const Path& output_dir);
+
+// Records the origin's language tokens as the prefixes that the model was trained with.
+void note_language_prefixes(ModelUsage& usage);
+
+// Says what a user must know of a model that has just been imported.
+void describe_import(const ModelSpec& model, const ModelUsage& usage);
 
 }  // namespace nmt::hf

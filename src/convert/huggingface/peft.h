@@ -3,6 +3,7 @@
 #include "checkpoint/model_usage.h"
 #include "checkpoint/store.h"
 #include "convert/huggingface/architecture.h"
+#include "convert/huggingface/peft_config.h"
 #include "convert/huggingface/weight_files.h"
 
 // LoRA adapters as the library PEFT stores them.
@@ -31,10 +32,12 @@ class PeftAdapter {
   std::vector<float> read(const TensorSpec& tensor, const ModelSpec& model, Family family) const;
 
  private:
-  double scale_of(const std::string& module, int64_t rank) const;
+  using Keys = std::map<std::string, std::string>;  // The adapter's, by the base model's names.
+
+  void replace_tensors(WeightFiles& base, Family family, const Keys& loaded, const Keys& copies) const;
 
   Path folder_;
-  Json config_;
+  PeftConfig config_;
   WeightFiles weights_;
 };
 

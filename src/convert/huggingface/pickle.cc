@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <span>
-#include <unordered_map>
 #include <utility>
 
 #include "base/error.h"
@@ -237,7 +236,7 @@ class Unpickler {
   std::vector<PickleValue> values_;
   std::vector<size_t> stack_;
   std::vector<size_t> marks_;
-  std::unordered_map<uint64_t, size_t> memo_;
+  std::map<uint64_t, size_t> memo_;  // A file could choose keys that share a hash table's bucket.
   size_t result_ = 0;
 };
 

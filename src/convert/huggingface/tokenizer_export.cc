@@ -62,45 +62,75 @@ ExportedTokenizer::ExportedTokenizer(const TextCodec& codec, const ModelUsage& u
         "unlike this model. Export as ctranslate2, or train a new model with data.source_sequence_controls: {{end: "
         "true}}.");
   }
-  const bool is_separate = codec.source.vocabulary() != codec.target.vocabulary();
-  std::array<int64_t, 4> special_ids = usage.origin.special_ids;
-  if (usage.origin.model_type.empty() && model.decoder.position_table > 0)
-    std::swap(special_ids[kPadId], special_ids[kBosId]);
-  if (is_separate && special_ids[kPadId] == Origin::kLastId)
-    special_ids = {2, -1, 0, 1};  // One id must serve both sides.
-  const std::vector<std::string> codes =
-      class_ == kM2m100Tokenizer ? m2m100_language_tokens() : std::vector<std::string>();
-  for (const Side side : kSides) {
-    const Tokenizer& tokenizer = side == Side::kSource ? codec.source : codec.target;
-    const Vocabulary& vocabulary = tokenizer.vocabulary();
-    // What vocab.json or the SentencePiece model lists comes first, then the added tokens, and then the spare rows.
-    const auto rank_of = [&](TokenId id) {
-      const std::string& token = vocabulary.tokens()[id];
-      if (class_ == kMarianTokenizer)
-        return is_separate && is_added_in(codec, tokenizer, token) && !token.starts_with(">>") ? -1 : 0;
-      if (token.starts_with("<unused_")) return 2;
-      if (class_ == kM2m100Tokenizer) return token.starts_with("__") && std::ranges::count(codes, token) > 0 ? 1 : 0;
-      return tokenizer.is_added_token(token) ? 1 : 0;
-    };
-    TokenIds& order = orders_.at(static_cast<size_t>(side));
-    order.resize(vocabulary.size() - kSpecialTokens.size());
-    std::iota(order.begin(), order.end(), kEosId + 1);
-    std::ranges::stable_sort(order, {}, rank_of);
-    const int64_t unlisted = std::ranges::count_if(order, [&](TokenId id) { return rank_of(id) > 0; });
-    std::multimap<int64_t, TokenId> specials;
-    for (const TokenId id : {kPadId, kBosId, kEosId, vocabulary.unknown_id()}) {
-      const int64_t theirs = special_ids.at(std::min(id, kEosId + 1));
-      if (theirs >= 0 || id != kBosId || model.decoder_start_token == StartToken::kBos)
-        specials.emplace(theirs >= 0 ? theirs : Origin::kLastId, id);
-    }
-    for (const auto& [theirs, ours] : specials)
-      order.insert(order.begin() + std::min(theirs, std::ssize(order) - unlisted), ours);
-    if (side == Side::kSource) listed_ = order.size() - unlisted;
-  }
-  if (!std::ranges::all_of(codes, [&](const std::string& code) { return codec.source.vocabulary().has(code); })) {
+  // Version 4's M2M100 has one table for both inputs, whatever is stored.
+  stacks_vocabularies_ = class_ == kMarianTokenizer && model.decoder.pre_norm && !model.shares_input_embeddings() &&
+                         model.decoder_start_token == StartToken::kBos && usage.target_prefix.empty() &&
+                         std::ranges::all_of(usage.target_prefixes, &std::string::empty);
+  has_two_vocabularies_ = stacks_vocabularies_ || codec.source.vocabulary() != codec.target.vocabulary();
+  for (const Side side : kSides) order_tokens(side, model);
+  if (stacks_vocabularies_) stack_target_after_source();
+  const auto is_known = [&](const std::string& code) { return codec.source.vocabulary().has(code); };
+  if (class_ == kM2m100Tokenizer && !std::ranges::all_of(m2m100_language_tokens(), is_known)) {
     class_ = kMarianTokenizer;
     listed_ = order(Side::kSource).size();
   }
+}
+
+std::array<int64_t, 4> ExportedTokenizer::special_ids_for(const ModelSpec& model) const {
+  std::array<int64_t, 4> ids = usage_.origin.special_ids;
+  if (usage_.origin.tokenizer_class.empty() && model.decoder.position_table > 0) {
+    // M2M100 counts its positions from <pad>'s id, and CTranslate2's converter takes Marian's last row for <pad>'s.
+    ids =
+        model.decoder.pre_norm ? std::array<int64_t, 4>{1, 0, 2, 3} : std::array<int64_t, 4>{Origin::kLastId, 2, 0, 1};
+  }
+  if (has_two_vocabularies_ && ids[kPadId] == Origin::kLastId) ids = {2, 3, 0, 1};  // One id must serve both sides.
+  if (usage_.origin.special_ids[kBosId] < 0 && model.decoder_start_token != StartToken::kBos) ids[kBosId] = -1;
+  return ids;
+}
+
+// What vocab.json or the SentencePiece model lists comes first, then the added tokens, and then the spare rows.
+int ExportedTokenizer::rank_of(Side side, TokenId id, const std::vector<std::string>& codes) const {
+  const Tokenizer& tokenizer = tokenizer_of(side);
+  const std::string& token = tokenizer.vocabulary().tokens()[id];
+  if (class_ == kMarianTokenizer)
+    return has_two_vocabularies_ && is_added_in(codec_, tokenizer, token) && !token.starts_with(">>") ? -1 : 0;
+  if (token.starts_with("<unused_")) return 2;
+  if (class_ == kM2m100Tokenizer) return token.starts_with("__") && std::ranges::count(codes, token) > 0 ? 1 : 0;
+  return tokenizer.is_added_token(token) ? 1 : 0;
+}
+
+void ExportedTokenizer::order_tokens(Side side, const ModelSpec& model) {
+  const Vocabulary& vocabulary = tokenizer_of(side).vocabulary();
+  const std::vector<std::string> codes = m2m100_language_tokens();
+  const auto rank = [&](TokenId id) { return rank_of(side, id, codes); };
+  TokenIds& order = orders_.at(static_cast<size_t>(side));
+  order.resize(vocabulary.size() - kSpecialTokens.size());
+  std::iota(order.begin(), order.end(), kEosId + 1);
+  std::ranges::stable_sort(order, {}, rank);
+  const int64_t unlisted = std::ranges::count_if(order, [&](TokenId id) { return rank(id) > 0; });
+  const std::array<int64_t, 4> special_ids = special_ids_for(model);
+  std::multimap<int64_t, TokenId> specials;
+  for (const TokenId id : {kPadId, kBosId, kEosId, vocabulary.unknown_id()}) {
+    const int64_t theirs = special_ids.at(std::min(id, kEosId + 1));
+    if (theirs >= 0 || id != kBosId || model.decoder_start_token == StartToken::kBos)
+      specials.emplace(theirs >= 0 ? theirs : Origin::kLastId, id);
+  }
+  for (const auto& [theirs, ours] : specials)
+    order.insert(order.begin() + std::min(theirs, std::ssize(order) - unlisted), ours);
+  if (side == Side::kSource) listed_ = order.size() - unlisted;
+}
+
+void ExportedTokenizer::stack_target_after_source() {
+  const auto is_own = [](TokenId id) { return id > kEosId; };
+  TokenIds stacked = order(Side::kSource);
+  std::ranges::replace_if(stacked, is_own, kNoToken);
+  std::ranges::copy_if(order(Side::kTarget), std::back_inserter(stacked), is_own);
+  orders_.at(static_cast<size_t>(Side::kTarget)) = std::move(stacked);
+}
+
+bool ExportedTokenizer::keeps_spaces() const {
+  const PublishedRules* rules = codec_.source.rules();
+  return rules != nullptr && (!rules->spaced_tokens.empty() || rules->joins_after_tokens);
 }
 
 std::optional<int64_t> ExportedTokenizer::id_of(TokenId target_token) const {
@@ -110,20 +140,23 @@ std::optional<int64_t> ExportedTokenizer::id_of(TokenId target_token) const {
 }
 
 std::string ExportedTokenizer::name_of(Side side, TokenId id) const {
-  const Vocabulary& vocabulary = (side == Side::kSource ? codec_.source : codec_.target).vocabulary();
+  const Vocabulary& vocabulary = tokenizer_of(side).vocabulary();
   return id <= kEosId || id == vocabulary.unknown_id() ? kTheirSpecialTokens.at(std::min(id, kEosId + 1))
                                                        : vocabulary.tokens()[id];
 }
 
 Json ExportedTokenizer::vocabulary_of(Side side, size_t count) const {
   Json ids = Json::object();
-  for (size_t id = 0; id < count; ++id) ids[name_of(side, order(side)[id])] = id;
+  for (size_t id = 0; id < count; ++id) {
+    if (order(side)[id] != kNoToken) ids[name_of(side, order(side)[id])] = id;
+  }
   return ids;
 }
 
-Json ExportedTokenizer::settings() const {
-  Json settings = {{"tokenizer_class", class_}, {"pad_token", "<pad>"},     {"eos_token", "</s>"},
-                   {"unk_token", "<unk>"},      {"model_max_length", 1024}, {"clean_up_tokenization_spaces", false}};
+// The keys of tokenizer_config.json that name them.
+Json ExportedTokenizer::added_tokens() const {
+  Json settings = {{"pad_token", "<pad>"}, {"eos_token", "</s>"}, {"unk_token", "<unk>"}};
+  if (id_of(kBosId)) settings["bos_token"] = "<s>";
   Json special = Json::array();
   int64_t sentinels = 0;
   for (size_t id = 0; id < order(Side::kSource).size(); ++id) {
@@ -134,15 +167,27 @@ Json ExportedTokenizer::settings() const {
     if (!is_own && (is_marians || !is_added_in(codec_, codec_.source, token))) continue;
     const bool is_sentinel = token.starts_with("<extra_id_");
     const bool is_tag = is_sentinel || is_language_tag(token) || codec_.prefix_tokens.contains(token);
-    settings["added_tokens_decoder"][std::to_string(id)] = added_token(token, is_own || is_tag || token == "<mask>");
+    Json& entry = settings["added_tokens_decoder"][std::to_string(id)];
+    entry = added_token(token, is_own || is_tag || token == "<mask>");
+    entry["lstrip"] = keeps_spaces() && !codec_.source.rules()->spaced_tokens.contains(token);
     if (is_tag) special.push_back(token);
     sentinels += is_sentinel ? 1 : 0;
   }
   settings["additional_special_tokens"] = special;
-  if (class_ == kPlainTokenizer) settings["model_input_names"] = Json::array({"input_ids", "attention_mask"});
   if (class_ == kT5Tokenizer) settings["extra_ids"] = sentinels;
+  return settings;
+}
+
+Json ExportedTokenizer::settings() const {
+  Json settings = added_tokens();
+  settings.update({{"tokenizer_class", class_}, {"model_max_length", 1024}, {"clean_up_tokenization_spaces", false}});
+  if (class_ == kM2m100Tokenizer) {  // CTranslate2's converter adds so many names to the vocabulary.
+    settings["num_madeup_words"] = std::ranges::count_if(
+        order(Side::kSource), [&](TokenId id) { return name_of(Side::kSource, id).starts_with("<unused_"); });
+  }
+  if (class_ == kPlainTokenizer) settings["model_input_names"] = Json::array({"input_ids", "attention_mask"});
   if (class_ == kMarianTokenizer) {
-    settings["separate_vocabs"] = codec_.source.vocabulary() != codec_.target.vocabulary();
+    settings["separate_vocabs"] = has_two_vocabularies_;
     if (!usage_.source_language.empty()) settings["source_lang"] = usage_.source_language;
     if (!usage_.target_language.empty()) settings["target_lang"] = usage_.target_language;
   }
@@ -163,7 +208,7 @@ void ExportedTokenizer::write(const Path& folder) const {
   if (class_ == kM2m100Tokenizer) return write_file(folder / "sentencepiece.bpe.model", codec_.source.subword_model());
   write_file(folder / "source.spm", codec_.source.subword_model());
   write_file(folder / "target.spm", codec_.target.subword_model());
-  if (codec_.source.vocabulary() != codec_.target.vocabulary())
+  if (has_two_vocabularies_)
     write_file(folder / "target_vocab.json", vocabulary_of(Side::kTarget, order(Side::kTarget).size()).dump(0) + "\n");
 }
 
@@ -179,6 +224,36 @@ Json ExportedTokenizer::post_processor() const {
   Json pair = steps;
   pair.push_back({{"Sequence", {{"id", "B"}, {"type_id", 0}}}});
   return {{"type", "TemplateProcessing"}, {"single", steps}, {"pair", pair}, {"special_tokens", tokens}};
+}
+
+// tokenizer.json's normalizer, pre_tokenizer and decoder.
+Json ExportedTokenizer::text_steps(const std::string& character_map) const {
+  const bool joins = keeps_spaces() && codec_.source.rules()->joins_after_tokens;
+  // Before its version 0.19, the library needs add_prefix_space.
+  const Json metaspace = {{"type", "Metaspace"},
+                          {"replacement", kSpacer},
+                          {"add_prefix_space", true},
+                          {"prepend_scheme", joins ? "first" : "always"},
+                          {"split", true}};
+  Json normalizers = Json::array();
+  if (!character_map.empty())
+    normalizers.push_back({{"type", "Precompiled"}, {"precompiled_charsmap", to_base64(character_map)}});
+  Json splitters = Json::array({{{"type", "WhitespaceSplit"}}, metaspace});
+  Json steps = {{"decoder", metaspace}};
+  if (keeps_spaces()) {
+    normalizers.push_back(Json::parse(R"({"type": "Replace", "pattern": {"Regex": " {2,}"}, "content": " "})"));
+    splitters.erase(0);
+  } else if (class_ == kPlainTokenizer) {  // Only spaces divide its words, and it may spell in bytes.
+    splitters[0] =
+        Json::parse(R"({"type": "Split", "pattern": {"String": " "}, "behavior": "Removed", "invert": false})");
+    steps["decoder"] = Json::parse(
+        R"({"type": "Sequence", "decoders": [{"type": "Replace", "pattern": {"String": "▁"}, "content": " "},
+        {"type": "ByteFallback"}, {"type": "Fuse"}, {"type": "Strip", "content": " ", "start": 1, "stop": 0}]})");
+  }
+  steps["pre_tokenizer"] = {{"type", "Sequence"}, {"pretokenizers", splitters}};
+  if (normalizers.size() == 1) steps["normalizer"] = normalizers.front();
+  if (normalizers.size() > 1) steps["normalizer"] = {{"type", "Sequence"}, {"normalizers", normalizers}};
+  return steps;
 }
 
 // tokenizer.json, and the SentencePiece model with the same ids.
@@ -204,23 +279,9 @@ void ExportedTokenizer::write_library_files(const Path& folder) const {
   std::map<int64_t, Json> added;
   for (const auto& [id, token] : config.at("added_tokens_decoder").items())
     (added[std::stoll(id)] = token)["id"] = std::stoll(id);
-  const Json metaspace = {
-      {"type", "Metaspace"}, {"replacement", kSpacer}, {"prepend_scheme", "always"}, {"split", true}};
-  Json file = {{"version", "1.0"},
-               {"decoder", metaspace},
-               {"post_processor", post_processor()},
-               {"pre_tokenizer",
-                {{"type", "Sequence"}, {"pretokenizers", Json::array({{{"type", "WhitespaceSplit"}}, metaspace})}}}};
-  if (class_ == kPlainTokenizer) {  // Only spaces divide its words, and it may spell in bytes.
-    file["pre_tokenizer"]["pretokenizers"][0] =
-        Json::parse(R"({"type": "Split", "pattern": {"String": " "}, "behavior": "Removed", "invert": false})");
-    file["decoder"] = Json::parse(
-        R"({"type": "Sequence", "decoders": [{"type": "Replace", "pattern": {"String": "▁"}, "content": " "},
-        {"type": "ByteFallback"}, {"type": "Fuse"}, {"type": "Strip", "content": " ", "start": 1, "stop": 0}]})");
-  }
+  Json file = text_steps(subwords.character_map());
+  file.update({{"version", "1.0"}, {"post_processor", post_processor()}});
   for (const auto& entry : added) file["added_tokens"].push_back(entry.second);
-  if (const std::string map = subwords.character_map(); !map.empty())
-    file["normalizer"] = {{"type", "Precompiled"}, {"precompiled_charsmap", to_base64(map)}};
   if (subwords.is_bpe()) {
     file["model"] = {{"type", "BPE"},
                      {"unk_token", "<unk>"},

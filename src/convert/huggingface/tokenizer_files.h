@@ -40,14 +40,27 @@ class ExportedTokenizer {
 
   const std::string& tokenizer_class() const { return class_; }
   bool adds_language() const { return class_ == kNllbTokenizer || class_ == kM2m100Tokenizer; }
-  const TokenIds& order(Side side) const {
-    return orders_.at(static_cast<size_t>(side));
-  }  // Our id for each of theirs.
+  bool has_two_vocabularies() const { return has_two_vocabularies_; }
+
+  // Whether the target's ids follow the source's, so that one table serves both. Only <pad>, <s> and </s> are common.
+  bool stacks_vocabularies() const { return stacks_vocabularies_; }
+
+  // Our id for each of theirs, or kNoToken for one of the source's among the target's.
+  static constexpr TokenId kNoToken = -1;
+  const TokenIds& order(Side side) const { return orders_.at(static_cast<size_t>(side)); }
   std::optional<int64_t> id_of(TokenId target_token) const;
 
   void write(const Path& folder) const;
 
  private:
+  const Tokenizer& tokenizer_of(Side side) const { return side == Side::kSource ? codec_.source : codec_.target; }
+  std::array<int64_t, 4> special_ids_for(const ModelSpec& model) const;
+  int rank_of(Side side, TokenId id, const std::vector<std::string>& codes) const;
+  void order_tokens(Side side, const ModelSpec& model);
+  void stack_target_after_source();
+  bool keeps_spaces() const;
+  Json added_tokens() const;
+  Json text_steps(const std::string& character_map) const;
   std::string name_of(Side side, TokenId id) const;
   Json vocabulary_of(Side side, size_t count) const;
   Json settings() const;
@@ -57,6 +70,8 @@ class ExportedTokenizer {
   const TextCodec& codec_;
   const ModelUsage& usage_;
   std::string class_;
+  bool has_two_vocabularies_ = false;
+  bool stacks_vocabularies_ = false;
   std::array<TokenIds, 2> orders_;
   size_t listed_ = 0;  // How many of the source's ids are in vocab.json or the SentencePiece model.
 };

@@ -3,10 +3,10 @@
 #include <sstream>
 #include <unordered_map>
 
-#include "base/digest.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "convert/huggingface/library_tokenizer.h"
 #include "convert/huggingface/tokenizer_files.h"
 #include "text/protected_tokens.h"
 #include "text/subword_model.h"
@@ -77,36 +77,6 @@ class TokenList {
 std::string read_subword_model(const Path& file) {
   if (!exists(file)) throw UserError("'{}' is missing. Copy the whole model, with its tokenizer.", file.string());
   return read_file(file, kMaxVocabularyBytes);
-}
-
-std::string character_map_in(const Json& normalizer) {
-  if (!normalizer.is_object()) return "";
-  for (const Json& step : normalizer.value("normalizers", Json::array({normalizer}))) {
-    if (step.contains("precompiled_charsmap") && step["precompiled_charsmap"].is_string())
-      return from_base64(step["precompiled_charsmap"].get<std::string>());
-  }
-  return "";
-}
-
-// SentencePiece merges by the result's score, so a piece takes the rank of its first merge. One that no merge makes is
-// left out.
-std::vector<SubwordModel::Piece> pieces_of_bpe(const Json& model) {
-  std::unordered_map<std::string, float> scores;
-  float score = 0;
-  for (const Json& merge : model.at("merges")) {
-    std::string piece =
-        merge.is_string() ? merge.get<std::string>() : merge.at(0).get<std::string>() + merge.at(1).get<std::string>();
-    if (merge.is_string()) std::erase(piece, ' ');
-    if (scores.emplace(piece, score).second) --score;
-  }
-  std::vector<SubwordModel::Piece> pieces;
-  for (const auto& [text, id] : model.at("vocab").items()) {
-    const auto found = scores.find(text);
-    const auto starts_character = [](char byte) { return (static_cast<uint8_t>(byte) & 0xc0U) != 0x80; };
-    if (found != scores.end() || std::ranges::count_if(text, starts_character) == 1 || text.starts_with("<0x"))
-      pieces.push_back({text, found != scores.end() ? found->second : score});
-  }
-  return pieces;
 }
 
 // Reads what one of the four tokenizers keeps in a folder.
@@ -190,32 +160,11 @@ class TokenizerReader {
 
   // It may have pieces that the SentencePiece model beside it lacks, so that one isn't read.
   void read_tokenizer_json() {
-    const Json file = read_json_object(folder_ / "tokenizer.json");
-    const Json& model = file.at("model");
-    const bool is_bpe = model.contains("merges");
-    SubwordModel subwords = SubwordModel::create(is_bpe, model.value("byte_fallback", false),
-                                                 character_map_in(file.value("normalizer", Json())));
-    if (is_bpe) {
-      source_.put_all(model.at("vocab"));
-      subwords.pieces = pieces_of_bpe(model);
-    } else {
-      for (const Json& entry : model.at("vocab")) {
-        source_.put(entry.at(0), std::ssize(subwords.pieces));
-        subwords.pieces.push_back({entry[0], static_cast<float>(std::clamp(entry.at(1).get<double>(), -1e30, 1e30))});
-      }
-    }
-    for (const Json& token : file.value("added_tokens", Json::array())) add_token(token.at("content"), token.at("id"));
-    const bool has_bytes = subwords.has_byte_fallback();
-    std::erase_if(subwords.pieces, [&](const SubwordModel::Piece& piece) {
-      return piece.text.empty() || is_special_token(piece.text) || piece.text == "<pad>" ||
-             rules_.added_tokens.contains(piece.text);
-    });
-    for (SubwordModel::Piece& piece : subwords.pieces) {
-      if (has_bytes && piece.text.size() == 6 && piece.text.starts_with("<0x"))
-        piece.type = SubwordModel::PieceType::kByte;
-    }
-    subwords.pieces.insert(subwords.pieces.begin(), {std::string(kUnknownToken), 0, SubwordModel::PieceType::kUnknown});
-    source_model_ = subwords.serialize();
+    LibraryTokenizer file(read_json_object(folder_ / "tokenizer.json"));
+    for (const auto& [token, id] : file.listed_ids) source_.put(token, id);
+    for (const auto& [token, id] : file.added_ids) source_.put(token, id, /*is_added=*/true);
+    rules_ = std::move(file.rules);
+    source_model_ = std::move(file.subword_model);
   }
 
   // NLLB's ids are fairseq's: four special tokens in place of SentencePiece's three.

@@ -195,6 +195,11 @@ void WeightFiles::add(const std::string& name, Stored stored, int64_t storage_by
   if (view.shape.size() != view.strides.size() || view.storage_size > storage_bytes / element_type(view.type).size ||
       elements > available || static_cast<double>(view.offset) + extent_of(view) > available)
     throw damaged_weights(stored.file, fmt::format("'{}' reaches past its data", name));
+  // Reading costs a view's whole extent, which many thin views of one storage would multiply.
+  constexpr double kMostSpread = 16;
+  if (extent_of(view) > kMostSpread * elements + 1024)
+    throw UserError("'{}' in '{}' is spread thinly over its storage. Save the model as safetensors.", name,
+                    stored.file.string());
   if (tensors_.size() == kMostTensors)
     throw damaged_weights(stored.file, fmt::format("it has over {} tensors", format_count(kMostTensors)));
   tensors_[name] = std::move(stored);
@@ -247,8 +252,15 @@ std::vector<float> WeightFiles::read(const std::string& name) const {
 }
 
 uint64_t WeightFiles::hash_of(const std::string& name) const {
+  std::optional<uint64_t>& hash = *tensors_.at(name).hash;
+  if (hash) return *hash;
   const std::vector<float> values = read(name);
-  return hash_bytes({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)});
+  return hash.emplace(hash_bytes({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)}));
+}
+
+bool WeightFiles::are_equal(const std::string& first, const std::string& second) const {
+  if (tensors_.at(first).hash == tensors_.at(second).hash) return true;
+  return shape(first) == shape(second) && hash_of(first) == hash_of(second);
 }
 
 void WeightFiles::replace_rows(const std::string& name, std::vector<int64_t> rows, std::vector<float> values) {
@@ -261,6 +273,7 @@ void WeightFiles::replace_rows(const std::string& name, std::vector<int64_t> row
         "was after adding those tokens.");
   stored.replaced_rows = std::move(rows);
   stored.replacements = std::move(values);
+  stored.hash = std::make_shared<std::optional<uint64_t>>();
 }
 
 }  // namespace nmt::hf

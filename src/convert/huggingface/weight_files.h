@@ -2,6 +2,7 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 
 #include "base/json.h"
 #include "base/zip_file.h"
@@ -29,9 +30,9 @@ class WeightFiles {
   // In float32 and in row-major order.
   std::vector<float> read(const std::string& name) const;
 
-  uint64_t hash_of(const std::string& name) const;  // So that two tensors are compared with only one in memory.
+  bool are_equal(const std::string& first, const std::string& second) const;  // With only one of them in memory.
 
-  // For what an adapter brings.
+  // For tied tables, and for what an adapter brings.
   void replace(const std::string& name, const WeightFiles& other, const std::string& other_name) {
     tensors_[name] = other.tensors_.at(other_name);
   }
@@ -47,8 +48,11 @@ class WeightFiles {
     std::shared_ptr<ZipReader> zip;  // Then view.storage is the entry's name.
     std::vector<int64_t> replaced_rows;
     std::vector<float> replacements;
+    // The names that stand for one tensor share it.
+    std::shared_ptr<std::optional<uint64_t>> hash = std::make_shared<std::optional<uint64_t>>();
   };
 
+  uint64_t hash_of(const std::string& name) const;
   void add_file(const Path& file);
   void add_safetensors(const Path& file);
   void add_zip(const Path& file);
