@@ -40,6 +40,7 @@ requirements:
     - zstd 1.5.*
     - libzip 1.*
     - expat 2.*
+    - libgettextpo-devel 0.25.*
     - libcurl 8.*
     - openssl 3.*
     - mpich 4.3.*

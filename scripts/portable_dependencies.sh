@@ -18,11 +18,11 @@ prepare() {
   (
     cd "$prefix" || exit
     shopt -s nullglob
-    libraries=(lib/lib{sentencepiece,sentencepiece_train,yaml-cpp,boost_{program_options,container},fmt,icuuc,icui18n,expat,curl,crypto,mpi,z,zip,zstd,gtest,gtest_main,gmock,gmock_main}.so*)
+    libraries=(lib/lib{sentencepiece,sentencepiece_train,yaml-cpp,boost_{program_options,container},fmt,icuuc,icui18n,expat,gettextpo,curl,crypto,mpi,z,zip,zstd,gtest,gtest_main,gmock,gmock_main}.so*)
     for name in $(ldd "${libraries[@]}" | grep -F "=> $prefix/" | awk '{print $1}' | sort -u); do libraries+=(lib/"${name%%.so*}".so*); done
     {
       boost_headers
-      printf '%s\n' "${libraries[@]}" include/{absl,curl,fmt,gmock,gtest,nlohmann,openssl,unicode,yaml-cpp,expat*.h,mpi*.h,zconf.h,zip.h,zipconf.h,zlib.h,zstd.h,zstd_errors.h,sentencepiece*} \
+      printf '%s\n' "${libraries[@]}" include/{absl,curl,fmt,gmock,gtest,nlohmann,openssl,unicode,yaml-cpp,expat*.h,gettext-po.h,mpi*.h,zconf.h,zip.h,zipconf.h,zlib.h,zstd.h,zstd_errors.h,sentencepiece*} \
         lib/cmake/{Boost*,boost_{headers,program_options,container}-*,fmt,GTest,yaml-cpp} share/cmake/nlohmann_json
     } | sort -u | xargs cp --archive --parents --target-directory "$staging"
   )

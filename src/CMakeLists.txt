@@ -70,8 +70,8 @@ target_include_directories(nmt_core PUBLIC .)
 target_compile_definitions(nmt_core PUBLIC NMT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(nmt_core
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE Boost::headers CURL::libcurl EXPAT::EXPAT ICU::uc ICU::i18n LibZip::LibZip OpenSSL::Crypto
-          SentencePiece::SentencePiece ZLIB::ZLIB Zstd::Zstd
+  PRIVATE Boost::headers CURL::libcurl EXPAT::EXPAT GettextPo::GettextPo ICU::uc ICU::i18n LibZip::LibZip
+          OpenSSL::Crypto SentencePiece::SentencePiece ZLIB::ZLIB Zstd::Zstd
           $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp> $<TARGET_NAME_IF_EXISTS:MPICH::MPICH> ${CMAKE_DL_LIBS})
 
 add_library(nmt_cli STATIC cli/command_line.cc)

@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "base/json.h"
-#include "base/shell_quote.h"
 
 namespace nmt {
 namespace {
@@ -92,10 +91,7 @@ void refuse_document(std::string_view start, const Path& path) {
   if (is_json_lines(start))
     refuse("a JSON Lines document", " As a corpus or a validation set, it is read if its name ends in .jsonl.");
   if (is_po(start))
-    refuse("a gettext PO document",
-           fmt::format(" To make a corpus of it, install translate-toolkit, and run this with your target language in "
-                       "place of de:\npo2tmx --language de {} corpus.tmx",
-                       shell_quote(absolute(path).string())));
+    refuse("a gettext PO document", " As a corpus or a validation set, it is read if its name ends in .po.");
 }
 
 }  // namespace nmt

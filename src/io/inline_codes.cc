@@ -6,7 +6,7 @@
 #include <map>
 #include <regex>
 
-#include "io/columns.h"
+#include "io/one_line.h"
 
 namespace nmt {
 namespace {
@@ -14,51 +14,59 @@ namespace {
 using CodeKind = InlineCode::Kind;
 using CodeNumbers = std::vector<int>;  // For each code; 0 until it has one.
 
+// For each closing code, the index of its opening one. Any other code, and one that was opened in an earlier segment,
+// stands for itself.
+std::vector<size_t> leaders_of(const std::vector<InlineCode>& codes) {
+  std::vector<size_t> leaders;
+  std::map<std::string_view, std::vector<size_t>> open;
+  for (size_t i = 0; i < codes.size(); ++i) {
+    std::vector<size_t>& waiting = open[codes[i].pairing];
+    const bool closes_one = codes[i].kind == CodeKind::kClosing && !waiting.empty();
+    leaders.push_back(closes_one ? waiting.back() : i);
+    if (closes_one) waiting.pop_back();
+    if (codes[i].kind == CodeKind::kOpening) waiting.push_back(i);
+  }
+  return leaders;
+}
+
 // Gives the codes that have none the next numbers, and each closing code that of its opening one.
 void number_the_rest(const std::vector<InlineCode>& codes, CodeNumbers& numbers, int& highest) {
-  std::map<std::string, CodeNumbers> open;
+  const std::vector<size_t> leaders = leaders_of(codes);
   for (size_t i = 0; i < codes.size(); ++i) {
-    CodeNumbers& waiting = open[codes[i].pairing];
-    if (codes[i].kind == CodeKind::kClosing && !waiting.empty()) {
-      numbers[i] = waiting.back();
-      waiting.pop_back();
-    }
-    if (numbers[i] == 0) numbers[i] = ++highest;
-    if (codes[i].kind == CodeKind::kOpening) waiting.push_back(numbers[i]);
+    if (numbers[leaders[i]] == 0) numbers[leaders[i]] = ++highest;
+    numbers[i] = numbers[leaders[i]];
   }
 }
 
-// A translation may reorder its codes. They are recognised by their attribute x, or else their markup, or else their
-// order.
+// A translation may reorder its codes. They are recognised by their id, or else their markup, or else their order.
 CodeNumbers numbers_from_source(const std::vector<InlineCode>& source, CodeNumbers unused,
                                 const std::vector<InlineCode>& target) {
   CodeNumbers numbers(target.size());
-  const auto match_by = [&](const auto& are_alike) {
+  const std::vector<size_t> source_leaders = leaders_of(source);
+  const std::vector<size_t> target_leaders = leaders_of(target);
+  const auto match_by = [&](std::string InlineCode::* trait) {
+    const auto key_of = [&](const InlineCode& code) {
+      return std::pair(code.kind, trait != nullptr ? std::string_view(code.*trait) : std::string_view());
+    };
+    std::map<std::pair<CodeKind, std::string_view>, std::vector<size_t>> alike;  // With the first at the back.
+    for (size_t j = source.size(); j-- > 0;) {
+      const bool lacks_id = trait == &InlineCode::match && source[j].match.empty();
+      if (unused[j] != 0 && source_leaders[j] == j && !lacks_id) alike[key_of(source[j])].push_back(j);
+    }
     for (size_t i = 0; i < target.size(); ++i) {
-      for (size_t j = 0; j < source.size() && numbers[i] == 0 && target[i].kind != CodeKind::kClosing; ++j) {
-        if (source[j].kind == target[i].kind && are_alike(source[j], target[i])) std::swap(numbers[i], unused[j]);
-      }
+      std::vector<size_t>& candidates = alike[key_of(target[i])];
+      if (numbers[i] != 0 || target_leaders[i] != i || candidates.empty()) continue;
+      std::swap(numbers[i], unused[candidates.back()]);
+      candidates.pop_back();
     }
   };
-  match_by([](const InlineCode& a, const InlineCode& b) { return !a.match.empty() && a.match == b.match; });
-  match_by([](const InlineCode& a, const InlineCode& b) { return a.native == b.native; });
-  match_by([](const InlineCode&, const InlineCode&) { return true; });
+  match_by(&InlineCode::match);
+  match_by(&InlineCode::native);
+  match_by(nullptr);
   return numbers;
 }
 
-// TMX's own types for one, and the markup of HTML, Word, OpenDocument, RTF and program strings.
-bool is_break(const InlineCode& code) {
-  static const std::regex kTypes("(x-)?(lb|cb|pb|br|tab|linebreak|line-break)", std::regex::icase);
-  static const std::regex kMarkup(
-      R"(<(\w+:)?(br|cr|tab|lb|line-?break)\b.*|\\(line|par|tab|[nrt])\b.*|\{\\(line|par|tab)\b.*|&(#10|#xa);)",
-      std::regex::icase);
-  constexpr size_t kLongestStart = 40;
-  const std::string native = on_one_line(code.native).substr(0, kLongestStart);
-  return (native.empty() && !code.native.empty()) || std::regex_match(code.type.substr(0, kLongestStart), kTypes) ||
-         std::regex_match(native, kMarkup);
-}
-
-std::string without_codes(const TmxSegment& segment) {
+std::string without_codes(const MarkedText& segment) {
   std::string text;
   size_t done = 0;
   for (const InlineCode& code : segment.codes) {
@@ -69,7 +77,7 @@ std::string without_codes(const TmxSegment& segment) {
   return on_one_line(text.append(segment.text, done));
 }
 
-std::string with_placeholders(const TmxSegment& segment, const CodeNumbers& numbers) {
+std::string with_placeholders(const MarkedText& segment, const CodeNumbers& numbers) {
   std::string text;
   size_t done = 0;
   for (size_t i = 0; i < numbers.size(); ++i) {
@@ -84,7 +92,21 @@ std::string with_placeholders(const TmxSegment& segment, const CodeNumbers& numb
 
 }  // namespace
 
-std::pair<std::string, std::string> as_lines(const TmxSegment& source, const TmxSegment& target, bool placeholders) {
+// The types of TMX and XLIFF for one, and the markup of HTML, Word, OpenDocument, RTF and program strings. memoQ wraps
+// markup in tags of its own.
+bool is_break(const InlineCode& code) {
+  static const std::regex kTypes("(x-|x-html-|xlf:)?(lb|cb|pb|br|tab|linebreak|line-break)", std::regex::icase);
+  static const std::regex kMarkup(
+      R"((<mq:rxt displaytext=")?((<|&lt;)(\w+:)?(br|cr|tab|lb|line-?break)\b|\\(line|par|tab|[nrt])\b).*|)"
+      R"(\{\\(line|par|tab)\b.*|&(#10|#xa);|<mq:ch val="( |&#(9|10|13|x9|xa|xd);)+".*)",
+      std::regex::icase);
+  constexpr size_t kLongestStart = 40;
+  const std::string native = on_one_line(code.native).substr(0, kLongestStart);
+  return (native.empty() && !code.native.empty()) || std::regex_match(code.type.substr(0, kLongestStart), kTypes) ||
+         std::regex_match(native, kMarkup);
+}
+
+TextPair as_lines(const MarkedText& source, const MarkedText& target, bool placeholders) {
   if (!placeholders) return {without_codes(source), without_codes(target)};
   int highest = 0;
   CodeNumbers source_numbers(source.codes.size());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "base/files.h"
 
@@ -12,9 +13,24 @@ std::string language_name(const std::string& code);
 // Such as "en" for train.en.gz; empty if no ending of the name is a language's code.
 std::string language_of_file(Path file);
 
-// The code of the language that `word` is the code or the name of: in English, in itself, or in the language `locale`.
-// Empty if there is none.
-std::string language_named(std::string_view word, const std::string& locale = "en");
+// In lower case, with hyphens, and cut where no code is that long.
+std::string normal_language(std::string_view code);
+
+// Whether it starts with the two or three letters of a language that ICU knows, as de, deu and de-ch do.
+bool is_known_language(const std::string& code);
+
+// The code of the language that `name` names: in itself, in a widespread language, or in one of `locales`. Empty if
+// there is none.
+std::string language_named(std::string_view name, const std::vector<std::string>& locales);
+
+// The region or script that `word` is the code or the English name of, such as br for Brazil. Empty if there is none.
+std::string subtag_named(std::string_view word);
+
+// Whether two codes may mean the same, as ha and hau do, or zh-tw and zh-hant, but not pt-br and pt-pt.
+bool may_be_same_language(const std::string& a, const std::string& b);
+
+// Without their regions and scripts, unless only those tell them apart.
+std::pair<std::string, std::string> shortest_codes(const std::string& source, const std::string& target);
 
 // Such as Hant for zh-tw. Empty for a code with no region or script, which leaves that open.
 std::string script_of(const std::string& code);

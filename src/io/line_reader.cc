@@ -28,6 +28,7 @@ bool LineReader::fill() {
   while (!shows_format(block) && bytes_.append_to(block)) continue;
   refuse_binary(block, path());
   decoder_.emplace(marked_encoding(block), path()).append(block, false, text_);
+  has_mark_ = text_.starts_with(kByteOrderMark);
   if (content_ == Content::kSentences) refuse_document(without_marks(text_), path());
   return true;
 }

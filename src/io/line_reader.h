@@ -25,6 +25,9 @@ class LineReader {
   // True when the next line hasn't been typed or piped in yet.
   bool would_wait() const;
 
+  // Whether a byte-order mark has told the encoding, once a line has been read.
+  bool has_mark() const { return has_mark_; }
+
   int64_t lines_read() const { return lines_read_; }
   const Path& path() const { return bytes_.path(); }
 
@@ -38,6 +41,7 @@ class LineReader {
   std::string text_;
   size_t consumed_ = 0;
   int64_t lines_read_ = 0;
+  bool has_mark_ = false;
 };
 
 // Watches a file's lines for those that aren't UTF-8.

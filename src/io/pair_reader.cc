@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/log.h"
 #include "base/units.h"
 #include "base/utf8.h"
 #include "io/languages.h"
+#include "io/memory_reader.h"
+#include "io/table_reader.h"
+#include "io/tsv_rows.h"
 
 namespace nmt {
 namespace {
@@ -26,65 +28,55 @@ void require_parallel(const Path& first, int64_t first_lines, const Path& second
       first.string(), format_count(first_lines), second.string(), format_count(second_lines));
 }
 
-// A spreadsheet may save tab-separated text under the ending .csv.
-bool has_tabs(const Path& file) {
-  constexpr int64_t kLinesTried = 100;
-  if (is_pipe(file)) return false;
-  LineReader reader(file);
-  int64_t lead = 0;
-  for (std::string line; reader.lines_read() < kLinesTried && reader.next(line);)
-    lead += utf8::is_blank(line) ? 0 : line.find('\t') != std::string::npos ? 1 : -1;
-  return lead > 0;
-}
-
 bool rest_is_blank(LineReader& reader) {
   bool blank = true;
   for (std::string line; reader.next(line);) blank = blank && utf8::is_blank(line);
   return blank;
 }
 
-}  // namespace
+// Two files with one sentence a line.
+class ParallelLines : public FormatReader {
+ public:
+  ParallelLines(const Path& source, const Path& target) : sources_(source), targets_(target) {}
 
-PairReader::PairReader(const ParallelFiles& files) : path_(files.source) {
-  if (files.is_memory()) {
-    memory_.emplace(files.source, files.reading);
-  } else if (files.is_one_file() && format_of(files.source) == PairFormat::kCsv && !has_tabs(files.source)) {
-    csv_.emplace(files.source, files.reading);
-  } else if (files.is_one_file() && format_of(files.source) == PairFormat::kJsonl) {
-    jsonl_.emplace(files.source, files.reading);
-  } else if (files.is_one_file()) {
-    if (!files.reading.source_column.empty())
-      log::warning_once(
-          fmt::format("data.source_column is for CSV and JSONL files, so '{}' is read as its two columns stand.",
-                      files.source.string()));
-    table_.emplace(files.source);
-  } else {
-    refuse_columns_as_sides(files);
-    sources_.emplace(files.source);
-    targets_.emplace(files.target);
+  bool next(TextPair& pair) override {
+    pair.has_two_columns = true;
+    const bool has_source = sources_.next(pair.source);
+    const bool has_target = targets_.next(pair.target);
+    if (has_source && has_target) return true;
+    bool surplus_is_blank =
+        (!has_source || utf8::is_blank(pair.source)) && (!has_target || utf8::is_blank(pair.target));
+    for (LineReader* reader : {&sources_, &targets_}) surplus_is_blank = rest_is_blank(*reader) && surplus_is_blank;
+    require_parallel(sources_.path(), sources_.lines_read(), targets_.path(), targets_.lines_read(), surplus_is_blank);
+    return false;
   }
+
+  int64_t line() const override { return sources_.lines_read(); }
+  std::pair<std::string, std::string> languages() const override { return {}; }
+
+ private:
+  LineReader sources_;
+  LineReader targets_;
+};
+
+std::unique_ptr<FormatReader> pairs_in(const ParallelFiles& files) {
+  if (files.is_memory()) return std::make_unique<MemoryReader>(files.source, files.reading);
+  if (files.is_one_file()) return std::make_unique<TableReader>(files.source, files.reading);
+  refuse_columns_as_sides(files);
+  return std::make_unique<ParallelLines>(files.source, files.target);
 }
 
+}  // namespace
+
+PairReader::PairReader(const ParallelFiles& files) : format_(pairs_in(files)), path_(files.source) {}
+
 bool PairReader::next(TextPair& pair) {
-  pair.has_two_columns = true;
-  if (memory_ && !memory_->next(pair.source, pair.target)) return false;
-  if (sources_ && targets_ && !next_lines(*sources_, *targets_, pair)) return false;
-  if ((table_ && !table_->next(pair)) || (csv_ && !csv_->next(pair)) || (jsonl_ && !jsonl_->next(pair))) {
+  if (!format_->next(pair)) {
     require_lines(path_, pairs_);
     return false;
   }
   ++pairs_;
   return true;
-}
-
-bool PairReader::next_lines(LineReader& sources, LineReader& targets, TextPair& pair) {
-  const bool has_source = sources.next(pair.source);
-  const bool has_target = targets.next(pair.target);
-  if (has_source && has_target) return true;
-  bool surplus_is_blank = (!has_source || utf8::is_blank(pair.source)) && (!has_target || utf8::is_blank(pair.target));
-  for (LineReader* reader : {&sources, &targets}) surplus_is_blank = rest_is_blank(*reader) && surplus_is_blank;
-  require_parallel(sources.path(), sources.lines_read(), targets.path(), targets.lines_read(), surplus_is_blank);
-  return false;
 }
 
 void make_parallel(const Path& first, std::vector<std::string>& first_lines, const Path& second,
@@ -102,7 +94,7 @@ void refuse_columns_as_sides(const ParallelFiles& files) {
   LineReader reader(files.source);
   int64_t with_columns = 0;
   for (std::string line; reader.lines_read() < kLinesTried && reader.next(line);)
-    with_columns += split_columns(line).target.empty() ? 0 : 1;
+    with_columns += split_at_tabs(line, 0).cells.size() == 2 ? 1 : 0;
   if (with_columns * 2 <= reader.lines_read()) return;
   throw UserError(
       "'{}' is named for both sides, but its lines have two columns with a tab between them. To read those as source "
@@ -110,44 +102,20 @@ void refuse_columns_as_sides(const ParallelFiles& files) {
       files.source.string());
 }
 
-void refuse_columns(const Path& file, int64_t line, std::string_view text, std::string_view labels) {
-  if (format_of(file) == PairFormat::kCsv && text.find('\t') == std::string_view::npos) {
-    throw UserError(
-        "'{}', line {}: it has more cells than the other rows, or a quote that doesn't close. Save the CSV file from a "
-        "spreadsheet, which quotes the cells that need it.",
-        file.string(), line);
-  }
-  const auto start = fmt::format("'{}', line {}: not two columns with one tab between them.", file.string(), line);
-  if (text.find('\t') != std::string_view::npos)
-    throw UserError("{} Keep just the source and target columns, as 'cut -f1,2' does.", start);
-  throw UserError(
-      "{} If the translations are in a file of their own, give that as {}. If the columns have commas or semicolons "
-      "between them, let the file's name end in .csv.",
-      start, labels);
-}
-
 std::pair<std::string, std::string> languages_of(const ParallelFiles& files) {
-  const auto given_or = [](const std::string& given, const Path& file) {
-    return given.empty() ? language_of_file(file) : given;
-  };
-  const PairFormat format = files.is_one_file() ? format_of(files.source) : PairFormat::kOther;
-  if ((format == PairFormat::kCsv || format == PairFormat::kJsonl) && !is_pipe(files.source)) {
-    PairReader reader(files);
+  const ReadOptions& given = files.reading;
+  if (!given.source_language.empty() && !given.target_language.empty())
+    return {given.source_language, given.target_language};
+  std::pair<std::string, std::string> found = {language_of_file(files.source), language_of_file(files.target)};
+  if (files.is_one_file() && !is_pipe(files.source)) {
+    const std::unique_ptr<FormatReader> pairs = pairs_in(files);
     TextPair first;
-    reader.next(first);
-    const ReadOptions& given = files.reading;
-    return {given.source_language.empty() ? reader.columns().source_language : given.source_language,
-            given.target_language.empty() ? reader.columns().target_language : given.target_language};
+    pairs->next(first);
+    found = pairs->languages();
+    if (files.is_memory()) return found;
   }
-  if (!files.is_memory() || (!files.reading.source_language.empty() && !files.reading.target_language.empty()))
-    return {given_or(files.reading.source_language, files.source),
-            given_or(files.reading.target_language, files.target)};
-  TmxReader reader(files.source, files.reading);
-  for (std::string source, target; reader.next(source, target) && (source.empty() || target.empty());) continue;
-  if (reader.target_language() == kUnnamedLanguage) return {without_region(reader.source_language()), ""};
-  if (without_region(reader.source_language()) == without_region(reader.target_language()))
-    return {reader.source_language(), reader.target_language()};
-  return {without_region(reader.source_language()), without_region(reader.target_language())};
+  return {given.source_language.empty() ? found.first : given.source_language,
+          given.target_language.empty() ? found.second : given.target_language};
 }
 
 }  // namespace nmt

@@ -1,13 +1,11 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 
-#include "io/csv_reader.h"
-#include "io/jsonl_reader.h"
+#include "io/format_reader.h"
 #include "io/line_reader.h"
 #include "io/parallel_files.h"
-#include "io/tmx_reader.h"
-#include "io/tsv_reader.h"
+#include "io/table_rows.h"
 
 namespace nmt {
 
@@ -19,20 +17,10 @@ class PairReader {
 
   bool next(TextPair& pair);
   int64_t pairs_read() const { return pairs_; }
-  int64_t line() const { return table_ ? table_->line() : csv_ ? csv_->line() : jsonl_ ? jsonl_->line() : pairs_; }
-  Columns columns() const {
-    return csv_ ? csv_->columns() : jsonl_ ? jsonl_->columns() : Columns();
-  }  // Once a pair is read.
+  int64_t line() const { return format_->line(); }  // Where the last pair started.
 
  private:
-  static bool next_lines(LineReader& sources, LineReader& targets, TextPair& pair);
-
-  std::optional<TmxReader> memory_;
-  std::optional<TsvReader> table_;
-  std::optional<CsvReader> csv_;
-  std::optional<JsonlReader> jsonl_;
-  std::optional<LineReader> sources_;
-  std::optional<LineReader> targets_;
+  std::unique_ptr<FormatReader> format_;
   Path path_;
   int64_t pairs_ = 0;
 };
@@ -43,9 +31,6 @@ void make_parallel(const Path& first, std::vector<std::string>& first_lines, con
 
 // Refuses one file for both sides if its lines have two columns, since each side would be the whole line.
 void refuse_columns_as_sides(const ParallelFiles& files);
-
-// `labels` is the key or the option that would name a file of translations.
-[[noreturn]] void refuse_columns(const Path& file, int64_t line, std::string_view text, std::string_view labels);
 
 // The codes of its languages: as they are given, or by a file's units or titles, or by the files' names. Empty if
 // unknown.

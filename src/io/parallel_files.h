@@ -26,8 +26,11 @@ struct ReadOptions {
   }
 };
 
-// By the ending of a file's name.
-enum class PairFormat : uint8_t { kOther, kTsv, kCsv, kJsonl, kTmx, kXliff };
+// Of a file's name, in lower case, and before .gz or .zst.
+std::string file_ending(const Path& file);
+
+// By that ending.
+enum class PairFormat : uint8_t { kOther, kTsv, kCsv, kJsonl, kTmx, kXliff, kPo };
 PairFormat format_of(const Path& file);
 
 // Two files of equal length; or, without `target`, one that has both sides. By default, with a tab between them.
@@ -38,7 +41,7 @@ struct ParallelFiles {
   ReadOptions reading;
 
   bool is_one_file() const { return target.empty(); }
-  bool is_memory() const;  // TMX or XLIFF.
+  bool is_memory() const;  // TMX, XLIFF or PO.
   const Path& file_of_targets() const { return is_one_file() ? source : target; }
 };
 

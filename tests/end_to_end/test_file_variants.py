@@ -163,3 +163,20 @@ def test_real_text_is_called_misaligned_only_when_it_is(tmp_path, shared_data, c
     slipped.append(slipped.pop(5000))
     log = train(tmp_path, files | {"train.tgt": b"\n".join(slipped)}, "train.max_step=5")
     assert "misaligned: from about line 5,0" in log
+
+
+def test_init_takes_a_catalogue_and_says_once_what_it_read(tmp_path):
+    sides = [lines_of(REPO / "data" / name)[:200] for name in CORPUS[:2]]
+    pairs = list(zip(*sides, strict=True))
+    entries = ['msgid ""\nmsgstr "Language: de_DE\\n"\n', '#, fuzzy\nmsgid "A guess."\nmsgstr "Falsch."\n']
+    entries += [
+        "msgid {}\nmsgstr {}\n".format(*(json.dumps(side, ensure_ascii=False) for side in pair)) for pair in pairs
+    ]
+    (tmp_path / "app.po.gz").write_bytes(gzip.compress("\n".join(entries).encode()))
+    folder = tmp_path / "project"
+    log = run("init", tmp_path / "app.po.gz", "--source_language", "de", "--output_dir", folder).stderr
+    assert log.count("of the 201 segments") == log.count("1 marked as draft, fuzzy or unconfirmed") == 1
+    assert f"source: {pairs[0][1]}\n    target: {pairs[0][0]}\n" in log
+    written = set(zip(lines_of(folder / "train.en"), lines_of(folder / "train.de"), strict=True))
+    assert len(written) > 100
+    assert written <= set(pairs)

@@ -21,7 +21,7 @@
 #include "data/corpus_cache.h"
 #include "data/training_files.h"
 #include "data/validation_set.h"
-#include "io/tmx_reader.h"
+#include "io/pair_reader.h"
 #include "report/metrics_log.h"
 #include "scoring/references.h"
 #include "support/saved_as.h"
@@ -183,16 +183,19 @@ std::vector<std::string> cache_examples(const Path& folder) {
   return {summary.dump() + kDivider + read_file(folder / "index.bin") + kDivider + read_file(folder / "tokens.bin")};
 }
 
+void read_all_pairs(const Path& file, const ReadOptions& options) {
+  may_refuse([&] {
+    PairReader reader({.source = file, .reading = options});
+    for (TextPair pair; reader.next(pair);) {
+      if ((pair.source + pair.target).find('\n') != std::string::npos) throw std::logic_error("a line break");
+    }
+  });
+}
+
 void run_tmx(const std::string& bytes, const Path& folder) {
   const Path file = put(folder / "memory.tmx", bytes);
-  for (const ReadOptions& options : {ReadOptions{.placeholders = true}, ReadOptions{"de", "en"}}) {
-    may_refuse([&] {
-      TmxReader reader(file, options);
-      for (std::string source, target; reader.next(source, target);) {
-        if ((source + target).find('\n') != std::string::npos) throw std::logic_error("a line break");
-      }
-    });
-  }
+  for (const ReadOptions& options : {ReadOptions{.placeholders = true}, ReadOptions{"de", "en"}})
+    read_all_pairs(file, options);
 }
 
 std::vector<std::string> tmx_examples(const Path& /*folder*/) {
@@ -202,25 +205,46 @@ std::vector<std::string> tmx_examples(const Path& /*folder*/) {
 <tuv lang="DE_de"><note>n</note><seg><it/><hi>b</hi><bpt i="2"/><![CDATA[c]]>&#10;<ept i="2"/></seg></tuv></tu>
 <tu><tuv xml:lang="de-AT"><seg/></tuv></tu></body></tmx>)",
       R"(<xliff srcLang="en"><file target-language="de"><trans-unit><source>a<g id="1"><x/>b</g><bpt rid="2">c</bpt></source><target><pc id="1"><cp hex="1F"/></pc></target></trans-unit>
-<unit translate="no"><segment/></unit><segment><source><sc id="1"/><ec startRef="1"/></source></segment></file></xliff>)"};
+<unit translate="no"><segment/></unit><segment><source><sc id="1"/><ec startRef="1"/></source></segment></file></xliff>)",
+      R"(<xliff><file source-language="en" target-language="de"><header><tag id="1"><ph name="br"/></tag></header><group>
+<trans-unit m:para-id="1"><source/><seg-source><mrk mtype="seg" mid="1">{1>a&lt;1}<x id="1"/></mrk></seg-source>
+<target state="final"><mrk mtype="seg" mid="1">b{2}<mrk mtype="x-sdl-deleted">c</mrk></mrk></target>
+<sdl:seg-defs><sdl:seg id="1" conf="Translated"/></sdl:seg-defs></trans-unit><trans-unit><source>&</source></trans-unit>
+</group><unit><segment><source>d</source><target>e</target></segment></unit></file></xliff>)"};
+}
+
+void run_po(const std::string& bytes, const Path& folder) { read_all_pairs(put(folder / "messages.po", bytes), {}); }
+
+std::vector<std::string> po_examples(const Path& /*folder*/) {
+  return {R"(msgid ""
+msgstr "Language: sr@latin\nContent-Type: text/plain; charset=CP1251\n"
+"Plural-Forms: nplurals=3; plural=n%10==1 && !(n>9) ? 0 : n<5 ? 1 : 2;\n"
+
+#, c-format, range: 1..5
+msgctxt "c"
+msgid "a\t\x41"
+msgid_plural "b\101"
+msgstr[0] "c"
+msgstr[1] "d" "e"
+
+#, fuzzy
+#~ msgid "f"
+#~ msgstr "g"
+)"};
 }
 
 void run_tables(const std::string& bytes, const Path& folder) {
-  for (const char* name : {"pairs.csv", "pairs.jsonl"}) {
+  for (const char* name : {"pairs.csv", "pairs.tsv", "pairs.jsonl"}) {
     for (const ReadOptions& options :
          {ReadOptions{}, ReadOptions{"de", "en"}, {.source_column = "3", .target_column = "en"}}) {
-      may_refuse([&] {
-        PairReader reader({.source = put(folder / name, bytes), .reading = options});
-        for (TextPair pair; reader.next(pair);) {
-          if ((pair.source + pair.target).find('\n') != std::string::npos) throw std::logic_error("a line break");
-        }
-      });
+      read_all_pairs(put(folder / name, bytes), options);
     }
   }
 }
 
 std::vector<std::string> tables_examples(const Path& /*folder*/) {
   return {"sep=;\r\nTitle;;\r\n;;\r\nid;en;Deutsch\r\n1;\"a;\"\"b\r\nc\";d\r\n", "a,\"b,c\"\n\"d\",e,\n",
+          "No\tsrc_lang\tSource (en-US)\tdeu_Latn\n1\ten\t\"a\"\"\nb\"\tc\n",
           R"({"id": 1, "translation": {"de": "a\nb", "en": null}})"};
 }
 
@@ -319,6 +343,7 @@ const std::map<std::string, Target>& targets() {
                                                          {"checkpoint", {run_checkpoint, checkpoint_examples}},
                                                          {"cache", {run_cache, cache_examples}},
                                                          {"tmx", {run_tmx, tmx_examples}},
+                                                         {"po", {run_po, po_examples}},
                                                          {"tables", {run_tables, tables_examples}},
                                                          {"placeholders", {run_placeholders, placeholders_examples}},
                                                          {"ctranslate2", {run_ctranslate2, ctranslate2_examples}},

@@ -1,6 +1,5 @@
-#include "io/tmx_reader.h"
-
 #include "base/random.h"
+#include "io/memory_reader.h"
 #include "support/scratch.h"
 
 namespace nmt {
@@ -14,11 +13,11 @@ std::string tuv(const std::string& language, const std::string& segment) {
 std::vector<std::string> read_tmx(const std::string& units, const ReadOptions& options = {},
                                   const std::string& prolog = "") {
   const Scratch scratch;
-  TmxReader reader(
+  MemoryReader reader(
       scratch.write("a.tmx", prolog + R"(<tmx><header srclang="EN-us"/><body><tu>)" + units + "</tu></body></tmx>"),
       options);
   std::vector<std::string> lines;
-  for (std::string source, target; reader.next(source, target);) lines.insert(lines.end(), {source, target});
+  for (TextPair pair; reader.next(pair);) lines.insert(lines.end(), {pair.source, pair.target});
   return lines;
 }
 
@@ -34,8 +33,8 @@ TEST(Tmx, GivesBackAnyText) {
   std::vector<std::string> expected;
   for (int unit = 0; unit < 3000; ++unit) {  // Many blocks of the file.
     for (const char* language : {"en-US", "de"}) {
-      std::string segment;
-      std::string& text = expected.emplace_back();
+      std::string segment = "s";
+      std::string& text = expected.emplace_back("s");
       for (uint64_t left = random.below(20); left > 0; --left) {
         const auto& [plain, written] = spellings[random.below(spellings.size())];
         text += plain;
@@ -54,17 +53,21 @@ TEST(Tmx, PlaceholdersKeepTheirNumbersWhenTheyMove) {
   EXPECT_THAT(both(R"(<bpt i="7" x="4"/>a<ept i="7"/> <bpt i="8" x="5"/>b<ept i="8"/><ph/>)",
                    R"(<ph/><bpt i="1" x="5"/>B<ept i="1"/> <bpt i="2" x="4"/>A<ept i="2"/>)"),
               ElementsAre("｟1｠a｟/1｠ ｟2｠b｟/2｠｟3/｠", "｟3/｠｟2｠B｟/2｠ ｟1｠A｟/1｠"));
-  EXPECT_THAT(both("<ph>%s</ph> <ph>%d</ph>", "<ph>%d</ph> <ph>%s</ph><it/>"),
-              ElementsAre("｟1/｠ ｟2/｠", "｟2/｠ ｟1/｠｟3/｠"));
+  EXPECT_THAT(both("<ph>%s</ph>a<ph>%d</ph>", "<ph>%d</ph>A<ph>%s</ph><it/>"),
+              ElementsAre("｟1/｠a｟2/｠", "｟2/｠A｟1/｠｟3/｠"));
+  // Opened in an earlier segment.
+  EXPECT_THAT(both(R"(a<ept i="4"/> b)", R"(B A<ept i="4"/>)"), ElementsAre("a｟/1｠ b", "B A｟/1｠"));
 }
 
 TEST(Tmx, PicksSidesByLanguageOrListsThem) {
   const std::string units =
       tuv("de_AT", "at") + tuv("fr", "fr") + tuv("EN", "en") + tuv("de-DE", "de") + "</tu><tu>" + tuv("it", "it");
-  EXPECT_THAT(read_tmx(units, {"FR-ca", "de-at"}), ElementsAre("fr", "at", "", ""));
+  EXPECT_THAT(read_tmx(units, {"FR-ca", "de-at"}), ElementsAre("fr", "at"));
   for (const ReadOptions& options : {ReadOptions{}, {"en", "de"}, {"en", "nl"}})
     EXPECT_THAT(refusal([&] { read_tmx(units, options); }), HasSubstr("de-at, de-de, en, fr, it."));
   EXPECT_THAT(read_tmx(tuv("en-GB", "colour") + tuv("en-US", "color")), ElementsAre("color", "colour"));
+  EXPECT_THAT(read_tmx(tuv("en", "a") + tuv("de", "b"), {"", "en"}), ElementsAre("b", "a"));
+  EXPECT_THAT(read_tmx(tuv("de-CH", "ss") + tuv("de-DE", "ß"), {"de", "de-CH"}), ElementsAre("ß", "ss"));
 }
 
 TEST(Tmx, IsReadInTheEncodingThatItDeclares) {
@@ -103,7 +106,7 @@ TEST(Tmx, TwoScriptsOfOneLanguageAreNotMixed) {
   };
   for (const auto& [first, second] : {std::pair{"zh-CN", "zh-TW"}, {"sr-Latn", "sr-Cyrl-RS"}})
     EXPECT_THAT(refusal([&] { read_tmx(units(first, second)); }), HasSubstr("different scripts"));
-  EXPECT_THAT(read_tmx(units("zh-CN", "zh-TW"), {"en", "zh-TW"}), ElementsAre("a", "", "b", "2"));
+  EXPECT_THAT(read_tmx(units("zh-CN", "zh-TW"), {"en", "zh-TW"}), ElementsAre("b", "2"));
   for (const auto& [first, second] : {std::pair{"zh-HK", "zh-TW"}, {"de-AT", "de-DE"}})
     EXPECT_THAT(read_tmx(units(first, second)), ElementsAre("a", "1", "b", "2"));
 }

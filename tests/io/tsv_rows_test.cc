@@ -1,7 +1,6 @@
-#include "io/tsv_reader.h"
-
 #include "base/random.h"
 #include "base/utf8.h"
+#include "io/pair_reader.h"
 #include "support/scratch.h"
 
 namespace nmt {
@@ -11,7 +10,7 @@ namespace {
 std::vector<std::string> cells_of(const std::string& text, std::string* log = nullptr) {
   const Scratch scratch;
   testing::internal::CaptureStderr();
-  TsvReader reader(scratch.write("a.tsv", text));
+  PairReader reader({scratch.write("a.tsv", text)});
   std::vector<std::string> cells;
   for (TextPair pair; reader.next(pair);)
     cells.insert(cells.end(), {pair.source, pair.has_two_columns ? pair.target : "?"});

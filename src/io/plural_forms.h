@@ -1,0 +1,12 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+namespace nmt {
+
+// Which translation a PO file uses for `count` things, by its header's Plural-Forms, such as
+// "nplurals=2; plural=n != 1;". Nothing if that is no formula. libgettextpo doesn't offer its own evaluation.
+std::optional<int> plural_form_for(int count, std::string_view plural_forms);
+
+}  // namespace nmt

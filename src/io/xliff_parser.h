@@ -1,0 +1,22 @@
+#pragma once
+
+#include "io/xliff_content.h"
+
+namespace nmt {
+
+// What a unit inherits from the elements around it.
+struct XliffScope {
+  std::string source_language;
+  std::string target_language;
+  bool is_for_translation = true;
+  bool is_merged = false;  // Its units were translated together, so that no target belongs to one source.
+  bool has_phrase_tags = false;
+
+  XliffScope inside(const XmlNode& element) const;
+};
+
+// One for each segment of a <trans-unit> or a <unit>. `natives` has the codes that the file's header defines.
+std::vector<TranslationUnit> parse_xliff_unit(const XmlNode& element, const XliffScope& around,
+                                              const NativeCodes& natives);
+
+}  // namespace nmt
