@@ -8,6 +8,7 @@
 #include "base/utf8.h"
 #include "base/zip_file.h"
 #include "checkpoint/codec_files.h"
+#include "checkpoint/language_tokens.h"
 #include "convert/ctranslate2_export.h"
 #include "io/languages.h"
 #include "text/protected_tokens.h"
@@ -66,6 +67,17 @@ void check_prefixes(const TextCodec& codec, const ModelUsage& usage) {
   }
 }
 
+// A model for several languages remembers the tag of its first validation set, whatever the package is for.
+void check_tag_names_target(const ModelUsage& usage, const std::string& language) {
+  if (names_source_language(usage.origin) || !is_language_tag(usage.source_prefix)) return;
+  Origin trained;
+  std::ranges::copy_if(usage.source_prefixes, std::back_inserter(trained.language_tokens), is_language_tag);
+  const std::vector<std::string> tags = tokens_for_language(trained, language);
+  if (tags.size() != 1 || tags.front() == usage.source_prefix) return;
+  throw UserError("the package is for {}, but its prefix would be {}. Add --set \"infer.features_prefix='{}'\".",
+                  language, usage.source_prefix, tags.front());
+}
+
 void build_in_source_prefix(const std::string& token, const Path& model_folder) {
   Json config = parse_json(read_file(model_folder / "config.json"));
   config.update({{"bos_token", token}, {"add_source_bos", true}, {kBosIsPrefixKey, true}});
@@ -111,8 +123,11 @@ LanguagePair check_for_argos(const DataConfig& data, const TextCodec& codec, con
   }
   check_prefixes(codec, usage);
   const ParallelFiles files = data.train_files.empty() ? ParallelFiles() : data.train_files.front();
-  return {language_of(data.reading.source_language, usage.source_language, files.source, "source_language"),
-          language_of(data.reading.target_language, usage.target_language, files.target, "target_language")};
+  LanguagePair languages{
+      language_of(data.reading.source_language, usage.source_language, files.source, "source_language"),
+      language_of(data.reading.target_language, usage.target_language, files.target, "target_language")};
+  check_tag_names_target(usage, languages.target);
+  return languages;
 }
 
 void write_argos(const Checkpoint& checkpoint, const LanguagePair& languages, const ModelUsage& usage,

@@ -122,6 +122,16 @@ def test_a_prefix_that_a_package_cant_hold_is_refused(toy, setting, cause):
     assert not (toy / "out").exists()
 
 
+def test_a_package_for_one_of_several_languages_gets_that_languages_tag(toy):
+    files = "train_features_file: [train.en, train.en], train_labels_file: [train.de, train.de]"
+    toy.train(f"data={{{files}, train_features_prefix: [<2de>, <2nb>], eval_features_prefix: <2de>}}")
+    words = "--model_dir run export --output_dir out --format argos"
+    assert "infer.features_prefix='<2nb>'" in toy.run(words, LANGUAGES, status=2).stderr
+    toy.run(words, LANGUAGES, "infer.features_prefix='<2nb>'")
+    config = zipfile.Path(toy / "out/translate-en_nb.argosmodel", "translate-en_nb/model/config.json")
+    assert json.loads(config.read_text())["bos_token"] == "<2nb>"
+
+
 def test_import_and_export_carry_all_of_a_package(toy):
     toy.train("data.subwords.shared=false", "data.train_labels_prefix=<2nb>", "infer.labels_prefix=<2nb>", LANGUAGES)
     write_package_with_splitter(toy / "other.argosmodel")

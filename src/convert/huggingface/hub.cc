@@ -13,8 +13,6 @@
 namespace nmt::hf {
 namespace {
 
-constexpr const char* kMainBranch = "main";
-
 // Besides config.json and the weights. A model has only some of them.
 constexpr std::array kSmallFiles = {"generation_config.json",
                                     "tokenizer_config.json",

@@ -85,6 +85,8 @@ Path HubRepository::resolve(std::initializer_list<const char*> files) {
     for (const Path& each : {folder_ / "snapshots" / commit_, folder_ / "blobs"}) make_directories(each);
     return folder_ / "snapshots" / commit_;
   }
+  if (revision_ != kMainBranch)
+    throw Withheld("{} has no model '{}' at the revision '{}'. Check both.", settings_.endpoint, name_, revision_);
   throw Withheld("{} has no model '{}'. Check its name, which is written like google-t5/t5-small.", settings_.endpoint,
                  name_);
 }

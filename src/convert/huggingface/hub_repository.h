@@ -8,6 +8,8 @@
 
 namespace nmt::hf {
 
+constexpr const char* kMainBranch = "main";
+
 // Where these are thrown, a copy in the cache can stand in.
 class Unreachable : public RunError {
  public:
