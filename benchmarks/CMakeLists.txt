@@ -4,6 +4,9 @@ target_link_libraries(kernel_speed PRIVATE nmt_engine nmt_libtorch)
 add_executable(data_speed data_speed.cc)
 target_link_libraries(data_speed PRIVATE nmt_core)
 
+add_executable(sentence_ends sentence_ends.cc)
+target_link_libraries(sentence_ends PRIVATE nmt_core)
+
 find_package(OneDNN)
 if(OneDNN_FOUND)
   add_executable(matrix_limit matrix_limit.cc)

@@ -133,6 +133,14 @@ void Section::read(const std::string& key, bool& value) {
   in_force_[key] = value;
 }
 
+void Section::read(const std::string& key, std::optional<bool>& value) {
+  if (has(key)) {
+    read(key, value.emplace());
+  } else {
+    know(key);
+  }
+}
+
 void Section::read(const std::string& key, int64_t& value, Bounds bounds) {
   if (const auto text = scalar(key, "a whole number")) value = std::llround(to_number(key, *text, bounds, true));
   in_force_[key] = value;

@@ -80,6 +80,8 @@ class Section {
   std::vector<int64_t> integers(const std::string& key, std::vector<int64_t> fallback, Bounds bounds);
   std::vector<double> numbers(const std::string& key, Bounds bounds);
 
+  void read(const std::string& key, std::optional<bool>& value);
+
   template <typename T>
   void read(const std::string& key, std::optional<T>& value, Bounds bounds) {
     if (has(key)) {

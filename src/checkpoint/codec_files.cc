@@ -31,18 +31,7 @@ Tokenizer read_side(const Json& description, const std::string& side, const Path
   return {read_file(model, kMaxVocabularyBytes), model, std::move(vocabulary), std::move(rules)};
 }
 
-bool splits_around_tags(const TextCodec& codec, const Tokenizer& side) {
-  return !side.subword_model().empty() &&
-         std::ranges::any_of(side.vocabulary().tokens(),
-                             [&](const std::string& token) { return codec.is_tag(side, token); });
-}
-
 }  // namespace
-
-int format_version_of_codec(const Path& folder) {
-  const Path file = folder / kDescriptionFile;
-  return exists(file) ? parse_json(read_file(file)).value("format_version", 1) : 1;
-}
 
 void write_vocabulary(const Vocabulary& vocabulary, const std::string& side, const Path& folder) {
   write_file(folder / vocabulary_file(side),
@@ -70,7 +59,8 @@ void write_codec(const TextCodec& codec, const Path& folder) {
                       {"target_options", codec.target_options},
                       {"protected_tokens", codec.protected_tokens},
                       {"prefix_tokens", codec.prefix_tokens},
-                      {"whole_tags", codec.whole_tags}};
+                      {"whole_tags", codec.whole_tags},
+                      {"text_rules", static_cast<int>(codec.rules)}};
   for (const PublishedRules* rules : {codec.source.rules(), codec.target.rules()}) {
     if (rules == nullptr) continue;
     auto added = description.value("added_tokens", rules->added_tokens);
@@ -80,9 +70,6 @@ void write_codec(const TextCodec& codec, const Path& folder) {
     if (rules->joins_after_tokens) description["joins_after_tokens"] = true;
   }
   if (codec.masker.is_on()) description["placeholders"] = codec.masker.kinds();
-  if (codec.masker.is_on() || description.contains("added_tokens") || splits_around_tags(codec, codec.source) ||
-      splits_around_tags(codec, codec.target))
-    description["format_version"] = 2;
   write_file(folder / kDescriptionFile, description.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
 }
 
@@ -98,7 +85,8 @@ TextCodec read_codec(const Path& folder) {
                     .target_options = description.at("target_options"),
                     .protected_tokens = description.value("protected_tokens", std::vector<std::string>()),
                     .whole_tags = description.value("whole_tags", false),
-                    .prefix_tokens = description.value("prefix_tokens", std::set<std::string>())};
+                    .prefix_tokens = description.value("prefix_tokens", std::set<std::string>()),
+                    .rules = description.value("text_rules", 2) == 2 ? TextRules::kFormat2 : TextRules::kFormat3};
     codec.set_placeholders(description.value("placeholders", std::vector<std::string>()));
     if (codec.masker.is_on() && !codec.has_numbered_tokens())
       throw UserError("the tokenizer in '{}' has placeholders, but lacks their tokens. Use another checkpoint.",

@@ -8,9 +8,6 @@ namespace nmt {
 void write_codec(const TextCodec& codec, const Path& folder);
 TextCodec read_codec(const Path& folder);
 
-// The oldest checkpoint format whose readers split text as the codec in `folder` does.
-int format_version_of_codec(const Path& folder);
-
 // Parts of that, which exports have too. `side` is "source", "target" or "shared".
 void write_vocabulary(const Vocabulary& vocabulary, const std::string& side, const Path& folder);
 // One file if both languages have the same model, whatever their vocabularies.

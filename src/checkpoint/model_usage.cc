@@ -31,7 +31,6 @@ std::string ModelUsage::default_config() const {
   }
   if (!source_prefix.empty()) config["infer"]["features_prefix"] = source_prefix;
   if (!target_prefix.empty()) config["infer"]["labels_prefix"] = target_prefix;
-  if (split_sentences) config["infer"]["split_sentences"] = true;
   if (match_capitals) config["infer"]["match_capitals"] = true;
   return config.dump();
 }
@@ -47,6 +46,8 @@ ModelUsage read_usage(const Path& checkpoint) {
   try {
     ModelUsage usage = parse_json(read_file(checkpoint / kUsageFile, kMaxVocabularyBytes));
     usage.is_stored = true;
+    // No run here has trained it, so it is a published model. Those have learnt single sentences.
+    if (usage.longest_source == 0) usage.split_sentences = true;
     if (exists(checkpoint / kSentenceSplitterFile))
       usage.sentence_splitter = read_file(checkpoint / kSentenceSplitterFile, kMostSplitterBytes);
     return usage;

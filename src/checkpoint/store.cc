@@ -11,10 +11,8 @@
 #include "base/random.h"
 #include "base/shell_quote.h"
 #include "base/units.h"
-#include "checkpoint/codec_files.h"
 #include "checkpoint/model_usage.h"
 #include "checkpoint/other_trainers.h"
-#include "spec/model_spec.h"
 
 namespace nmt {
 namespace {
@@ -314,11 +312,7 @@ void write_storage_file(const Path& folder, const std::string& frozen_name) {
 }
 
 void seal_checkpoint(const Path& folder, int64_t step, const std::string& training_state) {
-  const Path description = folder / kModelConfigFile;
-  const ModelSpec model = exists(description) ? model_from_yaml(read_file(description)) : ModelSpec();
-  const int for_storage = exists(folder / kStorageFile) || exists(folder / kFrozenFile) ? 2 : 1;
-  Json state = {{"format_version", std::max({format_version_for(model), format_version_of_codec(folder), for_storage})},
-                {"step", step}};
+  Json state = {{"format_version", kCheckpointFormatVersion}, {"step", step}};
   for (const auto& entry : fs::directory_iterator(folder))
     state["crc32"][entry.path().filename().string()] = checksum(entry);
   write_state(folder, state, training_state);

@@ -13,7 +13,7 @@
 namespace nmt {
 
 // The newest. A checkpoint is given the oldest whose readers understand it.
-constexpr int kCheckpointFormatVersion = 2;
+constexpr int kCheckpointFormatVersion = 3;
 constexpr const char* kWeightsFile = "model.safetensors";
 constexpr const char* kOptimizerFile = "optimizer.safetensors";
 constexpr const char* kModelConfigFile = "model.yml";

@@ -22,8 +22,8 @@ namespace {
 // From one side's old vocabulary to its new one.
 class RowMap {
  public:
-  RowMap(const Vocabulary& before, const Vocabulary& after, const TokenParts& parts, std::string_view side)
-      : old_size_(before.size()), tokens_(after.tokens()), parts_(parts) {
+  RowMap(const Vocabulary& before, const Vocabulary& after, const TokenStarts& starts, std::string_view side)
+      : old_size_(before.size()), tokens_(after.tokens()), starts_(starts) {
     for (int64_t row = 0; row < before.size(); ++row) old_rows_[before.tokens()[row]] = row;
     const int64_t kept =
         std::ranges::count_if(tokens_, [&](const std::string& token) { return old_rows_.contains(token); });
@@ -42,8 +42,8 @@ class RowMap {
     return std::find_if(tokens_.rbegin() + 1, tokens_.rend(), is_trained) - tokens_.rbegin() - 1;
   }
 
-  // A new token's weights are the mean of its parts'. Without parts they are drawn like the others', column by column,
-  // so that it can be told from them at once. Its bias is their median, and its moments are zero.
+  // A new token's weights follow its TokenStart. Without one they are drawn like the others', column by column, so that
+  // it can be told from them at once. Its bias is their median, and its moments are zero.
   void write(const ArrayInfo& array, const std::vector<float>& values, SafetensorsWriter& writer) const {
     const int64_t width = array.size() / old_size_;
     const auto spread = spread_of(values, width);
@@ -56,19 +56,26 @@ class RowMap {
         row[i] = static_cast<float>(spread.first[i] + spread.second[i] * random.normal());
       return row;
     };
+    const auto blend = [&](const std::string& token, const TokenStart& start) {
+      std::vector<float> row(spread.first.begin(), spread.first.end());
+      const auto move_towards = [&](const std::string& other, float share) {
+        const std::vector<float> goal = row_of(other);
+        for (int64_t i = 0; i < width; ++i) row[i] += share * (goal[i] - static_cast<float>(spread.first[i]));
+      };
+      for (const std::string& part : start.parts)
+        move_towards(part, start.of_parts / static_cast<float>(start.parts.size()));
+      move_towards(tokens_.back(), start.of_unknown);
+      move_towards(token, start.parts.empty() ? 1 : start.of_noise);
+      return row;
+    };
     const std::vector<float> plain(width, array.name.ends_with("/bias") ? median_of(values) : 0);
     std::vector<float> block;
     for (const std::string& token : tokens_) {
       const bool is_new = !old_rows_.contains(token);
-      const auto parts = parts_.find(token);
-      std::vector<float> row = is_new && !array.name.ends_with("/weight") ? plain : row_of(token);
-      if (is_new && array.name.ends_with("/weight") && parts != parts_.end() && !parts->second.empty()) {
-        row = plain;
-        const auto count = static_cast<float>(parts->second.size());
-        for (const std::string& part : parts->second)
-          std::ranges::transform(row, row_of(part), row.begin(),
-                                 [&](float sum, float value) { return sum + value / count; });
-      }
+      const auto start = is_new ? starts_.find(token) : starts_.end();
+      const std::vector<float> row = is_new && !array.name.ends_with("/weight") ? plain
+                                     : start != starts_.end()                   ? blend(token, start->second)
+                                                                                : row_of(token);
       block.insert(block.end(), row.begin(), row.end());
       if (std::ssize(block) >= kMiB) writer.append(std::exchange(block, {}));
     }
@@ -94,7 +101,7 @@ class RowMap {
 
   int64_t old_size_;
   std::vector<std::string> tokens_;
-  const TokenParts& parts_;
+  const TokenStarts& starts_;
   std::unordered_map<std::string, int64_t> old_rows_;
 };
 
@@ -192,7 +199,7 @@ void add_protected_tokens(TextCodec& codec, ModelUsage& usage, const DataConfig&
   usage.is_stored = usage.is_stored || !usage.untrained_tokens.empty();
 }
 
-TokenParts change_codec(TextCodec& codec, ModelUsage& usage, const VocabularyUpdate& update, const DataConfig& data) {
+TokenStarts change_codec(TextCodec& codec, ModelUsage& usage, const VocabularyUpdate& update, const DataConfig& data) {
   const bool reads_text = update.adds_characters || update.subwords > 0 || update.trims;
   if (reads_text && data.train_files.empty())
     throw UserError(
@@ -222,7 +229,7 @@ TokenParts change_codec(TextCodec& codec, ModelUsage& usage, const VocabularyUpd
   if (update.trims)
     editor->trim(masked(text_to_keep(data, usage)),
                  {usage.origin.language_tokens.begin(), usage.origin.language_tokens.end()});
-  return editor->parts();
+  return editor->starts();
 }
 
 // Scores with another vocabulary aren't comparable, and the batch size must be found again.
@@ -243,7 +250,8 @@ std::string update_vocabulary(const Checkpoint& checkpoint, const VocabularyUpda
   const TextCodec before = read_codec(checkpoint.folder);
   TextCodec after = before;
   ModelUsage usage = read_usage(checkpoint.folder);
-  const TokenParts parts = change_codec(after, usage, update, data);
+  if (!checkpoint.can_resume) after.take_newest_rules();
+  const TokenStarts starts = change_codec(after, usage, update, data);
   const bool merges = read_model_spec(checkpoint).has_lora();
   if (merges) log::info("Note: the adapters are merged into the weights, so a run from the result starts afresh.");
   const ModelSpec model = read_model_spec(checkpoint).without_lora();
@@ -251,8 +259,8 @@ std::string update_vocabulary(const Checkpoint& checkpoint, const VocabularyUpda
     throw UserError(
         "this model has one embedding table for both languages. Give the same file as --src_vocab and --tgt_vocab.");
 
-  const RowMap source(before.source.vocabulary(), after.source.vocabulary(), parts, "source");
-  const RowMap target(before.target.vocabulary(), after.target.vocabulary(), parts, "target");
+  const RowMap source(before.source.vocabulary(), after.source.vocabulary(), starts, "source");
+  const RowMap target(before.target.vocabulary(), after.target.vocabulary(), starts, "target");
   usage.new_tokens = {source.count_new_at_end(usage.new_tokens[0]), target.count_new_at_end(usage.new_tokens[1])};
   usage.origin.is_unchanged = usage.origin.is_unchanged && !merges &&
                               after.source.vocabulary() == before.source.vocabulary() &&

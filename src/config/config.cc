@@ -97,7 +97,8 @@ InferConfig read_infer_section(Section infer, DecodingConfig& decoding) {
   infer.read("n_best", config.n_best, kNonNegative);
   if (config.n_best == 0) config.n_best = beam_width;
   if (config.n_best > beam_width) infer.refuse("n_best", fmt::format("at most params.beam_width ({})", beam_width));
-  infer.read("split_sentences", decoding.split_sentences);
+  infer.read("split_sentences", config.split_sentences);
+  decoding.split_sentences = config.split_sentences.value_or(false);
   infer.read("match_capitals", decoding.match_capitals);
   infer.read("with_scores", config.with_scores);
   config.alignments = read_alignment_format(infer);

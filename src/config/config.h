@@ -77,7 +77,8 @@ struct EvalConfig {
 
 struct InferConfig {
   BatchLimit batch{2048};
-  bool batch_is_default = true;  // Then it may grow with a GPU's memory.
+  bool batch_is_default = true;         // Then it may grow with a GPU's memory.
+  std::optional<bool> split_sentences;  // By default, as the model has it.
   int64_t n_best = 1;
   bool with_scores = false;
   AlignmentFormat alignments = AlignmentFormat::kNone;

@@ -8,6 +8,8 @@
 #include "base/utf8.h"
 #include "checkpoint/train_state.h"
 #include "io/languages.h"
+#include "text/plain_marks.h"
+#include "text/sentences.h"
 
 namespace nmt {
 namespace {
@@ -92,6 +94,26 @@ std::string python_example(const std::string& code) {
   return "Run this in its folder:\n\n```python\n" + code + "```\n";
 }
 
+Json marks_to_make_plain(const Tokenizer& source) {
+  Json marks = Json::object();
+  for (const auto& [letter, plain] : plain_marks()) {
+    if (const std::string mark = utf8::encode({&letter, 1}); with_plain_marks(source, mark) != mark)
+      marks[mark] = plain;
+  }
+  return marks;
+}
+
+Json splitting_for_script(const TextCodec& codec, const ModelUsage& usage) {
+  const StopRules rules = stop_rules_of(usage.source_language);
+  return {{"placeholders", LineSplitter(codec.masker, {}, "").masker().patterns()},
+          {"block_tags", block_tag_names()},
+          {"titles", rules.titles},
+          {"abbreviations", rules.abbreviations},
+          {"openers", rules.openers},
+          {"has_ordinals", rules.has_ordinals},
+          {"longest_sentence", longest_in_one_piece(usage.maximum_decoding_length, usage.longest_source)}};
+}
+
 Json settings_for_script(const TextCodec& codec, const ModelUsage& usage) {
   constexpr double kPenaltyInCtranslate2 = 0.75;  // It divides by length^p, which grows faster: so much at 15 tokens.
   const Prefixes prefixes = example_prefixes(usage);
@@ -111,7 +133,9 @@ Json settings_for_script(const TextCodec& codec, const ModelUsage& usage) {
           {"tags", tags},
           {"placeholders", codec.masker.patterns()},
           {"protected_tokens", kept},
+          {"plain_marks", marks_to_make_plain(codec.source)},
           {"split_sentences", usage.split_sentences},
+          {"splitting", splitting_for_script(codec, usage)},
           {"match_capitals", usage.match_capitals},
           {"decoding",
            {{"beam_size", std::max<int64_t>(usage.beam_width, 1)},

@@ -8,7 +8,11 @@ Or, from Python: Translator("this folder").translate(["A line.", "Another."])
 import json
 import re
 import sys
+import unicodedata
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import ctranslate2  # type: ignore[import-not-found]
 import sentencepiece  # type: ignore[import-not-found]
@@ -17,17 +21,52 @@ NUMBERS = 16
 TOKEN = r"｟/?(?:1[0-6]|[1-9])/?｠"
 OPENING_TAGS = r"｟\d+｠(?:｟/?\d+｠)*"
 
+MESSAGE_START = re.compile(
+    r"\{\s*[\w.]+\s*,\s*(plural|select|selectordinal)\s*,\s*(offset:\s*\d+\s+)?=?[\w.-]+\s*\{", re.A
+)
+BRANCH_END = re.compile(r"\}\s*(=?[\w.-]+\s*\{|\})", re.A)
+QUOTES = "\"'«»‹›‘’‚“”„"
+UNSPACED_STOPS = "。！？｡।॥።፧။។"
+STOPS = ".!?…‼⁉؟۔։" + UNSPACED_STOPS
+STOP = re.compile(f"([{STOPS}]+)((?:[ \u00a0\u202f](?=»(?: |$)))?[{QUOTES})\\]）」』】》]*)([ \t\u3000]*)")
+WORD_LETTER = r"(?:(?![\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff])[^\W_])"  # Of a script with spaces.
+
+Span = tuple[int, int]
+
+
+def message_syntax_in(text: str) -> Iterator[Span]:
+    """What stands around the branches of ICU's plural and select messages."""
+    unclosed: list[list[Span]] = []
+    done = 0
+    for brace in re.finditer("[{}]", text):
+        if brace.start() < done:
+            continue
+        if brace[0] == "{":
+            syntax = MESSAGE_START.match(text, brace.start())
+            unclosed.append([syntax.span()] if syntax else [])
+        else:
+            message = unclosed.pop() if unclosed else []
+            syntax = BRANCH_END.match(text, brace.start()) if message else None
+            if syntax and syntax[0].endswith("{"):
+                unclosed.append([*message, syntax.span()])
+            elif syntax:
+                yield from (*message, syntax.span())
+        done = syntax.end() if syntax else done
+
 
 class Line:
     """A line whose placeholders are numbered tokens: ｟1｠ and ｟/1｠ for a pair of tags, and ｟2/｠ for any other."""
 
-    def __init__(self, text: str, patterns: list[re.Pattern[str]], kept: list[str]) -> None:
-        self.original = text
-        self.spans: list[tuple[int, int]] = []
-        matches = (match for pattern in patterns for match in pattern.finditer(text))
-        for match in sorted(matches, key=re.Match.start):
-            if match[0].strip() and match[0] not in kept and (not self.spans or match.start() >= self.spans[-1][1]):
-                self.spans.append(match.span())
+    def __init__(self, text: str, patterns: list[re.Pattern[str]], kept: list[str], syntax: list[Span]) -> None:
+        self.original = without_syntax = text
+        self.spans: list[Span] = []
+        for begin, end in syntax:
+            without_syntax = without_syntax[:begin] + " " * (end - begin) + without_syntax[end:]
+        matches = (match for pattern in patterns for match in pattern.finditer(without_syntax))
+        found = [match.span() for match in matches if match[0].strip() and match[0] not in kept]
+        for begin, end in sorted(syntax + found, key=lambda span: span[0]):
+            if not self.spans or begin >= self.spans[-1][1]:
+                self.spans.append((begin, end))
         self.texts = [text[begin:end] for begin, end in self.spans]
         self.closers = self.pair_tags()
         self.tokens = [""] * len(self.spans)
@@ -75,17 +114,201 @@ class Line:
             text += original_of(self.tokens[to_close[-1] if to_close else waiting[0]])
         return self.original.replace(self.original.strip(), text.strip(), 1) if self.original.strip() else self.original
 
-    def split(self) -> list[str]:
-        """Sentences, and between them the spaces. It splits only outside placeholders and pairs of tags."""
-        closed = [(self.spans[i][0], self.spans[self.closers.get(i, i)][1]) for i in range(len(self.spans))]
-        parts, done = [], 0
-        for gap in re.finditer(
-            r"(?:(?<=[!?])|(?<=\w\w\.)(?<!\b[A-Z][a-z]\.)) +(?=\S)|(?<=[。！？]) *(?=\S)", self.original
+
+class Splitter:
+    """Cuts a line into sentences. Spaces, block tags, a message's syntax and tags around several stay between them."""
+
+    def __init__(self, rules: dict[str, Any], kept: list[str]) -> None:
+        self.rules, self.kept = rules, kept
+        self.patterns = [re.compile(pattern) for pattern in rules["placeholders"]]
+
+    def may_be_abbreviation(self, word: str) -> bool:
+        shapes = r"([^.0-9]{1,3}\.)+[^.0-9]{1,2}|[B-DF-HJ-NP-TV-XZb-df-hj-np-tv-xz][b-df-hj-np-tv-xz]+|.*[a-z]str"
+        ordinals = r"|[0-9]{1,3}|[0-9]{1,2}\.[0-9]{1,2}|[IVX]+" if self.rules["has_ordinals"] else ""
+        is_initial = len(word) == 1 and word.lower() != word.upper()
+        return is_initial or word in self.rules["abbreviations"] or bool(re.fullmatch(shapes + ordinals, word))
+
+    def ends_sentence(self, before: str, stop: re.Match[str], after: str) -> bool:
+        marks, closers, spaces = stop.groups()
+        if marks[-1] in UNSPACED_STOPS:
+            return bool(after) and not (closers and after[0] in "とっ、，")
+        following = after.lstrip(QUOTES + "([（「『【《¿¡-–— \u00a0\u202f")
+        if not spaces or not following or following[0].islower() or following[0] in STOPS + ",;:=)":
+            return False
+        opener = re.match(r"[^\W\d_]+\b(?!\.)", following)
+        is_before_opener = opener is not None and opener[0] in self.rules["openers"]
+        if marks.endswith(("..", "…")):
+            return is_before_opener
+        if marks != ".":
+            return not closers or is_before_opener or after[0] in QUOTES
+        word = re.split(r"[^\w\u0300-\u0963.,:'’]|_", before[-17:])[-1]
+        word = word.lstrip(".,:'’") if len(word) <= 16 else ""
+        if (len(before) <= 16 and re.fullmatch(r"\s*[0-9.]*", before)) or (
+            word in self.rules["titles"] and not closers
         ):
-            if not self.original[gap.end()].islower() and not any(begin < gap.end() < end for begin, end in closed):
-                parts += [self.original[done : gap.start()], gap[0]]
-                done = gap.end()
-        return [*parts, self.original[done:]]
+            return False
+        if self.may_be_abbreviation(word):
+            return is_before_opener or any(each in QUOTES for each in closers)
+        is_short = 0 < len(word) <= 4 and word[-1].lower() != word[-1].upper()
+        return not (following[0] in "0123456789" and is_short and not closers)
+
+    def sentence_ends(self, line: Line, begin: int, end: int) -> Iterator[int]:
+        """The rules see that part without its pairs of tags, and with a word for any other placeholder."""
+        places = {span[0]: i for i, span in enumerate(line.spans)}
+        plain, starts, waiting, at = "", list[int](), begin, begin
+        while at < end:
+            i = places.get(at)
+            plain += line.original[at] if i is None else "Xa" if line.tokens[i].endswith("/｠") else ""
+            starts += [waiting] * (len(plain) - len(starts))
+            at = at + 1 if i is None else line.spans[i][1]
+            waiting = waiting if i in line.closers else at
+        start = 0
+        for stop in STOP.finditer(plain):
+            if self.ends_sentence(plain[start : stop.start()], stop, plain[stop.end() : stop.end() + 100]):
+                start = stop.end()
+                yield starts[start]
+
+    def is_block_edge(self, line: Line, i: int) -> bool:
+        tag = re.match(r"</?(\w+)[\s/>]", line.texts[i])
+        if not (tag and tag[1].lower() in self.rules["block_tags"]) and line.texts[i] not in (r"\n", r"\r\n"):
+            return False
+        return not line.tokens[i].endswith("/｠") or not line.original[line.spans[i][1] :].lstrip(" ")[:1].islower()
+
+    @staticmethod
+    def core_of(text: str, begin: int, end: int, partners: dict[Span, Span]) -> Span:
+        """Without the spaces at its ends, and the tags there whose partners lie outside it."""
+        tags = [tag for tag in partners if begin <= tag[0] < end]
+        first, last, at = begin, end, begin
+        for tag in tags:
+            if text[at : tag[0]].strip():
+                break
+            first, at = first if begin <= partners[tag][0] < end else tag[1], tag[1]
+        at = end
+        for tag in reversed(tags):
+            if tag[0] < first or text[tag[1] : at].strip():
+                break
+            last, at = last if begin <= partners[tag][0] < end else tag[0], tag[0]
+        first += len(text[first:last]) - len(text[first:last].lstrip())
+        return first, first + len(text[first:last].rstrip())
+
+    def split(self, text: str, at_sentences: bool) -> list[str]:
+        """Gaps and sentences in turn, starting and ending with a gap."""
+        syntax = list(message_syntax_in(text))
+        if not at_sentences and not syntax:
+            return ["", text, ""]
+        line = Line(text, self.patterns, self.kept, syntax)
+        blocks = [span for i, span in enumerate(line.spans) if at_sentences and self.is_block_edge(line, i)]
+        dividers = set(syntax + blocks)
+        edges = sorted(edge for span in dividers for edge in span)
+        parts = list(pairwise([0, *edges, len(text)]))[::2]
+        ends = {0, *edges, len(text)} | {
+            end for part in parts if at_sentences for end in self.sentence_ends(line, *part)
+        }
+        pairs = [(line.spans[i], line.spans[closer]) for i, closer in line.closers.items()]
+        partners = dict(sorted(pairs + [pair[::-1] for pair in pairs]))
+
+        def cores() -> list[Span]:
+            return [self.core_of(text, *span, partners) for span in pairwise(sorted(ends)) if span not in dividers]
+
+        words: list[Span] = []
+        while words != (words := cores()):  # No pair is torn from its words, except by a message's syntax.
+            whole = [pair for pair in pairs if any(begin <= tag[0] < end for tag in pair for begin, end in words)]
+            torn = {end for end in ends for first, last in whole if first[0] < end < last[1]}
+            ends -= torn - {edge for span in syntax for edge in span}
+        cuts = [edge for begin, end in cores() if begin < end for edge in (begin, end)]
+        return [text[begin:end] for begin, end in pairwise([0, *cuts, len(text)])]
+
+    def shorten(self, sentence: str, is_too_long: Callable[[str], bool]) -> list[str]:
+        """Halves it at a clause or else a word, until it is short enough. The parts have gaps between them."""
+        if not is_too_long(sentence):
+            return [sentence]
+        inside = {
+            at for begin, end in Line(sentence, self.patterns, self.kept, []).spans for at in range(begin + 1, end)
+        }
+
+        def merit(at: int) -> tuple[bool, int, int]:
+            kinds = [("",), (" ",), (", ", "，", "、"), (". ", "! ", "? ", "; ", ": ", "；")]
+            rank = max(rank for rank, marks in enumerate(kinds) if sentence.endswith(marks, 0, at))
+            return abs(at - len(sentence) // 2) <= len(sentence) // 4, rank, -abs(at - len(sentence) // 2)
+
+        middle = max((at for at in range(1, len(sentence)) if at not in inside), key=merit, default=0)
+        if middle == 0:
+            return [sentence]
+        first, second = (self.shorten(half.strip(), is_too_long) for half in (sentence[:middle], sentence[middle:]))
+        return [*first, " ", *second]
+
+
+class Characters:
+    """Carries what the model can't read into the translation, in a word that it copies or for its unknown token."""
+
+    def __init__(self, text: str, model: Any, plain_marks: dict[str, str]) -> None:
+        self.model = model
+        self.respelt: dict[str, str] = {}
+        self.runs: list[tuple[str, str, str, bool]] = []  # With the rest of its word, and whether it comes first.
+        self.readable = text
+        if model is None:
+            return
+        self.readable = re.sub(
+            f"(?:{WORD_LETTER}|[™℠])+", self.respell, "".join(plain_marks.get(each, each) for each in text)
+        )
+        pieces = model.encode(self.readable, out_type=str)
+        for i, piece in enumerate(pieces):
+            if model.piece_to_id(piece) == model.unk_id():
+                self.runs.append((piece, *self.neighbours(pieces, i), "".join(pieces[:i]) in ("", "▁")))
+
+    @staticmethod
+    def neighbours(pieces: list[str], i: int) -> tuple[str, str]:
+        before, after = (
+            re.split(f"(?!{WORD_LETTER})", text)[0] for text in ("".join(pieces[:i])[::-1], "".join(pieces[i + 1 :]))
+        )
+        return before[::-1], after
+
+    def respell(self, word: re.Match[str]) -> str:
+        read = ""
+        for letter in word[0]:
+            base = re.sub("[\u0300-\u0333]", "", unicodedata.normalize("NFD", letter))
+            is_raised = (
+                re.match("<(super|sub|fraction|circle)>", unicodedata.decomposition(letter)) and not letter.isalpha()
+            )
+            if is_raised and self.model.decode(self.model.encode(letter, out_type=str)) != letter:
+                plain = unicodedata.normalize("NFKC", letter).replace("⁄", "/")
+                read += " " + plain if read and "/" in plain else plain
+            else:
+                read += base if len(base) == 1 and not self.knows(letter) and self.knows(base) else letter
+        if read != word[0]:
+            self.respelt[read] = word[0]
+        return read
+
+    def knows(self, letter: str) -> bool:
+        return letter.isascii() or self.model.unk_id() not in self.model.encode(letter)
+
+    def restore(self, tokens: list[str], decode: Callable[[list[str]], str]) -> tuple[str, bool]:
+        """The text, and whether a character is lost or stands at a guessed place."""
+        waiting, tokens, is_in_doubt = list(self.runs), list(tokens), False
+        for i in (i for i, token in enumerate(tokens) if token == "<unk>" and self.model):
+            around = self.neighbours(tokens, i)
+            fitting = [run for run in waiting if run[1:3] == around] + [
+                run for run in waiting if any(run[1:3]) or not any(around)
+            ]
+            tokens[i], is_in_doubt = fitting[0][0] if fitting else "", is_in_doubt or not fitting
+            if fitting:
+                waiting.remove(fitting[0])
+        text = decode([token for token in tokens if token])
+
+        def replace(word: str, original: str) -> bool:
+            nonlocal text
+            place = re.search(f"(?<!{WORD_LETTER}){re.escape(word)}(?!{WORD_LETTER})", text) if word else None
+            text = text[: place.start()] + original + text[place.end() :] if place else text
+            return place is not None
+
+        for run, before, after, is_first in waiting:
+            if not replace(before + after, before + run + after):
+                is_in_doubt = True
+                if not (before + after and re.match(WORD_LETTER, run)):
+                    text = (f"{run} {text}" if is_first else f"{text} {run}").strip()
+        for read, original in self.respelt.items():
+            is_in_doubt = not replace(read, original) or is_in_doubt
+        return text, is_in_doubt
 
 
 def is_in_capitals(text: str) -> bool:
@@ -98,13 +321,15 @@ class Translator:
         self.settings = json.loads((Path(folder) / "translate.json").read_text(encoding="utf-8"))
         self.model = ctranslate2.Translator(str(folder), **options)
         self.patterns = [re.compile(pattern) for pattern in self.settings["placeholders"]]
+        self.splitter = Splitter(self.settings["splitting"], self.settings["protected_tokens"])
         self.source, self.target = (
             sentencepiece.SentencePieceProcessor(str(Path(folder) / name)) if name else None
             for name in self.settings["subwords"]
         )
 
-    def line(self, text: str) -> Line:
-        return Line(text, self.patterns, self.settings["protected_tokens"])
+    def line(self, text: str, is_part_of_message: bool = False) -> Line:
+        number = [re.compile("#")] if is_part_of_message and self.patterns else []
+        return Line(text, self.patterns + number, self.settings["protected_tokens"], [])
 
     def encode(self, text: str) -> list[str]:
         tag, _, rest = text.strip().partition(" ")
@@ -115,35 +340,64 @@ class Translator:
         text: str = self.target.decode_pieces(tokens) if self.target else " ".join(tokens)
         return re.sub("[▁\r\n]", " ", text).strip()
 
-    def translate_sentences(self, sentences: list[str]) -> list[str]:
-        lines = [self.line(sentence) for sentence in sentences]
+    def search(self, sources: list[Characters]) -> list[list[list[str]]]:
+        """The hypotheses of each. Only a source with an unknown token may get one."""
+        start, decoding = self.settings["target_prefix"], self.settings["decoding"]
+        found: dict[int, Any] = {}
+        for has_unknown in (False, True):
+            group = [i for i, source in enumerate(sources) if has_unknown == bool(source.runs or not self.source)]
+            results = self.model.translate_batch(
+                [self.encode(sources[i].readable) for i in group], target_prefix=[start] * len(group),
+                max_batch_size=32, max_input_length=4096, disable_unk=not has_unknown,
+                num_hypotheses=decoding["beam_size"] if self.patterns else 1, **decoding,
+            )  # fmt: skip
+            found.update(zip(group, results, strict=True))
+        return [[tokens[len(start) :] for tokens in found[i].hypotheses] for i in range(len(sources))]
+
+    def translate_sentences(self, lines: list[Line]) -> list[str]:
         capitals = [self.settings["match_capitals"] and is_in_capitals(line.text) for line in lines]
-        sources = [
+        texts = [
             re.sub(r"[^\W\d]", lambda first: first[0].upper(), line.text.lower(), count=1) if upper else line.text
             for line, upper in zip(lines, capitals, strict=True)
         ]
-        start, decoding = self.settings["target_prefix"], self.settings["decoding"]
-        results = self.model.translate_batch(
-            [self.encode(source) for source in sources], target_prefix=[start] * len(lines), max_batch_size=32,
-            max_input_length=4096, num_hypotheses=decoding["beam_size"] if self.patterns else 1, **decoding,
-        )  # fmt: skip
+        sources = [Characters(text, self.source, self.settings["plain_marks"]) for text in texts]
         translations = []
-        for line, upper, result in zip(lines, capitals, results, strict=True):
-            texts = [self.decode(tokens[len(start) :]) if line.text.strip() else "" for tokens in result.hypotheses]
-            text = next(filter(line.has_same_tokens, texts), texts[0])
+        for line, upper, source, hypotheses in zip(lines, capitals, sources, self.search(sources), strict=True):
+            restored = [source.restore(tokens if line.text.strip() else [], self.decode) for tokens in hypotheses]
+            text, is_in_doubt = next((each for each in restored if line.has_same_tokens(each[0])), restored[0])
+            if is_in_doubt:
+                print(f"warning: check the unknown characters in the translation of: {line.original}", file=sys.stderr)
             text = text.upper() if upper else text
             translations.append(line.restore(text) if self.patterns else text)
         return translations
 
+    def is_too_long(self, text: str) -> bool:
+        tokens = self.source.encode(self.line(text).text) if self.source else text.split()
+        return len(tokens) > int(self.settings["splitting"]["longest_sentence"])
+
+    def split(self, line: str) -> list[str]:
+        """Gaps and sentences in turn, starting and ending with a gap."""
+        whole = self.splitter.split(line, self.settings["split_sentences"] or self.is_too_long(line))
+        parts = [whole[0]]
+        for sentence, gap in zip(whole[1::2], whole[2::2], strict=True):
+            parts += [*self.splitter.shorten(sentence, self.is_too_long), gap]
+        if (tag := line.strip().partition(" ")[0]) in self.settings["tags"]:
+            parts[3::2] = [f"{tag} {sentence}" for sentence in parts[3::2]]
+        return parts
+
     def translate(self, lines: list[str]) -> list[str]:
-        split = [self.line(line).split() if self.settings["split_sentences"] else [line] for line in lines]
+        split = [self.split(line) for line in lines]
+        sentences = [
+            self.line(sentence, any(message_syntax_in(line)))
+            for line, parts in zip(lines, split, strict=True)
+            for sentence in parts[1::2]
+        ]
+        translations = iter(self.translate_sentences(sentences))
         for parts in split:
-            if (tag := parts[0].strip().partition(" ")[0]) in self.settings["tags"]:
-                parts[2::2] = [f"{tag} {sentence}" for sentence in parts[2::2]]
-        translations = iter(self.translate_sentences([sentence for parts in split for sentence in parts[::2]]))
-        for parts in split:
-            parts[::2] = [next(translations) for _ in parts[::2]]
-            parts[1::2] = ["" if before.endswith(tuple("。！？")) else " " for before in parts[:-1:2]]
+            parts[1::2] = [next(translations) for _ in parts[1::2]]
+            for i in range(2, len(parts) - 1, 2):
+                if parts[i] in ("", " "):
+                    parts[i] = "" if parts[i - 1].endswith(tuple("。！？")) else " "
         return ["".join(parts) for parts in split]
 
 

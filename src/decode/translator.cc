@@ -17,10 +17,11 @@
 #include "model/alignments.h"
 #include "model/incremental_decoder.h"
 #include "text/protected_tokens.h"
-#include "text/sentences.h"
 
 namespace nmt {
 namespace {
+
+constexpr int64_t kMostLinesNamed = 100;  // Of those that someone must check by hand.
 
 // One word in capitals is more likely a name or a formula, so there must be two.
 bool is_in_capitals(const std::string& text, const TextCodec& codec) {
@@ -46,6 +47,10 @@ std::string in_sentence_case(const std::string& text, const std::string& languag
   const auto first = std::ranges::mismatch(letters, capitals);
   if (first.in1 != letters.end() && first.in2 != capitals.end()) *first.in1 = *first.in2;
   return utf8::encode(letters);
+}
+
+int64_t sentence_limit(const DecodingConfig& decoding) {
+  return longest_in_one_piece(decoding.maximum_decoding_length, decoding.longest_trained);
 }
 
 // One pass for each rank, so that none is larger than the search's first.
@@ -94,6 +99,8 @@ std::vector<std::vector<Hypothesis>> decode_batch(const Ensemble& models, const 
     }
     return decoder->extend(parents, forced, request, beam_width);
   };
+  if (codec != nullptr && codec->has_subwords() && !decoding.replace_unknown_target)
+    extend = limiting_unknowns(std::move(extend), *codec, source, decoding.copies_unknown_tokens);
   if (codec != nullptr && codec->masker.is_on()) extend = keeping_placeholders(std::move(extend), *codec, source);
   if (decoding.samples()) extend = sampling_from(std::move(extend), decoding, std::move(sampling_keys));
   const bool ranks_again = decoding.coverage_penalty > 0 && decoding.beam_width > 1;
@@ -132,39 +139,55 @@ Translator::Translator(Ensemble models, const TextCodec& codec, DecodingConfig d
       decoding_(std::move(decoding)),
       batch_(batch),
       n_best_(n_best),
-      prefixes_(std::move(prefixes)) {}
+      prefixes_(std::move(prefixes)),
+      splitter_(codec.masker, codec.protected_tokens, decoding_.source_language) {}
 
-Translator::Sentence Translator::prepare(std::string_view text, int64_t line, uint64_t sampling_key) {
-  if (text.size() > TextCodec::kMostInputBytes) cut_sources_.add(line);
-  Sentence sentence{line, sampling_key, codec_.masker.mask(text.substr(0, TextCodec::kMostInputBytes))};
+SplitLine Translator::divide(const std::string& line, int64_t number) {
+  const auto is_too_long = [&, limit = sentence_limit(decoding_)](std::string_view text) {
+    if (std::ssize(text) < limit / 2) return false;
+    return text.size() > TextCodec::kMostInputBytes ||
+           std::ssize(codec_.encode(codec_.source, codec_.masker.mask(text).text)) > limit;
+  };
+  const bool wants_sentences = decoding_.split_sentences || is_too_long(line);
+  SplitLine split = wants_sentences ? splitter_.into_sentences(line) : splitter_.into_branches(line);
+  if (splitter_.shorten(split, is_too_long)) halved_sources_.add(number);
+  return split;
+}
+
+Translator::Sentence Translator::prepare(std::string_view text, bool is_part_of_message, int64_t line,
+                                         uint64_t sampling_key) {
+  Sentence sentence{line, sampling_key, codec_.masker.mask(text, is_part_of_message)};
   const std::string& masked = sentence.masked.text;
   sentence.is_in_capitals = decoding_.match_capitals && is_in_capitals(masked, codec_);
-  int64_t cuts = 0;
-  sentence.text = sentence.is_in_capitals ? in_sentence_case(masked, decoding_.source_language) : masked;
-  sentence.ids = codec_.encode_source(sentence.text, prefixes_.source, &cuts);
-  if (cuts > 0) cut_sources_.add(line);
-  if (decoding_.longest_trained > 0 && std::ssize(sentence.ids) > decoding_.longest_trained * 5 / 4 + 4)
+  sentence.characters = {codec_.source,
+                         sentence.is_in_capitals ? in_sentence_case(masked, decoding_.source_language) : masked};
+  sentence.ids = codec_.encode_source(sentence.characters.readable(), prefixes_.source);
+  if (decoding_.longest_trained > 0 && std::ssize(sentence.ids) > longest_familiar(decoding_.longest_trained))
     long_sources_.add(line);
   sentence.translations.resize(n_best_, {codec_.masker.unmask(sentence.masked, "")});
   return sentence;
 }
 
-Translation Translator::finish(const Sentence& sentence, const Hypothesis& hypothesis, size_t target_prefix) const {
-  Alignment alignment = hypothesis.alignment.empty()
-                            ? Alignment()
-                            : between_texts(hypothesis.alignment, codec_, sentence.text, target_prefix);
-  std::string text = decoding_.replace_unknown_target && !alignment.empty()
-                         ? with_unknowns_replaced(hypothesis.tokens, alignment, codec_, sentence.text)
-                         : codec_.target.decode(hypothesis.tokens);
+Translation Translator::finish(Sentence& sentence, const Hypothesis& hypothesis, size_t target_prefix, bool is_best) {
+  const std::string& source = sentence.characters.readable();
+  Alignment alignment =
+      hypothesis.alignment.empty() ? Alignment() : between_texts(hypothesis.alignment, codec_, source, target_prefix);
+  const bool copies_by_attention = decoding_.replace_unknown_target && !alignment.empty();
+  auto [text, is_in_doubt, has_gap] = sentence.characters.restore(
+      codec_.target, copies_by_attention ? with_unknowns_replaced(hypothesis.tokens, alignment, codec_, source)
+                                         : codec_.target.tokens_of(hypothesis.tokens));
+  if (is_best) sentence.is_done = !has_gap || copies_by_attention;
+  if (is_in_doubt && is_best && sentence.is_done) lost_characters_.add(sentence.line);
   if (sentence.is_in_capitals) text = utf8::to_upper(text, decoding_.target_language);
   if (!decoding_.wants_alignments) alignment.clear();
   return {codec_.masker.unmask(sentence.masked, text), hypothesis.log_probability, std::move(alignment)};
 }
 
-void Translator::decode(std::vector<Sentence>& sentences, const SplitListener& on_split) {
+void Translator::decode(std::vector<Sentence>& sentences, bool copies_unknown_tokens, const SplitListener& on_split) {
+  decoding_.copies_unknown_tokens = copies_unknown_tokens;
   std::vector<Sentence*> order;  // Those that aren't blank: by length, so that a batch ends together.
   for (Sentence& sentence : sentences) {
-    if (!sentence.ids.empty()) order.push_back(&sentence);
+    if (!sentence.ids.empty() && !sentence.is_done) order.push_back(&sentence);
   }
   std::ranges::stable_sort(order, {}, [](const Sentence* sentence) { return sentence->ids.size(); });
   std::vector<int64_t> costs;
@@ -182,8 +205,8 @@ void Translator::decode(std::vector<Sentence>& sentences, const SplitListener& o
     for (int64_t i = 0; i < part.size(); ++i) {
       Sentence& sentence = *order[part.begin + i];
       if (results[i].front().cut_short) cut_translations_.add(sentence.line);
-      std::ranges::transform(results[i], sentence.translations.begin(),
-                             [&](const Hypothesis& hypothesis) { return finish(sentence, hypothesis, prefix.size()); });
+      for (int64_t rank = 0; rank < n_best_; ++rank)
+        sentence.translations[rank] = finish(sentence, results[i][rank], prefix.size(), rank == 0);
     }
   };
   if (const auto failed = run_in_micro_batches(costs, batch_.size, translate_part, on_split)) {
@@ -199,17 +222,16 @@ std::vector<std::vector<Translation>> Translator::translate(std::span<const std:
   std::vector<SplitLine> splits;
   std::vector<Sentence> sentences;
   for (const std::string& line : lines) {
-    const SplitLine& split =
-        splits.emplace_back(decoding_.split_sentences ? split_sentences(line, codec_.masker, decoding_.source_language)
-                                                      : SplitLine{{"", ""}, {line}});
+    const SplitLine& split = splits.emplace_back(divide(line, lines_done_ + 1));
     const uint64_t key = derive_key(decoding_.sampling_seed, lines_done_++);
     const std::string tag = first_word(line);  // One that is typed holds for all of the line.
     const bool has_tag = split.sentences.size() > 1 && codec_.is_tag(codec_.source, tag) && !NumberedToken::parse(tag);
     for (size_t i = 0; i < split.sentences.size(); ++i)
-      sentences.push_back(prepare((has_tag && i > 0 ? tag + " " : "") + split.sentences[i], lines_done_,
-                                  i == 0 ? key : derive_key(key, i)));
+      sentences.push_back(prepare((has_tag && i > 0 ? tag + " " : "") + split.sentences[i], split.has_message,
+                                  lines_done_, i == 0 ? key : derive_key(key, i)));
   }
-  decode(sentences, on_split);
+  // A model that spends its unknown token on a letter that it lacks has to find another word, and gets a second try.
+  for (const bool copies_unknown_tokens : {true, false}) decode(sentences, copies_unknown_tokens, on_split);
   std::vector<std::vector<Translation>> translations;
   for (std::span<const Sentence> rest = sentences; const SplitLine& split : splits) {
     std::vector<Translation>& best = translations.emplace_back(n_best_);
@@ -221,7 +243,7 @@ std::vector<std::vector<Translation>> Translator::translate(std::span<const std:
         best[rank].log_probability += sentence.translations[rank].log_probability;
         if (!decoding_.wants_alignments) continue;
         append_alignment(best[rank].alignment, columns, sentence.translations[rank].alignment);
-        columns += codec_.encode(codec_.source, sentence.text).size();
+        columns += codec_.encode(codec_.source, sentence.characters.readable()).size();
       }
       best[rank].text = split.join(parts);
     }
@@ -230,17 +252,25 @@ std::vector<std::vector<Translation>> Translator::translate(std::span<const std:
   return translations;
 }
 
-void Translator::report_cut_lines() const {
-  const char* remedy =
-      decoding_.split_sentences ? "Shorten them." : "Split them into sentences, or set infer.split_sentences: true.";
-  if (cut_sources_.count() > 0) {
-    log::warning("only the first {} tokens were translated in {}: {}. {}", TextCodec::kMostInputTokens,
-                 count_of(cut_sources_.count(), "line"), cut_sources_.list(), remedy);
+void Translator::report_troubles() const {
+  if (halved_sources_.count() > 0) {
+    log::warning_once(fmt::format(
+        "a sentence of over {} tokens was translated in parts, which may not fit together: {}. Check the translation, "
+        "or shorten the sentence.",
+        sentence_limit(decoding_), halved_sources_.list()));
   }
-  if (long_sources_.count() > cut_sources_.count()) {
-    log::warning(
+  if (long_sources_.count() > halved_sources_.count()) {
+    log::warning_once(fmt::format(
         "this model was trained on lines of up to {} tokens, so it may leave out parts of far longer ones: {}. {}",
-        decoding_.longest_trained, long_sources_.list(), remedy);
+        decoding_.longest_trained, long_sources_.list(),
+        decoding_.split_sentences ? "Shorten them."
+                                  : "Split them into sentences, or set infer.split_sentences: true."));
+  }
+  if (lost_characters_.count() > 0) {
+    log::warning_once(fmt::format(
+        "characters that this model doesn't know may be missing or misplaced in the translation of {}. Check them. To "
+        "teach it those characters, adapt it with init --checkpoint_path.",
+        lost_characters_.list(kMostLinesNamed)));
   }
   if (cut_translations_.count() > 0) {
     log::warning("{} of {} translations were cut at params.maximum_decoding_length ({} tokens): {}.",

@@ -7,7 +7,9 @@
 #include "decode/beam_search.h"
 #include "decode/oom_retry.h"
 #include "model/ensemble.h"
+#include "text/sentences.h"
 #include "text/text_codec.h"
+#include "text/unknown_characters.h"
 
 namespace nmt {
 
@@ -26,8 +28,8 @@ class Translator {
   // `n_best` translations for each line, in order; a blank line's are blank.
   std::vector<std::vector<Translation>> translate(std::span<const std::string> lines, const SplitListener& on_split);
 
-  // Warns of the lines so far that met a length limit.
-  void report_cut_lines() const;
+  // Warns of the lines so far that met a length limit, or have characters that the model lacks.
+  void report_troubles() const;
 
  private:
   // A line, or one sentence of it.
@@ -36,14 +38,16 @@ class Translator {
     uint64_t sampling_key = 0;
     MaskedLine masked;
     bool is_in_capitals = false;
-    std::string text;  // As the model gets it, without the configured prefix.
+    UnknownCharacters characters;  // Has the text as the model gets it, without the configured prefix.
     TokenIds ids;
     std::vector<Translation> translations;
+    bool is_done = false;
   };
 
-  Sentence prepare(std::string_view text, int64_t line, uint64_t sampling_key);
-  Translation finish(const Sentence& sentence, const Hypothesis& hypothesis, size_t target_prefix) const;
-  void decode(std::vector<Sentence>& sentences, const SplitListener& on_split);
+  SplitLine divide(const std::string& line, int64_t number);
+  Sentence prepare(std::string_view text, bool is_part_of_message, int64_t line, uint64_t sampling_key);
+  Translation finish(Sentence& sentence, const Hypothesis& hypothesis, size_t target_prefix, bool is_best);
+  void decode(std::vector<Sentence>& sentences, bool copies_unknown_tokens, const SplitListener& on_split);
 
   Ensemble models_;
   const TextCodec& codec_;
@@ -51,17 +55,19 @@ class Translator {
   BatchLimit batch_;
   int64_t n_best_;
   Prefixes prefixes_;
+  LineSplitter splitter_;
   int64_t lines_done_ = 0;
-  LineNumbers cut_sources_;
+  LineNumbers halved_sources_;
   LineNumbers long_sources_;
   LineNumbers cut_translations_;
+  LineNumbers lost_characters_;
 };
 
 // The source tokens that a GPU should translate at once, by an estimate that leaves half of its memory spare.
 int64_t decoding_batch_tokens(const Transformer& model, const DecodingConfig& decoding, int64_t free_bytes);
 
 // `sampling_keys` has one for each sentence. Every translation goes on from `prefix`, which it leaves out. With a
-// codec that masks, it keeps its source's placeholders.
+// codec, it keeps its source's placeholders, and has no more unknown subwords than its source.
 std::vector<std::vector<Hypothesis>> decode_batch(const Ensemble& models, const PackedSentences& source,
                                                   const DecodingConfig& decoding, int64_t n_best,
                                                   std::vector<uint64_t> sampling_keys, const TokenIds& prefix = {},

@@ -34,6 +34,7 @@ Evaluator::Evaluator(const Config& config, Ensemble models, const ModelDescripti
       references_(references_of(set, codec_)),
       scoring_(references_.fit(config.eval.scoring)),
       tags_(codec_.inline_tags(), codec_.masker) {
+  decoding_.longest_trained = description.usage.longest_source;
   if (workers.is_rank_zero()) warn_of_set(description.usage);
   int64_t cuts = 0;
   LineNumbers cut_lines;
@@ -114,7 +115,7 @@ std::vector<std::string> Evaluator::predict(const SplitListener& on_split) const
   for (const Json& message : workers_.all_gather(divergence)) {
     if (const std::string text = message; !text.empty()) throw Diverged("{}", text);
   }
-  translator.report_cut_lines();
+  translator.report_troubles();
   const std::vector<Json> parts = workers_.all_gather(predictions);
   for (size_t line = 0; line < predictions.size(); ++line) predictions[line] = parts[line % parts.size()].at(line);
   return predictions;

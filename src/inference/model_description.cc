@@ -72,6 +72,7 @@ void fit_to_model(Config& config, const ModelUsage& usage, bool trains) {
   if (decoding.source_language.empty()) decoding.source_language = usage.source_language;
   if (decoding.target_language.empty()) decoding.target_language = usage.target_language;
   if (decoding.chooses_length_penalty && usage.beam_width > 1) decoding.length_penalty = usage.length_penalty;
+  decoding.split_sentences = config.infer.split_sentences.value_or(usage.split_sentences);
   if (!trains) decoding.longest_trained = usage.longest_source;
   config.device.model_overflows_float16 = usage.origin.is_t5();
   if (usage.origin.is_t5() && config.device.precision == Precision::kFloat16) {

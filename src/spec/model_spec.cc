@@ -18,7 +18,8 @@ namespace {
 constexpr int64_t kMaxLayers = 1000;
 constexpr int64_t kMaxWidth = 1 << 20;
 
-constexpr std::array<std::string_view, 13> kFormat1Keys = {
+// A checkpoint states these even where they have their defaults.
+constexpr std::array<std::string_view, 13> kMainKeys = {
     "num_layers",        "num_units",        "num_heads", "ffn_inner_dim",
     "ffn_activation",    "share_embeddings", "pre_norm",  "maximum_relative_position",
     "output_layer_bias", "position_table",   "dropout",   "attention_dropout",
@@ -59,8 +60,7 @@ YAML::Node describe_briefly(const ModelSpec& model) {
   YAML::Node keys = describe(model);
   for (const auto& usual : describe({})) {
     const std::string& key = usual.first.Scalar();
-    if (std::ranges::count(kFormat1Keys, key) == 0 && YAML::Dump(keys[key]) == YAML::Dump(usual.second))
-      keys.remove(key);
+    if (std::ranges::count(kMainKeys, key) == 0 && YAML::Dump(keys[key]) == YAML::Dump(usual.second)) keys.remove(key);
   }
   return keys;
 }
@@ -230,14 +230,6 @@ ModelSpec read_model_section(Section section, ModelSpec base) {
 }
 
 std::string model_to_yaml(const ModelSpec& model) { return to_yaml(describe_briefly(model)); }
-
-int format_version_for(const ModelSpec& model) {
-  for (const auto& entry : describe_briefly(model)) {
-    const std::string& key = entry.first.Scalar();
-    if (std::ranges::count(kFormat1Keys, key) == 0 || (entry.second.IsSequence() && key != "num_layers")) return 2;
-  }
-  return model.encoder.ffn_activation == FfnActivation::kGeluTanh ? 2 : 1;
-}
 
 ModelSpec model_from_yaml(const std::string& yaml, const ModelSpec& base) {
   return read_model_section(Section(parse_yaml(yaml, "the model's description"), "model"), base);

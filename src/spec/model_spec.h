@@ -126,9 +126,6 @@ ModelSpec model_preset(std::string_view model_type);
 std::string model_to_yaml(const ModelSpec& model);
 ModelSpec model_from_yaml(const std::string& yaml, const ModelSpec& base = {});
 
-// The oldest checkpoint format that can describe this model.
-int format_version_for(const ModelSpec& model);
-
 // Each key but the dropouts and `lora` in which the two differ, with their values as YAML.
 struct ShapeDifference {
   std::string key;

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/nearest_name.h"
 #include "base/utf8.h"
+#include "text/plural_messages.h"
 #include "text/protected_tokens.h"
 
 namespace nmt {
@@ -97,18 +98,6 @@ void split_at_tokens(std::string_view text, const OnText& on_text, const OnToken
 
 }  // namespace
 
-const std::map<std::string, std::string>& placeholder_kinds() {
-  static const std::map<std::string, std::string> kKinds = {
-      {"markup",
-       R"(<!--[^<>]*-->|</?[0-9]{1,3}/?>|</?[A-Za-z][A-Za-z0-9_:.-]*(?: *| (?=[^<>]*=)(?:"[^"<]*"|'[^'<]*'|[^<>"'])*)/?>)"},
-      {"printf",
-       R"((?<![0-9%])%(?:(?:[0-9]+\$|\([A-Za-z0-9_]+\))?[-+#0]?(?:[1-9][0-9]?(?![A-F])|\*)?(?:\.(?:[0-9]+|\*))?(?:hh?|ll?|[Lzjt])?[diuxXeEfgGcsp@]|[1-9](?![0-9A-F])))"},
-      {"braces", R"(\{\{[^{}]{1,80}\}\}|[$#%]?\{[A-Za-z0-9_.:,!\[\]<>^+#%-]{0,80}\})"},
-      {"urls",
-       R"((?:(?:https?|ftp)://|(?<![A-Za-z0-9])www\.)[!#-;=?-~]*[#-&*+/-9=@-Z_a-z~-]|(?<![A-Za-z0-9._+-])[A-Za-z0-9._+-]{1,64}@[A-Za-z0-9-]{1,63}(?:\.[A-Za-z0-9-]{1,63})+)"}};
-  return kKinds;
-}
-
 std::string NumberedToken::text() const {
   return fmt::format("｟{}{}{}｠", role == Role::kClosing ? "/" : "", number, role == Role::kAlone ? "/" : "");
 }
@@ -178,7 +167,8 @@ struct Masker::Compiled {
   std::set<std::string, std::less<>> kept;
 };
 
-Masker::Masker(std::vector<std::string> kinds, const std::vector<std::string>& kept) : kinds_(std::move(kinds)) {
+Masker::Masker(std::vector<std::string> kinds, const std::vector<std::string>& kept, TextRules rules)
+    : kinds_(std::move(kinds)), rules_(rules) {
   auto compiled = std::make_shared<Compiled>();
   std::ranges::copy_if(kept, std::inserter(compiled->kept, compiled->kept.end()), [](const std::string& token) {
     return name_and_role(token).first.empty() ? !NumberedToken::parse(token) : !token.starts_with(kOpeningBracket);
@@ -200,18 +190,20 @@ Masker::Masker(std::vector<std::string> kinds, const std::vector<std::string>& k
 std::vector<std::string> Masker::patterns() const {
   if (!is_on()) return {};
   std::vector<std::string> all = {kInlineCode};
-  for (const std::string& kind : kinds_)
-    all.push_back(placeholder_kinds().contains(kind) ? placeholder_kinds().at(kind) : kind);
+  const auto& named = placeholder_kinds(rules_);
+  for (const std::string& kind : kinds_) all.push_back(named.contains(kind) ? named.at(kind) : kind);
   return all;
 }
 
+bool Masker::reads_messages() const {
+  return rules_ != TextRules::kFormat2 && std::ranges::count(kinds_, "braces") > 0;
+}
+
 // ICU backtracks. So it sees a window of the line at a time, and has a fixed number of steps for each.
-std::vector<Placeholder> Masker::find(std::string_view line) const {
+void Masker::add_matches(std::string_view line, std::vector<Placeholder>& found) const {
   constexpr int32_t kTensOfThousandsOfSteps = 300;
-  if (!is_on()) return {};
   UErrorCode status = U_ZERO_ERROR;
   const icu::LocalUTextPointer text(utext_openUTF8(nullptr, line.data(), static_cast<int64_t>(line.size()), &status));
-  std::vector<Placeholder> found;
   for (size_t pattern = 0; pattern < compiled_->patterns.size(); ++pattern) {
     const std::unique_ptr<icu::RegexMatcher> matcher(compiled_->patterns[pattern]->matcher(status));
     matcher->reset(text.getAlias())
@@ -237,6 +229,23 @@ std::vector<Placeholder> Masker::find(std::string_view line) const {
       }
     }
   }
+}
+
+std::vector<Placeholder> Masker::find(std::string_view line, bool is_part_of_message) const {
+  if (!is_on()) return {};
+  const size_t braces = std::ranges::find(kinds_, "braces") - kinds_.begin() + 1;
+  std::vector<Placeholder> found;
+  std::string without_syntax;  // So that no pattern takes a branch's braces for a variable's.
+  for (const std::string_view syntax : reads_messages() ? message_syntax_in(line) : std::vector<std::string_view>()) {
+    const auto begin = static_cast<size_t>(syntax.data() - line.data());
+    found.push_back({begin, begin + syntax.size(), braces, {0}, 0, /*is_message_syntax=*/true});
+    if (without_syntax.empty()) without_syntax = line;
+    without_syntax.replace(begin, syntax.size(), syntax.size(), ' ');
+  }
+  const bool has_numbers = is_part_of_message || !found.empty();
+  add_matches(without_syntax.empty() ? line : without_syntax, found);
+  for (size_t at = line.find('#'); has_numbers && at != std::string_view::npos; at = line.find('#', at + 1))
+    found.push_back({at, at + 1, braces, {0}});
   std::ranges::stable_sort(found, {}, &Placeholder::begin);
   std::vector<Placeholder> apart;
   for (const Placeholder& each : found) {
@@ -247,8 +256,8 @@ std::vector<Placeholder> Masker::find(std::string_view line) const {
   return apart;
 }
 
-MaskedLine Masker::mask(std::string_view source) const {
-  MaskedLine masked{std::string(source), find(source)};
+MaskedLine Masker::mask(std::string_view source, bool is_part_of_message) const {
+  MaskedLine masked{std::string(source), find(source, is_part_of_message)};
   masked.text = with_tokens_in(source, masked.placeholders);
   return masked;
 }

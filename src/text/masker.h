@@ -9,13 +9,11 @@
 #include <vector>
 
 #include "io/text_pair.h"
+#include "text/placeholder_kinds.h"
 
 // Placeholders: markup, variables and URLs are replaced by numbered tokens before a model sees them, and put back
 // afterwards. A pair of tags becomes ｟1｠ and ｟/1｠, and anything else ｟2/｠. convert/translate.py does the same.
 namespace nmt {
-
-// The names that data.placeholders has for patterns. They mean the same to ICU and to Python.
-const std::map<std::string, std::string>& placeholder_kinds();
 
 struct NumberedToken {
   static constexpr int kNumbers = 16;  // After these, a line starts again at 1.
@@ -56,7 +54,8 @@ struct Placeholder {
   size_t end = 0;
   size_t pattern = 0;
   NumberedToken token;
-  size_t partner = 0;  // For a paired tag: the other one's place in the list.
+  size_t partner = 0;              // For a paired tag: the other one's place in the list.
+  bool is_message_syntax = false;  // Of a plural or select message, around its branches.
 
   bool is_paired() const { return token.role != NumberedToken::Role::kAlone; }
   std::string_view in(std::string_view line) const { return line.substr(begin, end - begin); }
@@ -76,16 +75,19 @@ class Masker {
   Masker() = default;
 
   // Each of `kinds` is a name or a regular expression. What is in `kept` is a token already, and is not masked.
-  explicit Masker(std::vector<std::string> kinds, const std::vector<std::string>& kept = {});
+  explicit Masker(std::vector<std::string> kinds, const std::vector<std::string>& kept = {},
+                  TextRules rules = TextRules::kNewest);
 
   bool is_on() const { return !kinds_.empty(); }
   const std::vector<std::string>& kinds() const { return kinds_; }
   std::vector<std::string> patterns() const;  // Where two start together, the first counts.
+  bool reads_messages() const;                // Plural and select messages, which no pattern can match.
 
   // In order, paired and numbered. The time is linear in the line; a pattern that would take longer is refused.
-  std::vector<Placeholder> find(std::string_view line) const;
+  // In a line with a plural message, or in a part of such a line, # stands for the number.
+  std::vector<Placeholder> find(std::string_view line, bool is_part_of_message = false) const;
 
-  MaskedLine mask(std::string_view source) const;
+  MaskedLine mask(std::string_view source, bool is_part_of_message = false) const;
   TextPair mask(const TextPair& pair) const;  // The target's take the numbers of their likes in the source.
 
   // The result has exactly the source's placeholders, and the spaces at its ends.
@@ -94,7 +96,10 @@ class Masker {
  private:
   struct Compiled;
 
+  void add_matches(std::string_view line, std::vector<Placeholder>& found) const;
+
   std::vector<std::string> kinds_;
+  TextRules rules_ = TextRules::kNewest;
   std::shared_ptr<const Compiled> compiled_;
 };
 

@@ -79,6 +79,28 @@ std::string SubwordModel::character_map() const {
   return std::string(field_of(normalizer_spec, kCharacterMapField).bytes);
 }
 
+// The map is the size of a double-array trie in bytes, that trie, and the replacements. A unit of the trie has its
+// byte in bits 0 to 7, whether a rule ends there in bit 8, and from bit 10 on what leads to its children.
+void SubwordModel::stop_normalizing(std::string_view character) {
+  constexpr uint32_t kLabel = (1U << 31U) | 0xFFU, kEndsRule = 1U << 8U, kHasLongOffset = 1U << 9U;
+  const std::string_view map = field_of(normalizer_spec, kCharacterMapField).bytes;
+  uint32_t trie_bytes = 0;
+  if (map.size() < sizeof trie_bytes) return;
+  std::memcpy(&trie_bytes, map.data(), sizeof trie_bytes);
+  std::vector<uint32_t> units(std::min<size_t>(trie_bytes, map.size() - sizeof trie_bytes) / sizeof(uint32_t));
+  if (units.empty()) return;
+  char* trie = &normalizer_spec[map.data() - normalizer_spec.data() + sizeof trie_bytes];
+  std::memcpy(units.data(), trie, units.size() * sizeof(uint32_t));
+  size_t place = 0;
+  for (const char byte : character) {
+    const uint32_t parent = units[place];
+    place ^= ((parent >> 10U) << ((parent & kHasLongOffset) != 0 ? 8U : 0U)) ^ static_cast<uint8_t>(byte);
+    if (place >= units.size() || (units[place] & kLabel) != static_cast<uint8_t>(byte)) return;
+  }
+  units[place] &= ~kEndsRule;
+  std::memcpy(trie + place * sizeof(uint32_t), &units[place], sizeof(uint32_t));
+}
+
 float SubwordModel::lowest_score() const {
   float lowest = 0;
   for (const Piece& piece : pieces) {

@@ -31,6 +31,9 @@ struct SubwordModel {
   std::string character_map() const;
   float lowest_score() const;
 
+  // Takes the rule for this one character out of the character map, so that every program that uses the model keeps it.
+  void stop_normalizing(std::string_view character);
+
   std::vector<Piece> pieces;
   std::string trainer_spec;  // As they are serialized.
   std::string normalizer_spec;

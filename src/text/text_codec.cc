@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/utf8.h"
 #include "text/csv.h"
+#include "text/plain_marks.h"
 #include "text/protected_tokens.h"
 
 namespace nmt {
@@ -78,7 +79,8 @@ bool contradicts(const SubwordSide& side, const Tokenizer& trained, const Subwor
 
 TokenIds encode_within(const TextCodec& codec, const Tokenizer& side, std::string_view line, const std::string& prefix,
                        int64_t most_tokens, int64_t* cuts) {
-  TokenIds ids = codec.with_prefix(side, prefix, codec.encode(side, line.substr(0, TextCodec::kMostInputBytes)));
+  TokenIds ids =
+      codec.with_prefix(side, prefix, codec.encode_plainly(side, line.substr(0, TextCodec::kMostInputBytes)));
   if (cuts != nullptr && (std::ssize(ids) > most_tokens || line.size() > TextCodec::kMostInputBytes)) ++*cuts;
   ids.resize(std::min(std::ssize(ids), most_tokens));
   return ids;
@@ -90,6 +92,11 @@ bool TextCodec::has_numbered_tokens() const {
   return std::ranges::all_of(NumberedToken::all(), [&](const NumberedToken& token) {
     return source.has_piece(token.text()) && target.has_piece(token.text());
   });
+}
+
+void TextCodec::take_newest_rules() {
+  rules = TextRules::kNewest;
+  set_placeholders(masker.kinds());
 }
 
 void require_subwords_to_mask(const TextCodec& codec) {
@@ -112,6 +119,12 @@ TokenIds TextCodec::encode(const Tokenizer& side, std::string_view line) const {
   }
   const TokenIds rest = side.encode(line);
   ids.insert(ids.end(), rest.begin(), rest.end());
+  return ids;
+}
+
+TokenIds TextCodec::encode_plainly(const Tokenizer& side, std::string_view line) const {
+  TokenIds ids = encode(side, line);
+  if (std::ranges::count(ids, side.vocabulary().unknown_id()) > 0) ids = encode(side, with_plain_marks(side, line));
   return ids;
 }
 

@@ -30,16 +30,21 @@ struct TextCodec {
   bool whole_tags = false;
   std::set<std::string> prefix_tokens;  // Those trained on. They count as tags whatever their shape.
 
+  TextRules rules = TextRules::kNewest;
+
   // What follows takes text that this has masked.
   Masker masker;
   bool has_subwords() const { return !source.subword_model().empty() && !target.subword_model().empty(); }
   VocabularySizes vocabulary() const { return {source.vocabulary().size(), target.vocabulary().size()}; }
   bool has_numbered_tokens() const;
-  void set_placeholders(const std::vector<std::string>& kinds) { masker = Masker(kinds, protected_tokens); }
+  void set_placeholders(const std::vector<std::string>& kinds) { masker = Masker(kinds, protected_tokens, rules); }
+  void take_newest_rules();  // For a new run from a stored model.
 
   // `side` is `source` or `target`.
   bool is_tag(const Tokenizer& side, const std::string& word) const;
   TokenIds encode(const Tokenizer& side, std::string_view line) const;
+  // With the plain form of each mark that the side lacks.
+  TokenIds encode_plainly(const Tokenizer& side, std::string_view line) const;
   TokenIds encode_prefix(const Tokenizer& side, const std::string& prefix) const;
   // A blank line gets no prefix.
   TokenIds with_prefix(const Tokenizer& side, const std::string& prefix, TokenIds ids) const;

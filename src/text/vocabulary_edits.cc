@@ -11,6 +11,7 @@
 #include "base/random.h"
 #include "base/units.h"
 #include "base/utf8.h"
+#include "text/plain_marks.h"
 #include "text/protected_tokens.h"
 #include "text/subword_model.h"
 
@@ -148,6 +149,23 @@ TokenizerFit measure_fit(const Tokenizer& tokenizer, const PairSource& corpus, s
   return fit;
 }
 
+std::array<CharacterCounts, 2> count_characters(const PairSource& corpus) {
+  std::array<CharacterCounts, 2> counts;
+  corpus([&](const TextPair& pair) {
+    for (size_t side = 0; side < 2; ++side) counts[side].add(pair.*kSideTexts[side]);
+  });
+  return counts;
+}
+
+bool lacks_characters(const TextCodec& codec, const PairSource& corpus) {
+  const auto [sources, targets] = count_characters(corpus);
+  const auto is_unknown = [&](const std::string& each) {
+    return !knows(codec.source, with_plain_marks(codec.source, each));
+  };
+  return std::ranges::any_of(sources.commonest_first(), is_unknown) ||
+         !unwritable_characters(codec.target, targets).empty();
+}
+
 struct VocabularyEditor::SideEdit {
   std::vector<Piece> pieces;        // New in the model, or with a new score.
   std::vector<std::string> tokens;  // New in the vocabulary.
@@ -201,7 +219,7 @@ void VocabularyEditor::apply(std::array<SideEdit, 2> edits) {
 }
 
 void VocabularyEditor::add_tag(const std::string& token, std::vector<std::string> parts) {
-  if (!parts.empty()) parts_[token] = std::move(parts);
+  if (!parts.empty()) starts_[token] = {std::move(parts)};
   for (const auto side : kSideTokenizers) {
     Tokenizer& tokenizer = codec_.*side;
     if (tokenizer.rules() == nullptr) {
@@ -215,13 +233,36 @@ void VocabularyEditor::add_tag(const std::string& token, std::vector<std::string
   }
 }
 
+// The sources must keep them too, or the model couldn't tell 10³ from 103.
+void VocabularyEditor::keep_characters_of_targets(const std::array<CharacterCounts, 2>& counts) {
+  const bool is_one_model = codec_.source.subword_model() == codec_.target.subword_model();
+  std::vector<std::string> kept = counts[1].commonest_first();
+  std::erase_if(kept, [&](const std::string& each) { return !is_normalized_away(codec_.target, each); });
+  if (kept.empty()) return;
+  for (size_t side = 0; side < 2; ++side) {
+    Tokenizer& tokenizer = codec_.*kSideTokenizers[side];
+    SubwordModel model = SubwordModel::parse(tokenizer.subword_model());
+    for (const std::string& character : kept) {
+      if (is_one_model || counts[side].of(character) > 0) model.stop_normalizing(character);
+    }
+    tokenizer = tokenizer.with(model.serialize(), tokenizer.vocabulary());
+  }
+  log::info("The targets have {} that the model made plain so far, such as '{}'.",
+            count_of(std::ssize(kept), "character"), kept.front());
+}
+
 void VocabularyEditor::add_characters(const PairSource& corpus) {
+  const std::array<CharacterCounts, 2> counts = count_characters(corpus);
+  const TextCodec before = codec_;
+  keep_characters_of_targets(counts);
   std::array<std::set<std::string>, 2> characters;
   std::array<std::set<std::string>, 2> unlisted;  // Marian's vocabularies lack some pieces of their models.
   corpus([&](const TextPair& pair) {
     for (size_t side = 0; side < 2; ++side) {
       const Tokenizer& tokenizer = codec_.*kSideTokenizers[side];
-      const std::vector<std::string> pieces = tokenizer.split(pair.*kSideTexts[side]);
+      // A source's mark is better read as the plain one that the model knows.
+      const std::vector<std::string> pieces =
+          tokenizer.split(side == 0 ? with_plain_marks(tokenizer, pair.source) : pair.target);
       for (std::string& character : missing_characters(tokenizer, pieces)) {
         if (static_cast<uint8_t>(character.front()) > ' ') characters[side].insert(std::move(character));
       }
@@ -230,13 +271,19 @@ void VocabularyEditor::add_characters(const PairSource& corpus) {
       }
     }
   });
+  int64_t unknown = 0;
+  for (const std::string& each : characters[1]) unknown += knows(before.target, each) ? 0 : counts[1].of(each);
   std::array<SideEdit, 2> edits;
   for (size_t side = 0; side < 2; ++side) {
     const float score = SubwordModel::parse((codec_.*kSideTokenizers[side]).subword_model()).lowest_score();
-    for (const std::string& character : characters[side]) edits[side].add({character, score});
+    for (const std::string& character : characters[side]) {
+      edits[side].add({character, score});
+      const double share = knows(before.target, character) ? 0 : ratio(counts[1].of(character), unknown);
+      starts_[character] = start_of_character(character, before.*kSideTokenizers[side], counts[1], share);
+    }
     for (const std::string& piece : unlisted[side]) {
       edits[side].tokens.push_back(piece);
-      parts_[piece] = characters_of(piece);
+      starts_[piece] = {characters_of(piece)};
     }
   }
   log::info("The sources have {}, and the targets {}.", count_of(std::ssize(characters[0]), "missing character"),
@@ -281,7 +328,8 @@ void VocabularyEditor::add_subwords(const PairSource& corpus, int64_t count) {
     for (size_t cut = 1; cut < piece.text.size() && !is_reachable; ++cut)
       is_reachable = is_known(piece.text.substr(0, cut)) && is_known(piece.text.substr(cut));
     if (!is_reachable) continue;
-    std::vector<std::string>& parts = parts_[piece.text] = tokenizer.split(utf8::replace_all(piece.text, kSpacer, " "));
+    std::vector<std::string>& parts = starts_[piece.text].parts =
+        tokenizer.split(utf8::replace_all(piece.text, kSpacer, " "));
     if (!piece.text.starts_with(kSpacer) && parts.size() > 1 && parts.front() == kSpacer) parts.erase(parts.begin());
     learnt.insert(piece.text);
     edits[side].add(std::move(piece));

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "io/pair_reader.h"
+#include "text/new_characters.h"
 #include "text/text_codec.h"
 
 // Changes to a trained model's subwords and vocabularies that follow from a corpus.
@@ -25,8 +26,13 @@ struct TokenizerFit {
 
 TokenizerFit measure_fit(const Tokenizer& tokenizer, const PairSource& corpus, std::string TextPair::* side);
 
-// For new tokens, the older ones whose mean they start from.
-using TokenParts = std::map<std::string, std::vector<std::string>>;
+// Of the sources and of the targets.
+std::array<CharacterCounts, 2> count_characters(const PairSource& corpus);
+
+// Whether add_characters() would keep any text of the corpus from being lost.
+bool lacks_characters(const TextCodec& codec, const PairSource& corpus);
+
+using TokenStarts = std::map<std::string, TokenStart>;
 
 // Edits a codec that has subwords. Two sides that had one model or one vocabulary still have one afterwards.
 class VocabularyEditor {
@@ -36,7 +42,8 @@ class VocabularyEditor {
   // A tag, which is one token with nothing before it.
   void add_tag(const std::string& token, std::vector<std::string> parts);
 
-  // Every character of the corpus becomes a token. Text that had no unknown ones is split as before.
+  // Every character of the corpus becomes a token, and none of the targets' is normalized away any more. Other text is
+  // split as before.
   void add_characters(const PairSource& corpus);
 
   // Learns up to `count` pieces for the side that takes more tokens. If it has scripts that the other side lacks, each
@@ -47,14 +54,15 @@ class VocabularyEditor {
   // its scripts stay.
   void trim(const PairSource& corpus, const std::set<std::string>& kept_tags);
 
-  const TokenParts& parts() const { return parts_; }
+  const TokenStarts& starts() const { return starts_; }
 
  private:
   struct SideEdit;
+  void keep_characters_of_targets(const std::array<CharacterCounts, 2>& counts);
   void apply(std::array<SideEdit, 2> edits);
 
   TextCodec& codec_;
-  TokenParts parts_;
+  TokenStarts starts_;
 };
 
 }  // namespace nmt

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "base/shell_quote.h"
+#include "base/units.h"
 #include "checkpoint/best_checkpoint.h"
 #include "checkpoint/codec_files.h"
 #include "checkpoint/model_dir.h"
@@ -16,6 +17,7 @@
 #include "data/training_files.h"
 #include "inference/input_check.h"
 #include "inference/set_references.h"
+#include "text/new_characters.h"
 
 namespace nmt {
 namespace {
@@ -81,6 +83,25 @@ void warn_of_other_usage(const DataConfig& data, const ModelDescription& model) 
   }
 }
 
+void warn_of_unwritable_characters(const DataConfig& data, const TextCodec& codec, const Checkpoint& checkpoint) {
+  constexpr int64_t kPairsChecked = 100'000;
+  if (!codec.has_subwords()) return;
+  CharacterCounts targets;
+  for (const ParallelFiles& files : data.train_files) {
+    PairReader reader(files);
+    for (TextPair pair; reader.pairs_read() < kPairsChecked && reader.next(pair);) {
+      if (pair.target.size() <= TextCodec::kMostInputBytes) targets.add(codec.masker.mask(pair.target).text);
+    }
+  }
+  const std::vector<std::string> lacking = unwritable_characters(codec.target, targets);
+  if (lacking.empty()) return;
+  log::warning(
+      "this model can't write {} of the targets, such as '{}', and won't learn to. init adds those by itself. With "
+      "this configuration, add them and then train from the new folder:\n"
+      "nmt-train --config ... --checkpoint_path {} update_vocab --add_characters --output_dir with-characters",
+      count_of(std::ssize(lacking), "character"), lacking.front(), shell_quote(checkpoint.folder.string()));
+}
+
 // The prefix of `infer`, or else of the main validation set, or else of all the training text.
 std::string default_prefix(const Config& config, std::string Prefixes::* side) {
   if (!(config.infer.prefixes.*side).empty()) return config.infer.prefixes.*side;
@@ -137,6 +158,7 @@ void update_usage(ModelUsage& usage, const Config& config, const CorpusSummary& 
 // Adapters can be added only where a new run starts.
 ModelDescription describe_to_train(const Config& config, const Checkpoint& checkpoint, Start start) {
   ModelDescription model = describe_checkpoint(config, checkpoint);
+  if (start == Start::kFineTune) model.codec.take_newest_rules();
   const ModelSpec trained = model.config;
   LoraSpec& lora = model.config.lora = config.model(trained).lora;
   if (trained.has_lora() || start != Start::kFineTune)
@@ -192,7 +214,10 @@ TrainingInputs prepare_training(const Config& config, const RunOptions& options,
   Corpus corpus(prepare_cache(config.data, config.model_dir, model.codec, threads, validation, check_files),
                 config.data, model.codec);
   report_corpus(corpus.summary(), config.data, model.codec);
-  if (start == Start::kFineTune) warn_of_other_usage(config.data, model);
+  if (start == Start::kFineTune && checkpoint) {
+    warn_of_other_usage(config.data, model);
+    warn_of_unwritable_characters(config.data, model.codec, *checkpoint);
+  }
   update_usage(model.usage, config, corpus.summary(), start, model.codec.masker.is_on());
   note_scoring(model, config.eval.scoring, validation);
   if (model.config.has_lora() && config.params.optimizer.moving_average_decay) {
@@ -221,6 +246,7 @@ TrainingInputs read_prepared_training(const Config& config, Start start, const P
                                               : describe_to_train(config, open_checkpoint(checkpoint, use), start);
   model.codec.add_prefix_tokens(config.data);
   Corpus corpus(open_prepared_cache(config.data, config.model_dir, model.codec), config.data, model.codec);
+  update_usage(model.usage, config, corpus.summary(), start, model.codec.masker.is_on());
   return {nullptr, config.model_dir, std::move(model), std::move(corpus), start};
 }
 

@@ -51,7 +51,7 @@ def test_a_stored_model_scores_and_translates_as_it_did(stored, model):
 def test_a_run_with_prefixes_muon_and_a_moving_average_resumes_as_it_did(stored):
     run(*CONFIG, "--model_dir", stored / "run", "--set", "train.max_step=310", "train", "--with_eval")
     assert losses_after(300, stored / "run") == EXPECTED["resumed"]
-    assert json.loads((stored / "run/ckpt-310/state.json").read_text())["format_version"] == 1
+    assert json.loads((stored / "run/ckpt-310/state.json").read_text())["format_version"] == 3
 
 
 @pytest.mark.parametrize("model", ["export", "import"])

@@ -30,7 +30,6 @@ def test_a_prefix_is_one_token_whether_it_is_set_or_typed(toy):
         assert toy.score("run", "sun moon", "sonne mond", f"infer.features_prefix={tag}") == expected
         assert toy.score("run", f"{tag} sun moon", "sonne mond") == expected
     assert toy.score("run", "sun moon", "sonne mond") == toy.score("run", "<2de> sun moon", "sonne mond")
-    assert toy.state("run/ckpt-4")["format_version"] == 2
 
 
 @pytest.mark.parametrize("sampling", ["null", "{alpha: 0.0}"])
@@ -50,7 +49,6 @@ def test_training_sees_one_token_more_for_a_prefix(toy, sampling):
 def test_a_prefix_of_plain_words_is_text(toy):
     toy.train("data.train_labels_prefix=sonne mond")
     assert toy.target_tokens("run", "stern", "infer.labels_prefix=sonne mond") == ["▁sonne", "▁mond", "▁stern", "</s>"]
-    assert toy.state("run/ckpt-4")["format_version"] == 1
 
 
 def as_published(toy):

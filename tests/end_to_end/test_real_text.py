@@ -100,7 +100,7 @@ def test_a_model_puts_tags_on_the_right_words_and_its_exported_script_does_too(m
     card = (masking / "exported/README.md").read_text()
     assert f'"bleu" {masking.events("eval")[-1]["bleu"]:.2f}' in card
     assert all(fact in card for fact in ['`"en"` to `"de"`', "beam of 1", "markup"])
-    assert masking.state("run/ckpt-900")["format_version"] == 2
+    assert masking.state("run/ckpt-900")["format_version"] == 3
 
 
 @pytest.mark.parametrize(
@@ -275,7 +275,7 @@ def test_init_sets_up_one_model_for_several_languages(toy):
     assert [event["set"] for event in scores] == ["en-de", "en-fr"]
     judged = toy.state("en-multi/run/ckpt-3")["training"]["evaluations"][-1]["metrics"]["loss"]
     assert judged == pytest.approx((scores[0]["loss"] + scores[1]["loss"]) / 2)
-    assert toy.state("en-multi/run/ckpt-3")["format_version"] == 2
+    assert toy.state("en-multi/run/ckpt-3")["format_version"] == 3
     assert not [line for line in warnings_in(toy.infer("en-multi/run", "<2fr> sun").stderr) if "prefix" in line]
     assert (
         "goes from de to en, but no training"

@@ -258,7 +258,8 @@ void run_placeholders(const std::string& bytes, const Path& /*folder*/) {
   for (const Placeholder& each : source.placeholders) {
     if (translation.find(each.in(sides[0])) == std::string::npos) throw std::logic_error("a placeholder is lost");
   }
-  const SplitLine split = split_sentences(sides[0], kMasker, "en");
+  static const LineSplitter kSplitter(kMasker, {}, "en");
+  const SplitLine split = kSplitter.into_sentences(sides[0]);
   if (split.join(split.sentences).size() + split.sentences.size() < sides[0].size())
     throw std::logic_error("text is lost");
   Augmentation({0.5, 0.5, 0.5, 1, 1, 1, 1, 1}, true, bytes.size()).apply({source.text, sides[1]}, true, [&](uint64_t) {

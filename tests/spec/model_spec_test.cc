@@ -35,13 +35,10 @@ TEST(ModelSpec, WhatCannotWorkOrHasNoEffectIsRefused) {
   EXPECT_NO_THROW(model_from_yaml("{num_heads: 6, head_dim: 64}"));
 }
 
-TEST(ModelSpec, OnlyANewShapeNeedsTheNewFormat) {
-  for (const char* keys : {"{}", "{num_layers: [6, 2], norm: layer, head_dim: 64, num_heads: [8, 8]}"}) {
-    EXPECT_EQ(format_version_for(model_from_yaml(keys)), 1) << keys;
+TEST(ModelSpec, ItsFileLeavesOutTheRarerKeysThatHaveTheirDefaults) {
+  for (const char* keys : {"{}", "{num_layers: [6, 2], norm: layer, head_dim: 64, num_heads: [8, 8]}"})
     EXPECT_THAT(model_to_yaml(model_from_yaml(keys)), testing::Not(HasSubstr("head_dim")));
-  }
-  for (const char* keys : {"norm: rms", "ffn_activation: gelu_tanh", "ffn_inner_dim: [8, 16]", "norm_epsilon: 1e-6"})
-    EXPECT_EQ(format_version_for(model_from_yaml(keys)), 2) << keys;
+  EXPECT_THAT(model_to_yaml(model_from_yaml("norm: rms")), HasSubstr("norm: rms"));
 }
 
 TEST(ModelSpec, APresetKeepsTheLayersOfATrainedModel) {

@@ -99,9 +99,8 @@ TEST_F(Storage, ARunGoesOnWithOtherTypes) {
   train("changing", {"train.max_step=3"});
   train("changing", kEightBytes + Settings{"train.max_step=6"});
   EXPECT_LT(saved("changing", kOptimizerFile).size(), saved("exact", kOptimizerFile).size() / 2);
-  EXPECT_EQ(Json::parse(saved("changing", "state.json"))["format_version"], 2);
   train("changing", {"train.max_step=12"});
-  EXPECT_EQ(Json::parse(saved("changing", "state.json"))["format_version"], 1);
+  EXPECT_EQ(saved("changing", kOptimizerFile).size(), saved("exact", kOptimizerFile).size());
   EXPECT_LT(relative_error(weights("changing").sub(weights("base")), weights("exact").sub(weights("base"))), 0.15);
 }
 

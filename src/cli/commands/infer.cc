@@ -66,7 +66,7 @@ void run_infer(const Config& config, const RunOptions& options, const Path& feat
     output.write(text);
   }
   output.write("");
-  translator.report_cut_lines();
+  translator.report_troubles();
   if (log_time) {
     log::info("Translated {} lines in {}: {:.1f} lines a second.", format_count(reader.lines_read()),
               format_seconds(stopwatch.seconds()), static_cast<double>(reader.lines_read()) / stopwatch.seconds());
