@@ -16,7 +16,6 @@
 namespace nmt {
 namespace {
 
-constexpr int kCacheRevision = 2;  // Raise it when the layout or a rule for dropping pairs changes.
 constexpr size_t kLinesPerBlock = 2048;
 constexpr size_t kBytesPerBlock = size_t{1} << 20U;
 
@@ -25,29 +24,37 @@ ValidationSet validation_to_compare(const DataConfig& data, std::span<const Vali
   const auto has_pipe = [](const ValidationFiles& set) {
     return is_pipe(set.files.source) || is_pipe(set.files.target) || std::ranges::any_of(set.more_references, is_pipe);
   };
-  if (loaded.empty() && !data.filters.validation_pairs && std::ranges::any_of(data.eval_sets, has_pipe)) return {};
+  const bool is_needed = data.filters.validation_pairs.value_or(false);
+  if (loaded.empty() && !is_needed && std::ranges::any_of(data.eval_sets, has_pipe)) return {};
   try {
     ValidationSet all;
     const auto own = loaded.empty() ? load_validation_sets(data) : std::vector<ValidationSet>();
     for (const ValidationSet& set : loaded.empty() ? std::span(own) : loaded) {
       all.sources.insert(all.sources.end(), set.sources.begin(), set.sources.end());
       all.references.insert(all.references.end(), set.references.begin(), set.references.end());
+      std::ranges::copy(set.more_references, std::back_inserter(all.more_references));
     }
     return all;
   } catch (const UserError& error) {
-    if (data.filters.validation_pairs)
-      throw UserError("data.filters.validation_pairs needs the validation set: {}", error.what());
+    if (is_needed) throw UserError("data.filters.validation_pairs needs the validation set: {}", error.what());
     return {};
   }
 }
 
+bool drops_held_out_text(const DataConfig& data, const TextCodec& codec) {
+  return data.filters.validation_pairs.value_or(codec.rules != TextRules::kFormat2);
+}
+
+// A stored run's cache is found by this key, and holds its pairs as the readers of its day gave them.
 CacheIdentity identity_of(const DataConfig& data, const TextCodec& codec) {
   const FilterConfig& filters = data.filters;
-  uint64_t key = hash_bytes(fmt::format(
-      "{} {} {} {} {} {} {} {} {} {} {} {} {} {}", kCacheRevision, data.protected_tokens, stamp_training_files(data),
-      codec.whole_tags, codec.prefix_tokens, codec.protected_tokens, data.maximum_features_length.value_or(0),
-      data.maximum_labels_length.value_or(0), filters.duplicates, filters.copies, filters.validation_pairs,
-      filters.max_length_ratio.value_or(0), codec.source_controls.start, codec.source_controls.end));
+  uint64_t key = hash_bytes(
+      fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {} {}", static_cast<int>(codec.rules), data.protected_tokens,
+                  stamp_training_files(data), codec.whole_tags, codec.prefix_tokens, codec.protected_tokens,
+                  data.maximum_features_length.value_or(0), data.maximum_labels_length.value_or(0), filters.duplicates,
+                  filters.copies, filters.validation_pairs.value_or(false), filters.max_length_ratio.value_or(0),
+                  codec.source_controls.start, codec.source_controls.end));
+  if (drops_held_out_text(data, codec) && !filters.validation_pairs) key = hash_bytes("held out by default", key);
   for (const std::string& pattern : codec.masker.patterns()) key = hash_bytes(pattern, key);
   for (const Tokenizer* tokenizer : {&codec.source, &codec.target}) {
     key = hash_bytes(tokenizer->subword_model(), key);
@@ -64,14 +71,14 @@ CacheIdentity identity_of(const DataConfig& data, const TextCodec& codec) {
 
 class CacheBuilder {
  public:
-  CacheBuilder(const DataConfig& data, const Path& folder, const TextCodec& codec, const ValidationSet& validation,
-               const CacheIdentity& identity, int64_t lines)
+  CacheBuilder(const DataConfig& data, const FilterConfig& filters, const Path& folder, const TextCodec& codec,
+               const ValidationSet& validation, const CacheIdentity& identity, int64_t lines)
       : data_(data),
         codec_(codec),
         lines_left_(lines),
         writer_(folder, identity),
-        overlap_(validation),
-        filter_(data.filters, overlap_, lines, folder / "seen.bin"),
+        overlap_(validation, codec),
+        filter_(filters, overlap_, lines, folder / "seen.bin"),
         progress_("Tokenizing", lines) {}
 
   // Blocks are tokenized side by side but taken in order, so the result doesn't depend on the threads.
@@ -98,13 +105,18 @@ class CacheBuilder {
       blocks.pop_front();
     }
     if (const auto found = misalignments.finish()) summary_.misalignments.push_back(*found);
-    if (summary_.part_sizes.back() == 0) {
-      throw UserError("no training pair is left of '{}' and '{}'; dropped: {}. Check the files and the length limits.",
-                      files.source.string(), files.file_of_targets().string(), summary_.describe_dropped());
-    }
   }
 
+  bool is_mostly_held_out() const { return summary_.dropped[kValidationPair] > summary_.size(); }
+
   void finish() {
+    if (const auto empty = std::ranges::find(summary_.part_sizes, 0); empty != summary_.part_sizes.end()) {
+      const ParallelFiles& files = data_.train_files[empty - summary_.part_sizes.begin()];
+      throw UserError(
+          "no training pair is left of '{}' and '{}'; dropped: {}. Check the files and the length limits{}.",
+          files.source.string(), files.file_of_targets().string(), summary_.describe_dropped(),
+          summary_.dropped[kValidationPair] > 0 ? ", and validate on other text" : "");
+    }
     overlap_.count_into(summary_);
     for (const std::string& token : codec_.protected_tokens) {
       if (!seen_sources_[codec_.source.vocabulary().id(token)] && !seen_targets_[codec_.target.vocabulary().id(token)])
@@ -178,16 +190,23 @@ std::unique_ptr<CorpusCache> prepare_cache(const DataConfig& data, const Path& m
   const CacheIdentity identity = identity_of(data, codec);
   if (auto cache = CorpusCache::open(folder, identity);
       cache && (cache->summary().validation_set == validation.fingerprint({}) ||
-                cache->compare_with(ValidationOverlap(validation), data.filters.validation_pairs)))
+                cache->compare_with(ValidationOverlap(validation, codec), drops_held_out_text(data, codec))))
     return cache;
 
   const int64_t lines = check_files ? check_files() : check_training_files(data);
   log::info("Tokenizing {} lines into '{}'{}", format_count(lines), folder.string(),
             exists(folder) ? " again: the files or the settings have changed, or that copy is incomplete" : "");
-  CacheBuilder builder(data, folder, codec, validation, identity, lines);
-  for (const ParallelFiles& files : data.train_files) builder.add_part(files, threads);
-  if (identity_of(data, codec).key != identity.key) refuse_changing_files();
-  builder.finish();
+  FilterConfig filters = data.filters;
+  // A set that is most of the corpus isn't held out at all: someone is trying whether the model can learn it by heart.
+  for (const bool drops : {drops_held_out_text(data, codec), false}) {
+    filters.validation_pairs = drops;
+    CacheBuilder builder(data, filters, folder, codec, validation, identity, lines);
+    for (const ParallelFiles& files : data.train_files) builder.add_part(files, threads);
+    if (identity_of(data, codec).key != identity.key) refuse_changing_files();
+    if (!data.filters.validation_pairs && builder.is_mostly_held_out()) continue;
+    builder.finish();
+    break;
+  }
   auto cache = CorpusCache::open(folder, identity);
   if (!cache) throw RunError("'{}' doesn't hold what was just written to it. Check the disk.", folder.string());
   return cache;

@@ -33,7 +33,7 @@ void append_number(std::string& bytes, uint64_t number, size_t width) {
 }
 
 void append_hash(std::string& bytes, const PairHash& hash) {
-  for (const uint64_t number : {hash.source, hash.both}) append_number(bytes, number, sizeof number);
+  for (const uint64_t number : {hash.source, hash.target}) append_number(bytes, number, sizeof number);
 }
 
 uint64_t number_at(const char* bytes, size_t width) {
@@ -141,9 +141,9 @@ bool CorpusCache::compare_with(ValidationOverlap validation, bool drops_validati
   if (std::ssize(hashes) < summary_.size()) return false;
   for (const PairHash& hash : hashes.first(summary_.size())) validation.add_training_pair(hash);
   validation.count_into(summary_);
-  const auto is_still_dropped = [&](const PairHash& hash) { return validation.has_pair(hash); };
-  if (drops_validation_pairs &&
-      (summary_.validation_pairs_kept > 0 || !std::ranges::all_of(hashes.subspan(summary_.size()), is_still_dropped)))
+  const auto is_held_out = [&](const PairHash& hash) { return validation.is_held_out(hash); };
+  if (drops_validation_pairs && (std::ranges::any_of(hashes.first(summary_.size()), is_held_out) ||
+                                 !std::ranges::all_of(hashes.subspan(summary_.size()), is_held_out)))
     return false;
   write_summary(folder_, identity_, summary_);
   return true;
@@ -163,7 +163,7 @@ CorpusCacheWriter::~CorpusCacheWriter() {
     std::filesystem::remove(path, ignored);
 }
 
-void CorpusCacheWriter::add_validation_pair(const PairHash& hash) { validation_pairs_[hash.both] = hash; }
+void CorpusCacheWriter::add_validation_pair(const PairHash& hash) { validation_pairs_.insert(hash); }
 
 void CorpusCacheWriter::add(const TokenPair& pair, const PairHash& hash) {
   append_hash(unwritten_hashes_, hash);
@@ -186,7 +186,7 @@ void CorpusCacheWriter::flush() {
 }
 
 void CorpusCacheWriter::finish(const CorpusSummary& summary) {
-  for (const auto& entry : validation_pairs_) append_hash(unwritten_hashes_, entry.second);
+  for (const PairHash& hash : validation_pairs_) append_hash(unwritten_hashes_, hash);
   flush();
   tokens_.sync();
   index_.sync();

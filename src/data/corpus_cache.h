@@ -76,7 +76,7 @@ class CorpusCacheWriter {
   File index_;
   File hashes_;
   std::string unwritten_hashes_;
-  std::map<uint64_t, PairHash> validation_pairs_;
+  std::set<PairHash> validation_pairs_;
   std::string unwritten_tokens_;
   std::string unwritten_index_;
   uint64_t written_bytes_ = 0;

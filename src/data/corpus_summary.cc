@@ -51,16 +51,16 @@ void warn_of_lengths(const CorpusSummary& summary) {
   }
 }
 
-void report_overlap(const CorpusSummary& summary) {
+void report_overlap(const CorpusSummary& summary, const FilterConfig& filters, TextRules rules) {
   if (summary.validation_lines == 0) return;
   log::info("Validation:  {} lines, of which {} also occur in training, and {} more with another translation",
             format_count(summary.validation_lines), format_count(summary.validation_pairs_kept),
             format_count(summary.validation_sources_kept - summary.validation_pairs_kept));
-  if (summary.validation_pairs_kept * 100 > summary.validation_lines) {
-    log::warning(
-        "validation pairs that are trained on make the scores look better than they are. To drop them from "
-        "training, set data.filters.validation_pairs: true.");
-  }
+  if (summary.validation_sources_kept * 100 <= summary.validation_lines) return;
+  const bool is_most_of_corpus = !filters.validation_pairs && rules != TextRules::kFormat2;
+  log::warning("validation pairs that are trained on make the scores look better than they are. {}",
+               is_most_of_corpus ? "They are kept, since they are most of the corpus. Validate on other text."
+                                 : "To drop them from training, set data.filters.validation_pairs: true.");
 }
 
 }  // namespace
@@ -87,7 +87,7 @@ void report_corpus(const CorpusSummary& summary, const DataConfig& data, const T
   }
   report_side("Source", summary.source, summary.size(), summary.longest.source, codec.source.vocabulary());
   report_side("Target", summary.target, summary.size(), summary.longest.target - 1, codec.target.vocabulary());
-  report_overlap(summary);
+  report_overlap(summary, data.filters, codec.rules);
   warn_of_lengths(summary);
   for (const auto& [part, first_line, last_line] : summary.misalignments) {
     const ParallelFiles& files = data.train_files[part];

@@ -49,7 +49,7 @@ struct CorpusSummary {
   std::string validation_set;              // A fingerprint of what the next three count.
   int64_t validation_lines = 0;
   int64_t validation_pairs_kept = 0;    // Validation lines that are also a training pair.
-  int64_t validation_sources_kept = 0;  // Those whose source is, with any translation.
+  int64_t validation_sources_kept = 0;  // Those of which either side is, in any pair.
   std::vector<Misalignment> misalignments;
 
   int64_t size() const;

@@ -19,7 +19,7 @@ struct ValidationFiles {
 struct FilterConfig {
   bool duplicates = false;
   bool copies = false;
-  bool validation_pairs = false;
+  std::optional<bool> validation_pairs;  // By default they are, unless they are most of the corpus.
   std::optional<double> max_length_ratio;
 };
 

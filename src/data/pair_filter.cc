@@ -1,7 +1,11 @@
 #include "data/pair_filter.h"
 
+#include <algorithm>
+#include <ranges>
+
 #include "base/random.h"
 #include "base/utf8.h"
+#include "data/wording.h"
 
 namespace nmt {
 namespace {
@@ -14,9 +18,20 @@ constexpr double kRatioSlack = 2;
 
 uint64_t hash_line(std::string_view line, uint64_t key = 0) { return hash_bytes(utf8::trim(line), key); }
 
-PairHash hash_pair(std::string_view source, std::string_view target) {
-  const uint64_t key = hash_line(utf8::normalized(source));
-  return {key, hash_line(utf8::normalized(target), key)};
+PairHash hash_pair(const TextPair& text, const TextPair& masked, TextRules rules) {
+  if (rules == TextRules::kFormat2) {
+    const uint64_t key = hash_line(utf8::normalized(text.source));
+    return {key, hash_line(utf8::normalized(text.target), key)};
+  }
+  const auto key_of = [](const std::string& line) {
+    const uint64_t wording = wording_of(line);
+    return wording != 0 ? wording : hash_line(line);
+  };
+  return {key_of(masked.source), key_of(masked.target)};
+}
+
+PairHash in_either_direction(const PairHash& hash) {
+  return {std::min(hash.source, hash.target), std::max(hash.source, hash.target)};
 }
 
 std::optional<DropReason> fault_of_text(const TextPair& text) {
@@ -48,42 +63,52 @@ Candidate examine_pair(const TextPair& text, const Prefixes& prefixes, const Dat
   Candidate candidate{.dropped = fault_of_text(text)};
   if (candidate.dropped) return candidate;
   const TextPair masked = codec.masker.mask(text);
-  candidate.tokens = {codec.encode(codec.source, masked.source), codec.encode(codec.target, masked.target)};
+  const auto encode = codec.rules == TextRules::kFormat2 ? &TextCodec::encode : &TextCodec::encode_plainly;
+  candidate.tokens = {(codec.*encode)(codec.source, masked.source), (codec.*encode)(codec.target, masked.target)};
   candidate.dropped = fault_of_tokens(text, candidate.tokens, data);
   candidate.tokens.source =
       codec.add_bos_and_eos(codec.with_prefix(codec.source, prefixes.source, std::move(candidate.tokens.source)));
   candidate.tokens.target = codec.with_prefix(codec.target, prefixes.target, std::move(candidate.tokens.target));
-  candidate.hash = hash_pair(text.source, text.target);
+  candidate.hash = hash_pair(text, masked, codec.rules);
   candidate.exact_hash = hash_line(text.target, hash_line(text.source));
   candidate.source_bytes = utf8::trim(text.source).size();
   candidate.target_bytes = utf8::trim(text.target).size();
   return candidate;
 }
 
-ValidationOverlap::ValidationOverlap(const ValidationSet& validation) : fingerprint_(validation.fingerprint({})) {
+ValidationOverlap::ValidationOverlap(const ValidationSet& validation, const TextCodec& codec)
+    : matches_sides_(codec.rules != TextRules::kFormat2), fingerprint_(validation.fingerprint({})) {
+  const auto hash_of = [&](const TextPair& text) { return hash_pair(text, codec.masker.mask(text), codec.rules); };
   for (size_t line = 0; line < validation.sources.size(); ++line) {
     if (validation.is_blank(line)) continue;
-    const PairHash hash = hash_pair(validation.sources[line], validation.references[line]);
-    ++sources_[hash.source];
-    ++pairs_[hash.both];
+    const PairHash& hash = lines_.emplace_back(hash_of({validation.sources[line], validation.references[line]}));
+    pairs_[in_either_direction(hash)] = sides_[hash.source] = sides_[hash.target] = false;
   }
+  for (const std::string& line : validation.more_references | std::views::join)
+    sides_[hash_of({"", line}).target] = false;
+}
+
+bool ValidationOverlap::is_held_out(const PairHash& hash) const {
+  return matches_sides_ ? sides_.contains(hash.source) || sides_.contains(hash.target)
+                        : pairs_.contains(in_either_direction(hash));
 }
 
 void ValidationOverlap::add_training_pair(const PairHash& hash) {
-  const auto source = sources_.find(hash.source);
-  if (source == sources_.end()) return;
-  source->second = -std::abs(source->second);
-  if (const auto pair = pairs_.find(hash.both); pair != pairs_.end()) pair->second = -std::abs(pair->second);
+  for (const uint64_t key : {hash.source, hash.target}) {
+    const auto side = sides_.find(key);
+    if (side == sides_.end()) continue;
+    side->second = true;
+    if (const auto pair = pairs_.find(in_either_direction(hash)); pair != pairs_.end()) pair->second = true;
+  }
 }
 
 void ValidationOverlap::count_into(CorpusSummary& summary) const {
   summary.validation_set = fingerprint_;
-  summary.validation_lines = summary.validation_pairs_kept = summary.validation_sources_kept = 0;
-  for (const auto& [hash, lines] : pairs_) {
-    summary.validation_lines += std::abs(lines);
-    summary.validation_pairs_kept += std::max<int64_t>(0, -lines);
-  }
-  for (const auto& [hash, lines] : sources_) summary.validation_sources_kept += std::max<int64_t>(0, -lines);
+  summary.validation_lines = std::ssize(lines_);
+  summary.validation_pairs_kept =
+      std::ranges::count_if(lines_, [&](const PairHash& line) { return pairs_.at(in_either_direction(line)); });
+  summary.validation_sources_kept = std::ranges::count_if(
+      lines_, [&](const PairHash& line) { return sides_.at(line.source) || sides_.at(line.target); });
 }
 
 PairFilter::PairFilter(const FilterConfig& config, const ValidationOverlap& validation, int64_t lines,
@@ -104,7 +129,7 @@ bool PairFilter::is_repeated(uint64_t hash) {
 
 std::optional<DropReason> PairFilter::reason_to_drop(const Candidate& candidate) {
   if (candidate.dropped) return candidate.dropped;
-  if (config_.validation_pairs && validation_.has_pair(candidate.hash)) return kValidationPair;
+  if (config_.validation_pairs.value_or(false) && validation_.is_held_out(candidate.hash)) return kValidationPair;
   if (seen_ && is_repeated(candidate.exact_hash)) return kDuplicate;
   return std::nullopt;
 }

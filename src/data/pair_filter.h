@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <unordered_map>
 
@@ -10,10 +11,12 @@
 
 namespace nmt {
 
-// Of a pair's text, whatever its Unicode form and the spaces at its ends.
+// The wordings of a pair's sides. By the rules of format 2: its source's text, and both sides' together.
 struct PairHash {
   uint64_t source = 0;
-  uint64_t both = 0;
+  uint64_t target = 0;
+
+  auto operator<=>(const PairHash&) const = default;
 };
 
 // A line of the corpus, tokenized.
@@ -29,21 +32,22 @@ struct Candidate {
 // Tokenizes a pair, and applies the rules that need no other pair. Safe to call from several threads.
 Candidate examine_pair(const TextPair& text, const Prefixes& prefixes, const DataConfig& data, const TextCodec& codec);
 
-// Counts the validation lines that are trained on.
+// Recognizes validation text, and counts the lines of it that are trained on.
 class ValidationOverlap {
  public:
-  explicit ValidationOverlap(const ValidationSet& validation);
+  ValidationOverlap(const ValidationSet& validation, const TextCodec& codec);
 
-  bool has_pair(const PairHash& hash) const { return pairs_.contains(hash.both); }
+  // Whether either of its sides is a side of a validation line. By the rules of format 2: whether it is such a line.
+  bool is_held_out(const PairHash& hash) const;
   void add_training_pair(const PairHash& hash);
   void count_into(CorpusSummary& summary) const;
 
  private:
-  using Occurrences = std::unordered_map<uint64_t, int64_t>;  // Validation lines by hash; negative once trained on.
-
+  bool matches_sides_;
   std::string fingerprint_;
-  Occurrences pairs_;
-  Occurrences sources_;
+  std::vector<PairHash> lines_;
+  std::map<PairHash, bool> pairs_;  // With the next: whether it has been trained on.
+  std::unordered_map<uint64_t, bool> sides_;
 };
 
 // Applies the rules that compare pairs, in the corpus's order.
@@ -57,7 +61,7 @@ class PairFilter {
  private:
   bool is_repeated(uint64_t hash);
 
-  const FilterConfig& config_;
+  FilterConfig config_;
   const ValidationOverlap& validation_;
   std::unique_ptr<MappedFile> seen_;
 };

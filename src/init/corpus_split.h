@@ -8,9 +8,12 @@
 
 namespace nmt {
 
-// Divides a corpus into training, validation and test text, in two passes and in bounded memory. The choice depends
-// on the sentences alone. No held-out source or target stays in the training text, even in another letter case,
-// spacing or punctuation. A direction that brings its own validation text has nothing held out.
+// The wordings of all sources and translations that are held out, in any direction.
+using HeldOutText = std::unordered_set<uint64_t>;
+
+// Divides a corpus into training, validation and test text, in three passes and in bounded memory. It holds out whole
+// documents or runs of lines, since a line's neighbours are much like it, and scattered lines would flatter the model.
+// A direction that brings its own validation text has nothing held out.
 class CorpusSplit {
  public:
   // Refuses a corpus that is too small to spare any.
@@ -18,6 +21,7 @@ class CorpusSplit {
 
   const std::vector<TextPair>& sample() const { return sample_; }  // A fair one, of different pairs.
   bool has_placeholders() const { return has_placeholders_; }
+  const HeldOutText& held_out() const { return held_out_; }
 
   struct Counts {
     int64_t training = 0;
@@ -27,18 +31,24 @@ class CorpusSplit {
     int64_t unusable = 0;
   };
 
-  // `files_of` names the two files of "train", "valid" and "test".
-  Counts write(const std::function<std::pair<Path, Path>(const std::string&)>& files_of) const;
+  // `files_of` names the two files of "train", "valid" and "test". No training pair has a side that is in `held_out`.
+  Counts write(const std::function<std::pair<Path, Path>(const std::string&)>& files_of,
+               const HeldOutText& held_out) const;
 
  private:
+  void draw_sample();
+  std::vector<TextPair> read_given(const std::vector<ParallelFiles>& corpora);
+  std::vector<std::vector<TextPair>> draw_runs(size_t set_size) const;
   void hold_out();
 
   TranslationDirection direction_;
   bool has_placeholders_ = false;
   std::vector<TextPair> sample_;
-  std::vector<TextPair> held_out_;  // Validation pairs, and test pairs between them unless those are given.
-  std::unordered_set<uint64_t> held_sources_;
-  std::unordered_set<uint64_t> held_targets_;
+  std::vector<TextPair> validation_;
+  std::vector<TextPair> test_;
+  int64_t drawn_ = 0;  // Of those, from the corpus.
+  int64_t documents_ = 0;
+  HeldOutText held_out_;
 };
 
 }  // namespace nmt

@@ -89,13 +89,19 @@ struct DividedText {
 DividedText divide_text(const std::vector<TranslationDirection>& directions, const Project& written) {
   DividedText text;
   bool has_placeholders = false;
-  for (size_t i = 0; i < directions.size(); ++i) {
-    for (const auto* corpora : {&directions[i].training, &directions[i].validation, &directions[i].test}) {
+  std::vector<CorpusSplit> splits;
+  HeldOutText held_out;
+  for (const TranslationDirection& direction : directions) {
+    for (const auto* corpora : {&direction.training, &direction.validation, &direction.test}) {
       if (!corpora->empty()) check_training_files({{.train_files = *corpora}}, "a second file");
     }
-    const CorpusSplit split(directions[i]);
+    const HeldOutText& own = splits.emplace_back(direction).held_out();
+    held_out.insert(own.begin(), own.end());
+  }
+  for (size_t i = 0; i < splits.size(); ++i) {
+    const CorpusSplit& split = splits[i];
     const CorpusSplit::Counts own =
-        split.write([&](const std::string& set) { return written.files_of(written.parts[i], set); });
+        split.write([&](const std::string& set) { return written.files_of(written.parts[i], set); }, held_out);
     using Counts = CorpusSplit::Counts;
     for (const auto count :
          {&Counts::training, &Counts::validation, &Counts::test, &Counts::overlapping, &Counts::unusable})
@@ -163,15 +169,11 @@ void explain_choices(const CorpusFacts& corpus, const CorpusSplit::Counts& count
                                                              : ", with the last evaluation");
 }
 
-std::string next_commands(const InitRequest& request, const Project& project, const Path& start, bool lacks_tags) {
-  const auto command = [&](const Path& checkpoint, std::vector<std::string> words) {
-    if (!checkpoint.empty()) words.insert(words.begin(), {"--checkpoint_path", checkpoint});
-    words.insert(words.begin(), {request.program, "--config", project.folder / "config.yml"});
-    return shell_command(words) + "\n";
-  };
-  if (!lacks_tags) return command(start, {"train", "--with_eval"});
-  const Path with_tags = project.folder / "with-tags";
-  return command(start, {"update_vocab", "--output_dir", with_tags}) + command(with_tags, {"train", "--with_eval"});
+std::string next_command(const InitRequest& request, const Project& project, const Path& start) {
+  std::vector<std::string> words = {request.program, "--config", project.folder / "config.yml"};
+  if (!start.empty()) words.insert(words.end(), {"--checkpoint_path", start});
+  words.insert(words.end(), {"train", "--with_eval"});
+  return shell_command(words) + "\n";
 }
 
 // `written` is the project under its temporary name.
@@ -340,7 +342,6 @@ std::string init_project(const InitRequest& request, const Machine& machine) {
   const DividedText text = divide_text(directions, written);
   const auto& [counts, sample, corpus] = text;
   Path start = request.checkpoint_path;
-  bool lacks_tags = false;
   const auto adapt_model = [&] {
     Recipe recipe = recipe_to_fine_tune(corpus, model->usage(), model->survey(sample, counts.training));
     set_up_general_set(request, corpora.front(), *model, written, project);
@@ -350,9 +351,7 @@ std::string init_project(const InitRequest& request, const Machine& machine) {
       const auto [source, target] = written.files_of(part, "train");
       data.train_files.push_back({source, target, part.prefixes});
     }
-    // For a model of ours that lacks only tags, scripts expect the command that adds them.
-    lacks_tags = corpus.has_placeholders && model->usage().origin.model_type.empty() && !model->needs_more_than_tags();
-    const bool is_adapted = !lacks_tags && model->adapt(data, scratch.path / "start");
+    const bool is_adapted = model->adapt(data, scratch.path / "start");
     if (is_adapted) start = project.folder / "start";
     return plan_fine_tuning(request, is_adapted ? scratch.path / "start" : model->folder(), machine, text, project,
                             recipe);
@@ -364,7 +363,7 @@ std::string init_project(const InitRequest& request, const Machine& machine) {
   warn_of_prepared_text(corpus);
   plan.exports.explain();
   log::info("Wrote '{}', and the text beside it. Next:", (project.folder / "config.yml").string());
-  return next_commands(request, project, start, lacks_tags);
+  return next_command(request, project, start);
 }
 
 }  // namespace nmt

@@ -89,7 +89,6 @@ bool StartingModel::survey(std::span<const TextPair> corpus, int64_t pairs) {
     has_new_script =
         has_new_script || missing > kMissingInANewScript ||
         (has_spaces && !usage_.origin.model_type.empty() && ratio(fit.tokens, fit.characters) > kTokensWhenSpeltOut);
-    update_.adds_characters = update_.adds_characters || fit.unknown > 0;
   }
   if (has_new_script) update_.subwords = std::clamp<int64_t>(pairs / kPairsForASubword, 200, 8000);
   if (codec.target.vocabulary().size() > kLargeVocabulary) {
@@ -106,7 +105,12 @@ bool StartingModel::adapt(const DataConfig& data, const Path& output_dir) const 
   update.output_dir = output_dir;
   TextCodec codec = read_codec(checkpoint_.folder);
   codec.add_prefix_tokens(data);
-  if (needs_more_than_tags() || !codec.missing_tokens(data).empty()) {
+  const PairSource words = [&, masker = Masker(data.placeholders)](const PairVisitor& visit) {
+    pairs_of(data.train_files)([&](const TextPair& pair) { visit(masker.mask(pair)); });
+  };
+  update.adds_characters = codec.has_subwords() && lacks_characters(codec, words);
+  if (update.adds_characters || update.subwords > 0 || !update.languages.empty() ||
+      !codec.missing_tokens(data).empty()) {
     update_vocabulary(checkpoint_, update, data);
     return true;
   }

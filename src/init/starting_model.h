@@ -24,12 +24,9 @@ class StartingModel {
   bool survey(std::span<const TextPair> corpus, int64_t pairs);
 
   bool has_subwords() const;
-  bool needs_more_than_tags() const {
-    return update_.adds_characters || update_.subwords > 0 || !update_.languages.empty();
-  }
 
-  // Writes the model with those changes, and with the corpus's protected tokens, into `output_dir`. False if the
-  // original serves as it is.
+  // Writes the model with those changes, and with the corpus's characters and protected tokens, into `output_dir`.
+  // False if the original serves as it is.
   bool adapt(const DataConfig& data, const Path& output_dir) const;
 
  private:

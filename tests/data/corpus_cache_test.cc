@@ -44,19 +44,46 @@ TEST_F(Cache, DropsPairsWholeAndCountsThem) {
 TEST_F(Cache, FiltersAreOffUntilAskedFor) {
   add_part("a\na \nb\nc\nd\ne\n", "b\nb\nb\n" + words(8) + "e\na\n");
   add_part("a\nb\n", "b\nc\n");
-  config.data.eval_sets = {{{scratch.write("valid", "d\te\ne\tb\nc c\td\n")}}};
-  const CorpusSummary plain = load().summary();
-  EXPECT_EQ(plain.size(), 8);
-  EXPECT_EQ(plain.validation_lines, 3);
-  EXPECT_EQ(plain.validation_pairs_kept, 1);
-  EXPECT_EQ(plain.validation_sources_kept, 2);
-  config.data.filters = {.duplicates = true, .copies = true, .validation_pairs = true, .max_length_ratio = 3};
+  EXPECT_EQ(load().size(), 8);
+  config.data.filters = {.duplicates = true, .copies = true, .max_length_ratio = 3};
   const CorpusSummary filtered = load().summary();
-  EXPECT_THAT(filtered.dropped, ElementsAre(0, 0, 0, 0, 0, 0, 1, 1, 1, 2));
-  EXPECT_THAT(filtered.part_sizes, ElementsAre(2, 1));
-  EXPECT_EQ(filtered.validation_pairs_kept, 0);
-  config.data.eval_sets = {};
+  EXPECT_THAT(filtered.dropped, ElementsAre(0, 0, 0, 0, 0, 0, 1, 1, 0, 2));
+  EXPECT_THAT(filtered.part_sizes, ElementsAre(3, 1));
+  config.data.filters.validation_pairs = true;
   EXPECT_THAT(refusal([&] { load(); }), HasSubstr("data.filters.validation_pairs"));
+}
+
+TEST_F(Cache, LeavesOutValidationTextInEitherDirectionWhateverItsTags) {
+  // As it is, reversed, in other tags and capitals, with another translation, and as a second reference.
+  add_part("a b\nc d\n<i x=\"1\">A</i> b %s.\na b\nb b\n" + repeat("b a\n", 6),
+           "c d\na b\ne\nd d\nd e\n" + repeat("d c\n", 6));
+  config.data.eval_sets = {{{scratch.write("valid", "<b>a</b> b\nc c\n"), scratch.write("first", "c d\ne e\n")},
+                            {scratch.write("second", "d e\ne e e\n")}}};
+  EXPECT_EQ(load().summary().dropped[kValidationPair], 5);
+  EXPECT_EQ(load().summary().validation_sources_kept, 0);
+  config.data.filters.validation_pairs = false;
+  const CorpusSummary kept = load().summary();
+  EXPECT_EQ(kept.size(), 11);
+  EXPECT_EQ(kept.validation_lines, 2);
+  EXPECT_EQ(kept.validation_pairs_kept, 1);
+}
+
+TEST_F(Cache, KeepsAValidationSetThatIsMostOfTheCorpus) {
+  add_part("a\nb\nc\n", "a a\nb b\nc c\n");
+  config.data.eval_sets = {{{scratch.write("valid", "a\ta a\nb\tb b\n")}}};
+  EXPECT_EQ(load().summary().validation_pairs_kept, 2);
+  EXPECT_FALSE(rebuilds());
+  config.data.filters.validation_pairs = true;
+  EXPECT_EQ(load().size(), 1);
+}
+
+TEST_F(Cache, ByTheRulesOfFormat2DropsOnlyExactPairsAndOnlyWhenAsked) {
+  codec.rules = TextRules::kFormat2;
+  add_part("a\nb\na\nc\n", "b\na\nc\nd\n");
+  config.data.eval_sets = {{{scratch.write("valid", "a\tb\n")}}};
+  EXPECT_EQ(load().size(), 4);
+  config.data.filters.validation_pairs = true;
+  EXPECT_EQ(load().size(), 3);
 }
 
 TEST_F(Cache, RefusesWhatCannotBeTrainedOn) {
