@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "io/languages.h"
-#include "io/tmx_parser.h"
 #include "text/vocabulary.h"
 
 namespace nmt {

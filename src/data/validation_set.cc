@@ -31,7 +31,6 @@ void read_one_file(ValidationSet& set, const std::string& key) {
   InvalidLines invalid;
   int64_t bytes = 0;
   for (TextPair pair; reader.next(pair);) {
-    if (set.files.is_memory() && (pair.source.empty() || pair.target.empty())) continue;  // A unit of other languages.
     if (!pair.has_two_columns) refuse_columns(file, reader.line(), pair.source, key + "labels_file");
     invalid.check(pair.source + "\t" + pair.target, reader.line());
     bytes += static_cast<int64_t>(pair.source.size() + pair.target.size() + sizeof pair);

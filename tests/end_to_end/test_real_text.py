@@ -232,7 +232,6 @@ def test_each_format_gives_the_run_of_the_two_plain_files(toy):
 @pytest.mark.parametrize(
     ("name", "content", "command"),
     [
-        ("a.po", b'msgid "a"\nmsgstr "b"\n', "po2tmx --language"),
         ("a.xlsx", b"PK\x03\x04" * 9, "soffice --headless"),
         ("a.parquet", b"PAR1\x15" * 9, "python3 -c"),
     ],

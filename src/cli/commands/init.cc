@@ -139,7 +139,7 @@ Command init_command() {
       {option::text("output_dir", "FOLDER", "A new folder (default: named for the languages, as en-de)"),
        option::text("source_language", "CODE", "Such as en (default: from the file's name, or a TMX file's header)"),
        option::text("target_language", "CODE", "Such as de; or de,fr to read a memory or a table for each"),
-       option::text("source_column", "TITLE", "For a CSV or JSONL file whose titles leave it unclear; or a number"),
+       option::text("source_column", "TITLE", "For a table whose titles leave it unclear; or a number"),
        option::text("target_column", "TITLE", "Likewise"),
        option::list("validation", "FILE...", "Validation text of your own; then nothing is held out"),
        option::list("test", "FILE...", "Test text of your own"),
