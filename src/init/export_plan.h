@@ -1,5 +1,6 @@
 #pragma once
 
+#include "checkpoint/store.h"
 #include "init/config_text.h"
 #include "text/text_codec.h"
 
@@ -11,8 +12,9 @@ void check_wanted_format(const Project& project, bool is_fine_tuning);
 // The formats that a model will suit once it is trained. `export`'s own checks decide.
 class ExportPlan {
  public:
-  // Refuses a model that the project's own format can't hold.
-  ExportPlan(const Project& project, const Recipe& recipe, const ModelSpec& model, TextCodec codec, ModelUsage usage);
+  // Refuses a model that the project's own format can't hold. `start` is null for a new model.
+  ExportPlan(const Project& project, const Recipe& recipe, const ModelSpec& model, TextCodec codec, ModelUsage usage,
+             const Checkpoint* start = nullptr);
 
   void explain() const;
 

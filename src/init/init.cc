@@ -300,7 +300,7 @@ TrainingPlan plan_fine_tuning(const InitRequest& request, const Path& start, con
     std::erase_if(fits, [](const MethodFit& fit) { return !fit.method->has_lora; });
   choose_method(fits, machine, recipe);
   recipe.max_seconds = request.max_seconds;
-  const ExportPlan exports(project, recipe, planned_spec(project, recipe, spec), codec, usage);
+  const ExportPlan exports(project, recipe, planned_spec(project, recipe, spec), codec, usage, &checkpoint);
   if (!request.time) return {recipe, exports};
   const CorpusFacts corpus = with_lengths_of(codec, project.parts.front().prefixes.source, text);
   if (const auto speed = speed_of(request, project, corpus, recipe, spec, vocabulary, usage.origin.is_t5()))

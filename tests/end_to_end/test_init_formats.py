@@ -3,6 +3,7 @@
 import shlex
 
 import pytest
+from conftest import weights_of
 from published import Theirs, assert_agrees, write_random_model
 from toy import sentence_pairs
 
@@ -50,6 +51,18 @@ def test_peft_gets_lora_and_a_format_that_cant_hold_the_model_is_refused(toy):
     assert not list(toy.folder.glob("en-de*"))
     assert "peft" in formats_in(init_and_train(toy, f"{start} --export_format peft"))
     assert list((toy / "new/run/export").glob("*/adapter_model.safetensors"))
+
+
+def test_a_position_table_that_hugging_face_lacks_is_found_before_training(toy):
+    toy.train("model={position_table: 64, share_embeddings: all}", "data.source_sequence_controls.end=true")
+    toy.run("--model_dir run export --output_dir own")
+    table = weights_of(toy / "run/ckpt-4")["encoder/positions/encodings"]
+    content = (toy / "own/model.bin").read_bytes()
+    (toy / "own/model.bin").write_bytes(content.replace(table.tobytes(), table[::-1].tobytes()))
+    toy.run("import --input_dir own --output_dir other")
+    words = "init train.en train.de --export_format huggingface --checkpoint_path"
+    assert "position table is not" in toy.run(f"{words} other", status=2).stderr
+    assert "huggingface" in formats_in(toy.run(f"{words} run").stderr)
 
 
 @pytest.mark.parametrize(

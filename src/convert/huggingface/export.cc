@@ -100,6 +100,13 @@ void check_export(const ModelSpec& model, const TextCodec& codec, const ModelUsa
   const ExportedTokenizer tokenizer(codec, usage, model);
 }
 
+void check_weights(const Checkpoint& checkpoint, const TextCodec& codec, const ModelUsage& usage) {
+  const ModelSpec model = read_model_spec(checkpoint).without_lora();
+  const ExportedTokenizer tokenizer(codec, usage, model);
+  const WeightExporter weights(checkpoint, SavedWeights::View::kBase, model, codec, tokenizer,
+                               family_of(model_type_for(model, usage.origin)));
+}
+
 void write_folder(const Checkpoint& checkpoint, const ModelUsage& usage, const Path& folder, SavedWeights::View view) {
   const TextCodec codec = read_codec(checkpoint.folder);
   const ModelSpec model = read_model_spec(checkpoint).without_lora();

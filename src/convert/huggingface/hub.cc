@@ -68,7 +68,7 @@ Path download(HubRepository& repository, Wanted wanted) {
 Path fetch_snapshot(const std::string& name, const std::string& revision, Wanted wanted) {
   const HubSettings settings;
   HubRepository repository(settings, name, revision.empty() ? kMainBranch : revision);
-  const Path cached = repository.cached_snapshot();
+  Path cached = repository.cached_snapshot();
   const bool is_cached = is_whole_snapshot(cached, wanted);
   if (!settings.offline_variable.empty()) {
     if (is_cached) return cached;

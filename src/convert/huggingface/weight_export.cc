@@ -17,6 +17,9 @@ WeightExporter::WeightExporter(const Checkpoint& checkpoint, SavedWeights::View 
                                const TextCodec& codec, const ExportedTokenizer& tokenizer, Family family)
     : weights_({&checkpoint, 1}, view), model_(model), tokenizer_(tokenizer), family_(family) {
   for (const TensorSpec& tensor : tensors_of(model, codec.vocabulary())) tensors_[tensor.name] = tensor;
+  for (const auto& [name, tensor] : tensors_) {
+    if (tensor.is_constant) require_sinusoids(tensor);
+  }
   bias_ = read_stored(kOutputLayerGroup + "/bias");
   const TokenIds& order = tokenizer.order(Side::kTarget);
   // M2M100 has one number of rows for both sides, and those that the target lacks must be ruled out.
@@ -100,7 +103,6 @@ void WeightExporter::add_tables() {
 }
 
 void WeightExporter::add_layer(const TensorSpec& tensor) {
-  if (tensor.is_constant) require_sinusoids(tensor);
   if (tensor.vocabulary || tensor.is_constant) return;
   const std::vector<std::string> parts = names_of(tensor, model_, family_);
   for (int64_t index = 0; index < std::ssize(parts); ++index) {
@@ -120,7 +122,7 @@ void WeightExporter::add_layer(const TensorSpec& tensor) {
 
 // transformers computes them.
 void WeightExporter::require_sinusoids(const TensorSpec& tensor) {
-  if (!is_sinusoid_table(read(tensor.name), family_, model_.decoder, tokenizer_.id_of(kPadId).value_or(0)))
+  if (!is_sinusoid_table(read_stored(tensor.name), family_, model_.decoder, tokenizer_.id_of(kPadId).value_or(0)))
     throw UserError("this model's position table is not that of Hugging Face's models. Export as ctranslate2.");
 }
 

@@ -10,7 +10,8 @@ namespace nmt::hf {
 // weights are changed so that they compute the same without it.
 class WeightExporter {
  public:
-  // With View::kBase, an adapter must still fit the layers, so those stay as they are.
+  // Refuses weights that the family can't hold. With View::kBase, an adapter must still fit the layers, so those stay
+  // as they are.
   WeightExporter(const Checkpoint& checkpoint, SavedWeights::View view, const ModelSpec& model, const TextCodec& codec,
                  const ExportedTokenizer& tokenizer, Family family);
 
