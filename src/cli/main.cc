@@ -7,9 +7,11 @@
 #include "cli/commands/commands.h"
 #include "distributed/placement.h"
 #include "runtime/gpu_failure.h"
+#include "runtime/system_memory.h"
 
 int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // A file size limit then fails the write, with a message, instead of killing.
+  nmt::share_heap_if_addresses_are_limited();
   try {
     const auto worker = nmt::placement_as_worker(nmt::current_environment());
     if (worker) nmt::log::become_worker(worker->rank);

@@ -24,8 +24,8 @@ void append_alignment(Alignment& line, size_t earlier_columns, const Alignment& 
   for (std::vector<float>& row : line) row.resize(line.back().size());
 }
 
-std::vector<std::string> with_unknowns_replaced(TokenSpan tokens, const Alignment& alignment, const TextCodec& codec,
-                                                std::string_view source) {
+std::string with_unknowns_replaced(TokenSpan tokens, const Alignment& alignment, const TextCodec& codec,
+                                   std::string_view source) {
   const Vocabulary& vocabulary = codec.target.vocabulary();
   const std::vector<std::string> words = codec.source.split(source);  // A typed tag may be split otherwise.
   std::vector<std::string> written;
@@ -34,7 +34,7 @@ std::vector<std::string> with_unknowns_replaced(TokenSpan tokens, const Alignmen
     const bool replaces = tokens[i] == vocabulary.unknown_id() && from_end > 0 && from_end <= std::ssize(words);
     written.push_back(replaces ? words.end()[-from_end] : vocabulary.tokens()[tokens[i]]);
   }
-  return written;
+  return codec.target.join(written);
 }
 
 std::string alignment_field(const Alignment& alignment, AlignmentFormat format) {

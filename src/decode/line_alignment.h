@@ -14,8 +14,8 @@ Alignment between_texts(const Alignment& whole, const TextCodec& codec, std::str
 void append_alignment(Alignment& line, size_t earlier_columns, const Alignment& sentence);
 
 // Each <unk> becomes the source token that it attends to most.
-std::vector<std::string> with_unknowns_replaced(TokenSpan tokens, const Alignment& alignment, const TextCodec& codec,
-                                                std::string_view source);
+std::string with_unknowns_replaced(TokenSpan tokens, const Alignment& alignment, const TextCodec& codec,
+                                   std::string_view source);
 
 // What follows a line: nothing, " ||| 0-0 2-1" or " ||| 0.9 0.1 ; 0.2 0.8".
 std::string alignment_field(const Alignment& alignment, AlignmentFormat format);

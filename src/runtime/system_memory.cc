@@ -1,5 +1,7 @@
 #include "runtime/system_memory.h"
 
+#include <malloc.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -62,6 +64,10 @@ int64_t available_system_memory(const Path& root) {
         std::min(available, room_in_cgroup(root, controllers.empty() ? kVersion2 : kVersion1, line.substr(second + 1)));
   }
   return std::max<int64_t>(available, 0);
+}
+
+void share_heap_if_addresses_are_limited() {
+  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) mallopt(M_ARENA_MAX, 1);
 }
 
 }  // namespace nmt
