@@ -39,7 +39,10 @@ def test_the_bleu_command_removes_them_only_when_asked():
     plain = bleu(*files)
     assert plain["score"] == pytest.approx(sacrebleu.corpus_bleu(sources, [references]).score)
     assert "placeholders" not in plain["signature"]
-    expected = sacrebleu.corpus_bleu(words_of(sources), [words_of(references)]).score
+    sources, references = (
+        [re.sub("&amp;|<input disabled>", "", line) for line in words_of(side)] for side in (sources, references)
+    )
+    expected = sacrebleu.corpus_bleu(sources, [references]).score
     assert bleu(*files, "--placeholders", "markup", "braces")["score"] == pytest.approx(expected)
 
 
@@ -70,3 +73,13 @@ def test_each_set_gets_the_tokenizer_of_its_own_language(toy):
     evaluate = "--checkpoint_path run eval --features_file valid.en --labels_file set.de"
     assert "tok:13a" in toy.run(evaluate).stdout
     assert "tok:intl" in toy.run(evaluate, "eval.tokenize=intl").stdout
+
+
+def test_markup_earns_nothing_where_the_model_copies_it_as_text(toy):
+    toy.train("train.max_step=60")
+    toy.write("tagged.de", [f"<b>{line}</b>" for line in lines_of(toy / "valid.de")])
+    evaluate = "--checkpoint_path run eval --features_file valid.en --labels_file"
+    plain, tagged = (
+        json.loads(toy.run(f"{evaluate} {name}.de", "eval.scorers=chrf").stdout) for name in ("valid", "tagged")
+    )
+    assert tagged["chrf"] == plain["chrf"] > 0
