@@ -43,6 +43,8 @@ def test_a_new_run_starts_from_the_best_and_a_continued_one_from_the_latest(toy,
     start = "--config toy.yml --checkpoint_path run --model_dir"
     assert f"weights of 'run/ckpt-{step}'" in toy.run(f"{start} new train").stderr
     assert "weights of 'run/ckpt-200'" in toy.run(f"--latest {start} latest train").stderr
+    assert f"changed/ckpt-{step}" in toy.run(f"{start} new update_vocab --output_dir changed").stderr
+    assert "own/ckpt-200" in toy.run("--config toy.yml update_vocab --output_dir own").stderr
     assert "step 200" in toy.run(f"{start} on train --continue_from_checkpoint", "train.max_step=201").stderr
     assert "Resuming:    'run/ckpt-200'" in toy.train("train.max_step=201")
     assert evaluated(toy, "")["step"] == 201, "the latest has no score, so nothing says that it is worse"

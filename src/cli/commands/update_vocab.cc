@@ -1,4 +1,5 @@
 #include "base/log.h"
+#include "checkpoint/best_checkpoint.h"
 #include "checkpoint/vocabulary_update.h"
 #include "cli/commands/commands.h"
 #include "inference/model_description.h"
@@ -17,7 +18,11 @@ Command update_vocab_command() {
         given.has("trim")};
     return [given, update] {
       const Config config = load_config(given.sources);
-      log::info("{}", update_vocabulary(open_checkpoint(trained_model_path(config, given.run)), update, config.data));
+      // A run's own model_dir is continued, and another checkpoint is where a new run starts.
+      const RunOptions& run = given.run;
+      const bool continues = run.checkpoint_path.empty() || run.continue_from_checkpoint || run.wants_latest;
+      log::info("{}", update_vocabulary(open_best_checkpoint(trained_model_path(config, run), continues), update,
+                                        config.data));
       return 0;
     };
   };
