@@ -107,7 +107,11 @@ class CacheBuilder {
     if (const auto found = misalignments.finish()) summary_.misalignments.push_back(*found);
   }
 
-  bool is_mostly_held_out() const { return summary_.dropped[kValidationPair] > summary_.size(); }
+  // Of all the text, or all of one corpus.
+  bool is_mostly_held_out() const {
+    const int64_t dropped = summary_.dropped[kValidationPair];
+    return dropped > summary_.size() || (dropped > 0 && std::ranges::count(summary_.part_sizes, 0) > 0);
+  }
 
   void finish() {
     if (const auto empty = std::ranges::find(summary_.part_sizes, 0); empty != summary_.part_sizes.end()) {
@@ -197,7 +201,7 @@ std::unique_ptr<CorpusCache> prepare_cache(const DataConfig& data, const Path& m
   log::info("Tokenizing {} lines into '{}'{}", format_count(lines), folder.string(),
             exists(folder) ? " again: the files or the settings have changed, or that copy is incomplete" : "");
   FilterConfig filters = data.filters;
-  // A set that is most of the corpus isn't held out at all: someone is trying whether the model can learn it by heart.
+  // A set that is named as a corpus isn't held out at all: someone wants the model to learn it by heart.
   for (const bool drops : {drops_held_out_text(data, codec), false}) {
     filters.validation_pairs = drops;
     CacheBuilder builder(data, filters, folder, codec, validation, identity, lines);

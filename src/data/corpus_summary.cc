@@ -59,7 +59,7 @@ void report_overlap(const CorpusSummary& summary, const FilterConfig& filters, T
   if (summary.validation_sources_kept * 100 <= summary.validation_lines) return;
   const bool is_most_of_corpus = !filters.validation_pairs && rules != TextRules::kFormat2;
   log::warning("validation pairs that are trained on make the scores look better than they are. {}",
-               is_most_of_corpus ? "They are kept, since they are most of the corpus. Validate on other text."
+               is_most_of_corpus ? "They are kept, since they are most of a corpus. Validate on other text."
                                  : "To drop them from training, set data.filters.validation_pairs: true.");
 }
 

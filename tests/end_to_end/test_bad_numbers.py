@@ -70,7 +70,7 @@ def test_a_meaningless_score_decides_nothing(toy, metric):
     letters = str.maketrans("abcdefghijklmnopqrstuvwxyz", "日月火水木金土山川田人口目耳手足力男女子学生先年白黒", " ")
     for name in ("train.de", "valid.de"):
         (toy / name).write_text((toy / name).read_text().translate(letters))
-    scoring = f"eval={{steps: 2, scorers: {metric}, export_on_best: {metric}}}"
+    scoring = f"eval={{steps: 2, tokenize: 13a, scorers: {metric}, export_on_best: {metric}}}"
     log = toy.train(
         scoring, f"eval.early_stopping={{metric: {metric}, steps: 1}}", "train.max_step=10", options="--with_eval"
     )

@@ -25,7 +25,8 @@ def test_another_validation_set_needs_no_tokenizing(toy):
         log = toy.run("--config toy.yml autotune --predict", *settings).stderr
         return "Tokenizing" in log, int(re.search(r"of which (\d+) also", log)[1])
 
-    assert [overlap(lines) for lines in (0, 3, 3, 1)] == [(True, 0), (False, 3), (False, 3), (False, 1)]
+    keeping = "data.filters.validation_pairs=false"
+    assert [overlap(lines, keeping) for lines in (0, 3, 3, 1)] == [(True, 0), (False, 3), (False, 3), (False, 1)]
     dropping = "data.filters.validation_pairs=true"
     assert [overlap(lines, dropping) for lines in (2, 3, 2)] == [(True, 0)] * 3  # Each drops other pairs.
     toy.write("valid.en", [*lines_of(toy / "valid.en")[:-1], "mended"])

@@ -101,10 +101,10 @@ def test_a_tmx_file_and_a_checkpoint_give_a_fine_tuning_run(trained, tmp_path):
         for source, target in zip(SOURCES[:300], TARGETS, strict=False)
     )
     (tmp_path / "client.tmx").write_text(f'<tmx version="1.4"><header srclang="en-US"/><body>{units}</body></tmx>')
-    add_tags, train = init(tmp_path, "client.tmx", "--checkpoint_path", trained).stdout.splitlines()
+    (train,) = init(tmp_path, "client.tmx", "--checkpoint_path", trained).stdout.splitlines()
     assert lines_of(tmp_path / "en-fr/test.fr")[0].endswith("｟1/｠")
     assert "\nmodel:" not in (tmp_path / "en-fr/config.yml").read_text()
-    shell(f"{add_tags}\n{train}{SHORT}", tmp_path)
+    shell(f"{train}{SHORT}", tmp_path)
     first = events(tmp_path / "en-fr/run", "eval")[0]
     assert (first["step"], "tags" in first) == (0, True)
 
