@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 #include "base/error.h"
 #include "base/nearest_name.h"
@@ -305,8 +306,10 @@ std::string Masker::unmask(const MaskedLine& source, std::string_view translatio
   std::string text;
   std::vector<size_t> closers;
   std::optional<size_t> tags_start;  // Of the run of tags that the text ends with, if an opening one starts it.
+  bool ends_with_address = false;    // A word right after it would become part of it.
   const auto add_text = [&](std::string_view part) {
     if (part.empty()) return;
+    if (std::exchange(ends_with_address, false) && std::isalnum(static_cast<uint8_t>(part.front())) != 0) text += ' ';
     const bool moves_space =
         tags_start && part.starts_with(' ') && !text.substr(*tags_start > 0 ? *tags_start - 1 : 0, 1).starts_with(' ');
     if (moves_space) text.insert(*tags_start, " ");
@@ -316,6 +319,7 @@ std::string Masker::unmask(const MaskedLine& source, std::string_view translatio
   const auto add_token = [&](NumberedToken token) {
     if (!pending.allows(token)) return;
     pending.write(token);
+    ends_with_address = false;
     if (token.role == TokenRole::kOpening && !tags_start) tags_start = text.size();
     if (token.role == TokenRole::kAlone) tags_start.reset();
     if (token.role == TokenRole::kClosing) {
@@ -326,6 +330,7 @@ std::string Masker::unmask(const MaskedLine& source, std::string_view translatio
     unused[token].pop_front();
     if (own.is_paired()) closers.push_back(own.partner);
     text += own.in(source.original);
+    ends_with_address = own.pattern > 0 && kinds_[own.pattern - 1] == "urls";
   };
   split_at_tokens(utf8::trim(translation), add_text, add_token);
   while (const auto token = pending.next()) add_token(*token);

@@ -41,23 +41,26 @@ std::string markup_pattern() {
 
 std::string printf_pattern() {
   const std::string conversion =
-      R"((?:[0-9]+\$|\([A-Za-z0-9_.]+\)|<[A-Za-z0-9_]+>)?[-+#0']?(?:[1-9][0-9]?(?![A-F])|\*)?(?:\.(?:[0-9]+|\*))?)"
-      R"((?:hh?|ll?|[Lzjt])?(?:[diuxXeEfgGcsp@]|[Sn](?![A-Za-z])))";
+      R"((?:[0-9]+\$|\([A-Za-z0-9_.]+\)|<[A-Za-z0-9_]+>)?[-+#0',]?(?:[1-9][0-9]?(?![A-F])|\*)?(?:\.(?:[0-9]+|\*))?)"
+      R"((?:hh?|ll?|[Lzjt])?(?:[diuxXeEfgGcsp@]|[Sn](?![A-Za-z])|(?<=\))r))";
   const std::string enclosed = "[A-Za-z_][A-Za-z0-9_.-]{1,60}%";
   // %sbold is more likely %s before a word, and %dpx is %d before a unit.
   const std::string named = "[A-Z]{3}[A-Z0-9_]*|[a-z]+_[a-z0-9_]+|[a-rt-z][a-z]{3,}|[A-Z][a-z]{3,}";
   return one_of(
       {"(?:%" + enclosed + "){1,8}(?![A-Za-z0-9%])",
-       "(?<![0-9%])%(?:" + one_of({"(?<![A-Za-z]%)(?:" + named + ")", conversion, "L?[1-9](?![0-9A-F])"}) + ")",
-       R"((?:(?<![A-Za-z0-9])[A-Za-z]:\\|\\\\)[!#-;=?-~]*[A-Za-z0-9\\])",  // C:\new has no line break.
+       "(?<![0-9%])%(?:" +
+           one_of({"(?<![A-Za-z]%)(?:" + named + ")", "#@[A-Za-z0-9_]{1,60}@", conversion, "L?[1-9](?![0-9A-F])"}) +
+           ")",
+       R"((?:(?<![A-Za-z0-9])[A-Za-z]:\\|\\\\)(?:[A-Za-z0-9_.()-]{1,40}(?: [A-Z(][A-Za-z0-9_.()-]{0,40}){0,3}\\)*[!#-;=?-~]*[A-Za-z0-9\\])",  // C:\new has no line break.
        R"(\\r\\n|\\[nrt])"});
 }
 
 std::string braces_pattern() {
-  return one_of({R"(\{\{\{[^{}]{1,80}\}\}\}|\$?\{\{[^{}]{1,80}\}\}|\{%[^{}]{1,200}%\}|\{ ?\$[A-Za-z0-9_.-]{1,80} ?\})",
-                 R"(\{ *[A-Za-z0-9_.]{1,40} *, *(?:number|date|time|spellout|ordinal|duration) *(?:,[^{}]{1,80})?\})",
-                 R"(\{[0-9]{1,2}(?:,-?[0-9]+)?:[^{}]{1,40}\})",
-                 with_letters(R"([$#%]?\{[A-Za-z0-9_.:,!\[\]<>^+#%\L-]{0,80}\})")});
+  return one_of(
+      {R"(\{\{\{[^{}]{1,80}\}\}\}|\$?\{\{[^{}]{1,80}\}\}|\{%[^{}]{1,200}%\}|\{ ?[$-][A-Za-z0-9_.-]{1,80} ?\})",
+       R"(\{ *[A-Za-z0-9_.]{1,40} *, *(?:number|date|time|spellout|ordinal|duration) *(?:,[^{}]{1,80})?\})",
+       R"(\{[0-9]{1,2}(?:,-?[0-9]+)?:[^{}]{1,40}\})",
+       with_letters(R"([$#%]?\{[A-Za-z0-9_.:,!\[\]<>^+#%\L-]{0,80}\})")});
 }
 
 std::string urls_pattern() {

@@ -91,6 +91,11 @@ TEST(Masker, AnyTranslationGetsEachPlaceholderOnceAndWellNested) {
   }
 }
 
+TEST(Masker, NoWordRunsIntoAnAddress) {
+  const Masker masker = masker_of_all();
+  EXPECT_EQ(masker.unmask(masker.mask("www.a.org %s"), "｟1/｠und｟2/｠er"), "www.a.org und%ser");
+}
+
 TEST(Masker, HostileLinesPassAndHostilePatternsAreRefused) {
   const Masker masker = masker_of_all();
   for (const std::string unit : {"<a ",       "<a b=\"",
@@ -138,6 +143,11 @@ TEST(Masker, MatchesAPlaceholderWhole) {
                                   "%count",
                                   "%<name>s",
                                   "%1$@",
+                                  "%1$,.2f",
+                                  "%(name)r",
+                                  "%#@files@",
+                                  "{ -brand }",
+                                  "C:\\Program Files\\My App\\new.txt",
                                   "%L1",
                                   "\\n",
                                   "\\r\\n",
