@@ -46,36 +46,12 @@ class RowMap {
   // it can be told from them at once. Its bias is their median, and its moments are zero.
   void write(const ArrayInfo& array, const std::vector<float>& values, SafetensorsWriter& writer) const {
     const int64_t width = array.size() / old_size_;
-    const auto spread = spread_of(values, width);
-    const auto row_of = [&](const std::string& token) {
-      if (const auto old = old_rows_.find(token); old != old_rows_.end())
-        return std::vector(values.begin() + old->second * width, values.begin() + (old->second + 1) * width);
-      RandomStream random(derive_key(kDefaultSeed, token));
-      std::vector<float> row(width);
-      for (int64_t i = 0; i < width; ++i)
-        row[i] = static_cast<float>(spread.first[i] + spread.second[i] * random.normal());
-      return row;
-    };
-    const auto blend = [&](const std::string& token, const TokenStart& start) {
-      std::vector<float> row(spread.first.begin(), spread.first.end());
-      const auto move_towards = [&](const std::string& other, float share) {
-        const std::vector<float> goal = row_of(other);
-        for (int64_t i = 0; i < width; ++i) row[i] += share * (goal[i] - static_cast<float>(spread.first[i]));
-      };
-      for (const std::string& part : start.parts)
-        move_towards(part, start.of_parts / static_cast<float>(start.parts.size()));
-      move_towards(tokens_.back(), start.of_unknown);
-      move_towards(token, start.parts.empty() ? 1 : start.of_noise);
-      return row;
-    };
+    const Table table{values, width, spread_of(values, width)};
     const std::vector<float> plain(width, array.name.ends_with("/bias") ? median_of(values) : 0);
     std::vector<float> block;
     for (const std::string& token : tokens_) {
-      const bool is_new = !old_rows_.contains(token);
-      const auto start = is_new ? starts_.find(token) : starts_.end();
-      const std::vector<float> row = is_new && !array.name.ends_with("/weight") ? plain
-                                     : start != starts_.end()                   ? blend(token, start->second)
-                                                                                : row_of(token);
+      const bool has_row = old_rows_.contains(token) || array.name.ends_with("/weight");
+      const std::vector<float> row = has_row ? row_of(token, table) : plain;
       block.insert(block.end(), row.begin(), row.end());
       if (std::ssize(block) >= kMiB) writer.append(std::exchange(block, {}));
     }
@@ -83,6 +59,35 @@ class RowMap {
   }
 
  private:
+  struct Table {
+    const std::vector<float>& values;
+    int64_t width;
+    std::pair<std::vector<double>, std::vector<double>> spread;  // Each column's mean and deviation.
+  };
+
+  std::vector<float> row_of(const std::string& token, const Table& table) const {
+    const auto& [values, width, spread] = table;
+    if (const auto old = old_rows_.find(token); old != old_rows_.end())
+      return {values.begin() + old->second * width, values.begin() + (old->second + 1) * width};
+    TokenStart start = starts_.contains(token) ? starts_.at(token) : TokenStart();
+    std::erase(start.parts, token);
+    if (start.parts.empty()) start = {{}, 0, start.of_unknown, 1};
+    RandomStream random(derive_key(kDefaultSeed, token));
+    std::vector<float> row(width);
+    for (int64_t i = 0; i < width; ++i) {
+      row[i] = static_cast<float>((1 - start.of_parts - start.of_unknown) * spread.first[i] +
+                                  start.of_noise * spread.second[i] * random.normal());
+    }
+    const auto add_share = [&](const std::string& other, float share) {
+      std::ranges::transform(row, row_of(other, table), row.begin(),
+                             [&](float sum, float value) { return sum + share * value; });
+    };
+    for (const std::string& part : start.parts)
+      add_share(part, start.of_parts / static_cast<float>(start.parts.size()));
+    add_share(tokens_.back(), start.of_unknown);
+    return row;
+  }
+
   std::pair<std::vector<double>, std::vector<double>> spread_of(const std::vector<float>& values, int64_t width) const {
     std::vector<double> means(width);
     std::vector<double> deviations(width);

@@ -10,6 +10,7 @@
 #include "io/languages.h"
 #include "text/plain_marks.h"
 #include "text/sentences.h"
+#include "text/unknown_characters.h"
 
 namespace nmt {
 namespace {
@@ -103,6 +104,17 @@ Json marks_to_make_plain(const Tokenizer& source) {
   return marks;
 }
 
+// For the letters of Europe's scripts, and the raised and circled signs.
+Json stand_ins_of(const Tokenizer& source) {
+  Json stand_ins = Json::object();
+  for (const auto& [first, last] : {std::pair{U'\u00A0', U'\u052F'}, {U'\u1E00', U'\u24FF'}}) {
+    for (char32_t letter = first; letter <= last && !source.subword_model().empty(); ++letter) {
+      if (const auto stand_in = stand_in_for(letter, source)) stand_ins[utf8::encode({&letter, 1})] = *stand_in;
+    }
+  }
+  return stand_ins;
+}
+
 Json splitting_for_script(const TextCodec& codec, const ModelUsage& usage) {
   const StopRules rules = stop_rules_of(usage.source_language);
   return {{"placeholders", LineSplitter(codec.masker, {}, "").masker().patterns()},
@@ -134,6 +146,7 @@ Json settings_for_script(const TextCodec& codec, const ModelUsage& usage) {
           {"placeholders", codec.masker.patterns()},
           {"protected_tokens", kept},
           {"plain_marks", marks_to_make_plain(codec.source)},
+          {"stand_ins", stand_ins_of(codec.source)},
           {"split_sentences", usage.split_sentences},
           {"splitting", splitting_for_script(codec, usage)},
           {"match_capitals", usage.match_capitals},

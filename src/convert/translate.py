@@ -10,7 +10,7 @@ import re
 import sys
 import unicodedata
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from itertools import count, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -70,8 +70,8 @@ class Line:
         self.texts = [text[begin:end] for begin, end in self.spans]
         self.closers = self.pair_tags()
         self.tokens = [""] * len(self.spans)
-        for count, i in enumerate(sorted(set(range(len(self.spans))) - set(self.closers.values()))):
-            self.tokens[i] = f"｟{count % NUMBERS + 1}{'' if i in self.closers else '/'}｠"
+        for number, i in enumerate(sorted(set(range(len(self.spans))) - set(self.closers.values()))):
+            self.tokens[i] = f"｟{number % NUMBERS + 1}{'' if i in self.closers else '/'}｠"
             if i in self.closers:
                 self.tokens[self.closers[i]] = self.tokens[i].replace("｟", "｟/")
         for (begin, end), token in reversed(list(zip(self.spans, self.tokens, strict=True))):
@@ -239,76 +239,55 @@ class Splitter:
 
 
 class Characters:
-    """Carries what the model can't read into the translation, in a word that it copies or for its unknown token."""
+    """Gives the model each word that it can't read with stand-ins for its letters, or as a number, and puts it back."""
 
-    def __init__(self, text: str, model: Any, plain_marks: dict[str, str]) -> None:
-        self.model = model
-        self.respelt: dict[str, str] = {}
-        self.runs: list[tuple[str, str, str, bool]] = []  # With the rest of its word, and whether it comes first.
-        self.readable = text
+    def __init__(self, text: str, model: Any, settings: dict[str, Any]) -> None:
+        self.model, self.stand_ins = model, settings["stand_ins"]
+        self.words: list[tuple[str, str, bool]] = []  # Each with what a copy of it is, and whether that is a number.
+        self.start = self.end = ""  # Symbols there bypass the model.
+        self.readable = text = "".join(settings["plain_marks"].get(each, each) for each in text)
         if model is None:
             return
+        unknown = re.escape("".join(each for each in set(text) if each not in self.stand_ins and not self.knows(each)))
+        symbols = re.sub(r"[^\W\d_]", "", unknown)
+        if symbols and (ends := re.fullmatch(rf"([{symbols} ]*(?: |$|(?=\W)))?(.*?)([{symbols} ]*)", text)):
+            self.start, text, self.end = ends.groups("")
+        part = rf"(?:{WORD_LETTER}|[™℠⁺⁻{unknown}])"
+        unreadable = rf"{part}*[{unknown}]{part}*"
         self.readable = re.sub(
-            f"(?:{WORD_LETTER}|[™℠])+", self.respell, "".join(plain_marks.get(each, each) for each in text)
+            rf"({unreadable}(?: {unreadable})*)|{part}+" if unknown else f"{part}+", self.given, text
         )
-        pieces = model.encode(self.readable, out_type=str)
-        for i, piece in enumerate(pieces):
-            if model.piece_to_id(piece) == model.unk_id():
-                self.runs.append((piece, *self.neighbours(pieces, i), "".join(pieces[:i]) in ("", "▁")))
 
-    @staticmethod
-    def neighbours(pieces: list[str], i: int) -> tuple[str, str]:
-        before, after = (
-            re.split(f"(?!{WORD_LETTER})", text)[0] for text in ("".join(pieces[:i])[::-1], "".join(pieces[i + 1 :]))
-        )
-        return before[::-1], after
+    def knows(self, text: str) -> bool:
+        return self.model.unk_id() not in self.model.encode(text)
 
-    def respell(self, word: re.Match[str]) -> str:
-        read = ""
-        for letter in word[0]:
-            base = re.sub("[\u0300-\u0333]", "", unicodedata.normalize("NFD", letter))
-            is_raised = (
-                re.match("<(super|sub|fraction|circle)>", unicodedata.decomposition(letter)) and not letter.isalpha()
-            )
-            if is_raised and self.model.decode(self.model.encode(letter, out_type=str)) != letter:
-                plain = unicodedata.normalize("NFKC", letter).replace("⁄", "/")
-                read += " " + plain if read and "/" in plain else plain
-            else:
-                read += base if len(base) == 1 and not self.knows(letter) and self.knows(base) else letter
-        if read != word[0]:
-            self.respelt[read] = word[0]
-        return read
+    def given(self, match: re.Match[str]) -> str:
+        word = match[0]
+        if match.lastindex and not self.knows(word):
+            taken = match.string + "".join(each[1] for each in self.words)
+            self.words.append((word, next(str(n) for n in count(731, 3) if str(n) not in taken), True))
+            return self.words[-1][1] if self.knows(self.words[-1][1]) else ""
+        given = copied = ""
+        for letter in word:
+            is_raised = re.match("<(super|sub|fraction|circle)>", unicodedata.decomposition(letter))
+            lowered = unicodedata.normalize("NFKC", letter).replace("⁄", "/").replace("−", "-")
+            plain = self.stand_ins.get(letter, lowered if is_raised and not letter.isalpha() else letter)
+            plain = " " + plain if given and "/" in plain else plain
+            given, copied = given + (plain if letter in self.stand_ins else letter), copied + plain
+        if copied != word:
+            self.words.append((word, copied, False))
+        return given
 
-    def knows(self, letter: str) -> bool:
-        return letter.isascii() or self.model.unk_id() not in self.model.encode(letter)
-
-    def restore(self, tokens: list[str], decode: Callable[[list[str]], str]) -> tuple[str, bool]:
+    def restore(self, text: str) -> tuple[str, bool]:
         """The text, and whether a character is lost or stands at a guessed place."""
-        waiting, tokens, is_in_doubt = list(self.runs), list(tokens), False
-        for i in (i for i, token in enumerate(tokens) if token == "<unk>" and self.model):
-            around = self.neighbours(tokens, i)
-            fitting = [run for run in waiting if run[1:3] == around] + [
-                run for run in waiting if any(run[1:3]) or not any(around)
-            ]
-            tokens[i], is_in_doubt = fitting[0][0] if fitting else "", is_in_doubt or not fitting
-            if fitting:
-                waiting.remove(fitting[0])
-        text = decode([token for token in tokens if token])
-
-        def replace(word: str, original: str) -> bool:
-            nonlocal text
-            place = re.search(f"(?<!{WORD_LETTER}){re.escape(word)}(?!{WORD_LETTER})", text) if word else None
-            text = text[: place.start()] + original + text[place.end() :] if place else text
-            return place is not None
-
-        for run, before, after, is_first in waiting:
-            if not replace(before + after, before + run + after):
-                is_in_doubt = True
-                if not (before + after and re.match(WORD_LETTER, run)):
-                    text = (f"{run} {text}" if is_first else f"{text} {run}").strip()
-        for read, original in self.respelt.items():
-            is_in_doubt = not replace(read, original) or is_in_doubt
-        return text, is_in_doubt
+        is_in_doubt = False
+        for word, copied, is_number in self.words:
+            edge = "[0-9]" if is_number else WORD_LETTER
+            if place := re.search(f"(?<!{edge}){re.escape(copied)}(?!{edge})", text):
+                text = text[: place.start()] + word + text[place.end() :]
+            elif is_number or word not in text:
+                text, is_in_doubt = f"{text} {word}".strip() if is_number else text, True
+        return self.start + text + self.end, is_in_doubt
 
 
 def is_in_capitals(text: str) -> bool:
@@ -340,19 +319,18 @@ class Translator:
         text: str = self.target.decode_pieces(tokens) if self.target else " ".join(tokens)
         return re.sub("[▁\r\n]", " ", text).strip()
 
-    def search(self, sources: list[Characters]) -> list[list[list[str]]]:
-        """The hypotheses of each. Only a source with an unknown token may get one."""
+    def search(self, sources: list[str]) -> list[list[str]]:
+        """The hypotheses of each."""
         start, decoding = self.settings["target_prefix"], self.settings["decoding"]
-        found: dict[int, Any] = {}
-        for has_unknown in (False, True):
-            group = [i for i, source in enumerate(sources) if has_unknown == bool(source.runs or not self.source)]
-            results = self.model.translate_batch(
-                [self.encode(sources[i].readable) for i in group], target_prefix=[start] * len(group),
-                max_batch_size=32, max_input_length=4096, disable_unk=not has_unknown,
-                num_hypotheses=decoding["beam_size"] if self.patterns else 1, **decoding,
-            )  # fmt: skip
-            found.update(zip(group, results, strict=True))
-        return [[tokens[len(start) :] for tokens in found[i].hypotheses] for i in range(len(sources))]
+        results = self.model.translate_batch(
+            [self.encode(source) for source in sources], target_prefix=[start] * len(sources), max_batch_size=32,
+            max_input_length=4096, num_hypotheses=decoding["beam_size"] if self.patterns else 1,
+            disable_unk=self.target is not None, **decoding,
+        )  # fmt: skip
+        return [
+            [self.decode(tokens[len(start) :]) for tokens in result.hypotheses] if source.strip() else [""]
+            for source, result in zip(sources, results, strict=True)
+        ]
 
     def translate_sentences(self, lines: list[Line]) -> list[str]:
         capitals = [self.settings["match_capitals"] and is_in_capitals(line.text) for line in lines]
@@ -360,10 +338,11 @@ class Translator:
             re.sub(r"[^\W\d]", lambda first: first[0].upper(), line.text.lower(), count=1) if upper else line.text
             for line, upper in zip(lines, capitals, strict=True)
         ]
-        sources = [Characters(text, self.source, self.settings["plain_marks"]) for text in texts]
+        sources = [Characters(text, self.source, self.settings) for text in texts]
+        found = self.search([source.readable for source in sources])
         translations = []
-        for line, upper, source, hypotheses in zip(lines, capitals, sources, self.search(sources), strict=True):
-            restored = [source.restore(tokens if line.text.strip() else [], self.decode) for tokens in hypotheses]
+        for line, upper, source, hypotheses in zip(lines, capitals, sources, found, strict=True):
+            restored = [source.restore(hypothesis) for hypothesis in hypotheses]
             text, is_in_doubt = next((each for each in restored if line.has_same_tokens(each[0])), restored[0])
             if is_in_doubt:
                 print(f"warning: check the unknown characters in the translation of: {line.original}", file=sys.stderr)

@@ -74,27 +74,14 @@ ExtendFunction keeping_placeholders(ExtendFunction extend, const TextCodec& code
   };
 }
 
-ExtendFunction limiting_unknowns(ExtendFunction extend, const TextCodec& codec, const PackedSentences& sources,
-                                 bool allows_any) {
-  std::vector<int64_t> rows(sources.count());  // How many each may still write.
-  for (int64_t sentence = 0; allows_any && sentence < sources.count(); ++sentence) {
-    rows[sentence] =
-        std::ranges::count(TokenSpan(sources.ids).subspan(sources.offsets[sentence], sources.length(sentence)),
-                           codec.source.vocabulary().unknown_id());
-  }
-  return [extend = std::move(extend), unknown = codec.target.vocabulary().unknown_id(), rows = std::move(rows)](
-             std::span<const int32_t> parents, TokenSpan tokens, TokenRequest request) mutable {
-    std::vector<int64_t> next(parents.size());
-    for (size_t i = 0; i < parents.size(); ++i) next[i] = rows[parents[i]] - (tokens[i] == unknown ? 1 : 0);
-    rows = std::move(next);
-    ++request.count;
-    TopTokens top = extend(parents, tokens, request);
-    for (size_t row = 0; row < rows.size(); ++row) {
-      if (rows[row] <= 0)
-        std::ranges::replace(std::span(top.ids).subspan(row * top.per_row, top.per_row), unknown, kPadId);
-    }
-    return top;
-  };
+ExtendFunction without_token(ExtendFunction extend, TokenId banned) {
+  return
+      [extend = std::move(extend), banned](std::span<const int32_t> parents, TokenSpan tokens, TokenRequest request) {
+        ++request.count;
+        TopTokens top = extend(parents, tokens, request);
+        std::ranges::replace(top.ids, banned, kPadId);
+        return top;
+      };
 }
 
 }  // namespace nmt

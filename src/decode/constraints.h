@@ -10,9 +10,7 @@ namespace nmt {
 // others. Where the model offers a wrong one, or ends too soon, a right one is offered in its place.
 ExtendFunction keeping_placeholders(ExtendFunction extend, const TextCodec& codec, const PackedSentences& sources);
 
-// Wraps `extend` so that a hypothesis has the unknown token no more often than its source. A published model has learnt
-// to write that token for characters that it lacks, but only a source's can be put in its place.
-ExtendFunction limiting_unknowns(ExtendFunction extend, const TextCodec& codec, const PackedSentences& sources,
-                                 bool allows_any);
+// Wraps `extend` so that it never offers `banned`.
+ExtendFunction without_token(ExtendFunction extend, TokenId banned);
 
 }  // namespace nmt

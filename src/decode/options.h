@@ -26,7 +26,6 @@ struct DecodingConfig {
   bool chooses_length_penalty = false;  // When training ends.
   bool replace_unknown_target = false;
   bool wants_alignments = false;
-  bool copies_unknown_tokens = true;  // Otherwise a translation into subwords has none, even if its source has.
 
   // For whole lines.
   bool split_sentences = false;

@@ -99,8 +99,9 @@ std::vector<std::vector<Hypothesis>> decode_batch(const Ensemble& models, const 
     }
     return decoder->extend(parents, forced, request, beam_width);
   };
+  // A published model has learnt to write the unknown token for the characters that it lacks.
   if (codec != nullptr && codec->has_subwords() && !decoding.replace_unknown_target)
-    extend = limiting_unknowns(std::move(extend), *codec, source, decoding.copies_unknown_tokens);
+    extend = without_token(std::move(extend), codec->target.vocabulary().unknown_id());
   if (codec != nullptr && codec->masker.is_on()) extend = keeping_placeholders(std::move(extend), *codec, source);
   if (decoding.samples()) extend = sampling_from(std::move(extend), decoding, std::move(sampling_keys));
   const bool ranks_again = decoding.coverage_penalty > 0 && decoding.beam_width > 1;
@@ -160,34 +161,36 @@ Translator::Sentence Translator::prepare(std::string_view text, bool is_part_of_
   const std::string& masked = sentence.masked.text;
   sentence.is_in_capitals = decoding_.match_capitals && is_in_capitals(masked, codec_);
   sentence.characters = {codec_.source,
-                         sentence.is_in_capitals ? in_sentence_case(masked, decoding_.source_language) : masked};
+                         sentence.is_in_capitals ? in_sentence_case(masked, decoding_.source_language) : masked,
+                         !decoding_.replace_unknown_target};
   sentence.ids = codec_.encode_source(sentence.characters.readable(), prefixes_.source);
   if (decoding_.longest_trained > 0 && std::ssize(sentence.ids) > longest_familiar(decoding_.longest_trained))
     long_sources_.add(line);
-  sentence.translations.resize(n_best_, {codec_.masker.unmask(sentence.masked, "")});
+  const auto [unread, is_in_doubt] = sentence.characters.restore("");  // It stands if nothing is left to translate.
+  if (is_in_doubt && sentence.ids.empty()) lost_characters_.add(line);
+  sentence.translations.resize(n_best_, {codec_.masker.unmask(sentence.masked, unread)});
   return sentence;
 }
 
-Translation Translator::finish(Sentence& sentence, const Hypothesis& hypothesis, size_t target_prefix, bool is_best) {
+Translation Translator::finish(const Sentence& sentence, const Hypothesis& hypothesis, size_t target_prefix,
+                               bool is_best) {
   const std::string& source = sentence.characters.readable();
   Alignment alignment =
       hypothesis.alignment.empty() ? Alignment() : between_texts(hypothesis.alignment, codec_, source, target_prefix);
-  const bool copies_by_attention = decoding_.replace_unknown_target && !alignment.empty();
-  auto [text, is_in_doubt, has_gap] = sentence.characters.restore(
-      codec_.target, copies_by_attention ? with_unknowns_replaced(hypothesis.tokens, alignment, codec_, source)
-                                         : codec_.target.tokens_of(hypothesis.tokens));
-  if (is_best) sentence.is_done = !has_gap || copies_by_attention;
-  if (is_in_doubt && is_best && sentence.is_done) lost_characters_.add(sentence.line);
+  auto [text, is_in_doubt] =
+      sentence.characters.restore(decoding_.replace_unknown_target && !alignment.empty()
+                                      ? with_unknowns_replaced(hypothesis.tokens, alignment, codec_, source)
+                                      : codec_.target.decode(hypothesis.tokens));
+  if (is_in_doubt && is_best) lost_characters_.add(sentence.line);
   if (sentence.is_in_capitals) text = utf8::to_upper(text, decoding_.target_language);
   if (!decoding_.wants_alignments) alignment.clear();
   return {codec_.masker.unmask(sentence.masked, text), hypothesis.log_probability, std::move(alignment)};
 }
 
-void Translator::decode(std::vector<Sentence>& sentences, bool copies_unknown_tokens, const SplitListener& on_split) {
-  decoding_.copies_unknown_tokens = copies_unknown_tokens;
+void Translator::decode(std::vector<Sentence>& sentences, const SplitListener& on_split) {
   std::vector<Sentence*> order;  // Those that aren't blank: by length, so that a batch ends together.
   for (Sentence& sentence : sentences) {
-    if (!sentence.ids.empty() && !sentence.is_done) order.push_back(&sentence);
+    if (!sentence.ids.empty()) order.push_back(&sentence);
   }
   std::ranges::stable_sort(order, {}, [](const Sentence* sentence) { return sentence->ids.size(); });
   std::vector<int64_t> costs;
@@ -230,8 +233,7 @@ std::vector<std::vector<Translation>> Translator::translate(std::span<const std:
       sentences.push_back(prepare((has_tag && i > 0 ? tag + " " : "") + split.sentences[i], split.has_message,
                                   lines_done_, i == 0 ? key : derive_key(key, i)));
   }
-  // A model that spends its unknown token on a letter that it lacks has to find another word, and gets a second try.
-  for (const bool copies_unknown_tokens : {true, false}) decode(sentences, copies_unknown_tokens, on_split);
+  decode(sentences, on_split);
   std::vector<std::vector<Translation>> translations;
   for (std::span<const Sentence> rest = sentences; const SplitLine& split : splits) {
     std::vector<Translation>& best = translations.emplace_back(n_best_);

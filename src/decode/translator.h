@@ -41,13 +41,12 @@ class Translator {
     UnknownCharacters characters;  // Has the text as the model gets it, without the configured prefix.
     TokenIds ids;
     std::vector<Translation> translations;
-    bool is_done = false;
   };
 
   SplitLine divide(const std::string& line, int64_t number);
   Sentence prepare(std::string_view text, bool is_part_of_message, int64_t line, uint64_t sampling_key);
-  Translation finish(Sentence& sentence, const Hypothesis& hypothesis, size_t target_prefix, bool is_best);
-  void decode(std::vector<Sentence>& sentences, bool copies_unknown_tokens, const SplitListener& on_split);
+  Translation finish(const Sentence& sentence, const Hypothesis& hypothesis, size_t target_prefix, bool is_best);
+  void decode(std::vector<Sentence>& sentences, const SplitListener& on_split);
 
   Ensemble models_;
   const TextCodec& codec_;
@@ -67,7 +66,7 @@ class Translator {
 int64_t decoding_batch_tokens(const Transformer& model, const DecodingConfig& decoding, int64_t free_bytes);
 
 // `sampling_keys` has one for each sentence. Every translation goes on from `prefix`, which it leaves out. With a
-// codec, it keeps its source's placeholders, and has no more unknown subwords than its source.
+// codec, it keeps its source's placeholders, and has no unknown subword.
 std::vector<std::vector<Hypothesis>> decode_batch(const Ensemble& models, const PackedSentences& source,
                                                   const DecodingConfig& decoding, int64_t n_best,
                                                   std::vector<uint64_t> sampling_keys, const TokenIds& prefix = {},

@@ -70,7 +70,8 @@ std::vector<std::string> unwritable_characters(const Tokenizer& tokenizer, const
 }
 
 // A few updates hardly move a published model's embeddings, so a token is learnt only if it starts near its place. In
-// t5-small, where Ö belongs, a random row has a log probability of -20, and this blend of Ö's likes has -0.1.
+// t5-small, where Ö belongs, a random row has a log probability of -20, and this blend has over -1. With
+// more of the unknown token's row, Ö would be written for every unfamiliar token.
 TokenStart start_of_character(const std::string& character, const Tokenizer& tokenizer, const CharacterCounts& targets,
                               double share_of_unknown) {
   const auto mark = plain_marks().find(utf8::decode(character).front());
@@ -80,13 +81,13 @@ TokenStart start_of_character(const std::string& character, const Tokenizer& tok
     const bool is_rare = targets.of(character) < targets.of(plain) || targets.of(character) == 0;
     return {parts, is_rare ? 0.8F : 1, 0, 0.4F};
   }
-  TokenStart start{.of_parts = 0.6F, .of_noise = 0.3F};
+  TokenStart start{.of_parts = 0.9F, .of_noise = 0.3F};
   for (const std::string& like : {without_accents(character), utf8::to_lower(character), utf8::to_upper(character)}) {
     if (like != character && tokenizer.vocabulary().has(like)) start.parts.push_back(like);
   }
   // The model has learnt to write the unknown token for it. Dozens of rare ones would drown the common ones there.
   constexpr double kCommonShare = 0.05;
-  if (share_of_unknown >= kCommonShare) start.of_unknown = 0.75F;
+  if (share_of_unknown >= kCommonShare) start.of_unknown = 0.35F;
   return start;
 }
 

@@ -95,12 +95,10 @@ TokenIds Tokenizer::resample(std::span<const TokenId> ids, const SubwordSampling
   return sampled;
 }
 
-std::string Tokenizer::decode(std::span<const TokenId> ids) const { return join(tokens_of(ids)); }
-
-std::vector<std::string> Tokenizer::tokens_of(std::span<const TokenId> ids) const {
+std::string Tokenizer::decode(std::span<const TokenId> ids) const {
   std::vector<std::string> tokens;
   for (const TokenId id : ids) tokens.push_back(vocabulary_.tokens().at(id));
-  return tokens;
+  return join(tokens);
 }
 
 std::string Tokenizer::join(const std::vector<std::string>& tokens) const {

@@ -37,7 +37,6 @@ class Tokenizer {
 
   // Always a single line.
   std::string decode(std::span<const TokenId> ids) const;
-  std::vector<std::string> tokens_of(std::span<const TokenId> ids) const;
   std::string join(const std::vector<std::string>& tokens) const;
 
   // The line as SentencePiece sees it before it splits it. For subwords only.

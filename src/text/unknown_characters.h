@@ -1,53 +1,49 @@
 #pragma once
 
+#include <optional>
+
 #include "text/tokenizer.h"
 
 namespace nmt {
 
+// What a model is given in place of a letter that it lacks or would change, such as n for ñ, L for Ł and 3 for ³. None
+// if it reads that letter as it is, or if there is nothing like it.
+std::optional<std::string> stand_in_for(char32_t letter, const Tokenizer& tokenizer);
+
 // Carries the characters that a model can't read from one sentence into its translation. convert/translate.py does the
 // same.
 //
-// A letter with an unknown accent is read without it, and so is a raised or joined form that the tokenizer would make
-// plain, as in 10³. Where the translation copies such a word, it gets its spelling back. Anything else reaches the
-// model as the unknown token, and takes the place of one that the model writes.
+// A word is given to the model with stand-ins for its letters, or else as a number, since every model copies numbers.
+// Where the translation has that, it gets the word back. Symbols at the ends of the sentence bypass the model.
 class UnknownCharacters {
  public:
   UnknownCharacters() = default;
-  UnknownCharacters(const Tokenizer& source, std::string_view sentence);
+  // Without `carries`, only marks are made plain, and the rest is left to the unknown token.
+  UnknownCharacters(const Tokenizer& source, std::string_view sentence, bool carries = true);
 
   const std::string& readable() const { return readable_; }  // What the model is given.
 
   struct Restored {
     std::string text;
     bool is_in_doubt = false;  // A character is lost, or stands at a guessed place.
-    bool has_gap = false;      // The model wrote an unknown token that no character of the source fits.
   };
-  Restored restore(const Tokenizer& target, std::vector<std::string> tokens) const;
+  Restored restore(std::string translation) const;
 
  private:
-  // A word that the model reads in another spelling.
-  struct Respelt {
+  struct Word {
     std::string original;
-    std::string read;
+    std::string copied;  // What the model writes if it copies it.
     size_t earlier = 0;  // How often that stands before it in the sentence.
+    bool is_number = false;
   };
 
-  // What an unknown token stands for.
-  struct Run {
-    std::string text;
-    std::string before;  // The rest of its word.
-    std::string after;
-    bool is_first = false;  // In the sentence.
-    bool is_last = false;
-  };
-
-  void find_runs(const Tokenizer& source);
-  static bool fill_unknown_tokens(std::vector<std::string>& tokens, const std::string& unknown,
-                                  std::vector<Run>& waiting);
+  void add_word(std::u32string_view letters, const Tokenizer& source);
+  void add_unreadable(const std::string& text, std::string_view sentence, const Tokenizer& source);
 
   std::string readable_;
-  std::vector<Respelt> respelt_;
-  std::vector<Run> runs_;
+  std::vector<Word> words_;
+  std::string start_;  // With the next: what bypasses the model, and its spaces.
+  std::string end_;
 };
 
 }  // namespace nmt

@@ -54,7 +54,7 @@ def test_a_checkpoint_alone_translates_every_line_in_order(trained, tmp_path):
     assert len(output) == len(lines)
     assert [output[i] for i in (1, 2, 4)] == ["", "", ""]
     assert [output[0] + "\n", output[-1] + "\n"] == [translate(line.encode()).stdout for line in (first, second)]
-    assert "tokens were translated in 1 line:" in result.stderr
+    assert "translated in parts, which may not fit together: lines 4, 6." in result.stderr
 
 
 def test_n_best_lists_are_ranked(trained):

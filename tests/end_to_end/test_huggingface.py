@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import pickle
+import re
 import shutil
 import subprocess
 
@@ -457,7 +458,10 @@ def test_the_real_t5_small_agrees_with_transformers(shared_data, tmp_path):
         pytest.skip(f"t5-small can't be downloaded: {fetch.stderr.strip()}")
     assert "apache-2.0" in fetch.stderr
     sources, targets = (
-        gzip.decompress((shared_data / f"ntrex/test.{side}.gz").read_bytes()).decode().splitlines()[:6]
+        # It lacks these marks, so transformers would lose them.
+        re.sub(
+            "[‚‘]", "'", gzip.decompress((shared_data / f"ntrex/test.{side}.gz").read_bytes()).decode()
+        ).splitlines()[:6]
         for side in ("en", "de")
     )
     targets.append("00000005 at 00:00:00")  # Splits that tie.

@@ -251,7 +251,10 @@ def test_init_finds_the_placeholders_and_takes_several_corpora_and_given_sets(to
     pairs = write_marked_up(toy, "a", 300, 5)
     write_csv(toy / "b.csv", more := sentence_pairs(200, 6), [("en", "de")])
     log, _ = init_and_train(toy, "a.en a.de b.csv --validation valid.en valid.de --test train.en train.de")
-    assert lines_of(toy / "en-de/train.de") == [target for _, target in pairs + more]
+    held = lines_of(toy / "train.de") + lines_of(toy / "valid.de")
+    words = {target: " ".join(re.sub(r"<[^>]*>|%s|\{n\}", "", target).split()) for _, target in pairs + more}
+    held = {" ".join(re.sub(r"<[^>]*>|%s|\{n\}", "", line).split()) for line in held}
+    assert lines_of(toy / "en-de/train.de") == [target for _, target in pairs + more if words[target] not in held]
     assert lines_of(toy / "en-de/valid.en") == lines_of(toy / "valid.en")
     assert lines_of(toy / "en-de/test.de") == lines_of(toy / "train.de")
     assert "placeholders: [markup, printf, braces] " in (toy / "en-de/config.yml").read_text()

@@ -29,9 +29,9 @@ SPLITS = {
 
 @pytest.fixture(scope="module")
 def published(tmp_path_factory):
-    """It copies numbers, a name and unknown characters, and has learnt to write <unk> for the Ö that it lacks."""
+    """It copies numbers, a name, and has learnt to write <unk> for the Ö that it lacks."""
     toy = Toy(tmp_path_factory.mktemp("published"))
-    extras = [("", "")] * 3 + [(word, word) for word in ("103", "Nandu", "it's", "X")] + [("oil", "Xl")]
+    extras = [("", "")] * 3 + [(word, word) for word in ("103", "Nandu", "it's", "731")] + [("oil", "Xl")]
     pairs = [
         (f"{extras[i % 8][0]} {source}".strip(), f"{extras[i % 8][1]} {target}".strip())
         for i, (source, target) in enumerate(sentence_pairs(3000, 1))
@@ -61,7 +61,7 @@ def test_characters_that_the_model_lacks_come_through(published):
 @pytest.mark.parametrize("decoding", ["{}", "{beam_width: 4}", "{sampling_topk: 0}"])
 def test_no_translation_shows_the_unknown_token(published, decoding):
     assert published.score("run", "oil sun moon star", "Öl sonne mond stern") < 1, "it would write one"
-    lines = ["oil sun moon star", "oil rain wind snow 🍐"]
+    lines = ["oil sun moon star", "oil rain 🍐 wind snow"]
     for translations in (
         published.infer("run", "\n".join(lines), f"params={decoding}").stdout.splitlines(),
         by_script(published / "exported", lines),

@@ -18,10 +18,10 @@ Tokenizer published_tokenizer() {
           "the test's subwords"};
 }
 
-// What comes of `source` if the model writes `written`, in which ☐ stands for the unknown token.
-UnknownCharacters::Restored restored(const std::string& source, const std::string& written) {
-  static const Tokenizer kTokenizer = published_tokenizer();
-  return UnknownCharacters(kTokenizer, source).restore(kTokenizer, kTokenizer.tokens_of(kTokenizer.encode(written)));
+std::string readable(const std::string& source) { return UnknownCharacters(published_tokenizer(), source).readable(); }
+
+UnknownCharacters::Restored restored(const std::string& source, const std::string& translation) {
+  return UnknownCharacters(published_tokenizer(), source).restore(translation);
 }
 
 MATCHER_P2(IsRestoredAs, text, is_in_doubt, "") {
@@ -36,22 +36,24 @@ TEST(Characters, AMarkThatAModelLacksIsReadAsItsPlainForm) {
 }
 
 TEST(Characters, ACopiedWordGetsItsSpellingBack) {
-  EXPECT_EQ(UnknownCharacters(published_tokenizer(), "Ñandú 10³ 2½ dog™ ö").readable(), "Nandu 103 2 1/2 dogTM ö");
+  EXPECT_EQ(readable("Ñandú 10⁻³ 2½ dog™ ö Øo"), "Nandu 10-3 2 1/2 dogTM ö Oo");
   EXPECT_THAT(restored("103 Ñandú 10³ 2½", "in Nandu 103 1034 103 2 1/2"),
               IsRestoredAs("in Ñandú 103 1034 10³ 2½", false));
   EXPECT_THAT(restored("Ñandú", "dog"), IsRestoredAs("dog", true));
 }
 
-TEST(Characters, AnUnknownTokenTakesTheSourcesCharacters) {
-  EXPECT_THAT(restored("a 🍐 b 梨子 c", "dog ☐ in ☐"), IsRestoredAs("dog 🍐 in 梨子", false));
-  EXPECT_THAT(restored("🍐 a £5", "☐5 dog ☐"), IsRestoredAs("£5 dog 🍐", false));
-  EXPECT_THAT(restored("a 🍐", "☐ffnet"), IsRestoredAs("ffnet 🍐", true)) << "the model wanted a letter";
+TEST(Characters, AnyOtherWordGoesThroughAsANumber) {
+  EXPECT_EQ(readable("£5 a 🍐 731 in 梨子 Москва c"), "734 a 737 731 in 740 c");
+  EXPECT_THAT(restored("£5 a 🍐 b 梨子 Москва", "737 dog 731-mix 734"),
+              IsRestoredAs("梨子 Москва dog £5-mix 🍐", false));
+  EXPECT_THAT(restored("a 🍐 b", "dog"), IsRestoredAs("dog 🍐", true));
+  EXPECT_THAT(restored("Москва", "731"), IsRestoredAs("Москва", true)) << "nothing was translated";
 }
 
-TEST(Characters, WhatTheModelLeavesOutIsPutBackOrReported) {
-  EXPECT_THAT(restored("🍐 a £5 🍏", "5 dog"), IsRestoredAs("🍐 £5 dog 🍏", false));
-  EXPECT_THAT(restored("a 🍐 b", "dog"), IsRestoredAs("dog 🍐", true));
-  EXPECT_THAT(restored("ałb", "dog"), IsRestoredAs("dog", true));
+TEST(Characters, SymbolsAtTheEndsBypassTheModel) {
+  EXPECT_EQ(readable("🍐 a dog.🍏 🍏"), "a dog.");
+  EXPECT_THAT(restored("🍐 a dog.🍏 🍏", "in"), IsRestoredAs("🍐 in🍏 🍏", false));
+  EXPECT_THAT(restored("🍐", ""), IsRestoredAs("🍐", false));
 }
 
 TEST(Characters, AddingThemKeepsWhatTheTargetsHaveAndNothingElse) {
@@ -64,6 +66,9 @@ TEST(Characters, AddingThemKeepsWhatTheTargetsHaveAndNothingElse) {
   EXPECT_EQ(codec.target.decode(codec.target.encode(target)), target);
   EXPECT_EQ(codec.source.decode(codec.encode_plainly(codec.source, "It’s 10³ 10² ｂ")), "It's 10³ 102 b");
   EXPECT_FALSE(lacks_characters(codec, corpus));
+  const UnknownCharacters learnt(codec.source, "a 10³");
+  EXPECT_EQ(learnt.readable(), "a 10³");
+  for (const char* written : {"b 10³", "b 103"}) EXPECT_THAT(learnt.restore(written), IsRestoredAs("b 10³", false));
   EXPECT_THAT(editor.starts().at("Ö").parts, ElementsAre("O", "ö"));
   EXPECT_THAT(editor.starts().at("³").parts, ElementsAre("3"));
   EXPECT_EQ(editor.starts().at("³").of_unknown, 0);

@@ -238,14 +238,15 @@ Json ExportedTokenizer::text_steps(const std::string& character_map) const {
   Json normalizers = Json::array();
   if (!character_map.empty())
     normalizers.push_back({{"type", "Precompiled"}, {"precompiled_charsmap", to_base64(character_map)}});
-  Json splitters = Json::array({{{"type", "WhitespaceSplit"}}, metaspace});
+  // Only spaces divide words. Any other white space is a piece, unless the normalizer has made it a space.
+  Json splitters = Json::array(
+      {Json::parse(R"({"type": "Split", "pattern": {"String": " "}, "behavior": "Removed", "invert": false})"),
+       metaspace});
   Json steps = {{"decoder", metaspace}};
   if (keeps_spaces()) {
     normalizers.push_back(Json::parse(R"({"type": "Replace", "pattern": {"Regex": " {2,}"}, "content": " "})"));
     splitters.erase(0);
-  } else if (class_ == kPlainTokenizer) {  // Only spaces divide its words, and it may spell in bytes.
-    splitters[0] =
-        Json::parse(R"({"type": "Split", "pattern": {"String": " "}, "behavior": "Removed", "invert": false})");
+  } else if (class_ == kPlainTokenizer) {  // It may spell in bytes.
     steps["decoder"] = Json::parse(
         R"({"type": "Sequence", "decoders": [{"type": "Replace", "pattern": {"String": "▁"}, "content": " "},
         {"type": "ByteFallback"}, {"type": "Fuse"}, {"type": "Strip", "content": " ", "start": 1, "stop": 0}]})");
