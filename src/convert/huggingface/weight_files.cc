@@ -187,6 +187,8 @@ void WeightFiles::add_legacy(const Path& file) {
 }
 
 void WeightFiles::add(const std::string& name, Stored stored, int64_t storage_bytes) {
+  if (++listed_ > kMostTensors)
+    throw damaged_weights(stored.file, fmt::format("it has over {} tensors", format_count(kMostTensors)));
   const PickledTensor& view = stored.view;
   double elements = 1;
   for (const int64_t extent : view.shape) elements *= static_cast<double>(extent);
@@ -200,8 +202,6 @@ void WeightFiles::add(const std::string& name, Stored stored, int64_t storage_by
   if (extent_of(view) > kMostSpread * elements + 1024)
     throw UserError("'{}' in '{}' is spread thinly over its storage. Save the model as safetensors.", name,
                     stored.file.string());
-  if (tensors_.size() == kMostTensors)
-    throw damaged_weights(stored.file, fmt::format("it has over {} tensors", format_count(kMostTensors)));
   tensors_[name] = std::move(stored);
 }
 

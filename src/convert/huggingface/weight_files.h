@@ -60,6 +60,7 @@ class WeightFiles {
   void add(const std::string& name, Stored stored, int64_t storage_bytes);
 
   std::map<std::string, Stored> tensors_;
+  size_t listed_ = 0;  // With the empty ones, which are not kept.
 };
 
 }  // namespace nmt::hf
