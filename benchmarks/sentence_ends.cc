@@ -8,10 +8,10 @@
 #include "io/line_reader.h"
 #include "text/sentences.h"
 
-int main(int count, char** arguments) {
+int main(int count, char** arguments) try {
   using namespace nmt;
   constexpr size_t kLinesJoined = 4;
-  if (count != 3) return fmt::print(stderr, "Usage: sentence_ends FILE LANGUAGE\n"), 2;
+  if (count != 3) throw std::invalid_argument("usage: sentence_ends FILE LANGUAGE");
   const std::vector<std::string> lines = read_text_lines(arguments[1]);
   const LineSplitter splitter({}, {}, arguments[2]);
   const std::regex final_punctuation(R"(([.!?]|…)("|'|\)|“|”|’|‘|«|»)*$)");
@@ -44,4 +44,7 @@ int main(int count, char** arguments) {
   }
   fmt::print("{} of {} lines are split; {} of {} ends after final punctuation are found\n", split_lines, lines.size(),
              found, ends);
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
 }

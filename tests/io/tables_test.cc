@@ -196,9 +196,9 @@ TEST(Columns, AShortFirstPairIsNoHeader) {
   const std::string rest = write_table({{}, "eg"}, "tsv");
   for (const std::string row : {"Yes\tJa", "yes\tja", "Ja\tSi", "It\tEs", "No\tNon", "German\tAllemand", "cat\tKatze",
                                 "Translation\tÜbersetzung", "Output\tAusgabe", "Hello\tHallo\nja\tsi"}) {
-    EXPECT_EQ(read_pairs("a.tsv", row + "\n" + rest).front(),
-              utf8::replace_all(row.substr(0, row.find('\n')), "\t", "|"));
-    EXPECT_EQ(languages_in("a.tsv", row + "\n" + rest), ">") << row;
+    const std::string table = fmt::format("{}\n{}", row, rest);
+    EXPECT_EQ(read_pairs("a.tsv", table).front(), utf8::replace_all(row.substr(0, row.find('\n')), "\t", "|"));
+    EXPECT_EQ(languages_in("a.tsv", table), ">") << row;
   }
 }
 

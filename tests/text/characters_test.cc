@@ -24,7 +24,7 @@ UnknownCharacters::Restored restored(const std::string& source, const std::strin
   return UnknownCharacters(published_tokenizer(), source).restore(translation);
 }
 
-MATCHER_P2(IsRestoredAs, text, is_in_doubt, "") {
+MATCHER_P2(is_restored_as, text, is_in_doubt, "") {
   *result_listener << arg.text << (arg.is_in_doubt ? ", in doubt" : "");
   return arg.text == text && arg.is_in_doubt == is_in_doubt;
 }
@@ -38,22 +38,22 @@ TEST(Characters, AMarkThatAModelLacksIsReadAsItsPlainForm) {
 TEST(Characters, ACopiedWordGetsItsSpellingBack) {
   EXPECT_EQ(readable("Ñandú 10⁻³ 2½ dog™ ö Øo"), "Nandu 10-3 2 1/2 dogTM ö Oo");
   EXPECT_THAT(restored("103 Ñandú 10³ 2½", "in Nandu 103 1034 103 2 1/2"),
-              IsRestoredAs("in Ñandú 103 1034 10³ 2½", false));
-  EXPECT_THAT(restored("Ñandú", "dog"), IsRestoredAs("dog", true));
+              is_restored_as("in Ñandú 103 1034 10³ 2½", false));
+  EXPECT_THAT(restored("Ñandú", "dog"), is_restored_as("dog", true));
 }
 
 TEST(Characters, AnyOtherWordGoesThroughAsANumber) {
   EXPECT_EQ(readable("£5 a 🍐 731 in 梨子 Москва c"), "734 a 737 731 in 740 c");
   EXPECT_THAT(restored("£5 a 🍐 b 梨子 Москва", "737 dog 731-mix 734"),
-              IsRestoredAs("梨子 Москва dog £5-mix 🍐", false));
-  EXPECT_THAT(restored("a 🍐 b", "dog"), IsRestoredAs("dog 🍐", true));
-  EXPECT_THAT(restored("Москва", "731"), IsRestoredAs("Москва", true)) << "nothing was translated";
+              is_restored_as("梨子 Москва dog £5-mix 🍐", false));
+  EXPECT_THAT(restored("a 🍐 b", "dog"), is_restored_as("dog 🍐", true));
+  EXPECT_THAT(restored("Москва", "731"), is_restored_as("Москва", true)) << "nothing was translated";
 }
 
 TEST(Characters, SymbolsAtTheEndsBypassTheModel) {
   EXPECT_EQ(readable("🍐 a dog.🍏 🍏"), "a dog.");
-  EXPECT_THAT(restored("🍐 a dog.🍏 🍏", "in"), IsRestoredAs("🍐 in🍏 🍏", false));
-  EXPECT_THAT(restored("🍐", ""), IsRestoredAs("🍐", false));
+  EXPECT_THAT(restored("🍐 a dog.🍏 🍏", "in"), is_restored_as("🍐 in🍏 🍏", false));
+  EXPECT_THAT(restored("🍐", ""), is_restored_as("🍐", false));
 }
 
 TEST(Characters, AddingThemKeepsWhatTheTargetsHaveAndNothingElse) {
@@ -68,7 +68,7 @@ TEST(Characters, AddingThemKeepsWhatTheTargetsHaveAndNothingElse) {
   EXPECT_FALSE(lacks_characters(codec, corpus));
   const UnknownCharacters learnt(codec.source, "a 10³");
   EXPECT_EQ(learnt.readable(), "a 10³");
-  for (const char* written : {"b 10³", "b 103"}) EXPECT_THAT(learnt.restore(written), IsRestoredAs("b 10³", false));
+  for (const char* written : {"b 10³", "b 103"}) EXPECT_THAT(learnt.restore(written), is_restored_as("b 10³", false));
   EXPECT_THAT(editor.starts().at("Ö").parts, ElementsAre("O", "ö"));
   EXPECT_THAT(editor.starts().at("³").parts, ElementsAre("3"));
   EXPECT_EQ(editor.starts().at("³").of_unknown, 0);
