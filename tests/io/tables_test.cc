@@ -192,6 +192,12 @@ TEST(Columns, TheLeftOfTwoTextsIsTheSource) {
                {"csv", "tsv"});
 }
 
+TEST(Columns, TwoBareOnesMayHaveFewDifferentTargets) {
+  std::string table;
+  for (int row = 0; row < 40; ++row) table += fmt::format("This is the line number {}.\tgut\n", row);
+  EXPECT_EQ(read_pairs("a.tsv", table).back(), "This is the line number 39.|gut");
+}
+
 TEST(Columns, AShortFirstPairIsNoHeader) {
   const std::string rest = write_table({{}, "eg"}, "tsv");
   for (const std::string row : {"Yes\tJa", "yes\tja", "Ja\tSi", "It\tEs", "No\tNon", "German\tAllemand", "cat\tKatze",
