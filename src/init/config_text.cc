@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/json.h"
+#include "text/placeholder_kinds.h"
 
 namespace nmt {
 namespace {
@@ -75,9 +76,11 @@ std::string lines_of_several_parts(const Project& project) {
 
 std::string lines_for_real_text(const Recipe& recipe) {
   std::string text;
-  if (!recipe.placeholders.empty())
-    text += line(fmt::format("placeholders: [{}]", fmt::join(recipe.placeholders, ", ")),
-                 "These come through translation unchanged.");
+  std::vector<std::string> kinds = recipe.placeholders;
+  for (std::string& kind : kinds) kind = placeholder_kinds().contains(kind) ? kind : Json(kind).dump();
+  if (!kinds.empty())
+    text +=
+        line(fmt::format("placeholders: [{}]", fmt::join(kinds, ", ")), "These come through translation unchanged.");
   if (recipe.augmentation != AugmentationConfig())
     text += line("augmentation:", "The share of pairs that are changed so.");
   for (const auto& [key, share] : kAugmentations)

@@ -345,7 +345,7 @@ std::string init_project(const InitRequest& request, const Machine& machine) {
   const auto adapt_model = [&] {
     Recipe recipe = recipe_to_fine_tune(corpus, model->usage(), model->survey(sample, counts.training));
     set_up_general_set(request, corpora.front(), *model, written, project);
-    if (!model->has_subwords()) recipe.placeholders.clear();
+    if (!recipe.placeholders.empty()) recipe.placeholders = model->placeholders_with(recipe.placeholders);
     DataConfig data{{.placeholders = recipe.placeholders}};
     for (const Project::Part& part : written.parts) {
       const auto [source, target] = written.files_of(part, "train");

@@ -45,7 +45,15 @@ StartingModel::StartingModel(const Path& path, const Path& scratch)
 Prefixes StartingModel::choose_prefixes(const Languages& languages) {
   Origin origin = usage_.origin;
   origin.language_tokens.insert(origin.language_tokens.end(), update_.languages.begin(), update_.languages.end());
-  if (!origin.is_told_languages()) return {usage_.source_prefix, usage_.target_prefix};
+  if (!origin.is_told_languages()) {
+    // A model that init set up for several languages has a tag for each. Its usual one may be another's.
+    const bool has_tags = usage_.source_prefix.starts_with("<2") && is_language_tag(usage_.source_prefix);
+    const std::string own = fmt::format("<2{}>", languages.target);
+    const bool takes_own = has_tags && !languages.target.empty() &&
+                           (usage_.source_prefixes.contains(own) ||
+                            usage_.source_prefix != fmt::format("<2{}>", without_region(languages.target)));
+    return {takes_own ? own : usage_.source_prefix, usage_.target_prefix};
+  }
   if (languages.source.empty() || languages.target.empty()) {
     if (!usage_.source_prefix.empty()) return {usage_.source_prefix, usage_.target_prefix};
     throw UserError(
@@ -69,7 +77,14 @@ Prefixes StartingModel::choose_prefixes(const Languages& languages) {
   return with_languages({}, origin, languages);
 }
 
-bool StartingModel::has_subwords() const { return read_codec(checkpoint_.folder).has_subwords(); }
+std::vector<std::string> StartingModel::placeholders_with(const std::vector<std::string>& of_corpus) const {
+  const TextCodec codec = read_codec(checkpoint_.folder);
+  std::vector<std::string> kinds = codec.masker.kinds();
+  for (const std::string& kind : of_corpus) {
+    if (codec.has_subwords() && std::ranges::count(kinds, kind) == 0) kinds.push_back(kind);
+  }
+  return kinds;
+}
 
 bool StartingModel::survey(std::span<const TextPair> corpus, int64_t pairs) {
   const TextCodec codec = read_codec(checkpoint_.folder);

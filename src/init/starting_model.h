@@ -23,7 +23,8 @@ class StartingModel {
   // it.
   bool survey(std::span<const TextPair> corpus, int64_t pairs);
 
-  bool has_subwords() const;
+  // The kinds that it keeps already, and those of the corpus. A model without subwords has none.
+  std::vector<std::string> placeholders_with(const std::vector<std::string>& of_corpus) const;
 
   // Writes the model with those changes, and with the corpus's characters and protected tokens, into `output_dir`.
   // False if the original serves as it is.
