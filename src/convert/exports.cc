@@ -111,9 +111,15 @@ void export_checkpoint(const Checkpoint& checkpoint, ExportFormat format, const 
   ModelUsage usage = read_usage(checkpoint.folder);
   if (!settings.prefixes.source.empty()) usage.source_prefix = settings.prefixes.source;
   if (!settings.prefixes.target.empty()) usage.target_prefix = settings.prefixes.target;
-  if (settings.decoding != nullptr) {
-    usage.split_sentences = settings.decoding->split_sentences;
-    usage.match_capitals = settings.decoding->match_capitals;
+  if (const DecodingConfig* decoding = settings.decoding) {
+    usage.beam_width = decoding->beam_width;
+    usage.length_penalty = decoding->length_penalty;
+    usage.minimum_decoding_length = decoding->minimum_decoding_length;
+    usage.maximum_decoding_length = decoding->maximum_decoding_length;
+    usage.split_sentences = decoding->split_sentences;
+    usage.match_capitals = decoding->match_capitals;
+    usage.source_language = decoding->source_language;
+    usage.target_language = decoding->target_language;
   }
   if (!splitter_package.empty()) {
     if (format != ExportFormat::kArgos) throw UserError("--sentence_splitter is for --format argos. Leave it out.");

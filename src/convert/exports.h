@@ -19,7 +19,7 @@ void check_export(ExportFormat format, const DataConfig& data, const ModelSpec& 
 struct ExportSettings {
   const DataConfig& data;
   Prefixes prefixes;                         // Where given, they replace the checkpoint's.
-  const DecodingConfig* decoding = nullptr;  // Optional. Its settings for whole lines replace them too.
+  const DecodingConfig* decoding = nullptr;  // Optional. It replaces the checkpoint's settings too.
 };
 
 // `output_dir` must be new, empty, or an earlier export with nothing added, which is then replaced.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/json.h"
+#include "base/log.h"
 #include "base/utf8.h"
 #include "checkpoint/train_state.h"
 #include "io/languages.h"
@@ -129,6 +130,12 @@ Json splitting_for_script(const TextCodec& codec, const ModelUsage& usage) {
 Json settings_for_script(const TextCodec& codec, const ModelUsage& usage) {
   constexpr double kPenaltyInCtranslate2 = 0.75;  // It divides by length^p, which grows faster: so much at 15 tokens.
   const Prefixes prefixes = example_prefixes(usage);
+  if (prefixes.source != usage.source_prefix || prefixes.target != usage.target_prefix) {
+    log::warning(
+        "this model must be told its languages, and was given none. So translate.py takes '{}' and '{}' as its "
+        "prefixes. For others, export again with data.source_language and data.target_language.",
+        prefixes.source, prefixes.target);
+  }
   const bool is_one_model = codec.source.subword_model() == codec.target.subword_model();
   const auto file_of = [&](const Tokenizer& side, const char* name) {
     return side.subword_model().empty() ? "" : is_one_model ? "sentencepiece.model" : name;
@@ -150,6 +157,8 @@ Json settings_for_script(const TextCodec& codec, const ModelUsage& usage) {
           {"split_sentences", usage.split_sentences},
           {"splitting", splitting_for_script(codec, usage)},
           {"match_capitals", usage.match_capitals},
+          {"source_language", usage.source_language},
+          {"target_language", usage.target_language},
           {"decoding",
            {{"beam_size", std::max<int64_t>(usage.beam_width, 1)},
             {"length_penalty", usage.length_penalty * kPenaltyInCtranslate2},

@@ -294,6 +294,19 @@ def is_in_capitals(text: str) -> bool:
     return text.isupper() and sum(len(word) > 1 and word.isalpha() for word in re.split(r"[ .,:;!?｟｠]", text)) > 1
 
 
+def has_dotless_i(language: str) -> bool:
+    return re.split("[-_]", language)[0] in ("tr", "tur", "az", "aze")
+
+
+def in_capitals(text: str, language: str) -> str:
+    return (text.replace("i", "İ") if has_dotless_i(language) else text).upper()
+
+
+def in_sentence_case(text: str, language: str) -> str:
+    small = (text.replace("İ", "i").replace("I", "ı") if has_dotless_i(language) else text).lower()
+    return re.sub(r"[^\W\d]", lambda first: in_capitals(first[0], language), small, count=1)
+
+
 class Translator:
     def __init__(self, folder: str | Path, **options: object) -> None:
         """The options are those of ctranslate2.Translator, such as device="cuda"."""
@@ -311,42 +324,41 @@ class Translator:
         return Line(text, self.patterns + number, self.settings["protected_tokens"], [])
 
     def encode(self, text: str) -> list[str]:
-        tag, _, rest = text.strip().partition(" ")
-        prefix, text = ([tag], rest) if tag in self.settings["tags"] else (self.settings["source_prefix"], text)
-        return [*prefix, *(self.source.encode(text, out_type=str) if self.source else text.split())]
+        return list(self.source.encode(text, out_type=str) if self.source else text.split())
 
     def decode(self, tokens: list[str]) -> str:
         text: str = self.target.decode_pieces(tokens) if self.target else " ".join(tokens)
         return re.sub("[▁\r\n]", " ", text).strip()
 
-    def search(self, sources: list[str]) -> list[list[str]]:
+    def search(self, sources: list[str], prefixes: list[list[str]]) -> list[list[str]]:
         """The hypotheses of each."""
         start, decoding = self.settings["target_prefix"], self.settings["decoding"]
         results = self.model.translate_batch(
-            [self.encode(source) for source in sources], target_prefix=[start] * len(sources), max_batch_size=32,
-            max_input_length=4096, num_hypotheses=decoding["beam_size"] if self.patterns else 1,
-            disable_unk=self.target is not None, **decoding,
+            [prefix + self.encode(source) for prefix, source in zip(prefixes, sources, strict=True)],
+            target_prefix=[start] * len(sources), max_batch_size=32, max_input_length=4096,
+            num_hypotheses=decoding["beam_size"] if self.patterns else 1,
+            disable_unk=self.target is not None, suppress_sequences=[["<blank>"], ["<s>"]], **decoding,
         )  # fmt: skip
         return [
             [self.decode(tokens[len(start) :]) for tokens in result.hypotheses] if source.strip() else [""]
             for source, result in zip(sources, results, strict=True)
         ]
 
-    def translate_sentences(self, lines: list[Line]) -> list[str]:
+    def translate_sentences(self, lines: list[Line], prefixes: list[list[str]]) -> list[str]:
         capitals = [self.settings["match_capitals"] and is_in_capitals(line.text) for line in lines]
         texts = [
-            re.sub(r"[^\W\d]", lambda first: first[0].upper(), line.text.lower(), count=1) if upper else line.text
+            in_sentence_case(line.text, self.settings["source_language"]) if upper else line.text
             for line, upper in zip(lines, capitals, strict=True)
         ]
         sources = [Characters(text, self.source, self.settings) for text in texts]
-        found = self.search([source.readable for source in sources])
+        found = self.search([source.readable for source in sources], prefixes)
         translations = []
         for line, upper, source, hypotheses in zip(lines, capitals, sources, found, strict=True):
             restored = [source.restore(hypothesis) for hypothesis in hypotheses]
             text, is_in_doubt = next((each for each in restored if line.has_same_tokens(each[0])), restored[0])
             if is_in_doubt:
                 print(f"warning: check the unknown characters in the translation of: {line.original}", file=sys.stderr)
-            text = text.upper() if upper else text
+            text = in_capitals(text, self.settings["target_language"]) if upper else text
             translations.append(line.restore(text) if self.patterns else text)
         return translations
 
@@ -360,18 +372,20 @@ class Translator:
         parts = [whole[0]]
         for sentence, gap in zip(whole[1::2], whole[2::2], strict=True):
             parts += [*self.splitter.shorten(sentence, self.is_too_long), gap]
-        if (tag := line.strip().partition(" ")[0]) in self.settings["tags"]:
-            parts[3::2] = [f"{tag} {sentence}" for sentence in parts[3::2]]
         return parts
 
     def translate(self, lines: list[str]) -> list[str]:
-        split = [self.split(line) for line in lines]
-        sentences = [
-            self.line(sentence, any(message_syntax_in(line)))
-            for line, parts in zip(lines, split, strict=True)
-            for sentence in parts[1::2]
-        ]
-        translations = iter(self.translate_sentences(sentences))
+        split, sentences, prefixes = [], [], []
+        for line in lines:
+            tag, _, rest = line.lstrip().partition(" ")  # One that is typed holds for all of the line.
+            prefix, text = (
+                ([tag], rest.lstrip()) if tag in self.settings["tags"] else (self.settings["source_prefix"], line)
+            )
+            split.append(self.split(text))
+            for sentence in split[-1][1::2]:
+                sentences.append(self.line(sentence, any(message_syntax_in(text))))
+                prefixes.append(prefix)
+        translations = iter(self.translate_sentences(sentences, prefixes))
         for parts in split:
             parts[1::2] = [next(translations) for _ in parts[1::2]]
             for i in range(2, len(parts) - 1, 2):

@@ -53,6 +53,15 @@ int64_t sentence_limit(const DecodingConfig& decoding) {
   return longest_in_one_piece(decoding.maximum_decoding_length, decoding.longest_trained);
 }
 
+// A tag that is typed at the start holds for all of the line, so it comes off before that is split and masked. It is
+// returned with a space after it.
+std::pair<std::string, std::string_view> take_typed_tag(std::string_view line, const TextCodec& codec) {
+  const std::string tag = first_word(line);
+  const std::string_view rest = line.substr(line.find(tag) + tag.size());
+  if (!codec.is_tag(codec.source, tag) || !codec.masker.find(tag).empty() || utf8::is_blank(rest)) return {"", line};
+  return {tag + " ", rest.substr(rest.find_first_not_of(" \t"))};
+}
+
 // One pass for each rank, so that none is larger than the search's first.
 void add_alignments(const Ensemble& models, const PackedSentences& source, const TokenIds& prefix,
                     std::vector<std::vector<Hypothesis>>& results) {
@@ -143,7 +152,7 @@ Translator::Translator(Ensemble models, const TextCodec& codec, DecodingConfig d
       prefixes_(std::move(prefixes)),
       splitter_(codec.masker, codec.protected_tokens, decoding_.source_language) {}
 
-SplitLine Translator::divide(const std::string& line, int64_t number) {
+SplitLine Translator::divide(std::string_view line, int64_t number) {
   const auto is_too_long = [&, limit = sentence_limit(decoding_)](std::string_view text) {
     if (std::ssize(text) < limit / 2) return false;
     return text.size() > TextCodec::kMostInputBytes ||
@@ -155,15 +164,17 @@ SplitLine Translator::divide(const std::string& line, int64_t number) {
   return split;
 }
 
-Translator::Sentence Translator::prepare(std::string_view text, bool is_part_of_message, int64_t line,
-                                         uint64_t sampling_key) {
+Translator::Sentence Translator::prepare(const std::string& tag, std::string_view text, bool is_part_of_message,
+                                         int64_t line, uint64_t sampling_key) {
   Sentence sentence{line, sampling_key, codec_.masker.mask(text, is_part_of_message)};
   const std::string& masked = sentence.masked.text;
   sentence.is_in_capitals = decoding_.match_capitals && is_in_capitals(masked, codec_);
   sentence.characters = {codec_.source,
                          sentence.is_in_capitals ? in_sentence_case(masked, decoding_.source_language) : masked,
                          !decoding_.replace_unknown_target};
-  sentence.ids = codec_.encode_source(sentence.characters.readable(), prefixes_.source);
+  const std::string& readable = sentence.characters.readable();
+  if (!utf8::is_blank(readable)) sentence.text = tag + readable;
+  sentence.ids = codec_.encode_source(sentence.text, prefixes_.source);
   if (decoding_.longest_trained > 0 && std::ssize(sentence.ids) > longest_familiar(decoding_.longest_trained))
     long_sources_.add(line);
   const auto [unread, is_in_doubt] = sentence.characters.restore("");  // It stands if nothing is left to translate.
@@ -174,7 +185,7 @@ Translator::Sentence Translator::prepare(std::string_view text, bool is_part_of_
 
 Translation Translator::finish(const Sentence& sentence, const Hypothesis& hypothesis, size_t target_prefix,
                                bool is_best) {
-  const std::string& source = sentence.characters.readable();
+  const std::string& source = sentence.text;
   Alignment alignment =
       hypothesis.alignment.empty() ? Alignment() : between_texts(hypothesis.alignment, codec_, source, target_prefix);
   auto [text, is_in_doubt] =
@@ -225,13 +236,12 @@ std::vector<std::vector<Translation>> Translator::translate(std::span<const std:
   std::vector<SplitLine> splits;
   std::vector<Sentence> sentences;
   for (const std::string& line : lines) {
-    const SplitLine& split = splits.emplace_back(divide(line, lines_done_ + 1));
+    const auto [tag, text] = take_typed_tag(line, codec_);
     const uint64_t key = derive_key(decoding_.sampling_seed, lines_done_++);
-    const std::string tag = first_word(line);  // One that is typed holds for all of the line.
-    const bool has_tag = split.sentences.size() > 1 && codec_.is_tag(codec_.source, tag) && !NumberedToken::parse(tag);
+    const SplitLine& split = splits.emplace_back(divide(text, lines_done_));
     for (size_t i = 0; i < split.sentences.size(); ++i)
-      sentences.push_back(prepare((has_tag && i > 0 ? tag + " " : "") + split.sentences[i], split.has_message,
-                                  lines_done_, i == 0 ? key : derive_key(key, i)));
+      sentences.push_back(
+          prepare(tag, split.sentences[i], split.has_message, lines_done_, i == 0 ? key : derive_key(key, i)));
   }
   decode(sentences, on_split);
   std::vector<std::vector<Translation>> translations;
@@ -245,7 +255,7 @@ std::vector<std::vector<Translation>> Translator::translate(std::span<const std:
         best[rank].log_probability += sentence.translations[rank].log_probability;
         if (!decoding_.wants_alignments) continue;
         append_alignment(best[rank].alignment, columns, sentence.translations[rank].alignment);
-        columns += codec_.encode(codec_.source, sentence.characters.readable()).size();
+        columns += codec_.encode(codec_.source, sentence.text).size();
       }
       best[rank].text = split.join(parts);
     }

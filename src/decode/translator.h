@@ -38,13 +38,15 @@ class Translator {
     uint64_t sampling_key = 0;
     MaskedLine masked;
     bool is_in_capitals = false;
-    UnknownCharacters characters;  // Has the text as the model gets it, without the configured prefix.
+    UnknownCharacters characters;
+    std::string text;  // As the model gets it, without the configured prefix.
     TokenIds ids;
     std::vector<Translation> translations;
   };
 
-  SplitLine divide(const std::string& line, int64_t number);
-  Sentence prepare(std::string_view text, bool is_part_of_message, int64_t line, uint64_t sampling_key);
+  SplitLine divide(std::string_view line, int64_t number);
+  Sentence prepare(const std::string& tag, std::string_view text, bool is_part_of_message, int64_t line,
+                   uint64_t sampling_key);
   Translation finish(const Sentence& sentence, const Hypothesis& hypothesis, size_t target_prefix, bool is_best);
   void decode(std::vector<Sentence>& sentences, const SplitListener& on_split);
 
