@@ -207,10 +207,11 @@ class ColumnChooser {
   }
 
   // Two bare columns say too little to be doubted if there are few rows, or if neither has words, as at the start of a
-  // sorted corpus. A few targets over and over are still targets.
+  // sorted corpus. One side may repeat, as in a list of candidates to score.
   bool are_two_bare_columns() const {
     if (table_.has_header || used_columns().size() != 2) return false;
-    return table_.rows < kRowsToJudgeBy || kind(used_columns().back()) == ColumnKind::kLabels ||
+    const auto has_words = [&](size_t column) { return kind(column) >= ColumnKind::kLabels; };
+    return table_.rows < kRowsToJudgeBy || std::ranges::all_of(used_columns(), has_words) ||
            std::ranges::none_of(table_.contents, &ColumnContent::is_text);
   }
 

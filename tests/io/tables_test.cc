@@ -192,7 +192,7 @@ TEST(Columns, TheLeftOfTwoTextsIsTheSource) {
                {"csv", "tsv"});
 }
 
-TEST(Columns, TwoBareOnesMayHaveFewDifferentTargets) {
+TEST(Columns, OneOfTwoBareOnesMayRepeat) {
   std::string table;
   for (int row = 0; row < 40; ++row) table += fmt::format("This is the line number {}.\tgut\n", row);
   EXPECT_EQ(read_pairs("a.tsv", table).back(), "This is the line number 39.|gut");
