@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/progress_bar.h"
 #include "base/random.h"
+#include "base/utf8.h"
 #include "io/pair_reader.h"
 
 namespace nmt {
@@ -20,6 +21,17 @@ uint64_t stamp_training_file(const Path& file, std::string_view key) {
   }
 }
 
+std::string start_of_sentence(const std::string& text) {
+  constexpr size_t kLongest = 100;  // Bytes.
+  return text.size() <= kLongest ? text : text.substr(0, utf8::boundary_from(text, kLongest)) + "…";
+}
+
+// So that a wrong column or direction is seen at once.
+void show_first_pair(const ParallelFiles& files, const TextPair& pair) {
+  log::note_once(fmt::format("the first pair of '{}' is\nsource: {}\ntarget: {}", files.source.string(),
+                             start_of_sentence(pair.source), start_of_sentence(pair.target)));
+}
+
 int64_t check_part(const ParallelFiles& files, std::string_view labels, ProgressBar& progress) {
   PairReader reader(files);
   InvalidLines sources;
@@ -27,11 +39,13 @@ int64_t check_part(const ParallelFiles& files, std::string_view labels, Progress
   int64_t invalid = 0;
   int64_t malformed = 0;
   std::pair<int64_t, std::string> first_malformed;
+  std::optional<TextPair> first;
   for (TextPair pair; reader.next(pair); progress.advance(1)) {
     const bool source_is_valid = sources.check(pair.source, reader.line());
     const bool target_is_valid = (files.is_one_file() ? sources : targets).check(pair.target, reader.line());
     if (!source_is_valid || !target_is_valid) ++invalid;
     if (!pair.has_two_columns && malformed++ == 0) first_malformed = {reader.line(), pair.source};
+    if (!first && !utf8::is_blank(pair.source) && !utf8::is_blank(pair.target)) first = pair;
   }
   if (invalid * kLinesForOneBadLine > reader.pairs_read()) {
     if (sources.count() >= targets.count()) sources.refuse(files.source);
@@ -39,6 +53,7 @@ int64_t check_part(const ParallelFiles& files, std::string_view labels, Progress
   }
   if (malformed * kLinesForOneBadLine > reader.pairs_read())
     refuse_columns(files.source, first_malformed.first, first_malformed.second, labels);
+  if (first) show_first_pair(files, *first);
   if (is_same_file(files.source, files.target))
     log::warning("'{}' is named for both sides, so the model learns to copy it. Check the file of translations.",
                  files.source.string());
