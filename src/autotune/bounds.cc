@@ -2,13 +2,13 @@
 
 namespace nmt {
 
-SearchBounds search_bounds(const BatchingConfig& batching, const Corpus& corpus, std::optional<BatchLimit> update) {
+SearchBounds search_bounds(const BatchingConfig& batching, const CorpusSize& corpus, std::optional<BatchLimit> update) {
   const bool in_tokens = batching.batch.unit == BatchUnit::kTokens;
-  SearchBounds bounds{.largest = in_tokens ? corpus.total_cost() : corpus.size(),
+  SearchBounds bounds{.largest = in_tokens ? corpus.total_cost : corpus.pairs,
                       .largest_reason = "corpus",
-                      .tokens_per_unit = in_tokens ? 1 : corpus.longest().cost(),
+                      .tokens_per_unit = in_tokens ? 1 : corpus.longest.cost(),
                       .unit = batching.batch.unit,
-                      .longest = corpus.longest()};
+                      .longest = corpus.longest};
   const auto bound_by = [&](int64_t size, const char* key) {
     if (size > bounds.largest) return;
     bounds.largest = std::max<int64_t>(1, size);
@@ -19,7 +19,7 @@ SearchBounds search_bounds(const BatchingConfig& batching, const Corpus& corpus,
     bound_by(update->unit == batching.batch.unit ? update->size : update->size / bounds.tokens_per_unit,
              "effective_batch_size");
   bounds.smallest =
-      std::min(bounds.largest, std::max(batching.autotune.min, cost_in(batching.batch.unit, corpus.longest())));
+      std::min(bounds.largest, std::max(batching.autotune.min, cost_in(batching.batch.unit, corpus.longest)));
   return bounds;
 }
 

@@ -3,8 +3,7 @@
 #include <string>
 
 #include "autotune/options.h"
-#include "data/batch.h"
-#include "data/corpus.h"
+#include "batch/batch.h"
 
 namespace nmt {
 
@@ -18,6 +17,6 @@ struct SearchBounds {
   PairShape longest;
 };
 
-SearchBounds search_bounds(const BatchingConfig& batching, const Corpus& corpus, std::optional<BatchLimit> update);
+SearchBounds search_bounds(const BatchingConfig& batching, const CorpusSize& corpus, std::optional<BatchLimit> update);
 
 }  // namespace nmt

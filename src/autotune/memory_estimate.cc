@@ -5,7 +5,7 @@
 #include "autotune/probe.h"
 #include "backend/dry_run_backend.h"
 #include "base/units.h"
-#include "data/micro_batches.h"
+#include "batch/micro_batches.h"
 #include "model/losses.h"
 
 namespace nmt {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/units.h"
-#include "data/batch.h"
+#include "batch/batch.h"
 
 namespace nmt {
 

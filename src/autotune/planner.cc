@@ -52,7 +52,7 @@ void BatchPlanner::enter_stage(size_t stage) {
 }
 
 bool BatchPlanner::longest_pair_fits(bool recompute) {
-  return TrainingProbe(trainable_, batching_, corpus_.longest(), recompute, emit_, 0).try_size(1).fits;
+  return TrainingProbe(trainable_, batching_, corpus_.longest, recompute, emit_, 0).try_size(1).fits;
 }
 
 bool BatchPlanner::longest_pair_needs_recomputation() {
@@ -72,8 +72,8 @@ std::string BatchPlanner::settings() const {
              trainable_.device().name(), c10::toString(trainable_.model().parameters().type()),
              trainable_.optimizer().name(), trainable_.keeps_average(),
              trainable_.device().configured_limit().value_or(0), batching_.batch.size, unit_name(batching_.batch.unit),
-             update.size, unit_name(update.unit), fmt::underlying(batching_.recompute), corpus_.longest().source,
-             corpus_.longest().target, batching_.stages[stage_].freeze_layers, trainable_.model().spec().dropout,
+             update.size, unit_name(update.unit), fmt::underlying(batching_.recompute), corpus_.longest.source,
+             corpus_.longest.target, batching_.stages[stage_].freeze_layers, trainable_.model().spec().dropout,
              fmt::underlying(search.mode), search.min, search.max.value_or(0), search.precision, search.scale) +
          (storage.empty() ? "" : fmt::format(", storage {}", storage));
 }
@@ -89,7 +89,7 @@ bool BatchPlanner::has_spare_memory(const BatchPlan& plan) const {
   BatchLimit size{plan.sizer.ceiling, batching_.batch.unit};
   if (batching_.update && batching_.update->unit == size.unit) size.size = std::min(size.size, batching_.update->size);
   const int64_t needed =
-      MemoryEstimator(trainable_, device.capability()).estimate(corpus_.longest(), size, Retention::kAll).activations;
+      MemoryEstimator(trainable_, device.capability()).estimate(corpus_.longest, size, Retention::kAll).activations;
   return needed + needed / 10 <= device.memory().limit() - device.memory().stats().live_bytes;
 }
 
@@ -130,7 +130,7 @@ Event BatchPlanner::search(BatchPlan& plan, int64_t step) {
     space.growth = [&](int64_t size) {
       return estimator.estimate(bounds.longest, {size, bounds.unit}, retention_for(recompute)).activations;
     };
-    TrainingProbe probe(trainable_, batching_, corpus_.longest(), recompute, emit_, step);
+    TrainingProbe probe(trainable_, batching_, corpus_.longest, recompute, emit_, step);
     const auto found = search_batch_size(space, batching_.autotune, probe);
     trials += probe.trials_reported();
     return found;

@@ -13,7 +13,7 @@ namespace nmt {
 // What doesn't fit is a UserError that says what needs how much.
 class BatchPlanner {
  public:
-  BatchPlanner(const BatchingConfig& batching, const Corpus& corpus, TrainableModel& trainable, EventSink emit)
+  BatchPlanner(const BatchingConfig& batching, const CorpusSize& corpus, TrainableModel& trainable, EventSink emit)
       : batching_(batching), corpus_(corpus), trainable_(trainable), emit_(std::move(emit)) {}
 
   // Allocates the weights, tries the longest pair in every later stage, and enters `stage`.
@@ -39,7 +39,7 @@ class BatchPlanner {
   [[noreturn]] void refuse() const;
 
   const BatchingConfig& batching_;
-  const Corpus& corpus_;
+  CorpusSize corpus_;
   TrainableModel& trainable_;
   EventSink emit_;
   size_t stage_ = 0;

@@ -4,7 +4,7 @@
 
 #include "autotune/search.h"
 #include "base/event.h"
-#include "data/batch.h"
+#include "batch/batch.h"
 #include "optim/trainable_model.h"
 
 namespace nmt {

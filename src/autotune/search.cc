@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include "data/micro_batches.h"
+#include "batch/micro_batches.h"
 
 namespace nmt {
 namespace {

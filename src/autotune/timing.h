@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "data/pair.h"
+#include "batch/pair.h"
 #include "optim/trainable_model.h"
 
 namespace nmt {

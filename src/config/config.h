@@ -11,12 +11,12 @@
 
 #include "autotune/options.h"
 #include "base/files.h"
-#include "convert/export_format.h"
 #include "data/options.h"
 #include "decode/options.h"
 #include "optim/options.h"
 #include "runtime/options.h"
 #include "scoring/options.h"
+#include "spec/export_format.h"
 #include "spec/model_spec.h"
 
 // The configuration as typed, validated values: each component's own options, and those of the commands.

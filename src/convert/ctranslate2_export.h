@@ -1,7 +1,7 @@
 #pragma once
 
 #include "checkpoint/store.h"
-#include "convert/export_format.h"
+#include "spec/export_format.h"
 
 namespace nmt {
 

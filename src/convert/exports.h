@@ -2,9 +2,9 @@
 
 #include "checkpoint/model_usage.h"
 #include "checkpoint/store.h"
-#include "convert/export_format.h"
 #include "data/options.h"
 #include "decode/options.h"
+#include "spec/export_format.h"
 #include "spec/model_spec.h"
 #include "text/text_codec.h"
 

@@ -2,7 +2,7 @@
 
 #include "checkpoint/model_usage.h"
 #include "checkpoint/store.h"
-#include "convert/export_format.h"
+#include "spec/export_format.h"
 #include "text/text_codec.h"
 
 // What tells an export's user how to use it.

@@ -193,7 +193,7 @@ std::unique_ptr<CorpusCache> prepare_cache(const DataConfig& data, const Path& m
   const ValidationSet validation = validation_to_compare(data, loaded_sets);
   const CacheIdentity identity = identity_of(data, codec);
   if (auto cache = CorpusCache::open(folder, identity);
-      cache && (cache->summary().validation_set == validation.fingerprint({}) ||
+      cache && (cache->summary().validation_set == validation.fingerprint() ||
                 cache->compare_with(ValidationOverlap(validation, codec), drops_held_out_text(data, codec))))
     return cache;
 

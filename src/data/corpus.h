@@ -24,6 +24,7 @@ class Corpus {
 
   PairShape longest() const { return longest_; }  // No pair exceeds it on either side, however it is changed.
   int64_t total_cost() const { return summary().total_cost; }
+  CorpusSize extent() const { return {size(), total_cost(), longest_}; }
 
  private:
   // A pair's text, and the prefixes and tags that go before it.

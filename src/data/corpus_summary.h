@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "batch/pair.h"
 #include "data/options.h"
-#include "data/pair.h"
 #include "text/text_codec.h"
 
 namespace nmt {

@@ -77,7 +77,7 @@ Candidate examine_pair(const TextPair& text, const Prefixes& prefixes, const Dat
 }
 
 ValidationOverlap::ValidationOverlap(const ValidationSet& validation, const TextCodec& codec)
-    : matches_sides_(codec.rules != TextRules::kFormat2), fingerprint_(validation.fingerprint({})) {
+    : matches_sides_(codec.rules != TextRules::kFormat2), fingerprint_(validation.fingerprint()) {
   const auto hash_of = [&](const TextPair& text) { return hash_pair(text, codec.masker.mask(text), codec.rules); };
   for (size_t line = 0; line < validation.sources.size(); ++line) {
     if (validation.is_blank(line)) continue;

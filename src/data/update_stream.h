@@ -2,7 +2,7 @@
 
 #include <future>
 
-#include "data/batch.h"
+#include "batch/batch.h"
 #include "data/pair_stream.h"
 
 namespace nmt {

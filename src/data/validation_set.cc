@@ -78,9 +78,7 @@ std::vector<std::vector<std::string>> ValidationSet::all_references() const {
   return all;
 }
 
-std::string ValidationSet::fingerprint(const ScoringConfig& scoring) const {
-  uint64_t key =
-      derive_key(static_cast<uint64_t>(scoring.tokenize), (scoring.lowercase ? 1 : 0) + (scoring.removes_tags ? 2 : 0));
+std::string ValidationSet::fingerprint(uint64_t key) const {
   for (size_t i = 0; i < sources.size(); ++i) {
     if (!is_blank(i)) key = derive_key(derive_key(derive_key(key, i), sources[i]), references[i]);
   }

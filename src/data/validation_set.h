@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "data/options.h"
-#include "scoring/options.h"
 
 namespace nmt {
 
@@ -22,8 +21,8 @@ struct ValidationSet {
 
   std::vector<std::vector<std::string>> all_references() const;
 
-  // Changes whenever earlier scores would no longer be comparable.
-  std::string fingerprint(const ScoringConfig& scoring) const;
+  // Changes whenever earlier scores would no longer be comparable. `key` is that of the way of scoring.
+  std::string fingerprint(uint64_t key = 0) const;
 };
 
 // There must be one.

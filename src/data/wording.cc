@@ -4,8 +4,8 @@
 
 #include "base/random.h"
 #include "base/utf8.h"
-#include "scoring/tag_remover.h"
 #include "text/protected_tokens.h"
+#include "text/tag_remover.h"
 
 namespace nmt {
 namespace {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "data/pair.h"
+#include "batch/pair.h"
 #include "decode/options.h"
 #include "model/top_tokens.h"
 

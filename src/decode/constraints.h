@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/batch.h"
+#include "batch/batch.h"
 #include "decode/beam_search.h"
 #include "text/text_codec.h"
 

@@ -1,6 +1,6 @@
 #include "decode/oom_retry.h"
 
-#include "data/micro_batches.h"
+#include "batch/micro_batches.h"
 #include "runtime/memory_pool.h"
 
 namespace nmt {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <span>
 
-#include "data/batch.h"
+#include "batch/batch.h"
 
 namespace nmt {
 

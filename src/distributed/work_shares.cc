@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "data/micro_batches.h"
+#include "batch/micro_batches.h"
 
 namespace nmt {
 

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "data/batch.h"
+#include "batch/batch.h"
 
 namespace nmt {
 

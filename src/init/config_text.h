@@ -1,7 +1,7 @@
 #pragma once
 
-#include "convert/export_format.h"
 #include "init/recipe.h"
+#include "spec/export_format.h"
 
 namespace nmt {
 

@@ -3,14 +3,9 @@
 #include <string>
 
 #include "base/files.h"
+#include "spec/special_tokens.h"
 
 namespace nmt {
-
-// Tokens put before each sentence, such as a tag for back-translations or for the target language.
-struct Prefixes {
-  std::string source;
-  std::string target;
-};
 
 // How to find the two sides in a file that has both.
 struct ReadOptions {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/batch.h"
+#include "batch/batch.h"
 #include "model/ensemble.h"
 #include "model/top_tokens.h"
 

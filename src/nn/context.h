@@ -6,7 +6,7 @@
 
 #include "backend/backend.h"
 #include "base/random.h"
-#include "data/batch.h"
+#include "batch/batch.h"
 #include "nn/parameters.h"
 #include "nn/retention.h"
 

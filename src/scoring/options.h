@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "base/random.h"
+
 namespace nmt {
 
 // kAuto stands for the one that suits each set: see References::fit().
@@ -19,6 +21,10 @@ struct ScoringConfig {
   BleuTokenizer tokenize = BleuTokenizer::kAuto;
   bool lowercase = false;
   bool removes_tags = false;  // Only for the signature: References does that.
+
+  uint64_t key() const {
+    return derive_key(static_cast<uint64_t>(tokenize), (lowercase ? 1 : 0) + (removes_tags ? 2 : 0));
+  }
 };
 
 struct ExternalScorerConfig {

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "scoring/metrics.h"
-#include "scoring/tag_remover.h"
+#include "text/tag_remover.h"
 
 namespace nmt {
 

@@ -10,13 +10,6 @@
 
 namespace nmt {
 
-using TokenIds = std::vector<TokenId>;
-
-constexpr int64_t kMaxVocabularySize = 2'000'000;
-
-// Of a translation, and by default of either side of a training pair. Attention costs the square of a length.
-constexpr int64_t kLongestSequence = 8192;
-
 // Of a vocabulary file or a SentencePiece model.
 constexpr int64_t kMaxVocabularyBytes = int64_t{128} << 20U;
 

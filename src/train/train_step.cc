@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/stop_signal.h"
 #include "base/units.h"
-#include "data/micro_batches.h"
+#include "batch/micro_batches.h"
 #include "runtime/gpu_failure.h"
 #include "runtime/profiler_range.h"
 

@@ -26,7 +26,7 @@ Trainer::Trainer(const TrainingSetup& setup)
       trainable_(
           make_trainable(setup.device, setup.inputs.model, config_, resolve_precision(config_.device, setup.device))),
       checkpoints_(setup, trainable_, state_),
-      planner_(config_.batching, setup.inputs.corpus, trainable_,
+      planner_(config_.batching, setup.inputs.corpus.extent(), trainable_,
                [this](const Event& event) { metrics_.write(event); }),
       train_step_(setup, trainable_, metrics_),
       loss_watch_(setup.inputs.model.codec.target.vocabulary().size()) {}

@@ -30,7 +30,7 @@ std::vector<std::string> shared_settings(const Config& config) {
 Json describe_job(const Config& config, const RunOptions& options, const Device& device,
                   std::span<const ValidationSet> validation) {
   std::string validation_text;
-  for (const ValidationSet& set : validation) validation_text += set.fingerprint({});
+  for (const ValidationSet& set : validation) validation_text += set.fingerprint();
   return {{"the version of nmt-train", NMT_VERSION},
           {"the configuration", shared_settings(config)},
           {"--model_type", config.model_type.value_or("")},

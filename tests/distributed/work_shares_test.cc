@@ -1,7 +1,7 @@
 #include "distributed/work_shares.h"
 
 #include "base/random.h"
-#include "data/micro_batches.h"
+#include "batch/micro_batches.h"
 #include "support/scratch.h"
 
 namespace nmt {

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "data/micro_batches.h"
+#include "batch/micro_batches.h"
 #include "decode/beam_search.h"
 #include "model/incremental_decoder.h"
 #include "support/model_variants.h"

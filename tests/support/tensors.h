@@ -5,7 +5,7 @@
 #include "backend/dispatcher.h"
 #include "backend/selection.h"
 #include "base/random.h"
-#include "data/batch.h"
+#include "batch/batch.h"
 #include "model/losses.h"
 
 namespace nmt {

@@ -53,7 +53,8 @@ std::string run_autotune(const Config& config, const RunOptions& options) {
   device.limit_memory(config.device.memory_limit);
   MetricsLog metrics(config.model_dir);
   TrainableModel trainable = make_trainable(device, inputs.model, config, resolve_precision(config.device, device));
-  BatchPlanner planner(config.batching, inputs.corpus, trainable, [&](const Event& event) { metrics.write(event); });
+  BatchPlanner planner(config.batching, inputs.corpus.extent(), trainable,
+                       [&](const Event& event) { metrics.write(event); });
   planner.set_up(0);
   trainable.model().parameters().initialize(options.seed.value_or(kDefaultSeed));
   announce_model(trainable);
@@ -77,7 +78,7 @@ std::string run_autotune_prediction(const Config& config, const RunOptions& opti
       device, inputs.model, config,
       is_gpu ? choose_precision(config.device, capability, false).type : resolve_precision(config.device, device));
   trainable.model().parameters().freeze(batching.stages.front().freeze_layers);
-  const SearchBounds bounds = search_bounds(batching, inputs.corpus, batching.update);
+  const SearchBounds bounds = search_bounds(batching, inputs.corpus.extent(), batching.update);
   MemoryEstimator estimator(trainable, capability);
   const auto [largest, recompute] = estimator.largest_batch(batching.recompute, bounds, limit);
   const std::vector<MethodEstimate> methods = estimate_methods(trainable, capability, batching, bounds, limit);

@@ -2,13 +2,10 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <span>
 
-#include "text/vocabulary.h"
+#include "spec/special_tokens.h"
 
 namespace nmt {
-
-using TokenSpan = std::span<const TokenId>;
 
 // A pair's lengths as the model sees them: the target's includes its end token.
 struct PairShape {
@@ -18,6 +15,13 @@ struct PairShape {
   int64_t cost() const { return std::max(source, target); }
   PairShape covering(PairShape other) const { return {std::max(source, other.source), std::max(target, other.target)}; }
   bool operator==(const PairShape&) const = default;
+};
+
+// All that planning the memory needs to know of a corpus.
+struct CorpusSize {
+  int64_t pairs = 0;
+  int64_t total_cost = 0;
+  PairShape longest;
 };
 
 struct TokenPair {

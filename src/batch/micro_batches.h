@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "data/batch.h"
+#include "batch/batch.h"
 
 namespace nmt {
 

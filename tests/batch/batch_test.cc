@@ -1,4 +1,4 @@
-#include "data/batch.h"
+#include "batch/batch.h"
 
 #include <gmock/gmock.h>
 

@@ -1,4 +1,4 @@
-#include "data/batch.h"
+#include "batch/batch.h"
 
 namespace nmt {
 namespace {

@@ -1,4 +1,4 @@
-#include "data/micro_batches.h"
+#include "batch/micro_batches.h"
 
 #include <gmock/gmock.h>
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "data/pair.h"
+#include "batch/pair.h"
 
 namespace nmt {
 

@@ -1,4 +1,4 @@
-#include "scoring/tag_remover.h"
+#include "text/tag_remover.h"
 
 #include <unicode/uchar.h>
 
