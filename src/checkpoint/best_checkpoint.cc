@@ -2,18 +2,17 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "checkpoint/train_state.h"
+#include "checkpoint/evaluations.h"
 
 namespace nmt {
 namespace {
 
-// That of the latest checkpoint. Nothing if `path` holds no run, or can't be opened: opening it will say why.
-std::optional<TrainState> state_of_run(const Path& path) {
+// Those of the latest checkpoint. Nothing if `path` holds no run, or can't be opened: opening it will say why.
+std::optional<RunScores> scores_of_run(const Path& path) {
   try {
     const log::Silence silence;
     const Checkpoint latest = open_checkpoint(path, CheckpointUse::kDescribe);
-    if (!latest.can_resume || latest.folder != checkpoint_folder(path, latest.step)) return std::nullopt;
-    return state_from_json_text(latest.training_state, latest.folder);
+    return latest.folder == checkpoint_folder(path, latest.step) ? scores_in(latest) : std::nullopt;
   } catch (const UserError&) {
     return std::nullopt;
   }
@@ -22,8 +21,8 @@ std::optional<TrainState> state_of_run(const Path& path) {
 }  // namespace
 
 Checkpoint open_best_checkpoint(const Path& path, bool wants_latest, CheckpointUse use) {
-  const std::optional<TrainState> run = wants_latest ? std::nullopt : state_of_run(path);
-  if (!run || !run->is_scored()) return open_checkpoint(path, use);
+  const std::optional<RunScores> run = wants_latest ? std::nullopt : scores_of_run(path);
+  if (!run) return open_checkpoint(path, use);
   const std::string& metric = run->deciding_metric;
   const EvalRecord* best = best_evaluation(run->evaluations, metric);
   const EvalRecord& latest = run->evaluations.back();

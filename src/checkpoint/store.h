@@ -12,7 +12,6 @@
 // docs/files.md describes the format.
 namespace nmt {
 
-// The newest. A checkpoint is given the oldest whose readers understand it.
 constexpr int kCheckpointFormatVersion = 3;
 constexpr const char* kWeightsFile = "model.safetensors";
 constexpr const char* kOptimizerFile = "optimizer.safetensors";

@@ -3,8 +3,8 @@
 cmake_minimum_required(VERSION 3.25)
 
 # A folder includes only from those before it.
-set(folders base spec batch io text scoring data runtime distributed backend nn model decode optim autotune checkpoint convert
-  config inference report train init cli)
+set(folders base spec batch io text scoring data runtime distributed backend nn model decode optim autotune checkpoint config
+  convert run inference report train init cli)
 set(cuda_folders "^(runtime|distributed|backend/cuda)/")
 
 set(faults)

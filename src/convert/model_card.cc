@@ -7,7 +7,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/utf8.h"
-#include "checkpoint/train_state.h"
+#include "checkpoint/evaluations.h"
 #include "io/languages.h"
 #include "text/plain_marks.h"
 #include "text/sentences.h"
@@ -56,11 +56,10 @@ std::string front_matter(const ModelUsage& usage, const char* library) {
 
 // Those of this very step.
 std::string scores_of(const Checkpoint& checkpoint, const ModelUsage& usage) {
-  if (!checkpoint.can_resume) return "";
-  const TrainState state = state_from_json_text(checkpoint.training_state, checkpoint.folder);
-  if (!state.is_scored()) return "";
+  const std::optional<RunScores> run = scores_in(checkpoint);
+  if (!run) return "";
   std::vector<std::string> scores;
-  for (const auto& [metric, value] : state.evaluations.back().metrics)
+  for (const auto& [metric, value] : run->evaluations.back().metrics)
     scores.push_back(fmt::format("{} {:.2f}", literal(metric), value));
   return fmt::format("- On its validation text, at step {}: `{}`. BLEU is sacreBLEU's, with the tokenizer {}{}.\n",
                      checkpoint.step, fmt::join(scores, ", "), as_code(usage.bleu_tokenizer),

@@ -2,9 +2,9 @@
 
 #include <span>
 
-#include "checkpoint/train_state.h"
 #include "config/config.h"
 #include "data/validation_set.h"
+#include "run/train_state.h"
 #include "text/text_codec.h"
 
 // Which metric says that one checkpoint is better than another.

@@ -1,11 +1,11 @@
 #pragma once
 
 #include "base/event.h"
-#include "checkpoint/train_state.h"
 #include "data/validation_set.h"
 #include "decode/translator.h"
 #include "distributed/process_group.h"
 #include "inference/model_description.h"
+#include "run/train_state.h"
 #include "scoring/references.h"
 #include "text/protected_tokens.h"
 

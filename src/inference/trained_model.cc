@@ -6,11 +6,11 @@
 #include "base/units.h"
 #include "checkpoint/best_checkpoint.h"
 #include "checkpoint/codec_files.h"
-#include "checkpoint/model_dir.h"
 #include "checkpoint/saved_model.h"
 #include "checkpoint/saved_weights.h"
 #include "checkpoint/tensor_files.h"
 #include "model/allocation.h"
+#include "run/model_dir.h"
 #include "runtime/gpu_failure.h"
 
 namespace nmt {

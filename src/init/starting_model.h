@@ -2,8 +2,8 @@
 
 #include "checkpoint/language_tokens.h"
 #include "checkpoint/store.h"
-#include "checkpoint/vocabulary_update.h"
 #include "io/text_pair.h"
+#include "run/vocabulary_update.h"
 
 namespace nmt {
 

@@ -1,12 +1,12 @@
 #pragma once
 
 #include "base/stopwatch.h"
-#include "checkpoint/train_state.h"
 #include "inference/evaluator.h"
 #include "optim/trainable_model.h"
 #include "report/outcome.h"
 #include "report/review.h"
 #include "report/timeline.h"
+#include "run/train_state.h"
 
 // The summaries that a person reads at the start of training, at each new batch plan, and at its end.
 namespace nmt {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "checkpoint/train_state.h"
 #include "config/config.h"
+#include "run/train_state.h"
 
 namespace nmt {
 

@@ -2,9 +2,9 @@
 
 #include "base/log.h"
 #include "base/units.h"
-#include "checkpoint/model_dir.h"
-#include "checkpoint/saved_model.h"
 #include "convert/exports.h"
+#include "run/averages.h"
+#include "run/model_dir.h"
 
 namespace nmt {
 namespace {

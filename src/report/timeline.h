@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "checkpoint/train_state.h"
 #include "config/config.h"
+#include "run/train_state.h"
 
 // Where a run stands against the configuration's limits, intervals, stages and early stopping.
 namespace nmt {

@@ -2,9 +2,9 @@
 
 #include "base/log.h"
 #include "checkpoint/codec_files.h"
-#include "checkpoint/model_dir.h"
 #include "checkpoint/saved_model.h"
 #include "checkpoint/tensor_files.h"
+#include "run/model_dir.h"
 #include "runtime/gpu_failure.h"
 #include "train/disk_space.h"
 

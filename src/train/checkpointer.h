@@ -1,7 +1,7 @@
 #pragma once
 
-#include "checkpoint/train_state.h"
 #include "optim/trainable_model.h"
+#include "run/train_state.h"
 #include "train/setup.h"
 
 namespace nmt {

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "checkpoint/train_state.h"
 #include "optim/schedule.h"
+#include "run/train_state.h"
 
 // Warnings of a learning rate that can't work.
 namespace nmt {

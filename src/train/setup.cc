@@ -9,14 +9,14 @@
 #include "base/units.h"
 #include "checkpoint/best_checkpoint.h"
 #include "checkpoint/codec_files.h"
-#include "checkpoint/model_dir.h"
 #include "checkpoint/saved_model.h"
-#include "checkpoint/train_state.h"
 #include "convert/exports.h"
 #include "data/cache_builder.h"
 #include "data/training_files.h"
 #include "inference/input_check.h"
 #include "inference/set_references.h"
+#include "run/model_dir.h"
+#include "run/train_state.h"
 #include "text/new_characters.h"
 
 namespace nmt {

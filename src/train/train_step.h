@@ -1,10 +1,10 @@
 #pragma once
 
 #include "base/error.h"
-#include "checkpoint/train_state.h"
 #include "distributed/work_shares.h"
 #include "optim/trainable_model.h"
 #include "report/metrics_log.h"
+#include "run/train_state.h"
 #include "train/setup.h"
 
 namespace nmt {

@@ -1,6 +1,6 @@
-#include "checkpoint/saved_model.h"
 #include "cli/commands/commands.h"
 #include "inference/model_description.h"
+#include "run/averages.h"
 
 namespace nmt {
 

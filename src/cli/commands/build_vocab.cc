@@ -1,5 +1,5 @@
-#include "checkpoint/model_dir.h"
 #include "cli/commands/commands.h"
+#include "run/model_dir.h"
 #include "text/vocabulary_builder.h"
 
 namespace nmt {

@@ -1,9 +1,9 @@
-#include "checkpoint/saved_model.h"
 #include "checkpoint/tensor_files.h"
 #include "cli/commands/commands.h"
 #include "inference/deciding_metric.h"
 #include "inference/evaluator.h"
 #include "inference/trained_model.h"
+#include "run/averages.h"
 
 namespace nmt {
 namespace {

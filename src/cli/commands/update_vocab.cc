@@ -1,8 +1,8 @@
 #include "base/log.h"
 #include "checkpoint/best_checkpoint.h"
-#include "checkpoint/vocabulary_update.h"
 #include "cli/commands/commands.h"
 #include "inference/model_description.h"
+#include "run/vocabulary_update.h"
 
 namespace nmt {
 

@@ -1,4 +1,4 @@
-#include "checkpoint/train_state.h"
+#include "run/train_state.h"
 
 #include <algorithm>
 
@@ -18,7 +18,6 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TrainingTotals, updates, pairs, 
                                                 skipped_tokens, loss, seconds, data_wait_seconds, peak_bytes,
                                                 learning_rate, gradient_norm)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LossScaler, scale, calm_updates)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(EvalRecord, step, metrics, lower_is_better)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TrainState, step, seed, cursor, corpus_pairs, seconds, plan,
                                                 loss_scaler, overflows_in_a_row, last_good_step, unreported, optimizer,
                                                 optimizer_steps, validation_set, evaluations, evaluation_due, origin,
@@ -57,41 +56,6 @@ void TrainingTotals::add(const TrainingTotals& update) {
   peak_bytes = std::max(peak_bytes, update.peak_bytes);
   learning_rate = update.learning_rate;
   if (update.skipped_updates < update.updates) gradient_norm = update.gradient_norm;
-}
-
-double merit(const EvalRecord& record, const std::string& metric) {
-  const bool is_cost =
-      metric == "loss" || metric == "perplexity" || metric == "ter" || metric == record.lower_is_better;
-  return (is_cost ? -1 : 1) * record.metrics.at(metric);
-}
-
-EvalRecord mean_of(std::span<const EvalRecord> records) {
-  EvalRecord mean{records.front().step, {}, records.front().lower_is_better};
-  std::map<std::string, double> counts;
-  for (const EvalRecord& record : records) {
-    for (const auto& [metric, value] : record.metrics)
-      mean.metrics[metric] += (value - mean.metrics[metric]) / ++counts[metric];
-  }
-  return mean;
-}
-
-const EvalRecord* best_evaluation(std::span<const EvalRecord> history, const std::string& metric) {
-  const EvalRecord* best = nullptr;
-  for (const EvalRecord& record : history) {
-    if (record.metrics.contains(metric) && (best == nullptr || merit(record, metric) > merit(*best, metric)))
-      best = &record;
-  }
-  return best;
-}
-
-std::set<int64_t> best_steps(std::span<const EvalRecord> history) {
-  std::set<std::string> metrics;
-  for (const EvalRecord& record : history) {
-    for (const auto& entry : record.metrics) metrics.insert(entry.first);
-  }
-  std::set<int64_t> steps;
-  for (const std::string& metric : metrics) steps.insert(best_evaluation(history, metric)->step);
-  return steps;
 }
 
 std::set<std::string> TrainState::events_to_redo() const {

@@ -1,4 +1,4 @@
-#include "checkpoint/model_dir.h"
+#include "run/model_dir.h"
 
 #include <algorithm>
 #include <regex>

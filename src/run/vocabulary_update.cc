@@ -1,4 +1,4 @@
-#include "checkpoint/vocabulary_update.h"
+#include "run/vocabulary_update.h"
 
 #include <algorithm>
 #include <cmath>
@@ -11,7 +11,7 @@
 #include "checkpoint/codec_files.h"
 #include "checkpoint/language_tokens.h"
 #include "checkpoint/saved_model.h"
-#include "checkpoint/train_state.h"
+#include "run/train_state.h"
 #include "spec/tensors.h"
 #include "text/protected_tokens.h"
 #include "text/vocabulary_edits.h"

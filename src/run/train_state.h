@@ -2,13 +2,13 @@
 
 #include <map>
 #include <set>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "autotune/batch_sizer.h"
 #include "base/json.h"
 #include "base/random.h"
+#include "checkpoint/evaluations.h"
 #include "data/update_stream.h"
 #include "optim/loss_scaler.h"
 
@@ -35,24 +35,6 @@ struct TrainingTotals {
   double mean_loss() const { return loss / static_cast<double>(target_tokens - skipped_tokens); }
   void add(const TrainingTotals& update);
 };
-
-struct EvalRecord {
-  int64_t step = 0;
-  std::map<std::string, double> metrics;
-  std::string lower_is_better;  // An external scorer's name, if that holds for it.
-};
-
-// Higher is better.
-double merit(const EvalRecord& record, const std::string& metric);
-
-// Each metric's mean over those of one step's records that have it.
-EvalRecord mean_of(std::span<const EvalRecord> records);
-
-// The first of the best; null if no evaluation has that metric.
-const EvalRecord* best_evaluation(std::span<const EvalRecord> history, const std::string& metric);
-
-// The steps that are the best by any metric.
-std::set<int64_t> best_steps(std::span<const EvalRecord> history);
 
 // All that a resumed run needs, besides tensors. Randomness is derived from the seed and the step.
 struct TrainState {
