@@ -82,7 +82,7 @@ if(NMT_FUZZ)
 endif()
 
 # Everything that has tensors.
-sources_in(engine_sources runtime backend nn model decode optim autotune inference train cli/commands)
+sources_in(engine_sources runtime backend nn model decode optim autotune translate eval train cli/commands)
 list(FILTER engine_sources EXCLUDE REGEX "/(isa/[^/]*|kernel_sets.cc|methods.cc)$")
 list(APPEND engine_sources ${tensor_sources})
 if(TARGET torch_cuda)
@@ -126,8 +126,9 @@ function(compile_together unit folders)
     PROPERTIES COMPILE_OPTIONS "${ARGN}")
 endfunction()
 compile_together(engine_model "nn|model")
+compile_together(engine_decode "decode|translate")
 compile_together(engine_optim "optim|autotune")
-compile_together(engine_train "checkpoint|inference|report|train" -O1)
+compile_together(engine_train "checkpoint|eval|report|train" -O1)
 compile_together(engine_cli "cli" -O1)
 
 execute_process(COMMAND git describe --always --dirty WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}

@@ -2,9 +2,13 @@
 # Run with: cmake -DSOURCE_DIR=src -P src/cmake/CheckIncludes.cmake
 cmake_minimum_required(VERSION 3.25)
 
-# A folder includes only from those before it.
-set(folders base spec batch io text scoring data runtime distributed backend nn model decode optim autotune checkpoint config
-  convert run inference report train init cli)
+# A folder includes only from those before it, and neither wing from the other.
+set(text_wing io text data scoring)
+set(tensor_wing runtime distributed backend nn model decode optim autotune)
+set(folders base spec batch ${text_wing} ${tensor_wing} checkpoint translate config convert run eval report train init cli)
+# A model opens without what trains it.
+set(barred_in_checkpoint "^#include \"(optim|autotune)/")
+set(barred_in_translate "^#include \"(optim|autotune)/")
 set(cuda_folders "^(runtime|distributed|backend/cuda)/")
 
 set(faults)
@@ -19,6 +23,10 @@ foreach(file IN LISTS files)
       list(FIND folders ${CMAKE_MATCH_1} other_place)
       if(other_place GREATER place OR other_place EQUAL -1)
         list(APPEND faults "${file}: ${line} goes against the order of the folders")
+      elseif(folder IN_LIST tensor_wing AND CMAKE_MATCH_1 IN_LIST text_wing)
+        list(APPEND faults "${file}: ${line} joins the two wings")
+      elseif(DEFINED barred_in_${folder} AND line MATCHES "${barred_in_${folder}}")
+        list(APPEND faults "${file}: ${line} is barred in ${folder}/")
       endif()
     elseif(line MATCHES "<(ATen/cuda|c10/cuda|cuda|cublas|nccl)|^# *(el)?if.*(CUDA|NCCL)" AND NOT file MATCHES ${cuda_folders})
       list(APPEND faults "${file}: ${line} belongs in runtime/, distributed/ or backend/cuda/")

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/stopwatch.h"
-#include "inference/evaluator.h"
+#include "eval/evaluator.h"
 #include "optim/trainable_model.h"
 #include "report/outcome.h"
 #include "report/review.h"

@@ -5,7 +5,7 @@
 #include "base/shell_quote.h"
 #include "base/units.h"
 #include "checkpoint/store.h"
-#include "inference/deciding_metric.h"
+#include "eval/deciding_metric.h"
 #include "report/timeline.h"
 #include "scoring/metrics.h"
 

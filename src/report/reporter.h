@@ -1,6 +1,6 @@
 #pragma once
 
-#include "inference/evaluator.h"
+#include "eval/evaluator.h"
 #include "optim/trainable_model.h"
 #include "report/console.h"
 #include "report/metrics_log.h"

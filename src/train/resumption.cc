@@ -4,8 +4,8 @@
 #include "base/units.h"
 #include "checkpoint/tensor_files.h"
 #include "convert/huggingface/architecture.h"
-#include "inference/deciding_metric.h"
-#include "inference/set_references.h"
+#include "eval/deciding_metric.h"
+#include "eval/set_references.h"
 #include "train/checkpointer.h"
 
 namespace nmt {

@@ -13,11 +13,11 @@
 #include "convert/exports.h"
 #include "data/cache_builder.h"
 #include "data/training_files.h"
-#include "inference/input_check.h"
-#include "inference/set_references.h"
+#include "eval/set_references.h"
 #include "run/model_dir.h"
 #include "run/train_state.h"
 #include "text/new_characters.h"
+#include "translate/input_check.h"
 
 namespace nmt {
 namespace {

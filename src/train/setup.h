@@ -12,8 +12,8 @@
 #include "data/corpus.h"
 #include "data/validation_set.h"
 #include "distributed/tensor_exchange.h"
-#include "inference/model_description.h"
 #include "optim/trainable_model.h"
+#include "run/configured_model.h"
 #include "runtime/device.h"
 #include "text/text_codec.h"
 

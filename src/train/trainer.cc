@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/stop_signal.h"
 #include "checkpoint/tensor_files.h"
-#include "inference/deciding_metric.h"
+#include "eval/deciding_metric.h"
 #include "report/console.h"
 #include "run/model_dir.h"
 #include "runtime/profiler_range.h"

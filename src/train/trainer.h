@@ -1,7 +1,7 @@
 #pragma once
 
 #include "autotune/planner.h"
-#include "inference/evaluator.h"
+#include "eval/evaluator.h"
 #include "optim/schedule.h"
 #include "report/reporter.h"
 #include "train/checkpointer.h"

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "inference/deciding_metric.h"
+#include "eval/deciding_metric.h"
 #include "report/timeline.h"
 
 namespace nmt {

@@ -1,6 +1,6 @@
 #include "cli/commands/commands.h"
-#include "inference/model_description.h"
 #include "run/averages.h"
+#include "run/configured_model.h"
 
 namespace nmt {
 

@@ -1,8 +1,8 @@
 #include "checkpoint/tensor_files.h"
 #include "cli/commands/commands.h"
-#include "inference/deciding_metric.h"
-#include "inference/evaluator.h"
-#include "inference/trained_model.h"
+#include "cli/commands/trained_model.h"
+#include "eval/deciding_metric.h"
+#include "eval/evaluator.h"
 #include "run/averages.h"
 
 namespace nmt {

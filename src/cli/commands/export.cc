@@ -1,6 +1,6 @@
 #include "cli/commands/commands.h"
 #include "convert/exports.h"
-#include "inference/model_description.h"
+#include "run/configured_model.h"
 
 namespace nmt {
 

@@ -3,11 +3,11 @@
 #include "base/units.h"
 #include "base/utf8.h"
 #include "cli/commands/commands.h"
-#include "decode/line_alignment.h"
-#include "decode/translator.h"
-#include "inference/input_check.h"
-#include "inference/trained_model.h"
+#include "cli/commands/trained_model.h"
 #include "io/line_reader.h"
+#include "translate/input_check.h"
+#include "translate/line_alignment.h"
+#include "translate/translator.h"
 
 namespace nmt {
 namespace {

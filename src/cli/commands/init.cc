@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "cli/commands/commands.h"
-#include "decode/translator.h"
-#include "inference/trained_model.h"
+#include "cli/commands/trained_model.h"
+#include "translate/translator.h"
 
 namespace nmt {
 

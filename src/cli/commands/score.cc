@@ -7,13 +7,13 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "cli/commands/commands.h"
-#include "decode/line_alignment.h"
+#include "cli/commands/trained_model.h"
 #include "decode/oom_retry.h"
-#include "inference/input_check.h"
-#include "inference/trained_model.h"
 #include "io/pair_reader.h"
 #include "model/alignments.h"
 #include "model/losses.h"
+#include "translate/input_check.h"
+#include "translate/line_alignment.h"
 
 namespace nmt {
 namespace {

@@ -2,7 +2,7 @@
 #include "cli/commands/commands.h"
 #include "distributed/launcher.h"
 #include "distributed/transport.h"
-#include "inference/deciding_metric.h"
+#include "eval/deciding_metric.h"
 #include "runtime/gpu_failure.h"
 #include "train/trainer.h"
 #include "train/worker_sync.h"

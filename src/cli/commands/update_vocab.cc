@@ -1,7 +1,7 @@
 #include "base/log.h"
 #include "checkpoint/best_checkpoint.h"
 #include "cli/commands/commands.h"
-#include "inference/model_description.h"
+#include "run/configured_model.h"
 #include "run/vocabulary_update.h"
 
 namespace nmt {

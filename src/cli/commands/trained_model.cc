@@ -1,4 +1,4 @@
-#include "inference/trained_model.h"
+#include "cli/commands/trained_model.h"
 
 #include "backend/precision.h"
 #include "base/error.h"

@@ -1,4 +1,4 @@
-#include "decode/translator.h"
+#include "translate/translator.h"
 
 #include <unicode/uchar.h>
 
@@ -11,12 +11,12 @@
 #include "base/random.h"
 #include "base/units.h"
 #include "base/utf8.h"
-#include "decode/constraints.h"
-#include "decode/line_alignment.h"
 #include "decode/sampling.h"
 #include "model/alignments.h"
 #include "model/incremental_decoder.h"
 #include "text/protected_tokens.h"
+#include "translate/constraints.h"
+#include "translate/line_alignment.h"
 
 namespace nmt {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <deque>
 
-#include "inference/model_description.h"
 #include "model/ensemble.h"
 #include "model/transformer.h"
+#include "run/configured_model.h"
 #include "runtime/device.h"
 
 namespace nmt {

@@ -1,4 +1,4 @@
-#include "inference/set_references.h"
+#include "eval/set_references.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "inference/evaluator.h"
+#include "eval/evaluator.h"
 
 #include <fmt/ranges.h>
 
@@ -8,13 +8,13 @@
 #include "base/log.h"
 #include "base/stopwatch.h"
 #include "base/units.h"
-#include "inference/input_check.h"
-#include "inference/set_references.h"
+#include "eval/set_references.h"
 #include "model/losses.h"
 #include "runtime/memory_pool.h"
 #include "runtime/profiler_range.h"
 #include "scoring/external_scorer.h"
 #include "scoring/metrics.h"
+#include "translate/input_check.h"
 
 namespace nmt {
 namespace {

@@ -1,9 +1,9 @@
-#include "inference/deciding_metric.h"
+#include "eval/deciding_metric.h"
 
 #include <algorithm>
 
 #include "base/log.h"
-#include "inference/set_references.h"
+#include "eval/set_references.h"
 #include "text/protected_tokens.h"
 
 namespace nmt {

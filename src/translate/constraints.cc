@@ -1,4 +1,4 @@
-#include "decode/constraints.h"
+#include "translate/constraints.h"
 
 #include <algorithm>
 

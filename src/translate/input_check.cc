@@ -1,4 +1,4 @@
-#include "inference/input_check.h"
+#include "translate/input_check.h"
 
 #include <fmt/ranges.h>
 

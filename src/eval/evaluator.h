@@ -1,13 +1,13 @@
 #pragma once
 
 #include "base/event.h"
+#include "checkpoint/evaluations.h"
 #include "data/validation_set.h"
-#include "decode/translator.h"
 #include "distributed/process_group.h"
-#include "inference/model_description.h"
-#include "run/train_state.h"
+#include "run/configured_model.h"
 #include "scoring/references.h"
 #include "text/protected_tokens.h"
+#include "translate/translator.h"
 
 namespace nmt {
 

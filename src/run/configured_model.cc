@@ -1,4 +1,4 @@
-#include "inference/model_description.h"
+#include "run/configured_model.h"
 
 #include "base/error.h"
 #include "base/log.h"

@@ -1,4 +1,4 @@
-#include "decode/line_alignment.h"
+#include "translate/line_alignment.h"
 
 #include <fmt/ranges.h>
 
