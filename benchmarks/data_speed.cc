@@ -14,8 +14,8 @@ namespace {
 void measure(const Path& config_file, int threads, int updates) {
   const Config config = load_config({.files = {config_file}});
   make_directories(config.model_dir);
-  const TextCodec codec = prepare_codec(config.data, config.model_dir);
-  const Corpus corpus(prepare_cache(config.data, config.model_dir, codec, threads), config.data, codec);
+  const TextPipeline pipeline = prepare_pipeline(config.data, config.model_dir);
+  const Corpus corpus(prepare_cache(config.data, config.model_dir, pipeline, threads), config.data, pipeline);
   const Stopwatch stopwatch;
   UpdateStream stream(corpus, kDefaultSeed, config.batching.update.value_or(config.batching.batch), {}, threads);
   double tokens = 0;

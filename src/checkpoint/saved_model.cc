@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
-#include "checkpoint/codec_files.h"
+#include "text/pipeline_files.h"
 
 namespace nmt {
 namespace {
@@ -15,13 +15,13 @@ constexpr int64_t kHighestLoraRank = 1024;  // That model.lora accepts.
 }  // namespace
 
 void write_mean_model(std::span<const Checkpoint> checkpoints, const Path& folder, bool merges) {
-  const TextCodec codec = read_codec(checkpoints.back().folder);
+  const TextPipeline pipeline = read_pipeline(checkpoints.back().folder);
   ModelSpec model = read_model_spec(checkpoints.back());
   for (const Checkpoint& other : checkpoints.first(checkpoints.size() - 1)) {
     require_same_shape(model, read_model_spec(other), other.folder.string());
     require_same_lora(model, read_model_spec(other), other.folder.string());
-    if (const TextCodec theirs = read_codec(other.folder);
-        theirs.source != codec.source || theirs.target != codec.target)
+    if (const TextPipeline theirs = read_pipeline(other.folder);
+        theirs.source != pipeline.source || theirs.target != pipeline.target)
       throw UserError("'{}' has another vocabulary than the last checkpoint. Move it away.", other.folder.string());
   }
   if (model.lora.rank * std::ssize(checkpoints) > kHighestLoraRank) merges = true;
@@ -41,24 +41,24 @@ void write_mean_model(std::span<const Checkpoint> checkpoints, const Path& folde
   writer.finish();
   model.lora = weights.lora();
   write_file(folder / kModelConfigFile, model_to_yaml(merges ? model.without_lora() : model));
-  write_codec(codec, folder);
+  write_pipeline(pipeline, folder);
   ModelUsage usage = read_usage(checkpoints.back().folder);
   if (merges && model.has_lora()) usage.origin.is_unchanged = false;
   write_usage(usage, folder);
 }
 
-void write_imported_model(const Path& output_dir, const ModelSpec& model, const TextCodec& codec,
+void write_imported_model(const Path& output_dir, const ModelSpec& model, const TextPipeline& pipeline,
                           const ModelUsage& usage, const std::function<void(const Path&)>& write_weights) {
   make_directories(output_dir);
   write_checkpoint(output_dir, 0, "{}", [&](const Path& folder) {
     write_weights(folder / kWeightsFile);
     write_file(folder / kModelConfigFile, model_to_yaml(model));
-    write_codec(codec, folder);
+    write_pipeline(pipeline, folder);
     write_usage(usage, folder);
   });
   log::info("Imported {} + {} layers of width {}, with vocabularies of {} and {}, into '{}'.", model.encoder.num_layers,
-            model.decoder.num_layers, model.decoder.num_units, format_count(codec.vocabulary().source),
-            format_count(codec.vocabulary().target), output_dir.string());
+            model.decoder.num_layers, model.decoder.num_units, format_count(pipeline.vocabulary().source),
+            format_count(pipeline.vocabulary().target), output_dir.string());
 }
 
 }  // namespace nmt

@@ -2,7 +2,7 @@
 
 #include "checkpoint/model_usage.h"
 #include "checkpoint/saved_weights.h"
-#include "text/text_codec.h"
+#include "text/pipeline.h"
 
 // A model to translate with, made from another program's, from one checkpoint, or from the mean of several.
 namespace nmt {
@@ -13,7 +13,7 @@ namespace nmt {
 void write_mean_model(std::span<const Checkpoint> checkpoints, const Path& folder, bool merges = false);
 
 // Writes output_dir/ckpt-0, and says so. `write_weights` fills the file that it is given.
-void write_imported_model(const Path& output_dir, const ModelSpec& model, const TextCodec& codec,
+void write_imported_model(const Path& output_dir, const ModelSpec& model, const TextPipeline& pipeline,
                           const ModelUsage& usage, const std::function<void(const Path&)>& write_weights);
 
 }  // namespace nmt

@@ -7,10 +7,10 @@
 #include "base/log.h"
 #include "base/utf8.h"
 #include "base/zip_file.h"
-#include "checkpoint/codec_files.h"
 #include "checkpoint/language_tokens.h"
 #include "convert/ctranslate2_export.h"
 #include "io/languages.h"
+#include "text/pipeline_files.h"
 #include "text/protected_tokens.h"
 #include "text/subword_model.h"
 
@@ -37,22 +37,22 @@ std::optional<std::string> name_in_splitter(const std::string& name) {
 }
 
 // CTranslate2 can put one token before each source, as the token that it takes for BOS. Empty without a prefix.
-std::string source_prefix_token(const TextCodec& codec, const ModelUsage& usage) {
-  const TokenIds prefix = codec.encode_prefix(codec.source, usage.source_prefix);
+std::string source_prefix_token(const TextPipeline& pipeline, const ModelUsage& usage) {
+  const TokenIds prefix = pipeline.encode_prefix(pipeline.source, usage.source_prefix);
   if (prefix.empty()) return "";
-  if (prefix.size() > 1 || codec.source_controls.start) {
+  if (prefix.size() > 1 || pipeline.source_controls.start) {
     throw UserError(
         "an Argos package can put only one token before a source, and this model needs {} for '{}'. Export as "
         "ctranslate2.",
-        prefix.size() + (codec.source_controls.start ? 1 : 0), usage.source_prefix);
+        prefix.size() + (pipeline.source_controls.start ? 1 : 0), usage.source_prefix);
   }
-  return codec.source.vocabulary().tokens()[prefix.front()];
+  return pipeline.source.vocabulary().tokens()[prefix.front()];
 }
 
-void check_prefixes(const TextCodec& codec, const ModelUsage& usage) {
-  source_prefix_token(codec, usage);
+void check_prefixes(const TextPipeline& pipeline, const ModelUsage& usage) {
+  source_prefix_token(pipeline, usage);
   const std::string& forced = usage.target_prefix;
-  if (!forced.empty() && !(is_shaped_like_tag(forced) && codec.target.vocabulary().has(forced))) {
+  if (!forced.empty() && !(is_shaped_like_tag(forced) && pipeline.target.vocabulary().has(forced))) {
     throw UserError(
         "an Argos package can start a translation only with one tag, such as <2de>, and this model's prefix is '{}'. "
         "Export as ctranslate2.",
@@ -95,14 +95,14 @@ std::string with_silent_piece(const std::string& subword_model, const std::strin
 }
 
 // Version 1.9 fails without a Stanza model, and prints byte pieces and control pieces as they are.
-std::string oldest_argos_for(const TextCodec& codec, const ModelUsage& usage, const ZipEntries& splitter) {
+std::string oldest_argos_for(const TextPipeline& pipeline, const ModelUsage& usage, const ZipEntries& splitter) {
   const bool has_stanza =
       std::ranges::any_of(splitter, [](const auto& entry) { return entry.first.starts_with("stanza/"); });
   const std::string_view reason =
       !has_stanza ? "it has no Stanza sentence splitter. --sentence_splitter takes one from another package"
-      : codec.target.spells_in_bytes() ? "the model spells rare letters in bytes"
-      : !usage.target_prefix.empty()   ? "1.9 would print the prefix before a paragraph's later sentences"
-                                       : "";
+      : pipeline.target.spells_in_bytes() ? "the model spells rare letters in bytes"
+      : !usage.target_prefix.empty()      ? "1.9 would print the prefix before a paragraph's later sentences"
+                                          : "";
   if (reason.empty()) return "1.9.0";
   log::info("Note: the package needs Argos Translate 1.11, since {}.", reason);
   return "1.11.0";
@@ -110,18 +110,18 @@ std::string oldest_argos_for(const TextCodec& codec, const ModelUsage& usage, co
 
 }  // namespace
 
-LanguagePair check_for_argos(const DataConfig& data, const TextCodec& codec, const ModelUsage& usage) {
-  if (!codec.has_subwords()) {
+LanguagePair check_for_argos(const DataConfig& data, const TextPipeline& pipeline, const ModelUsage& usage) {
+  if (!pipeline.has_subwords()) {
     throw UserError(
         "an Argos package needs a SentencePiece model, and this model has text split by spaces. Export as ctranslate2, "
         "or train a new model with data.subwords.");
   }
-  if (codec.target.spells_in_bytes() && !codec.source.has_piece("<0x80>")) {
+  if (pipeline.target.spells_in_bytes() && !pipeline.source.has_piece("<0x80>")) {
     throw UserError(
         "Argos Translate joins the target's pieces with the source's SentencePiece model, which lacks the target's "
         "byte pieces. Export as ctranslate2.");
   }
-  check_prefixes(codec, usage);
+  check_prefixes(pipeline, usage);
   const ParallelFiles files = data.train_files.empty() ? ParallelFiles() : data.train_files.front();
   LanguagePair languages{
       language_of(data.reading.source_language, usage.source_language, files.source, "source_language"),
@@ -135,12 +135,12 @@ void write_argos(const Checkpoint& checkpoint, const LanguagePair& languages, co
   const Path package = folder / fmt::format("translate-{}_{}", languages.source, languages.target);
   make_directories(package / "model");
   write_ctranslate2(checkpoint, ExportFormat::kInt8, package / "model");
-  const TextCodec codec = read_codec(checkpoint.folder);
-  if (const std::string token = source_prefix_token(codec, usage); !token.empty())
+  const TextPipeline pipeline = read_pipeline(checkpoint.folder);
+  if (const std::string token = source_prefix_token(pipeline, usage); !token.empty())
     build_in_source_prefix(token, package / "model");
-  write_file(package / "sentencepiece.model", with_silent_piece(codec.source.subword_model(), usage.target_prefix));
-  if (codec.target.subword_model() != codec.source.subword_model())  // Only `import` reads this one.
-    write_file(package / "target.model", codec.target.subword_model());
+  write_file(package / "sentencepiece.model", with_silent_piece(pipeline.source.subword_model(), usage.target_prefix));
+  if (pipeline.target.subword_model() != pipeline.source.subword_model())  // Only `import` reads this one.
+    write_file(package / "target.model", pipeline.target.subword_model());
   const ZipEntries splitter = usage.sentence_splitter.empty()
                                   ? ZipEntries()
                                   : unzip_bytes(usage.sentence_splitter, name_in_splitter, kMostSplitterBytes);
@@ -149,7 +149,7 @@ void write_argos(const Checkpoint& checkpoint, const LanguagePair& languages, co
     write_file(package / name, content);
   }
   Json metadata = {{"package_version", fmt::format("1.{}", checkpoint.step)},
-                   {"argos_version", oldest_argos_for(codec, usage, splitter)},
+                   {"argos_version", oldest_argos_for(pipeline, usage, splitter)},
                    {"from_code", languages.source},
                    {"from_name", language_name(languages.source)},
                    {"to_code", languages.target},

@@ -3,7 +3,7 @@
 #include "checkpoint/model_usage.h"
 #include "checkpoint/store.h"
 #include "data/options.h"
-#include "text/text_codec.h"
+#include "text/pipeline.h"
 
 // Packages for Argos Translate and LibreTranslate: a CTranslate2 model, its tokenizer and its languages, in a zip file.
 namespace nmt {
@@ -18,7 +18,7 @@ struct LanguagePair {
 
 // Refuses a model that Argos can't run. Languages that `data` doesn't name are the model's own, or else come from its
 // files' names, as in train.de.
-LanguagePair check_for_argos(const DataConfig& data, const TextCodec& codec, const ModelUsage& usage);
+LanguagePair check_for_argos(const DataConfig& data, const TextPipeline& pipeline, const ModelUsage& usage);
 
 // Writes translate-SOURCE_TARGET.argosmodel into `folder`.
 void write_argos(const Checkpoint& checkpoint, const LanguagePair& languages, const ModelUsage& usage,

@@ -5,11 +5,11 @@
 
 #include "base/error.h"
 #include "base/json.h"
-#include "checkpoint/codec_files.h"
 #include "checkpoint/saved_model.h"
 #include "convert/ctranslate2_file.h"
 #include "convert/ctranslate2_names.h"
 #include "convert/ctranslate2_settings.h"
+#include "text/pipeline_files.h"
 
 namespace nmt {
 namespace {
@@ -120,21 +120,21 @@ void write_model_file(const Checkpoint& checkpoint, const ModelSpec& model, Expo
 }  // namespace
 
 void write_ctranslate2(const Checkpoint& checkpoint, ExportFormat format, const Path& folder) {
-  const TextCodec codec = read_codec(checkpoint.folder);
+  const TextPipeline pipeline = read_pipeline(checkpoint.folder);
   const ModelSpec model = read_model_spec(checkpoint).without_lora();
   write_model_file(checkpoint, model, format, folder / "model.bin");
 
-  const bool shared = codec.source.vocabulary() == codec.target.vocabulary();
-  write_vocabulary(codec.source.vocabulary(), shared ? "shared" : "source", folder);
-  if (!shared) write_vocabulary(codec.target.vocabulary(), "target", folder);
+  const bool shared = pipeline.source.vocabulary() == pipeline.target.vocabulary();
+  write_vocabulary(pipeline.source.vocabulary(), shared ? "shared" : "source", folder);
+  if (!shared) write_vocabulary(pipeline.target.vocabulary(), "target", folder);
 
-  const std::vector<std::string>& tokens = codec.target.vocabulary().tokens();
+  const std::vector<std::string>& tokens = pipeline.target.vocabulary().tokens();
   const Json settings = {{"unk_token", tokens.back()},
                          {"bos_token", tokens[kBosId]},
                          {"eos_token", tokens[kEosId]},
                          {"decoder_start_token", kSpecialTokens.at(static_cast<size_t>(model.decoder_start_token))},
-                         {"add_source_bos", codec.source_controls.start},
-                         {"add_source_eos", codec.source_controls.end},
+                         {"add_source_bos", pipeline.source_controls.start},
+                         {"add_source_eos", pipeline.source_controls.end},
                          {"layer_norm_epsilon", model.norm_epsilon},
                          {"multi_query_attention", false}};
   write_file(folder / "config.json", settings.dump(2) + "\n");

@@ -7,13 +7,13 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/log.h"
-#include "checkpoint/codec_files.h"
 #include "checkpoint/saved_model.h"
 #include "convert/argos.h"
 #include "convert/ctranslate2_export.h"
 #include "convert/huggingface/export.h"
 #include "convert/huggingface/peft.h"
 #include "convert/model_card.h"
+#include "text/pipeline_files.h"
 
 namespace nmt {
 namespace {
@@ -55,18 +55,18 @@ void write_export(const Checkpoint& checkpoint, ExportFormat format, const DataC
     write_mean_model({&checkpoint, 1}, trainable, /*merges=*/format == ExportFormat::kCheckpoint);
     seal_checkpoint(trainable, checkpoint.step, "{}");
   }
-  const TextCodec codec = read_codec(checkpoint.folder);
+  const TextPipeline pipeline = read_pipeline(checkpoint.folder);
   if (format == ExportFormat::kArgos) {
-    write_argos(checkpoint, check_for_argos(data, codec, usage), usage, folder);
+    write_argos(checkpoint, check_for_argos(data, pipeline, usage), usage, folder);
   } else if (format == ExportFormat::kHuggingFace) {
     hf::write_folder(checkpoint, usage, folder);
   } else if (format == ExportFormat::kPeft) {
     hf::write_adapter(checkpoint, usage, folder);
   } else if (format != ExportFormat::kCheckpoint) {
     write_ctranslate2(checkpoint, format, folder);
-    write_subword_models(codec, folder);
+    write_subword_models(pipeline, folder);
   }
-  if (!is_for_transformers(format)) write_instructions(checkpoint, codec, usage, format, folder);
+  if (!is_for_transformers(format)) write_instructions(checkpoint, pipeline, usage, format, folder);
   const Json manifest = {{"format", name_of_format(format)},
                          {"step", checkpoint.step},
                          {"checkpoint", checkpoint.fingerprint},
@@ -88,10 +88,10 @@ void move_into_place(const Path& scratch, const Path& output_dir) {
 
 }  // namespace
 
-void check_export(ExportFormat format, const DataConfig& data, const ModelSpec& model, const TextCodec& codec,
+void check_export(ExportFormat format, const DataConfig& data, const ModelSpec& model, const TextPipeline& pipeline,
                   const ModelUsage& usage) {
-  if (format == ExportFormat::kArgos) check_for_argos(data, codec, usage);
-  if (codec.masker.is_on() && !restores_placeholders(format))
+  if (format == ExportFormat::kArgos) check_for_argos(data, pipeline, usage);
+  if (pipeline.masker.is_on() && !restores_placeholders(format))
     log::warning_once(
         "nothing in this format puts placeholders in and takes them out, so give it text without any. A ctranslate2 "
         "export has a script that does.");
@@ -99,7 +99,7 @@ void check_export(ExportFormat format, const DataConfig& data, const ModelSpec& 
     throw UserError(
         "the format peft holds LoRA's adapters, and this model has none. Train with model.lora, or export as "
         "huggingface.");
-  if (is_for_transformers(format)) hf::check_export(model.without_lora(), codec, usage);
+  if (is_for_transformers(format)) hf::check_export(model.without_lora(), pipeline, usage);
   if (usage.origin.is_t5() && (format == ExportFormat::kFloat16 || format == ExportFormat::kInt8Float16))
     throw UserError(
         "CTranslate2 runs this format in float16 on a GPU, where T5 overflows. Export as ctranslate2 or "
@@ -128,7 +128,7 @@ void export_checkpoint(const Checkpoint& checkpoint, ExportFormat format, const 
       throw UserError("'{}' has no stanza, minisbd or spacy folder. Name an Argos package that has one.",
                       splitter_package.string());
   }
-  check_export(format, settings.data, read_model_spec(checkpoint), read_codec(checkpoint.folder), usage);
+  check_export(format, settings.data, read_model_spec(checkpoint), read_pipeline(checkpoint.folder), usage);
   const auto is_inside = [&](const Path& input) {
     return is_same_file(input, output_dir) || is_same_file(weakly_canonical(absolute(input)).parent_path(), output_dir);
   };

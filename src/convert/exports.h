@@ -6,13 +6,13 @@
 #include "decode/options.h"
 #include "spec/export_format.h"
 #include "spec/model_spec.h"
-#include "text/text_codec.h"
+#include "text/pipeline.h"
 
 // A checkpoint as a folder to deploy. docs/deployment.md describes each format.
 namespace nmt {
 
 // Refuses a format that this model can't have.
-void check_export(ExportFormat format, const DataConfig& data, const ModelSpec& model, const TextCodec& codec,
+void check_export(ExportFormat format, const DataConfig& data, const ModelSpec& model, const TextPipeline& pipeline,
                   const ModelUsage& usage);
 
 // What an export takes from the configuration.

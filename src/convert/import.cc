@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
-#include "checkpoint/codec_files.h"
 #include "checkpoint/model_usage.h"
 #include "checkpoint/other_trainers.h"
 #include "checkpoint/safetensors.h"
@@ -19,6 +18,7 @@
 #include "convert/huggingface/import.h"
 #include "convert/huggingface/peft.h"
 #include "convert/import_files.h"
+#include "text/pipeline_files.h"
 #include "text/protected_tokens.h"
 
 namespace nmt {
@@ -170,24 +170,25 @@ void write_imported_weights(ct2::Reader& file, const ModelSpec& model, Vocabular
 }
 
 // An export of ours brings its own rules. Any other model was trained on whole tags.
-TextCodec imported_codec(const ImportFiles& files, const std::optional<ConvertedModel>& converted,
-                         const Vocabulary& source, const Vocabulary& target) {
+TextPipeline imported_pipeline(const ImportFiles& files, const std::optional<ConvertedModel>& converted,
+                               const Vocabulary& source, const Vocabulary& target) {
   auto [source_tokenizer, target_tokenizer] =
       converted ? converted->tokenizers(files, source, target) : files.tokenizers(source, target);
-  TextCodec codec{.source = std::move(source_tokenizer), .target = std::move(target_tokenizer), .whole_tags = true};
+  TextPipeline pipeline{
+      .source = std::move(source_tokenizer), .target = std::move(target_tokenizer), .whole_tags = true};
   if (const Path ours = files.own_checkpoint(); !ours.empty()) {
-    const TextCodec exported = read_codec(ours);
-    codec.protected_tokens = exported.protected_tokens;
-    codec.whole_tags = exported.whole_tags;
-    codec.prefix_tokens = exported.prefix_tokens;
-    for (const auto side : {&TextCodec::source, &TextCodec::target}) {
-      if (const PublishedRules* rules = (exported.*side).rules()) codec.*side = with_rules(codec.*side, *rules);
+    const TextPipeline exported = read_pipeline(ours);
+    pipeline.protected_tokens = exported.protected_tokens;
+    pipeline.whole_tags = exported.whole_tags;
+    pipeline.prefix_tokens = exported.prefix_tokens;
+    for (const auto side : {&TextPipeline::source, &TextPipeline::target}) {
+      if (const PublishedRules* rules = (exported.*side).rules()) pipeline.*side = with_rules(pipeline.*side, *rules);
     }
   }
-  return codec;
+  return pipeline;
 }
 
-ModelUsage imported_usage(const ImportFiles& files, const TextCodec& codec, const std::string& source_prefix) {
+ModelUsage imported_usage(const ImportFiles& files, const TextPipeline& pipeline, const std::string& source_prefix) {
   const Path ours = files.own_checkpoint();
   ModelUsage usage = ours.empty() ? ModelUsage() : read_usage(ours);
   usage.is_stored = true;
@@ -203,7 +204,7 @@ ModelUsage imported_usage(const ImportFiles& files, const TextCodec& codec, cons
     usage.target_prefixes.insert(usage.target_prefix);
     log::info("Note: this model starts each translation with the prefix {}.", usage.target_prefix);
   }
-  for (const std::string& token : codec.source.vocabulary().tokens()) {  // OPUS-MT's names for its target languages.
+  for (const std::string& token : pipeline.source.vocabulary().tokens()) {  // OPUS-MT's names for its target languages.
     if (ours.empty() && token.starts_with(">>") && is_language_tag(token)) usage.source_prefixes.insert(token);
   }
   if (std::string splitter = files.sentence_splitter(); !splitter.empty())
@@ -236,16 +237,16 @@ void import_files(const ImportFiles& files, const ImportRequest& request) {
   };
   const ImportedVocabulary source = vocabulary_of(source_tokens);
   const ImportedVocabulary target = vocabulary_of(tokens_of_side("target", "decoder/embeddings/weight"));
-  TextCodec codec = imported_codec(files, converted, source.vocabulary, target.vocabulary);
-  codec.source_controls = settings.source_controls;
-  ModelUsage usage = imported_usage(files, codec, settings.source_prefix);
+  TextPipeline pipeline = imported_pipeline(files, converted, source.vocabulary, target.vocabulary);
+  pipeline.source_controls = settings.source_controls;
+  ModelUsage usage = imported_usage(files, pipeline, settings.source_prefix);
   if (converted) converted->describe(usage);
   const TokenTables tables(file, shape, settings, source, target);
   ModelSpec model = shape.config;
   model.share_embeddings = tables.sharing();
   if (converted) ConvertedModel::restore_positions(file, source_tokens, model);
-  write_imported_model(request.output_dir, model, codec, usage, [&](const Path& weights) {
-    write_imported_weights(file, model, codec.vocabulary(), tables, shape.output_scale, weights);
+  write_imported_model(request.output_dir, model, pipeline, usage, [&](const Path& weights) {
+    write_imported_weights(file, model, pipeline.vocabulary(), tables, shape.output_scale, weights);
   });
   hf::describe_import(model, usage);
 }

@@ -34,9 +34,9 @@ Prefixes example_prefixes(const ModelUsage& usage) {
           known(usage.target_prefix, usage.target_prefixes, {"deu_Latn", "__de__"})};
 }
 
-Json tokens_of(const TextCodec& codec, const Tokenizer& side, const std::string& prefix) {
+Json tokens_of(const TextPipeline& pipeline, const Tokenizer& side, const std::string& prefix) {
   Json tokens = Json::array();
-  for (const TokenId id : codec.encode_prefix(side, prefix)) tokens.push_back(side.vocabulary().tokens()[id]);
+  for (const TokenId id : pipeline.encode_prefix(side, prefix)) tokens.push_back(side.vocabulary().tokens()[id]);
   return tokens;
 }
 
@@ -66,7 +66,7 @@ std::string scores_of(const Checkpoint& checkpoint, const ModelUsage& usage) {
                      usage.lowercase ? " and in lower case" : "");
 }
 
-std::string facts_of(const TextCodec& codec, const ModelUsage& usage) {
+std::string facts_of(const TextPipeline& pipeline, const ModelUsage& usage) {
   std::string text;
   if (!usage.source_language.empty() && !usage.target_language.empty())
     text +=
@@ -82,11 +82,11 @@ std::string facts_of(const TextCodec& codec, const ModelUsage& usage) {
     text += fmt::format("- Decoding has a beam of {}, a length penalty of {}, and at most {} tokens.\n",
                         usage.beam_width, usage.length_penalty, usage.maximum_decoding_length);
   }
-  if (codec.masker.is_on()) {
+  if (pipeline.masker.is_on()) {
     text += fmt::format(
         "- It was trained with numbered tokens in place of {}. nmt-train, and the `translate.py` of a CTranslate2 "
         "export, put those in and take them out. Other programs don't, and may damage such text.\n",
-        as_code(codec.masker.kinds()));
+        as_code(pipeline.masker.kinds()));
   }
   return text;
 }
@@ -115,9 +115,9 @@ Json stand_ins_of(const Tokenizer& source) {
   return stand_ins;
 }
 
-Json splitting_for_script(const TextCodec& codec, const ModelUsage& usage) {
+Json splitting_for_script(const TextPipeline& pipeline, const ModelUsage& usage) {
   const StopRules rules = stop_rules_of(usage.source_language);
-  return {{"placeholders", LineSplitter(codec.masker, {}, "").masker().patterns()},
+  return {{"placeholders", LineSplitter(pipeline.masker, {}, "").masker().patterns()},
           {"block_tags", block_tag_names()},
           {"titles", rules.titles},
           {"abbreviations", rules.abbreviations},
@@ -126,7 +126,7 @@ Json splitting_for_script(const TextCodec& codec, const ModelUsage& usage) {
           {"longest_sentence", longest_in_one_piece(usage.maximum_decoding_length, usage.longest_source)}};
 }
 
-Json settings_for_script(const TextCodec& codec, const ModelUsage& usage) {
+Json settings_for_script(const TextPipeline& pipeline, const ModelUsage& usage) {
   constexpr double kPenaltyInCtranslate2 = 0.75;  // It divides by length^p, which grows faster: so much at 15 tokens.
   const Prefixes prefixes = example_prefixes(usage);
   if (prefixes.source != usage.source_prefix || prefixes.target != usage.target_prefix) {
@@ -135,26 +135,26 @@ Json settings_for_script(const TextCodec& codec, const ModelUsage& usage) {
         "prefixes. For others, export again with data.source_language and data.target_language.",
         prefixes.source, prefixes.target);
   }
-  const bool is_one_model = codec.source.subword_model() == codec.target.subword_model();
+  const bool is_one_model = pipeline.source.subword_model() == pipeline.target.subword_model();
   const auto file_of = [&](const Tokenizer& side, const char* name) {
     return side.subword_model().empty() ? "" : is_one_model ? "sentencepiece.model" : name;
   };
   std::vector<std::string> tags;
   std::ranges::copy_if(usage.source_prefixes, std::back_inserter(tags),
-                       [&](const std::string& word) { return codec.is_tag(codec.source, word); });
-  std::vector<std::string> kept = codec.protected_tokens;
+                       [&](const std::string& word) { return pipeline.is_tag(pipeline.source, word); });
+  std::vector<std::string> kept = pipeline.protected_tokens;
   std::erase_if(kept, [](const std::string& token) { return token.starts_with("｟"); });
-  const Json target_prefix = tokens_of(codec, codec.target, prefixes.target);
-  return {{"subwords", {file_of(codec.source, "source.model"), file_of(codec.target, "target.model")}},
-          {"source_prefix", tokens_of(codec, codec.source, prefixes.source)},
+  const Json target_prefix = tokens_of(pipeline, pipeline.target, prefixes.target);
+  return {{"subwords", {file_of(pipeline.source, "source.model"), file_of(pipeline.target, "target.model")}},
+          {"source_prefix", tokens_of(pipeline, pipeline.source, prefixes.source)},
           {"target_prefix", target_prefix},
           {"tags", tags},
-          {"placeholders", codec.masker.patterns()},
+          {"placeholders", pipeline.masker.patterns()},
           {"protected_tokens", kept},
-          {"plain_marks", marks_to_make_plain(codec.source)},
-          {"stand_ins", stand_ins_of(codec.source)},
+          {"plain_marks", marks_to_make_plain(pipeline.source)},
+          {"stand_ins", stand_ins_of(pipeline.source)},
           {"split_sentences", usage.split_sentences},
-          {"splitting", splitting_for_script(codec, usage)},
+          {"splitting", splitting_for_script(pipeline, usage)},
           {"match_capitals", usage.match_capitals},
           {"source_language", usage.source_language},
           {"target_language", usage.target_language},
@@ -170,7 +170,7 @@ constexpr const char* kExampleText = "text = \"The house is wonderful.\"\n";
 
 }  // namespace
 
-void write_model_card(const Checkpoint& checkpoint, const TextCodec& codec, const ModelUsage& usage,
+void write_model_card(const Checkpoint& checkpoint, const TextPipeline& pipeline, const ModelUsage& usage,
                       const char* library, const std::string& how_to_use, const Path& folder) {
   const Origin& origin = usage.origin;
   std::string text = front_matter(usage, library) + "\n# A translation model\n\nIt was exported by nmt-train.";
@@ -179,12 +179,12 @@ void write_model_card(const Checkpoint& checkpoint, const TextCodec& codec, cons
                         origin.name.empty() ? "a published model" : as_code(origin.name),
                         origin.license.empty() ? "may still apply" : "is " + as_code(origin.license));
   }
-  const std::string facts = facts_of(codec, usage) + scores_of(checkpoint, usage);
+  const std::string facts = facts_of(pipeline, usage) + scores_of(checkpoint, usage);
   write_file(folder / "README.md", text + "\n\n" + facts + (facts.empty() ? "" : "\n") + how_to_use);
 }
 
-std::string example_for_transformers(const TextCodec& codec, const ModelUsage& usage, bool tokenizer_adds_language,
-                                     const std::string& base_of_adapter) {
+std::string example_for_transformers(const TextPipeline& pipeline, const ModelUsage& usage,
+                                     bool tokenizer_adds_language, const std::string& base_of_adapter) {
   const Prefixes prefixes = example_prefixes(usage);
   const bool is_adapter = !base_of_adapter.empty();
   std::string code = fmt::format(
@@ -199,8 +199,8 @@ std::string example_for_transformers(const TextCodec& codec, const ModelUsage& u
           : fmt::format("source = tokenizer({}).input_ids\n", text);
   code += "start = [model.config.decoder_start_token_id]";
   if (!prefixes.target.empty()) {
-    const bool is_separate = codec.source.vocabulary() != codec.target.vocabulary();
-    const std::string tokens = literal(tokens_of(codec, codec.target, prefixes.target));
+    const bool is_separate = pipeline.source.vocabulary() != pipeline.target.vocabulary();
+    const std::string tokens = literal(tokens_of(pipeline, pipeline.target, prefixes.target));
     code += is_separate ? fmt::format(" + [tokenizer.target_encoder[token] for token in {}]", tokens)
                         : fmt::format(" + tokenizer.convert_tokens_to_ids({})", tokens);
   }
@@ -209,22 +209,22 @@ std::string example_for_transformers(const TextCodec& codec, const ModelUsage& u
                         "print(tokenizer.decode(output[0, len(start) :], skip_special_tokens=True))\n");
 }
 
-void write_instructions(const Checkpoint& checkpoint, const TextCodec& codec, const ModelUsage& usage,
+void write_instructions(const Checkpoint& checkpoint, const TextPipeline& pipeline, const ModelUsage& usage,
                         ExportFormat format, const Path& folder) {
   if (format == ExportFormat::kCheckpoint) {
     return write_model_card(
-        checkpoint, codec, usage, "nmt-train",
+        checkpoint, pipeline, usage, "nmt-train",
         "In its folder, `nmt-train --checkpoint_path . infer --features_file IN.txt` translates a file.\n", folder);
   }
   if (format == ExportFormat::kArgos) {
-    return write_model_card(checkpoint, codec, usage, "argostranslate",
+    return write_model_card(checkpoint, pipeline, usage, "argostranslate",
                             "Install the `.argosmodel` file in Argos Translate or LibreTranslate.\n", folder);
   }
   write_file(folder / "translate.py", translate_script());
   write_file(folder / "translate.json",
-             settings_for_script(codec, usage).dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+             settings_for_script(pipeline, usage).dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
   write_model_card(
-      checkpoint, codec, usage, "ctranslate2",
+      checkpoint, pipeline, usage, "ctranslate2",
       "It needs `pip install ctranslate2 sentencepiece`. Then `python translate.py < IN.txt` translates a file, with "
       "the settings of `translate.json`.\n" +
           python_example(fmt::format(

@@ -41,28 +41,28 @@ ValidationSet validation_to_compare(const DataConfig& data, std::span<const Vali
   }
 }
 
-bool drops_held_out_text(const DataConfig& data, const TextCodec& codec) {
-  return data.filters.validation_pairs.value_or(codec.rules != TextRules::kFormat2);
+bool drops_held_out_text(const DataConfig& data, const TextPipeline& pipeline) {
+  return data.filters.validation_pairs.value_or(pipeline.rules != TextRules::kFormat2);
 }
 
 // A stored run's cache is found by this key, and holds its pairs as the readers of its day gave them.
-CacheIdentity identity_of(const DataConfig& data, const TextCodec& codec) {
+CacheIdentity identity_of(const DataConfig& data, const TextPipeline& pipeline) {
   const FilterConfig& filters = data.filters;
   uint64_t key = hash_bytes(
-      fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {} {}", static_cast<int>(codec.rules), data.protected_tokens,
-                  stamp_training_files(data), codec.whole_tags, codec.prefix_tokens, codec.protected_tokens,
+      fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {} {}", static_cast<int>(pipeline.rules), data.protected_tokens,
+                  stamp_training_files(data), pipeline.whole_tags, pipeline.prefix_tokens, pipeline.protected_tokens,
                   data.maximum_features_length.value_or(0), data.maximum_labels_length.value_or(0), filters.duplicates,
                   filters.copies, filters.validation_pairs.value_or(false), filters.max_length_ratio.value_or(0),
-                  codec.source_controls.start, codec.source_controls.end));
-  if (drops_held_out_text(data, codec) && !filters.validation_pairs) key = hash_bytes("held out by default", key);
-  for (const std::string& pattern : codec.masker.patterns()) key = hash_bytes(pattern, key);
-  for (const Tokenizer* tokenizer : {&codec.source, &codec.target}) {
+                  pipeline.source_controls.start, pipeline.source_controls.end));
+  if (drops_held_out_text(data, pipeline) && !filters.validation_pairs) key = hash_bytes("held out by default", key);
+  for (const std::string& pattern : pipeline.masker.patterns()) key = hash_bytes(pattern, key);
+  for (const Tokenizer* tokenizer : {&pipeline.source, &pipeline.target}) {
     key = hash_bytes(tokenizer->subword_model(), key);
     if (const PublishedRules* rules = tokenizer->rules())
       key = hash_bytes(fmt::format("{} {}", rules->added_tokens, rules->uses_tokenizers), key);
     for (const std::string& token : tokenizer->vocabulary().tokens()) key = hash_bytes(token, key);
   }
-  return {key, data.train_files.size(), codec.source.vocabulary().size(), codec.target.vocabulary().size()};
+  return {key, data.train_files.size(), pipeline.source.vocabulary().size(), pipeline.target.vocabulary().size()};
 }
 
 [[noreturn]] void refuse_changing_files() {
@@ -71,13 +71,13 @@ CacheIdentity identity_of(const DataConfig& data, const TextCodec& codec) {
 
 class CacheBuilder {
  public:
-  CacheBuilder(const DataConfig& data, const FilterConfig& filters, const Path& folder, const TextCodec& codec,
+  CacheBuilder(const DataConfig& data, const FilterConfig& filters, const Path& folder, const TextPipeline& pipeline,
                const ValidationSet& validation, const CacheIdentity& identity, int64_t lines)
       : data_(data),
-        codec_(codec),
+        pipeline_(pipeline),
         lines_left_(lines),
         writer_(folder, identity),
-        overlap_(validation, codec),
+        overlap_(validation, pipeline),
         filter_(filters, overlap_, lines, folder / "seen.bin"),
         progress_("Tokenizing", lines) {}
 
@@ -122,8 +122,9 @@ class CacheBuilder {
           summary_.dropped[kValidationPair] > 0 ? ", and validate on other text" : "");
     }
     overlap_.count_into(summary_);
-    for (const std::string& token : codec_.protected_tokens) {
-      if (!seen_sources_[codec_.source.vocabulary().id(token)] && !seen_targets_[codec_.target.vocabulary().id(token)])
+    for (const std::string& token : pipeline_.protected_tokens) {
+      if (!seen_sources_[pipeline_.source.vocabulary().id(token)] &&
+          !seen_targets_[pipeline_.target.vocabulary().id(token)])
         summary_.unseen_tokens.push_back(token);
     }
     writer_.finish(summary_);
@@ -144,7 +145,7 @@ class CacheBuilder {
   std::vector<Candidate> examine(const std::vector<TextPair>& block, const Prefixes& prefixes) const {
     std::vector<Candidate> candidates;
     candidates.reserve(block.size());
-    for (const TextPair& pair : block) candidates.push_back(examine_pair(pair, prefixes, data_, codec_));
+    for (const TextPair& pair : block) candidates.push_back(examine_pair(pair, prefixes, data_, pipeline_));
     return candidates;
   }
 
@@ -166,18 +167,18 @@ class CacheBuilder {
     for (const TokenId id : pair.source) seen_sources_[id] = true;
     for (const TokenId id : pair.target) seen_targets_[id] = true;
     ++summary_.part_sizes.back();
-    count(summary_.source, pair.source, codec_.source);
-    count(summary_.target, pair.target, codec_.target);
+    count(summary_.source, pair.source, pipeline_.source);
+    count(summary_.target, pair.target, pipeline_.target);
     summary_.longest = summary_.longest.covering(pair.shape());
     summary_.total_cost += pair.shape().cost();
   }
 
   const DataConfig& data_;
-  const TextCodec& codec_;
+  const TextPipeline& pipeline_;
   int64_t lines_left_;
   CorpusSummary summary_;
-  std::vector<bool> seen_sources_ = std::vector<bool>(codec_.source.vocabulary().size());  // By token.
-  std::vector<bool> seen_targets_ = std::vector<bool>(codec_.target.vocabulary().size());
+  std::vector<bool> seen_sources_ = std::vector<bool>(pipeline_.source.vocabulary().size());  // By token.
+  std::vector<bool> seen_targets_ = std::vector<bool>(pipeline_.target.vocabulary().size());
   CorpusCacheWriter writer_;
   ValidationOverlap overlap_;
   PairFilter filter_;
@@ -186,15 +187,15 @@ class CacheBuilder {
 
 }  // namespace
 
-std::unique_ptr<CorpusCache> prepare_cache(const DataConfig& data, const Path& model_dir, const TextCodec& codec,
+std::unique_ptr<CorpusCache> prepare_cache(const DataConfig& data, const Path& model_dir, const TextPipeline& pipeline,
                                            int threads, std::span<const ValidationSet> loaded_sets,
                                            const std::function<int64_t()>& check_files) {
   const Path folder = model_dir / kCacheFolder;
   const ValidationSet validation = validation_to_compare(data, loaded_sets);
-  const CacheIdentity identity = identity_of(data, codec);
+  const CacheIdentity identity = identity_of(data, pipeline);
   if (auto cache = CorpusCache::open(folder, identity);
       cache && (cache->summary().validation_set == validation.fingerprint() ||
-                cache->compare_with(ValidationOverlap(validation, codec), drops_held_out_text(data, codec))))
+                cache->compare_with(ValidationOverlap(validation, pipeline), drops_held_out_text(data, pipeline))))
     return cache;
 
   const int64_t lines = check_files ? check_files() : check_training_files(data);
@@ -202,11 +203,11 @@ std::unique_ptr<CorpusCache> prepare_cache(const DataConfig& data, const Path& m
             exists(folder) ? " again: the files or the settings have changed, or that copy is incomplete" : "");
   FilterConfig filters = data.filters;
   // A set that is named as a corpus isn't held out at all: someone wants the model to learn it by heart.
-  for (const bool drops : {drops_held_out_text(data, codec), false}) {
+  for (const bool drops : {drops_held_out_text(data, pipeline), false}) {
     filters.validation_pairs = drops;
-    CacheBuilder builder(data, filters, folder, codec, validation, identity, lines);
+    CacheBuilder builder(data, filters, folder, pipeline, validation, identity, lines);
     for (const ParallelFiles& files : data.train_files) builder.add_part(files, threads);
-    if (identity_of(data, codec).key != identity.key) refuse_changing_files();
+    if (identity_of(data, pipeline).key != identity.key) refuse_changing_files();
     if (!data.filters.validation_pairs && builder.is_mostly_held_out()) continue;
     builder.finish();
     break;
@@ -217,9 +218,9 @@ std::unique_ptr<CorpusCache> prepare_cache(const DataConfig& data, const Path& m
 }
 
 std::unique_ptr<CorpusCache> open_prepared_cache(const DataConfig& data, const Path& model_dir,
-                                                 const TextCodec& codec) {
+                                                 const TextPipeline& pipeline) {
   const Path folder = model_dir / kCacheFolder;
-  if (auto cache = CorpusCache::open(folder, identity_of(data, codec))) return cache;
+  if (auto cache = CorpusCache::open(folder, identity_of(data, pipeline))) return cache;
   throw UserError(
       "'{}' wasn't made from this worker's text and vocabulary. Give all workers the same files, in a shared folder.",
       folder.string());

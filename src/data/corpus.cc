@@ -27,7 +27,7 @@ std::vector<double> DataConfig::weights_for(const std::vector<int64_t>& sizes) c
   return weights;
 }
 
-Corpus::Corpus(std::unique_ptr<CorpusCache> cache, const DataConfig& data, const TextCodec& codec)
+Corpus::Corpus(std::unique_ptr<CorpusCache> cache, const DataConfig& data, const TextPipeline& pipeline)
     : cache_(std::move(cache)),
       order_(summary().part_sizes, data.weights_for(summary().part_sizes)),
       longest_(summary().longest),
@@ -36,39 +36,39 @@ Corpus::Corpus(std::unique_ptr<CorpusCache> cache, const DataConfig& data, const
       augmentation_(data.augmentation) {
   const bool augments = augmentation_ != AugmentationConfig();
   if (source_sampling_ || augments) {
-    longest_.source = std::max(longest_.source, room_for_sampling(longest_.source, codec.source_controls.count(),
+    longest_.source = std::max(longest_.source, room_for_sampling(longest_.source, pipeline.source_controls.count(),
                                                                   data.maximum_features_length));
   }
   if (target_sampling_ || augments)
     longest_.target = std::max(longest_.target, room_for_sampling(longest_.target, 1, data.maximum_labels_length));
-  if (!samples_subwords() && !augments && !codec.masker.is_on()) return;
-  codec_ = std::make_unique<TextCodec>(codec);
-  source_subwords_ = std::make_unique<SubwordCache>(codec_->source);
-  target_subwords_ = std::make_unique<SubwordCache>(codec_->target);
+  if (!samples_subwords() && !augments && !pipeline.masker.is_on()) return;
+  pipeline_ = std::make_unique<TextPipeline>(pipeline);
+  source_subwords_ = std::make_unique<SubwordCache>(pipeline_->source);
+  target_subwords_ = std::make_unique<SubwordCache>(pipeline_->target);
   part_starts_ = {0};
   std::partial_sum(summary().part_sizes.begin(), summary().part_sizes.end(), std::back_inserter(part_starts_));
   for (const ParallelFiles& files : data.train_files) {
-    prefix_lengths_.emplace_back(codec.encode_prefix(codec.source, files.prefixes.source).size(),
-                                 codec.encode_prefix(codec.target, files.prefixes.target).size());
+    prefix_lengths_.emplace_back(pipeline.encode_prefix(pipeline.source, files.prefixes.source).size(),
+                                 pipeline.encode_prefix(pipeline.target, files.prefixes.target).size());
   }
-  for (const std::string& token : codec.protected_tokens)
-    (NumberedToken::parse(token) ? numbered_ids_ : protected_ids_).insert(codec.source.vocabulary().id(token));
+  for (const std::string& token : pipeline.protected_tokens)
+    (NumberedToken::parse(token) ? numbered_ids_ : protected_ids_).insert(pipeline.source.vocabulary().id(token));
 }
 
 // None for a pair whose text can't be had back.
 std::optional<Corpus::Decoded> Corpus::decode(const TokenPair& pair, size_t part) const {
-  const TextCodec& codec = *codec_;
+  const TextPipeline& pipeline = *pipeline_;
   Decoded decoded;
   const auto take_start = [&](const Tokenizer& side, TokenSpan ids, size_t prefix, TokenIds& start) {
-    while (prefix < ids.size() && codec.is_tag(side, side.vocabulary().tokens()[ids[prefix]]) &&
+    while (prefix < ids.size() && pipeline.is_tag(side, side.vocabulary().tokens()[ids[prefix]]) &&
            !NumberedToken::parse(side.vocabulary().tokens()[ids[prefix]]))
       ++prefix;
     start.assign(ids.begin(), ids.begin() + static_cast<int64_t>(prefix));
     return std::ranges::count(ids, side.vocabulary().unknown_id()) == 0;
   };
-  const TokenSpan source = without_bos_and_eos(pair.source, codec.source_controls);
-  if (!take_start(codec.source, source, prefix_lengths_[part].first, decoded.start.source) ||
-      !take_start(codec.target, pair.target, prefix_lengths_[part].second, decoded.start.target))
+  const TokenSpan source = without_bos_and_eos(pair.source, pipeline.source_controls);
+  if (!take_start(pipeline.source, source, prefix_lengths_[part].first, decoded.start.source) ||
+      !take_start(pipeline.target, pair.target, prefix_lengths_[part].second, decoded.start.target))
     return std::nullopt;
   const TokenSpan source_words = source.subspan(decoded.start.source.size());
   decoded.text = {source_subwords_->decode(source_words),
@@ -80,8 +80,8 @@ std::optional<Corpus::Decoded> Corpus::decode(const TokenPair& pair, size_t part
 
 // A result that is too long, or has what the vocabulary lacks, is given up.
 TokenPair Corpus::augment(TokenPair pair, int64_t number, uint64_t key) const {
-  const TextCodec& codec = *codec_;
-  Augmentation augmentation(augmentation_, codec.masker.is_on(), key);
+  const TextPipeline& pipeline = *pipeline_;
+  Augmentation augmentation(augmentation_, pipeline.masker.is_on(), key);
   if (!augmentation.changes_text(
           std::ranges::any_of(pair.source, [&](TokenId id) { return numbered_ids_.contains(id); })))
     return pair;
@@ -103,25 +103,25 @@ TokenPair Corpus::augment(TokenPair pair, int64_t number, uint64_t key) const {
     ids.insert(ids.end(), words.begin(), words.end());
     return !words.empty() && std::ranges::count(words, side.vocabulary().unknown_id()) == 0;
   };
-  if (!append(codec.source, source_subwords_->encode(text.source), changed.source) ||
-      !append(codec.target, target_subwords_->encode(text.target), changed.target))
+  if (!append(pipeline.source, source_subwords_->encode(text.source), changed.source) ||
+      !append(pipeline.target, target_subwords_->encode(text.target), changed.target))
     return pair;
-  changed.source = codec.add_bos_and_eos(std::move(changed.source));
+  changed.source = pipeline.add_bos_and_eos(std::move(changed.source));
   return longest_.covering(changed.shape()) == longest_ ? changed : pair;
 }
 
 TokenPair Corpus::pair(int64_t number, uint64_t key) const {
-  return codec_ ? augment(cache_->pair(number), number, key) : cache_->pair(number);
+  return pipeline_ ? augment(cache_->pair(number), number, key) : cache_->pair(number);
 }
 
 TokenPair Corpus::resampled(TokenPair pair) const {
   if (source_sampling_) {
-    const TokenSpan words = without_bos_and_eos(pair.source, codec_->source_controls);
-    TokenIds ids = codec_->add_bos_and_eos(codec_->resample(codec_->source, words, *source_sampling_));
+    const TokenSpan words = without_bos_and_eos(pair.source, pipeline_->source_controls);
+    TokenIds ids = pipeline_->add_bos_and_eos(pipeline_->resample(pipeline_->source, words, *source_sampling_));
     if (!ids.empty() && std::ssize(ids) <= longest_.source) pair.source = std::move(ids);
   }
   if (target_sampling_) {
-    TokenIds ids = codec_->resample(codec_->target, pair.target, *target_sampling_);
+    TokenIds ids = pipeline_->resample(pipeline_->target, pair.target, *target_sampling_);
     if (!ids.empty() && std::ssize(ids) < longest_.target) pair.target = std::move(ids);
   }
   return pair;

@@ -9,7 +9,7 @@ namespace nmt {
 // The pairs that a run trains on, in their order. Safe to share between threads.
 class Corpus {
  public:
-  Corpus(std::unique_ptr<CorpusCache> cache, const DataConfig& data, const TextCodec& codec);
+  Corpus(std::unique_ptr<CorpusCache> cache, const DataConfig& data, const TextPipeline& pipeline);
 
   int64_t size() const { return order_.epoch_size(); }
   const PairOrder& order() const { return order_; }
@@ -20,7 +20,7 @@ class Corpus {
   // With subword sampling, this draws a new split; see with_sampling_seed().
   TokenPair resampled(TokenPair pair) const;
   bool samples_subwords() const { return source_sampling_ || target_sampling_; }
-  bool changes_pairs() const { return codec_ != nullptr; }
+  bool changes_pairs() const { return pipeline_ != nullptr; }
 
   PairShape longest() const { return longest_; }  // No pair exceeds it on either side, however it is changed.
   int64_t total_cost() const { return summary().total_cost; }
@@ -43,7 +43,7 @@ class Corpus {
   std::optional<SubwordSampling> source_sampling_;
   std::optional<SubwordSampling> target_sampling_;
   AugmentationConfig augmentation_;
-  std::unique_ptr<const TextCodec> codec_;  // The rest is only for changing pairs.
+  std::unique_ptr<const TextPipeline> pipeline_;  // The rest is only for changing pairs.
   std::unique_ptr<const SubwordCache> source_subwords_;
   std::unique_ptr<const SubwordCache> target_subwords_;
   std::vector<int64_t> part_starts_;

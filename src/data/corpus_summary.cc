@@ -76,7 +76,7 @@ std::string CorpusSummary::describe_dropped() const {
   return reasons.empty() ? "none" : fmt::format("{}", fmt::join(reasons, ", "));
 }
 
-void report_corpus(const CorpusSummary& summary, const DataConfig& data, const TextCodec& codec) {
+void report_corpus(const CorpusSummary& summary, const DataConfig& data, const TextPipeline& pipeline) {
   log::info("Corpus:      {} pairs; dropped: {}", format_count(summary.size()), summary.describe_dropped());
   const std::vector<double> weights = data.weights_for(summary.part_sizes);
   for (size_t part = 0; part < summary.part_sizes.size() && summary.part_sizes.size() > 1; ++part) {
@@ -85,9 +85,9 @@ void report_corpus(const CorpusSummary& summary, const DataConfig& data, const T
     log::info("             {} from '{}', for {:.1f}% of training", format_count(summary.part_sizes[part]),
               data.train_files[part].source.string(), 100 * share);
   }
-  report_side("Source", summary.source, summary.size(), summary.longest.source, codec.source.vocabulary());
-  report_side("Target", summary.target, summary.size(), summary.longest.target - 1, codec.target.vocabulary());
-  report_overlap(summary, data.filters, codec.rules);
+  report_side("Source", summary.source, summary.size(), summary.longest.source, pipeline.source.vocabulary());
+  report_side("Target", summary.target, summary.size(), summary.longest.target - 1, pipeline.target.vocabulary());
+  report_overlap(summary, data.filters, pipeline.rules);
   warn_of_lengths(summary);
   for (const auto& [part, first_line, last_line] : summary.misalignments) {
     const ParallelFiles& files = data.train_files[part];

@@ -6,7 +6,7 @@
 
 #include "batch/pair.h"
 #include "data/options.h"
-#include "text/text_codec.h"
+#include "text/pipeline.h"
 
 namespace nmt {
 
@@ -57,6 +57,6 @@ struct CorpusSummary {
 };
 
 // Logs it, with warnings for what looks like a mistake.
-void report_corpus(const CorpusSummary& summary, const DataConfig& data, const TextCodec& codec);
+void report_corpus(const CorpusSummary& summary, const DataConfig& data, const TextPipeline& pipeline);
 
 }  // namespace nmt

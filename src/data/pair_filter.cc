@@ -59,26 +59,30 @@ std::optional<DropReason> fault_of_tokens(const TextPair& text, const TokenPair&
 
 }  // namespace
 
-Candidate examine_pair(const TextPair& text, const Prefixes& prefixes, const DataConfig& data, const TextCodec& codec) {
+Candidate examine_pair(const TextPair& text, const Prefixes& prefixes, const DataConfig& data,
+                       const TextPipeline& pipeline) {
   Candidate candidate{.dropped = fault_of_text(text)};
   if (candidate.dropped) return candidate;
-  const TextPair masked = codec.masker.mask(text);
-  const auto encode = codec.rules == TextRules::kFormat2 ? &TextCodec::encode : &TextCodec::encode_plainly;
-  candidate.tokens = {(codec.*encode)(codec.source, masked.source), (codec.*encode)(codec.target, masked.target)};
+  const TextPair masked = pipeline.masker.mask(text);
+  const auto encode = pipeline.rules == TextRules::kFormat2 ? &TextPipeline::encode : &TextPipeline::encode_plainly;
+  candidate.tokens = {(pipeline.*encode)(pipeline.source, masked.source),
+                      (pipeline.*encode)(pipeline.target, masked.target)};
   candidate.dropped = fault_of_tokens(text, candidate.tokens, data);
-  candidate.tokens.source =
-      codec.add_bos_and_eos(codec.with_prefix(codec.source, prefixes.source, std::move(candidate.tokens.source)));
-  candidate.tokens.target = codec.with_prefix(codec.target, prefixes.target, std::move(candidate.tokens.target));
-  candidate.hash = hash_pair(text, masked, codec.rules);
+  candidate.tokens.source = pipeline.add_bos_and_eos(
+      pipeline.with_prefix(pipeline.source, prefixes.source, std::move(candidate.tokens.source)));
+  candidate.tokens.target = pipeline.with_prefix(pipeline.target, prefixes.target, std::move(candidate.tokens.target));
+  candidate.hash = hash_pair(text, masked, pipeline.rules);
   candidate.exact_hash = hash_line(text.target, hash_line(text.source));
   candidate.source_bytes = utf8::trim(text.source).size();
   candidate.target_bytes = utf8::trim(text.target).size();
   return candidate;
 }
 
-ValidationOverlap::ValidationOverlap(const ValidationSet& validation, const TextCodec& codec)
-    : matches_sides_(codec.rules != TextRules::kFormat2), fingerprint_(validation.fingerprint()) {
-  const auto hash_of = [&](const TextPair& text) { return hash_pair(text, codec.masker.mask(text), codec.rules); };
+ValidationOverlap::ValidationOverlap(const ValidationSet& validation, const TextPipeline& pipeline)
+    : matches_sides_(pipeline.rules != TextRules::kFormat2), fingerprint_(validation.fingerprint()) {
+  const auto hash_of = [&](const TextPair& text) {
+    return hash_pair(text, pipeline.masker.mask(text), pipeline.rules);
+  };
   for (size_t line = 0; line < validation.sources.size(); ++line) {
     if (validation.is_blank(line)) continue;
     const PairHash& hash = lines_.emplace_back(hash_of({validation.sources[line], validation.references[line]}));

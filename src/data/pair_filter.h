@@ -30,12 +30,13 @@ struct Candidate {
 };
 
 // Tokenizes a pair, and applies the rules that need no other pair. Safe to call from several threads.
-Candidate examine_pair(const TextPair& text, const Prefixes& prefixes, const DataConfig& data, const TextCodec& codec);
+Candidate examine_pair(const TextPair& text, const Prefixes& prefixes, const DataConfig& data,
+                       const TextPipeline& pipeline);
 
 // Recognizes validation text, and counts the lines of it that are trained on.
 class ValidationOverlap {
  public:
-  ValidationOverlap(const ValidationSet& validation, const TextCodec& codec);
+  ValidationOverlap(const ValidationSet& validation, const TextPipeline& pipeline);
 
   // Whether either of its sides is a side of a validation line. By the rules of format 2: whether it is such a line.
   bool is_held_out(const PairHash& hash) const;

@@ -34,14 +34,14 @@ std::string metric_of_translations(const EvalConfig& eval) {
   return "";
 }
 
-void fit_metrics_to_main_set(EvalConfig& eval, const ValidationSet& set, const TextCodec& codec) {
-  const References references = references_of(set, codec);
+void fit_metrics_to_main_set(EvalConfig& eval, const ValidationSet& set, const TextPipeline& pipeline) {
+  const References references = references_of(set, pipeline);
   eval.main_scoring = references.fit(eval.scoring);
   if (eval.has_scorer("bleu") && references.lack_spaces_for(eval.main_scoring.tokenize))
     eval.meaningless_scorers.emplace_back("bleu");
   if (eval.has_scorer("ter") && references.lack_spaces_for(BleuTokenizer::kNone))
     eval.meaningless_scorers.emplace_back("ter");
-  if (eval.has_scorer("tags") && !TagScorer(codec.inline_tags(), codec.masker).score(set.sources, set.sources))
+  if (eval.has_scorer("tags") && !TagScorer(pipeline.inline_tokens(), pipeline.masker).score(set.sources, set.sources))
     eval.meaningless_scorers.emplace_back("tags");
   const auto replace = [&](std::string& metric, std::string_view key) {
     if (!is_meaningless(metric, eval)) return false;

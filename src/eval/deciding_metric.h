@@ -5,7 +5,7 @@
 #include "config/config.h"
 #include "data/validation_set.h"
 #include "run/train_state.h"
-#include "text/text_codec.h"
+#include "text/pipeline.h"
 
 // Which metric says that one checkpoint is better than another.
 namespace nmt {
@@ -19,6 +19,6 @@ std::string metric_of_translations(const EvalConfig& eval);
 
 // Settles how the main validation set is scored. Finds the scorers that mean nothing on it, and lets another metric
 // decide in their place.
-void fit_metrics_to_main_set(EvalConfig& eval, const ValidationSet& set, const TextCodec& codec);
+void fit_metrics_to_main_set(EvalConfig& eval, const ValidationSet& set, const TextPipeline& pipeline);
 
 }  // namespace nmt

@@ -28,26 +28,26 @@ Evaluator::Evaluator(const Config& config, Ensemble models, const ModelDescripti
     : config_(config),
       models_(std::move(models)),
       decoding_(config.params.decoding),
-      codec_(description.codec),
+      pipeline_(description.pipeline),
       set_(set),
       workers_(workers),
-      references_(references_of(set, codec_)),
+      references_(references_of(set, pipeline_)),
       scoring_(references_.fit(config.eval.scoring)),
-      tags_(codec_.inline_tags(), codec_.masker) {
+      tags_(pipeline_.inline_tokens(), pipeline_.masker) {
   decoding_.longest_trained = description.usage.longest_source;
   if (workers.is_rank_zero()) warn_of_set(description.usage);
   int64_t cuts = 0;
   LineNumbers cut_lines;
   for (size_t line = 0; line < set.sources.size(); ++line) {
     if (set.is_blank(line) || !is_own(line)) continue;
-    const auto pair = codec_.encode_pair({set.sources[line], set.references[line]}, set.files.prefixes);
+    const auto pair = pipeline_.encode_pair({set.sources[line], set.references[line]}, set.files.prefixes);
     pairs_.add(static_cast<int64_t>(line), pair.source, pair.target);
     cuts += pair.cuts;
     if (pair.cuts > 0) cut_lines.add(static_cast<int64_t>(line) + 1);
   }
   if (cuts > 0) {
     log::warning("only the first {} tokens count in {} of the set '{}': {}. Split such lines.",
-                 TextCodec::kMostInputTokens, count_of(cuts, "sentence"), set.name, cut_lines.list());
+                 TextPipeline::kMostInputTokens, count_of(cuts, "sentence"), set.name, cut_lines.list());
   }
 }
 
@@ -57,7 +57,7 @@ void Evaluator::warn_of_set(const ModelUsage& usage) const {
   if (config_.eval.has_scorer("tags") && !tags_.score(set_.sources, set_.sources))
     log::warning("no line of '{}' has a tag, so it gets no score for tags. Add lines that have some.",
                  set_.files.source.string());
-  InputCheck check(codec_, usage, set_.files.prefixes, set_.keys == "--" ? "infer." : set_.keys, set_.files.source);
+  InputCheck check(pipeline_, usage, set_.files.prefixes, set_.keys == "--" ? "infer." : set_.keys, set_.files.source);
   for (size_t line = 0; line < set_.sources.size(); ++line)
     check.check_source(set_.sources[line], static_cast<int64_t>(line) + 1);
 }
@@ -101,7 +101,7 @@ double Evaluator::mean_loss(const SplitListener& on_split) const {
 }
 
 std::vector<std::string> Evaluator::predict(const SplitListener& on_split) const {
-  Translator translator(models_, codec_, decoding_, config_.eval.batch, 1, set_.files.prefixes);
+  Translator translator(models_, pipeline_, decoding_, config_.eval.batch, 1, set_.files.prefixes);
   std::vector<std::string> sources(set_.sources.size());  // The others' stay blank, and every line keeps its number.
   for (size_t line = workers_.rank(); line < sources.size(); line += workers_.size())
     sources[line] = set_.sources[line];

@@ -53,7 +53,7 @@ class Evaluator {
   const Config& config_;
   Ensemble models_;
   DecodingConfig decoding_;
-  const TextCodec& codec_;
+  const TextPipeline& pipeline_;
   const ValidationSet& set_;
   ProcessGroup workers_;
   References references_;

@@ -6,22 +6,22 @@ namespace nmt {
 namespace {
 
 // A model that copies markup as text earns no more by it than one that masks it. A lone <word> may be text.
-Masker masker_for_scores(const ValidationSet& set, const TextCodec& codec) {
-  std::vector<std::string> kinds = codec.masker.kinds();
-  if (std::ranges::count(kinds, "markup") > 0) return codec.masker;
+Masker masker_for_scores(const ValidationSet& set, const TextPipeline& pipeline) {
+  std::vector<std::string> kinds = pipeline.masker.kinds();
+  if (std::ranges::count(kinds, "markup") > 0) return pipeline.masker;
   const Masker markup({"markup"});
   const auto has_pair = [&](const std::string& line) {
     return line.find("</") != std::string::npos && std::ranges::any_of(markup.find(line), &Placeholder::is_paired);
   };
-  if (std::ranges::none_of(set.references, has_pair)) return codec.masker;
+  if (std::ranges::none_of(set.references, has_pair)) return pipeline.masker;
   kinds.emplace_back("markup");
-  return Masker(kinds, {}, codec.rules);
+  return Masker(kinds, {}, pipeline.rules);
 }
 
 }  // namespace
 
-References references_of(const ValidationSet& set, const TextCodec& codec) {
-  const TagRemover tags(masker_for_scores(set, codec), codec.inline_tags());
+References references_of(const ValidationSet& set, const TextPipeline& pipeline) {
+  const TagRemover tags(masker_for_scores(set, pipeline), pipeline.inline_tokens());
   const auto has_tags = [&](const Lines& lines) {
     return std::ranges::any_of(lines, [&](const std::string& line) { return tags.has_tags(line); });
   };

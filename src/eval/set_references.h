@@ -2,11 +2,11 @@
 
 #include "data/validation_set.h"
 #include "scoring/references.h"
-#include "text/text_codec.h"
+#include "text/pipeline.h"
 
 namespace nmt {
 
 // As an evaluation scores against them: without tags, if the set has any.
-References references_of(const ValidationSet& set, const TextCodec& codec);
+References references_of(const ValidationSet& set, const TextPipeline& pipeline);
 
 }  // namespace nmt

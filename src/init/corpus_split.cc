@@ -90,7 +90,7 @@ void CorpusSplit::draw_sample() {
   std::map<uint64_t, TextPair> lowest;
   const auto consider = [&](const TextPair& pair) {
     if (!is_usable(pair) || pair.source.size() > kLongestSampledLine) return;
-    has_placeholders_ = has_placeholders_ || !placeholders_in(pair.source).empty();
+    has_placeholders_ = has_placeholders_ || !bracketed_tokens_in(pair.source).empty();
     const uint64_t key = wording_of(pair.source);
     if ((lowest.size() == kSampleSize && key > lowest.rbegin()->first) || !can_be_held_out(pair)) return;
     lowest.emplace(key, pair);

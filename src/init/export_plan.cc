@@ -12,15 +12,15 @@ namespace {
 
 constexpr const char* kOnePairInAPackage = "an Argos package holds one pair of languages.";
 
-std::string obstacle_to(ExportFormat format, const Project& project, const ModelSpec& model, const TextCodec& codec,
-                        const ModelUsage& usage, const Checkpoint* start) {
+std::string obstacle_to(ExportFormat format, const Project& project, const ModelSpec& model,
+                        const TextPipeline& pipeline, const ModelUsage& usage, const Checkpoint* start) {
   if (format == ExportFormat::kArgos && project.parts.size() > 1) return kOnePairInAPackage;
   DataConfig data;  // Languages that are unknown now can be named for the export.
   data.reading.source_language = data.reading.target_language = "und";
   try {
     const log::Silence silence;
-    check_export(format, data, model, codec, usage);
-    if (start != nullptr && is_for_transformers(format)) hf::check_weights(*start, codec, usage);
+    check_export(format, data, model, pipeline, usage);
+    if (start != nullptr && is_for_transformers(format)) hf::check_weights(*start, pipeline, usage);
     return "";
   } catch (const UserError& error) {
     return error.what();
@@ -39,18 +39,18 @@ void check_wanted_format(const Project& project, bool is_fine_tuning) {
     throw UserError("an Argos package names its languages. Give --source_language and --target_language.");
 }
 
-ExportPlan::ExportPlan(const Project& project, const Recipe& recipe, const ModelSpec& model, TextCodec codec,
+ExportPlan::ExportPlan(const Project& project, const Recipe& recipe, const ModelSpec& model, TextPipeline pipeline,
                        ModelUsage usage, const Checkpoint* start)
     : is_new_model_(recipe.model.has_value()),
-      has_placeholders_(!recipe.placeholders.empty() || codec.masker.is_on()),
+      has_placeholders_(!recipe.placeholders.empty() || pipeline.masker.is_on()),
       lacks_languages_(project.parts.front().source_language.empty() && usage.source_language.empty()) {
   const Prefixes& prefixes = project.parts.front().prefixes;  // As training will record them.
   usage.source_prefixes.insert(usage.source_prefix = prefixes.source);
   usage.target_prefixes.insert(usage.target_prefix = prefixes.target);
-  if (is_new_model_) codec.source_controls = {.end = true};
+  if (is_new_model_) pipeline.source_controls = {.end = true};
   for (size_t number = 0; number < kExportFormatNames.size(); ++number) {
     const auto format = static_cast<ExportFormat>(number);
-    obstacles_[format] = obstacle_to(format, project, model, codec, usage, start);
+    obstacles_[format] = obstacle_to(format, project, model, pipeline, usage, start);
   }
   if (const auto wanted = project.export_format; wanted && !obstacles_[*wanted].empty())
     throw UserError("this model can't suit --export_format {}: {}", name_of_format(*wanted), obstacles_[*wanted]);

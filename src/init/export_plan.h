@@ -2,7 +2,7 @@
 
 #include "checkpoint/store.h"
 #include "init/config_text.h"
-#include "text/text_codec.h"
+#include "text/pipeline.h"
 
 namespace nmt {
 
@@ -13,8 +13,8 @@ void check_wanted_format(const Project& project, bool is_fine_tuning);
 class ExportPlan {
  public:
   // Refuses a model that the project's own format can't hold. `start` is null for a new model.
-  ExportPlan(const Project& project, const Recipe& recipe, const ModelSpec& model, TextCodec codec, ModelUsage usage,
-             const Checkpoint* start = nullptr);
+  ExportPlan(const Project& project, const Recipe& recipe, const ModelSpec& model, TextPipeline pipeline,
+             ModelUsage usage, const Checkpoint* start = nullptr);
 
   void explain() const;
 

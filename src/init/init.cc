@@ -8,7 +8,6 @@
 #include "base/shell_quote.h"
 #include "base/units.h"
 #include "base/utf8.h"
-#include "checkpoint/codec_files.h"
 #include "checkpoint/model_usage.h"
 #include "checkpoint/saved_weights.h"
 #include "data/training_files.h"
@@ -17,6 +16,7 @@
 #include "init/export_plan.h"
 #include "init/starting_model.h"
 #include "io/pair_reader.h"
+#include "text/pipeline_files.h"
 
 namespace nmt {
 namespace {
@@ -209,19 +209,20 @@ void set_up_general_set(const InitRequest& request, const ParallelFiles& corpus,
 }
 
 // The survey's lengths are guesses, which can be a fifth off.
-CorpusFacts with_lengths_of(const TextCodec& codec, const std::string& source_prefix, const DividedText& text) {
+CorpusFacts with_lengths_of(const TextPipeline& pipeline, const std::string& source_prefix, const DividedText& text) {
   CorpusFacts corpus = text.facts;
   corpus.source.mean_length = corpus.target.mean_length = 0;
   const auto sampled = static_cast<double>(text.sample.size());
   for (const TextPair& pair : text.sample) {
-    corpus.source.mean_length += static_cast<double>(codec.encode_source(pair.source, source_prefix).size()) / sampled;
-    corpus.target.mean_length += static_cast<double>(codec.encode(codec.target, pair.target).size()) / sampled;
+    corpus.source.mean_length +=
+        static_cast<double>(pipeline.encode_source(pair.source, source_prefix).size()) / sampled;
+    corpus.target.mean_length += static_cast<double>(pipeline.encode(pipeline.target, pair.target).size()) / sampled;
   }
   return corpus;
 }
 
 // Subwords like the run's, from half of the sample: they suit that half too well, and the other half too little.
-TextCodec trial_codec(const std::vector<TextPair>& sample, const NewModel& model) {
+TextPipeline trial_pipeline(const std::vector<TextPair>& sample, const NewModel& model) {
   const auto learn = [&](std::initializer_list<std::string TextPair::*> sides, int64_t size) {
     std::vector<std::string> lines, symbols;
     for (size_t i = 0; i < sample.size(); i += 2) {
@@ -281,18 +282,19 @@ struct TrainingPlan {
 
 TrainingPlan plan_new_model(const InitRequest& request, const Machine& machine, const Project& project,
                             const DividedText& text) {
-  const TextCodec codec = trial_codec(text.sample, recipe_from_nothing(text.facts, machine).model.value_or(NewModel()));
-  const Recipe recipe = recipe_for_new_model(request, machine, project, with_lengths_of(codec, "", text));
-  return {recipe, {project, recipe, planned_spec(project, recipe, {}), codec, {}}};
+  const TextPipeline pipeline =
+      trial_pipeline(text.sample, recipe_from_nothing(text.facts, machine).model.value_or(NewModel()));
+  const Recipe recipe = recipe_for_new_model(request, machine, project, with_lengths_of(pipeline, "", text));
+  return {recipe, {project, recipe, planned_spec(project, recipe, {}), pipeline, {}}};
 }
 
 // Chooses the method and plans the time, for the model in `start`.
 TrainingPlan plan_fine_tuning(const InitRequest& request, const Path& start, const Machine& machine,
                               const DividedText& text, Project& project, Recipe recipe) {
   const Checkpoint checkpoint = open_checkpoint(start, CheckpointUse::kDescribe);
-  const TextCodec codec = read_codec(checkpoint.folder);
+  const TextPipeline pipeline = read_pipeline(checkpoint.folder);
   const ModelSpec spec = read_model_spec(checkpoint);
-  const VocabularySizes vocabulary = codec.vocabulary();
+  const VocabularySizes vocabulary = pipeline.vocabulary();
   const ModelUsage usage = read_usage(checkpoint.folder);
   project.starts_with_adapters = spec.has_lora();
   std::vector<MethodFit> fits = request.estimate(spec, vocabulary, usage.origin, recipe.longest_sentence);
@@ -300,9 +302,9 @@ TrainingPlan plan_fine_tuning(const InitRequest& request, const Path& start, con
     std::erase_if(fits, [](const MethodFit& fit) { return !fit.method->has_lora; });
   choose_method(fits, machine, recipe);
   recipe.max_seconds = request.max_seconds;
-  const ExportPlan exports(project, recipe, planned_spec(project, recipe, spec), codec, usage, &checkpoint);
+  const ExportPlan exports(project, recipe, planned_spec(project, recipe, spec), pipeline, usage, &checkpoint);
   if (!request.time) return {recipe, exports};
-  const CorpusFacts corpus = with_lengths_of(codec, project.parts.front().prefixes.source, text);
+  const CorpusFacts corpus = with_lengths_of(pipeline, project.parts.front().prefixes.source, text);
   if (const auto speed = speed_of(request, project, corpus, recipe, spec, vocabulary, usage.origin.is_t5()))
     plan_time(corpus, *speed, recipe);
   return {recipe, exports};

@@ -5,11 +5,11 @@
 #include "base/units.h"
 #include "base/utf8.h"
 #include "checkpoint/best_checkpoint.h"
-#include "checkpoint/codec_files.h"
 #include "checkpoint/other_trainers.h"
 #include "convert/import.h"
 #include "init/text_survey.h"
 #include "io/languages.h"
+#include "text/pipeline_files.h"
 #include "text/protected_tokens.h"
 #include "text/vocabulary_edits.h"
 
@@ -24,7 +24,7 @@ constexpr int64_t kPairsForASubword = 25;
 // They become tokens of their own, so they say nothing of how well the subwords fit.
 std::string without_placeholders(const std::string& line) {
   std::string text = line;
-  for (const std::string_view token : placeholders_in(line)) text = utf8::replace_all(text, token, "");
+  for (const std::string_view token : bracketed_tokens_in(line)) text = utf8::replace_all(text, token, "");
   return text;
 }
 
@@ -78,23 +78,23 @@ Prefixes StartingModel::choose_prefixes(const Languages& languages) {
 }
 
 std::vector<std::string> StartingModel::placeholders_with(const std::vector<std::string>& of_corpus) const {
-  const TextCodec codec = read_codec(checkpoint_.folder);
-  std::vector<std::string> kinds = codec.masker.kinds();
+  const TextPipeline pipeline = read_pipeline(checkpoint_.folder);
+  std::vector<std::string> kinds = pipeline.masker.kinds();
   for (const std::string& kind : of_corpus) {
-    if (codec.has_subwords() && std::ranges::count(kinds, kind) == 0) kinds.push_back(kind);
+    if (pipeline.has_subwords() && std::ranges::count(kinds, kind) == 0) kinds.push_back(kind);
   }
   return kinds;
 }
 
 bool StartingModel::survey(std::span<const TextPair> corpus, int64_t pairs) {
-  const TextCodec codec = read_codec(checkpoint_.folder);
-  if (!codec.has_subwords()) return false;
+  const TextPipeline pipeline = read_pipeline(checkpoint_.folder);
+  if (!pipeline.has_subwords()) return false;
   const PairSource sample = [&](const PairVisitor& visit) {
     for (const TextPair& pair : corpus) visit({without_placeholders(pair.source), without_placeholders(pair.target)});
   };
   bool has_new_script = false;
-  for (const auto& [name, side, tokenizer] :
-       {std::tuple{"Sources:", &TextPair::source, &codec.source}, {"Targets:", &TextPair::target, &codec.target}}) {
+  for (const auto& [name, side, tokenizer] : {std::tuple{"Sources:", &TextPair::source, &pipeline.source},
+                                              {"Targets:", &TextPair::target, &pipeline.target}}) {
     const TokenizerFit fit = measure_fit(*tokenizer, sample, side);
     const bool has_spaces = survey_text(corpus, side).has_spaces;
     const double missing = ratio(fit.missing_characters, fit.characters);
@@ -106,11 +106,11 @@ bool StartingModel::survey(std::span<const TextPair> corpus, int64_t pairs) {
         (has_spaces && !usage_.origin.model_type.empty() && ratio(fit.tokens, fit.characters) > kTokensWhenSpeltOut);
   }
   if (has_new_script) update_.subwords = std::clamp<int64_t>(pairs / kPairsForASubword, 200, 8000);
-  if (codec.target.vocabulary().size() > kLargeVocabulary) {
+  if (pipeline.target.vocabulary().size() > kLargeVocabulary) {
     log::info(
         "Note: the model has {} tokens. update_vocab --trim would save memory and time, but drop the languages that "
         "this corpus lacks.",
-        format_count(codec.target.vocabulary().size()));
+        format_count(pipeline.target.vocabulary().size()));
   }
   return has_new_script;
 }
@@ -118,14 +118,14 @@ bool StartingModel::survey(std::span<const TextPair> corpus, int64_t pairs) {
 bool StartingModel::adapt(const DataConfig& data, const Path& output_dir) const {
   VocabularyUpdate update = update_;
   update.output_dir = output_dir;
-  TextCodec codec = read_codec(checkpoint_.folder);
-  codec.add_prefix_tokens(data);
+  TextPipeline pipeline = read_pipeline(checkpoint_.folder);
+  pipeline.add_prefix_tokens(data);
   const PairSource words = [&, masker = Masker(data.placeholders)](const PairVisitor& visit) {
     pairs_of(data.train_files)([&](const TextPair& pair) { visit(masker.mask(pair)); });
   };
-  update.adds_characters = codec.has_subwords() && lacks_characters(codec, words);
+  update.adds_characters = pipeline.has_subwords() && lacks_characters(pipeline, words);
   if (update.adds_characters || update.subwords > 0 || !update.languages.empty() ||
-      !codec.missing_tokens(data).empty()) {
+      !pipeline.missing_tokens(data).empty()) {
     update_vocabulary(checkpoint_, update, data);
     return true;
   }

@@ -4,17 +4,17 @@
 #include "base/log.h"
 #include "base/shell_quote.h"
 #include "checkpoint/best_checkpoint.h"
-#include "checkpoint/codec_files.h"
 #include "checkpoint/language_tokens.h"
 #include "checkpoint/saved_model.h"
 #include "io/pair_reader.h"
+#include "text/pipeline_files.h"
 
 namespace nmt {
 namespace {
 
 void resolve_sharing(ModelDescription& model) {
   if (model.config.share_embeddings != EmbeddingSharing::kAuto) return;
-  const bool is_one_vocabulary = model.codec.source.vocabulary() == model.codec.target.vocabulary();
+  const bool is_one_vocabulary = model.pipeline.source.vocabulary() == model.pipeline.target.vocabulary();
   const bool is_one_width = model.config.encoder.num_units == model.config.decoder.num_units;
   model.config.share_embeddings =
       is_one_vocabulary && is_one_width ? EmbeddingSharing::kAll : EmbeddingSharing::kTarget;
@@ -103,15 +103,15 @@ const Path& require_model_dir(const Config& config) {
 
 ModelDescription describe_checkpoint(const Config& config, const Checkpoint& checkpoint) {
   const ModelSpec trained = read_model_spec(checkpoint);
-  ModelDescription model{checkpoint, config.model(trained), read_codec(checkpoint.folder),
+  ModelDescription model{checkpoint, config.model(trained), read_pipeline(checkpoint.folder),
                          read_usage(checkpoint.folder)};
   model.config.lora = trained.lora;
   resolve_sharing(model);
   require_same_shape(model.config, trained, checkpoint.folder.string());
-  require_same_codec(config.data, model.codec, checkpoint.folder);
+  require_same_pipeline(config.data, model.pipeline, checkpoint.folder);
   if (const auto& kinds = config.data.placeholders; !kinds.empty()) {
-    require_subwords_to_mask(model.codec);
-    if (model.codec.has_numbered_tokens()) model.codec.set_placeholders(kinds);
+    require_subwords_to_mask(model.pipeline);
+    if (model.pipeline.has_numbered_tokens()) model.pipeline.set_placeholders(kinds);
   }
   return model;
 }
@@ -120,9 +120,10 @@ ModelDescription describe_new_model(const Config& config) {
   if (config.model().has_lora())
     throw UserError(
         "model.lora adapts a model that is already trained. Give that with --checkpoint_path, or remove model.lora.");
-  ModelDescription model{std::nullopt, config.model(), prepare_codec(config.data, config.model_dir)};
+  ModelDescription model{std::nullopt, config.model(), prepare_pipeline(config.data, config.model_dir)};
   resolve_sharing(model);
-  if (model.config.shares_input_embeddings() && model.codec.source.vocabulary() != model.codec.target.vocabulary()) {
+  if (model.config.shares_input_embeddings() &&
+      model.pipeline.source.vocabulary() != model.pipeline.target.vocabulary()) {
     throw UserError(
         "model.share_embeddings needs one vocabulary for both languages, but the two differ. Use shared subwords or "
         "the same vocabulary file, or set model.share_embeddings to 'target' or 'none'.");
@@ -140,7 +141,7 @@ Checkpoint open_trained_model(const Config& config, const RunOptions& options) {
 
 ModelDescription describe_trained_model(const Config& config, const RunOptions& options) {
   ModelDescription model = describe_checkpoint(config, open_trained_model(config, options));
-  if (!config.data.placeholders.empty() && !model.codec.masker.is_on())
+  if (!config.data.placeholders.empty() && !model.pipeline.masker.is_on())
     log::warning(
         "data.placeholders has no effect on this model, which lacks their tokens. Add them with update_vocab, and "
         "train it.");

@@ -3,7 +3,7 @@
 #include "checkpoint/model_usage.h"
 #include "checkpoint/store.h"
 #include "config/config.h"
-#include "text/text_codec.h"
+#include "text/pipeline.h"
 
 // Which model a command works on, resolved from files before any tensor exists.
 namespace nmt {
@@ -12,10 +12,10 @@ namespace nmt {
 struct ModelDescription {
   std::optional<Checkpoint> checkpoint;
   ModelSpec config;
-  TextCodec codec;
+  TextPipeline pipeline;
   ModelUsage usage;  // In training, as this run's checkpoints will have it.
 
-  VocabularySizes vocabulary() const { return codec.vocabulary(); }
+  VocabularySizes vocabulary() const { return pipeline.vocabulary(); }
 };
 
 // --checkpoint_path, or else model_dir.

@@ -8,11 +8,11 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "base/units.h"
-#include "checkpoint/codec_files.h"
 #include "checkpoint/language_tokens.h"
 #include "checkpoint/saved_model.h"
 #include "run/train_state.h"
 #include "spec/tensors.h"
+#include "text/pipeline_files.h"
 #include "text/protected_tokens.h"
 #include "text/vocabulary_edits.h"
 
@@ -188,44 +188,46 @@ PairSource text_to_keep(const DataConfig& data, const ModelUsage& usage) {
   };
 }
 
-void add_protected_tokens(TextCodec& codec, ModelUsage& usage, const DataConfig& data, const TextCodec& before) {
-  codec.add_prefix_tokens(data);
+void add_protected_tokens(TextPipeline& pipeline, ModelUsage& usage, const DataConfig& data,
+                          const TextPipeline& before) {
+  pipeline.add_prefix_tokens(data);
   std::vector<std::string> tags = prefix_words(data, &Prefixes::source);
   std::ranges::move(prefix_words(data, &Prefixes::target), std::back_inserter(tags));
-  for (const std::string& token : codec.missing_tokens(data)) {
+  for (const std::string& token : pipeline.missing_tokens(data)) {
     if (!before.source.vocabulary().has(token) && !before.target.vocabulary().has(token))
       usage.untrained_tokens.insert(token);
-    if (codec.source.rules() != nullptr && std::ranges::count(tags, token) > 0) {
-      VocabularyEditor(codec).add_tag(token, {});
+    if (pipeline.source.rules() != nullptr && std::ranges::count(tags, token) > 0) {
+      VocabularyEditor(pipeline).add_tag(token, {});
     } else {
-      codec.protected_tokens.push_back(token);
+      pipeline.protected_tokens.push_back(token);
     }
   }
   usage.is_stored = usage.is_stored || !usage.untrained_tokens.empty();
 }
 
-TokenStarts change_codec(TextCodec& codec, ModelUsage& usage, const VocabularyUpdate& update, const DataConfig& data) {
+TokenStarts change_pipeline(TextPipeline& pipeline, ModelUsage& usage, const VocabularyUpdate& update,
+                            const DataConfig& data) {
   const bool reads_text = update.adds_characters || update.subwords > 0 || update.trims;
   if (reads_text && data.train_files.empty())
     throw UserError(
         "--add_characters, --add_subwords and --trim read the training text. Set data.train_features_file.");
-  const TextCodec before = codec;
+  const TextPipeline before = pipeline;
   std::optional<VocabularyEditor> editor;
-  if (reads_text || !update.languages.empty()) editor.emplace(codec);
-  codec.source = with_vocabulary(codec.source, update.source_vocabulary);
-  codec.target = with_vocabulary(codec.target, update.target_vocabulary);
+  if (reads_text || !update.languages.empty()) editor.emplace(pipeline);
+  pipeline.source = with_vocabulary(pipeline.source, update.source_vocabulary);
+  pipeline.target = with_vocabulary(pipeline.target, update.target_vocabulary);
   if (editor) {
     for (const std::string& request : update.languages) add_language(request, *editor, usage);
   }
-  if (!data.placeholders.empty()) require_subwords_to_mask(codec);
-  add_protected_tokens(codec, usage, data, before);
-  codec.set_placeholders(data.placeholders.empty() ? codec.masker.kinds() : data.placeholders);
-  codec.source = protect(codec.source, codec.protected_tokens);
-  codec.target = protect(codec.target, codec.protected_tokens);
-  codec.add_prefix_tokens(data);
+  if (!data.placeholders.empty()) require_subwords_to_mask(pipeline);
+  add_protected_tokens(pipeline, usage, data, before);
+  pipeline.set_placeholders(data.placeholders.empty() ? pipeline.masker.kinds() : data.placeholders);
+  pipeline.source = protect(pipeline.source, pipeline.protected_tokens);
+  pipeline.target = protect(pipeline.target, pipeline.protected_tokens);
+  pipeline.add_prefix_tokens(data);
   if (!editor) return {};
   const auto masked = [&](const PairSource& pairs) -> PairSource {
-    return [pairs, masker = codec.masker](const PairVisitor& visit) {
+    return [pairs, masker = pipeline.masker](const PairVisitor& visit) {
       pairs([&](const TextPair& pair) { visit(masker.mask(pair)); });
     };
   };
@@ -252,11 +254,11 @@ std::string state_to_go_on_with(const Checkpoint& checkpoint) {
 
 std::string update_vocabulary(const Checkpoint& checkpoint, const VocabularyUpdate& update, const DataConfig& data) {
   require_no_checkpoints(update.output_dir);
-  const TextCodec before = read_codec(checkpoint.folder);
-  TextCodec after = before;
+  const TextPipeline before = read_pipeline(checkpoint.folder);
+  TextPipeline after = before;
   ModelUsage usage = read_usage(checkpoint.folder);
   if (!checkpoint.can_resume) after.take_newest_rules();
-  const TokenStarts starts = change_codec(after, usage, update, data);
+  const TokenStarts starts = change_pipeline(after, usage, update, data);
   const bool merges = read_model_spec(checkpoint).has_lora();
   if (merges) log::info("Note: the adapters are merged into the weights, so a run from the result starts afresh.");
   const ModelSpec model = read_model_spec(checkpoint).without_lora();
@@ -285,7 +287,7 @@ std::string update_vocabulary(const Checkpoint& checkpoint, const VocabularyUpda
                        map_arrays(SafetensorsReader(checkpoint.folder / kOptimizerFile), folder / kOptimizerFile, model,
                                   source, target);
                      write_file(folder / kModelConfigFile, model_to_yaml(model));
-                     write_codec(after, folder);
+                     write_pipeline(after, folder);
                      write_usage(usage, folder);
                    });
   return fmt::format("Saved '{}', with {}.", checkpoint_folder(update.output_dir, step).string(),

@@ -87,7 +87,7 @@ std::string with_tokens_in(std::string_view line, const std::vector<Placeholder>
 template <typename OnText, typename OnToken>
 void split_at_tokens(std::string_view text, const OnText& on_text, const OnToken& on_token) {
   size_t done = 0;
-  for (const std::string_view each : placeholders_in(text)) {
+  for (const std::string_view each : bracketed_tokens_in(text)) {
     const auto token = NumberedToken::parse(each);
     if (!token) continue;
     on_text(text.substr(done, each.data() - text.data() - done));

@@ -25,7 +25,7 @@ std::vector<std::string> tokens_inside_a_word(const Tokenizer& tokenizer, const 
 }  // namespace
 
 void CharacterCounts::add(std::string_view line) {
-  const std::vector<std::string_view> tokens = placeholders_in(line);
+  const std::vector<std::string_view> tokens = bracketed_tokens_in(line);
   auto token = tokens.begin();
   for (size_t at = 0; at < line.size();) {
     if (token != tokens.end() && token->data() == &line[at]) {

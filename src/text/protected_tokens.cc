@@ -25,7 +25,7 @@ bool is_sign(char letter) { return std::ispunct(static_cast<uint8_t>(letter)) !=
 
 }  // namespace
 
-std::vector<std::string_view> placeholders_in(std::string_view line) {
+std::vector<std::string_view> bracketed_tokens_in(std::string_view line) {
   std::vector<std::string_view> found;
   for (size_t start = line.find(kPlaceholderStart); start != std::string_view::npos;
        start = line.find(kPlaceholderStart, start + 1)) {
@@ -78,7 +78,7 @@ std::vector<std::string> find_protected_tokens(const TextConfig& data) {
     PairReader reader(files);
     for (TextPair pair; reader.next(pair); progress.advance(1)) {
       for (const std::string* line : {&pair.source, &pair.target}) {
-        for (const std::string_view token : placeholders_in(*line)) placeholders.emplace(token);
+        for (const std::string_view token : bracketed_tokens_in(*line)) placeholders.emplace(token);
       }
       if (placeholders.size() <= kMostPlaceholders) continue;
       throw UserError(
@@ -136,7 +136,7 @@ Tokenizer protect(const Tokenizer& tokenizer, std::span<const std::string> token
 
 TagScorer::TagScorer(std::span<const std::string> listed, Masker masker) : masker_(std::move(masker)) {
   for (const std::string& token : listed) {
-    if (token.empty() || placeholders_in(token) == std::vector<std::string_view>{token}) continue;
+    if (token.empty() || bracketed_tokens_in(token) == std::vector<std::string_view>{token}) continue;
     listed_.insert(token);
     lengths_[static_cast<uint8_t>(token.front())].insert(token.size());
   }
@@ -144,7 +144,7 @@ TagScorer::TagScorer(std::span<const std::string> listed, Masker masker) : maske
 
 std::map<std::string_view, int> TagScorer::count(std::string_view line) const {
   std::map<std::string_view, int> counts;
-  for (const std::string_view token : placeholders_in(line)) ++counts[token];
+  for (const std::string_view token : bracketed_tokens_in(line)) ++counts[token];
   for (const Placeholder& each : masker_.find(line)) ++counts[each.in(line)];
   for (size_t at = 0; at < line.size(); ++at) {
     for (const size_t length : lengths_[static_cast<uint8_t>(line[at])]) {

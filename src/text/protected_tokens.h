@@ -13,7 +13,7 @@
 namespace nmt {
 
 // The words written ｟like_this｠. Brackets around several words are ordinary punctuation.
-std::vector<std::string_view> placeholders_in(std::string_view line);
+std::vector<std::string_view> bracketed_tokens_in(std::string_view line);
 
 // Empty if it is too long to be a tag.
 std::string first_word(std::string_view line);

@@ -7,8 +7,8 @@
 
 #include "base/nearest_name.h"
 #include "base/utf8.h"
+#include "text/pipeline.h"
 #include "text/sentence_starts.h"
-#include "text/text_codec.h"
 
 namespace nmt {
 namespace {
@@ -145,7 +145,7 @@ int64_t longest_in_one_piece(int64_t maximum_decoding_length, int64_t longest_tr
   constexpr int64_t kLongSentence = 160;
   constexpr int64_t kRoomForPrefix = 256;
   return std::min(std::max({kLongSentence, maximum_decoding_length * 4 / 5, longest_familiar(longest_trained)}),
-                  TextCodec::kMostInputTokens - kRoomForPrefix);
+                  TextPipeline::kMostInputTokens - kRoomForPrefix);
 }
 
 std::string SplitLine::join(const std::vector<std::string>& translations) const {

@@ -21,7 +21,7 @@ std::string with_first_capital(std::string_view token) {
 std::string without_bracketed(std::string_view line) {
   std::string text;
   size_t done = 0;
-  for (const std::string_view tag : placeholders_in(line)) {
+  for (const std::string_view tag : bracketed_tokens_in(line)) {
     text.append(line.substr(done, tag.data() - line.data() - done)).push_back(' ');
     done = tag.data() - line.data() + tag.size();
   }
@@ -32,7 +32,7 @@ std::string without_bracketed(std::string_view line) {
 
 TagRemover::TagRemover(Masker masker, std::span<const std::string> protected_tokens) : masker_(std::move(masker)) {
   std::ranges::copy_if(protected_tokens, std::back_inserter(listed_), [](const std::string& token) {
-    return is_shaped_like_tag(token) && placeholders_in(token).empty();
+    return is_shaped_like_tag(token) && bracketed_tokens_in(token).empty();
   });
 }
 

@@ -23,7 +23,7 @@ using Scripts = std::set<UScriptCode>;
 using TokenSet = std::unordered_set<std::string>;
 
 constexpr std::array kSideTexts = {&TextPair::source, &TextPair::target};
-constexpr std::array kSideTokenizers = {&TextCodec::source, &TextCodec::target};
+constexpr std::array kSideTokenizers = {&TextPipeline::source, &TextPipeline::target};
 
 std::vector<std::string> characters_of(std::string_view text) {
   std::vector<std::string> characters;
@@ -126,7 +126,7 @@ PairSource pairs_of(std::vector<ParallelFiles> corpora) {
       PairReader reader(files);
       for (TextPair pair; reader.next(pair); progress.advance(1)) {
         const auto is_usable = [](const std::string& line) {
-          return line.size() <= TextCodec::kMostInputBytes && utf8::is_valid(line);
+          return line.size() <= TextPipeline::kMostInputBytes && utf8::is_valid(line);
         };
         if (is_usable(pair.source) && is_usable(pair.target)) visit(pair);
       }
@@ -157,13 +157,13 @@ std::array<CharacterCounts, 2> count_characters(const PairSource& corpus) {
   return counts;
 }
 
-bool lacks_characters(const TextCodec& codec, const PairSource& corpus) {
+bool lacks_characters(const TextPipeline& pipeline, const PairSource& corpus) {
   const auto [sources, targets] = count_characters(corpus);
   const auto is_unknown = [&](const std::string& each) {
-    return !knows(codec.source, with_plain_marks(codec.source, each));
+    return !knows(pipeline.source, with_plain_marks(pipeline.source, each));
   };
   return std::ranges::any_of(sources.commonest_first(), is_unknown) ||
-         !unwritable_characters(codec.target, targets).empty();
+         !unwritable_characters(pipeline.target, targets).empty();
 }
 
 struct VocabularyEditor::SideEdit {
@@ -177,8 +177,8 @@ struct VocabularyEditor::SideEdit {
   }
 };
 
-VocabularyEditor::VocabularyEditor(TextCodec& codec) : codec_(codec) {
-  if (!codec.has_subwords()) {
+VocabularyEditor::VocabularyEditor(TextPipeline& pipeline) : pipeline_(pipeline) {
+  if (!pipeline.has_subwords()) {
     throw UserError(
         "this model takes text that is split by spaces, so it has no subwords to change. Give it new vocabularies with "
         "--src_vocab and --tgt_vocab instead.");
@@ -186,8 +186,8 @@ VocabularyEditor::VocabularyEditor(TextCodec& codec) : codec_(codec) {
 }
 
 void VocabularyEditor::apply(std::array<SideEdit, 2> edits) {
-  const bool is_one_model = codec_.source.subword_model() == codec_.target.subword_model();
-  const bool is_one_vocabulary = codec_.source.vocabulary() == codec_.target.vocabulary();
+  const bool is_one_model = pipeline_.source.subword_model() == pipeline_.target.subword_model();
+  const bool is_one_vocabulary = pipeline_.source.vocabulary() == pipeline_.target.vocabulary();
   const auto edits_for = [&](size_t side, bool is_shared) {
     return std::span(edits).subspan(is_shared ? 0 : side, is_shared ? 2 : 1);
   };
@@ -195,7 +195,7 @@ void VocabularyEditor::apply(std::array<SideEdit, 2> edits) {
     return std::ranges::all_of(all, [&](const SideEdit& edit) { return edit.kept && !edit.kept->contains(text); });
   };
   for (size_t side = 0; side < 2; ++side) {
-    Tokenizer& tokenizer = codec_.*kSideTokenizers[side];
+    Tokenizer& tokenizer = pipeline_.*kSideTokenizers[side];
     SubwordModel model = SubwordModel::parse(tokenizer.subword_model());
     std::unordered_map<std::string, size_t> places;
     for (const Piece& piece : model.pieces) places.emplace(piece.text, places.size());
@@ -221,7 +221,7 @@ void VocabularyEditor::apply(std::array<SideEdit, 2> edits) {
 void VocabularyEditor::add_tag(const std::string& token, std::vector<std::string> parts) {
   if (!parts.empty()) starts_[token] = {std::move(parts)};
   for (const auto side : kSideTokenizers) {
-    Tokenizer& tokenizer = codec_.*side;
+    Tokenizer& tokenizer = pipeline_.*side;
     if (tokenizer.rules() == nullptr) {
       tokenizer = protect(tokenizer, {&token, 1});
       continue;
@@ -235,12 +235,12 @@ void VocabularyEditor::add_tag(const std::string& token, std::vector<std::string
 
 // The sources must keep them too, or the model couldn't tell 10³ from 103.
 void VocabularyEditor::keep_characters_of_targets(const std::array<CharacterCounts, 2>& counts) {
-  const bool is_one_model = codec_.source.subword_model() == codec_.target.subword_model();
+  const bool is_one_model = pipeline_.source.subword_model() == pipeline_.target.subword_model();
   std::vector<std::string> kept = counts[1].commonest_first();
-  std::erase_if(kept, [&](const std::string& each) { return !is_normalized_away(codec_.target, each); });
+  std::erase_if(kept, [&](const std::string& each) { return !is_normalized_away(pipeline_.target, each); });
   if (kept.empty()) return;
   for (size_t side = 0; side < 2; ++side) {
-    Tokenizer& tokenizer = codec_.*kSideTokenizers[side];
+    Tokenizer& tokenizer = pipeline_.*kSideTokenizers[side];
     SubwordModel model = SubwordModel::parse(tokenizer.subword_model());
     for (const std::string& character : kept) {
       if (is_one_model || counts[side].of(character) > 0) model.stop_normalizing(character);
@@ -253,13 +253,13 @@ void VocabularyEditor::keep_characters_of_targets(const std::array<CharacterCoun
 
 void VocabularyEditor::add_characters(const PairSource& corpus) {
   const std::array<CharacterCounts, 2> counts = count_characters(corpus);
-  const TextCodec before = codec_;
+  const TextPipeline before = pipeline_;
   keep_characters_of_targets(counts);
   std::array<std::set<std::string>, 2> characters;
   std::array<std::set<std::string>, 2> unlisted;  // Marian's vocabularies lack some pieces of their models.
   corpus([&](const TextPair& pair) {
     for (size_t side = 0; side < 2; ++side) {
-      const Tokenizer& tokenizer = codec_.*kSideTokenizers[side];
+      const Tokenizer& tokenizer = pipeline_.*kSideTokenizers[side];
       // A source's mark is better read as the plain one that the model knows.
       const std::vector<std::string> pieces =
           tokenizer.split(side == 0 ? with_plain_marks(tokenizer, pair.source) : pair.target);
@@ -275,7 +275,7 @@ void VocabularyEditor::add_characters(const PairSource& corpus) {
   for (const std::string& each : characters[1]) unknown += knows(before.target, each) ? 0 : counts[1].of(each);
   std::array<SideEdit, 2> edits;
   for (size_t side = 0; side < 2; ++side) {
-    const float score = SubwordModel::parse((codec_.*kSideTokenizers[side]).subword_model()).lowest_score();
+    const float score = SubwordModel::parse((pipeline_.*kSideTokenizers[side]).subword_model()).lowest_score();
     for (const std::string& character : characters[side]) {
       edits[side].add({character, score});
       const double share = knows(before.target, character) ? 0 : ratio(counts[1].of(character), unknown);
@@ -296,7 +296,7 @@ void VocabularyEditor::add_subwords(const PairSource& corpus, int64_t count) {
   auto lines = sample_sides(corpus);
   std::array<size_t, 2> tokens{};
   for (size_t side = 0; side < 2; ++side) {
-    for (const std::string& line : lines[side]) tokens[side] += (codec_.*kSideTokenizers[side]).encode(line).size();
+    for (const std::string& line : lines[side]) tokens[side] += (pipeline_.*kSideTokenizers[side]).encode(line).size();
   }
   const size_t side = tokens[1] > tokens[0] ? 1 : 0;
   if (tokens[side] == 0) throw UserError("the training text is blank, so there is nothing to learn. Check its files.");
@@ -307,7 +307,7 @@ void VocabularyEditor::add_subwords(const PairSource& corpus, int64_t count) {
     log::info("Note: both sides have one script, so the new subwords change how all text in it is split.");
   if (!own.empty()) scripts = own;
 
-  const Tokenizer& tokenizer = codec_.*kSideTokenizers[side];
+  const Tokenizer& tokenizer = pipeline_.*kSideTokenizers[side];
   const SubwordModel model = SubwordModel::parse(tokenizer.subword_model());
   if (!model.is_bpe() && !model.is_unigram())
     throw UserError("--add_subwords needs a bpe or unigram model, and this one splits into words or characters.");
@@ -342,16 +342,16 @@ void VocabularyEditor::trim(const PairSource& corpus, const std::set<std::string
   std::array<TokenSet, 2> used;
   corpus([&](const TextPair& pair) {
     for (size_t side = 0; side < 2; ++side) {
-      const Tokenizer& tokenizer = codec_.*kSideTokenizers[side];
+      const Tokenizer& tokenizer = pipeline_.*kSideTokenizers[side];
       const std::string& line = pair.*kSideTexts[side];
       for (std::string& piece : tokenizer.split(line)) used[side].insert(std::move(piece));
-      if (!codec_.is_tag(tokenizer, first_word(line))) continue;
-      for (const TokenId id : codec_.encode(tokenizer, line)) used[side].insert(tokenizer.vocabulary().tokens()[id]);
+      if (!pipeline_.is_tag(tokenizer, first_word(line))) continue;
+      for (const TokenId id : pipeline_.encode(tokenizer, line)) used[side].insert(tokenizer.vocabulary().tokens()[id]);
     }
   });
   std::array<SideEdit, 2> edits;
   for (size_t side = 0; side < 2; ++side) {
-    const Tokenizer& tokenizer = codec_.*kSideTokenizers[side];
+    const Tokenizer& tokenizer = pipeline_.*kSideTokenizers[side];
     const SubwordModel model = SubwordModel::parse(tokenizer.subword_model());
     TokenSet& kept = edits[side].kept.emplace(used[side]);
     Scripts scripts = scripts_of({kept.begin(), kept.end()}, 0);
@@ -365,7 +365,7 @@ void VocabularyEditor::trim(const PairSource& corpus, const std::set<std::string
     }
     kept.insert(kept_tags.begin(), kept_tags.end());
     for (const std::string& token : tokenizer.vocabulary().tokens()) {
-      if (codec_.is_tag(tokenizer, token)) kept.insert(token);
+      if (pipeline_.is_tag(tokenizer, token)) kept.insert(token);
     }
   }
   apply(std::move(edits));

@@ -4,7 +4,7 @@
 
 #include "io/pair_reader.h"
 #include "text/new_characters.h"
-#include "text/text_codec.h"
+#include "text/pipeline.h"
 
 // Changes to a trained model's subwords and vocabularies that follow from a corpus.
 namespace nmt {
@@ -30,14 +30,14 @@ TokenizerFit measure_fit(const Tokenizer& tokenizer, const PairSource& corpus, s
 std::array<CharacterCounts, 2> count_characters(const PairSource& corpus);
 
 // Whether add_characters() would keep any text of the corpus from being lost.
-bool lacks_characters(const TextCodec& codec, const PairSource& corpus);
+bool lacks_characters(const TextPipeline& pipeline, const PairSource& corpus);
 
 using TokenStarts = std::map<std::string, TokenStart>;
 
-// Edits a codec that has subwords. Two sides that had one model or one vocabulary still have one afterwards.
+// Edits a pipeline that has subwords. Two sides that had one model or one vocabulary still have one afterwards.
 class VocabularyEditor {
  public:
-  explicit VocabularyEditor(TextCodec& codec);
+  explicit VocabularyEditor(TextPipeline& pipeline);
 
   // A tag, which is one token with nothing before it.
   void add_tag(const std::string& token, std::vector<std::string> parts);
@@ -61,7 +61,7 @@ class VocabularyEditor {
   void keep_characters_of_targets(const std::array<CharacterCounts, 2>& counts);
   void apply(std::array<SideEdit, 2> edits);
 
-  TextCodec& codec_;
+  TextPipeline& pipeline_;
   TokenStarts starts_;
 };
 

@@ -1,11 +1,11 @@
 #include "train/checkpointer.h"
 
 #include "base/log.h"
-#include "checkpoint/codec_files.h"
 #include "checkpoint/saved_model.h"
 #include "checkpoint/tensor_files.h"
 #include "run/model_dir.h"
 #include "runtime/gpu_failure.h"
+#include "text/pipeline_files.h"
 #include "train/disk_space.h"
 
 namespace nmt {
@@ -214,7 +214,7 @@ void Checkpointer::write_files() {
     write_tensors(folder / kOptimizerFile, moments_of(trainable_, state_.optimizer_steps));
     if (trainable_.average() != nullptr) write_tensors(folder / kAverageFile, average_of(trainable_));
     write_file(folder / kModelConfigFile, model_to_yaml(model.spec()));
-    write_codec(description.codec, folder);
+    write_pipeline(description.pipeline, folder);
     write_usage(usage_, folder);
   });
 }

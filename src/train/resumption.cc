@@ -49,7 +49,7 @@ void follow_scoring(const TrainingSetup& setup, TrainState& state) {
   std::string fingerprint;
   for (const ValidationSet& set :
        setup.validation.first(setup.config.data.judges_by_mean ? setup.validation.size() : 1))
-    fingerprint += set.fingerprint(references_of(set, setup.inputs.model.codec).fit(eval.scoring).key());
+    fingerprint += set.fingerprint(references_of(set, setup.inputs.model.pipeline).fit(eval.scoring).key());
   const bool is_other_set = std::exchange(state.validation_set, fingerprint) != fingerprint;
   const EvalRecord* best = best_evaluation(state.evaluations, state.deciding_metric);
   if (is_other_set && best != nullptr && setup.inputs.start == Start::kResume) state.step_to_rescore = best->step;

@@ -8,7 +8,6 @@
 #include "base/shell_quote.h"
 #include "base/units.h"
 #include "checkpoint/best_checkpoint.h"
-#include "checkpoint/codec_files.h"
 #include "checkpoint/saved_model.h"
 #include "convert/exports.h"
 #include "data/cache_builder.h"
@@ -17,6 +16,7 @@
 #include "run/model_dir.h"
 #include "run/train_state.h"
 #include "text/new_characters.h"
+#include "text/pipeline_files.h"
 #include "translate/input_check.h"
 
 namespace nmt {
@@ -49,8 +49,8 @@ void require_same_origin(const Checkpoint& latest, const Config& config, const R
       config.model_dir.string(), path.string());
 }
 
-void require_protected(const DataConfig& data, const TextCodec& codec, const Checkpoint& checkpoint) {
-  const std::vector<std::string> missing = codec.missing_tokens(data);
+void require_protected(const DataConfig& data, const TextPipeline& pipeline, const Checkpoint& checkpoint) {
+  const std::vector<std::string> missing = pipeline.missing_tokens(data);
   if (missing.empty()) return;
   throw UserError(
       "'{}' lacks the protected token {}. Add all such tokens with the same configuration, then train from the new "
@@ -76,24 +76,24 @@ void warn_of_other_usage(const DataConfig& data, const ModelDescription& model) 
          {std::pair{&known.source, &usage.source_prefixes}, {&known.target, &usage.target_prefixes}}) {
       if (!prefix->empty()) trained->insert(*prefix);
     }
-    InputCheck check(model.codec, usage, known, "data.train_", files.source);
+    InputCheck check(model.pipeline, usage, known, "data.train_", files.source);
     PairReader reader(files);
     for (TextPair pair; reader.pairs_read() < kPairsChecked && reader.next(pair);)
       check.check_source(pair.source, reader.line());
   }
 }
 
-void warn_of_unwritable_characters(const DataConfig& data, const TextCodec& codec, const Checkpoint& checkpoint) {
+void warn_of_unwritable_characters(const DataConfig& data, const TextPipeline& pipeline, const Checkpoint& checkpoint) {
   constexpr int64_t kPairsChecked = 100'000;
-  if (!codec.has_subwords()) return;
+  if (!pipeline.has_subwords()) return;
   CharacterCounts targets;
   for (const ParallelFiles& files : data.train_files) {
     PairReader reader(files);
     for (TextPair pair; reader.pairs_read() < kPairsChecked && reader.next(pair);) {
-      if (pair.target.size() <= TextCodec::kMostInputBytes) targets.add(codec.masker.mask(pair.target).text);
+      if (pair.target.size() <= TextPipeline::kMostInputBytes) targets.add(pipeline.masker.mask(pair.target).text);
     }
   }
-  const std::vector<std::string> lacking = unwritable_characters(codec.target, targets);
+  const std::vector<std::string> lacking = unwritable_characters(pipeline.target, targets);
   if (lacking.empty()) return;
   log::warning(
       "this model can't write {} of the targets, such as '{}', and won't learn to. init adds those by itself. With "
@@ -114,7 +114,7 @@ std::string default_prefix(const Config& config, std::string Prefixes::* side) {
 
 void note_scoring(ModelDescription& model, const ScoringConfig& scoring, std::span<const ValidationSet> validation) {
   const References main_set =
-      validation.empty() ? References({Lines()}) : references_of(validation.front(), model.codec);
+      validation.empty() ? References({Lines()}) : references_of(validation.front(), model.pipeline);
   model.usage.bleu_tokenizer = kBleuTokenizerNames[static_cast<size_t>(main_set.fit(scoring).tokenize)];
   model.usage.is_tokenizer_automatic = scoring.tokenize == BleuTokenizer::kAuto;
   model.usage.lowercase = scoring.lowercase;
@@ -158,7 +158,7 @@ void update_usage(ModelUsage& usage, const Config& config, const CorpusSummary& 
 // Adapters can be added only where a new run starts.
 ModelDescription describe_to_train(const Config& config, const Checkpoint& checkpoint, Start start) {
   ModelDescription model = describe_checkpoint(config, checkpoint);
-  if (start == Start::kFineTune) model.codec.take_newest_rules();
+  if (start == Start::kFineTune) model.pipeline.take_newest_rules();
   const ModelSpec trained = model.config;
   LoraSpec& lora = model.config.lora = config.model(trained).lora;
   if (trained.has_lora() || start != Start::kFineTune)
@@ -206,19 +206,19 @@ TrainingInputs prepare_training(const Config& config, const RunOptions& options,
     start = is_imported ? Start::kFineTune : Start::kResume;
   }
   ModelDescription model = checkpoint ? describe_to_train(config, *checkpoint, start) : describe_new_model(config);
-  model.codec.add_prefix_tokens(config.data);
+  model.pipeline.add_prefix_tokens(config.data);
   const auto check_files = [&] {
-    if (checkpoint) require_protected(config.data, model.codec, *checkpoint);
+    if (checkpoint) require_protected(config.data, model.pipeline, *checkpoint);
     return lines ? *lines : check_training_files(config.data);
   };
-  Corpus corpus(prepare_cache(config.data, config.model_dir, model.codec, threads, validation, check_files),
-                config.data, model.codec);
-  report_corpus(corpus.summary(), config.data, model.codec);
+  Corpus corpus(prepare_cache(config.data, config.model_dir, model.pipeline, threads, validation, check_files),
+                config.data, model.pipeline);
+  report_corpus(corpus.summary(), config.data, model.pipeline);
   if (start == Start::kFineTune && checkpoint) {
     warn_of_other_usage(config.data, model);
-    warn_of_unwritable_characters(config.data, model.codec, *checkpoint);
+    warn_of_unwritable_characters(config.data, model.pipeline, *checkpoint);
   }
-  update_usage(model.usage, config, corpus.summary(), start, model.codec.masker.is_on());
+  update_usage(model.usage, config, corpus.summary(), start, model.pipeline.masker.is_on());
   note_scoring(model, config.eval.scoring, validation);
   if (model.config.has_lora() && config.params.optimizer.moving_average_decay) {
     log::warning(
@@ -226,7 +226,7 @@ TrainingInputs prepare_training(const Config& config, const RunOptions& options,
         "of the models. train.average_last_checkpoints is exact.");
   }
   if (config.eval.export_on_best)
-    check_export(config.eval.export_format, config.data, model.config, model.codec, model.usage);
+    check_export(config.eval.export_format, config.data, model.config, model.pipeline, model.usage);
   if (const ModelSpec& spec = model.config;
       config.params.consistency_weight > 0 &&
       spec.dropout + spec.attention_dropout + spec.ffn_dropout + spec.lora.dropout == 0)
@@ -244,9 +244,9 @@ TrainingInputs read_prepared_training(const Config& config, Start start, const P
   const CheckpointUse use = start == Start::kFineTune ? CheckpointUse::kTranslate : CheckpointUse::kTrain;
   ModelDescription model = checkpoint.empty() ? describe_new_model(config)
                                               : describe_to_train(config, open_checkpoint(checkpoint, use), start);
-  model.codec.add_prefix_tokens(config.data);
-  Corpus corpus(open_prepared_cache(config.data, config.model_dir, model.codec), config.data, model.codec);
-  update_usage(model.usage, config, corpus.summary(), start, model.codec.masker.is_on());
+  model.pipeline.add_prefix_tokens(config.data);
+  Corpus corpus(open_prepared_cache(config.data, config.model_dir, model.pipeline), config.data, model.pipeline);
+  update_usage(model.usage, config, corpus.summary(), start, model.pipeline.masker.is_on());
   return {nullptr, config.model_dir, std::move(model), std::move(corpus), start};
 }
 

@@ -15,7 +15,7 @@
 #include "optim/trainable_model.h"
 #include "run/configured_model.h"
 #include "runtime/device.h"
-#include "text/text_codec.h"
+#include "text/pipeline.h"
 
 // Everything that is settled from files, before any tensor exists.
 namespace nmt {

@@ -29,7 +29,7 @@ Trainer::Trainer(const TrainingSetup& setup)
       planner_(config_.batching, setup.inputs.corpus.extent(), trainable_,
                [this](const Event& event) { metrics_.write(event); }),
       train_step_(setup, trainable_, metrics_),
-      loss_watch_(setup.inputs.model.codec.target.vocabulary().size()) {}
+      loss_watch_(setup.inputs.model.pipeline.target.vocabulary().size()) {}
 
 void Trainer::train() {
   const TrainConfig& train = config_.train;

@@ -48,15 +48,16 @@ void correct_row(const PendingTokens& pending, const NumberedIds& numbered, std:
 
 }  // namespace
 
-ExtendFunction keeping_placeholders(ExtendFunction extend, const TextCodec& codec, const PackedSentences& sources) {
-  const NumberedIds of_source(codec.source.vocabulary());
+ExtendFunction keeping_placeholders(ExtendFunction extend, const TextPipeline& pipeline,
+                                    const PackedSentences& sources) {
+  const NumberedIds of_source(pipeline.source.vocabulary());
   std::vector<PendingTokens> rows(sources.count());
   for (int64_t sentence = 0; sentence < sources.count(); ++sentence) {
     for (int32_t at = sources.offsets[sentence]; at < sources.offsets[sentence + 1]; ++at) {
       if (const auto token = of_source.token(sources.ids[at])) rows[sentence].add(*token);
     }
   }
-  return [extend = std::move(extend), numbered = NumberedIds(codec.target.vocabulary()), rows = std::move(rows)](
+  return [extend = std::move(extend), numbered = NumberedIds(pipeline.target.vocabulary()), rows = std::move(rows)](
              std::span<const int32_t> parents, TokenSpan tokens, TokenRequest request) mutable {
     std::vector<PendingTokens> next;
     for (size_t i = 0; i < parents.size(); ++i) {

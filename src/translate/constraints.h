@@ -2,13 +2,14 @@
 
 #include "batch/batch.h"
 #include "decode/beam_search.h"
-#include "text/text_codec.h"
+#include "text/pipeline.h"
 
 namespace nmt {
 
 // Wraps `extend` so that each hypothesis writes its source's numbered tokens exactly once and properly nested, and no
 // others. Where the model offers a wrong one, or ends too soon, a right one is offered in its place.
-ExtendFunction keeping_placeholders(ExtendFunction extend, const TextCodec& codec, const PackedSentences& sources);
+ExtendFunction keeping_placeholders(ExtendFunction extend, const TextPipeline& pipeline,
+                                    const PackedSentences& sources);
 
 // Wraps `extend` so that it never offers `banned`.
 ExtendFunction without_token(ExtendFunction extend, TokenId banned);

@@ -22,15 +22,15 @@ std::string list_of(std::set<std::string> prefixes) {
 
 }  // namespace
 
-InputCheck::InputCheck(const TextCodec& codec, const ModelUsage& usage, const Prefixes& prefixes, std::string keys,
-                       const Path& file)
-    : codec_(codec),
+InputCheck::InputCheck(const TextPipeline& pipeline, const ModelUsage& usage, const Prefixes& prefixes,
+                       std::string keys, const Path& file)
+    : pipeline_(pipeline),
       usage_(usage),
       keys_(std::move(keys)),
       file_(file == "-" ? "the input" : fmt::format("'{}'", file.string())),
       lacks_prefix_(prefixes.source.empty() && needs_prefix(usage.source_prefixes)) {
-  check_prefix(codec.source, prefixes.source, usage.source_prefixes, "features_prefix");
-  check_prefix(codec.target, prefixes.target, usage.target_prefixes, "labels_prefix");
+  check_prefix(pipeline.source, prefixes.source, usage.source_prefixes, "features_prefix");
+  check_prefix(pipeline.target, prefixes.target, usage.target_prefixes, "labels_prefix");
   if (prefixes.target.empty() && needs_prefix(usage.target_prefixes)) {
     log::warning(
         "this model was trained with a prefix before each translation, and gets none. Set {}{}labels_prefix to one of: "
@@ -39,7 +39,7 @@ InputCheck::InputCheck(const TextCodec& codec, const ModelUsage& usage, const Pr
         list_of(usage.target_prefixes));
   }
   for (const std::string& token : usage.untrained_tokens) {
-    if (placeholders_in(token).empty() && untrained_.size() < kMostSearchedFor) untrained_.push_back(token);
+    if (bracketed_tokens_in(token).empty() && untrained_.size() < kMostSearchedFor) untrained_.push_back(token);
   }
 }
 
@@ -53,7 +53,7 @@ void InputCheck::check_prefix(const Tokenizer& side, const std::string& prefix, 
   } else if ((is_tag && !side.vocabulary().has(prefix)) || usage_.untrained_tokens.contains(prefix)) {
     log::warning("{}{} is the prefix {}, which this model doesn't know. Check its spelling, or leave it out.", keys_,
                  key, prefix);
-  } else if (is_tag && !codec_.whole_tags && !side.subword_model().empty() && !side.has_piece(prefix)) {
+  } else if (is_tag && !pipeline_.whole_tags && !side.subword_model().empty() && !side.has_piece(prefix)) {
     log::warning("this checkpoint spells the prefix {} out, though it is one of its tokens. Import the model again.",
                  prefix);
   }
@@ -65,9 +65,9 @@ bool InputCheck::is_new(std::string_view token) {
 
 void InputCheck::check_source(std::string_view line, int64_t number) {
   if (utf8::is_blank(line)) return;
-  line = line.substr(0, TextCodec::kMostInputBytes);
+  line = line.substr(0, TextPipeline::kMostInputBytes);
   const std::string word = first_word(line);
-  const bool is_known = codec_.source.vocabulary().has(word);
+  const bool is_known = pipeline_.source.vocabulary().has(word);
   if (is_language_tag(word) && !is_known && is_new(word)) {
     log::warning("line {} of {} starts with the prefix {}, which this model doesn't know. Check its spelling.", number,
                  file_, word);
@@ -81,7 +81,7 @@ void InputCheck::check_source(std::string_view line, int64_t number) {
         number, file_, usage_.origin.model_type.empty() ? "" : "data.source_language and data.target_language, or set ",
         keys_, list_of(usage_.source_prefixes));
   }
-  for (const Placeholder& each : codec_.masker.find(line)) {
+  for (const Placeholder& each : pipeline_.masker.find(line)) {
     if (!usage_.untrained_tokens.contains(each.token.text()) || !is_new(each.is_paired() ? "paired" : "alone"))
       continue;
     log::warning(
@@ -89,13 +89,13 @@ void InputCheck::check_source(std::string_view line, int64_t number) {
         "misplaced. Train on text that has some.",
         number, file_, each.in(line));
   }
-  std::vector<std::string_view> tokens = placeholders_in(line);
-  if (codec_.masker.is_on())
-    std::erase_if(tokens, [&](std::string_view token) { return !codec_.masker.find(token).empty(); });
+  std::vector<std::string_view> tokens = bracketed_tokens_in(line);
+  if (pipeline_.masker.is_on())
+    std::erase_if(tokens, [&](std::string_view token) { return !pipeline_.masker.find(token).empty(); });
   std::ranges::copy_if(untrained_, std::back_inserter(tokens),
                        [&](const std::string& token) { return line.find(token) != std::string_view::npos; });
   for (const std::string_view token : tokens) {
-    const bool is_unknown = !codec_.source.vocabulary().has(std::string(token));
+    const bool is_unknown = !pipeline_.source.vocabulary().has(std::string(token));
     if ((!is_unknown && !usage_.untrained_tokens.contains(std::string(token))) || !is_new(token)) continue;
     log::warning(
         "line {} of {} has the placeholder {}, which this model {}, so it may be lost. Train on text that has it.",

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "checkpoint/model_usage.h"
-#include "text/text_codec.h"
+#include "text/pipeline.h"
 
 namespace nmt {
 
@@ -9,7 +9,7 @@ namespace nmt {
 class InputCheck {
  public:
   // `keys` starts the keys that set the prefixes, such as "infer.". `file` holds the sources.
-  InputCheck(const TextCodec& codec, const ModelUsage& usage, const Prefixes& prefixes, std::string keys,
+  InputCheck(const TextPipeline& pipeline, const ModelUsage& usage, const Prefixes& prefixes, std::string keys,
              const Path& file);
 
   void check_source(std::string_view line, int64_t number);
@@ -19,7 +19,7 @@ class InputCheck {
                     const char* key) const;
   bool is_new(std::string_view token);
 
-  const TextCodec& codec_;
+  const TextPipeline& pipeline_;
   const ModelUsage& usage_;
   std::string keys_;
   std::string file_;

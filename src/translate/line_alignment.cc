@@ -6,11 +6,12 @@
 
 namespace nmt {
 
-Alignment between_texts(const Alignment& whole, const TextCodec& codec, std::string_view source, size_t target_prefix) {
-  const int64_t tokens = std::ssize(codec.encode(codec.source, source));
+Alignment between_texts(const Alignment& whole, const TextPipeline& pipeline, std::string_view source,
+                        size_t target_prefix) {
+  const int64_t tokens = std::ssize(pipeline.encode(pipeline.source, source));
   Alignment part;
   for (size_t row = target_prefix; row + 1 < whole.size(); ++row) {
-    const auto end = whole[row].end() - (codec.source_controls.end ? 1 : 0);
+    const auto end = whole[row].end() - (pipeline.source_controls.end ? 1 : 0);
     part.emplace_back(end - std::min(tokens, end - whole[row].begin()), end);
   }
   return part;
@@ -24,17 +25,17 @@ void append_alignment(Alignment& line, size_t earlier_columns, const Alignment& 
   for (std::vector<float>& row : line) row.resize(line.back().size());
 }
 
-std::string with_unknowns_replaced(TokenSpan tokens, const Alignment& alignment, const TextCodec& codec,
+std::string with_unknowns_replaced(TokenSpan tokens, const Alignment& alignment, const TextPipeline& pipeline,
                                    std::string_view source) {
-  const Vocabulary& vocabulary = codec.target.vocabulary();
-  const std::vector<std::string> words = codec.source.split(source);  // A typed tag may be split otherwise.
+  const Vocabulary& vocabulary = pipeline.target.vocabulary();
+  const std::vector<std::string> words = pipeline.source.split(source);  // A typed tag may be split otherwise.
   std::vector<std::string> written;
   for (size_t i = 0; i < tokens.size(); ++i) {
     const int64_t from_end = alignment[i].end() - std::ranges::max_element(alignment[i]);
     const bool replaces = tokens[i] == vocabulary.unknown_id() && from_end > 0 && from_end <= std::ssize(words);
     written.push_back(replaces ? words.end()[-from_end] : vocabulary.tokens()[tokens[i]]);
   }
-  return codec.target.join(written);
+  return pipeline.target.join(written);
 }
 
 std::string alignment_field(const Alignment& alignment, AlignmentFormat format) {

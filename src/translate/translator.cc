@@ -24,12 +24,12 @@ namespace {
 constexpr int64_t kMostLinesNamed = 100;  // Of those that someone must check by hand.
 
 // One word in capitals is more likely a name or a formula, so there must be two.
-bool is_in_capitals(const std::string& text, const TextCodec& codec) {
+bool is_in_capitals(const std::string& text, const TextPipeline& pipeline) {
   if (text != utf8::to_upper(text) || text == utf8::to_lower(text)) return false;
   const auto is_there = [&](const std::string& token) {
     return token != utf8::to_lower(token) && text.find(token) != std::string::npos;
   };
-  if (std::ranges::any_of(codec.protected_tokens, is_there)) return false;
+  if (std::ranges::any_of(pipeline.protected_tokens, is_there)) return false;
   std::u32string letters = utf8::decode(text);
   std::ranges::replace_if(
       letters, [](char32_t letter) { return std::u32string_view(U".,:;!?｟｠").find(letter) != std::u32string::npos; },
@@ -55,10 +55,11 @@ int64_t sentence_limit(const DecodingConfig& decoding) {
 
 // A tag that is typed at the start holds for all of the line, so it comes off before that is split and masked. It is
 // returned with a space after it.
-std::pair<std::string, std::string_view> take_typed_tag(std::string_view line, const TextCodec& codec) {
+std::pair<std::string, std::string_view> take_typed_tag(std::string_view line, const TextPipeline& pipeline) {
   const std::string tag = first_word(line);
   const std::string_view rest = line.substr(line.find(tag) + tag.size());
-  if (!codec.is_tag(codec.source, tag) || !codec.masker.find(tag).empty() || utf8::is_blank(rest)) return {"", line};
+  if (!pipeline.is_tag(pipeline.source, tag) || !pipeline.masker.find(tag).empty() || utf8::is_blank(rest))
+    return {"", line};
   return {tag + " ", rest.substr(rest.find_first_not_of(" \t"))};
 }
 
@@ -94,7 +95,7 @@ void rank_by_coverage(std::vector<Hypothesis>& hypotheses, double weight) {
 std::vector<std::vector<Hypothesis>> decode_batch(const Ensemble& models, const PackedSentences& source,
                                                   const DecodingConfig& decoding, int64_t n_best,
                                                   std::vector<uint64_t> sampling_keys, const TokenIds& prefix,
-                                                  const TextCodec* codec) {
+                                                  const TextPipeline* pipeline) {
   const Transformer& model = models.first();
   std::optional<IncrementalDecoder> decoder(std::in_place, models, source);
   const int64_t beam_width = model.parameters().weights().is_cpu() || decoding.samples() ? 0 : decoding.beam_width;
@@ -109,9 +110,10 @@ std::vector<std::vector<Hypothesis>> decode_batch(const Ensemble& models, const 
     return decoder->extend(parents, forced, request, beam_width);
   };
   // A published model has learnt to write the unknown token for the characters that it lacks.
-  if (codec != nullptr && codec->has_subwords() && !decoding.replace_unknown_target)
-    extend = without_token(std::move(extend), codec->target.vocabulary().unknown_id());
-  if (codec != nullptr && codec->masker.is_on()) extend = keeping_placeholders(std::move(extend), *codec, source);
+  if (pipeline != nullptr && pipeline->has_subwords() && !decoding.replace_unknown_target)
+    extend = without_token(std::move(extend), pipeline->target.vocabulary().unknown_id());
+  if (pipeline != nullptr && pipeline->masker.is_on())
+    extend = keeping_placeholders(std::move(extend), *pipeline, source);
   if (decoding.samples()) extend = sampling_from(std::move(extend), decoding, std::move(sampling_keys));
   const bool ranks_again = decoding.coverage_penalty > 0 && decoding.beam_width > 1;
   auto results = beam_search(source.count(), decoding, ranks_again ? decoding.beam_width : n_best, extend);
@@ -142,21 +144,21 @@ int64_t decoding_batch_tokens(const Transformer& model, const DecodingConfig& de
   return std::min(free_bytes / 2 / per_token, kEnough);
 }
 
-Translator::Translator(Ensemble models, const TextCodec& codec, DecodingConfig decoding, BatchLimit batch,
+Translator::Translator(Ensemble models, const TextPipeline& pipeline, DecodingConfig decoding, BatchLimit batch,
                        int64_t n_best, Prefixes prefixes)
     : models_(std::move(models)),
-      codec_(codec),
+      pipeline_(pipeline),
       decoding_(std::move(decoding)),
       batch_(batch),
       n_best_(n_best),
       prefixes_(std::move(prefixes)),
-      splitter_(codec.masker, codec.protected_tokens, decoding_.source_language) {}
+      splitter_(pipeline.masker, pipeline.protected_tokens, decoding_.source_language) {}
 
 SplitLine Translator::divide(std::string_view line, int64_t number) {
   const auto is_too_long = [&, limit = sentence_limit(decoding_)](std::string_view text) {
     if (std::ssize(text) < limit / 2) return false;
-    return text.size() > TextCodec::kMostInputBytes ||
-           std::ssize(codec_.encode(codec_.source, codec_.masker.mask(text).text)) > limit;
+    return text.size() > TextPipeline::kMostInputBytes ||
+           std::ssize(pipeline_.encode(pipeline_.source, pipeline_.masker.mask(text).text)) > limit;
   };
   const bool wants_sentences = decoding_.split_sentences || is_too_long(line);
   SplitLine split = wants_sentences ? splitter_.into_sentences(line) : splitter_.into_branches(line);
@@ -166,36 +168,37 @@ SplitLine Translator::divide(std::string_view line, int64_t number) {
 
 Translator::Sentence Translator::prepare(const std::string& tag, std::string_view text, bool is_part_of_message,
                                          int64_t line, uint64_t sampling_key) {
-  Sentence sentence{line, sampling_key, codec_.masker.mask(text, is_part_of_message)};
+  Sentence sentence{line, sampling_key, pipeline_.masker.mask(text, is_part_of_message)};
   const std::string& masked = sentence.masked.text;
-  sentence.is_in_capitals = decoding_.match_capitals && is_in_capitals(masked, codec_);
-  sentence.characters = {codec_.source,
+  sentence.is_in_capitals = decoding_.match_capitals && is_in_capitals(masked, pipeline_);
+  sentence.characters = {pipeline_.source,
                          sentence.is_in_capitals ? in_sentence_case(masked, decoding_.source_language) : masked,
                          !decoding_.replace_unknown_target};
   const std::string& readable = sentence.characters.readable();
   if (!utf8::is_blank(readable)) sentence.text = tag + readable;
-  sentence.ids = codec_.encode_source(sentence.text, prefixes_.source);
+  sentence.ids = pipeline_.encode_source(sentence.text, prefixes_.source);
   if (decoding_.longest_trained > 0 && std::ssize(sentence.ids) > longest_familiar(decoding_.longest_trained))
     long_sources_.add(line);
   const auto [unread, is_in_doubt] = sentence.characters.restore("");  // It stands if nothing is left to translate.
   if (is_in_doubt && sentence.ids.empty()) lost_characters_.add(line);
-  sentence.translations.resize(n_best_, {codec_.masker.unmask(sentence.masked, unread)});
+  sentence.translations.resize(n_best_, {pipeline_.masker.unmask(sentence.masked, unread)});
   return sentence;
 }
 
 Translation Translator::finish(const Sentence& sentence, const Hypothesis& hypothesis, size_t target_prefix,
                                bool is_best) {
   const std::string& source = sentence.text;
-  Alignment alignment =
-      hypothesis.alignment.empty() ? Alignment() : between_texts(hypothesis.alignment, codec_, source, target_prefix);
+  Alignment alignment = hypothesis.alignment.empty()
+                            ? Alignment()
+                            : between_texts(hypothesis.alignment, pipeline_, source, target_prefix);
   auto [text, is_in_doubt] =
       sentence.characters.restore(decoding_.replace_unknown_target && !alignment.empty()
-                                      ? with_unknowns_replaced(hypothesis.tokens, alignment, codec_, source)
-                                      : codec_.target.decode(hypothesis.tokens));
+                                      ? with_unknowns_replaced(hypothesis.tokens, alignment, pipeline_, source)
+                                      : pipeline_.target.decode(hypothesis.tokens));
   if (is_in_doubt && is_best) lost_characters_.add(sentence.line);
   if (sentence.is_in_capitals) text = utf8::to_upper(text, decoding_.target_language);
   if (!decoding_.wants_alignments) alignment.clear();
-  return {codec_.masker.unmask(sentence.masked, text), hypothesis.log_probability, std::move(alignment)};
+  return {pipeline_.masker.unmask(sentence.masked, text), hypothesis.log_probability, std::move(alignment)};
 }
 
 void Translator::decode(std::vector<Sentence>& sentences, const SplitListener& on_split) {
@@ -214,8 +217,8 @@ void Translator::decode(std::vector<Sentence>& sentences, const SplitListener& o
       source.add(order[i]->ids);
       keys.push_back(order[i]->sampling_key);
     }
-    const TokenIds prefix = codec_.encode_prefix(codec_.target, prefixes_.target);
-    const auto results = decode_batch(models_, source, decoding_, n_best_, keys, prefix, &codec_);
+    const TokenIds prefix = pipeline_.encode_prefix(pipeline_.target, prefixes_.target);
+    const auto results = decode_batch(models_, source, decoding_, n_best_, keys, prefix, &pipeline_);
     for (int64_t i = 0; i < part.size(); ++i) {
       Sentence& sentence = *order[part.begin + i];
       if (results[i].front().cut_short) cut_translations_.add(sentence.line);
@@ -236,7 +239,7 @@ std::vector<std::vector<Translation>> Translator::translate(std::span<const std:
   std::vector<SplitLine> splits;
   std::vector<Sentence> sentences;
   for (const std::string& line : lines) {
-    const auto [tag, text] = take_typed_tag(line, codec_);
+    const auto [tag, text] = take_typed_tag(line, pipeline_);
     const uint64_t key = derive_key(decoding_.sampling_seed, lines_done_++);
     const SplitLine& split = splits.emplace_back(divide(text, lines_done_));
     for (size_t i = 0; i < split.sentences.size(); ++i)
@@ -255,7 +258,7 @@ std::vector<std::vector<Translation>> Translator::translate(std::span<const std:
         best[rank].log_probability += sentence.translations[rank].log_probability;
         if (!decoding_.wants_alignments) continue;
         append_alignment(best[rank].alignment, columns, sentence.translations[rank].alignment);
-        columns += codec_.encode(codec_.source, sentence.text).size();
+        columns += pipeline_.encode(pipeline_.source, sentence.text).size();
       }
       best[rank].text = split.join(parts);
     }

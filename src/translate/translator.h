@@ -7,8 +7,8 @@
 #include "decode/beam_search.h"
 #include "decode/oom_retry.h"
 #include "model/ensemble.h"
+#include "text/pipeline.h"
 #include "text/sentences.h"
-#include "text/text_codec.h"
 #include "text/unknown_characters.h"
 
 namespace nmt {
@@ -22,7 +22,7 @@ struct Translation {
 // Lines of text in, lines of text out. Evaluation and `infer` share it, so that they agree.
 class Translator {
  public:
-  Translator(Ensemble models, const TextCodec& codec, DecodingConfig decoding, BatchLimit batch, int64_t n_best,
+  Translator(Ensemble models, const TextPipeline& pipeline, DecodingConfig decoding, BatchLimit batch, int64_t n_best,
              Prefixes prefixes);
 
   // `n_best` translations for each line, in order; a blank line's are blank.
@@ -51,7 +51,7 @@ class Translator {
   void decode(std::vector<Sentence>& sentences, const SplitListener& on_split);
 
   Ensemble models_;
-  const TextCodec& codec_;
+  const TextPipeline& pipeline_;
   DecodingConfig decoding_;
   BatchLimit batch_;
   int64_t n_best_;
@@ -68,10 +68,10 @@ class Translator {
 int64_t decoding_batch_tokens(const Transformer& model, const DecodingConfig& decoding, int64_t free_bytes);
 
 // `sampling_keys` has one for each sentence. Every translation goes on from `prefix`, which it leaves out. With a
-// codec, it keeps its source's placeholders, and has no unknown subword.
+// pipeline, it keeps its source's placeholders, and has no unknown subword.
 std::vector<std::vector<Hypothesis>> decode_batch(const Ensemble& models, const PackedSentences& source,
                                                   const DecodingConfig& decoding, int64_t n_best,
                                                   std::vector<uint64_t> sampling_keys, const TokenIds& prefix = {},
-                                                  const TextCodec* codec = nullptr);
+                                                  const TextPipeline* pipeline = nullptr);
 
 }  // namespace nmt

@@ -1,9 +1,9 @@
 #include "convert/import.h"
 
-#include "checkpoint/codec_files.h"
 #include "checkpoint/saved_model.h"
 #include "support/scratch.h"
 #include "support/tiny_ctranslate2.h"
+#include "text/pipeline_files.h"
 
 namespace nmt {
 namespace {
@@ -13,7 +13,7 @@ TEST(Import, PutsAnOldQuantizedModelsRowsInOurOrder) {
   write_tiny_ctranslate2(scratch.path(), /*quantized=*/true);
   import_model({scratch.path(), scratch.path() / "out"});
   const Checkpoint checkpoint = open_checkpoint(scratch.path() / "out");
-  EXPECT_THAT(read_codec(checkpoint.folder).target.vocabulary().tokens(),
+  EXPECT_THAT(read_pipeline(checkpoint.folder).target.vocabulary().tokens(),
               ElementsAre("<blank>", "<s>", "</s>", "a", "b", "<unk>"));
   EXPECT_EQ(read_model_spec(checkpoint).share_embeddings, EmbeddingSharing::kAll);
   const std::vector<float> table = SavedWeights({&checkpoint, 1}).read({"embeddings/shared/weight", {6, 4}});

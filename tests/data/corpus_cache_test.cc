@@ -78,7 +78,7 @@ TEST_F(Cache, KeepsAValidationSetThatIsMostOfTheCorpus) {
 }
 
 TEST_F(Cache, ByTheRulesOfFormat2DropsOnlyExactPairsAndOnlyWhenAsked) {
-  codec.rules = TextRules::kFormat2;
+  pipeline.rules = TextRules::kFormat2;
   add_part("a\nb\na\nc\n", "b\na\nc\nd\n");
   config.data.eval_sets = {{{scratch.write("valid", "a\tb\n")}}};
   EXPECT_EQ(load().size(), 4);
@@ -115,7 +115,7 @@ TEST_F(Cache, IsKeptUntilTheTextTheTokenizerOrAFilterChanges) {
   scratch.write("targets0", "c\ne\n");
   last_write_time(targets, written);
   EXPECT_TRUE(rebuilds()) << "the same size and time";
-  codec.target = Tokenizer(Vocabulary({"e", "d", "c", "b", "a"}));
+  pipeline.target = Tokenizer(Vocabulary({"e", "d", "c", "b", "a"}));
   EXPECT_TRUE(rebuilds());
   EXPECT_THAT(load().pair(1).target, ElementsAre(3));
   config.data.maximum_labels_length = 9;
@@ -128,7 +128,7 @@ TEST_F(Cache, HoldsLargeIdsAndIsTheSameOnAnyNumberOfThreads) {
   std::vector<std::string> many(70'000);
   for (size_t i = 0; i < many.size(); ++i) many[i] = std::to_string(i);
   many.back() = "b";
-  codec.target = Tokenizer(Vocabulary(many));
+  pipeline.target = Tokenizer(Vocabulary(many));
   RandomStream random(1);
   add_random_part(9000, random);
   EXPECT_EQ(load(1).pair(8999).target.front(), 70'002);

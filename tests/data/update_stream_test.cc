@@ -84,7 +84,7 @@ TEST_F(Updates, AugmentedAndSampledOnesAreTheSameOnAnyNumberOfThreads) {
   config.data.augmentation = {.uppercase = 0.1, .typos = 0.5, .join = 0.1, .numbers = 0.3};
   for (const std::string options : {"vocab_size: 300", "vocab_size: 300, sampling: {alpha: 0.1}"}) {
     config.data.subwords = load_config({.assignments = {"data.subwords={" + options + "}"}}).data.subwords;
-    codec = prepare_codec(config.data, scratch.path());
+    pipeline = prepare_pipeline(config.data, scratch.path());
     const Corpus corpus = load();
     UpdateStream stream(corpus, 1, {9000}, {0, 700}, 3);
     for (DataCursor cursor{0, 700}; cursor.epoch < 2;) {
@@ -105,14 +105,14 @@ TEST_F(Updates, SampledSubwordsVaryByEpochAndSeedAloneAndSpellTheSameText) {
         load_config({.assignments = {"data.subwords={sampling: {alpha: 0.1}, model_type: " + type + "}"}})
             .data.subwords;
     config.data.source_sequence_controls = {.end = true};
-    codec = prepare_codec(config.data, scratch.path());
+    pipeline = prepare_pipeline(config.data, scratch.path());
     const Corpus corpus = load();
     std::set<TokenIds> splits;
     for (int64_t epoch = 0; epoch < 20; ++epoch) {
       const Batch batch = make_update(corpus, 1, {1}, {epoch, 0}).batch;
       EXPECT_EQ(batch.labels, make_update(corpus, 1, {1}, {epoch, 0}).batch.labels);
       EXPECT_EQ(batch.longest().covering(corpus.longest()), corpus.longest());
-      EXPECT_THAT(codec.target.decode(batch.labels), testing::StartsWith(text));
+      EXPECT_THAT(pipeline.target.decode(batch.labels), testing::StartsWith(text));
       EXPECT_EQ(batch.source.ids.back(), kEosId);
       splits.insert(batch.labels);
     }

@@ -9,7 +9,6 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/units.h"
-#include "checkpoint/codec_files.h"
 #include "checkpoint/safetensors.h"
 #include "checkpoint/store.h"
 #include "cli/command_line.h"
@@ -27,6 +26,7 @@
 #include "support/saved_as.h"
 #include "support/tiny_ctranslate2.h"
 #include "support/tiny_huggingface.h"
+#include "text/pipeline_files.h"
 #include "text/protected_tokens.h"
 #include "text/sentences.h"
 #include "text/subword_model.h"
@@ -136,7 +136,7 @@ void run_checkpoint(const std::string& bytes, const Path& folder) {
   const auto pieces = divide(bytes, 2);
   put(folder / "tokenizer.json", pieces[0]);
   put(folder / "shared_vocabulary.json", pieces[1]);
-  may_refuse([&] { read_codec(folder); });
+  may_refuse([&] { read_pipeline(folder); });
   put(folder / "metrics.jsonl", bytes);
   MetricsLog(folder).rewind(1, {"eval"});
 }
@@ -145,7 +145,7 @@ std::vector<std::string> checkpoint_examples(const Path& folder) {
   const std::string training = to_json_text({.evaluations = {{1, {{"bleu", 2}}}}});
   write_checkpoint(folder, 1, training, [](const Path& checkpoint) {
     const Tokenizer tokenizer(Vocabulary({"a"}));
-    write_codec({tokenizer, tokenizer}, checkpoint);
+    write_pipeline({tokenizer, tokenizer}, checkpoint);
     SafetensorsWriter writer(checkpoint / kWeightsFile, {{"a", {2}}});
     writer.append(std::vector<float>{1, 2});
     writer.finish();
@@ -326,7 +326,7 @@ void run_huggingface(const std::string& bytes, const Path& folder) {
   may_refuse([&] {
     import_model({folder, folder / "imported"});
     const Checkpoint checkpoint = open_checkpoint(folder / "imported");
-    read_codec(checkpoint.folder).encode_source(files[1], "deu_Latn");
+    read_pipeline(checkpoint.folder).encode_source(files[1], "deu_Latn");
     export_checkpoint(checkpoint, ExportFormat::kHuggingFace, {DataConfig()}, folder / "imported/again");
   });
 }

@@ -33,13 +33,13 @@ class WordCorpus : public testing::Test {
   }
 
   Corpus load(int threads = 2) const {
-    return {prepare_cache(config.data, config.model_dir, codec, threads), config.data, codec};
+    return {prepare_cache(config.data, config.model_dir, pipeline, threads), config.data, pipeline};
   }
 
   Scratch scratch;
   Config config{.model_dir = scratch.path() / "run"};
   Tokenizer tokenizer{Vocabulary({"a", "b", "c", "d", "e"})};
-  TextCodec codec{tokenizer, tokenizer};
+  TextPipeline pipeline{tokenizer, tokenizer};
 };
 
 }  // namespace nmt

@@ -57,16 +57,16 @@ TEST(Characters, SymbolsAtTheEndsBypassTheModel) {
 }
 
 TEST(Characters, AddingThemKeepsWhatTheTargetsHaveAndNothingElse) {
-  TextCodec codec{published_tokenizer(), published_tokenizer()};
+  TextPipeline pipeline{published_tokenizer(), published_tokenizer()};
   const std::string target = "Öffnet 10³\u00A0a\u200Cb…";
   const PairSource corpus = [&](const PairVisitor& visit) { visit({"It’s 10³ 10²", target}); };
-  ASSERT_TRUE(lacks_characters(codec, corpus));
-  VocabularyEditor editor(codec);
+  ASSERT_TRUE(lacks_characters(pipeline, corpus));
+  VocabularyEditor editor(pipeline);
   editor.add_characters(corpus);
-  EXPECT_EQ(codec.target.decode(codec.target.encode(target)), target);
-  EXPECT_EQ(codec.source.decode(codec.encode_plainly(codec.source, "It’s 10³ 10² ｂ")), "It's 10³ 102 b");
-  EXPECT_FALSE(lacks_characters(codec, corpus));
-  const UnknownCharacters learnt(codec.source, "a 10³");
+  EXPECT_EQ(pipeline.target.decode(pipeline.target.encode(target)), target);
+  EXPECT_EQ(pipeline.source.decode(pipeline.encode_plainly(pipeline.source, "It’s 10³ 10² ｂ")), "It's 10³ 102 b");
+  EXPECT_FALSE(lacks_characters(pipeline, corpus));
+  const UnknownCharacters learnt(pipeline.source, "a 10³");
   EXPECT_EQ(learnt.readable(), "a 10³");
   for (const char* written : {"b 10³", "b 103"}) EXPECT_THAT(learnt.restore(written), is_restored_as("b 10³", false));
   EXPECT_THAT(editor.starts().at("Ö").parts, ElementsAre("O", "ö"));

@@ -94,7 +94,7 @@ std::string run_eval_of_all(const Config& config, const RunOptions& options) {
     records.push_back(on_all_sets([&](const Evaluator& each) { return each.score(averaged.back().step, log_split); }));
   }
   EvalConfig eval = config.eval;
-  fit_metrics_to_main_set(eval, sets.front(), trained.description.codec);
+  fit_metrics_to_main_set(eval, sets.front(), trained.description.pipeline);
   return table_of_scores(eval, labels, records);
 }
 

@@ -44,10 +44,10 @@ void run_infer(const Config& config, const RunOptions& options, const Path& feat
   const TrainedModel trained(config, options);
   DecodingConfig decoding = config.params.decoding;
   decoding.wants_alignments = config.infer.alignments != AlignmentFormat::kNone;
-  Translator translator(trained.models, trained.description.codec, decoding, batch_for(config, trained),
+  Translator translator(trained.models, trained.description.pipeline, decoding, batch_for(config, trained),
                         config.infer.n_best, config.infer.prefixes);
   OutputFile output("--predictions_file", predictions_file, {features_file}, config, trained.checkpoint);
-  InputCheck check(trained.description.codec, trained.description.usage, config.infer.prefixes, "infer.",
+  InputCheck check(trained.description.pipeline, trained.description.usage, config.infer.prefixes, "infer.",
                    features_file);
   LineNumbers invalid_lines;
   const Stopwatch stopwatch;

@@ -26,7 +26,7 @@ class PairScorer {
       : config_(config.score),
         prefixes_(config.infer.prefixes),
         trained_(trained),
-        check_(trained.description.codec, trained.description.usage, prefixes_, "infer.", sources) {}
+        check_(trained.description.pipeline, trained.description.usage, prefixes_, "infer.", sources) {}
 
   // One line for each pair.
   std::string score(const std::vector<TextPair>& pairs) {
@@ -57,17 +57,17 @@ class PairScorer {
 
   void report_cut_lines() const {
     if (cut_sides_ > 0)
-      log::warning("only the first {} tokens were scored in {}: {}. Split such lines.", TextCodec::kMostInputTokens,
+      log::warning("only the first {} tokens were scored in {}: {}. Split such lines.", TextPipeline::kMostInputTokens,
                    count_of(cut_sides_, "sentence"), cut_lines_.list());
   }
 
  private:
   Batch encode(const std::vector<TextPair>& pairs) {
-    const TextCodec& codec = trained_.description.codec;
+    const TextPipeline& pipeline = trained_.description.pipeline;
     Batch batch;
     for (const TextPair& pair : pairs) {
       check_.check_source(pair.source, lines_done_ + batch.size() + 1);
-      const auto [source, target, cuts] = codec.encode_pair(pair, prefixes_);
+      const auto [source, target, cuts] = pipeline.encode_pair(pair, prefixes_);
       cut_sides_ += cuts;
       if (cuts > 0) cut_lines_.add(lines_done_ + batch.size() + 1);
       batch.add(batch.size(), source, target);
@@ -81,15 +81,15 @@ class PairScorer {
     if (!std::isfinite(sum)) throw not_a_number("a score");
     if (!config_.with_token_level) return fmt::format("{:f} ||| {}", sum, text);
     std::vector<std::string_view> tokens;
-    for (const TokenId id : labels) tokens.emplace_back(trained_.description.codec.target.vocabulary().tokens()[id]);
+    for (const TokenId id : labels) tokens.emplace_back(trained_.description.pipeline.target.vocabulary().tokens()[id]);
     return fmt::format("{:f} ||| {} ||| {:f}", sum, fmt::join(tokens, " "), fmt::join(losses, " "));
   }
 
   std::string format_alignment(const TextPair& pair, const Alignment& whole) const {
     if (whole.empty()) return "";
-    const TextCodec& codec = trained_.description.codec;
-    const size_t prefix = codec.encode_prefix(codec.target, prefixes_.target).size();
-    return alignment_field(between_texts(whole, codec, codec.masker.mask(pair.source).text, prefix),
+    const TextPipeline& pipeline = trained_.description.pipeline;
+    const size_t prefix = pipeline.encode_prefix(pipeline.target, prefixes_.target).size();
+    return alignment_field(between_texts(whole, pipeline, pipeline.masker.mask(pair.source).text, prefix),
                            config_.alignments);
   }
 

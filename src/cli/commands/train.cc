@@ -45,7 +45,7 @@ int train_in_group(const ProcessGroup& workers, Config config, const RunOptions&
                             ? nullptr
                             : TensorExchange::open(workers, device.id(), config.train.workers.exchange_in_16_bits);
   const TrainingInputs inputs = prepare_together(workers, config, options, device.threads(), validation);
-  if (with_eval) fit_metrics_to_main_set(config.eval, validation.front(), inputs.model.codec);
+  if (with_eval) fit_metrics_to_main_set(config.eval, validation.front(), inputs.model.pipeline);
   workers.barrier();  // So that all measure the same free memory.
   device.limit_memory(config.device.memory_limit);
   config.device.precision = common_precision(workers, config.device, device);

@@ -5,13 +5,13 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "checkpoint/best_checkpoint.h"
-#include "checkpoint/codec_files.h"
 #include "checkpoint/saved_model.h"
 #include "checkpoint/saved_weights.h"
 #include "checkpoint/tensor_files.h"
 #include "model/allocation.h"
 #include "run/model_dir.h"
 #include "runtime/gpu_failure.h"
+#include "text/pipeline_files.h"
 
 namespace nmt {
 namespace {
@@ -71,10 +71,10 @@ TrainedModel::TrainedModel(const Config& config, const RunOptions& options)
   for (const Path& path : options.ensemble) {
     const Checkpoint other = open_best_checkpoint(path, options.wants_latest);
     const ModelSpec spec = read_model_spec(other);
-    const TextCodec codec = read_codec(other.folder);
-    const TextCodec& first = description.codec;
-    if (codec.source != first.source || codec.target != first.target ||
-        codec.source_controls != first.source_controls ||
+    const TextPipeline pipeline = read_pipeline(other.folder);
+    const TextPipeline& first = description.pipeline;
+    if (pipeline.source != first.source || pipeline.target != first.target ||
+        pipeline.source_controls != first.source_controls ||
         spec.decoder_start_token != model.spec().decoder_start_token) {
       throw UserError(
           "'{}' and '{}' have different tokens, so they can't be an ensemble. Train the second with the first's "

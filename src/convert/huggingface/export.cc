@@ -6,12 +6,12 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "checkpoint/codec_files.h"
 #include "checkpoint/saved_model.h"
 #include "convert/huggingface/architecture.h"
 #include "convert/huggingface/tokenizer_files.h"
 #include "convert/huggingface/weight_export.h"
 #include "convert/model_card.h"
+#include "text/pipeline_files.h"
 
 namespace nmt::hf {
 namespace {
@@ -27,7 +27,7 @@ Json token_settings(const ExportedTokenizer& tokenizer, const ModelSpec& model, 
   return ids;
 }
 
-Json generation_settings(Json settings, const ExportedTokenizer& tokenizer, const TextCodec& codec,
+Json generation_settings(Json settings, const ExportedTokenizer& tokenizer, const TextPipeline& pipeline,
                          const ModelUsage& usage) {
   for (const char* key : {"pad_token_id", "bos_token_id"}) {
     if (settings.contains(key)) settings["bad_words_ids"].push_back({settings[key]});
@@ -36,7 +36,7 @@ Json generation_settings(Json settings, const ExportedTokenizer& tokenizer, cons
   if (usage.minimum_decoding_length > 0) settings["min_length"] = usage.minimum_decoding_length + 1;
   if (usage.beam_width > 1)
     settings.update({{"num_beams", usage.beam_width}, {"length_penalty", usage.length_penalty}});
-  if (const TokenIds prefix = codec.encode_prefix(codec.target, usage.target_prefix); prefix.size() == 1)
+  if (const TokenIds prefix = pipeline.encode_prefix(pipeline.target, usage.target_prefix); prefix.size() == 1)
     settings["forced_bos_token_id"] = tokenizer.id_of(prefix.front()).value_or(0);
   return settings;
 }
@@ -95,29 +95,29 @@ std::string model_type_for(const ModelSpec& model, const Origin& origin) {
                   fmt::join(needs, ", and "));
 }
 
-void check_export(const ModelSpec& model, const TextCodec& codec, const ModelUsage& usage) {
+void check_export(const ModelSpec& model, const TextPipeline& pipeline, const ModelUsage& usage) {
   model_type_for(model, usage.origin);
-  const ExportedTokenizer tokenizer(codec, usage, model);
+  const ExportedTokenizer tokenizer(pipeline, usage, model);
 }
 
-void check_weights(const Checkpoint& checkpoint, const TextCodec& codec, const ModelUsage& usage) {
+void check_weights(const Checkpoint& checkpoint, const TextPipeline& pipeline, const ModelUsage& usage) {
   const ModelSpec model = read_model_spec(checkpoint).without_lora();
-  const ExportedTokenizer tokenizer(codec, usage, model);
-  const WeightExporter weights(checkpoint, SavedWeights::View::kBase, model, codec, tokenizer,
+  const ExportedTokenizer tokenizer(pipeline, usage, model);
+  const WeightExporter weights(checkpoint, SavedWeights::View::kBase, model, pipeline, tokenizer,
                                family_of(model_type_for(model, usage.origin)));
 }
 
 void write_folder(const Checkpoint& checkpoint, const ModelUsage& usage, const Path& folder, SavedWeights::View view) {
-  const TextCodec codec = read_codec(checkpoint.folder);
+  const TextPipeline pipeline = read_pipeline(checkpoint.folder);
   const ModelSpec model = read_model_spec(checkpoint).without_lora();
   const std::string type = model_type_for(model, usage.origin);
   const Family family = family_of(type);
-  const ExportedTokenizer tokenizer(codec, usage, model);
-  WeightExporter weights(checkpoint, view, model, codec, tokenizer, family);
+  const ExportedTokenizer tokenizer(pipeline, usage, model);
+  WeightExporter weights(checkpoint, view, model, pipeline, tokenizer, family);
   weights.write(folder / "model.safetensors");
   tokenizer.write(folder);
 
-  const Json tokens = token_settings(tokenizer, model, codec.target.vocabulary());
+  const Json tokens = token_settings(tokenizer, model, pipeline.target.vocabulary());
   Json config = config_of(model, type);
   config.update(tokens);
   config.update({{"vocab_size", weights.rows(Side::kSource)}, {"tokenizer_class", tokenizer.tokenizer_class()}});
@@ -134,13 +134,13 @@ void write_folder(const Checkpoint& checkpoint, const ModelUsage& usage, const P
         {"prefix", prefix + " "}};
   }
   write_file(folder / "config.json", config.dump(2) + "\n");
-  write_file(folder / "generation_config.json", generation_settings(tokens, tokenizer, codec, usage).dump(2) + "\n");
-  std::string how_to_use = example_for_transformers(codec, usage, tokenizer.adds_language());
+  write_file(folder / "generation_config.json", generation_settings(tokens, tokenizer, pipeline, usage).dump(2) + "\n");
+  std::string how_to_use = example_for_transformers(pipeline, usage, tokenizer.adds_language());
   for (const std::string& limit : limits_of(model, family, tokenizer)) {
     log::warning_once(limit);
     how_to_use += "\nNote that " + limit + "\n";
   }
-  write_model_card(checkpoint, codec, usage, "transformers", how_to_use, folder);
+  write_model_card(checkpoint, pipeline, usage, "transformers", how_to_use, folder);
   if (!usage.origin.tokenizer_class.empty() && tokenizer.tokenizer_class() != usage.origin.tokenizer_class) {
     log::info(
         "Note: the export has a {0}, since a {1} would split this model's text otherwise. Its model card shows how to "

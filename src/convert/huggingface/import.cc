@@ -181,7 +181,7 @@ void read_tasks(const Json& config, Json& generation, ModelUsage& usage) {
 }
 
 void read_languages(const Path& folder, const Json& generation, const ImportedTokenizer& tokenizer, ModelUsage& usage) {
-  const Tokenizer& source = tokenizer.codec.source;
+  const Tokenizer& source = tokenizer.pipeline.source;
   Origin& origin = usage.origin;
   for (const std::string& token : source.vocabulary().tokens()) {
     if ((source.is_added_token(token) || token.starts_with("<2")) && is_language_tag(token))
@@ -289,7 +289,7 @@ void import_folder(const ModelSource& source, const Path& output_dir) {
   usage.origin.is_unchanged =
       !is_changed && !source.is_other_revision && !(adapter && is_same_file(folder, source.adapter / kBaseFolder));
   const WeightImporter importer(weights, config, model, tokenizer);
-  write_imported_model(output_dir, model, tokenizer.codec, usage,
+  write_imported_model(output_dir, model, tokenizer.pipeline, usage,
                        [&](const Path& file) { importer.write(file, adapter); });
   describe_import(model, usage);
 }

@@ -6,12 +6,12 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/utf8.h"
-#include "checkpoint/codec_files.h"
 #include "checkpoint/other_trainers.h"
 #include "convert/huggingface/export.h"
 #include "convert/huggingface/token_tables.h"
 #include "convert/huggingface/tokenizer_files.h"
 #include "convert/model_card.h"
+#include "text/pipeline_files.h"
 
 namespace nmt::hf {
 namespace {
@@ -85,10 +85,10 @@ void write_adapter(const Checkpoint& checkpoint, const ModelUsage& usage, const 
                        {"target_modules", endings},
                        {"base_model_name_or_path", base}};
   write_file(folder / kAdapterConfigFile, config.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
-  const TextCodec codec = read_codec(checkpoint.folder);
-  const bool adds_language = ExportedTokenizer(codec, usage, model).adds_language();
-  write_model_card(checkpoint, codec, usage, "peft",
-                   example_for_transformers(codec, usage, adds_language,
+  const TextPipeline pipeline = read_pipeline(checkpoint.folder);
+  const bool adds_language = ExportedTokenizer(pipeline, usage, model).adds_language();
+  write_model_card(checkpoint, pipeline, usage, "peft",
+                   example_for_transformers(pipeline, usage, adds_language,
                                             base.is_null() ? "FOLDER OF THE ORIGINAL MODEL" : base.get<std::string>()),
                    folder);
   if (!origin.is_unchanged) {

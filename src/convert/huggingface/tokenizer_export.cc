@@ -14,16 +14,16 @@ namespace {
 
 constexpr std::array<const char*, 4> kTheirSpecialTokens = {"<pad>", "<s>", "</s>", "<unk>"};
 
-bool is_added_in(const TextCodec& codec, const Tokenizer& side, const std::string& token) {
-  return side.is_added_token(token) || (side.rules() == nullptr && codec.is_tag(side, token) &&
-                                        (codec.prefix_tokens.contains(token) || is_language_tag(token)));
+bool is_added_in(const TextPipeline& pipeline, const Tokenizer& side, const std::string& token) {
+  return side.is_added_token(token) || (side.rules() == nullptr && pipeline.is_tag(side, token) &&
+                                        (pipeline.prefix_tokens.contains(token) || is_language_tag(token)));
 }
 
 // Only SentencePiece itself keeps a protected token whole without a space after it.
-std::string class_to_export(const TextCodec& codec, const Origin& origin) {
-  if (codec.source_controls != SequenceControls{.end = true}) return kPlainTokenizer;
+std::string class_to_export(const TextPipeline& pipeline, const Origin& origin) {
+  if (pipeline.source_controls != SequenceControls{.end = true}) return kPlainTokenizer;
   const bool uses_tokenizers = origin.tokenizer_class == kNllbTokenizer || origin.tokenizer_class == kT5Tokenizer;
-  return origin.tokenizer_class.empty() || (uses_tokenizers && !codec.protected_tokens.empty())
+  return origin.tokenizer_class.empty() || (uses_tokenizers && !pipeline.protected_tokens.empty())
              ? kMarianTokenizer
              : origin.tokenizer_class;
 }
@@ -49,14 +49,14 @@ Json merges_of(std::vector<SubwordModel::Piece> pieces, const Tokenizer& tokeniz
 
 }  // namespace
 
-ExportedTokenizer::ExportedTokenizer(const TextCodec& codec, const ModelUsage& usage, const ModelSpec& model)
-    : codec_(codec), usage_(usage), class_(class_to_export(codec, usage.origin)) {
-  if (!codec.has_subwords()) {
+ExportedTokenizer::ExportedTokenizer(const TextPipeline& pipeline, const ModelUsage& usage, const ModelSpec& model)
+    : pipeline_(pipeline), usage_(usage), class_(class_to_export(pipeline, usage.origin)) {
+  if (!pipeline.has_subwords()) {
     throw UserError(
         "a Hugging Face model needs a SentencePiece model, and this one has text split by spaces. Export as "
         "ctranslate2, or train a new model with data.subwords.");
   }
-  if (class_ == kPlainTokenizer && (codec.source != codec.target || !codec.protected_tokens.empty())) {
+  if (class_ == kPlainTokenizer && (pipeline.source != pipeline.target || !pipeline.protected_tokens.empty())) {
     throw UserError(
         "with protected tokens or separate subwords, transformers puts EOS after each source and no BOS before it, "
         "unlike this model. Export as ctranslate2, or train a new model with data.source_sequence_controls: {{end: "
@@ -66,10 +66,10 @@ ExportedTokenizer::ExportedTokenizer(const TextCodec& codec, const ModelUsage& u
   stacks_vocabularies_ = class_ == kMarianTokenizer && model.decoder.pre_norm && !model.shares_input_embeddings() &&
                          model.decoder_start_token == StartToken::kBos && usage.target_prefix.empty() &&
                          std::ranges::all_of(usage.target_prefixes, &std::string::empty);
-  has_two_vocabularies_ = stacks_vocabularies_ || codec.source.vocabulary() != codec.target.vocabulary();
+  has_two_vocabularies_ = stacks_vocabularies_ || pipeline.source.vocabulary() != pipeline.target.vocabulary();
   for (const Side side : kSides) order_tokens(side, model);
   if (stacks_vocabularies_) stack_target_after_source();
-  const auto is_known = [&](const std::string& code) { return codec.source.vocabulary().has(code); };
+  const auto is_known = [&](const std::string& code) { return pipeline.source.vocabulary().has(code); };
   if (class_ == kM2m100Tokenizer && !std::ranges::all_of(m2m100_language_tokens(), is_known)) {
     class_ = kMarianTokenizer;
     listed_ = order(Side::kSource).size();
@@ -93,7 +93,7 @@ int ExportedTokenizer::rank_of(Side side, TokenId id, const std::vector<std::str
   const Tokenizer& tokenizer = tokenizer_of(side);
   const std::string& token = tokenizer.vocabulary().tokens()[id];
   if (class_ == kMarianTokenizer)
-    return has_two_vocabularies_ && is_added_in(codec_, tokenizer, token) && !token.starts_with(">>") ? -1 : 0;
+    return has_two_vocabularies_ && is_added_in(pipeline_, tokenizer, token) && !token.starts_with(">>") ? -1 : 0;
   if (token.starts_with("<unused_")) return 2;
   if (class_ == kM2m100Tokenizer) return token.starts_with("__") && std::ranges::count(codes, token) > 0 ? 1 : 0;
   return tokenizer.is_added_token(token) ? 1 : 0;
@@ -129,7 +129,7 @@ void ExportedTokenizer::stack_target_after_source() {
 }
 
 bool ExportedTokenizer::keeps_spaces() const {
-  const PublishedRules* rules = codec_.source.rules();
+  const PublishedRules* rules = pipeline_.source.rules();
   return rules != nullptr && (!rules->spaced_tokens.empty() || rules->joins_after_tokens);
 }
 
@@ -162,14 +162,14 @@ Json ExportedTokenizer::added_tokens() const {
   for (size_t id = 0; id < order(Side::kSource).size(); ++id) {
     const TokenId ours = order(Side::kSource)[id];
     const std::string token = name_of(Side::kSource, ours);
-    const bool is_own = is_special_token(codec_.source.vocabulary().tokens()[ours]);
+    const bool is_own = is_special_token(pipeline_.source.vocabulary().tokens()[ours]);
     const bool is_marians = class_ == kMarianTokenizer && token.starts_with(">>");  // It takes those off by itself.
-    if (!is_own && (is_marians || !is_added_in(codec_, codec_.source, token))) continue;
+    if (!is_own && (is_marians || !is_added_in(pipeline_, pipeline_.source, token))) continue;
     const bool is_sentinel = token.starts_with("<extra_id_");
-    const bool is_tag = is_sentinel || is_language_tag(token) || codec_.prefix_tokens.contains(token);
+    const bool is_tag = is_sentinel || is_language_tag(token) || pipeline_.prefix_tokens.contains(token);
     Json& entry = settings["added_tokens_decoder"][std::to_string(id)];
     entry = added_token(token, is_own || is_tag || token == "<mask>");
-    entry["lstrip"] = keeps_spaces() && !codec_.source.rules()->spaced_tokens.contains(token);
+    entry["lstrip"] = keeps_spaces() && !pipeline_.source.rules()->spaced_tokens.contains(token);
     if (is_tag) special.push_back(token);
     sentinels += is_sentinel ? 1 : 0;
   }
@@ -205,9 +205,10 @@ void ExportedTokenizer::write(const Path& folder) const {
   write_file(folder / "tokenizer_config.json", settings().dump(2) + "\n");
   if (class_ != kMarianTokenizer && class_ != kM2m100Tokenizer) return write_library_files(folder);
   write_file(folder / "vocab.json", vocabulary_of(Side::kSource, listed_).dump(0) + "\n");
-  if (class_ == kM2m100Tokenizer) return write_file(folder / "sentencepiece.bpe.model", codec_.source.subword_model());
-  write_file(folder / "source.spm", codec_.source.subword_model());
-  write_file(folder / "target.spm", codec_.target.subword_model());
+  if (class_ == kM2m100Tokenizer)
+    return write_file(folder / "sentencepiece.bpe.model", pipeline_.source.subword_model());
+  write_file(folder / "source.spm", pipeline_.source.subword_model());
+  write_file(folder / "target.spm", pipeline_.target.subword_model());
   if (has_two_vocabularies_)
     write_file(folder / "target_vocab.json", vocabulary_of(Side::kTarget, order(Side::kTarget).size()).dump(0) + "\n");
 }
@@ -216,7 +217,7 @@ Json ExportedTokenizer::post_processor() const {
   Json steps = Json::array({{{"Sequence", {{"id", "A"}, {"type_id", 0}}}}});
   Json tokens = Json::object();
   for (const TokenId id : {kBosId, kEosId}) {
-    if (!(id == kBosId ? codec_.source_controls.start : codec_.source_controls.end)) continue;
+    if (!(id == kBosId ? pipeline_.source_controls.start : pipeline_.source_controls.end)) continue;
     const std::string name = kTheirSpecialTokens.at(id);
     steps.insert(id == kBosId ? steps.begin() : steps.end(), Json{{"SpecialToken", {{"id", name}, {"type_id", 0}}}});
     tokens[name] = {{"id", name}, {"ids", {id_of(id).value_or(0)}}, {"tokens", {name}}};
@@ -228,7 +229,7 @@ Json ExportedTokenizer::post_processor() const {
 
 // tokenizer.json's normalizer, pre_tokenizer and decoder.
 Json ExportedTokenizer::text_steps(const std::string& character_map) const {
-  const bool joins = keeps_spaces() && codec_.source.rules()->joins_after_tokens;
+  const bool joins = keeps_spaces() && pipeline_.source.rules()->joins_after_tokens;
   // Before its version 0.19, the library needs add_prefix_space.
   const Json metaspace = {{"type", "Metaspace"},
                           {"replacement", kSpacer},
@@ -261,7 +262,7 @@ Json ExportedTokenizer::text_steps(const std::string& character_map) const {
 void ExportedTokenizer::write_library_files(const Path& folder) const {
   using Type = SubwordModel::PieceType;
   const bool is_nllb = class_ == kNllbTokenizer;
-  SubwordModel subwords = SubwordModel::parse(codec_.source.subword_model());
+  SubwordModel subwords = SubwordModel::parse(pipeline_.source.subword_model());
   std::unordered_map<std::string, SubwordModel::Piece> pieces;
   for (const SubwordModel::Piece& piece : std::exchange(subwords.pieces, {})) pieces[piece.text] = piece;
   Json scores = Json::array();
@@ -288,10 +289,11 @@ void ExportedTokenizer::write_library_files(const Path& folder) const {
                      {"unk_token", "<unk>"},
                      {"fuse_unk", true},
                      {"vocab", vocabulary_of(Side::kSource, listed_)},
-                     {"merges", merges_of(subwords.pieces, codec_.source)}};
+                     {"merges", merges_of(subwords.pieces, pipeline_.source)}};
   } else {
-    file["model"] = {
-        {"type", "Unigram"}, {"unk_id", id_of(codec_.target.vocabulary().unknown_id()).value_or(0)}, {"vocab", scores}};
+    file["model"] = {{"type", "Unigram"},
+                     {"unk_id", id_of(pipeline_.target.vocabulary().unknown_id()).value_or(0)},
+                     {"vocab", scores}};
   }
   file["model"]["byte_fallback"] = subwords.has_byte_fallback();
   write_file(folder / "tokenizer.json", file.dump() + "\n");

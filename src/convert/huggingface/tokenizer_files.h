@@ -4,7 +4,7 @@
 #include "checkpoint/model_usage.h"
 #include "convert/imported_vocabulary.h"
 #include "spec/model_spec.h"
-#include "text/text_codec.h"
+#include "text/pipeline.h"
 
 // The files of transformers' four tokenizers. Marian's and M2M100's are SentencePiece models with a vocab.json.
 // NLLB's and T5's are in tokenizer.json, or else in a SentencePiece model whose ids are theirs.
@@ -26,17 +26,17 @@ struct ImportedTokenizer {
   std::string tokenizer_class;
   ImportedVocabulary source;
   ImportedVocabulary target;
-  TextCodec codec;
+  TextPipeline pipeline;
 };
 
 // `rows` are those of the model's tables. A row that no token has gets a name of its own.
 ImportedTokenizer import_tokenizer(const Path& folder, const std::string& model_type, VocabularySizes rows);
 
-// A codec as one of those tokenizers.
+// A pipeline as one of those tokenizers.
 class ExportedTokenizer {
  public:
-  // Refuses a codec that none of them can express. The decoder's start token is kept, even if the origin lacked it.
-  ExportedTokenizer(const TextCodec& codec, const ModelUsage& usage, const ModelSpec& model);
+  // Refuses a pipeline that none of them can express. The decoder's start token is kept, even if the origin lacked it.
+  ExportedTokenizer(const TextPipeline& pipeline, const ModelUsage& usage, const ModelSpec& model);
 
   const std::string& tokenizer_class() const { return class_; }
   bool adds_language() const { return class_ == kNllbTokenizer || class_ == kM2m100Tokenizer; }
@@ -53,7 +53,7 @@ class ExportedTokenizer {
   void write(const Path& folder) const;
 
  private:
-  const Tokenizer& tokenizer_of(Side side) const { return side == Side::kSource ? codec_.source : codec_.target; }
+  const Tokenizer& tokenizer_of(Side side) const { return side == Side::kSource ? pipeline_.source : pipeline_.target; }
   std::array<int64_t, 4> special_ids_for(const ModelSpec& model) const;
   int rank_of(Side side, TokenId id, const std::vector<std::string>& codes) const;
   void order_tokens(Side side, const ModelSpec& model);
@@ -67,7 +67,7 @@ class ExportedTokenizer {
   Json post_processor() const;
   void write_library_files(const Path& folder) const;
 
-  const TextCodec& codec_;
+  const TextPipeline& pipeline_;
   const ModelUsage& usage_;
   std::string class_;
   bool has_two_vocabularies_ = false;

@@ -113,12 +113,12 @@ class TokenizerReader {
     ImportedVocabulary target = (is_separate_ ? target_ : source_).finish(settings_);
     const Tokenizer first(source_model_, folder_ / "its tokenizer", source.vocabulary, rules_);
     const bool is_alike = !is_separate_ && target_model_.empty();
-    TextCodec codec{
+    TextPipeline pipeline{
         .source = first,
         .target = is_alike ? first : Tokenizer(target_model_, folder_ / "target.spm", target.vocabulary, rules_),
         .source_controls = {.end = true},
         .whole_tags = true};
-    return {class_, std::move(source), std::move(target), std::move(codec)};
+    return {class_, std::move(source), std::move(target), std::move(pipeline)};
   }
 
  private:

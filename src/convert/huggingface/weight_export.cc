@@ -14,9 +14,9 @@ TokenId decoder_start_of(const ModelSpec& model, const Vocabulary& target) {
 }
 
 WeightExporter::WeightExporter(const Checkpoint& checkpoint, SavedWeights::View view, const ModelSpec& model,
-                               const TextCodec& codec, const ExportedTokenizer& tokenizer, Family family)
+                               const TextPipeline& pipeline, const ExportedTokenizer& tokenizer, Family family)
     : weights_({&checkpoint, 1}, view), model_(model), tokenizer_(tokenizer), family_(family) {
-  for (const TensorSpec& tensor : tensors_of(model, codec.vocabulary())) tensors_[tensor.name] = tensor;
+  for (const TensorSpec& tensor : tensors_of(model, pipeline.vocabulary())) tensors_[tensor.name] = tensor;
   for (const auto& [name, tensor] : tensors_) {
     if (tensor.is_constant) require_sinusoids(tensor);
   }
@@ -32,7 +32,7 @@ WeightExporter::WeightExporter(const Checkpoint& checkpoint, SavedWeights::View 
   const TensorSpec& table = tensors_.at(embedding_group(model, Side::kTarget) + "/weight");
   start_row_.resize(table.shape[1]);
   weights_.read({table.name, table.shape}, start_row_,
-                decoder_start_of(model, codec.target.vocabulary()) * table.shape[1]);
+                decoder_start_of(model, pipeline.target.vocabulary()) * table.shape[1]);
 }
 
 int64_t WeightExporter::rows(Side side) const {

@@ -12,8 +12,8 @@ class WeightExporter {
  public:
   // Refuses weights that the family can't hold. With View::kBase, an adapter must still fit the layers, so those stay
   // as they are.
-  WeightExporter(const Checkpoint& checkpoint, SavedWeights::View view, const ModelSpec& model, const TextCodec& codec,
-                 const ExportedTokenizer& tokenizer, Family family);
+  WeightExporter(const Checkpoint& checkpoint, SavedWeights::View view, const ModelSpec& model,
+                 const TextPipeline& pipeline, const ExportedTokenizer& tokenizer, Family family);
 
   int64_t rows(Side side) const;
   bool ties_output() const;

@@ -1,4 +1,4 @@
-#include "checkpoint/codec_files.h"
+#include "text/pipeline_files.h"
 
 #include "base/error.h"
 #include "base/json.h"
@@ -38,30 +38,31 @@ void write_vocabulary(const Vocabulary& vocabulary, const std::string& side, con
              Json(vocabulary.tokens()).dump(0, ' ', false, Json::error_handler_t::replace) + "\n");
 }
 
-void write_subword_models(const TextCodec& codec, const Path& folder) {
+void write_subword_models(const TextPipeline& pipeline, const Path& folder) {
   const auto write = [&](const Tokenizer& tokenizer, const std::string& side) {
     if (!tokenizer.subword_model().empty()) write_file(folder / subword_file(side), tokenizer.subword_model());
   };
-  if (codec.source.subword_model() == codec.target.subword_model()) return write(codec.source, "shared");
-  write(codec.source, "source");
-  write(codec.target, "target");
+  if (pipeline.source.subword_model() == pipeline.target.subword_model()) return write(pipeline.source, "shared");
+  write(pipeline.source, "source");
+  write(pipeline.target, "target");
 }
 
-void write_codec(const TextCodec& codec, const Path& folder) {
-  const bool shared = codec.source == codec.target;
-  write_side(codec.source, shared ? "shared" : "source", folder);
-  if (!shared) write_side(codec.target, "target", folder);
-  Json description = {{"subwords", !codec.source.subword_model().empty() || !codec.target.subword_model().empty()},
-                      {"shared", shared},
-                      {"add_source_start", codec.source_controls.start},
-                      {"add_source_end", codec.source_controls.end},
-                      {"source_options", codec.source_options},
-                      {"target_options", codec.target_options},
-                      {"protected_tokens", codec.protected_tokens},
-                      {"prefix_tokens", codec.prefix_tokens},
-                      {"whole_tags", codec.whole_tags},
-                      {"text_rules", static_cast<int>(codec.rules)}};
-  for (const PublishedRules* rules : {codec.source.rules(), codec.target.rules()}) {
+void write_pipeline(const TextPipeline& pipeline, const Path& folder) {
+  const bool shared = pipeline.source == pipeline.target;
+  write_side(pipeline.source, shared ? "shared" : "source", folder);
+  if (!shared) write_side(pipeline.target, "target", folder);
+  Json description = {
+      {"subwords", !pipeline.source.subword_model().empty() || !pipeline.target.subword_model().empty()},
+      {"shared", shared},
+      {"add_source_start", pipeline.source_controls.start},
+      {"add_source_end", pipeline.source_controls.end},
+      {"source_options", pipeline.source_options},
+      {"target_options", pipeline.target_options},
+      {"protected_tokens", pipeline.protected_tokens},
+      {"prefix_tokens", pipeline.prefix_tokens},
+      {"whole_tags", pipeline.whole_tags},
+      {"text_rules", static_cast<int>(pipeline.rules)}};
+  for (const PublishedRules* rules : {pipeline.source.rules(), pipeline.target.rules()}) {
     if (rules == nullptr) continue;
     auto added = description.value("added_tokens", rules->added_tokens);
     added.insert(rules->added_tokens.begin(), rules->added_tokens.end());
@@ -69,29 +70,29 @@ void write_codec(const TextCodec& codec, const Path& folder) {
     if (!rules->spaced_tokens.empty()) description["spaced_tokens"] = rules->spaced_tokens;
     if (rules->joins_after_tokens) description["joins_after_tokens"] = true;
   }
-  if (codec.masker.is_on()) description["placeholders"] = codec.masker.kinds();
+  if (pipeline.masker.is_on()) description["placeholders"] = pipeline.masker.kinds();
   write_file(folder / kDescriptionFile, description.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
 }
 
-TextCodec read_codec(const Path& folder) {
+TextPipeline read_pipeline(const Path& folder) {
   try {
     const Json description = parse_json(read_file(folder / kDescriptionFile, kMaxVocabularyBytes));
     const bool shared = description.at("shared");
     const Tokenizer source = read_side(description, shared ? "shared" : "source", folder);
-    TextCodec codec{.source = source,
-                    .target = shared ? source : read_side(description, "target", folder),
-                    .source_controls = {description.at("add_source_start"), description.at("add_source_end")},
-                    .source_options = description.at("source_options"),
-                    .target_options = description.at("target_options"),
-                    .protected_tokens = description.value("protected_tokens", std::vector<std::string>()),
-                    .whole_tags = description.value("whole_tags", false),
-                    .prefix_tokens = description.value("prefix_tokens", std::set<std::string>()),
-                    .rules = description.value("text_rules", 2) == 2 ? TextRules::kFormat2 : TextRules::kFormat3};
-    codec.set_placeholders(description.value("placeholders", std::vector<std::string>()));
-    if (codec.masker.is_on() && !codec.has_numbered_tokens())
+    TextPipeline pipeline{.source = source,
+                          .target = shared ? source : read_side(description, "target", folder),
+                          .source_controls = {description.at("add_source_start"), description.at("add_source_end")},
+                          .source_options = description.at("source_options"),
+                          .target_options = description.at("target_options"),
+                          .protected_tokens = description.value("protected_tokens", std::vector<std::string>()),
+                          .whole_tags = description.value("whole_tags", false),
+                          .prefix_tokens = description.value("prefix_tokens", std::set<std::string>()),
+                          .rules = description.value("text_rules", 2) == 2 ? TextRules::kFormat2 : TextRules::kFormat3};
+    pipeline.set_placeholders(description.value("placeholders", std::vector<std::string>()));
+    if (pipeline.masker.is_on() && !pipeline.has_numbered_tokens())
       throw UserError("the tokenizer in '{}' has placeholders, but lacks their tokens. Use another checkpoint.",
                       folder.string());
-    return codec;
+    return pipeline;
   } catch (const Json::exception& error) {
     throw UserError("the tokenizer in '{}' is damaged ({}). Use another checkpoint.", folder.string(), error.what());
   }

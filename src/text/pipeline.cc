@@ -1,4 +1,4 @@
-#include "text/text_codec.h"
+#include "text/pipeline.h"
 
 #include "base/error.h"
 #include "base/log.h"
@@ -63,55 +63,55 @@ std::pair<Tokenizer, Tokenizer> prepare_tokenizers(const TextConfig& data, const
 }
 
 // A file that has since been moved or deleted contradicts nothing: the checkpoint has its own copy.
-bool contradicts(const Path& vocabulary_file, const Tokenizer& trained, const TextCodec& codec) {
+bool contradicts(const Path& vocabulary_file, const Tokenizer& trained, const TextPipeline& pipeline) {
   return exists(vocabulary_file) &&
-         with_tokens(Vocabulary::from_file(vocabulary_file), codec.protected_tokens) != trained.vocabulary();
+         with_tokens(Vocabulary::from_file(vocabulary_file), pipeline.protected_tokens) != trained.vocabulary();
 }
 
 bool contradicts(const SubwordSide& side, const Tokenizer& trained, const SubwordOptions& trained_options,
-                 const TextCodec& codec, bool has_vocabulary) {
+                 const TextPipeline& pipeline, bool has_vocabulary) {
   if (has_vocabulary && side.model.empty()) return !trained.subword_model().empty();
   if (trained.subword_model().empty()) return true;
   if (side.model.empty()) return !side.trainer_options.empty() && side.trainer_options != trained_options;
-  return exists(side.model) && protect_in_model(read_file(side.model, kMaxVocabularyBytes), codec.protected_tokens) !=
-                                   trained.subword_model();
+  return exists(side.model) && protect_in_model(read_file(side.model, kMaxVocabularyBytes),
+                                                pipeline.protected_tokens) != trained.subword_model();
 }
 
-TokenIds encode_within(const TextCodec& codec, const Tokenizer& side, std::string_view line, const std::string& prefix,
-                       int64_t most_tokens, int64_t* cuts) {
+TokenIds encode_within(const TextPipeline& pipeline, const Tokenizer& side, std::string_view line,
+                       const std::string& prefix, int64_t most_tokens, int64_t* cuts) {
   TokenIds ids =
-      codec.with_prefix(side, prefix, codec.encode_plainly(side, line.substr(0, TextCodec::kMostInputBytes)));
-  if (cuts != nullptr && (std::ssize(ids) > most_tokens || line.size() > TextCodec::kMostInputBytes)) ++*cuts;
+      pipeline.with_prefix(side, prefix, pipeline.encode_plainly(side, line.substr(0, TextPipeline::kMostInputBytes)));
+  if (cuts != nullptr && (std::ssize(ids) > most_tokens || line.size() > TextPipeline::kMostInputBytes)) ++*cuts;
   ids.resize(std::min(std::ssize(ids), most_tokens));
   return ids;
 }
 
 }  // namespace
 
-bool TextCodec::has_numbered_tokens() const {
+bool TextPipeline::has_numbered_tokens() const {
   return std::ranges::all_of(NumberedToken::all(), [&](const NumberedToken& token) {
     return source.has_piece(token.text()) && target.has_piece(token.text());
   });
 }
 
-void TextCodec::take_newest_rules() {
+void TextPipeline::take_newest_rules() {
   rules = TextRules::kNewest;
   set_placeholders(masker.kinds());
 }
 
-void require_subwords_to_mask(const TextCodec& codec) {
-  if (!codec.has_subwords())
+void require_subwords_to_mask(const TextPipeline& pipeline) {
+  if (!pipeline.has_subwords())
     throw UserError(
         "data.placeholders is for raw text, and this model takes text that is split by spaces. Remove it, or use "
         "data.subwords.");
 }
 
-bool TextCodec::is_tag(const Tokenizer& side, const std::string& word) const {
+bool TextPipeline::is_tag(const Tokenizer& side, const std::string& word) const {
   if (side.rules() != nullptr) return side.is_added_token(word);
   return whole_tags && side.vocabulary().has(word) && (prefix_tokens.contains(word) || is_shaped_like_tag(word));
 }
 
-TokenIds TextCodec::encode(const Tokenizer& side, std::string_view line) const {
+TokenIds TextPipeline::encode(const Tokenizer& side, std::string_view line) const {
   TokenIds ids;
   for (std::string word = first_word(line); is_tag(side, word); word = first_word(line)) {
     ids.push_back(side.vocabulary().id(word));
@@ -122,26 +122,26 @@ TokenIds TextCodec::encode(const Tokenizer& side, std::string_view line) const {
   return ids;
 }
 
-TokenIds TextCodec::encode_plainly(const Tokenizer& side, std::string_view line) const {
+TokenIds TextPipeline::encode_plainly(const Tokenizer& side, std::string_view line) const {
   TokenIds ids = encode(side, line);
   if (std::ranges::count(ids, side.vocabulary().unknown_id()) > 0) ids = encode(side, with_plain_marks(side, line));
   return ids;
 }
 
-TokenIds TextCodec::encode_prefix(const Tokenizer& side, const std::string& prefix) const {
+TokenIds TextPipeline::encode_prefix(const Tokenizer& side, const std::string& prefix) const {
   return whole_tags && side.rules() == nullptr && side.vocabulary().has(prefix) ? TokenIds{side.vocabulary().id(prefix)}
                                                                                 : encode(side, prefix);
 }
 
-TokenIds TextCodec::with_prefix(const Tokenizer& side, const std::string& prefix, TokenIds ids) const {
+TokenIds TextPipeline::with_prefix(const Tokenizer& side, const std::string& prefix, TokenIds ids) const {
   if (prefix.empty() || ids.empty()) return ids;
   const TokenIds start = encode_prefix(side, prefix);
   ids.insert(ids.begin(), start.begin(), start.end());
   return ids;
 }
 
-TokenIds TextCodec::resample(const Tokenizer& side, std::span<const TokenId> ids,
-                             const SubwordSampling& sampling) const {
+TokenIds TextPipeline::resample(const Tokenizer& side, std::span<const TokenId> ids,
+                                const SubwordSampling& sampling) const {
   const auto text =
       std::ranges::find_if_not(ids, [&](TokenId id) { return is_tag(side, side.vocabulary().tokens()[id]); });
   TokenIds sampled = side.resample({text, ids.end()}, sampling);
@@ -149,7 +149,7 @@ TokenIds TextCodec::resample(const Tokenizer& side, std::span<const TokenId> ids
   return sampled;
 }
 
-TokenIds TextCodec::encode_source(std::string_view line, const std::string& prefix, int64_t* cuts) const {
+TokenIds TextPipeline::encode_source(std::string_view line, const std::string& prefix, int64_t* cuts) const {
   const std::string typed = first_word(line);
   const bool replaces_prefix = !prefix.empty() && whole_tags && source.vocabulary().has(typed) &&
                                is_shaped_like_tag(typed) &&
@@ -159,11 +159,11 @@ TokenIds TextCodec::encode_source(std::string_view line, const std::string& pref
                                        kMostInputTokens - source_controls.count(), cuts));
 }
 
-TokenIds TextCodec::encode_target(std::string_view line, const std::string& prefix, int64_t* cuts) const {
+TokenIds TextPipeline::encode_target(std::string_view line, const std::string& prefix, int64_t* cuts) const {
   return encode_within(*this, target, line, prefix, kMostInputTokens, cuts);
 }
 
-TextCodec::EncodedPair TextCodec::encode_pair(const TextPair& pair, const Prefixes& prefixes) const {
+TextPipeline::EncodedPair TextPipeline::encode_pair(const TextPair& pair, const Prefixes& prefixes) const {
   const TextPair masked = masker.mask(pair);
   EncodedPair encoded;
   encoded.source = encode_source(masked.source, prefixes.source, &encoded.cuts);
@@ -172,7 +172,7 @@ TextCodec::EncodedPair TextCodec::encode_pair(const TextPair& pair, const Prefix
   return encoded;
 }
 
-void TextCodec::add_prefix_tokens(const TextConfig& data) {
+void TextPipeline::add_prefix_tokens(const TextConfig& data) {
   for (const auto& [side, tokenizer] : {std::pair{&Prefixes::source, &source}, {&Prefixes::target, &target}}) {
     for (const std::string& word : prefix_words(data, side)) {
       if (tokenizer->vocabulary().has(word)) prefix_tokens.insert(word);
@@ -180,7 +180,7 @@ void TextCodec::add_prefix_tokens(const TextConfig& data) {
   }
 }
 
-std::vector<std::string> TextCodec::missing_tokens(const TextConfig& data) const {
+std::vector<std::string> TextPipeline::missing_tokens(const TextConfig& data) const {
   std::set<std::string> known(protected_tokens.begin(), protected_tokens.end());
   if (whole_tags) known.insert(prefix_tokens.begin(), prefix_tokens.end());
   std::vector<std::string> tokens = find_protected_tokens(data);
@@ -188,38 +188,38 @@ std::vector<std::string> TextCodec::missing_tokens(const TextConfig& data) const
   return tokens;
 }
 
-std::vector<std::string> TextCodec::inline_tags() const {
+std::vector<std::string> TextPipeline::inline_tokens() const {
   std::vector<std::string> tokens = protected_tokens;
   std::erase_if(tokens,
                 [&](const std::string& token) { return prefix_tokens.contains(token) || is_language_tag(token); });
   return tokens;
 }
 
-TokenIds TextCodec::add_bos_and_eos(TokenIds ids) const {
+TokenIds TextPipeline::add_bos_and_eos(TokenIds ids) const {
   if (ids.empty()) return ids;
   if (source_controls.start) ids.insert(ids.begin(), kBosId);
   if (source_controls.end) ids.push_back(kEosId);
   return ids;
 }
 
-TextCodec prepare_codec(const TextConfig& data, const Path& model_dir) {
+TextPipeline prepare_pipeline(const TextConfig& data, const Path& model_dir) {
   const std::vector<std::string> tokens = find_protected_tokens(data);
   const auto [source, target] = prepare_tokenizers(data, model_dir, tokens);
   const SubwordConfig subwords = data.subwords.value_or(SubwordConfig{});
-  TextCodec codec{protect(source, tokens),
-                  protect(target, tokens),
-                  data.source_sequence_controls.value_or(SequenceControls{}),
-                  subwords.source.trainer_options,
-                  subwords.target.trainer_options,
-                  tokens,
-                  /*whole_tags=*/true};
-  codec.add_prefix_tokens(data);
-  codec.set_placeholders(data.placeholders);
-  if (codec.masker.is_on()) require_subwords_to_mask(codec);
-  return codec;
+  TextPipeline pipeline{protect(source, tokens),
+                        protect(target, tokens),
+                        data.source_sequence_controls.value_or(SequenceControls{}),
+                        subwords.source.trainer_options,
+                        subwords.target.trainer_options,
+                        tokens,
+                        /*whole_tags=*/true};
+  pipeline.add_prefix_tokens(data);
+  pipeline.set_placeholders(data.placeholders);
+  if (pipeline.masker.is_on()) require_subwords_to_mask(pipeline);
+  return pipeline;
 }
 
-void require_same_codec(const TextConfig& data, const TextCodec& trained, const Path& checkpoint) {
+void require_same_pipeline(const TextConfig& data, const TextPipeline& trained, const Path& checkpoint) {
   const auto refuse_if = [&](bool differs, std::string_view key) {
     if (!differs) return;
     throw UserError(

@@ -12,7 +12,7 @@
 namespace nmt {
 
 // Everything between text and a model's token ids, for both languages.
-struct TextCodec {
+struct TextPipeline {
   // Attention costs the square of a line's length, and no model translates a line this long.
   static constexpr int64_t kMostInputTokens = 4096;
   static constexpr size_t kMostInputBytes = 64 * kMostInputTokens;  // Bounds the memory of tokenizing.
@@ -69,18 +69,19 @@ struct TextCodec {
 
   // Notes the words of the training text's prefixes that the vocabularies have.
   void add_prefix_tokens(const TextConfig& data);
-  // The protected tokens of the configuration and of the training text that this codec lacks. Reads all of that text.
+  // The protected tokens of the configuration and of the training text that this pipeline lacks. Reads all of that
+  // text.
   std::vector<std::string> missing_tokens(const TextConfig& data) const;
   // Those that are tags only as a prefix are left out.
-  std::vector<std::string> inline_tags() const;
+  std::vector<std::string> inline_tokens() const;
 };
 
 // Reads the vocabularies or subword models that `data` names, or learns subwords into `model_dir`.
-TextCodec prepare_codec(const TextConfig& data, const Path& model_dir);
+TextPipeline prepare_pipeline(const TextConfig& data, const Path& model_dir);
 
-void require_subwords_to_mask(const TextCodec& codec);
+void require_subwords_to_mask(const TextPipeline& pipeline);
 
-// Refuses settings that contradict the codec which `checkpoint` was trained with. Leaving them out is fine.
-void require_same_codec(const TextConfig& data, const TextCodec& trained, const Path& checkpoint);
+// Refuses settings that contradict the pipeline which `checkpoint` was trained with. Leaving them out is fine.
+void require_same_pipeline(const TextConfig& data, const TextPipeline& trained, const Path& checkpoint);
 
 }  // namespace nmt
