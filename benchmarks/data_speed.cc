@@ -7,6 +7,7 @@
 #include "config/config.h"
 #include "data/cache_builder.h"
 #include "data/update_stream.h"
+#include "text/pipeline_setup.h"
 
 namespace nmt {
 namespace {

@@ -20,7 +20,7 @@ void PackedSentences::add(TokenSpan sentence) {
 
 void Batch::add(int64_t pair_number, TokenSpan source_ids, TokenSpan target_ids) {
   pair_numbers.push_back(pair_number);
-  source.add(source_ids);
+  source.add(source_ids.empty() ? TokenSpan(&kEosId, 1) : source_ids);  // Attention needs something to look at.
   target.ids.push_back(kBosId);
   target.add(target_ids);
   labels.insert(labels.end(), target_ids.begin(), target_ids.end());

@@ -38,7 +38,7 @@ std::optional<std::string> name_in_splitter(const std::string& name) {
 
 // CTranslate2 can put one token before each source, as the token that it takes for BOS. Empty without a prefix.
 std::string source_prefix_token(const TextPipeline& pipeline, const ModelUsage& usage) {
-  const TokenIds prefix = pipeline.encode_prefix(pipeline.source, usage.source_prefix);
+  const TokenIds prefix = pipeline.encode_prefix(Side::kSource, usage.source_prefix);
   if (prefix.empty()) return "";
   if (prefix.size() > 1 || pipeline.source_controls.start) {
     throw UserError(

@@ -169,22 +169,16 @@ void write_imported_weights(ct2::Reader& file, const ModelSpec& model, Vocabular
   writer.finish();
 }
 
-// An export of ours brings its own rules. Any other model was trained on whole tags.
+// An export of ours brings its own rules.
 TextPipeline imported_pipeline(const ImportFiles& files, const std::optional<ConvertedModel>& converted,
                                const Vocabulary& source, const Vocabulary& target) {
-  auto [source_tokenizer, target_tokenizer] =
+  const auto [of_source, of_target] =
       converted ? converted->tokenizers(files, source, target) : files.tokenizers(source, target);
-  TextPipeline pipeline{
-      .source = std::move(source_tokenizer), .target = std::move(target_tokenizer), .whole_tags = true};
-  if (const Path ours = files.own_checkpoint(); !ours.empty()) {
-    const TextPipeline exported = read_pipeline(ours);
-    pipeline.protected_tokens = exported.protected_tokens;
-    pipeline.whole_tags = exported.whole_tags;
-    pipeline.prefix_tokens = exported.prefix_tokens;
-    for (const auto side : {&TextPipeline::source, &TextPipeline::target}) {
-      if (const PublishedRules* rules = (exported.*side).rules()) pipeline.*side = with_rules(pipeline.*side, *rules);
-    }
-  }
+  if (files.own_checkpoint().empty()) return {of_source, of_target};
+  TextPipeline pipeline = read_pipeline(files.own_checkpoint());
+  pipeline.source = pipeline.source.with(of_source.subword_model(), source);
+  pipeline.target = pipeline.target.with(of_target.subword_model(), target);
+  if (!pipeline.has_numbered_tokens()) pipeline.set_placeholders({});
   return pipeline;
 }
 

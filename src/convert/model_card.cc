@@ -34,9 +34,10 @@ Prefixes example_prefixes(const ModelUsage& usage) {
           known(usage.target_prefix, usage.target_prefixes, {"deu_Latn", "__de__"})};
 }
 
-Json tokens_of(const TextPipeline& pipeline, const Tokenizer& side, const std::string& prefix) {
+Json tokens_of(const TextPipeline& pipeline, Side side, const std::string& prefix) {
   Json tokens = Json::array();
-  for (const TokenId id : pipeline.encode_prefix(side, prefix)) tokens.push_back(side.vocabulary().tokens()[id]);
+  for (const TokenId id : pipeline.encode_prefix(side, prefix))
+    tokens.push_back(pipeline.tokenizer(side).vocabulary().tokens()[id]);
   return tokens;
 }
 
@@ -144,9 +145,9 @@ Json settings_for_script(const TextPipeline& pipeline, const ModelUsage& usage) 
                        [&](const std::string& word) { return pipeline.is_tag(pipeline.source, word); });
   std::vector<std::string> kept = pipeline.protected_tokens;
   std::erase_if(kept, [](const std::string& token) { return token.starts_with("｟"); });
-  const Json target_prefix = tokens_of(pipeline, pipeline.target, prefixes.target);
+  const Json target_prefix = tokens_of(pipeline, Side::kTarget, prefixes.target);
   return {{"subwords", {file_of(pipeline.source, "source.model"), file_of(pipeline.target, "target.model")}},
-          {"source_prefix", tokens_of(pipeline, pipeline.source, prefixes.source)},
+          {"source_prefix", tokens_of(pipeline, Side::kSource, prefixes.source)},
           {"target_prefix", target_prefix},
           {"tags", tags},
           {"placeholders", pipeline.masker.patterns()},
@@ -200,7 +201,7 @@ std::string example_for_transformers(const TextPipeline& pipeline, const ModelUs
   code += "start = [model.config.decoder_start_token_id]";
   if (!prefixes.target.empty()) {
     const bool is_separate = pipeline.source.vocabulary() != pipeline.target.vocabulary();
-    const std::string tokens = literal(tokens_of(pipeline, pipeline.target, prefixes.target));
+    const std::string tokens = literal(tokens_of(pipeline, Side::kTarget, prefixes.target));
     code += is_separate ? fmt::format(" + [tokenizer.target_encoder[token] for token in {}]", tokens)
                         : fmt::format(" + tokenizer.convert_tokens_to_ids({})", tokens);
   }

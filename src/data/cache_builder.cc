@@ -12,6 +12,7 @@
 #include "data/misalignment.h"
 #include "data/pair_filter.h"
 #include "data/training_files.h"
+#include "text/pipeline_files.h"
 
 namespace nmt {
 namespace {
@@ -45,16 +46,15 @@ bool drops_held_out_text(const DataConfig& data, const TextPipeline& pipeline) {
   return data.filters.validation_pairs.value_or(pipeline.rules != TextRules::kFormat2);
 }
 
-// A stored run's cache is found by this key, and holds its pairs as the readers of its day gave them.
-CacheIdentity identity_of(const DataConfig& data, const TextPipeline& pipeline) {
+// The cache of such a run is found by this key, and holds its pairs as the readers of its day gave them.
+uint64_t key_in_format_2(const DataConfig& data, const TextPipeline& pipeline) {
   const FilterConfig& filters = data.filters;
   uint64_t key = hash_bytes(
-      fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {} {}", static_cast<int>(pipeline.rules), data.protected_tokens,
-                  stamp_training_files(data), pipeline.whole_tags, pipeline.prefix_tokens, pipeline.protected_tokens,
+      fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {} {}", 2, data.protected_tokens, stamp_training_files(data),
+                  !pipeline.source.spells_tags_out(), pipeline.prefix_tokens, pipeline.protected_tokens,
                   data.maximum_features_length.value_or(0), data.maximum_labels_length.value_or(0), filters.duplicates,
                   filters.copies, filters.validation_pairs.value_or(false), filters.max_length_ratio.value_or(0),
                   pipeline.source_controls.start, pipeline.source_controls.end));
-  if (drops_held_out_text(data, pipeline) && !filters.validation_pairs) key = hash_bytes("held out by default", key);
   for (const std::string& pattern : pipeline.masker.patterns()) key = hash_bytes(pattern, key);
   for (const Tokenizer* tokenizer : {&pipeline.source, &pipeline.target}) {
     key = hash_bytes(tokenizer->subword_model(), key);
@@ -62,7 +62,22 @@ CacheIdentity identity_of(const DataConfig& data, const TextPipeline& pipeline) 
       key = hash_bytes(fmt::format("{} {}", rules->added_tokens, rules->uses_tokenizers), key);
     for (const std::string& token : tokenizer->vocabulary().tokens()) key = hash_bytes(token, key);
   }
-  return {key, data.train_files.size(), pipeline.source.vocabulary().size(), pipeline.target.vocabulary().size()};
+  return key;
+}
+
+uint64_t cache_key(const DataConfig& data, const TextPipeline& pipeline) {
+  if (pipeline.rules == TextRules::kFormat2) return key_in_format_2(data, pipeline);
+  const auto& [duplicates, copies, validation_pairs, max_length_ratio] = data.filters;  // A new one can't be forgotten.
+  return hash_bytes(
+      fmt::format("{} {} {} {} {} {} {} {}", stamp_training_files(data), data.protected_tokens,
+                  data.maximum_features_length.value_or(0), data.maximum_labels_length.value_or(0), duplicates, copies,
+                  validation_pairs ? fmt::to_string(*validation_pairs) : "by default", max_length_ratio.value_or(0)),
+      fingerprint_of(pipeline));
+}
+
+CacheIdentity identity_of(const DataConfig& data, const TextPipeline& pipeline) {
+  return {cache_key(data, pipeline), data.train_files.size(), pipeline.vocabulary().source,
+          pipeline.vocabulary().target};
 }
 
 [[noreturn]] void refuse_changing_files() {

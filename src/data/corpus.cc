@@ -8,8 +8,8 @@
 namespace nmt {
 namespace {
 
-TokenSpan without_bos_and_eos(TokenSpan source, SequenceControls controls) {
-  return source.subspan(controls.start ? 1 : 0, source.size() - controls.count());
+bool has_unknown(const Tokenizer& side, TokenSpan ids) {
+  return std::ranges::count(ids, side.vocabulary().unknown_id()) > 0;
 }
 
 // Sampled splits and augmented pairs are longer. The batch size search must know by how much, so they get a bound.
@@ -48,8 +48,8 @@ Corpus::Corpus(std::unique_ptr<CorpusCache> cache, const DataConfig& data, const
   part_starts_ = {0};
   std::partial_sum(summary().part_sizes.begin(), summary().part_sizes.end(), std::back_inserter(part_starts_));
   for (const ParallelFiles& files : data.train_files) {
-    prefix_lengths_.emplace_back(pipeline.encode_prefix(pipeline.source, files.prefixes.source).size(),
-                                 pipeline.encode_prefix(pipeline.target, files.prefixes.target).size());
+    prefixes_.push_back({pipeline.encode_prefix(Side::kSource, files.prefixes.source),
+                         pipeline.encode_prefix(Side::kTarget, files.prefixes.target)});
   }
   for (const std::string& token : pipeline.protected_tokens)
     (NumberedToken::parse(token) ? numbered_ids_ : protected_ids_).insert(pipeline.source.vocabulary().id(token));
@@ -57,25 +57,18 @@ Corpus::Corpus(std::unique_ptr<CorpusCache> cache, const DataConfig& data, const
 
 // None for a pair whose text can't be had back.
 std::optional<Corpus::Decoded> Corpus::decode(const TokenPair& pair, size_t part) const {
-  const TextPipeline& pipeline = *pipeline_;
-  Decoded decoded;
-  const auto take_start = [&](const Tokenizer& side, TokenSpan ids, size_t prefix, TokenIds& start) {
-    while (prefix < ids.size() && pipeline.is_tag(side, side.vocabulary().tokens()[ids[prefix]]) &&
-           !NumberedToken::parse(side.vocabulary().tokens()[ids[prefix]]))
-      ++prefix;
-    start.assign(ids.begin(), ids.begin() + static_cast<int64_t>(prefix));
-    return std::ranges::count(ids, side.vocabulary().unknown_id()) == 0;
-  };
-  const TokenSpan source = without_bos_and_eos(pair.source, pipeline.source_controls);
-  if (!take_start(pipeline.source, source, prefix_lengths_[part].first, decoded.start.source) ||
-      !take_start(pipeline.target, pair.target, prefix_lengths_[part].second, decoded.start.target))
-    return std::nullopt;
-  const TokenSpan source_words = source.subspan(decoded.start.source.size());
-  decoded.text = {source_subwords_->decode(source_words),
-                  target_subwords_->decode(TokenSpan(pair.target).subspan(decoded.start.target.size()))};
+  if (has_unknown(pipeline_->source, pair.source) || has_unknown(pipeline_->target, pair.target)) return std::nullopt;
+  Decoded decoded{pipeline_->locate(Side::kSource, pair.source, prefixes_[part].source),
+                  pipeline_->locate(Side::kTarget, pair.target, prefixes_[part].target)};
+  decoded.text = {source_subwords_->decode(decoded.source.text()), target_subwords_->decode(decoded.target.text())};
   decoded.has_protected_tokens =
-      std::ranges::any_of(source_words, [&](TokenId id) { return protected_ids_.contains(id); });
+      std::ranges::any_of(decoded.source.text(), [&](TokenId id) { return protected_ids_.contains(id); });
   return decoded;
+}
+
+bool Corpus::Decoded::starts_like(const Decoded& other) const {
+  return std::ranges::equal(source.before_text(), other.source.before_text()) &&
+         std::ranges::equal(target.before_text(), other.target.before_text());
 }
 
 // A result that is too long, or has what the vocabulary lacks, is given up.
@@ -93,20 +86,16 @@ TokenPair Corpus::augment(TokenPair pair, int64_t number, uint64_t key) const {
     const TokenPair tokens = cache_->pair(part_starts_[part] + static_cast<int64_t>(bits % summary().part_sizes[part]));
     const PairShape shape{joined.source + tokens.shape().source, joined.target + tokens.shape().target};
     const auto other = longest_.covering(shape) == longest_ ? decode(tokens, part) : std::nullopt;
-    if (!other || other->start != own->start || other->has_protected_tokens) return std::nullopt;
+    if (!other || !other->starts_like(*own) || other->has_protected_tokens) return std::nullopt;
     joined = shape;
     return other->text;
   };
   const TextPair text = augmentation.apply(own->text, !own->has_protected_tokens, other_pair);
-  TokenPair changed = own->start;
-  const auto append = [](const Tokenizer& side, const TokenIds& words, TokenIds& ids) {
-    ids.insert(ids.end(), words.begin(), words.end());
-    return !words.empty() && std::ranges::count(words, side.vocabulary().unknown_id()) == 0;
-  };
-  if (!append(pipeline.source, source_subwords_->encode(text.source), changed.source) ||
-      !append(pipeline.target, target_subwords_->encode(text.target), changed.target))
+  const TokenIds source = source_subwords_->encode(text.source);
+  const TokenIds target = target_subwords_->encode(text.target);
+  if (source.empty() || target.empty() || has_unknown(pipeline.source, source) || has_unknown(pipeline.target, target))
     return pair;
-  changed.source = pipeline.add_bos_and_eos(std::move(changed.source));
+  const TokenPair changed{own->source.with_text(source), own->target.with_text(target)};
   return longest_.covering(changed.shape()) == longest_ ? changed : pair;
 }
 
@@ -116,13 +105,12 @@ TokenPair Corpus::pair(int64_t number, uint64_t key) const {
 
 TokenPair Corpus::resampled(TokenPair pair) const {
   if (source_sampling_) {
-    const TokenSpan words = without_bos_and_eos(pair.source, pipeline_->source_controls);
-    TokenIds ids = pipeline_->add_bos_and_eos(pipeline_->resample(pipeline_->source, words, *source_sampling_));
-    if (!ids.empty() && std::ssize(ids) <= longest_.source) pair.source = std::move(ids);
+    TokenIds ids = pipeline_->resample(Side::kSource, pair.source, *source_sampling_);
+    if (std::ssize(ids) <= longest_.source) pair.source = std::move(ids);
   }
   if (target_sampling_) {
-    TokenIds ids = pipeline_->resample(pipeline_->target, pair.target, *target_sampling_);
-    if (!ids.empty() && std::ssize(ids) < longest_.target) pair.target = std::move(ids);
+    TokenIds ids = pipeline_->resample(Side::kTarget, pair.target, *target_sampling_);
+    if (std::ssize(ids) < longest_.target) pair.target = std::move(ids);
   }
   return pair;
 }

@@ -27,11 +27,13 @@ class Corpus {
   CorpusSize extent() const { return {size(), total_cost(), longest_}; }
 
  private:
-  // A pair's text, and the prefixes and tags that go before it.
   struct Decoded {
-    TokenPair start;
-    TextPair text;
+    EncodedLine source;
+    EncodedLine target;
+    TextPair text;  // Without prefixes and tags.
     bool has_protected_tokens = false;
+
+    bool starts_like(const Decoded& other) const;
   };
 
   std::optional<Decoded> decode(const TokenPair& pair, size_t part) const;
@@ -47,9 +49,9 @@ class Corpus {
   std::unique_ptr<const SubwordCache> source_subwords_;
   std::unique_ptr<const SubwordCache> target_subwords_;
   std::vector<int64_t> part_starts_;
-  std::vector<std::pair<size_t, size_t>> prefix_lengths_;  // By part.
-  std::set<TokenId> numbered_ids_;                         // Of the source.
-  std::set<TokenId> protected_ids_;                        // The source's other ones.
+  std::vector<TokenPair> prefixes_;  // By part.
+  std::set<TokenId> numbered_ids_;   // Of the source.
+  std::set<TokenId> protected_ids_;  // The source's other ones.
 };
 
 }  // namespace nmt

@@ -41,18 +41,20 @@ std::optional<DropReason> fault_of_text(const TextPair& text) {
   return std::nullopt;
 }
 
-// `tokens` has no BOS or EOS yet.
-std::optional<DropReason> fault_of_tokens(const TextPair& text, const TokenPair& tokens, const DataConfig& data) {
-  if (tokens.source.empty() || tokens.target.empty()) return kEmptySide;
-  if (std::ssize(tokens.source) > data.maximum_features_length.value_or(INT64_MAX)) return kLongSource;
-  if (std::ssize(tokens.target) > data.maximum_labels_length.value_or(INT64_MAX)) return kLongTarget;
-  if ((std::ssize(tokens.source) > kLongestSequence && !data.maximum_features_length) ||
-      (std::ssize(tokens.target) > kLongestSequence && !data.maximum_labels_length))
+// The limits are on what the user wrote.
+std::optional<DropReason> fault_of_tokens(const TextPair& text, const EncodedPair& encoded, const DataConfig& data) {
+  const TokenSpan source = encoded.source.line();
+  const TokenSpan target = encoded.target.line();
+  if (source.empty() || target.empty()) return kEmptySide;
+  if (std::ssize(source) > data.maximum_features_length.value_or(INT64_MAX)) return kLongSource;
+  if (std::ssize(target) > data.maximum_labels_length.value_or(INT64_MAX)) return kLongTarget;
+  if ((std::ssize(source) > kLongestSequence && !data.maximum_features_length) ||
+      (std::ssize(target) > kLongestSequence && !data.maximum_labels_length))
     return kOverLineLimit;
   const FilterConfig& filters = data.filters;
   if (filters.copies && utf8::trim(text.source) == utf8::trim(text.target)) return kCopy;
-  const double proportion = (static_cast<double>(tokens.source.size()) + kRatioSlack) /
-                            (static_cast<double>(tokens.target.size()) + kRatioSlack);
+  const double proportion =
+      (static_cast<double>(source.size()) + kRatioSlack) / (static_cast<double>(target.size()) + kRatioSlack);
   if (filters.max_length_ratio && std::max(proportion, 1 / proportion) > *filters.max_length_ratio) return kLengthRatio;
   return std::nullopt;
 }
@@ -63,15 +65,10 @@ Candidate examine_pair(const TextPair& text, const Prefixes& prefixes, const Dat
                        const TextPipeline& pipeline) {
   Candidate candidate{.dropped = fault_of_text(text)};
   if (candidate.dropped) return candidate;
-  const TextPair masked = pipeline.masker.mask(text);
-  const auto encode = pipeline.rules == TextRules::kFormat2 ? &TextPipeline::encode : &TextPipeline::encode_plainly;
-  candidate.tokens = {(pipeline.*encode)(pipeline.source, masked.source),
-                      (pipeline.*encode)(pipeline.target, masked.target)};
-  candidate.dropped = fault_of_tokens(text, candidate.tokens, data);
-  candidate.tokens.source = pipeline.add_bos_and_eos(
-      pipeline.with_prefix(pipeline.source, prefixes.source, std::move(candidate.tokens.source)));
-  candidate.tokens.target = pipeline.with_prefix(pipeline.target, prefixes.target, std::move(candidate.tokens.target));
-  candidate.hash = hash_pair(text, masked, pipeline.rules);
+  EncodedPair encoded = pipeline.encode(text, prefixes, Purpose::kTraining);
+  candidate.dropped = fault_of_tokens(text, encoded, data);
+  candidate.hash = hash_pair(text, encoded.masked, pipeline.rules);
+  candidate.tokens = {std::move(encoded.source.ids), std::move(encoded.target.ids)};
   candidate.exact_hash = hash_line(text.target, hash_line(text.source));
   candidate.source_bytes = utf8::trim(text.source).size();
   candidate.target_bytes = utf8::trim(text.target).size();
@@ -81,7 +78,7 @@ Candidate examine_pair(const TextPair& text, const Prefixes& prefixes, const Dat
 ValidationOverlap::ValidationOverlap(const ValidationSet& validation, const TextPipeline& pipeline)
     : matches_sides_(pipeline.rules != TextRules::kFormat2), fingerprint_(validation.fingerprint()) {
   const auto hash_of = [&](const TextPair& text) {
-    return hash_pair(text, pipeline.masker.mask(text), pipeline.rules);
+    return hash_pair(text, pipeline.mask(text, Purpose::kTraining), pipeline.rules);
   };
   for (size_t line = 0; line < validation.sources.size(); ++line) {
     if (validation.is_blank(line)) continue;

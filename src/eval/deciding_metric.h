@@ -1,10 +1,7 @@
 #pragma once
 
-#include <span>
-
 #include "config/config.h"
 #include "data/validation_set.h"
-#include "run/train_state.h"
 #include "text/pipeline.h"
 
 // Which metric says that one checkpoint is better than another.

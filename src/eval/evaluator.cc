@@ -40,10 +40,11 @@ Evaluator::Evaluator(const Config& config, Ensemble models, const ModelDescripti
   LineNumbers cut_lines;
   for (size_t line = 0; line < set.sources.size(); ++line) {
     if (set.is_blank(line) || !is_own(line)) continue;
-    const auto pair = pipeline_.encode_pair({set.sources[line], set.references[line]}, set.files.prefixes);
-    pairs_.add(static_cast<int64_t>(line), pair.source, pair.target);
-    cuts += pair.cuts;
-    if (pair.cuts > 0) cut_lines.add(static_cast<int64_t>(line) + 1);
+    const EncodedPair pair =
+        pipeline_.encode({set.sources[line], set.references[line]}, set.files.prefixes, Purpose::kInference);
+    pairs_.add(static_cast<int64_t>(line), pair.source.ids, pair.target.ids);
+    cuts += int{pair.source.is_cut} + int{pair.target.is_cut};
+    if (pair.source.is_cut || pair.target.is_cut) cut_lines.add(static_cast<int64_t>(line) + 1);
   }
   if (cuts > 0) {
     log::warning("only the first {} tokens count in {} of the set '{}': {}. Split such lines.",

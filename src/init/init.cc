@@ -214,9 +214,10 @@ CorpusFacts with_lengths_of(const TextPipeline& pipeline, const std::string& sou
   corpus.source.mean_length = corpus.target.mean_length = 0;
   const auto sampled = static_cast<double>(text.sample.size());
   for (const TextPair& pair : text.sample) {
-    corpus.source.mean_length +=
-        static_cast<double>(pipeline.encode_source(pair.source, source_prefix).size()) / sampled;
-    corpus.target.mean_length += static_cast<double>(pipeline.encode(pipeline.target, pair.target).size()) / sampled;
+    const size_t source = pipeline.encode_masked(Side::kSource, pair.source, source_prefix).ids.size();
+    const size_t target = pipeline.encode_masked(Side::kTarget, pair.target).ids.size();
+    corpus.source.mean_length += static_cast<double>(source) / sampled;
+    corpus.target.mean_length += static_cast<double>(target) / sampled;
   }
   return corpus;
 }

@@ -8,6 +8,7 @@
 #include "checkpoint/saved_model.h"
 #include "io/pair_reader.h"
 #include "text/pipeline_files.h"
+#include "text/pipeline_setup.h"
 
 namespace nmt {
 namespace {

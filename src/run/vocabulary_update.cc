@@ -13,6 +13,7 @@
 #include "run/train_state.h"
 #include "spec/tensors.h"
 #include "text/pipeline_files.h"
+#include "text/pipeline_setup.h"
 #include "text/protected_tokens.h"
 #include "text/vocabulary_edits.h"
 

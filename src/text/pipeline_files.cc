@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/random.h"
 
 namespace nmt {
 namespace {
@@ -12,12 +13,49 @@ constexpr const char* kDescriptionFile = "tokenizer.json";
 Path subword_file(const std::string& side) { return side == "shared" ? "sentencepiece.model" : side + ".model"; }
 Path vocabulary_file(const std::string& side) { return side + "_vocabulary.json"; }
 
-void write_side(const Tokenizer& tokenizer, const std::string& side, const Path& folder) {
-  write_vocabulary(tokenizer.vocabulary(), side, folder);
-  if (!tokenizer.subword_model().empty()) write_file(folder / subword_file(side), tokenizer.subword_model());
+std::string as_text(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
-Tokenizer read_side(const Json& description, const std::string& side, const Path& folder) {
+Json description_of(const TextPipeline& pipeline) {
+  Json description = {
+      {"subwords", !pipeline.source.subword_model().empty() || !pipeline.target.subword_model().empty()},
+      {"shared", pipeline.source == pipeline.target},
+      {"add_source_start", pipeline.source_controls.start},
+      {"add_source_end", pipeline.source_controls.end},
+      {"source_options", pipeline.source_options},
+      {"target_options", pipeline.target_options},
+      {"protected_tokens", pipeline.protected_tokens},
+      {"prefix_tokens", pipeline.prefix_tokens},
+      {"whole_tags", !pipeline.source.spells_tags_out()},
+      {"text_rules", static_cast<int>(pipeline.rules)}};
+  for (const PublishedRules* rules : {pipeline.source.rules(), pipeline.target.rules()}) {
+    if (rules == nullptr) continue;
+    auto added = description.value("added_tokens", rules->added_tokens);
+    added.insert(rules->added_tokens.begin(), rules->added_tokens.end());
+    description.update({{"added_tokens", added}, {"uses_tokenizers", rules->uses_tokenizers}});
+    if (!rules->spaced_tokens.empty()) description["spaced_tokens"] = rules->spaced_tokens;
+    if (rules->joins_after_tokens) description["joins_after_tokens"] = true;
+  }
+  if (pipeline.masker.is_on()) description["placeholders"] = pipeline.masker.kinds();
+  return description;
+}
+
+// The contents of its files, by their names.
+std::map<Path, std::string> saved_form(const TextPipeline& pipeline) {
+  const Json description = description_of(pipeline);
+  std::map<Path, std::string> files = {{kDescriptionFile, as_text(description, 2)}};
+  for (const Side side : kSides) {
+    const std::string name = description["shared"] ? "shared" : side == Side::kSource ? "source" : "target";
+    if (files.contains(vocabulary_file(name))) continue;
+    const Tokenizer& tokenizer = pipeline.tokenizer(side);
+    files[vocabulary_file(name)] = as_text(tokenizer.vocabulary().tokens(), 0);
+    if (!tokenizer.subword_model().empty()) files[subword_file(name)] = tokenizer.subword_model();
+  }
+  return files;
+}
+
+Tokenizer read_tokens(const Json& description, const std::string& side, const Path& folder) {
   const Json tokens = parse_json(read_file(folder / vocabulary_file(side), kMaxVocabularyBytes));
   Vocabulary vocabulary(tokens.get<std::vector<std::string>>());
   const Path model = folder / subword_file(side);
@@ -31,11 +69,16 @@ Tokenizer read_side(const Json& description, const std::string& side, const Path
   return {read_file(model, kMaxVocabularyBytes), model, std::move(vocabulary), std::move(rules)};
 }
 
+Tokenizer read_side(const Json& description, const std::string& side, const Path& folder) {
+  Tokenizer tokenizer = read_tokens(description, side, folder);
+  if (!description.value("whole_tags", false)) tokenizer.spell_tags_out();
+  return tokenizer;
+}
+
 }  // namespace
 
 void write_vocabulary(const Vocabulary& vocabulary, const std::string& side, const Path& folder) {
-  write_file(folder / vocabulary_file(side),
-             Json(vocabulary.tokens()).dump(0, ' ', false, Json::error_handler_t::replace) + "\n");
+  write_file(folder / vocabulary_file(side), as_text(vocabulary.tokens(), 0));
 }
 
 void write_subword_models(const TextPipeline& pipeline, const Path& folder) {
@@ -48,30 +91,15 @@ void write_subword_models(const TextPipeline& pipeline, const Path& folder) {
 }
 
 void write_pipeline(const TextPipeline& pipeline, const Path& folder) {
-  const bool shared = pipeline.source == pipeline.target;
-  write_side(pipeline.source, shared ? "shared" : "source", folder);
-  if (!shared) write_side(pipeline.target, "target", folder);
-  Json description = {
-      {"subwords", !pipeline.source.subword_model().empty() || !pipeline.target.subword_model().empty()},
-      {"shared", shared},
-      {"add_source_start", pipeline.source_controls.start},
-      {"add_source_end", pipeline.source_controls.end},
-      {"source_options", pipeline.source_options},
-      {"target_options", pipeline.target_options},
-      {"protected_tokens", pipeline.protected_tokens},
-      {"prefix_tokens", pipeline.prefix_tokens},
-      {"whole_tags", pipeline.whole_tags},
-      {"text_rules", static_cast<int>(pipeline.rules)}};
-  for (const PublishedRules* rules : {pipeline.source.rules(), pipeline.target.rules()}) {
-    if (rules == nullptr) continue;
-    auto added = description.value("added_tokens", rules->added_tokens);
-    added.insert(rules->added_tokens.begin(), rules->added_tokens.end());
-    description.update({{"added_tokens", added}, {"uses_tokenizers", rules->uses_tokenizers}});
-    if (!rules->spaced_tokens.empty()) description["spaced_tokens"] = rules->spaced_tokens;
-    if (rules->joins_after_tokens) description["joins_after_tokens"] = true;
-  }
-  if (pipeline.masker.is_on()) description["placeholders"] = pipeline.masker.kinds();
-  write_file(folder / kDescriptionFile, description.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+  for (const auto& [name, content] : saved_form(pipeline)) write_file(folder / name, content);
+}
+
+// A kind of placeholder is saved by its name, and a later program may give it another pattern.
+uint64_t fingerprint_of(const TextPipeline& pipeline) {
+  uint64_t key = 0;
+  for (const auto& [name, content] : saved_form(pipeline)) key = hash_bytes(content, hash_bytes(name.string(), key));
+  for (const std::string& pattern : pipeline.masker.patterns()) key = hash_bytes(pattern, key);
+  return key;
 }
 
 TextPipeline read_pipeline(const Path& folder) {
@@ -85,7 +113,6 @@ TextPipeline read_pipeline(const Path& folder) {
                           .source_options = description.at("source_options"),
                           .target_options = description.at("target_options"),
                           .protected_tokens = description.value("protected_tokens", std::vector<std::string>()),
-                          .whole_tags = description.value("whole_tags", false),
                           .prefix_tokens = description.value("prefix_tokens", std::set<std::string>()),
                           .rules = description.value("text_rules", 2) == 2 ? TextRules::kFormat2 : TextRules::kFormat3};
     pipeline.set_placeholders(description.value("placeholders", std::vector<std::string>()));

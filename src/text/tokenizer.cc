@@ -33,9 +33,12 @@ Tokenizer::Tokenizer(std::string subword_model, const Path& origin, std::optiona
 }
 
 Tokenizer Tokenizer::with(std::string subword_model, Vocabulary vocabulary) const {
-  if (subword_model.empty()) return Tokenizer(std::move(vocabulary));
-  return {std::move(subword_model), "the changed subwords", std::move(vocabulary),
-          splitter_ ? std::optional(*rules()) : std::nullopt};
+  Tokenizer changed = subword_model.empty()
+                          ? Tokenizer(std::move(vocabulary))
+                          : Tokenizer(std::move(subword_model), "the changed subwords", std::move(vocabulary),
+                                      splitter_ ? std::optional(*rules()) : std::nullopt);
+  changed.spells_tags_out_ = spells_tags_out_;
+  return changed;
 }
 
 // Debian 12's SentencePiece has no Normalize(), but the pieces spell the normalized text.

@@ -42,6 +42,12 @@ class Tokenizer {
   // The line as SentencePiece sees it before it splits it. For subwords only.
   std::string normalize(std::string_view line) const;
 
+  // Whether a word that is a tag can be one token. A model of checkpoint format 1 was trained to see its tags split
+  // like any other word, with a space mark before them.
+  bool has_whole(const std::string& word) const { return !spells_tags_out_ && vocabulary_.has(word); }
+  bool spells_tags_out() const { return spells_tags_out_; }
+  void spell_tags_out() { spells_tags_out_ = true; }
+
   bool has_piece(const std::string& token) const;  // In the SentencePiece model.
   bool spells_in_bytes() const { return has_piece("<0x80>") && vocabulary_.has("<0x80>"); }
 
@@ -63,6 +69,7 @@ class Tokenizer {
   std::shared_ptr<sentencepiece::SentencePieceProcessor> processor_;
   std::shared_ptr<const PublishedSplitter> splitter_;
   TokenIds token_of_piece_;
+  bool spells_tags_out_ = false;
 };
 
 // Runs `work` so that the splits which it draws depend on `seed` alone.

@@ -346,7 +346,8 @@ void VocabularyEditor::trim(const PairSource& corpus, const std::set<std::string
       const std::string& line = pair.*kSideTexts[side];
       for (std::string& piece : tokenizer.split(line)) used[side].insert(std::move(piece));
       if (!pipeline_.is_tag(tokenizer, first_word(line))) continue;
-      for (const TokenId id : pipeline_.encode(tokenizer, line)) used[side].insert(tokenizer.vocabulary().tokens()[id]);
+      for (const TokenId id : pipeline_.encode_masked(kSides[side], line, "", Purpose::kTraining).ids)
+        used[side].insert(tokenizer.vocabulary().tokens()[id]);
     }
   });
   std::array<SideEdit, 2> edits;

@@ -53,7 +53,7 @@ void InputCheck::check_prefix(const Tokenizer& side, const std::string& prefix, 
   } else if ((is_tag && !side.vocabulary().has(prefix)) || usage_.untrained_tokens.contains(prefix)) {
     log::warning("{}{} is the prefix {}, which this model doesn't know. Check its spelling, or leave it out.", keys_,
                  key, prefix);
-  } else if (is_tag && !pipeline_.whole_tags && !side.subword_model().empty() && !side.has_piece(prefix)) {
+  } else if (is_tag && side.spells_tags_out() && !side.subword_model().empty() && !side.has_piece(prefix)) {
     log::warning("this checkpoint spells the prefix {} out, though it is one of its tokens. Import the model again.",
                  prefix);
   }

@@ -6,13 +6,11 @@
 
 namespace nmt {
 
-Alignment between_texts(const Alignment& whole, const TextPipeline& pipeline, std::string_view source,
-                        size_t target_prefix) {
-  const int64_t tokens = std::ssize(pipeline.encode(pipeline.source, source));
+Alignment between_texts(const Alignment& whole, const EncodedLine& source, size_t target_prefix) {
   Alignment part;
   for (size_t row = target_prefix; row + 1 < whole.size(); ++row) {
-    const auto end = whole[row].end() - (pipeline.source_controls.end ? 1 : 0);
-    part.emplace_back(end - std::min(tokens, end - whole[row].begin()), end);
+    const std::span columns = std::span(whole[row]).subspan(source.line_begin, source.line().size());
+    part.emplace_back(columns.begin(), columns.end());
   }
   return part;
 }

@@ -7,9 +7,8 @@
 // Alignments as users see them: between the tokens of their own two lines.
 namespace nmt {
 
-// Without the rows and columns of prefixes, BOS and EOS. `source` is masked, and has no configured prefix.
-Alignment between_texts(const Alignment& whole, const TextPipeline& pipeline, std::string_view source,
-                        size_t target_prefix);
+// Without the rows and columns of prefixes, BOS and EOS.
+Alignment between_texts(const Alignment& whole, const EncodedLine& source, size_t target_prefix);
 
 // For a line of several sentences: adds rows and columns.
 void append_alignment(Alignment& line, size_t earlier_columns, const Alignment& sentence);

@@ -53,16 +53,6 @@ int64_t sentence_limit(const DecodingConfig& decoding) {
   return longest_in_one_piece(decoding.maximum_decoding_length, decoding.longest_trained);
 }
 
-// A tag that is typed at the start holds for all of the line, so it comes off before that is split and masked. It is
-// returned with a space after it.
-std::pair<std::string, std::string_view> take_typed_tag(std::string_view line, const TextPipeline& pipeline) {
-  const std::string tag = first_word(line);
-  const std::string_view rest = line.substr(line.find(tag) + tag.size());
-  if (!pipeline.is_tag(pipeline.source, tag) || !pipeline.masker.find(tag).empty() || utf8::is_blank(rest))
-    return {"", line};
-  return {tag + " ", rest.substr(rest.find_first_not_of(" \t"))};
-}
-
 // One pass for each rank, so that none is larger than the search's first.
 void add_alignments(const Ensemble& models, const PackedSentences& source, const TokenIds& prefix,
                     std::vector<std::vector<Hypothesis>>& results) {
@@ -158,7 +148,8 @@ SplitLine Translator::divide(std::string_view line, int64_t number) {
   const auto is_too_long = [&, limit = sentence_limit(decoding_)](std::string_view text) {
     if (std::ssize(text) < limit / 2) return false;
     return text.size() > TextPipeline::kMostInputBytes ||
-           std::ssize(pipeline_.encode(pipeline_.source, pipeline_.masker.mask(text).text)) > limit;
+           std::ssize(pipeline_.encode_masked(Side::kSource, pipeline_.masker.mask(text).text, "", Purpose::kTraining)
+                          .line()) > limit;
   };
   const bool wants_sentences = decoding_.split_sentences || is_too_long(line);
   SplitLine split = wants_sentences ? splitter_.into_sentences(line) : splitter_.into_branches(line);
@@ -176,11 +167,11 @@ Translator::Sentence Translator::prepare(const std::string& tag, std::string_vie
                          !decoding_.replace_unknown_target};
   const std::string& readable = sentence.characters.readable();
   if (!utf8::is_blank(readable)) sentence.text = tag + readable;
-  sentence.ids = pipeline_.encode_source(sentence.text, prefixes_.source);
-  if (decoding_.longest_trained > 0 && std::ssize(sentence.ids) > longest_familiar(decoding_.longest_trained))
+  sentence.encoded = pipeline_.encode_masked(Side::kSource, sentence.text, prefixes_.source);
+  if (decoding_.longest_trained > 0 && std::ssize(sentence.encoded.ids) > longest_familiar(decoding_.longest_trained))
     long_sources_.add(line);
   const auto [unread, is_in_doubt] = sentence.characters.restore("");  // It stands if nothing is left to translate.
-  if (is_in_doubt && sentence.ids.empty()) lost_characters_.add(line);
+  if (is_in_doubt && sentence.encoded.ids.empty()) lost_characters_.add(line);
   sentence.translations.resize(n_best_, {pipeline_.masker.unmask(sentence.masked, unread)});
   return sentence;
 }
@@ -188,9 +179,8 @@ Translator::Sentence Translator::prepare(const std::string& tag, std::string_vie
 Translation Translator::finish(const Sentence& sentence, const Hypothesis& hypothesis, size_t target_prefix,
                                bool is_best) {
   const std::string& source = sentence.text;
-  Alignment alignment = hypothesis.alignment.empty()
-                            ? Alignment()
-                            : between_texts(hypothesis.alignment, pipeline_, source, target_prefix);
+  Alignment alignment =
+      hypothesis.alignment.empty() ? Alignment() : between_texts(hypothesis.alignment, sentence.encoded, target_prefix);
   auto [text, is_in_doubt] =
       sentence.characters.restore(decoding_.replace_unknown_target && !alignment.empty()
                                       ? with_unknowns_replaced(hypothesis.tokens, alignment, pipeline_, source)
@@ -204,20 +194,20 @@ Translation Translator::finish(const Sentence& sentence, const Hypothesis& hypot
 void Translator::decode(std::vector<Sentence>& sentences, const SplitListener& on_split) {
   std::vector<Sentence*> order;  // Those that aren't blank: by length, so that a batch ends together.
   for (Sentence& sentence : sentences) {
-    if (!sentence.ids.empty()) order.push_back(&sentence);
+    if (!sentence.encoded.ids.empty()) order.push_back(&sentence);
   }
-  std::ranges::stable_sort(order, {}, [](const Sentence* sentence) { return sentence->ids.size(); });
+  std::ranges::stable_sort(order, {}, [](const Sentence* sentence) { return sentence->encoded.ids.size(); });
   std::vector<int64_t> costs;
   costs.reserve(order.size());
-  for (const Sentence* sentence : order) costs.push_back(cost_in(batch_.unit, {std::ssize(sentence->ids), 0}));
+  for (const Sentence* sentence : order) costs.push_back(cost_in(batch_.unit, {std::ssize(sentence->encoded.ids), 0}));
   const auto translate_part = [&](IndexRange part) {
     PackedSentences source;
     std::vector<uint64_t> keys;
     for (int64_t i = part.begin; i < part.end; ++i) {
-      source.add(order[i]->ids);
+      source.add(order[i]->encoded.ids);
       keys.push_back(order[i]->sampling_key);
     }
-    const TokenIds prefix = pipeline_.encode_prefix(pipeline_.target, prefixes_.target);
+    const TokenIds prefix = pipeline_.encode_prefix(Side::kTarget, prefixes_.target);
     const auto results = decode_batch(models_, source, decoding_, n_best_, keys, prefix, &pipeline_);
     for (int64_t i = 0; i < part.size(); ++i) {
       Sentence& sentence = *order[part.begin + i];
@@ -230,7 +220,7 @@ void Translator::decode(std::vector<Sentence>& sentences, const SplitListener& o
     throw RunError(
         "out of memory while translating line {} alone ({} tokens, beam {}). Free some memory or raise "
         "train.memory_limit; or lower params.beam_width, or split the line.",
-        order[*failed]->line, order[*failed]->ids.size(), decoding_.beam_width);
+        order[*failed]->line, order[*failed]->encoded.ids.size(), decoding_.beam_width);
   }
 }
 
@@ -239,7 +229,7 @@ std::vector<std::vector<Translation>> Translator::translate(std::span<const std:
   std::vector<SplitLine> splits;
   std::vector<Sentence> sentences;
   for (const std::string& line : lines) {
-    const auto [tag, text] = take_typed_tag(line, pipeline_);
+    const auto [tag, text] = pipeline_.take_tags(Side::kSource, line);
     const uint64_t key = derive_key(decoding_.sampling_seed, lines_done_++);
     const SplitLine& split = splits.emplace_back(divide(text, lines_done_));
     for (size_t i = 0; i < split.sentences.size(); ++i)
@@ -258,7 +248,7 @@ std::vector<std::vector<Translation>> Translator::translate(std::span<const std:
         best[rank].log_probability += sentence.translations[rank].log_probability;
         if (!decoding_.wants_alignments) continue;
         append_alignment(best[rank].alignment, columns, sentence.translations[rank].alignment);
-        columns += pipeline_.encode(pipeline_.source, sentence.text).size();
+        columns += sentence.encoded.line().size();
       }
       best[rank].text = split.join(parts);
     }

@@ -40,7 +40,7 @@ class Translator {
     bool is_in_capitals = false;
     UnknownCharacters characters;
     std::string text;  // As the model gets it, without the configured prefix.
-    TokenIds ids;
+    EncodedLine encoded;
     std::vector<Translation> translations;
   };
 

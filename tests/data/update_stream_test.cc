@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "support/word_corpus.h"
+#include "text/pipeline_setup.h"
 
 namespace nmt {
 namespace {

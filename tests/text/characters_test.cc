@@ -64,7 +64,7 @@ TEST(Characters, AddingThemKeepsWhatTheTargetsHaveAndNothingElse) {
   VocabularyEditor editor(pipeline);
   editor.add_characters(corpus);
   EXPECT_EQ(pipeline.target.decode(pipeline.target.encode(target)), target);
-  EXPECT_EQ(pipeline.source.decode(pipeline.encode_plainly(pipeline.source, "It’s 10³ 10² ｂ")), "It's 10³ 102 b");
+  EXPECT_EQ(pipeline.source.decode(pipeline.encode_masked(Side::kSource, "It’s 10³ 10² ｂ").ids), "It's 10³ 102 b");
   EXPECT_FALSE(lacks_characters(pipeline, corpus));
   const UnknownCharacters learnt(pipeline.source, "a 10³");
   EXPECT_EQ(learnt.readable(), "a 10³");

@@ -2,6 +2,7 @@
 
 #include "support/scratch.h"
 #include "text/pipeline_files.h"
+#include "text/pipeline_setup.h"
 
 namespace nmt {
 namespace {
@@ -80,8 +81,8 @@ TEST_F(Pipeline, VocabularyFilesHaveOpenNmtsIds) {
   DataConfig data = tokenized_text("<blank>\r\n<s>\r\n</s>\r\ncat\r\ncat\r\ndog\r\n");
   data.source_sequence_controls = {.end = true};
   const TextPipeline pipeline = prepare(data);
-  EXPECT_THAT(pipeline.encode_source(" dog  cat bird </s>"), ElementsAre(4, 3, 5, 5, kEosId));
-  EXPECT_TRUE(pipeline.encode_source(" \u00a0").empty());
+  EXPECT_THAT(pipeline.encode_masked(Side::kSource, " dog  cat bird </s>").ids, ElementsAre(4, 3, 5, 5, kEosId));
+  EXPECT_TRUE(pipeline.encode_masked(Side::kSource, " \u00a0").ids.empty());
   EXPECT_EQ(pipeline.target.decode(TokenIds{3, 5}), "cat <unk>");
   EXPECT_THAT(refusal([&] { prepare(tokenized_text("<unk>\t0\n<s>\t0\n")); }), HasSubstr("data.subwords.model"));
   EXPECT_THAT(refusal([&] { prepare(tokenized_text("a\nb\nc\nd\n")); }), HasSubstr("<blank>"));

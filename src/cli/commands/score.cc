@@ -67,10 +67,11 @@ class PairScorer {
     Batch batch;
     for (const TextPair& pair : pairs) {
       check_.check_source(pair.source, lines_done_ + batch.size() + 1);
-      const auto [source, target, cuts] = pipeline.encode_pair(pair, prefixes_);
+      const auto [source, target, masked] = pipeline.encode(pair, prefixes_, Purpose::kInference);
+      const int cuts = int{source.is_cut} + int{target.is_cut};
       cut_sides_ += cuts;
       if (cuts > 0) cut_lines_.add(lines_done_ + batch.size() + 1);
-      batch.add(batch.size(), source, target);
+      batch.add(batch.size(), source.ids, target.ids);
     }
     return batch;
   }
@@ -87,10 +88,8 @@ class PairScorer {
 
   std::string format_alignment(const TextPair& pair, const Alignment& whole) const {
     if (whole.empty()) return "";
-    const TextPipeline& pipeline = trained_.description.pipeline;
-    const size_t prefix = pipeline.encode_prefix(pipeline.target, prefixes_.target).size();
-    return alignment_field(between_texts(whole, pipeline, pipeline.masker.mask(pair.source).text, prefix),
-                           config_.alignments);
+    const EncodedPair encoded = trained_.description.pipeline.encode(pair, prefixes_, Purpose::kInference);
+    return alignment_field(between_texts(whole, encoded.source, encoded.target.line_begin), config_.alignments);
   }
 
   const ScoreConfig& config_;

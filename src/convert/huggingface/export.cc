@@ -36,7 +36,7 @@ Json generation_settings(Json settings, const ExportedTokenizer& tokenizer, cons
   if (usage.minimum_decoding_length > 0) settings["min_length"] = usage.minimum_decoding_length + 1;
   if (usage.beam_width > 1)
     settings.update({{"num_beams", usage.beam_width}, {"length_penalty", usage.length_penalty}});
-  if (const TokenIds prefix = pipeline.encode_prefix(pipeline.target, usage.target_prefix); prefix.size() == 1)
+  if (const TokenIds prefix = pipeline.encode_prefix(Side::kTarget, usage.target_prefix); prefix.size() == 1)
     settings["forced_bos_token_id"] = tokenizer.id_of(prefix.front()).value_or(0);
   return settings;
 }

@@ -116,8 +116,7 @@ class TokenizerReader {
     TextPipeline pipeline{
         .source = first,
         .target = is_alike ? first : Tokenizer(target_model_, folder_ / "target.spm", target.vocabulary, rules_),
-        .source_controls = {.end = true},
-        .whole_tags = true};
+        .source_controls = {.end = true}};
     return {class_, std::move(source), std::move(target), std::move(pipeline)};
   }
 
