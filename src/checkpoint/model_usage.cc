@@ -59,7 +59,7 @@ ModelUsage read_usage(const Path& checkpoint) {
 void write_usage(const ModelUsage& usage, const Path& checkpoint) {
   if (!usage.is_stored) return;
   Json fields = usage;
-  if (usage.origin.model_type.empty()) fields.erase("origin");
+  if (!usage.origin.is_published()) fields.erase("origin");
   if (usage.new_tokens == ModelUsage().new_tokens) fields.erase("new_tokens");
   replace_file(checkpoint / kUsageFile, fields.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
   if (!usage.sentence_splitter.empty() && !exists(checkpoint / kSentenceSplitterFile))

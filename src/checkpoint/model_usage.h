@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "spec/families.h"
 
 namespace nmt {
 
@@ -31,7 +32,9 @@ struct Origin {
   bool is_unchanged = false;  // Its tokens and weights are the published ones, apart from LoRA and rounding.
 
   bool is_told_languages() const { return !language_tokens.empty() || !tasks.empty(); }
-  bool is_t5() const { return model_type == "t5" || model_type == "mt5"; }
+  bool is_published() const { return !model_type.empty(); }
+  const FamilyTraits* traits() const { return traits_of(model_type); }  // Null unless it is.
+  bool overflows_float16() const { return traits() != nullptr && traits()->overflows_float16; }
 };
 
 // What a checkpoint says of how to use it, so that it needs no configuration.

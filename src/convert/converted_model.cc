@@ -48,19 +48,17 @@ std::optional<ConvertedModel> ConvertedModel::recognize(const ImportFiles& files
   if (!library_file.empty()) converted.library_.emplace(hf::read_json_object(library_file));
   Origin& origin = converted.origin_;
   origin.language_tokens = language_tokens_among(tokens);
-  if (model.decoder.positions == PositionKind::kBuckets) {
-    origin.model_type = "t5";
-  } else if (!origin.language_tokens.empty()) {
-    origin.model_type = model.decoder.pre_norm ? "m2m_100" : "marian";
-  }
+  if (nearest_family(model).family == Family::kT5 || !origin.language_tokens.empty())
+    origin.model_type = nearest_family(model).model_type;
   return converted;
 }
 
 // Without a tokenizer.json, those of the family.
 std::optional<PublishedRules> ConvertedModel::rules_for(const Tokenizer& tokenizer) const {
   if (library_) return library_->rules;
-  if (!origin_.is_t5() && !names_source_language(origin_)) return std::nullopt;
-  PublishedRules rules{.uses_tokenizers = origin_.is_t5() || !origin_.language_tokens.front().starts_with("__")};
+  const bool is_t5 = origin_.is_published() && origin_.traits()->family == Family::kT5;
+  if (!is_t5 && !names_source_language(origin_)) return std::nullopt;
+  PublishedRules rules{.uses_tokenizers = is_t5 || !origin_.language_tokens.front().starts_with("__")};
   for (const std::string& token : tokenizer.vocabulary().tokens()) {
     if ((is_sentinel(token) || is_language_tag(token)) && !tokenizer.has_piece(token)) rules.added_tokens.insert(token);
   }
@@ -84,8 +82,8 @@ void ConvertedModel::restore_positions(ct2::Reader& file, const std::vector<std:
   for (const Side side : kSides) {
     const StackSpec& stack = model.stack(side);
     if (stack.position_table == 0 ||
-        !hf::is_sinusoid_table(file.read(stack_name(side) + "/position_encodings/encodings"), hf::Family::kM2m100,
-                               stack, /*pad_id=*/1))
+        !hf::is_sinusoid_table(file.read(stack_name(side) + "/position_encodings/encodings"), Family::kM2m100, stack,
+                               /*pad_id=*/1))
       return;
   }
   model.set_both(&StackSpec::position_table, 0);

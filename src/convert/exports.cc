@@ -100,7 +100,7 @@ void check_export(ExportFormat format, const DataConfig& data, const ModelSpec& 
         "the format peft holds LoRA's adapters, and this model has none. Train with model.lora, or export as "
         "huggingface.");
   if (is_for_transformers(format)) hf::check_export(model.without_lora(), pipeline, usage);
-  if (usage.origin.is_t5() && (format == ExportFormat::kFloat16 || format == ExportFormat::kInt8Float16))
+  if (usage.origin.overflows_float16() && (format == ExportFormat::kFloat16 || format == ExportFormat::kInt8Float16))
     throw UserError(
         "CTranslate2 runs this format in float16 on a GPU, where T5 overflows. Export as ctranslate2 or "
         "ctranslate2_int8.");

@@ -175,7 +175,7 @@ void write_model_card(const Checkpoint& checkpoint, const TextPipeline& pipeline
                       const char* library, const std::string& how_to_use, const Path& folder) {
   const Origin& origin = usage.origin;
   std::string text = front_matter(usage, library) + "\n# A translation model\n\nIt was exported by nmt-train.";
-  if (!origin.model_type.empty()) {
+  if (origin.is_published()) {
     text += fmt::format(" It comes from {}, whose licence {}.",
                         origin.name.empty() ? "a published model" : as_code(origin.name),
                         origin.license.empty() ? "may still apply" : "is " + as_code(origin.license));

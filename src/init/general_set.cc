@@ -91,7 +91,7 @@ std::optional<Prefixes> prefixes_from_english(const ModelUsage& usage, const std
     if (languages.starts_with("en ")) return Prefixes{prefix};
   }
   const auto has = [&](const char* code) { return tokens_for_language(origin, code).size() == 1; };
-  if (has("en") && has("de") && !origin.language_tokens.front().starts_with(">>"))
+  if (has("en") && has("de") && origin.traits() != nullptr && origin.traits()->reads_any_language)
     return with_languages({}, origin, {"en", "de"});
   return std::nullopt;
 }

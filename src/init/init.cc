@@ -195,7 +195,7 @@ void set_up_general_set(const InitRequest& request, const ParallelFiles& corpus,
     log::info("Forgetting:  the set 'general' is scored beside the validation set");
     return;
   }
-  if (!model.usage().origin.model_type.empty() && project.parts.size() == 1)  // It would count in the mean of several.
+  if (model.usage().origin.is_published() && project.parts.size() == 1)  // It would count in the mean of several.
     project.general = prefixes_from_english(model.usage(), first.source_language, first.prefixes);
   if (project.general) write_general_set(model.folder(), *project.general, request.translate, source, target);
   if (project.general && file_size(source) > 0) {
@@ -306,7 +306,7 @@ TrainingPlan plan_fine_tuning(const InitRequest& request, const Path& start, con
   const ExportPlan exports(project, recipe, planned_spec(project, recipe, spec), pipeline, usage, &checkpoint);
   if (!request.time) return {recipe, exports};
   const CorpusFacts corpus = with_lengths_of(pipeline, project.parts.front().prefixes.source, text);
-  if (const auto speed = speed_of(request, project, corpus, recipe, spec, vocabulary, usage.origin.is_t5()))
+  if (const auto speed = speed_of(request, project, corpus, recipe, spec, vocabulary, usage.origin.overflows_float16()))
     plan_time(corpus, *speed, recipe);
   return {recipe, exports};
 }

@@ -31,17 +31,6 @@ constexpr std::array kModelSizes = {
     ModelSize{10'000'000, 9 * kGiB, true, {6, 1024, 16, 4096, 0.1, 32'000}, 12},
 };
 
-struct FamilyRecipe {
-  std::string_view model_type;
-  double learning_rate;
-  double label_smoothing;
-  int64_t warmup_steps;  // At most.
-};
-
-// Only T5's is measured. NLLB's follows SIL's silnlp, and Marian's is in the range that its users report.
-constexpr std::array kFamilyRecipes = {FamilyRecipe{"t5", 0.0005, 0, 10}, FamilyRecipe{"m2m_100", 0.0002, 0.2, 1000},
-                                       FamilyRecipe{"marian", 0.00005, 0.1, 100}};
-
 constexpr double kShareOfEpochsOnCpu = 0.3;
 constexpr double kTokensForAWeight = 3;  // With fewer, a smaller model gets further in the same time.
 constexpr double kFewestUpdates = 1500;
@@ -214,9 +203,8 @@ Recipe recipe_to_fine_tune(const CorpusFacts& corpus, const ModelUsage& model, b
   recipe.length_penalty = 0.6;
   recipe.update_tokens = corpus.pairs < 100'000 ? 1024 : 8192;
   recipe.epochs = corpus.pairs < 100'000 ? 10 : 3;
-  const auto* family = std::ranges::find(kFamilyRecipes, model.origin.is_t5() ? "t5" : model.origin.model_type,
-                                         &FamilyRecipe::model_type);
-  const bool is_published = family != kFamilyRecipes.end();
+  const FamilyTraits* family = model.origin.traits();
+  const bool is_published = family != nullptr;
   if (is_published) {
     recipe.learning_rate = has_new_script ? 2 * family->learning_rate : family->learning_rate;
     recipe.decay_fraction = 0.9;
@@ -227,7 +215,7 @@ Recipe recipe_to_fine_tune(const CorpusFacts& corpus, const ModelUsage& model, b
   }
   const double epoch_updates = updates_in_an_epoch(corpus, recipe.update_tokens);
   const auto epochs = static_cast<double>(recipe.epochs);
-  recipe.warmup_steps = is_published ? warmup_for(epochs * epoch_updates, family->warmup_steps)
+  recipe.warmup_steps = is_published ? warmup_for(epochs * epoch_updates, family->most_warmup_steps)
                                      : std::clamp<int64_t>(std::llround(epoch_updates), 1, 30);
   space_evaluations(epochs / kEvaluationsInARun, epoch_updates, recipe);
   return recipe;

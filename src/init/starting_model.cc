@@ -103,7 +103,7 @@ bool StartingModel::survey(std::span<const TextPair> corpus, int64_t pairs) {
               has_spaces ? "word" : "character");
     has_new_script =
         has_new_script || missing > kMissingInANewScript ||
-        (has_spaces && !usage_.origin.model_type.empty() && ratio(fit.tokens, fit.characters) > kTokensWhenSpeltOut);
+        (has_spaces && usage_.origin.is_published() && ratio(fit.tokens, fit.characters) > kTokensWhenSpeltOut);
   }
   if (has_new_script) update_.subwords = std::clamp<int64_t>(pairs / kPairsForASubword, 200, 8000);
   if (pipeline.target.vocabulary().size() > kLargeVocabulary) {

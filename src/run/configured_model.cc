@@ -56,7 +56,7 @@ void fit_to_model(Config& config, const ModelUsage& usage, bool trains) {
   const Languages configured{data.reading.source_language, data.reading.target_language, data.source_language_token,
                              data.target_language_token};
   const auto add_languages = [&](ParallelFiles& files) {
-    if (std::error_code missing; usage.origin.model_type.empty() || !exists(files.source, missing)) return;
+    if (std::error_code missing; !usage.origin.is_published() || !exists(files.source, missing)) return;
     Languages languages = configured;
     std::tie(languages.source, languages.target) = languages_of(files);
     if (languages.source.empty()) languages.source = usage.source_language;
@@ -75,8 +75,8 @@ void fit_to_model(Config& config, const ModelUsage& usage, bool trains) {
   if (decoding.chooses_length_penalty && usage.beam_width > 1) decoding.length_penalty = usage.length_penalty;
   decoding.split_sentences = config.infer.split_sentences.value_or(usage.split_sentences);
   if (!trains) decoding.longest_trained = usage.longest_source;
-  config.device.model_overflows_float16 = usage.origin.is_t5();
-  if (usage.origin.is_t5() && config.device.precision == Precision::kFloat16) {
+  config.device.model_overflows_float16 = usage.origin.overflows_float16();
+  if (usage.origin.overflows_float16() && config.device.precision == Precision::kFloat16) {
     throw UserError(
         "train.precision is float16, but T5's activations pass 65,504, the largest number that float16 holds. Set it "
         "to auto, which takes bfloat16 where there is any and float32 elsewhere.");

@@ -73,7 +73,7 @@ void fill_position_tables(const ModelSpec& model, const Parameters& parameters) 
     const StackSpec& stack = model.stack(side);
     if (stack.position_table == 0) continue;
     const std::vector<float> table =
-        hf::sinusoid_table(stack.pre_norm ? hf::Family::kM2m100 : hf::Family::kMarian, stack, /*pad_id=*/1);
+        hf::sinusoid_table(stack.pre_norm ? Family::kM2m100 : Family::kMarian, stack, /*pad_id=*/1);
     write_from_host(
         parameters.at(positions_group(side) + "/encodings").stored(),
         [&](int64_t first, std::span<float> values) { std::copy_n(&table[first], values.size(), values.begin()); });

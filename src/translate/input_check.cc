@@ -78,7 +78,7 @@ void InputCheck::check_source(std::string_view line, int64_t number) {
     log::warning(
         "this model was trained with a prefix before each source, and line {} of {} has none. Set {}{}features_prefix "
         "to, or start each line with, one of: {}.",
-        number, file_, usage_.origin.model_type.empty() ? "" : "data.source_language and data.target_language, or set ",
+        number, file_, !usage_.origin.is_published() ? "" : "data.source_language and data.target_language, or set ",
         keys_, list_of(usage_.source_prefixes));
   }
   for (const Placeholder& each : pipeline_.masker.find(line)) {

@@ -51,7 +51,7 @@ inline std::vector<std::string> tiny_huggingface(bool is_t5, const Path& scratch
           : R"({"model": {"vocab": {"<s>": 0, "<pad>": 1, "</s>": 2, "<unk>": 3, "▁a": 4, "▁": 5, "a": 6}, "merges": [["▁", "a"], "a a"]},
           "added_tokens": [{"id": 7, "content": "deu_Latn"}], "normalizer": {"normalizers": [{"precompiled_charsmap": ""}]}})";
   const ModelSpec model = hf::spec_of(hf::with_defaults(parse_json(config)));
-  const hf::Family family = is_t5 ? hf::Family::kT5 : hf::Family::kM2m100;
+  const Family family = is_t5 ? Family::kT5 : Family::kM2m100;
   std::vector<ArrayInfo> arrays = {{hf::TableNames(family).shared, {9, 4}}};
   for (TensorSpec& tensor : tensors_of(model, {})) {
     if (tensor.vocabulary || tensor.is_constant) continue;

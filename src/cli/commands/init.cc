@@ -32,7 +32,7 @@ class PlannedDevice {
   std::vector<MethodFit> estimate(const ModelSpec& spec, VocabularySizes vocabulary, const Origin& origin,
                                   int64_t longest) const {
     constexpr int64_t kEnoughTokens = 1024;
-    const DeviceConfig config{.precision = Precision::kAuto, .model_overflows_float16 = origin.is_t5()};
+    const DeviceConfig config{.precision = Precision::kAuto, .model_overflows_float16 = origin.overflows_float16()};
     const TrainableModel trainable(
         device_, spec, vocabulary, {}, {},
         (capability_ ? choose_precision(config, capability_, false) : choose_precision(config, device_)).type);

@@ -76,9 +76,7 @@ FfnActivation activation_named(const std::string& name) {
 }  // namespace
 
 Family family_of(const std::string& model_type) {
-  if (model_type == "marian") return Family::kMarian;
-  if (model_type == "m2m_100") return Family::kM2m100;
-  if (model_type == "t5" || model_type == "mt5") return Family::kT5;
+  if (const FamilyTraits* traits = traits_of(model_type)) return traits->family;
   throw UserError(
       "this model can't be imported: its model_type is '{}'. Choose one of the types marian (OPUS-MT), m2m_100 (NLLB "
       "too), t5 (MADLAD too) or mt5.",

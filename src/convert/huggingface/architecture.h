@@ -3,12 +3,11 @@
 #include <map>
 
 #include "base/json.h"
+#include "spec/families.h"
 #include "spec/tensors.h"
 
 // How transformers describes the three architectures that we share with it, and names their tensors.
 namespace nmt::hf {
-
-enum class Family : uint8_t { kMarian, kM2m100, kT5 };
 
 // Refuses any other model_type by name.
 Family family_of(const std::string& model_type);

@@ -70,10 +70,7 @@ std::vector<std::string> limits_of(const ModelSpec& model, Family family, const 
 
 // A family can hold the model if its configuration reads back the same.
 std::string model_type_for(const ModelSpec& model, const Origin& origin) {
-  std::string type = !origin.model_type.empty()                          ? origin.model_type
-                     : model.decoder.positions == PositionKind::kBuckets ? "t5"
-                     : model.decoder.pre_norm                            ? "m2m_100"
-                                                                         : "marian";
+  std::string type(origin.is_published() ? origin.model_type : nearest_family(model).model_type);
   const Family family = family_of(type);
   ModelSpec held = spec_of(with_defaults(config_of(model, type)));
   held.decoder_start_token = model.decoder_start_token;
@@ -83,7 +80,7 @@ std::string model_type_for(const ModelSpec& model, const Origin& origin) {
     held.share_embeddings = model.scale_outputs || model.shares_output_embeddings()
                                 ? EmbeddingSharing::kAll
                                 : EmbeddingSharing::kSourceTargetInput;
-  if (family == Family::kT5 && !origin.model_type.empty() && model.shares_input_embeddings())
+  if (family == Family::kT5 && origin.is_published() && model.shares_input_embeddings())
     held.share_embeddings = model.share_embeddings;
   std::vector<std::string> needs;
   for (const auto& [key, ours, theirs] : shape_differences(model, held)) {
