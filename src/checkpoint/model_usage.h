@@ -1,13 +1,13 @@
 #pragma once
 
 #include <array>
-#include <map>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "base/files.h"
 #include "spec/families.h"
+#include "text/model_languages.h"
 
 namespace nmt {
 
@@ -26,12 +26,8 @@ struct Origin {
   static constexpr int64_t kLastId = INT32_MAX;
   std::array<int64_t, 4> special_ids = {0, 1, 2, 3};
 
-  std::vector<std::string> language_tokens;
-  std::map<std::string, std::string> tasks;  // T5's prefixes, by the two languages with a space between them.
-
   bool is_unchanged = false;  // Its tokens and weights are the published ones, apart from LoRA and rounding.
 
-  bool is_told_languages() const { return !language_tokens.empty() || !tasks.empty(); }
   bool is_published() const { return !model_type.empty(); }
   const FamilyTraits* traits() const { return traits_of(model_type); }  // Null unless it is.
   bool overflows_float16() const { return traits() != nullptr && traits()->overflows_float16; }
@@ -39,24 +35,14 @@ struct Origin {
 
 // What a checkpoint says of how to use it, so that it needs no configuration.
 struct ModelUsage {
-  bool is_stored = false;  // Older checkpoints lack all of this.
-
-  // As its run was scored. A beam of 0 says that there was no run.
-  int64_t beam_width = 0;
-  double length_penalty = 0;
-  int64_t minimum_decoding_length = 0;
-  int64_t maximum_decoding_length = 0;
-  std::string bleu_tokenizer;
+  // As its run was scored.
+  TranslateOptions options;
+  std::string bleu_tokenizer;           // Empty if neither a run nor a publisher has said how to use it.
   bool is_tokenizer_automatic = false;  // Then that is the main set's, and other text gets its own.
   bool lowercase = false;
-  std::string source_prefix;
-  std::string target_prefix;
-  bool split_sentences = false;
-  bool match_capitals = false;
 
   // What it was trained on. "" among the prefixes stands for text without one.
-  std::string source_language;
-  std::string target_language;
+  ModelLanguages languages;
   std::set<std::string> source_prefixes;
   std::set<std::string> target_prefixes;
   std::set<std::string> untrained_tokens;  // Protected ones that no training pair had.
@@ -66,8 +52,11 @@ struct ModelUsage {
   Origin origin;
   std::string sentence_splitter;  // An Argos package's folders for one, zipped.
 
-  // The settings above as a configuration, to lie under the user's.
-  std::string default_config() const;
+  // Its options under those that are `given`, with the prefixes for their languages.
+  TranslateOptions options_with(const OptionValues& given) const;
+
+  // For a model whose training text is unknown: from the tags among its prefixes, or else from its options.
+  void list_languages();
 
   // Whether `source` and `target` are its languages the other way round.
   bool is_reversed(const std::string& source, const std::string& target) const;

@@ -14,7 +14,8 @@ constexpr int64_t kHighestLoraRank = 1024;  // That model.lora accepts.
 
 }  // namespace
 
-void write_mean_model(std::span<const Checkpoint> checkpoints, const Path& folder, bool merges) {
+void write_mean_model(std::span<const Checkpoint> checkpoints, const TranslateOptions& options, const Path& folder,
+                      bool merges) {
   const TextPipeline pipeline = read_pipeline(checkpoints.back().folder);
   ModelSpec model = read_model_spec(checkpoints.back());
   for (const Checkpoint& other : checkpoints.first(checkpoints.size() - 1)) {
@@ -43,6 +44,7 @@ void write_mean_model(std::span<const Checkpoint> checkpoints, const Path& folde
   write_file(folder / kModelConfigFile, model_to_yaml(merges ? model.without_lora() : model));
   write_pipeline(pipeline, folder);
   ModelUsage usage = read_usage(checkpoints.back().folder);
+  usage.options = options;
   if (merges && model.has_lora()) usage.origin.is_unchanged = false;
   write_usage(usage, folder);
 }

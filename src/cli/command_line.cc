@@ -149,6 +149,7 @@ void read_global_options(Arguments& given) {
   ConfigSources& sources = given.sources;
   sources.files = given.paths("config");
   if (given.has("set")) sources.assignments = given.words.at("set");
+  sources.trains = given.run_type == "train" || given.run_type == "autotune";
   sources.model_type = given.text("model_type");
   sources.model_dir = given.text("model_dir");
   sources.run_dir = given.text("run_dir");

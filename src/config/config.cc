@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <charconv>
 #include <regex>
 #include <utility>
 
@@ -76,6 +77,8 @@ EvalConfig read_eval_section(Section eval) {
   if (!eval.raw("external_scorer").IsNull())
     config.scorers.push_back(
         config.external_scorer.emplace(read_external_scorer(eval.section("external_scorer"))).name);
+  config.names_tokenizer = eval.has("tokenize");
+  config.names_case = eval.has("lowercase");
   eval.read_choice("tokenize", config.scoring.tokenize, kBleuTokenizerNames);
   eval.read("lowercase", config.scoring.lowercase);
   eval.read("save_eval_predictions", config.save_eval_predictions);
@@ -89,21 +92,12 @@ EvalConfig read_eval_section(Section eval) {
   return config;
 }
 
-InferConfig read_infer_section(Section infer, DecodingConfig& decoding) {
-  const int64_t beam_width = decoding.beam_width;
+InferConfig read_infer_section(Section infer) {
   InferConfig config;
   config.batch_is_default = !infer.has("batch_size") && !infer.has("batch_type");
   read_inference_batch(infer, config.batch);
-  infer.read("n_best", config.n_best, kNonNegative);
-  if (config.n_best == 0) config.n_best = beam_width;
-  if (config.n_best > beam_width) infer.refuse("n_best", fmt::format("at most params.beam_width ({})", beam_width));
-  infer.read("split_sentences", config.split_sentences);
-  decoding.split_sentences = config.split_sentences.value_or(false);
-  infer.read("match_capitals", decoding.match_capitals);
   infer.read("with_scores", config.with_scores);
   config.alignments = read_alignment_format(infer);
-  infer.read("features_prefix", config.prefixes.source);
-  infer.read("labels_prefix", config.prefixes.target);
   infer.refuse_unknown_keys();
   return config;
 }
@@ -118,12 +112,13 @@ ScoreConfig read_score_section(Section score) {
 }
 
 std::optional<uint64_t> resolve_seed(Section& train, std::optional<uint64_t> from_flag) {
-  std::optional<int64_t> from_key;
-  train.read("seed", from_key, {-kUnbounded, kUnbounded});
-  if (!from_key) return from_flag;
-  log::warning("train.seed is {} --seed, which is its name here.", from_flag ? "overridden by" : "read as");
+  const std::string text = train.raw("seed").Scalar();
+  int64_t seed = 0;  // One of many digits would be rounded on its way through a double.
+  if (const auto [end, fault] = std::from_chars(text.data(), text.data() + text.size(), seed);
+      fault != std::errc() || *end != 0)
+    train.read("seed", seed, {-kUnbounded, kUnbounded});
   train.forget("seed");
-  return from_flag.value_or(*from_key);
+  return from_flag || !train.has("seed") ? from_flag : seed;
 }
 
 // So that its faults are named with the others. Whether its numbers suit each other depends on the checkpoint.
@@ -143,22 +138,27 @@ Config read_sections(Section& root, const ConfigSources& sources) {
   config.model_type = sources.model_type;
   check_model_keys(root.section("model"));
   config.model_section_yaml = to_yaml(root.raw("model"));
-  config.data = read_data_section(root.section("data"));
-  config.params = read_params_section(root.section("params"), freeze_layers);
+  const auto section_with_options = [&](const char* name) {
+    Section section = root.section(name);
+    read_options(section, config.translate);
+    return section;
+  };
+  config.data = read_data_section(section_with_options("data"));
+  config.params = read_params_section(section_with_options("params"), freeze_layers, sources.trains);
   Section train = root.section("train");
   config.seed = resolve_seed(train, sources.seed);
-  config.params.decoding.sampling_seed = config.seed.value_or(kDefaultSeed);
   read_train_section(train, freeze_layers, config);
   if (config.train.single_pass && !std::exchange(config.data.train_files_weights, {}).empty())
     log::warning("data.train_files_weights has no effect, since train.single_pass uses each pair once.");
   if (config.train.single_pass && std::exchange(config.data.train_files_temperature, {}))
     log::warning("data.train_files_temperature has no effect, since train.single_pass uses each pair once.");
   config.eval = read_eval_section(root.section("eval"));
-  config.infer = read_infer_section(root.section("infer"), config.params.decoding);
-  config.params.decoding.source_language = config.data.reading.source_language;
-  config.params.decoding.target_language = config.data.reading.target_language;
+  config.infer = read_infer_section(section_with_options("infer"));
   config.score = read_score_section(root.section("score"));
   root.refuse_unknown_keys();
+  check_options(config.translate);
+  if (config.translate.value("maximum_decoding_length", 0) > kLongestSequence)
+    log::info("Note: params.maximum_decoding_length is cut to {}, the limit for a translation.", kLongestSequence);
   config.other_sections_yaml = to_yaml(root.in_force());
   return config;
 }
@@ -241,8 +241,15 @@ Config load_config(const ConfigSources& sources) {
   throw UserError("the configuration has {} faults:\n- {}", faults.size(), fmt::join(faults, "\n- "));
 }
 
-std::string config_to_yaml(const Config& config, const ModelSpec& model) {
+std::string config_to_yaml(const Config& config, const ModelSpec& model, const TranslateOptions& options,
+                           uint64_t seed) {
   YAML::Node root = YAML::Load(config.other_sections_yaml);
+  TranslateOptions::for_each(options, [&]<typename T>(const T& option, const OptionRow& row) {
+    const std::string name(row.name());
+    if (std::is_same_v<T, std::string> || config.translate.contains(name)) return;
+    root[std::string(row.key.substr(0, row.key.find('.')))][name] = fmt::format("{}", option);
+  });
+  if (seed != kDefaultSeed) root["train"]["seed"] = static_cast<int64_t>(seed);
   root["model"] = YAML::Load(model_to_yaml(model));
   return to_yaml(root);
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -12,12 +11,12 @@
 #include "autotune/options.h"
 #include "base/files.h"
 #include "data/options.h"
-#include "decode/options.h"
 #include "optim/options.h"
 #include "runtime/options.h"
 #include "scoring/options.h"
 #include "spec/export_format.h"
 #include "spec/model_spec.h"
+#include "spec/translate_options.h"
 
 // The configuration as typed, validated values: each component's own options, and those of the commands.
 // docs/configuration.md describes each key.
@@ -26,7 +25,6 @@ namespace nmt {
 struct ParamsConfig {
   OptimizerConfig optimizer;
   ScheduleConfig schedule;
-  DecodingConfig decoding;
   double label_smoothing = 0;
   double consistency_weight = 0;
 };
@@ -63,6 +61,8 @@ struct EvalConfig {
   std::vector<std::string> scorers{"bleu"};  // With the external one last.
   std::optional<ExternalScorerConfig> external_scorer;
   ScoringConfig scoring;
+  bool names_tokenizer = false;  // With the next: otherwise a checkpoint may supply it.
+  bool names_case = false;
   bool save_eval_predictions = false;
   std::optional<EarlyStoppingConfig> early_stopping;
   std::optional<std::string> export_on_best;  // A metric.
@@ -77,12 +77,9 @@ struct EvalConfig {
 
 struct InferConfig {
   BatchLimit batch{2048};
-  bool batch_is_default = true;         // Then it may grow with a GPU's memory.
-  std::optional<bool> split_sentences;  // By default, as the model has it.
-  int64_t n_best = 1;
+  bool batch_is_default = true;  // Then it may grow with a GPU's memory.
   bool with_scores = false;
   AlignmentFormat alignments = AlignmentFormat::kNone;
-  Prefixes prefixes;
 };
 
 struct ScoreConfig {
@@ -102,8 +99,8 @@ struct ConfigSources {
   std::optional<uint64_t> seed;
   bool auto_config = false;
   bool mixed_precision = false;
-  // YAML that lies under all the rest, given the model_dir that they name.
-  std::function<std::string(const Path& model_dir)> defaults;
+  bool trains = true;  // Otherwise it may have been written for --auto_config, and be used without.
+  std::string text;    // YAML that lies under the files.
 };
 
 struct Config {
@@ -116,8 +113,9 @@ struct Config {
   EvalConfig eval;
   InferConfig infer;
   ScoreConfig score;
-  std::optional<uint64_t> seed;   // --seed, or else train.seed.
-  std::vector<Path> named_files;  // The configuration's own files, and all that it names.
+  OptionValues translate = Json::object();  // A model supplies the rest.
+  std::optional<uint64_t> seed;             // --seed, or else train.seed.
+  std::vector<Path> named_files;            // The configuration's own files, and all that it names.
 
   // The model is settled late, since a checkpoint supplies whatever these two leave out.
   std::optional<std::string> model_type;
@@ -136,7 +134,8 @@ struct Config {
 Config load_config(const ConfigSources& sources);
 
 // The configuration in force, as a file that --config accepts.
-std::string config_to_yaml(const Config& config, const ModelSpec& model);
+std::string config_to_yaml(const Config& config, const ModelSpec& model, const TranslateOptions& options,
+                           uint64_t seed);
 
 // Writes that to config.yml, or to config-in-force.yml where that name is taken by the user's file or by an input.
 // Returns the name.

@@ -133,18 +133,6 @@ void apply_folders(YAML::Node user, const ConfigSources& sources) {
   prefix_paths(user["data"], "data", model_dir_of(user), true);
 }
 
-// Leaves out those that would be refused beside what the user asks for.
-YAML::Node over_defaults(const YAML::Node& user, const std::string& defaults) {
-  YAML::Node merged = YAML::Load(defaults);
-  if (const YAML::Node params = user["params"]; params && params.IsMap() && std::as_const(merged)["params"]) {
-    if (params["sampling_topk"] && params["sampling_topk"].Scalar() != "1") merged["params"].remove("beam_width");
-    if (params["maximum_decoding_length"]) merged["params"].remove("minimum_decoding_length");
-    if (params["minimum_decoding_length"]) merged["params"].remove("maximum_decoding_length");
-  }
-  merge_into(merged, user, 0);
-  return merged;
-}
-
 YAML::Node over_auto_config(const YAML::Node& user, const std::string& model_type) {
   YAML::Node merged(YAML::NodeType::Map);
   for (const char* layer : auto_config_layers(model_type)) merge_into(merged, YAML::Load(layer), 0);
@@ -170,6 +158,7 @@ YAML::Node read_yaml_file(const Path& path) {
 
 YAML::Node merge_layers(const ConfigSources& sources, std::vector<std::string>& faults) {
   YAML::Node user(YAML::NodeType::Map);
+  merge_into(user, YAML::Load(sources.text), 0);
   for (const Path& file : sources.files) merge_into(user, load_file(file), 0);
   refuse_opennmt_py(user);
   if (sources.mixed_precision) {
@@ -185,9 +174,7 @@ YAML::Node merge_layers(const ConfigSources& sources, std::vector<std::string>& 
   auto_config = auto_config || sources.auto_config;
   faults = translate_foreign_keys(user, auto_config);
   apply_folders(user, sources);
-  const YAML::Node merged = auto_config ? over_auto_config(user, sources.model_type.value_or("")) : user;
-  const std::string defaults = sources.defaults ? sources.defaults(model_dir_of(user)) : "";
-  return defaults.empty() ? merged : over_defaults(merged, defaults);
+  return auto_config ? over_auto_config(user, sources.model_type.value_or("")) : user;
 }
 
 }  // namespace nmt

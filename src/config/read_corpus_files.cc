@@ -119,8 +119,6 @@ FilterConfig read_filters(Section filters) {
 void read_corpus_files(Section& data, DataConfig& config) {
   data.read("source_language", config.reading.source_language);
   data.read("target_language", config.reading.target_language);
-  data.read("source_language_token", config.source_language_token);
-  data.read("target_language_token", config.target_language_token);
   data.read("source_column", config.reading.source_column);
   data.read("target_column", config.reading.target_column);
   if (config.reading.source_column.empty() != config.reading.target_column.empty())

@@ -8,7 +8,7 @@ namespace nmt {
 
 DataConfig read_data_section(Section data);
 void read_corpus_files(Section& data, DataConfig& config);
-ParamsConfig read_params_section(Section params, std::vector<std::string>& freeze_layers);
+ParamsConfig read_params_section(Section params, std::vector<std::string>& freeze_layers, bool trains);
 
 // Its keys belong to several components.
 void read_train_section(Section train, const std::vector<std::string>& freeze_layers, Config& all);

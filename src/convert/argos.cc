@@ -7,9 +7,9 @@
 #include "base/log.h"
 #include "base/utf8.h"
 #include "base/zip_file.h"
-#include "checkpoint/language_tokens.h"
 #include "convert/ctranslate2_export.h"
 #include "io/languages.h"
+#include "text/model_languages.h"
 #include "text/pipeline_files.h"
 #include "text/protected_tokens.h"
 #include "text/subword_model.h"
@@ -38,44 +38,44 @@ std::optional<std::string> name_in_splitter(const std::string& name) {
 
 // CTranslate2 can put one token before each source, as the token that it takes for BOS. Empty without a prefix.
 std::string source_prefix_token(const TextPipeline& pipeline, const ModelUsage& usage) {
-  const TokenIds prefix = pipeline.encode_prefix(Side::kSource, usage.source_prefix);
+  const TokenIds prefix = pipeline.encode_prefix(Side::kSource, usage.options.prefixes.source);
   if (prefix.empty()) return "";
   if (prefix.size() > 1 || pipeline.source_controls.start) {
     throw UserError(
         "an Argos package can put only one token before a source, and this model needs {} for '{}'. Export as "
         "ctranslate2.",
-        prefix.size() + (pipeline.source_controls.start ? 1 : 0), usage.source_prefix);
+        prefix.size() + (pipeline.source_controls.start ? 1 : 0), usage.options.prefixes.source);
   }
   return pipeline.source.vocabulary().tokens()[prefix.front()];
 }
 
 void check_prefixes(const TextPipeline& pipeline, const ModelUsage& usage) {
   source_prefix_token(pipeline, usage);
-  const std::string& forced = usage.target_prefix;
+  const std::string& forced = usage.options.prefixes.target;
   if (!forced.empty() && !(is_shaped_like_tag(forced) && pipeline.target.vocabulary().has(forced))) {
     throw UserError(
         "an Argos package can start a translation only with one tag, such as <2de>, and this model's prefix is '{}'. "
         "Export as ctranslate2.",
         forced);
   }
-  const bool lacks_source = usage.source_prefix.empty() && needs_prefix(usage.source_prefixes);
+  const bool lacks_source = usage.options.prefixes.source.empty() && needs_prefix(usage.source_prefixes);
   if (lacks_source || (forced.empty() && needs_prefix(usage.target_prefixes))) {
     throw UserError("this model needs a prefix, and an Argos package must have it built in. Set {}.",
-                    usage.origin.is_told_languages() ? "data.source_language and data.target_language"
-                    : lacks_source                   ? "infer.features_prefix"
-                                                     : "infer.labels_prefix");
+                    usage.languages.is_told() ? "data.source_language and data.target_language"
+                    : lacks_source            ? "infer.features_prefix"
+                                              : "infer.labels_prefix");
   }
 }
 
 // A model for several languages remembers the tag of its first validation set, whatever the package is for.
 void check_tag_names_target(const ModelUsage& usage, const std::string& language) {
-  if (names_source_language(usage.origin) || !is_language_tag(usage.source_prefix)) return;
-  Origin trained;
-  std::ranges::copy_if(usage.source_prefixes, std::back_inserter(trained.language_tokens), is_language_tag);
-  const std::vector<std::string> tags = tokens_for_language(trained, language);
-  if (tags.size() != 1 || tags.front() == usage.source_prefix) return;
+  if (usage.languages.tags_both_sides() || !is_language_tag(usage.options.prefixes.source)) return;
+  ModelLanguages trained;
+  std::ranges::copy_if(usage.source_prefixes, std::back_inserter(trained.tags), is_language_tag);
+  const std::vector<std::string> tags = trained.tags_for(language);
+  if (tags.size() != 1 || tags.front() == usage.options.prefixes.source) return;
   throw UserError("the package is for {}, but its prefix would be {}. Add --set \"infer.features_prefix='{}'\".",
-                  language, usage.source_prefix, tags.front());
+                  language, usage.options.prefixes.source, tags.front());
 }
 
 void build_in_source_prefix(const std::string& token, const Path& model_folder) {
@@ -100,9 +100,9 @@ std::string oldest_argos_for(const TextPipeline& pipeline, const ModelUsage& usa
       std::ranges::any_of(splitter, [](const auto& entry) { return entry.first.starts_with("stanza/"); });
   const std::string_view reason =
       !has_stanza ? "it has no Stanza sentence splitter. --sentence_splitter takes one from another package"
-      : pipeline.target.spells_in_bytes() ? "the model spells rare letters in bytes"
-      : !usage.target_prefix.empty()      ? "1.9 would print the prefix before a paragraph's later sentences"
-                                          : "";
+      : pipeline.target.spells_in_bytes()      ? "the model spells rare letters in bytes"
+      : !usage.options.prefixes.target.empty() ? "1.9 would print the prefix before a paragraph's later sentences"
+                                               : "";
   if (reason.empty()) return "1.9.0";
   log::info("Note: the package needs Argos Translate 1.11, since {}.", reason);
   return "1.11.0";
@@ -110,7 +110,7 @@ std::string oldest_argos_for(const TextPipeline& pipeline, const ModelUsage& usa
 
 }  // namespace
 
-LanguagePair check_for_argos(const DataConfig& data, const TextPipeline& pipeline, const ModelUsage& usage) {
+Languages check_for_argos(const DataConfig& data, const TextPipeline& pipeline, const ModelUsage& usage) {
   if (!pipeline.has_subwords()) {
     throw UserError(
         "an Argos package needs a SentencePiece model, and this model has text split by spaces. Export as ctranslate2, "
@@ -123,14 +123,14 @@ LanguagePair check_for_argos(const DataConfig& data, const TextPipeline& pipelin
   }
   check_prefixes(pipeline, usage);
   const ParallelFiles files = data.train_files.empty() ? ParallelFiles() : data.train_files.front();
-  LanguagePair languages{
-      language_of(data.reading.source_language, usage.source_language, files.source, "source_language"),
-      language_of(data.reading.target_language, usage.target_language, files.target, "target_language")};
+  Languages languages{
+      language_of(data.reading.source_language, usage.options.languages.source, files.source, "source_language"),
+      language_of(data.reading.target_language, usage.options.languages.target, files.target, "target_language")};
   check_tag_names_target(usage, languages.target);
   return languages;
 }
 
-void write_argos(const Checkpoint& checkpoint, const LanguagePair& languages, const ModelUsage& usage,
+void write_argos(const Checkpoint& checkpoint, const Languages& languages, const ModelUsage& usage,
                  const Path& folder) {
   const Path package = folder / fmt::format("translate-{}_{}", languages.source, languages.target);
   make_directories(package / "model");
@@ -138,7 +138,8 @@ void write_argos(const Checkpoint& checkpoint, const LanguagePair& languages, co
   const TextPipeline pipeline = read_pipeline(checkpoint.folder);
   if (const std::string token = source_prefix_token(pipeline, usage); !token.empty())
     build_in_source_prefix(token, package / "model");
-  write_file(package / "sentencepiece.model", with_silent_piece(pipeline.source.subword_model(), usage.target_prefix));
+  write_file(package / "sentencepiece.model",
+             with_silent_piece(pipeline.source.subword_model(), usage.options.prefixes.target));
   if (pipeline.target.subword_model() != pipeline.source.subword_model())  // Only `import` reads this one.
     write_file(package / "target.model", pipeline.target.subword_model());
   const ZipEntries splitter = usage.sentence_splitter.empty()
@@ -154,7 +155,7 @@ void write_argos(const Checkpoint& checkpoint, const LanguagePair& languages, co
                    {"from_name", language_name(languages.source)},
                    {"to_code", languages.target},
                    {"to_name", language_name(languages.target)}};
-  if (!usage.target_prefix.empty()) metadata["target_prefix"] = usage.target_prefix;
+  if (!usage.options.prefixes.target.empty()) metadata["target_prefix"] = usage.options.prefixes.target;
   write_file(package / "metadata.json", metadata.dump(2, ' ', /*ensure_ascii=*/true) + "\n");
   zip_folder(package, package.string() + ".argosmodel");
   std::filesystem::remove_all(package);

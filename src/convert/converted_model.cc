@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "checkpoint/language_tokens.h"
 #include "convert/huggingface/architecture.h"
 #include "convert/huggingface/import.h"
 #include "convert/huggingface/tokenizer_files.h"
+#include "text/model_languages.h"
 #include "text/protected_tokens.h"
 
 namespace nmt {
@@ -47,8 +47,8 @@ std::optional<ConvertedModel> ConvertedModel::recognize(const ImportFiles& files
   ConvertedModel converted;
   if (!library_file.empty()) converted.library_.emplace(hf::read_json_object(library_file));
   Origin& origin = converted.origin_;
-  origin.language_tokens = language_tokens_among(tokens);
-  if (nearest_family(model).family == Family::kT5 || !origin.language_tokens.empty())
+  converted.languages_ = ModelLanguages::with_tags(language_tokens_among(tokens));
+  if (nearest_family(model).family == Family::kT5 || converted.languages_.is_told())
     origin.model_type = nearest_family(model).model_type;
   return converted;
 }
@@ -57,8 +57,8 @@ std::optional<ConvertedModel> ConvertedModel::recognize(const ImportFiles& files
 std::optional<PublishedRules> ConvertedModel::rules_for(const Tokenizer& tokenizer) const {
   if (library_) return library_->rules;
   const bool is_t5 = origin_.is_published() && origin_.traits()->family == Family::kT5;
-  if (!is_t5 && !names_source_language(origin_)) return std::nullopt;
-  PublishedRules rules{.uses_tokenizers = is_t5 || !origin_.language_tokens.front().starts_with("__")};
+  if (!is_t5 && !languages_.tags_both_sides()) return std::nullopt;
+  PublishedRules rules{.uses_tokenizers = is_t5 || !languages_.tags.front().starts_with("__")};
   for (const std::string& token : tokenizer.vocabulary().tokens()) {
     if ((is_sentinel(token) || is_language_tag(token)) && !tokenizer.has_piece(token)) rules.added_tokens.insert(token);
   }
@@ -92,6 +92,7 @@ void ConvertedModel::restore_positions(ct2::Reader& file, const std::vector<std:
 
 void ConvertedModel::describe(ModelUsage& usage) const {
   usage.origin = origin_;
+  usage.languages = languages_;
   hf::note_language_prefixes(usage);
   if (source_controls().end) log::info("Note: this model comes from transformers, so each source will end with </s>.");
 }

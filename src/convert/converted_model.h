@@ -31,6 +31,7 @@ class ConvertedModel {
   std::optional<PublishedRules> rules_for(const Tokenizer& tokenizer) const;
 
   Origin origin_;
+  ModelLanguages languages_;
   std::optional<hf::LibraryTokenizer> library_;  // If a tokenizer.json was copied along.
 };
 

@@ -52,7 +52,7 @@ void write_export(const Checkpoint& checkpoint, ExportFormat format, const DataC
   make_directories(folder);
   if (format != ExportFormat::kPeft) {  // An adapter is meant to be small.
     make_directories(trainable);
-    write_mean_model({&checkpoint, 1}, trainable, /*merges=*/format == ExportFormat::kCheckpoint);
+    write_mean_model({&checkpoint, 1}, usage.options, trainable, /*merges=*/format == ExportFormat::kCheckpoint);
     seal_checkpoint(trainable, checkpoint.step, "{}");
   }
   const TextPipeline pipeline = read_pipeline(checkpoint.folder);
@@ -106,21 +106,10 @@ void check_export(ExportFormat format, const DataConfig& data, const ModelSpec& 
         "ctranslate2_int8.");
 }
 
-void export_checkpoint(const Checkpoint& checkpoint, ExportFormat format, const ExportSettings& settings,
-                       const Path& output_dir, const Path& splitter_package) {
+void export_checkpoint(const Checkpoint& checkpoint, ExportFormat format, const DataConfig& data,
+                       const OptionValues& given, const Path& output_dir, const Path& splitter_package) {
   ModelUsage usage = read_usage(checkpoint.folder);
-  if (!settings.prefixes.source.empty()) usage.source_prefix = settings.prefixes.source;
-  if (!settings.prefixes.target.empty()) usage.target_prefix = settings.prefixes.target;
-  if (const DecodingConfig* decoding = settings.decoding) {
-    usage.beam_width = decoding->beam_width;
-    usage.length_penalty = decoding->length_penalty;
-    usage.minimum_decoding_length = decoding->minimum_decoding_length;
-    usage.maximum_decoding_length = decoding->maximum_decoding_length;
-    usage.split_sentences = decoding->split_sentences;
-    usage.match_capitals = decoding->match_capitals;
-    usage.source_language = decoding->source_language;
-    usage.target_language = decoding->target_language;
-  }
+  usage.options = usage.options_with(given);
   if (!splitter_package.empty()) {
     if (format != ExportFormat::kArgos) throw UserError("--sentence_splitter is for --format argos. Leave it out.");
     usage.sentence_splitter = read_sentence_splitter(splitter_package);
@@ -128,7 +117,7 @@ void export_checkpoint(const Checkpoint& checkpoint, ExportFormat format, const 
       throw UserError("'{}' has no stanza, minisbd or spacy folder. Name an Argos package that has one.",
                       splitter_package.string());
   }
-  check_export(format, settings.data, read_model_spec(checkpoint), read_pipeline(checkpoint.folder), usage);
+  check_export(format, data, read_model_spec(checkpoint), read_pipeline(checkpoint.folder), usage);
   const auto is_inside = [&](const Path& input) {
     return is_same_file(input, output_dir) || is_same_file(weakly_canonical(absolute(input)).parent_path(), output_dir);
   };
@@ -143,7 +132,7 @@ void export_checkpoint(const Checkpoint& checkpoint, ExportFormat format, const 
   const Path scratch = output_dir / kExportScratch;
   std::filesystem::remove_all(scratch);
   try {
-    write_export(checkpoint, format, settings.data, usage, scratch);
+    write_export(checkpoint, format, data, usage, scratch);
   } catch (const std::runtime_error&) {
     std::error_code ignored;
     std::filesystem::remove_all(scratch, ignored);

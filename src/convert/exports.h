@@ -3,9 +3,9 @@
 #include "checkpoint/model_usage.h"
 #include "checkpoint/store.h"
 #include "data/options.h"
-#include "decode/options.h"
 #include "spec/export_format.h"
 #include "spec/model_spec.h"
+#include "spec/translate_options.h"
 #include "text/pipeline.h"
 
 // A checkpoint as a folder to deploy. docs/deployment.md describes each format.
@@ -15,17 +15,10 @@ namespace nmt {
 void check_export(ExportFormat format, const DataConfig& data, const ModelSpec& model, const TextPipeline& pipeline,
                   const ModelUsage& usage);
 
-// What an export takes from the configuration.
-struct ExportSettings {
-  const DataConfig& data;
-  Prefixes prefixes;                         // Where given, they replace the checkpoint's.
-  const DecodingConfig* decoding = nullptr;  // Optional. It replaces the checkpoint's settings too.
-};
-
 // `output_dir` must be new, empty, or an earlier export with nothing added, which is then replaced.
 // `splitter_package` is an Argos package, packed or not, whose sentence splitter is to go into the new one.
-void export_checkpoint(const Checkpoint& checkpoint, ExportFormat format, const ExportSettings& settings,
-                       const Path& output_dir, const Path& splitter_package = {});
+void export_checkpoint(const Checkpoint& checkpoint, ExportFormat format, const DataConfig& data,
+                       const OptionValues& given, const Path& output_dir, const Path& splitter_package = {});
 
 // Of a whole export. One that doesn't say where it came from is trusted.
 bool is_export_of(const Path& folder, const Checkpoint& checkpoint);

@@ -184,19 +184,19 @@ TextPipeline imported_pipeline(const ImportFiles& files, const std::optional<Con
 
 ModelUsage imported_usage(const ImportFiles& files, const TextPipeline& pipeline, const std::string& source_prefix) {
   const Path ours = files.own_checkpoint();
-  ModelUsage usage = ours.empty() ? ModelUsage() : read_usage(ours);
-  usage.is_stored = true;
+  // A published model has learnt single sentences.
+  ModelUsage usage = ours.empty() ? ModelUsage{{.split_sentences = true}} : read_usage(ours);
   const Json metadata = files.json("metadata.json");
   const auto take = [&](const char* key, std::string& value) {
     if (metadata.contains(key) && metadata[key].is_string()) value = metadata[key];
   };
-  take("from_code", usage.source_language);
-  take("to_code", usage.target_language);
-  take("target_prefix", usage.target_prefix);
-  if (!source_prefix.empty()) usage.source_prefixes.insert(usage.source_prefix = source_prefix);
-  if (!usage.target_prefix.empty()) {
-    usage.target_prefixes.insert(usage.target_prefix);
-    log::info("Note: this model starts each translation with the prefix {}.", usage.target_prefix);
+  take("from_code", usage.options.languages.source);
+  take("to_code", usage.options.languages.target);
+  take("target_prefix", usage.options.prefixes.target);
+  if (!source_prefix.empty()) usage.source_prefixes.insert(usage.options.prefixes.source = source_prefix);
+  if (!usage.options.prefixes.target.empty()) {
+    usage.target_prefixes.insert(usage.options.prefixes.target);
+    log::info("Note: this model starts each translation with the prefix {}.", usage.options.prefixes.target);
   }
   for (const std::string& token : pipeline.source.vocabulary().tokens()) {  // OPUS-MT's names for its target languages.
     if (ours.empty() && token.starts_with(">>") && is_language_tag(token)) usage.source_prefixes.insert(token);
@@ -235,6 +235,7 @@ void import_files(const ImportFiles& files, const ImportRequest& request) {
   pipeline.source_controls = settings.source_controls;
   ModelUsage usage = imported_usage(files, pipeline, settings.source_prefix);
   if (converted) converted->describe(usage);
+  usage.list_languages();
   const TokenTables tables(file, shape, settings, source, target);
   ModelSpec model = shape.config;
   model.share_embeddings = tables.sharing();

@@ -29,9 +29,9 @@ Prefixes example_prefixes(const ModelUsage& usage) {
     const auto* found = std::ranges::find_if(usual, [&](const char* each) { return trained.contains(each); });
     return found != usual.end() ? *found : *trained.begin();
   };
-  return {known(usage.source_prefix, usage.source_prefixes,
+  return {known(usage.options.prefixes.source, usage.source_prefixes,
                 {"eng_Latn", "__en__", "<2de>", "translate English to German:"}),
-          known(usage.target_prefix, usage.target_prefixes, {"deu_Latn", "__de__"})};
+          known(usage.options.prefixes.target, usage.target_prefixes, {"deu_Latn", "__de__"})};
 }
 
 Json tokens_of(const TextPipeline& pipeline, Side side, const std::string& prefix) {
@@ -45,7 +45,7 @@ std::string as_code(const Json& value) { return "`" + literal(value) + "`"; }
 
 std::string front_matter(const ModelUsage& usage, const char* library) {
   Json languages = Json::array();
-  for (const std::string& code : {usage.source_language, usage.target_language}) {
+  for (const std::string& code : {usage.options.languages.source, usage.options.languages.target}) {
     if (!code.empty()) languages.push_back(canonical_language(code));
   }
   std::string text = fmt::format("---\nlibrary_name: {}\npipeline_tag: translation\n", library);
@@ -69,20 +69,19 @@ std::string scores_of(const Checkpoint& checkpoint, const ModelUsage& usage) {
 
 std::string facts_of(const TextPipeline& pipeline, const ModelUsage& usage) {
   std::string text;
-  if (!usage.source_language.empty() && !usage.target_language.empty())
-    text +=
-        fmt::format("- It translates from {} to {}.\n", as_code(usage.source_language), as_code(usage.target_language));
-  for (const auto& [side, prefix, trained] : {std::tuple{"source", &usage.source_prefix, &usage.source_prefixes},
-                                              {"translation", &usage.target_prefix, &usage.target_prefixes}}) {
+  if (!usage.options.languages.source.empty() && !usage.options.languages.target.empty())
+    text += fmt::format("- It translates from {} to {}.\n", as_code(usage.options.languages.source),
+                        as_code(usage.options.languages.target));
+  for (const auto& [side, prefix, trained] :
+       {std::tuple{"source", &usage.options.prefixes.source, &usage.source_prefixes},
+        {"translation", &usage.options.prefixes.target, &usage.target_prefixes}}) {
     constexpr size_t kMostListed = 20;
     if (!prefix->empty()) text += fmt::format("- Each {} starts with {}.\n", side, as_code(*prefix));
     if (trained->size() > 1 && trained->size() <= kMostListed)
       text += fmt::format("- The prefixes that a {} may have are {}.\n", side, as_code(*trained));
   }
-  if (usage.beam_width > 0) {
-    text += fmt::format("- Decoding has a beam of {}, a length penalty of {}, and at most {} tokens.\n",
-                        usage.beam_width, usage.length_penalty, usage.maximum_decoding_length);
-  }
+  text += fmt::format("- Decoding has a beam of {}, a length penalty of {}, and at most {} tokens.\n",
+                      usage.options.beam_width, usage.options.length_penalty, usage.options.maximum_decoding_length);
   if (pipeline.masker.is_on()) {
     text += fmt::format(
         "- It was trained with numbered tokens in place of {}. nmt-train, and the `translate.py` of a CTranslate2 "
@@ -117,20 +116,30 @@ Json stand_ins_of(const Tokenizer& source) {
 }
 
 Json splitting_for_script(const TextPipeline& pipeline, const ModelUsage& usage) {
-  const StopRules rules = stop_rules_of(usage.source_language);
+  const StopRules rules = stop_rules_of(usage.options.languages.source);
   return {{"placeholders", LineSplitter(pipeline.masker, {}, "").masker().patterns()},
           {"block_tags", block_tag_names()},
           {"titles", rules.titles},
           {"abbreviations", rules.abbreviations},
           {"openers", rules.openers},
           {"has_ordinals", rules.has_ordinals},
-          {"longest_sentence", longest_in_one_piece(usage.maximum_decoding_length, usage.longest_source)}};
+          {"longest_sentence", longest_in_one_piece(usage.options.maximum_decoding_length, usage.longest_source)}};
+}
+
+Json decoding_for_script(const TranslateOptions& options, int64_t target_prefix) {
+  constexpr double kPenaltyInCtranslate2 = 0.75;  // It divides by length^p, which grows faster: so much at 15 tokens.
+  Json decoding = options.changed(&OptionRow::in_ctranslate2);
+  // CTranslate2 has other defaults for these.
+  decoding.update({{"beam_size", options.beam_width},
+                   {"length_penalty", options.length_penalty * kPenaltyInCtranslate2},
+                   {"min_decoding_length", options.minimum_decoding_length},
+                   {"max_decoding_length", options.maximum_decoding_length + target_prefix}});
+  return decoding;
 }
 
 Json settings_for_script(const TextPipeline& pipeline, const ModelUsage& usage) {
-  constexpr double kPenaltyInCtranslate2 = 0.75;  // It divides by length^p, which grows faster: so much at 15 tokens.
   const Prefixes prefixes = example_prefixes(usage);
-  if (prefixes.source != usage.source_prefix || prefixes.target != usage.target_prefix) {
+  if (prefixes.source != usage.options.prefixes.source || prefixes.target != usage.options.prefixes.target) {
     log::warning(
         "this model must be told its languages, and was given none. So translate.py takes '{}' and '{}' as its "
         "prefixes. For others, export again with data.source_language and data.target_language.",
@@ -154,17 +163,12 @@ Json settings_for_script(const TextPipeline& pipeline, const ModelUsage& usage) 
           {"protected_tokens", kept},
           {"plain_marks", marks_to_make_plain(pipeline.source)},
           {"stand_ins", stand_ins_of(pipeline.source)},
-          {"split_sentences", usage.split_sentences},
+          {"split_sentences", usage.options.split_sentences},
           {"splitting", splitting_for_script(pipeline, usage)},
-          {"match_capitals", usage.match_capitals},
-          {"source_language", usage.source_language},
-          {"target_language", usage.target_language},
-          {"decoding",
-           {{"beam_size", std::max<int64_t>(usage.beam_width, 1)},
-            {"length_penalty", usage.length_penalty * kPenaltyInCtranslate2},
-            {"min_decoding_length", usage.minimum_decoding_length},
-            {"max_decoding_length",
-             (usage.beam_width > 0 ? usage.maximum_decoding_length : 250) + std::ssize(target_prefix)}}}};
+          {"match_capitals", usage.options.match_capitals},
+          {"source_language", usage.options.languages.source},
+          {"target_language", usage.options.languages.target},
+          {"decoding", decoding_for_script(usage.options, std::ssize(target_prefix))}};
 }
 
 constexpr const char* kExampleText = "text = \"The house is wonderful.\"\n";

@@ -337,7 +337,8 @@ class Translator:
             [prefix + self.encode(source) for prefix, source in zip(prefixes, sources, strict=True)],
             target_prefix=[start] * len(sources), max_batch_size=32, max_input_length=4096,
             num_hypotheses=decoding["beam_size"] if self.patterns else 1,
-            disable_unk=self.target is not None, suppress_sequences=[["<blank>"], ["<s>"]], **decoding,
+            disable_unk=self.target is not None and "replace_unknowns" not in decoding,
+            suppress_sequences=[["<blank>"], ["<s>"]], **decoding,
         )  # fmt: skip
         return [
             [self.decode(tokens[len(start) :]) for tokens in result.hypotheses] if source.strip() else [""]

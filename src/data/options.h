@@ -58,8 +58,6 @@ struct DataConfig : TextConfig {
   std::optional<int64_t> maximum_features_length;
   std::optional<int64_t> maximum_labels_length;
   ReadOptions reading;  // Its languages also name an Argos package, and choose a published model's tokens.
-  std::string source_language_token;
-  std::string target_language_token;
 
   // For corpora of these sizes. Empty: every pair counts alike.
   std::vector<double> weights_for(const std::vector<int64_t>& sizes) const;

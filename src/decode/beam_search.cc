@@ -18,7 +18,7 @@ struct Candidate {
 // The search for one sentence.
 class Beam {
  public:
-  Beam(const DecodingConfig& config, int64_t n_best) : config_(config), n_best_(n_best) {}
+  Beam(const TranslateOptions& config, int64_t n_best) : config_(config), n_best_(n_best) {}
 
   int64_t live_count() const { return std::ssize(live_); }
 
@@ -93,7 +93,7 @@ class Beam {
     return live_.front().score / penalty(length) <= finished_[has_penalty ? 0 : n_best_ - 1].score;
   }
 
-  const DecodingConfig& config_;
+  const TranslateOptions& config_;
   int64_t n_best_;
   std::vector<Hypothesis> live_{Hypothesis{}};  // Best first; their scores have no penalty yet.
   std::vector<Hypothesis> finished_;            // Best first.
@@ -101,7 +101,7 @@ class Beam {
 
 }  // namespace
 
-std::vector<std::vector<Hypothesis>> beam_search(int64_t sentences, const DecodingConfig& config, int64_t n_best,
+std::vector<std::vector<Hypothesis>> beam_search(int64_t sentences, const TranslateOptions& config, int64_t n_best,
                                                  const ExtendFunction& extend) {
   std::vector<Beam> beams(sentences, Beam(config, n_best));
   std::vector<int32_t> parents(sentences);

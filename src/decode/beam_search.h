@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "batch/pair.h"
-#include "decode/options.h"
 #include "model/top_tokens.h"
+#include "spec/translate_options.h"
 
 namespace nmt {
 
@@ -21,7 +21,7 @@ struct Hypothesis {
 constexpr int64_t kSpareCandidates = 3;  // <blank>, <s> and </s> may take places without giving a live hypothesis.
 
 // `length` counts the token.
-inline bool may_follow(TokenId token, int64_t length, const DecodingConfig& config) {
+inline bool may_follow(TokenId token, int64_t length, const TranslateOptions& config) {
   return token != kPadId && token != kBosId && (token != kEosId || length > config.minimum_decoding_length);
 }
 
@@ -32,7 +32,7 @@ using ExtendFunction =
 // The `n_best` best translations of each sentence, best first. A beam of 1 is greedy search.
 // A sentence leaves the batch as soon as it is settled. The first doesn't depend on `n_best`. Throws Diverged at a
 // probability that is not a number.
-std::vector<std::vector<Hypothesis>> beam_search(int64_t sentences, const DecodingConfig& config, int64_t n_best,
+std::vector<std::vector<Hypothesis>> beam_search(int64_t sentences, const TranslateOptions& config, int64_t n_best,
                                                  const ExtendFunction& extend);
 
 }  // namespace nmt

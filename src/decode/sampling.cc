@@ -8,7 +8,7 @@ namespace nmt {
 namespace {
 
 // Returns a place in `top`.
-int64_t draw_token(const TopTokens& top, int64_t row, const DecodingConfig& config, int64_t length, uint64_t key) {
+int64_t draw_token(const TopTokens& top, int64_t row, const TranslateOptions& config, int64_t length, uint64_t key) {
   int64_t drawn = row * top.per_row;
   double highest = -HUGE_VAL;
   int64_t candidates = 0;
@@ -28,7 +28,7 @@ int64_t draw_token(const TopTokens& top, int64_t row, const DecodingConfig& conf
 
 }  // namespace
 
-ExtendFunction sampling_from(ExtendFunction extend, const DecodingConfig& config, std::vector<uint64_t> keys) {
+ExtendFunction sampling_from(ExtendFunction extend, const TranslateOptions& config, std::vector<uint64_t> keys) {
   return [extend = std::move(extend), config, keys = std::move(keys), length = int64_t{0}](
              std::span<const int32_t> parents, TokenSpan tokens, const TokenRequest& /*request*/) mutable {
     ++length;

@@ -27,21 +27,22 @@ Evaluator::Evaluator(const Config& config, Ensemble models, const ModelDescripti
                      const ValidationSet& set, const ProcessGroup& workers)
     : config_(config),
       models_(std::move(models)),
-      decoding_(config.params.decoding),
+      decoding_(options_to_translate(config, description.usage, set.keys == "--" ? nullptr : &set.files.prefixes)),
+      longest_trained_(description.usage.longest_source),
       pipeline_(description.pipeline),
       set_(set),
       workers_(workers),
       references_(references_of(set, pipeline_)),
       scoring_(references_.fit(config.eval.scoring)),
       tags_(pipeline_.inline_tokens(), pipeline_.masker) {
-  decoding_.longest_trained = description.usage.longest_source;
+  decoding_.n_best = 1;
   if (workers.is_rank_zero()) warn_of_set(description.usage);
   int64_t cuts = 0;
   LineNumbers cut_lines;
   for (size_t line = 0; line < set.sources.size(); ++line) {
     if (set.is_blank(line) || !is_own(line)) continue;
     const EncodedPair pair =
-        pipeline_.encode({set.sources[line], set.references[line]}, set.files.prefixes, Purpose::kInference);
+        pipeline_.encode({set.sources[line], set.references[line]}, decoding_.prefixes, Purpose::kInference);
     pairs_.add(static_cast<int64_t>(line), pair.source.ids, pair.target.ids);
     cuts += int{pair.source.is_cut} + int{pair.target.is_cut};
     if (pair.source.is_cut || pair.target.is_cut) cut_lines.add(static_cast<int64_t>(line) + 1);
@@ -58,7 +59,7 @@ void Evaluator::warn_of_set(const ModelUsage& usage) const {
   if (config_.eval.has_scorer("tags") && !tags_.score(set_.sources, set_.sources))
     log::warning("no line of '{}' has a tag, so it gets no score for tags. Add lines that have some.",
                  set_.files.source.string());
-  InputCheck check(pipeline_, usage, set_.files.prefixes, set_.keys == "--" ? "infer." : set_.keys, set_.files.source);
+  InputCheck check(pipeline_, usage, decoding_.prefixes, set_.keys == "--" ? "infer." : set_.keys, set_.files.source);
   for (size_t line = 0; line < set_.sources.size(); ++line)
     check.check_source(set_.sources[line], static_cast<int64_t>(line) + 1);
 }
@@ -68,7 +69,7 @@ void Evaluator::check_memory() const {
   const PairShape longest = pairs_.longest();
   Batch batch;
   batch.add(0, TokenIds(longest.source, kEosId), TokenIds(longest.target - 1, kEosId));
-  DecodingConfig decoding = decoding_;
+  TranslateOptions decoding = decoding_;
   decoding.minimum_decoding_length = decoding.maximum_decoding_length;
   if (fits_in_memory([&] {
         negative_log_likelihood(models_, batch);
@@ -102,7 +103,7 @@ double Evaluator::mean_loss(const SplitListener& on_split) const {
 }
 
 std::vector<std::string> Evaluator::predict(const SplitListener& on_split) const {
-  Translator translator(models_, pipeline_, decoding_, config_.eval.batch, 1, set_.files.prefixes);
+  Translator translator(models_, pipeline_, decoding_, config_.eval.batch, longest_trained_);
   std::vector<std::string> sources(set_.sources.size());  // The others' stay blank, and every line keeps its number.
   for (size_t line = workers_.rank(); line < sources.size(); line += workers_.size())
     sources[line] = set_.sources[line];

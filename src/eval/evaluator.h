@@ -52,7 +52,8 @@ class Evaluator {
 
   const Config& config_;
   Ensemble models_;
-  DecodingConfig decoding_;
+  TranslateOptions decoding_;
+  int64_t longest_trained_;
   const TextPipeline& pipeline_;
   const ValidationSet& set_;
   ProcessGroup workers_;

@@ -43,10 +43,10 @@ ExportPlan::ExportPlan(const Project& project, const Recipe& recipe, const Model
                        ModelUsage usage, const Checkpoint* start)
     : is_new_model_(recipe.model.has_value()),
       has_placeholders_(!recipe.placeholders.empty() || pipeline.masker.is_on()),
-      lacks_languages_(project.parts.front().source_language.empty() && usage.source_language.empty()) {
+      lacks_languages_(project.parts.front().source_language.empty() && usage.options.languages.source.empty()) {
   const Prefixes& prefixes = project.parts.front().prefixes;  // As training will record them.
-  usage.source_prefixes.insert(usage.source_prefix = prefixes.source);
-  usage.target_prefixes.insert(usage.target_prefix = prefixes.target);
+  usage.source_prefixes.insert(usage.options.prefixes.source = prefixes.source);
+  usage.target_prefixes.insert(usage.options.prefixes.target = prefixes.target);
   if (is_new_model_) pipeline.source_controls = {.end = true};
   for (size_t number = 0; number < kExportFormatNames.size(); ++number) {
     const auto format = static_cast<ExportFormat>(number);

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/utf8.h"
-#include "checkpoint/language_tokens.h"
 #include "io/languages.h"
 #include "io/pair_reader.h"
+#include "text/model_languages.h"
 
 namespace nmt {
 namespace {
@@ -83,16 +83,17 @@ std::optional<Prefixes> prefixes_from_english(const ModelUsage& usage, const std
   const auto is_known = [](const std::string& prefix, const std::set<std::string>& trained) {
     return prefix.empty() || trained.contains(prefix);
   };
-  const std::string& model_source = usage.source_language.empty() ? source_language : usage.source_language;
+  const std::string& model_source =
+      usage.options.languages.source.empty() ? source_language : usage.options.languages.source;
   if (canonical_language(model_source) == "en" && is_known(own.source, usage.source_prefixes) &&
       is_known(own.target, usage.target_prefixes))
     return own;
-  for (const auto& [languages, prefix] : origin.tasks) {
-    if (languages.starts_with("en ")) return Prefixes{prefix};
+  for (const LanguagePair& pair : usage.languages.pairs) {
+    if (pair.is_published && pair.source == "en") return pair.prefixes;
   }
-  const auto has = [&](const char* code) { return tokens_for_language(origin, code).size() == 1; };
+  const auto has = [&](const char* code) { return usage.languages.tags_for(code).size() == 1; };
   if (has("en") && has("de") && origin.traits() != nullptr && origin.traits()->reads_any_language)
-    return with_languages({}, origin, {"en", "de"});
+    return usage.languages.signalled({}, {"en", "de"});
   return std::nullopt;
 }
 

@@ -74,7 +74,7 @@ Project project_for(const InitRequest& request, const std::vector<TranslationDir
 void choose_prefixes(Project& project, std::optional<StartingModel>& model) {
   for (Project::Part& part : project.parts) {
     if (model) part.prefixes = model->choose_prefixes({part.source_language, part.target_language});
-    const bool is_told = model && model->usage().origin.is_told_languages();
+    const bool is_told = model && model->usage().languages.is_told();
     if (!is_told && project.parts.size() > 1 && project.common(&Project::Part::target_language).empty())
       part.prefixes.source = fmt::format("<2{}>", part.target_language);
   }
@@ -190,7 +190,7 @@ void set_up_general_set(const InitRequest& request, const ParallelFiles& corpus,
     const ParallelFiles& files = corpora.front();
     copy_general_set(files, source, target);
     const auto [from, to] = languages_of(files);  // A multilingual model may be watched in other languages.
-    const Prefixes own = from.empty() || to.empty() ? Prefixes() : with_languages({}, model.usage().origin, {from, to});
+    const Prefixes own = from.empty() || to.empty() ? Prefixes() : model.usage().languages.signalled({}, {from, to});
     project.general = own.source.empty() ? first.prefixes : own;
     log::info("Forgetting:  the set 'general' is scored beside the validation set");
     return;
@@ -242,7 +242,7 @@ TextPipeline trial_pipeline(const std::vector<TextPair>& sample, const NewModel&
 }
 
 Config planned_config(const Project& project, const Recipe& recipe) {
-  return load_config({.defaults = [&](const Path&) { return config_text(project, recipe); }});
+  return load_config({.text = config_text(project, recipe)});
 }
 
 ModelSpec planned_spec(const Project& project, const Recipe& recipe, const ModelSpec& trained) {

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
-#include "decode/options.h"
+#include "spec/translate_options.h"
 
 namespace nmt {
 namespace {

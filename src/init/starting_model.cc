@@ -43,38 +43,40 @@ StartingModel::StartingModel(const Path& path, const Path& scratch)
 }
 
 Prefixes StartingModel::choose_prefixes(const Languages& languages) {
-  Origin origin = usage_.origin;
-  origin.language_tokens.insert(origin.language_tokens.end(), update_.languages.begin(), update_.languages.end());
-  if (!origin.is_told_languages()) {
+  ModelLanguages known = usage_.languages;
+  known.tags.insert(known.tags.end(), update_.languages.begin(), update_.languages.end());
+  if (!known.is_told()) {
     // A model that init set up for several languages has a tag for each. Its usual one may be another's.
-    const bool has_tags = usage_.source_prefix.starts_with("<2") && is_language_tag(usage_.source_prefix);
+    const bool has_tags =
+        usage_.options.prefixes.source.starts_with("<2") && is_language_tag(usage_.options.prefixes.source);
     const std::string own = fmt::format("<2{}>", languages.target);
     const bool takes_own = has_tags && !languages.target.empty() &&
                            (usage_.source_prefixes.contains(own) ||
-                            usage_.source_prefix != fmt::format("<2{}>", without_region(languages.target)));
-    return {takes_own ? own : usage_.source_prefix, usage_.target_prefix};
+                            usage_.options.prefixes.source != fmt::format("<2{}>", without_region(languages.target)));
+    return {takes_own ? own : usage_.options.prefixes.source, usage_.options.prefixes.target};
   }
   if (languages.source.empty() || languages.target.empty()) {
-    if (!usage_.source_prefix.empty()) return {usage_.source_prefix, usage_.target_prefix};
+    if (!usage_.options.prefixes.source.empty())
+      return {usage_.options.prefixes.source, usage_.options.prefixes.target};
     throw UserError(
         "this model must be told its languages. Give --source_language and --target_language, such as en and de.");
   }
   for (const auto& [code, option] :
        {std::pair{languages.source, "--source_language"}, {languages.target, "--target_language"}}) {
-    if (origin.language_tokens.empty() || (code == languages.source && !names_source_language(origin))) continue;
+    if (known.tags.empty() || (code == languages.source && !known.tags_both_sides())) continue;
     // A code that names no language at all is more likely a slip than a new one.
-    const bool is_new = tokens_for_language(origin, code).empty() &&
+    const bool is_new = known.tags_for(code).empty() &&
                         (is_language_tag(code) || language_name(without_region(code)) != without_region(code));
     if (!is_new) {
-      language_token(origin, code, option);
+      known.tag_for(code, option);
       continue;
     }
-    update_.languages.push_back(new_language_token(origin, code));
-    origin.language_tokens.push_back(update_.languages.back());
+    update_.languages.push_back(known.new_tag(code));
+    known.tags.push_back(update_.languages.back());
     log::warning("the model lacks {} ({}), so it is added as a new language. Expect that to need much text.", code,
                  language_name(without_region(code)));
   }
-  return with_languages({}, origin, languages);
+  return known.signalled({}, languages);
 }
 
 std::vector<std::string> StartingModel::placeholders_with(const std::vector<std::string>& of_corpus) const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "checkpoint/language_tokens.h"
+#include "checkpoint/model_usage.h"
 #include "checkpoint/store.h"
 #include "io/text_pair.h"
 #include "run/vocabulary_update.h"

@@ -96,7 +96,7 @@ void export_if_best(const Config& config, const Folder& model_dir, const TrainSt
     const Checkpoint checkpoint = open_checkpoint(checkpoint_folder(run, state.step));
     if (is_whole_export(folder) && !is_export_of(folder, checkpoint)) set_aside(run, folder);
     if (!is_whole_export(folder))
-      export_checkpoint(checkpoint, config.eval.export_format, {config.data, config.infer.prefixes}, folder);
+      export_checkpoint(checkpoint, config.eval.export_format, config.data, Json::object(), folder);
     prune_exports(folder.parent_path(), config.eval.max_exports_to_keep, state.kept_steps);
   });
 }
@@ -107,7 +107,7 @@ void export_again(const Config& config, const Folder& model_dir, int64_t step) {
     if (!is_whole_export(folder)) return;
     const Checkpoint checkpoint = open_checkpoint(checkpoint_folder(model_dir.path(), step));
     if (!is_export_of(folder, checkpoint))
-      export_checkpoint(checkpoint, config.eval.export_format, {config.data, config.infer.prefixes}, folder);
+      export_checkpoint(checkpoint, config.eval.export_format, config.data, Json::object(), folder);
   });
 }
 

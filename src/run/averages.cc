@@ -77,7 +77,10 @@ Path average_checkpoints(const Path& model_dir, int64_t count, const Path& outpu
   if (!exists(folder) || origin_of(last_step) != origin || !is_sound(folder)) {
     make_directories(output_dir);
     write_checkpoint(
-        output_dir, last_step, origin.dump(), [&](const Path& scratch) { write_mean_model(checkpoints, scratch); },
+        output_dir, last_step, origin.dump(),
+        [&](const Path& scratch) {
+          write_mean_model(checkpoints, read_usage(checkpoints.back().folder).options, scratch);
+        },
         /*replaces=*/true);
   }
   for (const int64_t step : earlier) {  // An average of a later step would hide this one.

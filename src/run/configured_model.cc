@@ -4,7 +4,6 @@
 #include "base/log.h"
 #include "base/shell_quote.h"
 #include "checkpoint/best_checkpoint.h"
-#include "checkpoint/language_tokens.h"
 #include "checkpoint/saved_model.h"
 #include "io/pair_reader.h"
 #include "text/pipeline_files.h"
@@ -33,48 +32,17 @@ std::pair<Checkpoint, ModelUsage> peek_at_model(const Path& path, bool wants_lat
   }
 }
 
-// The prefixes that a checkpoint has stored are for its own languages.
-Prefixes prefixes_to_translate(Prefixes prefixes, const ModelUsage& usage, Languages wanted) {
-  const auto differs = [](const std::string& given, const std::string& stored) {
-    return !given.empty() && given != stored;
-  };
-  const bool has_new_source = differs(wanted.source, usage.source_language) || !wanted.source_token.empty();
-  const bool has_new_target = differs(wanted.target, usage.target_language) || !wanted.target_token.empty();
-  const bool names_both = names_source_language(usage.origin);
-  const bool renews_source =
-      names_both ? has_new_source : has_new_target || (has_new_source && !usage.origin.tasks.empty());
-  if (usage.origin.is_told_languages() && renews_source && prefixes.source == usage.source_prefix)
-    prefixes.source.clear();
-  if (names_both && has_new_target && prefixes.target == usage.target_prefix) prefixes.target.clear();
-  if (wanted.source.empty()) wanted.source = usage.source_language;
-  if (wanted.target.empty()) wanted.target = usage.target_language;
-  return with_languages(prefixes, usage.origin, wanted);
-}
-
 void fit_to_model(Config& config, const ModelUsage& usage, bool trains) {
-  DataConfig& data = config.data;
-  const Languages configured{data.reading.source_language, data.reading.target_language, data.source_language_token,
-                             data.target_language_token};
   const auto add_languages = [&](ParallelFiles& files) {
     if (std::error_code missing; !usage.origin.is_published() || !exists(files.source, missing)) return;
-    Languages languages = configured;
+    Languages languages = languages_in(config.translate);
     std::tie(languages.source, languages.target) = languages_of(files);
-    if (languages.source.empty()) languages.source = usage.source_language;
-    if (languages.target.empty()) languages.target = usage.target_language;
-    files.prefixes = with_languages(files.prefixes, usage.origin, languages);
+    if (languages.source.empty()) languages.source = usage.options.languages.source;
+    if (languages.target.empty()) languages.target = usage.options.languages.target;
+    files.prefixes = usage.languages.signalled(files.prefixes, languages);
   };
-  if (trains) std::ranges::for_each(data.train_files, add_languages);
-  for (ValidationFiles& set : data.eval_sets) add_languages(set.files);
-  // In training, an empty one stands for the validation set's.
-  const Prefixes prefixes = prefixes_to_translate(config.infer.prefixes, usage, configured);
-  if (!trains || !config.infer.prefixes.source.empty()) config.infer.prefixes.source = prefixes.source;
-  if (!trains || !config.infer.prefixes.target.empty()) config.infer.prefixes.target = prefixes.target;
-  DecodingConfig& decoding = config.params.decoding;
-  if (decoding.source_language.empty()) decoding.source_language = usage.source_language;
-  if (decoding.target_language.empty()) decoding.target_language = usage.target_language;
-  if (decoding.chooses_length_penalty && usage.beam_width > 1) decoding.length_penalty = usage.length_penalty;
-  decoding.split_sentences = config.infer.split_sentences.value_or(usage.split_sentences);
-  if (!trains) decoding.longest_trained = usage.longest_source;
+  if (trains) std::ranges::for_each(config.data.train_files, add_languages);
+  for (ValidationFiles& set : config.data.eval_sets) add_languages(set.files);
   config.device.model_overflows_float16 = usage.origin.overflows_float16();
   if (usage.origin.overflows_float16() && config.device.precision == Precision::kFloat16) {
     throw UserError(
@@ -83,15 +51,21 @@ void fit_to_model(Config& config, const ModelUsage& usage, bool trains) {
   }
 }
 
-std::string defaults_of_model(const Checkpoint& checkpoint, const ModelUsage& usage, bool has_config_file) {
-  if (usage.beam_width == 0 && checkpoint.step > 0 && !has_config_file) {
-    const Path config = checkpoint.folder.parent_path() / "config.yml";
-    log::info(
-        "Note: this checkpoint doesn't hold its run's beam, length penalty, prefixes and BLEU tokenizer. For those, "
-        "add --config {}",
-        exists(config) ? shell_quote(config.string()) : "with the run's config.yml");
-  }
-  return usage.default_config();
+// So that a checkpoint alone gives the score that its run did.
+void take_scoring_of(const ModelUsage& usage, EvalConfig& eval) {
+  if (!eval.names_case) eval.scoring.lowercase = usage.lowercase;
+  const auto stored = std::ranges::find(kBleuTokenizerNames, usage.bleu_tokenizer);
+  // `auto` differs from 13a only where 13a can't score.
+  if (!eval.names_tokenizer && !usage.is_tokenizer_automatic && stored != kBleuTokenizerNames.end() && *stored != "13a")
+    eval.scoring.tokenize = static_cast<BleuTokenizer>(stored - kBleuTokenizerNames.begin());
+}
+
+void note_missing_settings(const Checkpoint& checkpoint) {
+  const Path config = checkpoint.folder.parent_path() / "config.yml";
+  log::info(
+      "Note: this checkpoint doesn't hold its run's beam, length penalty, prefixes and BLEU tokenizer. For those, "
+      "add --config {}",
+      exists(config) ? shell_quote(config.string()) : "with the run's config.yml");
 }
 
 }  // namespace
@@ -159,15 +133,27 @@ Config load_config_to_train(const ConfigSources& sources, const RunOptions& opti
   return config;
 }
 
-Config load_config_of_model(ConfigSources sources, const RunOptions& options) {
-  std::pair<Checkpoint, ModelUsage> model;
-  sources.defaults = [&](const Path& model_dir) {
-    model = peek_at_model(options.checkpoint_path.empty() ? model_dir : options.checkpoint_path, options.wants_latest);
-    return defaults_of_model(model.first, model.second, !sources.files.empty());
-  };
+Config load_config_of_model(const ConfigSources& sources, const RunOptions& options) {
   Config config = load_config(sources);
-  if (!model.first.folder.empty()) fit_to_model(config, model.second, /*trains=*/false);
+  const auto [checkpoint, usage] =
+      peek_at_model(options.checkpoint_path.empty() ? config.model_dir : options.checkpoint_path, options.wants_latest);
+  if (checkpoint.folder.empty()) return config;
+  if (usage.bleu_tokenizer.empty() && checkpoint.step > 0 && sources.files.empty()) note_missing_settings(checkpoint);
+  take_scoring_of(usage, config.eval);
+  fit_to_model(config, usage, /*trains=*/false);
   return config;
+}
+
+TranslateOptions options_to_translate(const Config& config, const ModelUsage& usage, const Prefixes* prefixes) {
+  TranslateOptions options =
+      prefixes != nullptr ? usage.options.with(config.translate) : usage.options_with(config.translate);
+  if (prefixes != nullptr) options.prefixes = *prefixes;
+  options.seed = config.seed.value_or(kDefaultSeed);
+  if (options.coverage_penalty > 0 && options.beam_width == 1)
+    log::note_once("params.coverage_penalty has no effect while params.beam_width is 1.");
+  if (!options.samples() && options.sampling_temperature != 1)
+    log::note_once("params.sampling_temperature has no effect while params.sampling_topk is 1.");
+  return options;
 }
 
 }  // namespace nmt

@@ -28,8 +28,12 @@ ModelDescription describe_trained_model(const Config& config, const RunOptions& 
 // The configuration, with the prefixes for its languages and the precisions that that checkpoint allows.
 Config load_config_to_train(const ConfigSources& sources, const RunOptions& options);
 
-// The same, over the settings that the checkpoint has of its own.
-Config load_config_of_model(ConfigSources sources, const RunOptions& options);
+// The same, and with the checkpoint's way of scoring where it has none of its own.
+Config load_config_of_model(const ConfigSources& sources, const RunOptions& options);
+
+// The configuration's over the model's. A validation set has its own `prefixes`.
+TranslateOptions options_to_translate(const Config& config, const ModelUsage& usage,
+                                      const Prefixes* prefixes = nullptr);
 
 const Path& require_model_dir(const Config& config);
 

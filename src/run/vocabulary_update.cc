@@ -8,10 +8,10 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "base/units.h"
-#include "checkpoint/language_tokens.h"
 #include "checkpoint/saved_model.h"
 #include "run/train_state.h"
 #include "spec/tensors.h"
+#include "text/model_languages.h"
 #include "text/pipeline_files.h"
 #include "text/pipeline_setup.h"
 #include "text/protected_tokens.h"
@@ -150,21 +150,21 @@ Tokenizer with_vocabulary(const Tokenizer& tokenizer, const Path& file) {
 
 // Without LIKE, it starts from the languages of its script, or else from all.
 void add_language(const std::string& request, VocabularyEditor& editor, ModelUsage& usage) {
-  Origin& origin = usage.origin;
+  ModelLanguages& languages = usage.languages;
   const size_t sign = request.find('=');
-  const std::string token = new_language_token(origin, request.substr(0, sign));
-  if (std::ranges::count(origin.language_tokens, token) > 0)
+  const std::string token = languages.new_tag(request.substr(0, sign));
+  if (std::ranges::count(languages.tags, token) > 0)
     throw UserError("--add_language {}: the model already has {}. Leave it out.", request, token);
   std::vector<std::string> related;
-  if (sign != std::string::npos) related = {language_token(origin, request.substr(sign + 1), "the related language")};
-  for (const std::string& other : origin.language_tokens) {
+  if (sign != std::string::npos) related = {languages.tag_for(request.substr(sign + 1), "the related language")};
+  for (const std::string& other : languages.tags) {
     if (sign == std::string::npos && other.ends_with(token.substr(token.size() - 5))) related.push_back(other);
   }
-  if (related.empty()) related = origin.language_tokens;
+  if (related.empty()) related = languages.tags;
   log::info("Added the language {}, which starts from {}.", token,
             related.size() == 1 ? related.front() : fmt::format("the mean of {} others", related.size()));
   editor.add_tag(token, related);
-  origin.language_tokens.push_back(token);
+  languages.tags.push_back(token);
   usage.untrained_tokens.insert(token);
 }
 
@@ -175,10 +175,12 @@ PairSource text_to_keep(const DataConfig& data, const ModelUsage& usage) {
     corpora.push_back(set.files);
     for (const Path& references : set.more_references) corpora.push_back({set.files.source, references});
   }
-  std::vector<TextPair> prefixes = {{usage.source_prefix, usage.target_prefix}};
+  std::vector<TextPair> prefixes = {{usage.options.prefixes.source, usage.options.prefixes.target}};
   for (const ParallelFiles& files : corpora) {
     const auto [source, target] = languages_of(files);
-    const Prefixes given = with_languages(files.prefixes, {.tasks = usage.origin.tasks}, {source, target});
+    const Prefixes given = usage.languages.signal == LanguageSignal::kRequest
+                               ? usage.languages.signalled(files.prefixes, {source, target})
+                               : files.prefixes;
     prefixes.push_back({given.source, given.target});
   }
   for (const std::string& prefix : usage.source_prefixes) prefixes.push_back({prefix, ""});
@@ -203,7 +205,6 @@ void add_protected_tokens(TextPipeline& pipeline, ModelUsage& usage, const DataC
       pipeline.protected_tokens.push_back(token);
     }
   }
-  usage.is_stored = usage.is_stored || !usage.untrained_tokens.empty();
 }
 
 TokenStarts change_pipeline(TextPipeline& pipeline, ModelUsage& usage, const VocabularyUpdate& update,
@@ -235,8 +236,7 @@ TokenStarts change_pipeline(TextPipeline& pipeline, ModelUsage& usage, const Voc
   if (update.adds_characters || update.subwords > 0) editor->add_characters(masked(pairs_of(data.train_files)));
   if (update.subwords > 0) editor->add_subwords(masked(pairs_of(data.train_files)), update.subwords);
   if (update.trims)
-    editor->trim(masked(text_to_keep(data, usage)),
-                 {usage.origin.language_tokens.begin(), usage.origin.language_tokens.end()});
+    editor->trim(masked(text_to_keep(data, usage)), {usage.languages.tags.begin(), usage.languages.tags.end()});
   return editor->starts();
 }
 

@@ -145,9 +145,8 @@ void Checkpointer::set_length_penalty(int64_t step, double penalty) {
   check_folder();
   if (!setup_.workers.is_rank_zero()) return;
   const Path folder = checkpoint_folder(last_seen_at_, step);
-  ModelUsage usage = read_usage(folder);
-  if (!usage.is_stored) usage = usage_;
-  usage.length_penalty = penalty;
+  ModelUsage usage = exists(folder / kUsageFile) ? read_usage(folder) : usage_;
+  usage.options.length_penalty = penalty;
   replace_checkpoint_file(folder, kUsageFile, [&] { write_usage(usage, folder); });
 }
 

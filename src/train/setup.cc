@@ -102,9 +102,8 @@ void warn_of_unwritable_characters(const DataConfig& data, const TextPipeline& p
       count_of(std::ssize(lacking), "character"), lacking.front(), shell_quote(checkpoint.folder.string()));
 }
 
-// The prefix of `infer`, or else of the main validation set, or else of all the training text.
+// That of the main validation set, or else of all the training text.
 std::string default_prefix(const Config& config, std::string Prefixes::* side) {
-  if (!(config.infer.prefixes.*side).empty()) return config.infer.prefixes.*side;
   if (!config.data.eval_sets.empty()) return config.data.eval_sets.front().files.prefixes.*side;
   const auto& parts = config.data.train_files;
   const std::string& first = parts.front().prefixes.*side;
@@ -120,25 +119,28 @@ void note_scoring(ModelDescription& model, const ScoringConfig& scoring, std::sp
   model.usage.lowercase = scoring.lowercase;
 }
 
+// The configuration's, over those that the model came with. Its languages and prefixes are now this run's.
+TranslateOptions options_of_run(const Config& config, const ModelUsage& usage) {
+  Prefixes prefixes{config.translate.value("features_prefix", ""), config.translate.value("labels_prefix", "")};
+  TranslateOptions options = options_to_translate(config, usage, &prefixes);
+  if (prefixes != Prefixes()) prefixes = usage.languages.signalled(prefixes, options.languages);
+  for (const auto side : {&Prefixes::source, &Prefixes::target})
+    options.prefixes.*side = (options.prefixes.*side).empty() ? default_prefix(config, side) : prefixes.*side;
+  const auto [source, target] = languages_of(config.data.train_files.front());
+  if (!source.empty()) options.languages.source = source;
+  if (!target.empty()) options.languages.target = target;
+  return options;
+}
+
 // Turns the usage that the model came with into that of this run.
 void update_usage(ModelUsage& usage, const Config& config, const CorpusSummary& corpus, Start start, bool masks) {
-  usage.is_stored = true;
-  const DecodingConfig& decoding = config.params.decoding;
-  usage.beam_width = decoding.beam_width;
-  usage.length_penalty = decoding.length_penalty;
-  usage.minimum_decoding_length = decoding.minimum_decoding_length;
-  usage.maximum_decoding_length = decoding.maximum_decoding_length;
-  usage.split_sentences = decoding.split_sentences;
-  usage.match_capitals = decoding.match_capitals;
+  usage.options = options_of_run(config, usage);
   constexpr int64_t kUsualLongest = 200;  // For a model whose earlier text is unknown.
   const int64_t earlier = start == Start::kFineTune && usage.longest_source == 0 ? kUsualLongest : usage.longest_source;
   usage.longest_source = std::max(earlier, corpus.longest.source);
-  usage.source_prefix = default_prefix(config, &Prefixes::source);
-  usage.target_prefix = default_prefix(config, &Prefixes::target);
-  const auto [source, target] = languages_of(config.data.train_files.front());
-  if (!source.empty()) usage.source_language = source;
-  if (!target.empty()) usage.target_language = target;
   for (const ParallelFiles& files : config.data.train_files) {
+    const auto [source, target] = languages_of(files);
+    usage.languages.add_trained({source, target, files.prefixes});
     usage.source_prefixes.insert(files.prefixes.source);
     usage.target_prefixes.insert(files.prefixes.target);
   }
@@ -206,6 +208,7 @@ TrainingInputs prepare_training(const Config& config, const RunOptions& options,
     start = is_imported ? Start::kFineTune : Start::kResume;
   }
   ModelDescription model = checkpoint ? describe_to_train(config, *checkpoint, start) : describe_new_model(config);
+  model.usage.options.with(config.translate);  // A contradiction is refused before the text is read.
   model.pipeline.add_prefix_tokens(config.data);
   const auto check_files = [&] {
     if (checkpoint) require_protected(config.data, model.pipeline, *checkpoint);

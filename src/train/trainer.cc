@@ -100,8 +100,10 @@ void Trainer::start() {
   trainable_.device().memory().release_cache();
   sync_stop_state();
   if (!workers_.is_rank_zero()) return;
-  config_in_force_ = save_config_in_force(setup_.inputs.model_dir.path(),
-                                          config_to_yaml(config_, setup_.inputs.model.config), config_.named_files);
+  config_in_force_ = save_config_in_force(
+      setup_.inputs.model_dir.path(),
+      config_to_yaml(config_, setup_.inputs.model.config, setup_.inputs.model.usage.options, state_.seed),
+      config_.named_files);
   reporter_ = std::make_unique<Reporter>(config_, setup_.inputs.model_dir, state_, setup_.validation, metrics_);
   if (checkpoints_.has_saved()) export_if_best(config_, setup_.inputs.model_dir, state_);
 }
@@ -199,7 +201,7 @@ bool Trainer::make_update(UpdateStream& updates) {
   const RunPosition before = now();
   ++state_.step;
   state_.cursor = update.next;
-  state_.penalty_due = config_.params.decoding.chooses_length_penalty;
+  state_.penalty_due = chooses_length_penalty(config_.translate);
   state_.unreported.add(*totals);
   checkpoints_.check_folder();
   checkpoints_.prune();
@@ -306,8 +308,8 @@ void Trainer::rescore_earlier_best() {
 }
 
 bool Trainer::is_penalty_due() const {
-  const DecodingConfig& decoding = config_.params.decoding;
-  return state_.penalty_due && decoding.chooses_length_penalty && decoding.beam_width > 1;
+  return state_.penalty_due && chooses_length_penalty(config_.translate) &&
+         setup_.inputs.model.usage.options.beam_width > 1;
 }
 
 // For the saved checkpoint of `step`, whose weights the model holds. False if a stop came between.
@@ -316,7 +318,7 @@ bool Trainer::choose_length_penalty(int64_t step) {
   const std::string metric = metric_of_translations(config_.eval);
   if (metric.empty()) {
     log::note_once(fmt::format("without a scorer, params.length_penalty: auto stays {:g}.",
-                               config_.params.decoding.length_penalty));
+                               setup_.inputs.model.usage.options.length_penalty));
     return true;
   }
   const auto set = [&](double penalty) {

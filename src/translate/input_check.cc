@@ -35,8 +35,7 @@ InputCheck::InputCheck(const TextPipeline& pipeline, const ModelUsage& usage, co
     log::warning(
         "this model was trained with a prefix before each translation, and gets none. Set {}{}labels_prefix to one of: "
         "{}.",
-        usage.origin.language_tokens.empty() ? "" : "data.target_language, or set ", keys_,
-        list_of(usage.target_prefixes));
+        usage.languages.tags.empty() ? "" : "data.target_language, or set ", keys_, list_of(usage.target_prefixes));
   }
   for (const std::string& token : usage.untrained_tokens) {
     if (bracketed_tokens_in(token).empty() && untrained_.size() < kMostSearchedFor) untrained_.push_back(token);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "decode/options.h"
 #include "model/top_tokens.h"
+#include "spec/translate_options.h"
 #include "text/pipeline.h"
 
 // Alignments as users see them: between the tokens of their own two lines.

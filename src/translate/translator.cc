@@ -49,8 +49,8 @@ std::string in_sentence_case(const std::string& text, const std::string& languag
   return utf8::encode(letters);
 }
 
-int64_t sentence_limit(const DecodingConfig& decoding) {
-  return longest_in_one_piece(decoding.maximum_decoding_length, decoding.longest_trained);
+int64_t sentence_limit(const TranslateOptions& decoding, int64_t longest_trained) {
+  return longest_in_one_piece(decoding.maximum_decoding_length, longest_trained);
 }
 
 // One pass for each rank, so that none is larger than the search's first.
@@ -83,7 +83,7 @@ void rank_by_coverage(std::vector<Hypothesis>& hypotheses, double weight) {
 }  // namespace
 
 std::vector<std::vector<Hypothesis>> decode_batch(const Ensemble& models, const PackedSentences& source,
-                                                  const DecodingConfig& decoding, int64_t n_best,
+                                                  const TranslateOptions& decoding, int64_t n_best,
                                                   std::vector<uint64_t> sampling_keys, const TokenIds& prefix,
                                                   const TextPipeline* pipeline) {
   const Transformer& model = models.first();
@@ -121,7 +121,7 @@ std::vector<std::vector<Hypothesis>> decode_batch(const Ensemble& models, const 
   return results;
 }
 
-int64_t decoding_batch_tokens(const Transformer& model, const DecodingConfig& decoding, int64_t free_bytes) {
+int64_t decoding_batch_tokens(const Transformer& model, const TranslateOptions& decoding, int64_t free_bytes) {
   constexpr int64_t kShortSentence = 8;
   constexpr int64_t kCacheRowsPerToken = 3;  // A translation may be longer than its source, and a cache grows in steps.
   constexpr int64_t kEnough = 16384;         // Past this, the host's part of a step outweighs the launches.
@@ -134,18 +134,19 @@ int64_t decoding_batch_tokens(const Transformer& model, const DecodingConfig& de
   return std::min(free_bytes / 2 / per_token, kEnough);
 }
 
-Translator::Translator(Ensemble models, const TextPipeline& pipeline, DecodingConfig decoding, BatchLimit batch,
-                       int64_t n_best, Prefixes prefixes)
+Translator::Translator(Ensemble models, const TextPipeline& pipeline, TranslateOptions decoding, BatchLimit batch,
+                       int64_t longest_trained)
     : models_(std::move(models)),
       pipeline_(pipeline),
       decoding_(std::move(decoding)),
       batch_(batch),
-      n_best_(n_best),
-      prefixes_(std::move(prefixes)),
-      splitter_(pipeline.masker, pipeline.protected_tokens, decoding_.source_language) {}
+      n_best_(decoding_.translations_wanted()),
+      longest_trained_(longest_trained),
+      prefixes_(decoding_.prefixes),
+      splitter_(pipeline.masker, pipeline.protected_tokens, decoding_.languages.source) {}
 
 SplitLine Translator::divide(std::string_view line, int64_t number) {
-  const auto is_too_long = [&, limit = sentence_limit(decoding_)](std::string_view text) {
+  const auto is_too_long = [&, limit = sentence_limit(decoding_, longest_trained_)](std::string_view text) {
     if (std::ssize(text) < limit / 2) return false;
     return text.size() > TextPipeline::kMostInputBytes ||
            std::ssize(pipeline_.encode_masked(Side::kSource, pipeline_.masker.mask(text).text, "", Purpose::kTraining)
@@ -163,12 +164,12 @@ Translator::Sentence Translator::prepare(const std::string& tag, std::string_vie
   const std::string& masked = sentence.masked.text;
   sentence.is_in_capitals = decoding_.match_capitals && is_in_capitals(masked, pipeline_);
   sentence.characters = {pipeline_.source,
-                         sentence.is_in_capitals ? in_sentence_case(masked, decoding_.source_language) : masked,
+                         sentence.is_in_capitals ? in_sentence_case(masked, decoding_.languages.source) : masked,
                          !decoding_.replace_unknown_target};
   const std::string& readable = sentence.characters.readable();
   if (!utf8::is_blank(readable)) sentence.text = tag + readable;
   sentence.encoded = pipeline_.encode_masked(Side::kSource, sentence.text, prefixes_.source);
-  if (decoding_.longest_trained > 0 && std::ssize(sentence.encoded.ids) > longest_familiar(decoding_.longest_trained))
+  if (longest_trained_ > 0 && std::ssize(sentence.encoded.ids) > longest_familiar(longest_trained_))
     long_sources_.add(line);
   const auto [unread, is_in_doubt] = sentence.characters.restore("");  // It stands if nothing is left to translate.
   if (is_in_doubt && sentence.encoded.ids.empty()) lost_characters_.add(line);
@@ -186,7 +187,7 @@ Translation Translator::finish(const Sentence& sentence, const Hypothesis& hypot
                                       ? with_unknowns_replaced(hypothesis.tokens, alignment, pipeline_, source)
                                       : pipeline_.target.decode(hypothesis.tokens));
   if (is_in_doubt && is_best) lost_characters_.add(sentence.line);
-  if (sentence.is_in_capitals) text = utf8::to_upper(text, decoding_.target_language);
+  if (sentence.is_in_capitals) text = utf8::to_upper(text, decoding_.languages.target);
   if (!decoding_.wants_alignments) alignment.clear();
   return {pipeline_.masker.unmask(sentence.masked, text), hypothesis.log_probability, std::move(alignment)};
 }
@@ -230,7 +231,7 @@ std::vector<std::vector<Translation>> Translator::translate(std::span<const std:
   std::vector<Sentence> sentences;
   for (const std::string& line : lines) {
     const auto [tag, text] = pipeline_.take_tags(Side::kSource, line);
-    const uint64_t key = derive_key(decoding_.sampling_seed, lines_done_++);
+    const uint64_t key = derive_key(decoding_.seed, lines_done_++);
     const SplitLine& split = splits.emplace_back(divide(text, lines_done_));
     for (size_t i = 0; i < split.sentences.size(); ++i)
       sentences.push_back(
@@ -262,12 +263,12 @@ void Translator::report_troubles() const {
     log::warning_once(fmt::format(
         "a sentence of over {} tokens was translated in parts, which may not fit together: {}. Check the translation, "
         "or shorten the sentence.",
-        sentence_limit(decoding_), halved_sources_.list()));
+        sentence_limit(decoding_, longest_trained_), halved_sources_.list()));
   }
   if (long_sources_.count() > halved_sources_.count()) {
     log::warning_once(fmt::format(
         "this model was trained on lines of up to {} tokens, so it may leave out parts of far longer ones: {}. {}",
-        decoding_.longest_trained, long_sources_.list(),
+        longest_trained_, long_sources_.list(),
         decoding_.split_sentences ? "Shorten them."
                                   : "Split them into sentences, or set infer.split_sentences: true."));
   }

@@ -22,8 +22,8 @@ struct Translation {
 // Lines of text in, lines of text out. Evaluation and `infer` share it, so that they agree.
 class Translator {
  public:
-  Translator(Ensemble models, const TextPipeline& pipeline, DecodingConfig decoding, BatchLimit batch, int64_t n_best,
-             Prefixes prefixes);
+  Translator(Ensemble models, const TextPipeline& pipeline, TranslateOptions decoding, BatchLimit batch,
+             int64_t longest_trained);
 
   // `n_best` translations for each line, in order; a blank line's are blank.
   std::vector<std::vector<Translation>> translate(std::span<const std::string> lines, const SplitListener& on_split);
@@ -52,9 +52,10 @@ class Translator {
 
   Ensemble models_;
   const TextPipeline& pipeline_;
-  DecodingConfig decoding_;
+  TranslateOptions decoding_;
   BatchLimit batch_;
   int64_t n_best_;
+  int64_t longest_trained_;
   Prefixes prefixes_;
   LineSplitter splitter_;
   int64_t lines_done_ = 0;
@@ -65,12 +66,12 @@ class Translator {
 };
 
 // The source tokens that a GPU should translate at once, by an estimate that leaves half of its memory spare.
-int64_t decoding_batch_tokens(const Transformer& model, const DecodingConfig& decoding, int64_t free_bytes);
+int64_t decoding_batch_tokens(const Transformer& model, const TranslateOptions& decoding, int64_t free_bytes);
 
 // `sampling_keys` has one for each sentence. Every translation goes on from `prefix`, which it leaves out. With a
 // pipeline, it keeps its source's placeholders, and has no unknown subword.
 std::vector<std::vector<Hypothesis>> decode_batch(const Ensemble& models, const PackedSentences& source,
-                                                  const DecodingConfig& decoding, int64_t n_best,
+                                                  const TranslateOptions& decoding, int64_t n_best,
                                                   std::vector<uint64_t> sampling_keys, const TokenIds& prefix = {},
                                                   const TextPipeline* pipeline = nullptr);
 

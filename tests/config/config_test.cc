@@ -123,7 +123,7 @@ TEST(Config, BadValuesNameTheKey) {
       {"model: {num_heads: 7}", "multiple of model.num_heads"},
       {"eval: {scorers: rouge}", "eval.scorers"},
       {"eval: {early_stopping: {metric: chrf}}", "eval.scorers"},
-      {"infer: {n_best: 2}", "params.beam_width"},
+      {"{infer: {n_best: 2}, params: {beam_width: 1}}", "params.beam_width"},
       {"data: {source_vocabulary: a}", "data.target_vocabulary"},
       {"data: {subwords: {model: m, vocab_size: 100}}", "existing model"},
       {"train: {}\ntrain: {}", "line 2: 'train' is given twice"},
@@ -171,9 +171,9 @@ data: {subwords: {source: {vocab_size: 500}, user_defined_symbols: ['a,b', '"']}
 train: {batch_size: 0, effective_batch_size: null, memory_limit: 1GiB, stages: [{step: 3, freeze_layers: [encoder]}]}
 eval: {steps: 2 epochs, early_stopping: {metric: bleu}})",
                              true);
-  const std::string written = config_to_yaml(config, config.model());
+  const std::string written = config_to_yaml(config, config.model(), {}, kDefaultSeed);
   const Config again = load(written);
-  EXPECT_EQ(config_to_yaml(again, again.model()), written);
+  EXPECT_EQ(config_to_yaml(again, again.model(), {}, kDefaultSeed), written);
   EXPECT_FALSE(again.batching.update);
   EXPECT_EQ(again.device.memory_limit, kGiB);
   EXPECT_EQ(again.data.train_files.at(0).source, "a: b");

@@ -56,7 +56,7 @@ TEST(ConfigurationReference, ListsExactlyTheKeysOfEachSection) {
 TEST(ConfigurationReference, SettingADocumentedDefaultChangesNothing) {
   const auto in_force = [](const std::vector<std::string>& assignments) {
     const Config config = load_config({.assignments = assignments});
-    return config_to_yaml(config, config.model());
+    return config_to_yaml(config, config.model(), TranslateOptions().with(config.translate), kDefaultSeed);
   };
   int compared = 0;
   for (const auto& [section, documented] : read_reference()) {

@@ -23,7 +23,7 @@ std::vector<double> next_log_probabilities(uint64_t sentence, const TokenIds& pr
   return weights;
 }
 
-std::vector<std::vector<Hypothesis>> search(int64_t first_sentence, int64_t sentences, const DecodingConfig& config,
+std::vector<std::vector<Hypothesis>> search(int64_t first_sentence, int64_t sentences, const TranslateOptions& config,
                                             int64_t n_best) {
   std::vector<std::pair<int64_t, TokenIds>> rows(sentences);
   for (int64_t i = 0; i < sentences; ++i) rows[i].first = first_sentence + i;
@@ -47,7 +47,8 @@ std::vector<std::vector<Hypothesis>> search(int64_t first_sentence, int64_t sent
                      });
 }
 
-void enumerate(int64_t sentence, const Hypothesis& prefix, const DecodingConfig& config, std::vector<Hypothesis>& all) {
+void enumerate(int64_t sentence, const Hypothesis& prefix, const TranslateOptions& config,
+               std::vector<Hypothesis>& all) {
   const auto length = std::ssize(prefix.tokens);
   const auto penalty = [&](int64_t tokens) {
     return std::pow(static_cast<double>(5 + tokens) / 6, config.length_penalty);
@@ -65,8 +66,8 @@ void enumerate(int64_t sentence, const Hypothesis& prefix, const DecodingConfig&
 }
 
 TEST(BeamSearch, AWideBeamEqualsExhaustiveSearch) {
-  for (const DecodingConfig& config :
-       {DecodingConfig{200, 0, 0, 4}, DecodingConfig{200, 1.5, 0, 4}, DecodingConfig{200, 0, 2, 4}}) {
+  for (const TranslateOptions& config :
+       {TranslateOptions{200, 0, 0, 4}, TranslateOptions{200, 1.5, 0, 4}, TranslateOptions{200, 0, 2, 4}}) {
     const auto results = search(0, 20, config, 3);
     for (int64_t sentence = 0; sentence < 20; ++sentence) {
       std::vector<Hypothesis> all;
@@ -96,7 +97,7 @@ TEST(BeamSearch, ABeamOfOneIsGreedy) {
 }
 
 TEST(BeamSearch, TheBatchDoesNotChangeASentencesResult) {
-  const DecodingConfig config{3, 1, 0, 12};
+  const TranslateOptions config{3, 1, 0, 12};
   const auto together = search(0, 30, config, 2);
   for (int64_t sentence = 0; sentence < 30; ++sentence)
     EXPECT_EQ(search(sentence, 1, config, 2)[0][1].tokens, together[sentence][1].tokens);

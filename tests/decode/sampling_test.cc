@@ -11,7 +11,8 @@ namespace {
 // The share of first tokens that are 3, 4 and 5, under a model that gives <s> 0.4 and those 0.3, 0.2 and 0.1.
 std::vector<double> sampled_shares(int64_t topk, double temperature) {
   constexpr int64_t kDraws = 20'000;
-  const DecodingConfig config{.maximum_decoding_length = 1, .sampling_topk = topk, .sampling_temperature = temperature};
+  const TranslateOptions config{
+      .maximum_decoding_length = 1, .sampling_topk = topk, .sampling_temperature = temperature};
   const ExtendFunction model = [](std::span<const int32_t> parents, TokenSpan, const TokenRequest&) {
     TopTokens top{.per_row = 4};
     for (size_t row = 0; row < parents.size(); ++row) {

@@ -94,7 +94,7 @@ void run_config(const std::string& bytes, const Path& folder) {
     const Config config = load_config({.files = {put(folder / "config.yml", bytes)},
                                        .auto_config = bytes.size() % 2 == 0,
                                        .mixed_precision = bytes.size() % 3 == 0});
-    config_to_yaml(config, config.model());
+    config_to_yaml(config, config.model(), {}, kDefaultSeed);
   });
   parse_bytes(bytes);
   parse_seconds(bytes);
@@ -113,7 +113,7 @@ std::vector<std::string> config_examples(const Path& /*folder*/) {
                                                      "train={stages: [{epoch: 1.5}], memory_limit: 2GiB, max_time: 1h}",
                                                      "eval={steps: 2 epochs, early_stopping: {metric: bleu}}"},
                                      .auto_config = true});
-  return {config_to_yaml(config, config.model()),
+  return {config_to_yaml(config, config.model(), {}, kDefaultSeed),
           "a: &a [1]\nb: *a",
           "1.5 GiB",
           "1h30m",

@@ -113,7 +113,6 @@ Command eval_command() {
       Config config = load_config_of_model(given.sources, given.run);
       if (!features.empty()) {
         ValidationFiles set = config.data.validation_files(features.filename(), features, labels);
-        set.files.prefixes = config.infer.prefixes;
         set.is_configured = false;
         config.data.eval_sets = {set};
       }

@@ -14,9 +14,8 @@ Command export_command() {
     }
     return [=] {
       const Config config = load_config_of_model(given.sources, given.run);
-      export_checkpoint(open_trained_model(config, given.run), format.value_or(config.eval.export_format),
-                        {config.data, config.infer.prefixes, &config.params.decoding}, output,
-                        given.path("sentence_splitter"));
+      export_checkpoint(open_trained_model(config, given.run), format.value_or(config.eval.export_format), config.data,
+                        config.translate, output, given.path("sentence_splitter"));
       return 0;
     };
   };

@@ -26,12 +26,11 @@ std::vector<std::string> read_block(LineReader& reader) {
   return lines;
 }
 
-BatchLimit batch_for(const Config& config, const TrainedModel& trained) {
+BatchLimit batch_for(const Config& config, const TrainedModel& trained, const TranslateOptions& decoding) {
   if (!trained.device.gpu() || !config.infer.batch_is_default) return config.infer.batch;
   const MemoryPool& memory = trained.device.memory();
   const int64_t free_bytes = (memory.limit() - memory.stats().live_bytes) / std::ssize(trained.models.members);
-  const int64_t tokens =
-      std::max(config.infer.batch.size, decoding_batch_tokens(trained.model, config.params.decoding, free_bytes));
+  const int64_t tokens = std::max(config.infer.batch.size, decoding_batch_tokens(trained.model, decoding, free_bytes));
   log::info("Translating up to {} tokens at a time.", format_count(tokens));
   return {tokens};
 }
@@ -42,13 +41,12 @@ void run_infer(const Config& config, const RunOptions& options, const Path& feat
                bool log_time) {
   LineReader reader(features_file);
   const TrainedModel trained(config, options);
-  DecodingConfig decoding = config.params.decoding;
+  TranslateOptions decoding = options_to_translate(config, trained.description.usage);
   decoding.wants_alignments = config.infer.alignments != AlignmentFormat::kNone;
-  Translator translator(trained.models, trained.description.pipeline, decoding, batch_for(config, trained),
-                        config.infer.n_best, config.infer.prefixes);
+  Translator translator(trained.models, trained.description.pipeline, decoding, batch_for(config, trained, decoding),
+                        trained.description.usage.longest_source);
   OutputFile output("--predictions_file", predictions_file, {features_file}, config, trained.checkpoint);
-  InputCheck check(trained.description.pipeline, trained.description.usage, config.infer.prefixes, "infer.",
-                   features_file);
+  InputCheck check(trained.description.pipeline, trained.description.usage, decoding.prefixes, "infer.", features_file);
   LineNumbers invalid_lines;
   const Stopwatch stopwatch;
   for (auto lines = read_block(reader); !lines.empty(); lines = read_block(reader)) {

@@ -81,8 +81,9 @@ std::vector<std::string> translate_with(RunOptions options, const Path& model, c
     sources.assignments.emplace_back("train.frozen_weights=int8");
   const Config config = load_config_of_model(sources, options);
   const TrainedModel trained(config, options);
-  Translator translator(trained.model, trained.description.pipeline, config.params.decoding, config.infer.batch, 1,
-                        prefixes);
+  Translator translator(trained.model, trained.description.pipeline,
+                        options_to_translate(config, trained.description.usage, &prefixes), config.infer.batch,
+                        trained.description.usage.longest_source);
   std::vector<std::string> translations;
   for (const auto& best : translator.translate(lines, log_split)) translations.push_back(best.front().text);
   return translations;

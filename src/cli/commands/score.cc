@@ -24,7 +24,7 @@ class PairScorer {
  public:
   PairScorer(const Config& config, const TrainedModel& trained, const Path& sources)
       : config_(config.score),
-        prefixes_(config.infer.prefixes),
+        prefixes_(options_to_translate(config, trained.description.usage).prefixes),
         trained_(trained),
         check_(trained.description.pipeline, trained.description.usage, prefixes_, "infer.", sources) {}
 
@@ -93,7 +93,7 @@ class PairScorer {
   }
 
   const ScoreConfig& config_;
-  const Prefixes& prefixes_;
+  Prefixes prefixes_;
   const TrainedModel& trained_;
   InputCheck check_;
   int64_t lines_done_ = 0;

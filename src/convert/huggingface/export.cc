@@ -32,11 +32,18 @@ Json generation_settings(Json settings, const ExportedTokenizer& tokenizer, cons
   for (const char* key : {"pad_token_id", "bos_token_id"}) {
     if (settings.contains(key)) settings["bad_words_ids"].push_back({settings[key]});
   }
-  settings["max_length"] = (usage.beam_width > 0 ? usage.maximum_decoding_length : 250) + 1;
-  if (usage.minimum_decoding_length > 0) settings["min_length"] = usage.minimum_decoding_length + 1;
-  if (usage.beam_width > 1)
-    settings.update({{"num_beams", usage.beam_width}, {"length_penalty", usage.length_penalty}});
-  if (const TokenIds prefix = pipeline.encode_prefix(Side::kTarget, usage.target_prefix); prefix.size() == 1)
+  const TranslateOptions& options = usage.options;
+  settings.update(options.changed(&OptionRow::in_transformers));
+  settings["max_length"] = options.maximum_decoding_length + 1;  // Their lengths count the start token.
+  if (options.minimum_decoding_length > 0) settings["min_length"] = options.minimum_decoding_length + 1;
+  // They warn of an option that has no effect.
+  settings["length_penalty"] = options.length_penalty;
+  if (options.beam_width == 1) settings.erase("length_penalty");
+  if (options.samples()) settings["do_sample"] = true;
+  if (!options.samples()) settings.erase("temperature");
+  for (const std::string& key : options.changed_but_unnamed(&OptionRow::in_transformers))
+    log::warning_once(fmt::format("transformers has nothing like {}, so this export translates without it.", key));
+  if (const TokenIds prefix = pipeline.encode_prefix(Side::kTarget, usage.options.prefixes.target); prefix.size() == 1)
     settings["forced_bos_token_id"] = tokenizer.id_of(prefix.front()).value_or(0);
   return settings;
 }
@@ -125,10 +132,10 @@ void write_folder(const Checkpoint& checkpoint, const ModelUsage& usage, const P
                    {"forced_eos_token_id", tokens.at("eos_token_id")},
                    {"share_encoder_decoder_embeddings", model.shares_input_embeddings()}});
   }
-  for (const auto& [languages, prefix] : usage.origin.tasks) {
-    const size_t space = std::min(languages.find(' '), languages.size());
-    config["task_specific_params"]["translation_" + std::string(languages).replace(space, 1, "_to_")] = {
-        {"prefix", prefix + " "}};
+  for (const auto& [source, target, prefixes, is_published] : usage.languages.pairs) {
+    if (is_published)
+      config["task_specific_params"][fmt::format("translation_{}_to_{}", source, target)] = {
+          {"prefix", prefixes.source + " "}};
   }
   write_file(folder / "config.json", config.dump(2) + "\n");
   write_file(folder / "generation_config.json", generation_settings(tokens, tokenizer, pipeline, usage).dump(2) + "\n");

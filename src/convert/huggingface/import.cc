@@ -10,7 +10,6 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "base/utf8.h"
-#include "checkpoint/language_tokens.h"
 #include "checkpoint/safetensors.h"
 #include "checkpoint/saved_model.h"
 #include "checkpoint/store.h"
@@ -20,6 +19,7 @@
 #include "convert/huggingface/tokenizer_files.h"
 #include "convert/huggingface/weight_files.h"
 #include "io/languages.h"
+#include "text/model_languages.h"
 #include "text/protected_tokens.h"
 
 namespace nmt::hf {
@@ -152,18 +152,24 @@ void read_decoding(const Json& settings, ModelUsage& usage) {
   const auto number = [&](const char* key, double usual, double low, double high) {
     return std::clamp(settings.value(key, Json()).is_number() ? settings[key].get<double>() : usual, low, high);
   };
-  // Their lengths count the start token. 20 is what older versions wrote for a model with no length of its own.
-  const double longest =
-      number("max_new_tokens", number("max_length", 20, 2, kLongestSequence) - 1, 1, kLongestSequence);
-  usage.beam_width = std::llround(number("num_beams", 1, 1, 1000));
-  usage.length_penalty = usage.beam_width > 1 ? number("length_penalty", 1, 0, 10) : 0;
-  usage.maximum_decoding_length = longest == 19 ? 250 : std::llround(longest);
-  usage.minimum_decoding_length =
-      std::llround(number("min_length", 1, 1, static_cast<double>(usage.maximum_decoding_length)) - 1);
-  usage.bleu_tokenizer = "13a";
-  for (const auto& [key, off] : {std::pair{"no_repeat_ngram_size", 0.0}, {"repetition_penalty", 1.0}}) {
-    if (number(key, off, 0, 1000) != off) log::info("Note: the model asks for {}, which nmt-train doesn't have.", key);
+  OptionValues values = values_in(settings, &OptionRow::in_transformers);
+  const int64_t beam_width = std::llround(number("num_beams", 1, 1, 1000));
+  // Older versions write the options of sampling for every model.
+  if (settings.value("do_sample", Json()) != true || beam_width > 1) {
+    for (const char* name : {"sampling_topk", "sampling_topp", "sampling_temperature"}) values.erase(name);
+  } else {
+    values.emplace("sampling_topk", 50);
   }
+  // Their lengths count the start token. 20 is what older versions wrote for a model with no length of its own.
+  double longest = number("max_new_tokens", number("max_length", 20, 2, kLongestSequence) - 1, 1, kLongestSequence);
+  if (longest == 19) longest = static_cast<double>(TranslateOptions().maximum_decoding_length);
+  values.update({{"beam_width", beam_width},
+                 {"length_penalty", beam_width > 1 ? number("length_penalty", 1, 0, 10) : 0},
+                 {"maximum_decoding_length", std::llround(longest)},
+                 {"minimum_decoding_length", std::llround(number("min_length", 1, 1, longest) - 1)},
+                 {"split_sentences", true}});  // It has learnt single ones.
+  usage.options = TranslateOptions().with(values);
+  usage.bleu_tokenizer = "13a";
 }
 
 // Adds the settings of a translation task to `generation`.
@@ -174,7 +180,7 @@ void read_tasks(const Json& config, Json& generation, ModelUsage& usage) {
     std::smatch languages;
     if (name.size() > 30 || !std::regex_match(name, languages, translation) || !task.contains("prefix")) continue;
     const std::string prefix(utf8::trim(task["prefix"].get<std::string>()));
-    usage.origin.tasks[languages.str(1) + " " + languages.str(2)] = prefix;
+    usage.languages.add_request(languages[1], languages[2], prefix);
     usage.source_prefixes.insert(prefix);
     generation.update(task);
   }
@@ -182,38 +188,39 @@ void read_tasks(const Json& config, Json& generation, ModelUsage& usage) {
 
 void read_languages(const Path& folder, const Json& generation, const ImportedTokenizer& tokenizer, ModelUsage& usage) {
   const Tokenizer& source = tokenizer.pipeline.source;
-  Origin& origin = usage.origin;
+  std::vector<std::string> tags;
   for (const std::string& token : source.vocabulary().tokens()) {
-    if ((source.is_added_token(token) || token.starts_with("<2")) && is_language_tag(token))
-      origin.language_tokens.push_back(token);
+    if ((source.is_added_token(token) || token.starts_with("<2")) && is_language_tag(token)) tags.push_back(token);
   }
+  if (!tags.empty()) usage.languages = ModelLanguages::with_tags(tags);
   note_language_prefixes(usage);
   const Json settings = read_json_object(folder / "tokenizer_config.json");
   const auto text = [&](const char* key) {
     return settings.value(key, Json()).is_string() ? settings[key].get<std::string>().substr(0, 40) : "";
   };
   for (const auto& [key, language] :
-       {std::pair{"source_lang", &usage.source_language}, {"target_lang", &usage.target_language}}) {
-    if (text(key).size() <= 3 && language_name(text(key)) != text(key) && origin.language_tokens.empty())
+       {std::pair{"source_lang", &usage.options.languages.source}, {"target_lang", &usage.options.languages.target}}) {
+    if (text(key).size() <= 3 && language_name(text(key)) != text(key) && tags.empty())
       *language = text(key).size() == 3 ? canonical_language(text(key)) : text(key);
   }
   // A tokenizer names a source language even if nobody chose one, so that counts only beside a target's.
   const auto token_for = [&](const char* key) {
-    const std::vector<std::string> tokens = tokens_for_language(origin, text(key));
-    return tokens.size() == 1 && names_source_language(origin) ? tokens.front() : "";
+    const std::vector<std::string> tokens = usage.languages.tags_for(text(key));
+    return tokens.size() == 1 && usage.languages.tags_both_sides() ? tokens.front() : "";
   };
-  usage.target_prefix = token_for("tgt_lang");
+  usage.options.prefixes.target = token_for("tgt_lang");
   const std::vector<int64_t>& rows = tokenizer.target.rows;
   const Json forced = generation.value("forced_bos_token_id", Json());
   const auto id =
       std::ranges::find(rows, forced.is_number_unsigned() ? forced.get<int64_t>() : INT64_MAX) - rows.begin();
-  if (id > kEosId && id < std::ssize(rows) - 1) usage.target_prefix = tokenizer.target.vocabulary.tokens()[id];
-  if (!usage.target_prefix.empty()) usage.source_prefix = token_for("src_lang");
+  if (id > kEosId && id < std::ssize(rows) - 1)
+    usage.options.prefixes.target = tokenizer.target.vocabulary.tokens()[id];
+  if (!usage.options.prefixes.target.empty()) usage.options.prefixes.source = token_for("src_lang");
 }
 
 ModelUsage usage_of(const Path& folder, const Json& config, Json generation, const ImportedTokenizer& tokenizer,
                     const std::string& name) {
-  ModelUsage usage{.is_stored = true};
+  ModelUsage usage;
   const std::vector<int64_t>& rows = tokenizer.target.rows;
   usage.origin = {config.at("model_type"),
                   tokenizer.tokenizer_class,
@@ -224,6 +231,7 @@ ModelUsage usage_of(const Path& folder, const Json& config, Json generation, con
   read_tasks(config, generation, usage);
   read_decoding(generation, usage);
   read_languages(folder, generation, tokenizer, usage);
+  usage.list_languages();
   return usage;
 }
 
@@ -242,9 +250,9 @@ StartToken start_token_of(const Json& generation, const std::vector<int64_t>& ro
 }  // namespace
 
 void note_language_prefixes(ModelUsage& usage) {
-  const std::vector<std::string>& tokens = usage.origin.language_tokens;
+  const std::vector<std::string>& tokens = usage.languages.tags;
   usage.source_prefixes.insert(tokens.begin(), tokens.end());
-  if (names_source_language(usage.origin)) usage.target_prefixes.insert(tokens.begin(), tokens.end());
+  if (usage.languages.tags_both_sides()) usage.target_prefixes.insert(tokens.begin(), tokens.end());
 }
 
 void describe_import(const ModelSpec& model, const ModelUsage& usage) {
@@ -253,7 +261,7 @@ void describe_import(const ModelSpec& model, const ModelUsage& usage) {
     log::info("Its licence is {}{}, and an export's model card will say so.", license,
               license.find("-nc") != std::string::npos ? ", which forbids commercial use" : "");
   }
-  if (usage.origin.is_told_languages() && usage.source_prefix.empty())
+  if (usage.languages.is_told() && usage.options.prefixes.source.empty())
     log::info("Note: it must be told its languages. Set data.source_language and data.target_language.");
 }
 

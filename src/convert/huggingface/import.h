@@ -15,7 +15,7 @@ struct ModelSource {
 // Writes output_dir/ckpt-0.
 void import_folder(const ModelSource& source, const Path& output_dir);
 
-// Records the origin's language tokens as the prefixes that the model was trained with.
+// Records its language tags as the prefixes that the model was trained with.
 void note_language_prefixes(ModelUsage& usage);
 
 // Says what a user must know of a model that has just been imported.

@@ -64,7 +64,7 @@ ExportedTokenizer::ExportedTokenizer(const TextPipeline& pipeline, const ModelUs
   }
   // Version 4's M2M100 has one table for both inputs, whatever is stored.
   stacks_vocabularies_ = class_ == kMarianTokenizer && model.decoder.pre_norm && !model.shares_input_embeddings() &&
-                         model.decoder_start_token == StartToken::kBos && usage.target_prefix.empty() &&
+                         model.decoder_start_token == StartToken::kBos && usage.options.prefixes.target.empty() &&
                          std::ranges::all_of(usage.target_prefixes, &std::string::empty);
   has_two_vocabularies_ = stacks_vocabularies_ || pipeline.source.vocabulary() != pipeline.target.vocabulary();
   for (const Side side : kSides) order_tokens(side, model);
@@ -188,11 +188,12 @@ Json ExportedTokenizer::settings() const {
   if (class_ == kPlainTokenizer) settings["model_input_names"] = Json::array({"input_ids", "attention_mask"});
   if (class_ == kMarianTokenizer) {
     settings["separate_vocabs"] = has_two_vocabularies_;
-    if (!usage_.source_language.empty()) settings["source_lang"] = usage_.source_language;
-    if (!usage_.target_language.empty()) settings["target_lang"] = usage_.target_language;
+    if (!usage_.options.languages.source.empty()) settings["source_lang"] = usage_.options.languages.source;
+    if (!usage_.options.languages.target.empty()) settings["target_lang"] = usage_.options.languages.target;
   }
   const std::vector<std::string> codes = m2m100_language_tokens();
-  for (const auto& [key, prefix] : {std::pair{"src_lang", usage_.source_prefix}, {"tgt_lang", usage_.target_prefix}}) {
+  for (const auto& [key, prefix] :
+       {std::pair{"src_lang", usage_.options.prefixes.source}, {"tgt_lang", usage_.options.prefixes.target}}) {
     const std::string code = first_word(prefix);
     if (class_ == kNllbTokenizer && is_language_tag(code)) settings[key] = code;
     if (class_ == kM2m100Tokenizer && std::ranges::count(codes, code) > 0)

@@ -1,4 +1,4 @@
-#include "checkpoint/language_tokens.h"
+#include "text/model_languages.h"
 
 #include <gmock/gmock.h>
 
@@ -9,7 +9,7 @@ using Tokens = std::vector<std::string>;
 
 void expect_tokens(const Tokens& offered, const std::map<std::string, Tokens>& expected) {
   for (const auto& [code, tokens] : expected)
-    EXPECT_EQ(tokens_for_language({.language_tokens = offered}, code), tokens) << code;
+    EXPECT_EQ(ModelLanguages::with_tags(offered).tags_for(code), tokens) << code;
 }
 
 TEST(LanguageTokens, NllbHasTheMembersOfMacrolanguagesAndTheirScripts) {
@@ -90,9 +90,9 @@ TEST(LanguageTokens, M2m100AndMadladHaveCodesOfTheirOwn) {
 }
 
 TEST(LanguageTokens, ANewLanguageWithARegionTakesTheModelsForm) {
-  EXPECT_EQ(new_language_token({.language_tokens = {">>deu<<"}}, "gsw-CH"), ">>gsw_CH<<");
-  EXPECT_EQ(new_language_token({.language_tokens = {"__de__"}}, "gsw-CH"), "__gsw__");
-  EXPECT_EQ(new_language_token({.language_tokens = {"deu_Latn"}}, "sr-Latn-RS"), "srp_Latn");
+  EXPECT_EQ(ModelLanguages::with_tags({">>deu<<"}).new_tag("gsw-CH"), ">>gsw_CH<<");
+  EXPECT_EQ(ModelLanguages::with_tags({"__de__"}).new_tag("gsw-CH"), "__gsw__");
+  EXPECT_EQ(ModelLanguages::with_tags({"deu_Latn"}).new_tag("sr-Latn-RS"), "srp_Latn");
 }
 
 }  // namespace

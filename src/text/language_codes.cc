@@ -1,4 +1,4 @@
-#include "checkpoint/language_codes.h"
+#include "text/language_codes.h"
 
 #include <unicode/locid.h>
 
