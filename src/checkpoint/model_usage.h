@@ -52,6 +52,10 @@ struct ModelUsage {
   Origin origin;
   std::string sentence_splitter;  // An Argos package's folders for one, zipped.
 
+  const std::set<std::string>& prefixes_of(Side side) const {
+    return side == Side::kSource ? source_prefixes : target_prefixes;
+  }
+
   // Its options under those that are `given`, with the prefixes for their languages.
   TranslateOptions options_with(const OptionValues& given) const;
 

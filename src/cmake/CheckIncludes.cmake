@@ -6,9 +6,9 @@ cmake_minimum_required(VERSION 3.25)
 set(text_wing io text data scoring)
 set(tensor_wing runtime distributed backend nn model decode optim autotune)
 set(folders base spec batch ${text_wing} ${tensor_wing} checkpoint translate config convert run eval report train init cli)
-# A model opens without what trains it.
+# A model opens without what trains it, and returns its notices instead of logging them.
 set(barred_in_checkpoint "^#include \"(optim|autotune)/")
-set(barred_in_translate "^#include \"(optim|autotune)/")
+set(barred_in_translate "^#include \"(optim/|autotune/|base/log.h)")
 set(cuda_folders "^(runtime|distributed|backend/cuda)/")
 
 set(faults)

@@ -202,7 +202,7 @@ std::string example_for_transformers(const TextPipeline& pipeline, const ModelUs
       tokenizer_adds_language
           ? fmt::format("source = tokenizer({}, add_special_tokens=False).input_ids + [tokenizer.eos_token_id]\n", text)
           : fmt::format("source = tokenizer({}).input_ids\n", text);
-  code += "start = [model.config.decoder_start_token_id]";
+  code += "start = [model.spec.decoder_start_token_id]";
   if (!prefixes.target.empty()) {
     const bool is_separate = pipeline.source.vocabulary() != pipeline.target.vocabulary();
     const std::string tokens = literal(tokens_of(pipeline, Side::kTarget, prefixes.target));

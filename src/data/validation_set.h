@@ -16,6 +16,8 @@ struct ValidationSet {
   ParallelFiles files;
   std::string keys;  // The start of the keys or options that name it.
 
+  bool is_configured() const { return keys != "--"; }
+
   // On both sides. Such a line counts towards no score.
   bool is_blank(size_t line) const;
 

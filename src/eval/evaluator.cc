@@ -9,12 +9,10 @@
 #include "base/stopwatch.h"
 #include "base/units.h"
 #include "eval/set_references.h"
-#include "model/losses.h"
-#include "runtime/memory_pool.h"
+#include "run/configured_model.h"
 #include "runtime/profiler_range.h"
 #include "scoring/external_scorer.h"
 #include "scoring/metrics.h"
-#include "translate/input_check.h"
 
 namespace nmt {
 namespace {
@@ -23,27 +21,26 @@ constexpr double kHighestExponent = 700;  // Keeps the perplexity finite, since 
 
 }  // namespace
 
-Evaluator::Evaluator(const Config& config, Ensemble models, const ModelDescription& description,
-                     const ValidationSet& set, const ProcessGroup& workers)
+Evaluator::Evaluator(const Config& config, const LoadedModel& model, const ValidationSet& set,
+                     const ProcessGroup& workers)
     : config_(config),
-      models_(std::move(models)),
-      decoding_(options_to_translate(config, description.usage, set.keys == "--" ? nullptr : &set.files.prefixes)),
-      longest_trained_(description.usage.longest_source),
-      pipeline_(description.pipeline),
+      model_(model),
+      options_(
+          options_to_translate(config, model.description().usage, set.is_configured() ? &set.files.prefixes : nullptr)),
       set_(set),
       workers_(workers),
-      references_(references_of(set, pipeline_)),
+      references_(references_of(set, model.description().pipeline)),
       scoring_(references_.fit(config.eval.scoring)),
-      tags_(pipeline_.inline_tokens(), pipeline_.masker) {
-  decoding_.n_best = 1;
-  if (workers.is_rank_zero()) warn_of_set(description.usage);
+      tags_(model.description().pipeline.inline_tokens(), model.description().pipeline.masker) {
+  options_.n_best = 1;
+  if (workers.is_rank_zero()) warn_of_set();
   int64_t cuts = 0;
   LineNumbers cut_lines;
   for (size_t line = 0; line < set.sources.size(); ++line) {
     if (set.is_blank(line) || !is_own(line)) continue;
-    const EncodedPair pair =
-        pipeline_.encode({set.sources[line], set.references[line]}, decoding_.prefixes, Purpose::kInference);
-    pairs_.add(static_cast<int64_t>(line), pair.source.ids, pair.target.ids);
+    const EncodedPair pair = model.description().pipeline.encode({set.sources[line], set.references[line]},
+                                                                 options_.prefixes, Purpose::kInference);
+    pairs_.add(static_cast<int64_t>(line) + 1, pair.source.ids, pair.target.ids);
     cuts += int{pair.source.is_cut} + int{pair.target.is_cut};
     if (pair.source.is_cut || pair.target.is_cut) cut_lines.add(static_cast<int64_t>(line) + 1);
   }
@@ -53,46 +50,33 @@ Evaluator::Evaluator(const Config& config, Ensemble models, const ModelDescripti
   }
 }
 
-void Evaluator::warn_of_set(const ModelUsage& usage) const {
+NoticeLog Evaluator::notice_log() const {
+  return {model_.description().usage, set_.is_configured() ? set_.keys : "infer.", set_.files.source};
+}
+
+void Evaluator::warn_of_set() const {
   if (config_.eval.has_scorer("bleu")) references_.warn_if_unspaced(scoring_.tokenize, "eval.tokenize");
   if (config_.eval.has_scorer("ter")) references_.warn_if_unspaced_for_ter();
   if (config_.eval.has_scorer("tags") && !tags_.score(set_.sources, set_.sources))
     log::warning("no line of '{}' has a tag, so it gets no score for tags. Add lines that have some.",
                  set_.files.source.string());
-  InputCheck check(pipeline_, usage, decoding_.prefixes, set_.keys == "--" ? "infer." : set_.keys, set_.files.source);
-  for (size_t line = 0; line < set_.sources.size(); ++line)
-    check.check_source(set_.sources[line], static_cast<int64_t>(line) + 1);
+  NoticeLog notices = notice_log();
+  notices.warn_of_input(model_.input_check().check_prefixes(options_.prefixes));
+  for (int64_t line = 0; const std::string& source : set_.sources)
+    notices.warn_of_input(model_.input_check().check_source(source, options_.prefixes.source), ++line);
 }
 
 void Evaluator::check_memory() const {
-  if (pairs_.size() == 0) return;
   const PairShape longest = pairs_.longest();
-  Batch batch;
-  batch.add(0, TokenIds(longest.source, kEosId), TokenIds(longest.target - 1, kEosId));
-  TranslateOptions decoding = decoding_;
-  decoding.minimum_decoding_length = decoding.maximum_decoding_length;
-  if (fits_in_memory([&] {
-        negative_log_likelihood(models_, batch);
-        if (needs_predictions()) decode_batch(models_, batch.source, decoding, 1, {0});
-      })) {
-    return;
-  }
+  if (pairs_.size() == 0 || model_.fits(longest, needs_predictions() ? &options_ : nullptr)) return;
   throw UserError(
       "evaluating the longest line of '{}' ({} tokens, beam {}) doesn't fit in memory beside the optimizer. Raise "
       "train.memory_limit, lower params.beam_width or params.maximum_decoding_length, or split that line.",
-      set_.files.source.string(), longest.cost(), decoding.beam_width);
+      set_.files.source.string(), longest.cost(), options_.beam_width);
 }
 
 double Evaluator::mean_loss(const SplitListener& on_split) const {
-  const std::vector<int64_t> costs = pairs_.costs(config_.eval.batch.unit);
-  double sum = 0;
-  const auto add_piece = [&](IndexRange lines) { sum += negative_log_likelihood(models_, pairs_.slice(lines)); };
-  if (const auto failed = run_in_micro_batches(costs, config_.eval.batch.size, add_piece, on_split)) {
-    throw RunError(
-        "out of memory in the evaluation phase, on line {} alone ({} source and {} target tokens). Free some memory, "
-        "or split that line.",
-        pairs_.pair_numbers[*failed] + 1, pairs_.shape(*failed).source, pairs_.shape(*failed).target);
-  }
+  double sum = model_.total_loss(pairs_, {config_.eval.batch, on_split});
   double tokens = 0;
   for (const Json& part : workers_.all_gather({std::exchange(sum, 0), pairs_.labels.size()})) {
     sum += part.at(0).get<double>();
@@ -103,23 +87,28 @@ double Evaluator::mean_loss(const SplitListener& on_split) const {
 }
 
 std::vector<std::string> Evaluator::predict(const SplitListener& on_split) const {
-  Translator translator(models_, pipeline_, decoding_, config_.eval.batch, longest_trained_);
-  std::vector<std::string> sources(set_.sources.size());  // The others' stay blank, and every line keeps its number.
-  for (size_t line = workers_.rank(); line < sources.size(); line += workers_.size())
-    sources[line] = set_.sources[line];
-  std::vector<std::string> predictions;
+  std::vector<Example> own;
+  for (size_t line = workers_.rank(); line < set_.sources.size(); line += workers_.size())
+    own.push_back({static_cast<int64_t>(line) + 1, set_.sources[line]});
+  NoticeLog notices = notice_log();
+  std::vector<std::string> translations;
   std::string divergence;
   try {
-    for (auto& best : translator.translate(sources, on_split)) predictions.push_back(std::move(best.front().text));
+    for (TranslatedLine& line : model_.translate(own, options_, {config_.eval.batch, on_split})) {
+      notices.collect(line.notices, own[translations.size()].line);
+      translations.push_back(std::move(line.best.front().text));
+    }
   } catch (const Diverged& error) {
     divergence = error.what();
   }
   for (const Json& message : workers_.all_gather(divergence)) {
     if (const std::string text = message; !text.empty()) throw Diverged("{}", text);
   }
-  translator.report_troubles();
-  const std::vector<Json> parts = workers_.all_gather(predictions);
-  for (size_t line = 0; line < predictions.size(); ++line) predictions[line] = parts[line % parts.size()].at(line);
+  notices.warn_of_results(options_, std::ssize(set_.sources));
+  const std::vector<Json> parts = workers_.all_gather(translations);
+  std::vector<std::string> predictions(set_.sources.size());
+  for (size_t line = 0; line < predictions.size(); ++line)
+    predictions[line] = parts[line % parts.size()].at(line / parts.size());
   return predictions;
 }
 

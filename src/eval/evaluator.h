@@ -2,12 +2,13 @@
 
 #include "base/event.h"
 #include "checkpoint/evaluations.h"
+#include "config/config.h"
 #include "data/validation_set.h"
 #include "distributed/process_group.h"
-#include "run/configured_model.h"
+#include "eval/notice_log.h"
 #include "scoring/references.h"
 #include "text/protected_tokens.h"
-#include "translate/translator.h"
+#include "translate/loaded_model.h"
 
 namespace nmt {
 
@@ -23,12 +24,11 @@ struct Evaluation {
 // Of N workers, each takes every Nth line, and all get the same result.
 class Evaluator {
  public:
-  Evaluator(const Config& config, Ensemble models, const ModelDescription& description, const ValidationSet& set,
-            const ProcessGroup& workers = {});
+  Evaluator(const Config& config, const LoadedModel& model, const ValidationSet& set, const ProcessGroup& workers = {});
 
   const ValidationSet& set() const { return set_; }
 
-  void set_length_penalty(double penalty) { decoding_.length_penalty = penalty; }
+  void set_length_penalty(double penalty) { options_.length_penalty = penalty; }
 
   // Tries the longest line at the longest output, so that a set that can't fit is refused before training.
   void check_memory() const;
@@ -46,15 +46,14 @@ class Evaluator {
   std::vector<std::string> predict(const SplitListener& on_split) const;
   void add_score(const std::string& scorer, const Lines& hypotheses, Evaluation& result) const;
   std::optional<double> score_externally(const ExternalScorerConfig& scorer, const Lines& predictions) const;
-  void warn_of_set(const ModelUsage& usage) const;
+  void warn_of_set() const;
+  NoticeLog notice_log() const;
   bool is_own(size_t line) const { return static_cast<int>(line % workers_.size()) == workers_.rank(); }
   bool needs_predictions() const { return !config_.eval.scorers.empty() || config_.eval.save_eval_predictions; }
 
   const Config& config_;
-  Ensemble models_;
-  TranslateOptions decoding_;
-  int64_t longest_trained_;
-  const TextPipeline& pipeline_;
+  const LoadedModel& model_;
+  TranslateOptions options_;
   const ValidationSet& set_;
   ProcessGroup workers_;
   References references_;

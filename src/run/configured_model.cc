@@ -4,20 +4,17 @@
 #include "base/log.h"
 #include "base/shell_quote.h"
 #include "checkpoint/best_checkpoint.h"
-#include "checkpoint/saved_model.h"
 #include "io/pair_reader.h"
-#include "text/pipeline_files.h"
 #include "text/pipeline_setup.h"
 
 namespace nmt {
 namespace {
 
 void resolve_sharing(ModelDescription& model) {
-  if (model.config.share_embeddings != EmbeddingSharing::kAuto) return;
+  if (model.spec.share_embeddings != EmbeddingSharing::kAuto) return;
   const bool is_one_vocabulary = model.pipeline.source.vocabulary() == model.pipeline.target.vocabulary();
-  const bool is_one_width = model.config.encoder.num_units == model.config.decoder.num_units;
-  model.config.share_embeddings =
-      is_one_vocabulary && is_one_width ? EmbeddingSharing::kAll : EmbeddingSharing::kTarget;
+  const bool is_one_width = model.spec.encoder.num_units == model.spec.decoder.num_units;
+  model.spec.share_embeddings = is_one_vocabulary && is_one_width ? EmbeddingSharing::kAll : EmbeddingSharing::kTarget;
 }
 
 // Both are empty if it can't be opened. The command itself will say what is wrong.
@@ -77,12 +74,11 @@ const Path& require_model_dir(const Config& config) {
 }
 
 ModelDescription describe_checkpoint(const Config& config, const Checkpoint& checkpoint) {
-  const ModelSpec trained = read_model_spec(checkpoint);
-  ModelDescription model{checkpoint, config.model(trained), read_pipeline(checkpoint.folder),
-                         read_usage(checkpoint.folder)};
-  model.config.lora = trained.lora;
+  ModelDescription model = describe_model(checkpoint);
+  const ModelSpec trained = std::exchange(model.spec, config.model(model.spec));
+  model.spec.lora = trained.lora;
   resolve_sharing(model);
-  require_same_shape(model.config, trained, checkpoint.folder.string());
+  require_same_shape(model.spec, trained, checkpoint.folder.string());
   require_same_pipeline(config.data, model.pipeline, checkpoint.folder);
   if (const auto& kinds = config.data.placeholders; !kinds.empty()) {
     require_subwords_to_mask(model.pipeline);
@@ -97,7 +93,7 @@ ModelDescription describe_new_model(const Config& config) {
         "model.lora adapts a model that is already trained. Give that with --checkpoint_path, or remove model.lora.");
   ModelDescription model{std::nullopt, config.model(), prepare_pipeline(config.data, config.model_dir)};
   resolve_sharing(model);
-  if (model.config.shares_input_embeddings() &&
+  if (model.spec.shares_input_embeddings() &&
       model.pipeline.source.vocabulary() != model.pipeline.target.vocabulary()) {
     throw UserError(
         "model.share_embeddings needs one vocabulary for both languages, but the two differ. Use shared subwords or "

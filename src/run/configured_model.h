@@ -1,22 +1,10 @@
 #pragma once
 
-#include "checkpoint/model_usage.h"
-#include "checkpoint/store.h"
+#include "checkpoint/model_description.h"
 #include "config/config.h"
-#include "text/pipeline.h"
 
 // Which model a command works on, resolved from files before any tensor exists.
 namespace nmt {
-
-// A model's shape and tokenizer: those of its checkpoint if it has one, and the configured ones otherwise.
-struct ModelDescription {
-  std::optional<Checkpoint> checkpoint;
-  ModelSpec config;
-  TextPipeline pipeline;
-  ModelUsage usage;  // In training, as this run's checkpoints will have it.
-
-  VocabularySizes vocabulary() const { return pipeline.vocabulary(); }
-};
 
 // --checkpoint_path, or else model_dir.
 const Path& trained_model_path(const Config& config, const RunOptions& options);

@@ -12,6 +12,7 @@
 #include "convert/exports.h"
 #include "data/cache_builder.h"
 #include "data/training_files.h"
+#include "eval/notice_log.h"
 #include "eval/set_references.h"
 #include "run/model_dir.h"
 #include "run/train_state.h"
@@ -76,10 +77,12 @@ void warn_of_other_usage(const DataConfig& data, const ModelDescription& model) 
          {std::pair{&known.source, &usage.source_prefixes}, {&known.target, &usage.target_prefixes}}) {
       if (!prefix->empty()) trained->insert(*prefix);
     }
-    InputCheck check(model.pipeline, usage, known, "data.train_", files.source);
+    const InputCheck check(model.pipeline, usage);
+    NoticeLog notices(usage, "data.train_", files.source);
+    notices.warn_of_input(check.check_prefixes(known));
     PairReader reader(files);
     for (TextPair pair; reader.pairs_read() < kPairsChecked && reader.next(pair);)
-      check.check_source(pair.source, reader.line());
+      notices.warn_of_input(check.check_source(pair.source, known.source), reader.line());
   }
 }
 
@@ -161,18 +164,18 @@ void update_usage(ModelUsage& usage, const Config& config, const CorpusSummary& 
 ModelDescription describe_to_train(const Config& config, const Checkpoint& checkpoint, Start start) {
   ModelDescription model = describe_checkpoint(config, checkpoint);
   if (start == Start::kFineTune) model.pipeline.take_newest_rules();
-  const ModelSpec trained = model.config;
-  LoraSpec& lora = model.config.lora = config.model(trained).lora;
+  const ModelSpec trained = model.spec;
+  LoraSpec& lora = model.spec.lora = config.model(trained).lora;
   if (trained.has_lora() || start != Start::kFineTune)
-    require_same_lora(model.config, trained, checkpoint.folder.string());
-  if (model.config.has_lora() && !trained.has_lora()) {
+    require_same_lora(model.spec, trained, checkpoint.folder.string());
+  if (model.spec.has_lora() && !trained.has_lora()) {
     const auto [source, target] = lora.new_tokens.value_or(model.usage.new_tokens);
     if (source >= model.vocabulary().source || target >= model.vocabulary().target)
       throw UserError("model.lora.new_tokens is more than the vocabulary has. Lower it, or remove it.");
     lora.new_tokens = {source, target};
   }
   model.usage.new_tokens = {};
-  model.usage.origin.is_unchanged = model.usage.origin.is_unchanged && model.config.has_lora() &&
+  model.usage.origin.is_unchanged = model.usage.origin.is_unchanged && model.spec.has_lora() &&
                                     lora.new_tokens.value_or(model.usage.new_tokens) == model.usage.new_tokens;
   return model;
 }
@@ -223,14 +226,14 @@ TrainingInputs prepare_training(const Config& config, const RunOptions& options,
   }
   update_usage(model.usage, config, corpus.summary(), start, model.pipeline.masker.is_on());
   note_scoring(model, config.eval.scoring, validation);
-  if (model.config.has_lora() && config.params.optimizer.moving_average_decay) {
+  if (model.spec.has_lora() && config.params.optimizer.moving_average_decay) {
     log::warning(
         "train.moving_average_decay averages each of LoRA's small matrices by itself, which is only near the average "
         "of the models. train.average_last_checkpoints is exact.");
   }
   if (config.eval.export_on_best)
-    check_export(config.eval.export_format, config.data, model.config, model.pipeline, model.usage);
-  if (const ModelSpec& spec = model.config;
+    check_export(config.eval.export_format, config.data, model.spec, model.pipeline, model.usage);
+  if (const ModelSpec& spec = model.spec;
       config.params.consistency_weight > 0 &&
       spec.dropout + spec.attention_dropout + spec.ffn_dropout + spec.lora.dropout == 0)
     throw UserError(

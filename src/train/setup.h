@@ -52,7 +52,7 @@ TrainingInputs read_prepared_training(const Config& config, Start start, const P
 inline TrainableModel make_trainable(const Device& device, const ModelDescription& model, const Config& config,
                                      at::ScalarType type) {
   return {device,
-          model.config,
+          model.spec,
           model.vocabulary(),
           config.params.optimizer,
           {.smoothing = config.params.label_smoothing, .consistency = config.params.consistency_weight},

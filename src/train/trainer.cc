@@ -5,7 +5,6 @@
 #include "backend/precision.h"
 #include "base/log.h"
 #include "base/stop_signal.h"
-#include "checkpoint/tensor_files.h"
 #include "eval/deciding_metric.h"
 #include "report/console.h"
 #include "run/model_dir.h"
@@ -84,8 +83,7 @@ int Trainer::run() {
 void Trainer::start() {
   setup_.enter_phase(state_.step + 1, "search");
   log::share_own_warnings();
-  for (const ValidationSet& set : setup_.validation)
-    evaluators_.emplace_back(config_, trainable_.model(), setup_.inputs.model, set, workers_);
+  for (const ValidationSet& set : setup_.validation) evaluators_.emplace_back(config_, live_model_, set, workers_);
   planner_.set_up(stage_at(now(), config_.batching),
                   [&] { std::ranges::for_each(evaluators_, &Evaluator::check_memory); });
   suggest_mixed_precision(config_.device, setup_.device);
@@ -102,7 +100,7 @@ void Trainer::start() {
   if (!workers_.is_rank_zero()) return;
   config_in_force_ = save_config_in_force(
       setup_.inputs.model_dir.path(),
-      config_to_yaml(config_, setup_.inputs.model.config, setup_.inputs.model.usage.options, state_.seed),
+      config_to_yaml(config_, setup_.inputs.model.spec, setup_.inputs.model.usage.options, state_.seed),
       config_.named_files);
   reporter_ = std::make_unique<Reporter>(config_, setup_.inputs.model_dir, state_, setup_.validation, metrics_);
   if (checkpoints_.has_saved()) export_if_best(config_, setup_.inputs.model_dir, state_);
@@ -184,7 +182,7 @@ void Trainer::resolve_plan() {
         schedule.learning_rate.value_or(0) * static_cast<double>(update.size) / static_cast<double>(*reference_size);
     log::info("Rate:        scaled by {} / {}, to {:g}", update.size, *reference_size, *schedule.learning_rate);
   }
-  schedule_ = std::make_unique<Schedule>(schedule, setup_.inputs.model.config.decoder.num_units, epoch_updates);
+  schedule_ = std::make_unique<Schedule>(schedule, setup_.inputs.model.spec.decoder.num_units, epoch_updates);
   if (workers_.is_rank_zero()) warn_of_rate(*schedule_, schedule.decay_type, setup_.inputs.start == Start::kFresh);
 }
 
@@ -286,7 +284,7 @@ bool Trainer::load_model_of(int64_t step) {
   } catch (const UserError&) {  // NOLINT(bugprone-empty-catch): the caller goes on without it.
   }
   if (std::ranges::count(workers_.all_gather(checkpoint.has_value()), Json(false)) > 0 || !checkpoint) return false;
-  load_weights_to_translate({&*checkpoint, 1}, trainable_.model().parameters());
+  live_model_.replace_weights({&*checkpoint, 1});
   holds_other_weights_ = true;
   return true;
 }

@@ -60,6 +60,7 @@ class Trainer {
   std::string config_in_force_;               // Its name in model_dir.
   MetricsLog metrics_;
   TrainableModel trainable_;
+  LoadedModel live_model_{trainable_.model(), setup_.inputs.model};
   Checkpointer checkpoints_;
   BatchPlanner planner_;
   TrainStep train_step_;

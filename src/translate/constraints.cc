@@ -75,14 +75,4 @@ ExtendFunction keeping_placeholders(ExtendFunction extend, const TextPipeline& p
   };
 }
 
-ExtendFunction without_token(ExtendFunction extend, TokenId banned) {
-  return
-      [extend = std::move(extend), banned](std::span<const int32_t> parents, TokenSpan tokens, TokenRequest request) {
-        ++request.count;
-        TopTokens top = extend(parents, tokens, request);
-        std::ranges::replace(top.ids, banned, kPadId);
-        return top;
-      };
-}
-
 }  // namespace nmt

@@ -11,7 +11,4 @@ namespace nmt {
 ExtendFunction keeping_placeholders(ExtendFunction extend, const TextPipeline& pipeline,
                                     const PackedSentences& sources);
 
-// Wraps `extend` so that it never offers `banned`.
-ExtendFunction without_token(ExtendFunction extend, TokenId banned);
-
 }  // namespace nmt

@@ -2,30 +2,26 @@
 
 #include "checkpoint/model_usage.h"
 #include "text/pipeline.h"
+#include "translate/notice.h"
 
 namespace nmt {
 
-// Warns, once each, of what a model is given but wasn't trained on: a missing or unknown prefix, and such placeholders.
+// Finds what a model is given but wasn't trained on: a missing or unknown prefix, and such placeholders.
 class InputCheck {
  public:
-  // `keys` starts the keys that set the prefixes, such as "infer.". `file` holds the sources.
-  InputCheck(const TextPipeline& pipeline, const ModelUsage& usage, const Prefixes& prefixes, std::string keys,
-             const Path& file);
+  InputCheck(const TextPipeline& pipeline, const ModelUsage& usage);
 
-  void check_source(std::string_view line, int64_t number);
+  Notices check_prefixes(const Prefixes& prefixes) const;
+  Notices check_source(std::string_view line, const std::string& prefix) const;
 
  private:
-  void check_prefix(const Tokenizer& side, const std::string& prefix, const std::set<std::string>& trained,
-                    const char* key) const;
-  bool is_new(std::string_view token);
+  std::optional<Notice::Kind> fault_of_prefix(Side side, const std::string& prefix) const;
+  void check_start(std::string_view line, const std::string& prefix, Notices& notices) const;
+  void check_tokens(std::string_view line, Notices& notices) const;
 
   const TextPipeline& pipeline_;
   const ModelUsage& usage_;
-  std::string keys_;
-  std::string file_;
-  bool lacks_prefix_;
-  std::set<std::string, std::less<>> reported_;
-  std::vector<std::string> untrained_;  // Of the tokens that are no placeholders.
+  std::vector<std::string> untrained_;  // Of the tokens that have no brackets to find them by.
 };
 
 }  // namespace nmt

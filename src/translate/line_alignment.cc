@@ -6,46 +6,35 @@
 
 namespace nmt {
 
-Alignment between_texts(const Alignment& whole, const EncodedLine& source, size_t target_prefix) {
-  Alignment part;
-  for (size_t row = target_prefix; row + 1 < whole.size(); ++row) {
-    const std::span columns = std::span(whole[row]).subspan(source.line_begin, source.line().size());
-    part.emplace_back(columns.begin(), columns.end());
+void LineAlignment::add(const Alignment& whole, const EncodedLine& source, size_t target_prefix) {
+  for (size_t row = target_prefix; row + 1 < whole.size() && !source.line().empty(); ++row) {
+    const std::span own = std::span(whole[row]).subspan(source.line_begin, source.line().size());
+    rows_.push_back({columns_, {own.begin(), own.end()}});
   }
-  return part;
+  columns_ += source.line().size();
 }
 
-void append_alignment(Alignment& line, size_t earlier_columns, const Alignment& sentence) {
-  for (const std::vector<float>& row : sentence) {
-    std::vector<float>& longer = line.emplace_back(earlier_columns);
-    longer.insert(longer.end(), row.begin(), row.end());
-  }
-  for (std::vector<float>& row : line) row.resize(line.back().size());
+std::vector<size_t> LineAlignment::strongest() const {
+  std::vector<size_t> columns;
+  columns.reserve(rows_.size());
+  for (const auto& [first, weights] : rows_)
+    columns.push_back(first + (std::ranges::max_element(weights) - weights.begin()));
+  return columns;
 }
 
-std::string with_unknowns_replaced(TokenSpan tokens, const Alignment& alignment, const TextPipeline& pipeline,
-                                   std::string_view source) {
-  const Vocabulary& vocabulary = pipeline.target.vocabulary();
-  const std::vector<std::string> words = pipeline.source.split(source);  // A typed tag may be split otherwise.
-  std::vector<std::string> written;
-  for (size_t i = 0; i < tokens.size(); ++i) {
-    const int64_t from_end = alignment[i].end() - std::ranges::max_element(alignment[i]);
-    const bool replaces = tokens[i] == vocabulary.unknown_id() && from_end > 0 && from_end <= std::ssize(words);
-    written.push_back(replaces ? words.end()[-from_end] : vocabulary.tokens()[tokens[i]]);
-  }
-  return pipeline.target.join(written);
-}
-
-std::string alignment_field(const Alignment& alignment, AlignmentFormat format) {
+std::string LineAlignment::field(AlignmentFormat format) const {
   if (format == AlignmentFormat::kNone) return "";
-  std::vector<std::string> rows;
-  for (const std::vector<float>& row : alignment) {
-    if (row.empty()) continue;
-    rows.push_back(format == AlignmentFormat::kSoft
-                       ? fmt::format("{:f}", fmt::join(row, " "))
-                       : fmt::format("{}-{}", std::ranges::max_element(row) - row.begin(), rows.size()));
+  std::vector<std::string> parts;
+  if (format == AlignmentFormat::kHard) {
+    for (const size_t column : strongest()) parts.push_back(fmt::format("{}-{}", column, parts.size()));
+    return fmt::format(" ||| {}", fmt::join(parts, " "));
   }
-  return fmt::format(" ||| {}", fmt::join(rows, format == AlignmentFormat::kSoft ? " ; " : " "));
+  for (const auto& [first, weights] : rows_) {
+    std::vector<float> all(columns_);
+    std::ranges::copy(weights, &all[first]);
+    parts.push_back(fmt::format("{:f}", fmt::join(all, " ")));
+  }
+  return fmt::format(" ||| {}", fmt::join(parts, " ; "));
 }
 
 }  // namespace nmt

@@ -1,4 +1,3 @@
-#include "checkpoint/tensor_files.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/trained_model.h"
 #include "eval/deciding_metric.h"
@@ -56,10 +55,10 @@ std::string run_eval(const Config& config, const RunOptions& options) {
   const TrainedModel trained(config, options);
   std::string lines;
   for (const ValidationSet& set : sets) {
-    const Evaluator evaluator(config, trained.models, trained.description, set);
+    const Evaluator evaluator(config, trained.model, set);
     lines +=
         (lines.empty() ? "" : "\n") +
-        evaluate_checkpoint(evaluator, trained.checkpoint, config.model_dir, !trained.others.empty()).event.to_json();
+        evaluate_checkpoint(evaluator, trained.checkpoint, config.model_dir, !options.ensemble.empty()).event.to_json();
   }
   return lines;
 }
@@ -71,7 +70,7 @@ std::string run_eval_of_all(const Config& config, const RunOptions& options) {
   of_latest.wants_latest = true;
   const TrainedModel trained(config, of_latest);
   std::deque<Evaluator> evaluators;
-  for (const ValidationSet& set : sets) evaluators.emplace_back(config, trained.model, trained.description, set);
+  for (const ValidationSet& set : sets) evaluators.emplace_back(config, trained.model, set);
   const auto on_all_sets = [&](const auto& evaluate) {
     std::vector<EvalRecord> own;
     std::ranges::transform(evaluators, std::back_inserter(own),
@@ -83,18 +82,18 @@ std::string run_eval_of_all(const Config& config, const RunOptions& options) {
   std::vector<std::string> labels;
   std::vector<EvalRecord> records;
   for (const Checkpoint& checkpoint : checkpoints) {
-    load_weights_to_translate({&checkpoint, 1}, trained.model.parameters());
+    trained.model.replace_weights({&checkpoint, 1});
     labels.push_back(fmt::format("ckpt-{}", checkpoint.step));
     records.push_back(
         on_all_sets([&](const Evaluator& each) { return evaluate_checkpoint(each, checkpoint, config.model_dir); }));
   }
   if (averaged.size() > 1) {
-    load_weights_to_translate(averaged, trained.model.parameters());
+    trained.model.replace_weights(averaged);
     labels.push_back(fmt::format("average of {}", averaged.size()));
     records.push_back(on_all_sets([&](const Evaluator& each) { return each.score(averaged.back().step, log_split); }));
   }
   EvalConfig eval = config.eval;
-  fit_metrics_to_main_set(eval, sets.front(), trained.description.pipeline);
+  fit_metrics_to_main_set(eval, sets.front(), trained.model.description().pipeline);
   return table_of_scores(eval, labels, records);
 }
 

@@ -3,11 +3,10 @@
 #include "base/units.h"
 #include "base/utf8.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/output_file.h"
 #include "cli/commands/trained_model.h"
+#include "eval/notice_log.h"
 #include "io/line_reader.h"
-#include "translate/input_check.h"
-#include "translate/line_alignment.h"
-#include "translate/translator.h"
 
 namespace nmt {
 namespace {
@@ -16,23 +15,31 @@ constexpr size_t kLinesSortedTogether = 4096;
 constexpr size_t kBytesSortedTogether = size_t{4} << 20U;
 
 // Stops early rather than wait for input, so that a typed line gets its answer at once.
-std::vector<std::string> read_block(LineReader& reader) {
-  std::vector<std::string> lines;
+std::vector<Example> read_block(LineReader& reader) {
+  std::vector<Example> lines;
   std::string line;
   for (size_t bytes = 0; lines.size() < kLinesSortedTogether && bytes < kBytesSortedTogether; bytes += line.size()) {
     if ((!lines.empty() && reader.would_wait()) || !reader.next(line)) break;
-    lines.push_back(line);
+    lines.push_back({reader.lines_read(), line});
   }
   return lines;
 }
 
-BatchLimit batch_for(const Config& config, const TrainedModel& trained, const TranslateOptions& decoding) {
+BatchLimit batch_for(const Config& config, const TrainedModel& trained, const TranslateOptions& options) {
   if (!trained.device.gpu() || !config.infer.batch_is_default) return config.infer.batch;
   const MemoryPool& memory = trained.device.memory();
-  const int64_t free_bytes = (memory.limit() - memory.stats().live_bytes) / std::ssize(trained.models.members);
-  const int64_t tokens = std::max(config.infer.batch.size, decoding_batch_tokens(trained.model, decoding, free_bytes));
+  const int64_t tokens = std::max(config.infer.batch.size,
+                                  trained.model.batch_tokens(options, memory.limit() - memory.stats().live_bytes));
   log::info("Translating up to {} tokens at a time.", format_count(tokens));
   return {tokens};
+}
+
+std::string format_translations(const TranslatedLine& line, const InferConfig& config) {
+  std::string lines;
+  for (const auto& [text, score, alignment] : line.best)
+    lines +=
+        (config.with_scores ? fmt::format("{:f} ||| ", score) : "") + text + alignment.field(config.alignments) + "\n";
+  return lines;
 }
 
 }  // namespace
@@ -41,30 +48,25 @@ void run_infer(const Config& config, const RunOptions& options, const Path& feat
                bool log_time) {
   LineReader reader(features_file);
   const TrainedModel trained(config, options);
-  TranslateOptions decoding = options_to_translate(config, trained.description.usage);
-  decoding.wants_alignments = config.infer.alignments != AlignmentFormat::kNone;
-  Translator translator(trained.models, trained.description.pipeline, decoding, batch_for(config, trained, decoding),
-                        trained.description.usage.longest_source);
+  TranslateOptions wanted = options_to_translate(config, trained.usage());
+  wanted.wants_alignments = config.infer.alignments != AlignmentFormat::kNone;
+  const Batching batching{batch_for(config, trained, wanted), log_split};
   OutputFile output("--predictions_file", predictions_file, {features_file}, config, trained.checkpoint);
-  InputCheck check(trained.description.pipeline, trained.description.usage, decoding.prefixes, "infer.", features_file);
+  NoticeLog notices(trained.usage(), "infer.", features_file);
+  notices.warn_of_input(trained.model.input_check().check_prefixes(wanted.prefixes));
   LineNumbers invalid_lines;
   const Stopwatch stopwatch;
   for (auto lines = read_block(reader); !lines.empty(); lines = read_block(reader)) {
-    for (int64_t number = reader.lines_read() - std::ssize(lines); const std::string& line : lines) {
-      check.check_source(line, ++number);
-      if (!utf8::is_valid(line)) invalid_lines.add(number);
+    const std::vector<TranslatedLine> results = trained.model.translate(lines, wanted, batching);
+    for (size_t i = 0; i < lines.size(); ++i) {
+      if (!utf8::is_valid(lines[i].source)) invalid_lines.add(lines[i].line);
+      notices.warn_of_input(results[i].notices, lines[i].line);
+      notices.collect(results[i].notices, lines[i].line);
+      output.write(format_translations(results[i], config.infer));
     }
-    std::string text;
-    for (const auto& best : translator.translate(lines, log_split)) {
-      for (const auto& [line, score, alignment] : best) {
-        text += (config.infer.with_scores ? fmt::format("{:f} ||| ", score) : "") + line +
-                alignment_field(alignment, config.infer.alignments) + "\n";
-      }
-    }
-    output.write(text);
   }
   output.write("");
-  translator.report_troubles();
+  notices.warn_of_results(wanted, reader.lines_read());
   if (log_time) {
     log::info("Translated {} lines in {}: {:.1f} lines a second.", format_count(reader.lines_read()),
               format_seconds(stopwatch.seconds()), static_cast<double>(reader.lines_read()) / stopwatch.seconds());

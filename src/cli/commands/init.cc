@@ -7,7 +7,6 @@
 #include "base/log.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/trained_model.h"
-#include "translate/translator.h"
 
 namespace nmt {
 
@@ -81,11 +80,13 @@ std::vector<std::string> translate_with(RunOptions options, const Path& model, c
     sources.assignments.emplace_back("train.frozen_weights=int8");
   const Config config = load_config_of_model(sources, options);
   const TrainedModel trained(config, options);
-  Translator translator(trained.model, trained.description.pipeline,
-                        options_to_translate(config, trained.description.usage, &prefixes), config.infer.batch,
-                        trained.description.usage.longest_source);
+  std::vector<Example> examples;
+  examples.reserve(lines.size());
+  for (const std::string& line : lines) examples.push_back({std::ssize(examples) + 1, line});
   std::vector<std::string> translations;
-  for (const auto& best : translator.translate(lines, log_split)) translations.push_back(best.front().text);
+  for (const TranslatedLine& line : trained.model.translate(
+           examples, options_to_translate(config, trained.usage(), &prefixes), {config.infer.batch, log_split}))
+    translations.push_back(line.best.front().text);
   return translations;
 }
 

@@ -1,109 +1,31 @@
 #include <fmt/ranges.h>
 
-#include <numeric>
-
 #include "base/error.h"
-#include "base/line_numbers.h"
-#include "base/log.h"
-#include "base/units.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/output_file.h"
 #include "cli/commands/trained_model.h"
-#include "decode/oom_retry.h"
+#include "eval/notice_log.h"
 #include "io/pair_reader.h"
-#include "model/alignments.h"
-#include "model/losses.h"
-#include "translate/input_check.h"
-#include "translate/line_alignment.h"
 
 namespace nmt {
 namespace {
 
 constexpr size_t kPairsScoredTogether = 1024;
 
-class PairScorer {
- public:
-  PairScorer(const Config& config, const TrainedModel& trained, const Path& sources)
-      : config_(config.score),
-        prefixes_(options_to_translate(config, trained.description.usage).prefixes),
-        trained_(trained),
-        check_(trained.description.pipeline, trained.description.usage, prefixes_, "infer.", sources) {}
+std::string format_score(const ScoredPair& score, const std::string& text, const ScoreConfig& config,
+                         const Vocabulary& vocabulary) {
+  std::vector<std::string_view> tokens;
+  for (const TokenId id : score.labels) tokens.emplace_back(vocabulary.tokens()[id]);
+  return fmt::format(
+      "{:f} ||| {}{}\n", score.loss,
+      config.with_token_level ? fmt::format("{} ||| {:f}", fmt::join(tokens, " "), fmt::join(score.losses, " ")) : text,
+      score.alignment.field(config.alignments));
+}
 
-  // One line for each pair.
-  std::string score(const std::vector<TextPair>& pairs) {
-    const Batch batch = encode(pairs);
-    std::string lines;
-    const auto score_part = [&](IndexRange range) {
-      const Batch part = batch.slice(range);
-      const std::vector<float> losses = token_losses(trained_.models, part);
-      const std::vector<Alignment> alignments = config_.alignments == AlignmentFormat::kNone
-                                                    ? std::vector<Alignment>(part.size())
-                                                    : align(trained_.models, part);
-      for (int64_t i = 0; i < part.size(); ++i) {
-        const auto of_line = [&](const auto& all) {
-          return std::span(all).subspan(part.target.offsets[i], part.target.length(i));
-        };
-        const TextPair& pair = pairs[range.begin + i];
-        lines += format_line(pair.target, of_line(part.labels), of_line(losses)) +
-                 format_alignment(pair, alignments[i]) + "\n";
-      }
-    };
-    if (const auto failed =
-            run_in_micro_batches(batch.costs(config_.batch.unit), config_.batch.size, score_part, log_split))
-      throw RunError("out of memory while scoring line {} alone. Free some memory, or split the line.",
-                     lines_done_ + *failed + 1);
-    lines_done_ += batch.size();
-    return lines;
-  }
-
-  void report_cut_lines() const {
-    if (cut_sides_ > 0)
-      log::warning("only the first {} tokens were scored in {}: {}. Split such lines.", TextPipeline::kMostInputTokens,
-                   count_of(cut_sides_, "sentence"), cut_lines_.list());
-  }
-
- private:
-  Batch encode(const std::vector<TextPair>& pairs) {
-    const TextPipeline& pipeline = trained_.description.pipeline;
-    Batch batch;
-    for (const TextPair& pair : pairs) {
-      check_.check_source(pair.source, lines_done_ + batch.size() + 1);
-      const auto [source, target, masked] = pipeline.encode(pair, prefixes_, Purpose::kInference);
-      const int cuts = int{source.is_cut} + int{target.is_cut};
-      cut_sides_ += cuts;
-      if (cuts > 0) cut_lines_.add(lines_done_ + batch.size() + 1);
-      batch.add(batch.size(), source.ids, target.ids);
-    }
-    return batch;
-  }
-
-  // `labels` and `losses` have the prefix's tokens, and the end token.
-  std::string format_line(const std::string& text, TokenSpan labels, std::span<const float> losses) const {
-    const double sum = std::accumulate(losses.begin(), losses.end(), 0.0);
-    if (!std::isfinite(sum)) throw not_a_number("a score");
-    if (!config_.with_token_level) return fmt::format("{:f} ||| {}", sum, text);
-    std::vector<std::string_view> tokens;
-    for (const TokenId id : labels) tokens.emplace_back(trained_.description.pipeline.target.vocabulary().tokens()[id]);
-    return fmt::format("{:f} ||| {} ||| {:f}", sum, fmt::join(tokens, " "), fmt::join(losses, " "));
-  }
-
-  std::string format_alignment(const TextPair& pair, const Alignment& whole) const {
-    if (whole.empty()) return "";
-    const EncodedPair encoded = trained_.description.pipeline.encode(pair, prefixes_, Purpose::kInference);
-    return alignment_field(between_texts(whole, encoded.source, encoded.target.line_begin), config_.alignments);
-  }
-
-  const ScoreConfig& config_;
-  Prefixes prefixes_;
-  const TrainedModel& trained_;
-  InputCheck check_;
-  int64_t lines_done_ = 0;
-  int64_t cut_sides_ = 0;
-  LineNumbers cut_lines_;
-};
-
-std::vector<TextPair> read_pairs(PairReader& reader, const ParallelFiles& files) {
-  std::vector<TextPair> pairs;
-  for (TextPair pair; pairs.size() < kPairsScoredTogether && reader.next(pair); pairs.push_back(pair)) {
+std::vector<Example> read_pairs(PairReader& reader, const ParallelFiles& files) {
+  std::vector<Example> pairs;
+  for (TextPair pair; pairs.size() < kPairsScoredTogether && reader.next(pair);
+       pairs.push_back({reader.pairs_read(), pair.source, pair.target})) {
     if (!pair.has_two_columns)
       throw UserError("'{}', line {}: there should be one tab, between the source and its translation.",
                       files.source.string(), reader.line());
@@ -120,11 +42,23 @@ void run_score(const Config& config, const RunOptions& options, const ParallelFi
   }
   PairReader reader(files);
   const TrainedModel trained(config, options);
-  PairScorer scorer(config, trained, files.source);
+  TranslateOptions wanted = options_to_translate(config, trained.usage());
+  wanted.wants_alignments = config.score.alignments != AlignmentFormat::kNone;
+  const Vocabulary& vocabulary = trained.model.description().pipeline.target.vocabulary();
   OutputFile output("--output_file", output_file, {files.source, files.target}, config, trained.checkpoint);
-  for (auto pairs = read_pairs(reader, files); !pairs.empty(); pairs = read_pairs(reader, files))
-    output.write(scorer.score(pairs));
-  scorer.report_cut_lines();
+  NoticeLog notices(trained.usage(), "infer.", files.source);
+  notices.warn_of_input(trained.model.input_check().check_prefixes(wanted.prefixes));
+  for (auto pairs = read_pairs(reader, files); !pairs.empty(); pairs = read_pairs(reader, files)) {
+    const std::vector<ScoredPair> scores = trained.model.score(pairs, wanted, {config.score.batch, log_split});
+    std::string text;
+    for (size_t i = 0; i < pairs.size(); ++i) {
+      notices.warn_of_input(scores[i].notices, pairs[i].line);
+      notices.collect(scores[i].notices, pairs[i].line);
+      text += format_score(scores[i], pairs[i].target, config.score, vocabulary);
+    }
+    output.write(text);
+  }
+  notices.warn_of_results(wanted, reader.pairs_read());
 }
 
 Command score_command() {

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "checkpoint/model_usage.h"
+#include "checkpoint/saved_weights.h"
+#include "text/pipeline_files.h"
+
+namespace nmt {
+
+// All of a model but its weights. A new one has no checkpoint.
+struct ModelDescription {
+  std::optional<Checkpoint> checkpoint;
+  ModelSpec spec;
+  TextPipeline pipeline;
+  ModelUsage usage;  // In training, as this run's checkpoints will have it.
+
+  VocabularySizes vocabulary() const { return pipeline.vocabulary(); }
+};
+
+inline ModelDescription describe_model(const Checkpoint& checkpoint) {
+  return {checkpoint, read_model_spec(checkpoint), read_pipeline(checkpoint.folder), read_usage(checkpoint.folder)};
+}
+
+}  // namespace nmt
