@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "decode/repetition.h"
 #include "decode/sampling.h"
 #include "model/alignments.h"
 #include "model/incremental_decoder.h"
@@ -39,8 +40,13 @@ std::vector<std::vector<Hypothesis>> search(const Ensemble& models, const Packed
                                             std::vector<uint64_t> sampling_keys, const SearchRules& rules) {
   const Transformer& model = models.first();
   IncrementalDecoder decoder(models, source);
-  const bool runs_ahead = !model.parameters().weights().is_cpu() && !options.samples();
+  const bool runs_ahead = !model.parameters().weights().is_cpu() && !options.samples() && !avoids_repetition(options);
   ExtendFunction extend = after_prefix(decoder, model.start_token(), rules.prefix, runs_ahead ? options.beam_width : 0);
+  if (avoids_repetition(options)) {
+    TokenIds start = rules.prefix;
+    start.insert(start.begin(), model.start_token());
+    extend = avoiding_repetition(std::move(extend), options, start);
+  }
   if (rules.bans_unknown)
     extend = without_token(std::move(extend), static_cast<TokenId>(model.vocabulary().target - 1));
   if (rules.constrain) extend = rules.constrain(std::move(extend));

@@ -9,6 +9,8 @@
 namespace nmt {
 namespace {
 
+constexpr double kFarBehind = 1e4;  // In log probability.
+
 std::vector<int32_t> counting_to(size_t count) {
   std::vector<int32_t> numbers(count);
   std::iota(numbers.begin(), numbers.end(), 0);
@@ -146,9 +148,25 @@ std::vector<int32_t> IncrementalDecoder::sentences_ahead(int64_t beam_width, int
   return sentences;
 }
 
+void IncrementalDecoder::rank_with_penalties(Tensor scores, TokenRequest request, const RankedTokens& top) const {
+  const Penalties penalties = std::exchange(request.penalties, {});
+  if (penalties.is_for_beam || members_.size() > 1) scores = scores.log_softmax(1);  // An ensemble has no logits.
+  const auto by_row = [&](TokenSpan ids) {
+    return upload(ids, scores.device()).view({scores.size(0), -1}).to(at::kLong);
+  };
+  if (!penalties.penalized.empty()) {
+    const Tensor ids = by_row(penalties.penalized);
+    const Tensor own = scores.gather(1, ids);
+    scores.scatter_(1, ids, own.mul(penalties.factor).where(own.lt(0), own.div(penalties.factor)));
+  }
+  if (!penalties.banned.empty()) scores.scatter_(1, by_row(penalties.banned), -kFarBehind);
+  rank_tokens(penalties.is_for_beam ? scores.clone() : scores, scores.new_zeros({scores.size(1)}), request, top);
+  if (penalties.is_for_beam) top.log_probabilities.copy_(scores.gather(1, top.ids.to(at::kLong)));
+}
+
 void IncrementalDecoder::rank_tokens(const Tensor& logits, const Tensor& bias, const TokenRequest& request,
                                      const RankedTokens& top) const {
-  constexpr double kFarBehind = 1e4;
+  if (!request.penalties.empty()) return rank_with_penalties(logits.narrow(1, 0, bias.numel()).add(bias), request, top);
   Backend& backend = model_.backend();
   const Draws draws{request.noise_keys, request.temperature};
   if (draws.keys.empty()) return backend.top_tokens(logits, bias, top);

@@ -51,6 +51,7 @@ class IncrementalDecoder {
                int64_t beam_width);
   void run_step(const UploadedSentences& newest, const CacheRows& prefixes, const RankedTokens& top,
                 const TokenRequest& request = {});
+  void rank_with_penalties(Tensor scores, TokenRequest request, const RankedTokens& top) const;
   void rank_tokens(const Tensor& logits, const Tensor& bias, const TokenRequest& request,
                    const RankedTokens& top) const;
 

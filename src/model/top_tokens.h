@@ -6,6 +6,17 @@
 
 namespace nmt {
 
+// Tokens whose scores change before they are ranked.
+struct Penalties {
+  std::span<const int32_t> penalized;  // [rows, n]. A negative score is multiplied by `factor`, and any other divided.
+  double factor = 1;
+  std::span<const int32_t> banned;  // [rows, m]
+  // Then the scores are log probabilities, which are not normalized again. Otherwise they are logits.
+  bool is_for_beam = false;
+
+  bool empty() const { return penalized.empty() && banned.empty(); }
+};
+
 // Which next tokens of each row are wanted. With keys, they are ranked by log probability / temperature + Gumbel noise.
 struct TokenRequest {
   int64_t count = 0;
@@ -16,6 +27,8 @@ struct TokenRequest {
   // of the probability, after the temperature, among the likeliest `nucleus_limit` (0: all).
   double nucleus_share = 1;
   int64_t nucleus_limit = 0;
+
+  Penalties penalties;
 };
 
 // The likeliest next tokens of several rows, best first, on the host.

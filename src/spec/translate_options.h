@@ -43,6 +43,8 @@ struct TranslateOptions {
   int64_t minimum_decoding_length = 0;
   int64_t maximum_decoding_length = 250;
   double coverage_penalty = 0;
+  int64_t no_repeat_ngram_size = 0;
+  double repetition_penalty = 1;
   int64_t sampling_topk = 1;  // 0: all tokens.
   double sampling_topp = 1;
   double sampling_temperature = 1;
@@ -66,6 +68,10 @@ struct TranslateOptions {
     visit(all.maximum_decoding_length,
           {"params.maximum_decoding_length", {1, 100'000}, "max_decoding_length", "max_length"});
     visit(all.coverage_penalty, {"params.coverage_penalty", {0, 10}, "coverage_penalty"});
+    visit(all.no_repeat_ngram_size,
+          {"params.no_repeat_ngram_size", {0, 1000}, "no_repeat_ngram_size", "no_repeat_ngram_size"});
+    visit(all.repetition_penalty,
+          {"params.repetition_penalty", {0.01, 100}, "repetition_penalty", "repetition_penalty"});
     visit(all.sampling_topk, {"params.sampling_topk", {0, kMaxVocabularySize}, "sampling_topk", "top_k"});
     visit(all.sampling_topp, {"params.sampling_topp", {kPositive.low, 1}, "sampling_topp", "top_p"});
     visit(all.sampling_temperature,
