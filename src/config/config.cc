@@ -245,9 +245,11 @@ std::string config_to_yaml(const Config& config, const ModelSpec& model, const T
                            uint64_t seed) {
   YAML::Node root = YAML::Load(config.other_sections_yaml);
   TranslateOptions::for_each(options, [&]<typename T>(const T& option, const OptionRow& row) {
+    if (std::is_same_v<T, std::string>) return;  // Prefixes and languages stand as they were given.
     const std::string name(row.name());
-    if (std::is_same_v<T, std::string> || config.translate.contains(name)) return;
-    root[std::string(row.key.substr(0, row.key.find('.')))][name] = fmt::format("{}", option);
+    YAML::Node section = root[std::string(row.key.substr(0, row.key.find('.')))];
+    section.remove(name);  // So that the order is the table's.
+    section[name] = config.translate.value(name, Json()) == "auto" ? "auto" : fmt::format("{}", option);
   });
   if (seed != kDefaultSeed) root["train"]["seed"] = static_cast<int64_t>(seed);
   root["model"] = YAML::Load(model_to_yaml(model));

@@ -171,9 +171,10 @@ data: {subwords: {source: {vocab_size: 500}, user_defined_symbols: ['a,b', '"']}
 train: {batch_size: 0, effective_batch_size: null, memory_limit: 1GiB, stages: [{step: 3, freeze_layers: [encoder]}]}
 eval: {steps: 2 epochs, early_stopping: {metric: bleu}})",
                              true);
-  const std::string written = config_to_yaml(config, config.model(), {}, kDefaultSeed);
+  const std::string written =
+      config_to_yaml(config, config.model(), TranslateOptions().with(config.translate), kDefaultSeed);
   const Config again = load(written);
-  EXPECT_EQ(config_to_yaml(again, again.model(), {}, kDefaultSeed), written);
+  EXPECT_EQ(config_to_yaml(again, again.model(), TranslateOptions().with(again.translate), kDefaultSeed), written);
   EXPECT_FALSE(again.batching.update);
   EXPECT_EQ(again.device.memory_limit, kGiB);
   EXPECT_EQ(again.data.train_files.at(0).source, "a: b");

@@ -327,7 +327,7 @@ void run_huggingface(const std::string& bytes, const Path& folder) {
     import_model({folder, folder / "imported"});
     const Checkpoint checkpoint = open_checkpoint(folder / "imported");
     read_pipeline(checkpoint.folder).encode({files[1]}, {"deu_Latn"}, Purpose::kInference);
-    export_checkpoint(checkpoint, ExportFormat::kHuggingFace, {DataConfig()}, folder / "imported/again");
+    export_checkpoint(checkpoint, ExportFormat::kHuggingFace, {}, Json::object(), folder / "imported/again");
   });
 }
 
