@@ -58,8 +58,16 @@ if(MPICH_FOUND)
 else()
   list(FILTER core_sources EXCLUDE REGEX "/mpi_transport.cc$")
 endif()
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS convert/translate.py)
-file(READ convert/translate.py script)
+# An export has translate.py as one file, with its own modules in place of their imports.
+file(GLOB script_files convert/script/*.py)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script_files})
+file(READ convert/script/translate.py script)
+foreach(module characters placeholders sentences)
+  file(READ convert/script/${module}.py text)
+  string(REGEX REPLACE "from placeholders import [^\n]*\n" "" text "${text}")
+  string(REGEX MATCH "from ${module} import [^\n]*\n" import "${script}")
+  string(REPLACE "${import}" "\n${text}\n" script "${script}")
+endforeach()
 file(CONFIGURE OUTPUT translate_script.cc @ONLY CONTENT
   "#include \"convert/model_card.h\"
 constexpr const char* kScript = R\"script(@script@)script\";

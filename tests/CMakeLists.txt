@@ -13,7 +13,7 @@ endfunction()
 
 add_suite(core_tests FOLDERS base io spec batch text data distributed checkpoint convert config report init fuzz LIBRARIES nmt_cli nmt_core ZLIB::ZLIB Zstd::Zstd)
 
-target_compile_definitions(core_tests PRIVATE NMT_DOCS="${PROJECT_SOURCE_DIR}/docs")
+target_compile_definitions(core_tests PRIVATE NMT_DOCS="${PROJECT_SOURCE_DIR}/docs" NMT_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
 add_suite(engine_tests FOLDERS runtime backend model decode optim autotune train cli LIBRARIES nmt_engine nmt_libtorch)
 target_compile_definitions(engine_tests PRIVATE NMT_DOCS="${PROJECT_SOURCE_DIR}/docs")

@@ -150,8 +150,12 @@ Json settings_for_script(const TextPipeline& pipeline, const ModelUsage& usage) 
     return side.subword_model().empty() ? "" : is_one_model ? "sentencepiece.model" : name;
   };
   std::vector<std::string> tags;
-  std::ranges::copy_if(usage.source_prefixes, std::back_inserter(tags),
-                       [&](const std::string& word) { return pipeline.is_tag(pipeline.source, word); });
+  std::vector<std::string> replacing;
+  for (const std::string& token : pipeline.source.vocabulary().tokens()) {
+    if (!pipeline.is_tag(pipeline.source, token) || !pipeline.masker.find(token).empty()) continue;
+    tags.push_back(token);
+    if (pipeline.takes_place_of_prefix(pipeline.source, token, prefixes.source)) replacing.push_back(token);
+  }
   std::vector<std::string> kept = pipeline.protected_tokens;
   std::erase_if(kept, [](const std::string& token) { return token.starts_with("｟"); });
   const Json target_prefix = tokens_of(pipeline, Side::kTarget, prefixes.target);
@@ -159,6 +163,7 @@ Json settings_for_script(const TextPipeline& pipeline, const ModelUsage& usage) 
           {"source_prefix", tokens_of(pipeline, Side::kSource, prefixes.source)},
           {"target_prefix", target_prefix},
           {"tags", tags},
+          {"tags_in_place_of_prefix", replacing},
           {"placeholders", pipeline.masker.patterns()},
           {"protected_tokens", kept},
           {"plain_marks", marks_to_make_plain(pipeline.source)},
@@ -202,7 +207,7 @@ std::string example_for_transformers(const TextPipeline& pipeline, const ModelUs
       tokenizer_adds_language
           ? fmt::format("source = tokenizer({}, add_special_tokens=False).input_ids + [tokenizer.eos_token_id]\n", text)
           : fmt::format("source = tokenizer({}).input_ids\n", text);
-  code += "start = [model.spec.decoder_start_token_id]";
+  code += "start = [model.config.decoder_start_token_id]";
   if (!prefixes.target.empty()) {
     const bool is_separate = pipeline.source.vocabulary() != pipeline.target.vocabulary();
     const std::string tokens = literal(tokens_of(pipeline, Side::kTarget, prefixes.target));

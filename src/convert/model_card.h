@@ -21,7 +21,7 @@ std::string example_for_transformers(const TextPipeline& pipeline, const ModelUs
 void write_instructions(const Checkpoint& checkpoint, const TextPipeline& pipeline, const ModelUsage& usage,
                         ExportFormat format, const Path& folder);
 
-// The text of convert/translate.py, which the build puts in.
+// The text of convert/script/, which the build puts in.
 const char* translate_script();
 
 }  // namespace nmt

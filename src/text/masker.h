@@ -12,7 +12,7 @@
 #include "text/placeholder_kinds.h"
 
 // Placeholders: markup, variables and URLs are replaced by numbered tokens before a model sees them, and put back
-// afterwards. A pair of tags becomes ｟1｠ and ｟/1｠, and anything else ｟2/｠. convert/translate.py does the same.
+// afterwards. A pair of tags becomes ｟1｠ and ｟/1｠, and anything else ｟2/｠. convert/script/ does the same.
 namespace nmt {
 
 struct NumberedToken {

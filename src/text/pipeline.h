@@ -76,6 +76,7 @@ struct TextPipeline {
 
   // In a tokenizer from Hugging Face, the tags are its added tokens.
   bool is_tag(const Tokenizer& side, const std::string& word) const;
+  bool takes_place_of_prefix(const Tokenizer& side, const std::string& typed, const std::string& prefix) const;
   const Tokenizer& tokenizer(Side side) const { return side == Side::kSource ? source : target; }
   bool has_subwords() const { return !source.subword_model().empty() && !target.subword_model().empty(); }
   VocabularySizes vocabulary() const { return {source.vocabulary().size(), target.vocabulary().size()}; }
@@ -93,7 +94,6 @@ struct TextPipeline {
  private:
   bool has_old_rules(Purpose purpose) const { return purpose == Purpose::kTraining && rules == TextRules::kFormat2; }
   SequenceControls controls(Side side) const { return side == Side::kSource ? source_controls : SequenceControls(); }
-  bool takes_place_of_prefix(const Tokenizer& side, const std::string& typed, const std::string& prefix) const;
   TokenIds split(const Tokenizer& side, std::string_view line) const;
 };
 

@@ -10,7 +10,7 @@ namespace nmt {
 // if it reads that letter as it is, or if there is nothing like it.
 std::optional<std::string> stand_in_for(char32_t letter, const Tokenizer& tokenizer);
 
-// Carries the characters that a model can't read from one sentence into its translation. convert/translate.py does the
+// Carries the characters that a model can't read from one sentence into its translation. convert/script/ does the
 // same.
 //
 // A word is given to the model with stand-ins for its letters, or else as a number, since every model copies numbers.

@@ -5,9 +5,11 @@ import html
 import json
 import random
 import re
+import runpy
 import shlex
 import subprocess
 import sys
+from itertools import compress
 
 import pytest
 from conftest import events, lines_of
@@ -93,7 +95,13 @@ def test_a_model_puts_tags_on_the_right_words_and_its_exported_script_does_too(m
     ours = masking.infer("run", "\n".join(sources)).stdout.splitlines()
     assert sum(a == b for a, b in zip(ours, targets, strict=True)) >= 30
     assert masking.events("eval")[-1]["tags"] == 100
-    assert sum(a == b for a, b in zip(ours, by_script(masking / "exported", sources), strict=True)) >= 36
+    # CTranslate2 can't be made to write each tag, so the two may differ only where the model needed that help.
+    script = runpy.run_path(masking / "exported/translate.py")["Translator"](masking / "exported")
+    needs_no_help = [line.has_same_tokens(script.search([line.text], [[]])[0][0]) for line in map(script.line, sources)]
+    assert sum(needs_no_help) >= 30
+    assert list(compress(by_script(masking / "exported", sources), needs_no_help)) == list(
+        compress(ours, needs_no_help)
+    )
     assert masking.score("run", "<u>sun</u> {a} moon star", "<u>sonne</u> {a} mond stern") == masking.score(
         "run", "<b>sun</b> %d moon star", "<b>sonne</b> %d mond stern"
     )
@@ -141,7 +149,9 @@ def test_a_line_in_capitals_is_translated_as_a_plain_one_here_and_by_the_script(
     first, second = by_script(masking / "capitals", [plain, loud])
     assert second == in_capitals(first) != first
     parts = ["Sun moon star.", "Rain <b>wind</b> snow."]
-    assert by_script(masking / "capitals", [" ".join(parts)]) == [" ".join(by_script(masking / "capitals", parts))]
+    assert by_script(masking / "capitals", [" ".join(parts)]) == [
+        " ".join(masking.infer("run", "\n".join(parts)).stdout.splitlines())
+    ]
 
 
 def test_a_trained_model_gets_placeholders_through_update_vocab(toy):

@@ -1,6 +1,6 @@
 #include "text/model_languages.h"
 
-#include <gmock/gmock.h>
+#include "support/scratch.h"
 
 namespace nmt {
 namespace {
@@ -93,6 +93,28 @@ TEST(LanguageTokens, ANewLanguageWithARegionTakesTheModelsForm) {
   EXPECT_EQ(ModelLanguages::with_tags({">>deu<<"}).new_tag("gsw-CH"), ">>gsw_CH<<");
   EXPECT_EQ(ModelLanguages::with_tags({"__de__"}).new_tag("gsw-CH"), "__gsw__");
   EXPECT_EQ(ModelLanguages::with_tags({"deu_Latn"}).new_tag("sr-Latn-RS"), "srp_Latn");
+}
+
+TEST(ModelLanguages, AModelThatWasTrainedHereIsAskedByItsPairs) {
+  ModelLanguages languages;
+  for (const char* prefix : {"<2de> <bt>", "<2de>", "<2pt>", "<2pt-BR>"}) languages.add_trained({"en", "de", {prefix}});
+  languages.add_trained({"en", "gsw", {"in Mundart:"}});
+  const auto prefix_for = [&](const OptionValues& given) {
+    return languages.prefixes_to_translate({.prefixes = {"<2pt>"}, .languages = {"en", "de"}}, given).source;
+  };
+  EXPECT_EQ(prefix_for(Json::object()), "<2pt>");
+  EXPECT_EQ(prefix_for({{"source_language", "en"}}), "<2pt>");
+  EXPECT_EQ(prefix_for({{"target_language", "de-AT"}}), "<2de>");
+  EXPECT_EQ(prefix_for({{"target_language", "pt-BR"}}), "<2pt-BR>");
+  EXPECT_EQ(prefix_for({{"target_language", "gsw"}}), "in Mundart:");
+  EXPECT_EQ(prefix_for({{"target_language", "de"}, {"features_prefix", "<2pt>"}}), "<2pt>");
+  EXPECT_THAT(refusal([&] { prefix_for({{"target_language", "fi"}}); }), HasSubstr("en to de, en to gsw, en to pt"));
+}
+
+TEST(ModelLanguages, ThePrefixOfBackTranslationsNamesNoLanguage) {
+  ModelLanguages languages;
+  languages.add_trained({"en", "de", {"<bt>"}});
+  EXPECT_EQ(languages.prefixes_to_translate({.languages = {"en", "de"}}, {{"target_language", "de"}}).source, "");
 }
 
 }  // namespace
