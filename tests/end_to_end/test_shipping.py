@@ -90,13 +90,25 @@ def test_the_packages_are_named_before_root_is_asked_for(tmp_path):
     assert re.fullmatch("ran apt-get .* install ccache", lines[-1])
 
 
-@pytest.mark.parametrize("line", ['#include "train/trainer.h"', "#include <c10/cuda/CUDAStream.h>", "#ifdef USE_CUDA"])
-def test_the_build_refuses_an_include_in_the_wrong_place(tmp_path, line):
-    (tmp_path / "model").mkdir()
-    (tmp_path / "model/new.cc").write_text(f'#include "base/log.h"\n{line}\n')
+@pytest.mark.parametrize(
+    ("folder", "line"),
+    [
+        ("model", '#include "train/trainer.h"'),
+        ("model", "#include <c10/cuda/CUDAStream.h>"),
+        ("model", "#ifdef USE_CUDA"),
+        ("nn", '#include "data/corpus.h"'),
+        ("scoring", '#include "runtime/device.h"'),
+        ("checkpoint", '#include "autotune/batch_sizer.h"'),
+        ("translate", '#include "base/log.h"'),
+        ("translate", '#include "config/config.h"'),
+    ],
+)
+def test_the_build_refuses_an_include_in_the_wrong_place(tmp_path, folder, line):
+    (tmp_path / folder).mkdir()
+    (tmp_path / folder / "new.cc").write_text(f'#include "base/error.h"\n{line}\n')
     with pytest.raises(subprocess.CalledProcessError) as failure:
         output_of(cmake(), f"-DSOURCE_DIR={tmp_path}", "-P", REPO / "src/cmake/CheckIncludes.cmake")
-    assert failure.value.stderr.count("model/new.cc") == 1
+    assert failure.value.stderr.count(f"{folder}/new.cc") == 1
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
