@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 
+#include "backend/op_cases.h"
 #include "base/error.h"
 #include "base/liveness.h"
 #include "base/random.h"
@@ -15,121 +16,45 @@
 namespace nmt {
 namespace {
 
-using Round = std::function<void(Backend&)>;
-
-// Each method makes the inputs of one group for a small micro-batch, and returns what a layer does with them.
-class Rounds {
- public:
-  Rounds(const BackendUse& use, const OpShapes& shapes) : device_(use.device), type_(use.type), shapes_(shapes) {}
-
-  Round of(OpGroup group) const {
-    constexpr std::array kByGroup = {&Rounds::gemm,     &Rounds::embedding, &Rounds::pointwise,
-                                     &Rounds::norm,     &Rounds::attention, &Rounds::loss,
-                                     &Rounds::decoding, &Rounds::optimizer, &Rounds::relu};
-    return (this->*kByGroup.at(static_cast<size_t>(group)))();
+// What a layer does in one group, for a small micro-batch.
+std::vector<OpCase> round_of(OpGroup group, const BackendUse& use, const OpShapes& shapes) {
+  constexpr int32_t kLength = 28;
+  constexpr int64_t kHypotheses = int64_t{4} * 72;
+  constexpr int64_t kTokens = int64_t{72} * kLength;
+  constexpr Dropout kMask{.rate = 0.1};
+  const OpCases cases(use.device, use.type,
+                      [&](at::IntArrayRef shape) { return at::empty(shape, use.device).uniform_(-1, 1); });
+  const auto [width, heads, depth, ffn_width, classes] = shapes;
+  const int64_t padding = (classes + 63) / 64 * 64 - classes;
+  std::vector<int32_t> offsets;
+  for (int32_t offset = 0; offset <= kTokens; offset += kLength) offsets.push_back(offset);
+  switch (group) {
+    case OpGroup::kGemm:
+      return {cases.gemm({kTokens, width, ffn_width}, false, true, Write::kReplace),
+              cases.gemm({kTokens, ffn_width, width}, false, false, Write::kReplace),
+              cases.gemm({ffn_width, kTokens, width}, true, false, Write::kAdd)};
+    case OpGroup::kEmbedding:
+      return {cases.embedding(kTokens, width, kTokens)};
+    case OpGroup::kPointwise:
+      return {cases.pointwise(kTokens, ffn_width, {Activation::kRelu, kMask})};
+    case OpGroup::kNorm:
+      return {cases.add_and_norm(kTokens, width, /*is_rms=*/false, /*has_wide_gradient=*/false)};
+    case OpGroup::kAttention:
+      return {cases.attention({offsets, offsets, false, kMask}, {heads, depth})};
+    case OpGroup::kLoss:
+      return {cases.cross_entropy(std::clamp<int64_t>((int64_t{1} << 24U) / classes, 1, kTokens), classes, padding,
+                                  {0.1, 1})};
+    case OpGroup::kDecoding:
+      return {cases.cached_attention(kHypotheses, 2 * int64_t{kLength}, kTokens, {heads, depth}),
+              cases.top_tokens(kHypotheses, classes, padding, 3)};
+    case OpGroup::kOptimizer:
+      return {cases.adam(2 * ffn_width * width, 0, /*overflows=*/false)};
+    case OpGroup::kRelu:  // More tokens than the others, since a pass costs little while its tensors fit the GPU's
+                          // cache.
+      return {cases.gemm_through_relu({4 * kTokens, width, ffn_width}, {})};
   }
-
- private:
-  static constexpr int32_t kLength = 28;
-  static constexpr int64_t kSentences = 72;
-  static constexpr int64_t kTokens = kSentences * kLength;
-  static constexpr Dropout kMask{.rate = 0.1};
-
-  Tensor wide(at::IntArrayRef shape) const { return at::empty(shape, device_).uniform_(); }
-  Tensor narrow(at::IntArrayRef shape) const { return wide(shape).to(type_); }
-  Tensor ids(at::IntArrayRef shape, int64_t bound) const { return wide(shape).mul_(bound - 1).to(at::kInt); }
-  int64_t padded_classes() const { return (shapes_.classes + 63) / 64 * 64; }
-
-  Round gemm() const {
-    return [input = narrow({kTokens, shapes_.width}), weight = narrow({shapes_.ffn_width, shapes_.width}),
-            gradient = wide({shapes_.ffn_width, shapes_.width})](Backend& backend) {
-      const Tensor output = backend.matmul(input, weight.t());
-      backend.matmul(output, weight);
-      backend.gemm(output.t(), input, gradient, Write::kAdd);
-    };
-  }
-
-  // More tokens than the others, since a pass costs little while its tensors fit the GPU's cache.
-  Round relu() const {
-    return [input = narrow({4 * kTokens, shapes_.width}), weights = narrow({2, shapes_.ffn_width * shapes_.width}),
-            hidden = narrow({2, 4 * kTokens, shapes_.ffn_width}), bias = wide({2, shapes_.ffn_width}),
-            bias_copy = narrow({shapes_.ffn_width})](Backend& backend) {
-      const int64_t width = hidden.size(2);
-      const Pointwise step{bias[0], Activation::kRelu, {}, false, bias_copy, backend.new_relu_mask(input, width)};
-      backend.linear(input, weights[0].view({width, -1}), step, {}, hidden[0]);
-      backend.gemm_through_relu(input, weights[1].view({-1, width}), step, hidden[0], hidden[1], bias[1]);
-    };
-  }
-
-  Round embedding() const {
-    return [table = wide({kTokens, shapes_.width}), tokens = ids({kTokens}, kTokens)](Backend& backend) {
-      backend.embed_backward(backend.embed(table, tokens, 1, table, tokens), tokens, 0, table);
-    };
-  }
-
-  Round pointwise() const {
-    return [values = narrow({2, kTokens, shapes_.ffn_width}), bias = wide({2, shapes_.ffn_width})](Backend& backend) {
-      const Pointwise step{bias[0], Activation::kRelu, kMask};
-      backend.activate(step, values[0], {}, values[0]);
-      backend.activate_backward(step, values[0], values[1], values[1], bias[1]);
-    };
-  }
-
-  Round norm() const {
-    return [stream = wide({3, kTokens, shapes_.width}), branch = narrow({kTokens, shapes_.width}),
-            vectors = wide({6, shapes_.width})](Backend& backend) {
-      const NormWeights weights{vectors[0], vectors[1]};
-      const Tensor normed =
-          backend.add_and_norm({.bias = vectors[2], .dropout = kMask}, branch, stream[0], stream[1], weights);
-      backend.add_and_norm_backward(stream[1], weights, normed, stream[2], Write::kAdd, vectors[3], vectors[4],
-                                    {kMask, branch, vectors[5]});
-    };
-  }
-
-  Round attention() const {
-    std::vector<int32_t> offsets;
-    for (int32_t offset = 0; offset <= kTokens; offset += kLength) offsets.push_back(offset);
-    return [offsets, on_device = upload(offsets, device_), shapes = shapes_,
-            values = narrow({6, kTokens, shapes_.heads * shapes_.depth})](Backend& backend) {
-      const AttentionLayout layout{offsets, offsets, shapes.heads, false, kMask, on_device, on_device};
-      const QueryKeyValue input{values[0], values[1], values[2]};
-      const Attended attended = backend.attention(input, layout);
-      backend.attention_backward(input, layout, attended.saved, attended.context, {values[3], values[4], values[5]});
-    };
-  }
-
-  Round loss() const {
-    const int64_t rows = std::clamp<int64_t>((int64_t{1} << 24U) / shapes_.classes, 1, kTokens);
-    return [logits = narrow({rows, padded_classes()}), bias = wide({shapes_.classes}),
-            gradient = wide({shapes_.classes}), labels = ids({rows}, shapes_.classes), sum = wide({}).to(at::kDouble)](
-               Backend& backend) { backend.cross_entropy(logits, bias, labels, {0.1, 1}, gradient, sum); };
-  }
-
-  Round decoding() const {
-    constexpr int64_t kHypotheses = 4 * kSentences;
-    const int64_t width = shapes_.heads * shapes_.depth;
-    return [queries = narrow({kHypotheses, width}), cache = narrow({kTokens, 2 * width}), shapes = shapes_,
-            visible = CacheRows{ids({kHypotheses, kLength}, kTokens), ids({kHypotheses}, 1).add_(kLength)},
-            logits = wide({kHypotheses, padded_classes()}), bias = wide({shapes_.classes}),
-            top = RankedTokens{ids({kHypotheses, 3}, 1), wide({kHypotheses, 3})}](Backend& backend) {
-      backend.cached_attention(queries, cache, visible, shapes.heads, {});
-      backend.top_tokens(logits, bias, top);
-    };
-  }
-
-  Round optimizer() const {
-    return
-        [values = wide({4, 4 * shapes_.ffn_width * shapes_.width}), sum = wide({}).to(at::kDouble)](Backend& backend) {
-          const AdamBuffers buffers{values[0], values[1], values[2], values[3]};
-          backend.sum_of_squares(buffers.gradients, sum);
-          backend.adam({&buffers, 1}, {1, 1e-3, 0.9, 0.98, 1e-8}, {sum});
-        };
-  }
-
-  c10::Device device_;
-  at::ScalarType type_;
-  OpShapes shapes_;
-};
+  return {};
+}
 
 // Empty if the user has none.
 Path cache_folder() {
@@ -195,7 +120,10 @@ std::optional<Timings> BackendTimer::compare(OpGroup group, Backend& fast, Backe
   std::optional<double> theirs;
   const bool fits = fits_in_memory([&, shapes = *use_.timed_on] {
     const Stopwatch stopwatch;
-    const Round round = Rounds(use_, shapes).of(group);
+    const std::vector<OpCase> cases = round_of(group, use_, shapes);
+    const auto round = [&](Backend& backend) {
+      for (const OpCase& each : cases) each(backend);
+    };
     seconds_left_ -= stopwatch.seconds();
     ours = measure([&] { round(fast); });
     theirs = measure([&] { round(reference); });
