@@ -13,21 +13,18 @@ def main() -> None:
     parser.add_argument("kyoto", type=Path)
     parser.add_argument("project", type=Path, help="a new folder")
     parser.add_argument("max_time", help="such as 20m")
-    parser.add_argument("--earlier", type=Path, help="an nmt-train whose init has no --max_time, to run instead")
     options = parser.parse_args()
-    program = [str(options.earlier or BINARY), "--device", "cpu"]
+    program = [str(BINARY), "--device", "cpu"]
     project = options.project
     train, valid, test = (
         [str(options.kyoto / f"{name}.{side}.gz") for side in ("ja", "en")] for name in ("train", "valid", "test")
     )
 
-    # The earlier init takes its validation set from the training files.
-    budget = [] if options.earlier else ["--validation", *valid, "--max_time", options.max_time]
+    budget = ["--validation", *valid, "--max_time", options.max_time]
     started = run([*program, "init", *train, "--output_dir", str(project), *budget])
     print(started.stderr + started.stdout)
-    limit = ["--set", f"train.max_time={options.max_time}"] if options.earlier else []
     start = time.monotonic()
-    run([*program, "--config", str(project / "config.yml"), *limit, "train", "--with_eval"])
+    run([*program, "--config", str(project / "config.yml"), "train", "--with_eval"])
     minutes = (time.monotonic() - start) / 60
 
     translations = ["--predictions_file", str(project / "test.hypotheses")]

@@ -58,7 +58,7 @@ GroupReport choose_relu(const std::shared_ptr<Backend>& candidate, const Backend
 
 const kernels::KernelSet* cpu_kernels() {
   const std::string wanted = environment("NMT_TRAIN_KERNELS");
-  if (wanted == "reference" || wanted == "portable") return nullptr;
+  if (wanted == "reference") return nullptr;
   std::vector<std::string_view> names;
   for (const kernels::KernelSet* set : kernels::available_kernel_sets()) {
     if (wanted.empty() || wanted == set->name) return set;

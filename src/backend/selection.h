@@ -23,7 +23,7 @@ struct SelectedBackends {
   std::vector<GroupReport> reports;
 };
 
-// NMT_TRAIN_KERNELS overrides the processor's best set. Null for "reference", or its older name "portable".
+// NMT_TRAIN_KERNELS overrides the processor's best set. Null for "reference".
 const kernels::KernelSet* cpu_kernels();
 
 // Those that suit this use, best first.

@@ -21,24 +21,16 @@ std::string name_newest(const Path& model_dir, int64_t last_good_step) {
 
 using StepCounts = std::map<std::string, int64_t>;
 
-// A layer whose sublayers have all made the same number of steps is stored under its own name.
-std::string layer_of(const std::string& group) {
-  return group.find("/layers/") == std::string::npos ? group : group.substr(0, group.rfind('/'));
-}
-
 StepCounts step_counts_of(const TrainableModel& trainable) {
-  const auto& state = trainable.optimizer().state();
-  std::map<std::string, std::set<int64_t>> by_layer;
-  for (const ParameterGroup& group : trainable.model().parameters().groups())
-    by_layer[layer_of(group.name)].insert(state.contains(group.name) ? state.at(group.name).steps : -1);
   StepCounts counts;
-  for (const auto& [group, own] : state)
-    counts[by_layer[layer_of(group)].size() == 1 ? layer_of(group) : group] = own.steps;
+  for (const auto& [group, own] : trainable.optimizer().state()) counts[group] = own.steps;
   return counts;
 }
 
+// Formats 1 and 2 have one count for a layer whose sublayers have all made as many steps.
 std::optional<int64_t> steps_of(const std::string& group, const StepCounts& counts) {
-  const auto found = counts.find(counts.contains(group) ? group : layer_of(group));
+  const bool is_in_layer = !counts.contains(group) && group.find("/layers/") != std::string::npos;
+  const auto found = counts.find(is_in_layer ? group.substr(0, group.rfind('/')) : group);
   return found == counts.end() ? std::nullopt : std::optional(found->second);
 }
 

@@ -23,9 +23,8 @@ def test_a_group_of_operations_can_be_kept_on_the_reference():
     assert "attention" in run("doctor", status=2, env={**os.environ, "NMT_TRAIN_PORTABLE": "atention"}).stderr
 
 
-@pytest.mark.parametrize("name", ["reference", "portable"])
-def test_all_operations_can_be_kept_on_the_reference(name):
-    report = run("--device", "cpu", "doctor", env={**os.environ, "NMT_TRAIN_KERNELS": name}).stdout
+def test_all_operations_can_be_kept_on_the_reference():
+    report = run("--device", "cpu", "doctor", env={**os.environ, "NMT_TRAIN_KERNELS": "reference"}).stdout
     assert report.count("reference kernels") == 3 * 8
 
 

@@ -110,13 +110,13 @@ def test_a_null_update_size_is_one_batch_from_each_worker(tmp_path):
 
 
 def test_a_worker_that_rounds_differently_takes_the_first_ones_state(alone, tmp_path):
-    mpiexec(worker(tmp_path), worker(tmp_path, environment=["NMT_TRAIN_KERNELS=portable"], options=["--horovod"]))
+    mpiexec(worker(tmp_path), worker(tmp_path, environment=["NMT_TRAIN_KERNELS=reference"], options=["--horovod"]))
     assert differing_workers(tmp_path) == [1, 1]
     assert_same_training(tmp_path, alone)
     # With a rate of nothing, the weights stay as they were copied.
     still = "params={learning_rate: 0}"
     mpiexec(*[worker(tmp_path, "train.max_step=15", still, environment=[f"NMT_TRAIN_KERNELS={kernels}"])
-              for kernels in ("generic", "portable")])  # fmt: skip
+              for kernels in ("generic", "reference")])  # fmt: skip
     assert differing_workers(tmp_path)[-1] == 0
 
 
