@@ -127,7 +127,7 @@ stage_benchmark() {
 }
 
 measure() {
-  "$python" -B -u "$repo/scripts/benchmarks/$1" "$program" "$logs" --device "$device" --text "$text" \
+  "$python" -B -u "$repo/benchmarks/$1" "$program" "$logs" --device "$device" --text "$text" \
     ${memory:+--memory "$memory"} "${@:2}"
 }
 indent() { sed 's/^/    /'; }

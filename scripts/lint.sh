@@ -18,7 +18,7 @@ fi
 "$tools/shellcheck" --external-sources scripts/*.sh packaging/*.bash .ci/run tests/gpu_simulator/{with-gpu,nvidia-smi}
 "$tools/ruff" format --check --quiet .
 "$tools/ruff" check --quiet .
-"$tools/mypy" --strict --no-error-summary scripts src
+"$tools/mypy" --strict --no-error-summary benchmarks scripts src
 
 # The simulated build has every C++ file. It is only configured here.
 simulated=$repo/build/tidy

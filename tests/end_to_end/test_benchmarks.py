@@ -9,7 +9,7 @@ import sys
 import pytest
 from conftest import BINARY, REPO
 
-FOLDER = REPO / "scripts/benchmarks"
+FOLDER = REPO / "benchmarks"
 SHRINK = """
 import pathlib, sys, workloads
 workloads.BINARY = pathlib.Path(sys.argv.pop(1))

@@ -122,7 +122,7 @@ def test_an_interrupted_gpu_check_leaves_its_report_and_no_scratch_files(tmp_pat
 
 
 def test_the_gpu_check_reports_memory_on_another_workers_gpu(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(REPO / "scripts/benchmarks")
+    monkeypatch.syspath_prepend(REPO / "benchmarks")
     gpu_workers = importlib.import_module("gpu_workers")
     rows = [
         "10, GPU-a, 120 MiB",
@@ -141,7 +141,7 @@ def test_the_gpu_check_reports_memory_on_another_workers_gpu(tmp_path, monkeypat
 
 
 def test_the_gpu_check_adds_up_the_times_of_each_kernel(tmp_path, monkeypatch, capsys):
-    monkeypatch.syspath_prepend(REPO / "scripts/benchmarks")
+    monkeypatch.syspath_prepend(REPO / "benchmarks")
     gpu_stages = importlib.import_module("gpu_stages")
     profile = tmp_path / "kernels.csv"
     header = '==PROF== Connected to process 7\n"ID","Kernel Name","Metric Unit","Metric Value"\n'

@@ -6,7 +6,7 @@ import sys
 
 from conftest import BINARY, REPO
 
-sys.path.append(str(REPO / "scripts/benchmarks"))
+sys.path.append(str(REPO / "benchmarks"))
 import gpu_trace  # noqa: E402
 
 BUILD = BINARY.resolve().parents[1]

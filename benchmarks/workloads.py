@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-REPO = Path(__file__).resolve().parents[2]
+REPO = Path(__file__).resolve().parents[1]
 BINARY = REPO / "build/bin/nmt-train"
 
 Settings = dict[str, Any]
