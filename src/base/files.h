@@ -58,6 +58,19 @@ class Folder {
   std::shared_ptr<File> opened_;
 };
 
+// Removes a folder at the end, unless that has been renamed.
+struct ScratchFolder {
+  explicit ScratchFolder(Path name) : path(std::move(name)) {}
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path, ignored);
+  }
+
+  Path path;
+};
+
 // Refuses a file of more than `most_bytes`.
 std::string read_file(const Path& path, int64_t most_bytes = INT64_MAX);
 

@@ -23,18 +23,7 @@ namespace {
 
 constexpr int64_t kPairsForAUsefulModel = 10'000;
 
-// A folder that is removed at the end, unless it has been renamed.
-struct ScratchFolder {
-  explicit ScratchFolder(const Path& name) : path(fmt::format("{}.partial-{}", name.string(), getpid())) {}
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path, ignored);
-  }
-
-  Path path;
-};
+Path partial_name(const Path& folder) { return fmt::format("{}.partial-{}", folder.string(), getpid()); }
 
 // A translation memory serves either direction, so there the model decides.
 void follow_direction(const ModelUsage& model, ParallelFiles& files) {
@@ -311,62 +300,82 @@ TrainingPlan plan_fine_tuning(const InitRequest& request, const Path& start, con
   return {recipe, exports};
 }
 
-}  // namespace
+// The user's files, by what they are for.
+struct GivenText {
+  explicit GivenText(const InitRequest& request)
+      : training(corpora_of(request.files, request.languages, "init")),
+        validation(corpora_of(request.validation_files, request.languages, "--validation")),
+        test(corpora_of(request.test_files, request.languages, "--test")) {}
 
-std::string init_project(const InitRequest& request, const Machine& machine) {
+  void follow(const ModelUsage& model) {
+    for (auto* corpora : {&training, &validation, &test}) {
+      for (ParallelFiles& files : *corpora) follow_direction(model, files);
+    }
+  }
+
+  std::vector<ParallelFiles> training;
+  std::vector<ParallelFiles> validation;
+  std::vector<ParallelFiles> test;
+};
+
+// What can be refused before the model is imported.
+void check_request(const InitRequest& request) {
   if (request.files.empty())
     throw UserError(
         "init takes a source file and a target file, or one file that has both, such as a .tmx or .csv file. See "
         "nmt-train init --help.");
-  std::vector<ParallelFiles> corpora = corpora_of(request.files, request.languages, "init");
-  std::vector<ParallelFiles> validation = corpora_of(request.validation_files, request.languages, "--validation");
-  std::vector<ParallelFiles> test = corpora_of(request.test_files, request.languages, "--test");
   if (request.checkpoint_path.empty() && !request.general_files.empty())
     throw UserError("--general shows what a model forgets, so it needs --checkpoint_path.");
-  if (!request.output_dir.empty()) project_for(request, {});  // Refuses a taken name before the import.
-  const ScratchFolder imported(request.output_dir.empty() ? Path("imported")
-                                                          : (request.output_dir / "").parent_path() += "-imported");
-  std::optional<StartingModel> model;
-  if (!request.checkpoint_path.empty()) {
-    model.emplace(request.checkpoint_path, imported.path);
-    for (auto* each : {&corpora, &validation, &test}) {
-      for (ParallelFiles& files : *each) follow_direction(model->usage(), files);
-    }
+  if (!request.output_dir.empty()) project_for(request, {});
+}
+
+// Gives the model what the corpus needs, as `start` in the project's folder. False if the original serves as it is.
+bool adapt_to_corpus(const StartingModel& model, const Project& written, Recipe& recipe) {
+  if (!recipe.placeholders.empty()) recipe.placeholders = model.placeholders_with(recipe.placeholders);
+  DataConfig data{{.placeholders = recipe.placeholders}};
+  for (const Project::Part& part : written.parts) {
+    const auto [source, target] = written.files_of(part, "train");
+    data.train_files.push_back({source, target, part.prefixes});
   }
-  const std::vector<TranslationDirection> directions = directions_of(corpora, validation, test);
+  return model.adapt(data, written.folder / "start");
+}
+
+}  // namespace
+
+std::string init_project(const InitRequest& request, const Machine& machine) {
+  check_request(request);
+  GivenText given(request);
+  const ScratchFolder imported(partial_name(
+      request.output_dir.empty() ? Path("imported") : (request.output_dir / "").parent_path() += "-imported"));
+  std::optional<StartingModel> model;
+  if (!request.checkpoint_path.empty()) given.follow(model.emplace(request.checkpoint_path, imported.path).usage());
+  const std::vector<TranslationDirection> directions = directions_of(given.training, given.validation, given.test);
   Project project = project_for(request, directions);
   check_wanted_format(project, model.has_value());
   choose_prefixes(project, model);
 
-  const ScratchFolder scratch(project.folder);  // The folder gets its name only when it is whole.
+  const ScratchFolder scratch(partial_name(project.folder));  // The folder gets its name only when it is whole.
   make_directories(scratch.path);
   Project written = project;
   written.folder = scratch.path;
   const DividedText text = divide_text(directions, written);
-  const auto& [counts, sample, corpus] = text;
-  Path start = request.checkpoint_path;
-  const auto adapt_model = [&] {
-    Recipe recipe = recipe_to_fine_tune(corpus, model->usage(), model->survey(sample, counts.training));
-    set_up_general_set(request, corpora.front(), *model, written, project);
-    if (!recipe.placeholders.empty()) recipe.placeholders = model->placeholders_with(recipe.placeholders);
-    DataConfig data{{.placeholders = recipe.placeholders}};
-    for (const Project::Part& part : written.parts) {
-      const auto [source, target] = written.files_of(part, "train");
-      data.train_files.push_back({source, target, part.prefixes});
-    }
-    const bool is_adapted = model->adapt(data, scratch.path / "start");
-    if (is_adapted) start = project.folder / "start";
+  bool is_adapted = false;
+  const auto plan_from_model = [&] {
+    Recipe recipe = recipe_to_fine_tune(text.facts, model->usage(), model->survey(text.sample, text.counts.training));
+    set_up_general_set(request, given.training.front(), *model, written, project);
+    is_adapted = adapt_to_corpus(*model, written, recipe);
     return plan_fine_tuning(request, is_adapted ? scratch.path / "start" : model->folder(), machine, text, project,
                             recipe);
   };
-  const TrainingPlan plan = model ? adapt_model() : plan_new_model(request, machine, project, text);
+  const TrainingPlan plan = model ? plan_from_model() : plan_new_model(request, machine, project, text);
   write_file(scratch.path / "config.yml", config_text(project, plan.recipe));
   rename_durably(scratch.path, project.folder);
-  explain_choices(corpus, counts, machine, plan.recipe);
-  warn_of_prepared_text(corpus);
+
+  explain_choices(text.facts, text.counts, machine, plan.recipe);
+  warn_of_prepared_text(text.facts);
   plan.exports.explain();
   log::info("Wrote '{}', and the text beside it. Next:", (project.folder / "config.yml").string());
-  return next_command(request, project, start);
+  return next_command(request, project, is_adapted ? project.folder / "start" : request.checkpoint_path);
 }
 
 }  // namespace nmt

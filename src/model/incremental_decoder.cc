@@ -31,8 +31,12 @@ TopTokens rows_of(const TopTokens& all, std::span<const int32_t> rows) {
   return some;
 }
 
+PackedSentences one_token_each(const TokenIds& ids) { return {ids, counting_to(ids.size() + 1)}; }
+
+}  // namespace
+
 // Cuts one int32 tensor into the results of several steps, so that they come to the host together.
-class Results {
+class IncrementalDecoder::Results {
  public:
   Results(const Tensor& like, int64_t size) : all_(like.new_empty({size}, at::kInt)) {}
 
@@ -51,12 +55,15 @@ class Results {
     return values;
   }
 
+  // Of each step so far. The first step's hypotheses are the caller's.
+  std::vector<Hypotheses> beams;
+  std::vector<RankedTokens> tops;
+  std::optional<ProfilerRange> range;  // Of the latest, which includes the download.
+
  private:
   Tensor all_;
   int64_t used_ = 0;
 };
-
-}  // namespace
 
 IncrementalDecoder::IncrementalDecoder(const Ensemble& models, const PackedSentences& source)
     : model_(models.first()),
@@ -197,50 +204,59 @@ void IncrementalDecoder::run_step(const UploadedSentences& newest, const CacheRo
   rank_tokens(log_sum, log_sum.new_zeros({log_sum.size(1)}), request, top);
 }
 
-void IncrementalDecoder::compute(TokenSpan tokens, const std::vector<int32_t>& prefix_rows, const TokenRequest& request,
-                                 int64_t beam_width) {
-  const int64_t count = request.count;
+// The device picks each step's hypotheses from the step before, so the host needn't wait for it.
+void IncrementalDecoder::run_ahead(const std::vector<int32_t>& sentences, int64_t beam_width, Results& results) {
   const Tensor& like = model_.parameters().weights();
-  const auto one_token_each = [](const TokenIds& ids) { return PackedSentences{ids, counting_to(ids.size() + 1)}; };
-  const std::vector<int32_t> ahead = sentences_ahead(beam_width, count);
-  const int64_t rows = std::ssize(ahead);
-  std::optional<ProfilerRange> range(std::in_place, "beam_step", std::ssize(tokens));
-  Results results(like, 2 * std::ssize(tokens) * count + (kStepsAtOnce - 1) * 2 * rows * (count + 1));
-  const std::vector<int32_t> lengths(tokens.size(), static_cast<int32_t>(length_ + 1));
-  std::vector<Hypotheses> beams = {{.prefixes = to_device(prefix_rows, lengths, like.device())}};
-  std::vector<RankedTokens> tops = {results.take_top(std::ssize(tokens), count)};
-  steps_.clear();
-  sources_ = source_rows(sentences_);
-  run_step({one_token_each({tokens.begin(), tokens.end()}), like.device()}, beams.back().prefixes, tops.back(),
-           request);
-  if (rows > 0) {
-    std::vector<int32_t> score_bits(scores_.size());
-    std::ranges::transform(scores_, score_bits.begin(),
-                           [](double score) { return std::bit_cast<int32_t>(static_cast<float>(score)); });
-    beams.back().scores = upload(score_bits, like.device()).view(at::kFloat);
-    if (ahead != sentences_) sources_ = source_rows(ahead);
-    const PackedSentences unknown = one_token_each(TokenIds(rows));
-    UploadedSentences newest(unknown, like.device());
-    for (int64_t step = 1; step < kStepsAtOnce; ++step) {
-      range.emplace("beam_step", rows);
-      const Hypotheses next{results.take(rows),
-                            results.take(rows),
-                            like.new_empty({rows}),
-                            {like.new_empty({rows, length_ + 1 + step}, at::kInt), like.new_empty({rows}, at::kInt)}};
-      model_.backend().advance_beams(beams.back(), tops.back(), {rows / beam_width, kLeadingTokens.size(), cache_rows_},
-                                     next);
-      newest.ids = beams.emplace_back(next).tokens;
-      run_step(newest, next.prefixes, tops.emplace_back(results.take_top(rows, count)));
-    }
+  const int64_t rows = std::ssize(sentences);
+  const int64_t count = results.tops.back().ids.size(1);
+  std::vector<int32_t> score_bits(scores_.size());
+  std::ranges::transform(scores_, score_bits.begin(),
+                         [](double score) { return std::bit_cast<int32_t>(static_cast<float>(score)); });
+  results.beams.back().scores = upload(score_bits, like.device()).view(at::kFloat);
+  if (sentences != sentences_) sources_ = source_rows(sentences);
+  const PackedSentences unknown = one_token_each(TokenIds(rows));
+  UploadedSentences newest(unknown, like.device());
+  for (int64_t step = 1; step < kStepsAtOnce; ++step) {
+    results.range.emplace("beam_step", rows);
+    const Hypotheses next{results.take(rows),
+                          results.take(rows),
+                          like.new_empty({rows}),
+                          {like.new_empty({rows, length_ + 1 + step}, at::kInt), like.new_empty({rows}, at::kInt)}};
+    model_.backend().advance_beams(results.beams.back(), results.tops.back(),
+                                   {rows / beam_width, kLeadingTokens.size(), cache_rows_}, next);
+    newest.ids = results.beams.emplace_back(next).tokens;
+    run_step(newest, next.prefixes, results.tops.emplace_back(results.take_top(rows, count)));
   }
+}
+
+void IncrementalDecoder::download_steps(Results& results) {
   results.download();
   ++downloads_;
   for (size_t step = 0; step < steps_.size(); ++step) {
-    steps_[step].parents = results.read<int32_t>(beams[step].parents);
-    steps_[step].tokens = results.read<TokenId>(beams[step].tokens);
-    steps_[step].top = {count, results.read<int32_t>(tops[step].ids),
-                        results.read<float>(tops[step].log_probabilities)};
+    const RankedTokens& top = results.tops[step];
+    steps_[step].parents = results.read<int32_t>(results.beams[step].parents);
+    steps_[step].tokens = results.read<TokenId>(results.beams[step].tokens);
+    steps_[step].top = {top.ids.size(1), results.read<int32_t>(top.ids), results.read<float>(top.log_probabilities)};
   }
+}
+
+void IncrementalDecoder::compute(TokenSpan tokens, const std::vector<int32_t>& prefix_rows, const TokenRequest& request,
+                                 int64_t beam_width) {
+  const int64_t rows = std::ssize(tokens);
+  const Tensor& like = model_.parameters().weights();
+  const std::vector<int32_t> ahead = sentences_ahead(beam_width, request.count);
+  // An id and a probability for each candidate; and for each guessed hypothesis, its parent and its token.
+  Results results(like, 2 * rows * request.count + (kStepsAtOnce - 1) * 2 * std::ssize(ahead) * (request.count + 1));
+  results.range.emplace("beam_step", rows);
+  const std::vector<int32_t> lengths(rows, static_cast<int32_t>(length_ + 1));
+  results.beams = {{.prefixes = to_device(prefix_rows, lengths, like.device())}};
+  results.tops = {results.take_top(rows, request.count)};
+  steps_.clear();
+  sources_ = source_rows(sentences_);
+  run_step({one_token_each({tokens.begin(), tokens.end()}), like.device()}, results.beams.back().prefixes,
+           results.tops.back(), request);
+  if (!ahead.empty()) run_ahead(ahead, beam_width, results);
+  download_steps(results);
 }
 
 }  // namespace nmt

@@ -35,6 +35,8 @@ class IncrementalDecoder {
     TopTokens top;
   };
 
+  class Results;
+
   struct Member {
     const Transformer* model;
     Tensor encoder_output;  // Until the first step has cached its keys and values.
@@ -49,6 +51,8 @@ class IncrementalDecoder {
   std::vector<int32_t> sentences_ahead(int64_t beam_width, int64_t count) const;
   void compute(TokenSpan tokens, const std::vector<int32_t>& prefix_rows, const TokenRequest& request,
                int64_t beam_width);
+  void run_ahead(const std::vector<int32_t>& sentences, int64_t beam_width, Results& results);
+  void download_steps(Results& results);
   void run_step(const UploadedSentences& newest, const CacheRows& prefixes, const RankedTokens& top,
                 const TokenRequest& request = {});
   void rank_with_penalties(Tensor scores, TokenRequest request, const RankedTokens& top) const;

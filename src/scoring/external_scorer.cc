@@ -23,21 +23,11 @@
 namespace nmt {
 namespace {
 
-struct TemporaryFolder {
-  TemporaryFolder() {
-    std::string name = std::filesystem::temp_directory_path() / "nmt-train-XXXXXX";
-    if (mkdtemp(name.data()) == nullptr) throw RunError("no folder could be made as '{}'", name);
-    path = name;
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path, ignored);
-  }
-
-  Path path;
-};
+Path new_temporary_folder() {
+  std::string name = std::filesystem::temp_directory_path() / "nmt-train-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) throw RunError("no folder could be made as '{}'", name);
+  return name;
+}
 
 // In a process group of its own, so that all that it starts can be ended with it.
 pid_t start_scorer(std::vector<std::string> words, const Path& output) {
@@ -90,7 +80,7 @@ double last_number_in(std::string_view output) {
 std::optional<double> score_in_a_folder(const ExternalScorerConfig& scorer, const Lines& sources,
                                         const Lines& translations, const Lines& references) {
   try {
-    const TemporaryFolder folder;
+    const ScratchFolder folder(new_temporary_folder());
     std::vector<std::string> words = scorer.command;
     for (const auto& [name, lines] :
          {std::pair{"sources", &sources}, {"translations", &translations}, {"references", &references}}) {

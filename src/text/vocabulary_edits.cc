@@ -291,22 +291,49 @@ void VocabularyEditor::add_characters(const PairSource& corpus) {
   apply(std::move(edits));
 }
 
-void VocabularyEditor::add_subwords(const PairSource& corpus, int64_t count) {
-  constexpr double kShareOfAScript = 0.02;
-  auto lines = sample_sides(corpus);
+namespace {
+
+size_t side_with_more_tokens(const TextPipeline& pipeline, const std::array<std::vector<std::string>, 2>& lines) {
   std::array<size_t, 2> tokens{};
   for (size_t side = 0; side < 2; ++side) {
-    for (const std::string& line : lines[side]) tokens[side] += (pipeline_.*kSideTokenizers[side]).encode(line).size();
+    for (const std::string& line : lines[side]) tokens[side] += (pipeline.*kSideTokenizers[side]).encode(line).size();
   }
-  const size_t side = tokens[1] > tokens[0] ? 1 : 0;
-  if (tokens[side] == 0) throw UserError("the training text is blank, so there is nothing to learn. Check its files.");
-  Scripts scripts = scripts_of(lines[side], kShareOfAScript);
-  Scripts own;
-  std::ranges::set_difference(scripts, scripts_of(lines[1 - side], kShareOfAScript), std::inserter(own, own.end()));
-  if (own.empty())
-    log::info("Note: both sides have one script, so the new subwords change how all text in it is split.");
-  if (!own.empty()) scripts = own;
+  if (tokens[0] + tokens[1] == 0)
+    throw UserError("the training text is blank, so there is nothing to learn. Check its files.");
+  return tokens[1] > tokens[0] ? 1 : 0;
+}
 
+// Those that the other side lacks, if there are any, so that its text is split as before.
+Scripts scripts_to_learn(const std::vector<std::string>& lines, const std::vector<std::string>& of_other_side) {
+  constexpr double kShareOfAScript = 0.02;
+  Scripts all = scripts_of(lines, kShareOfAScript);
+  Scripts own;
+  std::ranges::set_difference(all, scripts_of(of_other_side, kShareOfAScript), std::inserter(own, own.end()));
+  if (!own.empty()) return own;
+  log::info("Note: both sides have one script, so the new subwords change how all text in it is split.");
+  return all;
+}
+
+// BPE makes a piece only of two others.
+bool is_made_of_two(const std::string& piece, const std::function<bool(const std::string&)>& is_known) {
+  for (size_t cut = 1; cut < piece.size(); ++cut) {
+    if (is_known(piece.substr(0, cut)) && is_known(piece.substr(cut))) return true;
+  }
+  return false;
+}
+
+std::vector<std::string> tokens_replaced_by(const std::string& piece, const Tokenizer& tokenizer) {
+  std::vector<std::string> parts = tokenizer.split(utf8::replace_all(piece, kSpacer, " "));
+  if (!piece.starts_with(kSpacer) && parts.size() > 1 && parts.front() == kSpacer) parts.erase(parts.begin());
+  return parts;
+}
+
+}  // namespace
+
+void VocabularyEditor::add_subwords(const PairSource& corpus, int64_t count) {
+  auto lines = sample_sides(corpus);
+  const size_t side = side_with_more_tokens(pipeline_, lines);
+  const Scripts scripts = scripts_to_learn(lines[side], lines[1 - side]);
   const Tokenizer& tokenizer = pipeline_.*kSideTokenizers[side];
   const SubwordModel model = SubwordModel::parse(tokenizer.subword_model());
   if (!model.is_bpe() && !model.is_unigram())
@@ -324,13 +351,8 @@ void VocabularyEditor::add_subwords(const PairSource& corpus, int64_t count) {
     piece.score = model.is_bpe() ? lowest - static_cast<float>(learnt.size() + 1) : std::max(piece.score, lowest);
     if (added_characters.contains(piece.text)) edits[side].add(piece);
     if (is_known(piece.text) || std::ssize(learnt) == count) continue;
-    bool is_reachable = model.is_unigram();  // BPE makes a piece of two others.
-    for (size_t cut = 1; cut < piece.text.size() && !is_reachable; ++cut)
-      is_reachable = is_known(piece.text.substr(0, cut)) && is_known(piece.text.substr(cut));
-    if (!is_reachable) continue;
-    std::vector<std::string>& parts = starts_[piece.text].parts =
-        tokenizer.split(utf8::replace_all(piece.text, kSpacer, " "));
-    if (!piece.text.starts_with(kSpacer) && parts.size() > 1 && parts.front() == kSpacer) parts.erase(parts.begin());
+    if (model.is_bpe() && !is_made_of_two(piece.text, is_known)) continue;
+    starts_[piece.text].parts = tokens_replaced_by(piece.text, tokenizer);
     learnt.insert(piece.text);
     edits[side].add(std::move(piece));
   }

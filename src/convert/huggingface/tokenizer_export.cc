@@ -47,25 +47,36 @@ Json merges_of(std::vector<SubwordModel::Piece> pieces, const Tokenizer& tokeniz
   return merges;
 }
 
-}  // namespace
-
-ExportedTokenizer::ExportedTokenizer(const TextPipeline& pipeline, const ModelUsage& usage, const ModelSpec& model)
-    : pipeline_(pipeline), usage_(usage), class_(class_to_export(pipeline, usage.origin)) {
+void require_expressible(const TextPipeline& pipeline, const std::string& tokenizer_class) {
   if (!pipeline.has_subwords()) {
     throw UserError(
         "a Hugging Face model needs a SentencePiece model, and this one has text split by spaces. Export as "
         "ctranslate2, or train a new model with data.subwords.");
   }
-  if (class_ == kPlainTokenizer && (pipeline.source != pipeline.target || !pipeline.protected_tokens.empty())) {
+  if (tokenizer_class == kPlainTokenizer &&
+      (pipeline.source != pipeline.target || !pipeline.protected_tokens.empty())) {
     throw UserError(
         "with protected tokens or separate subwords, transformers puts EOS after each source and no BOS before it, "
         "unlike this model. Export as ctranslate2, or train a new model with data.source_sequence_controls: {{end: "
         "true}}.");
   }
-  // Version 4's M2M100 has one table for both inputs, whatever is stored.
-  stacks_vocabularies_ = class_ == kMarianTokenizer && model.decoder.pre_norm && !model.shares_input_embeddings() &&
-                         model.decoder_start_token == StartToken::kBos && usage.options.prefixes.target.empty() &&
-                         std::ranges::all_of(usage.target_prefixes, &std::string::empty);
+}
+
+// Version 4's M2M100 has one table for both inputs, whatever is stored. Two can be stacked into one only if the
+// target has no prefix, and starts from a token that both share.
+bool needs_one_table(const ModelSpec& model, const ModelUsage& usage) {
+  const bool has_target_prefix =
+      !usage.options.prefixes.target.empty() || !std::ranges::all_of(usage.target_prefixes, &std::string::empty);
+  return model.decoder.pre_norm && !model.shares_input_embeddings() && model.decoder_start_token == StartToken::kBos &&
+         !has_target_prefix;
+}
+
+}  // namespace
+
+ExportedTokenizer::ExportedTokenizer(const TextPipeline& pipeline, const ModelUsage& usage, const ModelSpec& model)
+    : pipeline_(pipeline), usage_(usage), class_(class_to_export(pipeline, usage.origin)) {
+  require_expressible(pipeline, class_);
+  stacks_vocabularies_ = class_ == kMarianTokenizer && needs_one_table(model, usage);
   has_two_vocabularies_ = stacks_vocabularies_ || pipeline.source.vocabulary() != pipeline.target.vocabulary();
   for (const Side side : kSides) order_tokens(side, model);
   if (stacks_vocabularies_) stack_target_after_source();
