@@ -34,8 +34,10 @@ ctranslate2.Translator(model, intra_threads={len(os.sched_getaffinity(0))}).tran
 """
 
 
-def prepare(corpus: Path, python: Path, folder: Path) -> dict[str, tuple[list[str], str]]:
-    """Returns each one's command, which lacks the input at its end, and that input's suffix."""
+Commands = dict[str, tuple[list[str], str]]  # Each lacks the input at its end, and has that input's suffix.
+
+
+def prepare_ours(corpus: Path, folder: Path) -> Commands:
     ours = command(
         folder, "small", raw_text(corpus, "small"), {"batch_size": 8, "batch_type": "examples", "max_step": 1}
     )
@@ -43,6 +45,12 @@ def prepare(corpus: Path, python: Path, folder: Path) -> dict[str, tuple[list[st
     lines = gzip.decompress((corpus / "train.en.gz").read_bytes()).split(b"\n")
     (folder / "all").write_bytes(b"\n".join(lines[: LINES + 1]))
     (folder / "one").write_bytes(lines[0])
+    decoding = {"beam_width": BEAM, "minimum_decoding_length": LENGTH, "maximum_decoding_length": LENGTH}
+    return {"nmt-train": ([*ours, "--set", f"params={json.dumps(decoding)}", "infer", "--features_file"], "")}
+
+
+def prepare_peers(corpus: Path, environments: Path, folder: Path) -> Commands:
+    python = PEERS[0].install(environments)
     run([str(python), "-c", TOKENIZE, str(corpus), str(folder)])
     run([str(python), "-c", ENCODE, str(folder)])
     (folder / "peer.yml").write_text(json.dumps(opennmt_settings(Job("small", folder, 100, 1, 1))))
@@ -50,10 +58,8 @@ def prepare(corpus: Path, python: Path, folder: Path) -> dict[str, tuple[list[st
     model, converted, output = (str(folder / name) for name in ["opennmt/model_step_1.pt", "converted", "output"])
     converter = [str(python), "-m", "ctranslate2.converters.opennmt_py", "--unsafe_deserialization"]  # Our own file.
     run([*converter, "--model_path", model, "--output_dir", converted])
-    decoding = {"beam_width": BEAM, "minimum_decoding_length": LENGTH, "maximum_decoding_length": LENGTH}
     options = f"-beam_size {BEAM} -min_length {LENGTH} -max_length {LENGTH} -max_length_ratio 0 -batch_size {BATCH}"
     return {
-        "nmt-train": ([*ours, "--set", f"params={json.dumps(decoding)}", "infer", "--features_file"], ""),
         "OpenNMT-py": (
             [str(python), "-m", "onmt.bin.translate", "-model", model, "-output", output, *options.split(), "-src"],
             ".ids",
@@ -75,7 +81,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        commands = prepare(options.multi30k, PEERS[0].install(options.environments), Path(scratch))
+        commands = prepare_ours(options.multi30k, Path(scratch))
+        commands |= prepare_peers(options.multi30k, options.environments, Path(scratch))
         rates: dict[str, list[float]] = {name: [] for name in commands}
         for _ in range(options.rounds):
             for name, (start, suffix) in commands.items():

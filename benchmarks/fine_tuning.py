@@ -94,12 +94,12 @@ def main() -> None:
     options = parser.parse_args()
     rng = random.Random(1)
     train, held_out = read_pairs(options.multi30k, "train"), read_pairs(options.multi30k, "val")
-    client = [add_tags(pair, rng) for pair in held_out[:507]]
+    client = [add_tags(pair, rng) for pair in held_out[: len(held_out) // 2]]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_tmx(folder / "client.tmx", [add_tags(pair, rng) for pair in train[:SEGMENTS]])
         write_tmx(folder / "held-out.tmx", client)
-        for file, pairs in [("general.tsv", train[-SEGMENTS:]), ("general-test.tsv", held_out[507:])]:
+        for file, pairs in [("general.tsv", train[-SEGMENTS:]), ("general-test.tsv", held_out[len(client) :])]:
             (folder / file).write_text("".join(f"{source}\t{target}\n" for source, target in pairs))
         run("import", "--input_dir", options.model, "--output_dir", folder / "general")
         print("| Training text | Minutes | Client BLEU | Tags kept, % | In CTranslate2, int8 | General BLEU |")

@@ -3,10 +3,11 @@
 #include <regex>
 #include <sstream>
 
+#include "base/log.h"
 #include "config/foreign_keys.h"
 #include "io/line_reader.h"
 #include "support/command_line.h"
-#include "support/scratch.h"
+#include "support/toy_runs.h"
 
 namespace nmt {
 namespace {
@@ -42,18 +43,83 @@ std::string treatment_of(const std::string& item) {
   return !command.arguments.notes.empty() || log.find("Note:") != std::string::npos ? "Harmless" : "Works";
 }
 
-TEST(OpenNmtTable, IsTrue) {
+// Each with its treatment.
+std::vector<std::pair<std::string, std::string>> items_of_table() {
   const std::regex row(R"(\| (`.*`) \| (\w+) \|.*)");
   const std::regex code("`([^`]+)`");
-  int items = 0;
+  std::vector<std::pair<std::string, std::string>> items;
   for (const std::string& line : read_text_lines(kPage)) {
     std::smatch cells;
     if (!std::regex_match(line, cells, row)) continue;
-    for (std::sregex_iterator item(cells[1].first, cells[1].second, code); item != std::sregex_iterator();
-         ++item, ++items)
-      EXPECT_EQ(treatment_of((*item)[1]), cells.str(2)) << item->str();
+    for (std::sregex_iterator item(cells[1].first, cells[1].second, code); item != std::sregex_iterator(); ++item)
+      items.emplace_back((*item)[1], cells[2]);
   }
-  EXPECT_GT(items, 150);
+  return items;
+}
+
+TEST(OpenNmtTable, IsTrue) {
+  for (const auto& [item, treatment] : items_of_table()) EXPECT_EQ(treatment_of(item), treatment) << item;
+  EXPECT_GT(items_of_table().size(), 150);
+}
+
+class OpenNmtKeys : public ToyRuns {
+ protected:
+  // The files that a run leaves, its weights and scores, and what `infer` and `score` then print. Empty if it is
+  // refused.
+  std::string outcome_of(const Settings& settings) const {
+    const log::Silence silence;
+    std::filesystem::remove_all(folder("run"));
+    try {
+      train_with_eval("run", settings);
+      run_infer(config("run", settings), options, folder("valid.src"), folder("translations"));
+      run_score(config("run", settings), options, {folder("valid.src"), folder("valid.tgt")}, folder("scores"));
+    } catch (const UserError&) {
+      return "";
+    }
+    std::set<std::string> files;
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(folder("run"))) {
+      if (entry.path().filename() == "model.bin") files.insert(std::to_string(entry.file_size()));
+      if (!entry.path().filename().string().starts_with("events")) files.insert(entry.path());
+    }
+    const Json state = Json::parse(open_checkpoint(folder("run")).training_state);
+    return fmt::format("{} {} {} {}", fmt::join(files, " "), state["evaluations"].dump(),
+                       fmt::join(series("run", "train", "step"), " "),
+                       saved("run") + read_file(folder("translations")) + read_file(folder("scores")));
+  }
+};
+
+// The flags and the keys of `data` name files, and end_to_end/test_opennmt_workflow.py follows those.
+TEST_F(OpenNmtKeys, ThatWorkChangeWhatARunDoes) {
+  // The first promise lets these change no result. The tests of the search and of recovery follow them.
+  const std::regex only_for_memory(R"((eval|infer|score)\.batch_.*|train\.batch_size_autotune_.*)");
+  const Settings common = {"model={num_layers: 1, dropout: 0}", "params.label_smoothing=0", "infer.with_scores=false",
+                           "train={max_step: 10, batch_size: 60, effective_batch_size: 200, maximum_features_length: "
+                           "6, maximum_labels_length: 6}"};
+  const std::vector<Settings> bases = {
+      common + Settings{"params={decay_type: NoamDecay, learning_rate: 0.05, decay_params: {warmup_steps: 2}}"},
+      common +
+          Settings{"params={optimizer: Muon, decay_type: RsqrtDecay, decay_params: {warmup_steps: 2}, beam_width: 1, "
+                   "sampling_topk: 3}",
+                   "train={batch_type: examples, batch_size: 5, effective_batch_size: null, save_checkpoints_steps: 1}",
+                   "eval={steps: 1, scorers: [chrf, bleu], export_on_best: loss, export_format: ctranslate2_int8, "
+                   "max_exports_to_keep: 1, save_eval_predictions: false}"}};
+  const std::vector<std::string> outcomes = {outcome_of(bases[0]), outcome_of(bases[1])};
+  ASSERT_TRUE(outcome_of(bases[0]) == outcomes[0] && !outcomes[0].empty() && !outcomes[1].empty());
+  int tried = 0;
+  for (const auto& [item, treatment] : items_of_table()) {
+    const std::string key = item.substr(0, item.find(": "));
+    if (treatment != "Works" || key == item || key == "auto_config" || key.starts_with("data.") ||
+        std::regex_match(key, only_for_memory))
+      continue;
+    const Settings setting = {key + "=" + item.substr(key.size() + 2)};
+    const auto changes = [&](size_t base) {
+      const std::string outcome = outcome_of(bases[base] + setting);
+      return !outcome.empty() && outcome != outcomes[base];
+    };
+    EXPECT_TRUE(changes(0) || changes(1)) << item;
+    ++tried;
+  }
+  EXPECT_GT(tried, 45);
 }
 
 TEST(OpenNmtTable, ListsEveryForeignKey) {

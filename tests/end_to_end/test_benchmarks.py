@@ -8,6 +8,7 @@ import sys
 
 import pytest
 from conftest import BINARY, REPO
+from published import write_random_model
 
 FOLDER = REPO / "benchmarks"
 SHRINK = """
@@ -40,7 +41,9 @@ def has_row(output, start, numbers):
 @pytest.fixture(scope="module")
 def data(shared_data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("data")
-    for file in [*shared_data.glob("multi30k/*.gz"), *shared_data.glob("libreoffice-help/*.gz")]:
+    for file in [
+        file for name in ("multi30k", "libreoffice-help", "ntrex") for file in shared_data.glob(f"{name}/*.gz")
+    ]:
         lines = gzip.decompress(file.read_bytes()).splitlines(keepends=True)
         (folder / file.parent.name).mkdir(exist_ok=True)
         kept = lines[: 300 if file.name.startswith("train") else 20]
@@ -89,7 +92,26 @@ def test_real_text_and_what_follows_from_its_model(data, tmp_path):
     assert has_row(benchmark("exports", data / "multi30k", tmp_path / "tags/run"), "`ctranslate2_int8`", 1)
 
 
-# These need peers, published models or many gigabytes. The GPU's own are run on the simulator.
-@pytest.mark.parametrize("script", ["decoding", "fine_tuning", "large_models", "published", "simulated"])
-def test_the_others_start(script):
-    assert benchmark(script, "--help").startswith("usage: ")
+def test_decoding_without_its_peers(data, tmp_path):
+    changes = "script.prepare_peers = lambda *arguments: {}"
+    assert "| 1.00 |" in benchmark("decoding", data / "multi30k", tmp_path, "--rounds", 1, changes=changes)
+
+
+def test_fine_tuning(data, toy):
+    toy.train()
+    toy.run("--model_dir run export --output_dir general")
+    output = benchmark("fine_tuning", data / "multi30k", toy / "general", changes="script.SEGMENTS = 30")
+    assert re.search(rf"^\| mixed \| {NUMBER} \| {NUMBER} to {NUMBER} ", output, re.MULTILINE)
+
+
+def test_the_table_of_large_models():
+    changes = "script.SHAPES = {'OPUS-MT': script.SHAPES['OPUS-MT']}"
+    assert "| OPUS-MT |" + " exact |" * 6 in benchmark("large_models", "table", changes=changes).replace(
+        "Exact", "exact"
+    )
+
+
+def test_a_published_models_quality(data, tmp_path):
+    own = f"['import', '--input_dir', '{write_random_model('t5', tmp_path)}', *words[3:]]"
+    changes = f"nmt = script.nmt; script.nmt = lambda *words: nmt(*({own} if '--hub' in words else words))"
+    assert re.search(rf"News bleu {NUMBER} to {NUMBER} loss", benchmark("published", "quality", data, changes=changes))

@@ -55,9 +55,13 @@ def test_more_address_space_never_does_harm(toy):
             subprocess.run(command, cwd=toy.folder, preexec_fn=limit, capture_output=True, check=False).returncode == 0
         )
 
-    results = [trains_under(mib) for mib in (*range(1400, 2400, 100), 16_000)]
-    assert results[-1]
-    assert results == sorted(results)
+    # The least that is enough depends on the libraries, so it is searched for. The limits just above it are the test.
+    too_little, enough = 100, 16_000
+    assert not trains_under(too_little)
+    while enough - too_little > 100:
+        middle = round((too_little * enough) ** 0.5)
+        too_little, enough = (too_little, middle) if trains_under(middle) else (middle, enough)
+    assert [mib for mib in range(enough + 1, enough + 1000, 100) if not trains_under(mib)] == []
 
 
 @pytest.mark.parametrize(

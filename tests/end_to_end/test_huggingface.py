@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 
+import huggingface_hub
 import pytest
 from conftest import BINARY, SMALL_DEMO, events, lines_of, run, weights_of
 from deployed import export
@@ -445,17 +446,11 @@ def test_init_adapts_a_folder_to_a_new_language_and_watches_the_old_ones(models,
 
 
 def test_the_real_t5_small_agrees_with_transformers(shared_data, tmp_path):
-    fetch = subprocess.run(
-        [BINARY, "import", "--hub", "google-t5/t5-small", "--output_dir", tmp_path / "t5"],
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    if (
-        any(cause in fetch.stderr for cause in ("can't be reached", "status 403", "with status", "OFFLINE"))
-        and fetch.returncode
-    ):
-        pytest.skip(f"t5-small can't be downloaded: {fetch.stderr.strip()}")
+    try:  # By their client, so that no fault of ours can make this a skip.
+        huggingface_hub.hf_hub_download("google-t5/t5-small", "config.json", cache_dir=tmp_path / "theirs")
+    except OSError as error:
+        pytest.skip(f"t5-small can't be downloaded: {error}")
+    fetch = run("import", "--hub", "google-t5/t5-small", "--output_dir", tmp_path / "t5")
     assert "apache-2.0" in fetch.stderr
     sources, targets = (
         # It lacks these marks, so transformers would lose them.

@@ -14,7 +14,9 @@ TEST(GpuModel, HasTheCpusGradientsAndRecomputesWithTheSameMasks) {
     config.set_both(&StackSpec::num_units, 48);
     config.encoder.num_layers = 1;
     const auto on_gpu = [&] {
-      return random_model(config, select_backends(fast_backends(use), use).backend, type, use.device);
+      auto [backend, reports] = select_backends(fast_backends(use), use);
+      for (const GroupReport& report : reports) EXPECT_THAT(report.failures, testing::IsEmpty()) << report.group;
+      return random_model(config, std::move(backend), type, use.device);
     };
     const auto gradients = [&](const Transformer& model, Retention retention) {
       model.parameters().gradients().zero_();
