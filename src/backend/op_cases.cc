@@ -259,8 +259,9 @@ OpCase OpCases::adam(int64_t count, int64_t short_parts, bool overflows) const {
                      part(whole.copy), part(whole.average)});
   }
   // Its weights only have followers.
-  const AdamBuffers followed =
-      parts.emplace_back(AdamBuffers{.weights = wide({count}), .copy = narrow({count}), .average = wide({count})});
+  const Tensor fixed = wide({count});
+  const AdamBuffers followed = parts.emplace_back(AdamBuffers{
+      .weights = fixed, .copy = overflows ? fixed.to(type_).clone() : narrow({count}), .average = wide({count})});
   return [=, squares = number(0)](Backend& backend) {
     backend.sum_of_squares(whole.gradients, squares);
     backend.adam(parts, {2, 0.1, 0.6, 0.7, 1e-3, 0.3, 0.4}, {squares, 0.5, 20});

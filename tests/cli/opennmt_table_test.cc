@@ -1,5 +1,7 @@
 // Tries every item of the table in docs/opennmt.md.
 
+#include <fmt/ranges.h>
+
 #include <regex>
 #include <sstream>
 
@@ -92,14 +94,18 @@ class OpenNmtKeys : public ToyRuns {
 TEST_F(OpenNmtKeys, ThatWorkChangeWhatARunDoes) {
   // The first promise lets these change no result. The tests of the search and of recovery follow them.
   const std::regex only_for_memory(R"((eval|infer|score)\.batch_.*|train\.batch_size_autotune_.*)");
+  // These need a model that has learnt something, and end_to_end/test_decoding.py has one.
+  const std::regex for_a_trained_model(R"(params\.(length_penalty|coverage_penalty|replace_unknown_target))");
   const Settings common = {"model={num_layers: 1, dropout: 0}", "params.label_smoothing=0", "infer.with_scores=false",
                            "train={max_step: 10, batch_size: 60, effective_batch_size: 200, maximum_features_length: "
                            "6, maximum_labels_length: 6}"};
   const std::vector<Settings> bases = {
-      common + Settings{"params={decay_type: NoamDecay, learning_rate: 0.05, decay_params: {warmup_steps: 2}}"},
+      common + Settings{"params={decay_type: NoamDecay, learning_rate: 0.05, decay_params: {warmup_steps: 2}}",
+                        "params.minimum_decoding_length=5", "train.maximum_features_length=6"},
       common +
           Settings{"params={optimizer: Muon, decay_type: RsqrtDecay, decay_params: {warmup_steps: 2}, beam_width: 1, "
                    "sampling_topk: 3}",
+                   "train.maximum_labels_length=6",
                    "train={batch_type: examples, batch_size: 5, effective_batch_size: null, save_checkpoints_steps: 1}",
                    "eval={steps: 1, scorers: [chrf, bleu], export_on_best: loss, export_format: ctranslate2_int8, "
                    "max_exports_to_keep: 1, save_eval_predictions: false}"}};
@@ -109,7 +115,7 @@ TEST_F(OpenNmtKeys, ThatWorkChangeWhatARunDoes) {
   for (const auto& [item, treatment] : items_of_table()) {
     const std::string key = item.substr(0, item.find(": "));
     if (treatment != "Works" || key == item || key == "auto_config" || key.starts_with("data.") ||
-        std::regex_match(key, only_for_memory))
+        std::regex_match(key, only_for_memory) || std::regex_match(key, for_a_trained_model))
       continue;
     const Settings setting = {key + "=" + item.substr(key.size() + 2)};
     const auto changes = [&](size_t base) {
@@ -119,7 +125,7 @@ TEST_F(OpenNmtKeys, ThatWorkChangeWhatARunDoes) {
     EXPECT_TRUE(changes(0) || changes(1)) << item;
     ++tried;
   }
-  EXPECT_GT(tried, 45);
+  EXPECT_GT(tried, 40);
 }
 
 TEST(OpenNmtTable, ListsEveryForeignKey) {

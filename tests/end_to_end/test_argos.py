@@ -126,8 +126,8 @@ def test_a_package_for_one_of_several_languages_gets_that_languages_tag(toy):
     files = "train_features_file: [train.en, train.en], train_labels_file: [train.de, train.de]"
     toy.train(f"data={{{files}, train_features_prefix: [<2de>, <2nb>], eval_features_prefix: <2de>}}")
     words = "--model_dir run export --output_dir out --format argos"
-    assert "infer.features_prefix='<2nb>'" in toy.run(words, LANGUAGES, status=2).stderr
-    toy.run(words, LANGUAGES, "infer.features_prefix='<2nb>'")
+    assert "infer.features_prefix='<2nb>'" in toy.run(words, LANGUAGES, "infer.features_prefix=<2de>", status=2).stderr
+    toy.run(words, LANGUAGES)
     config = zipfile.Path(toy / "out/translate-en_nb.argosmodel", "translate-en_nb/model/config.json")
     assert json.loads(config.read_text())["bos_token"] == "<2nb>"
 

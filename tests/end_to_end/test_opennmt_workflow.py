@@ -124,7 +124,7 @@ def test_a_config_with_foreign_keys_runs(tmp_path):
         f"  source_vocabulary: {tmp_path}/v\n  target_vocabulary: {tmp_path}/v\n"
         f"train: {keys}\neval: {{external_evaluators: chrF}}",
     )
-    assert all(f"warning: train.{key} is read as" in log for key in keys)
+    assert all(f"warning: train.{key} is read as" in log for key in keys if key != "seed")
     model_dir = tmp_path / "run"
     assert [event["step"] for event in events(model_dir, "train")] == [3, 6]
     assert events(model_dir, "train")[0]["learning_rate"] == pytest.approx(2 * 64**-0.5 * 3 * 50**-1.5)

@@ -98,10 +98,11 @@ def test_an_option_goes_with_the_model_wherever_that_goes(toy, decoding):
     def translations(model, *settings):
         return toy.infer(model, (toy / "valid.en").read_text(), *settings).stdout
 
-    toy.train("train.max_step=30", "model_dir=plain")
+    recipe = ["train.max_step=30", "params.minimum_decoding_length=6"]
+    toy.train(*recipe, "model_dir=plain")
     wanted = translations("plain", f"params={decoding}")
     assert wanted != translations("plain", f"params.beam_width={3 if 'beam' in decoding else 1}")
-    toy.train("train.max_step=30", f"params={decoding}")
+    toy.train(*recipe, f"params={decoding}")
     toy.run("--model_dir plain export --format checkpoint --output_dir exported", f"params={decoding}")
     toy.train("params.learning_rate=0", "model_dir=tuned", options="--checkpoint_path run")
     assert [translations(model) for model in ("run", "exported", "tuned")] == [wanted] * 3
@@ -110,7 +111,7 @@ def test_an_option_goes_with_the_model_wherever_that_goes(toy, decoding):
 def test_a_configuration_for_auto_config_translates_without_it(toy):
     (toy / "warm.yml").write_text("params: {decay_params: {warmup_steps: 100}}")
     toy.run("--config toy.yml warm.yml --auto_config train", "train={effective_batch_size: 64, batch_size: 64}")
-    assert len(toy.run("--config toy.yml warm.yml infer --features_file valid.en").stdout.splitlines()) == 10
+    assert toy.run("--config toy.yml warm.yml infer --features_file valid.en").stdout.count("\n") == 10
     assert "warmup_steps" in toy.run("--config toy.yml warm.yml train", status=2).stderr
 
 

@@ -11,7 +11,7 @@
 // Each operation of a backend against the reference on the CPU. One file of each program instantiates it.
 namespace nmt {
 
-using Positions = OpCases::Positions;
+using Scoring = OpCases::Positions;
 
 constexpr Dropout kSuiteDropout{.rate = 0.3, .key = 0xfedcba9876543210U, .token_offset = 77};
 constexpr std::array<int64_t, 4> kWidths = {3, 32, 45, 530};
@@ -248,8 +248,8 @@ TEST_P(AgainstReference, Attention) {
 
 TEST_P(AgainstReference, RotaryAttention) {
   for (const int64_t depth : {6, 8, 32, 40, 128}) {
-    for (const Positions turn : {Positions::kRotary, Positions::kRotaryInterleaved})
-      expect_same_attention({kShorterOffsets, kShorterOffsets, turn != Positions::kRotary, kSuiteDropout},
+    for (const Scoring turn : {Scoring::kRotary, Scoring::kRotaryInterleaved})
+      expect_same_attention({kShorterOffsets, kShorterOffsets, turn != Scoring::kRotary, kSuiteDropout},
                             {2, depth, turn});
   }
 }
@@ -262,8 +262,8 @@ TEST_P(AgainstReference, AttentionInManySentences) {
 
 TEST_P(AgainstReference, AttentionByDistance) {
   for (const auto& [depth, farthest] : {std::pair<int64_t, int64_t>{5, 1}, {32, 3}, {40, 20}, {64, 128}, {128, 20}}) {
-    for (const OpCases::Heads& heads : {OpCases::Heads{2, depth, Positions::kRelative, farthest},
-                                        {2, depth, Positions::kBuckets, farthest, depth > 32}}) {
+    for (const OpCases::Heads& heads : {OpCases::Heads{2, depth, Scoring::kRelative, farthest},
+                                        {2, depth, Scoring::kBuckets, farthest, depth > 32}}) {
       for (const bool causal : {false, true}) {
         const std::vector<int32_t>& offsets = causal == (depth == 64) ? kShorterOffsets : kSuiteOffsets;
         expect_same_attention({offsets, offsets, causal, kSuiteDropout}, heads);
