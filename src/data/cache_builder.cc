@@ -9,7 +9,8 @@
 #include "base/progress_bar.h"
 #include "base/random.h"
 #include "base/units.h"
-#include "data/misalignment.h"
+#include "clean/summary.h"
+#include "clean/survey.h"
 #include "data/pair_filter.h"
 #include "data/training_files.h"
 #include "text/pipeline_files.h"
@@ -18,6 +19,8 @@ namespace nmt {
 namespace {
 
 constexpr size_t kLinesPerBlock = 2048;
+constexpr size_t kPairsSurveyed = 10'000;
+constexpr size_t kFewestSurveyedInAPart = 3000;
 constexpr size_t kBytesPerBlock = size_t{1} << 20U;
 
 // A run without evaluation needs no validation set, so there it may be missing, or a pipe that no one writes to.
@@ -98,28 +101,26 @@ class CacheBuilder {
 
   // Blocks are tokenized side by side but taken in order, so the result doesn't depend on the threads.
   void add_part(const ParallelFiles& files, size_t threads) {
-    MisalignmentDetector misalignments(summary_.part_sizes.size());
+    const size_t sampled = std::max(kPairsSurveyed / data_.train_files.size(), kFewestSurveyedInAPart);
+    NoiseSurvey survey(CleaningSummary::beside(files) ? 0 : sampled, data_.filters.copies);
     summary_.part_sizes.push_back(0);
     PairReader reader(files);
     std::deque<std::future<std::vector<Candidate>>> blocks;
-    int64_t line = 0;
     for (bool more = true; more || !blocks.empty();) {
       if (more && blocks.size() <= threads) {
         std::vector<TextPair> block;
         more = read_block(reader, block);
+        for (const TextPair& pair : block) survey.add(pair);
         blocks.push_back(
             std::async(std::launch::async, &CacheBuilder::examine, this, std::move(block), files.prefixes));
         continue;
       }
-      for (const Candidate& candidate : blocks.front().get()) {
-        ++line;
-        if (candidate.source_bytes > 0 && candidate.target_bytes > 0)
-          misalignments.add(line, candidate.source_bytes, candidate.target_bytes);
-        keep_or_drop(candidate);
-      }
+      for (const Candidate& candidate : blocks.front().get()) keep_or_drop(candidate);
       blocks.pop_front();
     }
-    if (const auto found = misalignments.finish()) summary_.misalignments.push_back(*found);
+    if (const auto slip = survey.longest_slip(files, static_cast<int>(threads)))
+      summary_.misalignments.push_back({summary_.suspects.size(), slip->begin + 1, slip->end});
+    summary_.suspects.push_back(survey.count_suspects(static_cast<int>(threads)));
   }
 
   // Of all the text, or all of one corpus.

@@ -10,11 +10,12 @@
 namespace nmt {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Misalignment, part, first_line, last_line)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Suspects, sampled, copies, others)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TokenCounts, all, unknown)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PairShape, source, target)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CorpusSummary, part_sizes, dropped, source, target, longest, total_cost,
-                                   unseen_tokens, validation_set, validation_lines, validation_pairs_kept,
-                                   validation_sources_kept, misalignments)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CorpusSummary, part_sizes, dropped, source, target, longest, total_cost,
+                                                unseen_tokens, validation_set, validation_lines, validation_pairs_kept,
+                                                validation_sources_kept, misalignments, suspects)
 
 namespace {
 
@@ -88,7 +89,7 @@ bool CorpusCache::looks_sound() const {
       std::ranges::all_of(summary_.part_sizes, [&](int64_t size) { return size >= 0 && size <= pairs; }) &&
       std::ranges::all_of(summary_.misalignments,
                           [&](const Misalignment& found) { return found.part < identity_.parts; }) &&
-      summary_.size() == pairs && pairs > 0;
+      summary_.suspects.size() <= identity_.parts && summary_.size() == pairs && pairs > 0;
   if (!adds_up || !read_pair(pairs - 1)) return false;
   for (int64_t number = 0; number < std::min(pairs, kPairsCheckedOnOpening); ++number) {
     if (!read_pair(number)) return false;

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/log.h"
+#include "base/shell_quote.h"
 #include "base/units.h"
 
 namespace nmt {
@@ -12,6 +13,8 @@ namespace {
 
 constexpr double kLongShareToWarn = 0.02;
 constexpr double kUnknownShareToWarn = 0.1;
+constexpr double kCopiedShareToWarn = 0.01;
+constexpr double kSuspectShareToWarn = 0.05;
 constexpr int64_t kLengthToWarn = 1000;
 
 constexpr std::array<const char*, kDropReasons> kReasonTexts = {"not UTF-8",
@@ -63,6 +66,44 @@ void report_overlap(const CorpusSummary& summary, const FilterConfig& filters, T
                                  : "To drop them from training, set data.filters.validation_pairs: true.");
 }
 
+std::string command_to_clean(const ParallelFiles& files) {
+  std::vector<std::string> words = {"nmt-train", "clean", files.source};
+  if (!files.is_one_file()) words.push_back(files.target);
+  const ReadOptions& reading = files.reading;
+  for (const auto& [option, value] : {std::pair{"--source_language", reading.source_language},
+                                      {"--target_language", reading.target_language},
+                                      {"--source_column", reading.source_column},
+                                      {"--target_column", reading.target_column}}) {
+    if (!value.empty()) words.insert(words.end(), {option, value});
+  }
+  words.insert(words.end(), {"--output_dir", "cleaned"});
+  return shell_command(words);
+}
+
+void report_noise(const CorpusSummary& summary, const std::vector<ParallelFiles>& corpora) {
+  for (const auto& [part, first_line, last_line] : summary.misalignments) {
+    const ParallelFiles& files = corpora[part];
+    log::warning(
+        "the two sides may be misaligned: from about line {} to line {}, the length of a line in '{}' says nothing of "
+        "that of its translation in '{}'. Look there for a line that was added, lost or split. This mends what it "
+        "can:\n{}",
+        format_count(first_line), format_count(last_line), files.source.string(), files.file_of_targets().string(),
+        command_to_clean(files));
+  }
+  for (size_t part = 0; part < summary.suspects.size(); ++part) {
+    const auto [sampled, copies, others] = summary.suspects[part];
+    const std::string found = fmt::format("of {} checked in '{}', {} are untranslated copies, and {} more look wrong",
+                                          count_of(sampled, "pair"), corpora[part].source.string(),
+                                          format_count(copies), format_count(others));
+    if (ratio(copies, sampled) > kCopiedShareToWarn || ratio(copies + others, sampled) > kSuspectShareToWarn) {
+      log::warning("{}. A model learns such faults. To leave them out, train on the files that this writes:\n{}", found,
+                   command_to_clean(corpora[part]));
+    } else if (copies + others > 0) {
+      log::info("Noise:       {}", found);
+    }
+  }
+}
+
 }  // namespace
 
 int64_t CorpusSummary::size() const { return std::accumulate(part_sizes.begin(), part_sizes.end(), int64_t{0}); }
@@ -89,13 +130,7 @@ void report_corpus(const CorpusSummary& summary, const DataConfig& data, const T
   report_side("Target", summary.target, summary.size(), summary.longest.target - 1, pipeline.target.vocabulary());
   report_overlap(summary, data.filters, pipeline.rules);
   warn_of_lengths(summary);
-  for (const auto& [part, first_line, last_line] : summary.misalignments) {
-    const ParallelFiles& files = data.train_files[part];
-    log::warning(
-        "the two sides may be misaligned: from about line {} to line {}, the length of a line in '{}' says nothing of "
-        "that of its translation in '{}'. Compare them there, and look for a line that was added, lost or split.",
-        format_count(first_line), format_count(last_line), files.source.string(), files.file_of_targets().string());
-  }
+  report_noise(summary, data.train_files);
 }
 
 }  // namespace nmt

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "batch/pair.h"
+#include "clean/suspects.h"
 #include "data/options.h"
 #include "text/pipeline.h"
 
@@ -25,7 +26,7 @@ enum DropReason : uint8_t {
   kDropReasons
 };
 
-// Lines, counted from 1, over which the two sides' lengths have nothing to do with each other.
+// Lines, counted from 1, over which the two sides are out of step.
 struct Misalignment {
   size_t part = 0;
   int64_t first_line = 0;
@@ -51,6 +52,7 @@ struct CorpusSummary {
   int64_t validation_pairs_kept = 0;    // Validation lines that are also a training pair.
   int64_t validation_sources_kept = 0;  // Those of which either side is, in any pair.
   std::vector<Misalignment> misalignments;
+  std::vector<Suspects> suspects;  // By part.
 
   int64_t size() const;
   std::string describe_dropped() const;

@@ -70,8 +70,6 @@ Candidate examine_pair(const TextPair& text, const Prefixes& prefixes, const Dat
   candidate.hash = hash_pair(text, encoded.masked, pipeline.rules);
   candidate.tokens = {std::move(encoded.source.ids), std::move(encoded.target.ids)};
   candidate.exact_hash = hash_line(text.target, hash_line(text.source));
-  candidate.source_bytes = utf8::trim(text.source).size();
-  candidate.target_bytes = utf8::trim(text.target).size();
   return candidate;
 }
 

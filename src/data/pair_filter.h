@@ -25,8 +25,6 @@ struct Candidate {
   std::optional<DropReason> dropped;
   PairHash hash;
   uint64_t exact_hash = 0;  // Of both sides, in the Unicode form that they have.
-  size_t source_bytes = 0;
-  size_t target_bytes = 0;
 };
 
 // Tokenizes a pair, and applies the rules that need no other pair. Safe to call from several threads.

@@ -8,7 +8,7 @@
 #include "base/units.h"
 #include "base/utf8.h"
 #include "data/wording.h"
-#include "io/pair_reader.h"
+#include "io/pair_writer.h"
 #include "text/protected_tokens.h"
 
 namespace nmt {
@@ -32,54 +32,27 @@ bool can_be_held_out(const TextPair& pair) {
 }
 
 // A document ends with its file, or at a blank line.
-void for_each_pair(const std::vector<ParallelFiles>& corpora, const char* activity,
+void for_each_pair(const std::vector<KeptPairs>& corpora, const char* activity,
                    const std::function<void(const TextPair&)>& visit, const std::function<void()>& end_document = {}) {
   ProgressBar progress(activity, 0);
-  for (const ParallelFiles& files : corpora) {
-    PairReader reader(files);
-    for (TextPair pair; reader.next(pair); progress.advance(1)) {
-      if (end_document && !files.is_memory() && utf8::is_blank(pair.source) && utf8::is_blank(pair.target))
-        end_document();
+  for (const KeptPairs& corpus : corpora) {
+    const bool has_documents = end_document && !corpus.files.is_memory();
+    corpus.for_each([&](const TextPair& pair) {
+      if (has_documents && utf8::is_blank(pair.source) && utf8::is_blank(pair.target)) end_document();
       visit(pair);
-    }
+      progress.advance(1);
+    });
     if (end_document) end_document();
   }
 }
 
-class PairWriter {
- public:
-  explicit PairWriter(const std::pair<Path, Path>& files)
-      : source_(files.first, File::Mode::kWrite), target_(files.second, File::Mode::kWrite) {}
-
-  void add(const TextPair& pair) {
-    unwritten_.source.append(pair.source).push_back('\n');
-    unwritten_.target.append(pair.target).push_back('\n');
-    if (std::ssize(unwritten_.source) + std::ssize(unwritten_.target) > kMiB) flush();
-  }
-
-  void finish() {
-    flush();
-    source_.sync();
-    target_.sync();
-  }
-
- private:
-  void flush() {
-    source_.write(std::exchange(unwritten_.source, {}));
-    target_.write(std::exchange(unwritten_.target, {}));
-  }
-
-  File source_;
-  File target_;
-  TextPair unwritten_;
-};
-
 }  // namespace
 
-CorpusSplit::CorpusSplit(TranslationDirection direction) : direction_(std::move(direction)) {
+CorpusSplit::CorpusSplit(const TranslationDirection& direction, std::vector<KeptPairs> training)
+    : training_(std::move(training)) {
   draw_sample();
-  validation_ = read_given(direction_.validation);
-  test_ = read_given(direction_.test);
+  validation_ = read_given(direction.validation);
+  test_ = read_given(direction.test);
   if (validation_.empty()) hold_out();
   held_out_.erase(0);
 }
@@ -96,12 +69,15 @@ void CorpusSplit::draw_sample() {
     lowest.emplace(key, pair);
     if (lowest.size() > kSampleSize) lowest.erase(std::prev(lowest.end()));
   };
-  for_each_pair(direction_.training, "Reading the corpus", consider, [&] { ++documents_; });
+  for_each_pair(training_, "Reading the corpus", consider, [&] { ++documents_; });
   if (lowest.size() < kFewestPairs) {
     throw UserError(
         "'{}' has {} different translated sentences, and init needs {}. A model that starts from nothing needs tens of "
-        "thousands. Check that each line is one sentence, and that the two sides are different languages.",
-        direction_.training.front().source.string(), lowest.size(), kFewestPairs);
+        "thousands. Check that each line is one sentence, and that the two sides are different languages.{}",
+        training_.front().files.source.string(), lowest.size(), kFewestPairs,
+        std::ranges::count(training_.front().is_rejected, true) > 0
+            ? " To keep what cleaning left out, give --no_cleaning."
+            : "");
   }
   sample_.reserve(lowest.size());
   for (auto& entry : lowest) sample_.push_back(std::move(entry.second));
@@ -109,7 +85,7 @@ void CorpusSplit::draw_sample() {
 
 std::vector<TextPair> CorpusSplit::read_given(const std::vector<ParallelFiles>& corpora) {
   std::vector<TextPair> pairs;
-  for_each_pair(corpora, "Reading a set", [&](const TextPair& pair) {
+  for_each_pair(all_pairs_of(corpora), "Reading a set", [&](const TextPair& pair) {
     if (!is_usable(pair)) return;
     pairs.push_back(pair);
     held_out_.insert({wording_of(pair.source), wording_of(pair.target)});
@@ -138,7 +114,7 @@ std::vector<std::vector<TextPair>> CorpusSplit::draw_runs(size_t set_size) const
     run.push_back(std::max(pair.source.size(), pair.target.size()) > kLongestSampledLine ? TextPair() : pair);
     if (run.size() == longest) end_run();
   };
-  for_each_pair(direction_.training, "Choosing the held-out text", add, [&] {
+  for_each_pair(training_, "Choosing the held-out text", add, [&] {
     if (run.size() > usual / 2) end_run();
   });
   end_run();
@@ -158,7 +134,7 @@ void CorpusSplit::hold_out() {
     for (; set->size() < set_size; ++run) {
       if (run == runs.end())
         throw UserError("nearly all the translations in '{}' are the same. Check that it is the right file.",
-                        direction_.training.front().file_of_targets().string());
+                        training_.front().files.file_of_targets().string());
       for (const TextPair& pair : *run) {
         if (set->size() == set_size || !can_be_held_out(pair)) continue;
         const std::array sides = {wording_of(pair.source), wording_of(pair.target)};
@@ -181,7 +157,7 @@ CorpusSplit::Counts CorpusSplit::write(const std::function<std::pair<Path, Path>
     writer.finish();
   }
   PairWriter training(files_of("train"));
-  for_each_pair(direction_.training, "Writing the training text", [&](const TextPair& pair) {
+  for_each_pair(training_, "Writing the training text", [&](const TextPair& pair) {
     if (!is_usable(pair)) {
       ++counts.unusable;
     } else if (held_out.contains(wording_of(pair.source)) || held_out.contains(wording_of(pair.target))) {
@@ -196,7 +172,7 @@ CorpusSplit::Counts CorpusSplit::write(const std::function<std::pair<Path, Path>
     throw UserError(
         "every sentence of '{}' is also in the validation or test text, so none is left to train on. Give other text "
         "for those, or leave them out, and init will hold some out.",
-        direction_.training.front().source.string());
+        training_.front().files.source.string());
   }
   return counts;
 }

@@ -3,6 +3,7 @@
 #include <functional>
 #include <unordered_set>
 
+#include "clean/kept_pairs.h"
 #include "init/directions.h"
 #include "io/text_pair.h"
 
@@ -16,8 +17,8 @@ using HeldOutText = std::unordered_set<uint64_t>;
 // A direction that brings its own validation text has nothing held out.
 class CorpusSplit {
  public:
-  // Refuses a corpus that is too small to spare any.
-  explicit CorpusSplit(TranslationDirection direction);
+  // `training` is what is kept of the direction's training text. Refuses a corpus that is too small to spare any.
+  CorpusSplit(const TranslationDirection& direction, std::vector<KeptPairs> training);
 
   const std::vector<TextPair>& sample() const { return sample_; }  // A fair one, of different pairs.
   bool has_placeholders() const { return has_placeholders_; }
@@ -41,7 +42,7 @@ class CorpusSplit {
   std::vector<std::vector<TextPair>> draw_runs(size_t set_size) const;
   void hold_out();
 
-  TranslationDirection direction_;
+  std::vector<KeptPairs> training_;
   bool has_placeholders_ = false;
   std::vector<TextPair> sample_;
   std::vector<TextPair> validation_;

@@ -35,7 +35,7 @@ std::vector<ParallelFiles> corpora_of(const std::vector<Path>& names, const Read
   }
   for (const Path& file : names) {
     if (is_pipe(file))
-      throw UserError("'{}' is a pipe, and init reads its text more than once. Save it to a file.", file.string());
+      throw UserError("'{}' is a pipe, and its text is read more than once. Save it to a file.", file.string());
     if (!is_regular_file(file)) throw UserError("'{}' is not a file. Check its name.", file.string());
   }
   // Two files of a table's format may also be one column each.

@@ -1,16 +1,13 @@
 #include "init/init.h"
 
 #include <fmt/ranges.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "base/log.h"
 #include "base/shell_quote.h"
 #include "base/units.h"
-#include "base/utf8.h"
 #include "checkpoint/model_usage.h"
 #include "checkpoint/saved_weights.h"
-#include "data/training_files.h"
 #include "init/config_text.h"
 #include "init/corpus_split.h"
 #include "init/export_plan.h"
@@ -23,68 +20,20 @@ namespace {
 
 constexpr int64_t kPairsForAUsefulModel = 10'000;
 
-Path partial_name(const Path& folder) { return fmt::format("{}.partial-{}", folder.string(), getpid()); }
-
-// A translation memory serves either direction, so there the model decides.
-void follow_direction(const ModelUsage& model, ParallelFiles& files) {
-  const auto [source, target] = languages_of(files);
-  if (!model.is_reversed(source, target)) return;
-  if (files.is_memory() && files.reading.source_language.empty() && files.reading.target_language.empty()) {
-    files.reading.source_language = target;
-    files.reading.target_language = source;
-    log::info("Note: the model translates from {} to {}, so the memory is read in that direction.", target, source);
-  } else {
-    log::warning(
-        "the model translates from {1} to {0}, but this corpus goes from {0} to {1}. Give its sides the other way "
-        "round.",
-        source, target);
-  }
-}
-
-Project project_for(const InitRequest& request, const std::vector<TranslationDirection>& directions) {
-  Project project{.folder = "my-model", .export_format = request.export_format};
-  for (const TranslationDirection& each : directions)
-    project.parts.push_back({each.source_language, each.target_language});
-  const auto name_of = [&](std::string Project::Part::* language) {
-    return project.common(language).empty() ? "multi" : project.common(language);
-  };
-  if (!directions.empty() && !directions.front().source_language.empty())
-    project.folder = name_of(&Project::Part::source_language) + "-" + name_of(&Project::Part::target_language);
-  if (!request.output_dir.empty()) project.folder = (request.output_dir / "").parent_path();
-  if (!utf8::is_valid(absolute(project.folder).string()))
-    throw UserError("a configuration can't name '{}', which is not UTF-8. Choose another --output_dir.",
-                    absolute(project.folder).string());
-  if (exists(symlink_status(project.folder)))
-    throw UserError("'{}' exists, and init overwrites nothing. Choose a new --output_dir.", project.folder.string());
-  return project;
-}
-
-// A published model is told its languages in its own way. Any other gets a tag for the target's, if there are several.
-void choose_prefixes(Project& project, std::optional<StartingModel>& model) {
-  for (Project::Part& part : project.parts) {
-    if (model) part.prefixes = model->choose_prefixes({part.source_language, part.target_language});
-    const bool is_told = model && model->usage().languages.is_told();
-    if (!is_told && project.parts.size() > 1 && project.common(&Project::Part::target_language).empty())
-      part.prefixes.source = fmt::format("<2{}>", part.target_language);
-  }
-}
-
 struct DividedText {
   CorpusSplit::Counts counts;
   std::vector<TextPair> sample;  // With the kinds of placeholders that it has masked.
   CorpusFacts facts;
 };
 
-DividedText divide_text(const std::vector<TranslationDirection>& directions, const Project& written) {
+DividedText divide_text(const std::vector<TranslationDirection>& directions, std::vector<std::vector<KeptPairs>> kept,
+                        const Project& written) {
   DividedText text;
   bool has_placeholders = false;
   std::vector<CorpusSplit> splits;
   HeldOutText held_out;
-  for (const TranslationDirection& direction : directions) {
-    for (const auto* corpora : {&direction.training, &direction.validation, &direction.test}) {
-      if (!corpora->empty()) check_training_files({{.train_files = *corpora}}, "a second file");
-    }
-    const HeldOutText& own = splits.emplace_back(direction).held_out();
+  for (size_t i = 0; i < directions.size(); ++i) {
+    const HeldOutText& own = splits.emplace_back(directions[i], std::move(kept[i])).held_out();
     held_out.insert(own.begin(), own.end());
   }
   for (size_t i = 0; i < splits.size(); ++i) {
@@ -300,35 +249,6 @@ TrainingPlan plan_fine_tuning(const InitRequest& request, const Path& start, con
   return {recipe, exports};
 }
 
-// The user's files, by what they are for.
-struct GivenText {
-  explicit GivenText(const InitRequest& request)
-      : training(corpora_of(request.files, request.languages, "init")),
-        validation(corpora_of(request.validation_files, request.languages, "--validation")),
-        test(corpora_of(request.test_files, request.languages, "--test")) {}
-
-  void follow(const ModelUsage& model) {
-    for (auto* corpora : {&training, &validation, &test}) {
-      for (ParallelFiles& files : *corpora) follow_direction(model, files);
-    }
-  }
-
-  std::vector<ParallelFiles> training;
-  std::vector<ParallelFiles> validation;
-  std::vector<ParallelFiles> test;
-};
-
-// What can be refused before the model is imported.
-void check_request(const InitRequest& request) {
-  if (request.files.empty())
-    throw UserError(
-        "init takes a source file and a target file, or one file that has both, such as a .tmx or .csv file. See "
-        "nmt-train init --help.");
-  if (request.checkpoint_path.empty() && !request.general_files.empty())
-    throw UserError("--general shows what a model forgets, so it needs --checkpoint_path.");
-  if (!request.output_dir.empty()) project_for(request, {});
-}
-
 // Gives the model what the corpus needs, as `start` in the project's folder. False if the original serves as it is.
 bool adapt_to_corpus(const StartingModel& model, const Project& written, Recipe& recipe) {
   if (!recipe.placeholders.empty()) recipe.placeholders = model.placeholders_with(recipe.placeholders);
@@ -343,33 +263,27 @@ bool adapt_to_corpus(const StartingModel& model, const Project& written, Recipe&
 }  // namespace
 
 std::string init_project(const InitRequest& request, const Machine& machine) {
-  check_request(request);
-  GivenText given(request);
-  const ScratchFolder imported(partial_name(
-      request.output_dir.empty() ? Path("imported") : (request.output_dir / "").parent_path() += "-imported"));
-  std::optional<StartingModel> model;
-  if (!request.checkpoint_path.empty()) given.follow(model.emplace(request.checkpoint_path, imported.path).usage());
-  const std::vector<TranslationDirection> directions = directions_of(given.training, given.validation, given.test);
-  Project project = project_for(request, directions);
+  if (request.checkpoint_path.empty() && !request.general_files.empty())
+    throw UserError("--general shows what a model forgets, so it needs --checkpoint_path.");
+  NewProject made(request);
+  Project& project = made.project;
+  std::optional<StartingModel>& model = made.model;
+  project.export_format = request.export_format;
   check_wanted_format(project, model.has_value());
-  choose_prefixes(project, model);
 
-  const ScratchFolder scratch(partial_name(project.folder));  // The folder gets its name only when it is whole.
-  make_directories(scratch.path);
-  Project written = project;
-  written.folder = scratch.path;
-  const DividedText text = divide_text(directions, written);
+  const Project written = made.written();
+  const DividedText text = divide_text(made.directions, made.read_training_text(request.cleans), written);
   bool is_adapted = false;
   const auto plan_from_model = [&] {
     Recipe recipe = recipe_to_fine_tune(text.facts, model->usage(), model->survey(text.sample, text.counts.training));
-    set_up_general_set(request, given.training.front(), *model, written, project);
+    set_up_general_set(request, made.directions.front().training.front(), *model, written, project);
     is_adapted = adapt_to_corpus(*model, written, recipe);
-    return plan_fine_tuning(request, is_adapted ? scratch.path / "start" : model->folder(), machine, text, project,
+    return plan_fine_tuning(request, is_adapted ? written.folder / "start" : model->folder(), machine, text, project,
                             recipe);
   };
   const TrainingPlan plan = model ? plan_from_model() : plan_new_model(request, machine, project, text);
-  write_file(scratch.path / "config.yml", config_text(project, plan.recipe));
-  rename_durably(scratch.path, project.folder);
+  write_file(written.folder / "config.yml", config_text(project, plan.recipe));
+  made.finish();
 
   explain_choices(text.facts, text.counts, machine, plan.recipe);
   warn_of_prepared_text(text.facts);

@@ -2,8 +2,8 @@
 
 #include "config/config.h"
 #include "init/general_set.h"
+#include "init/new_project.h"
 #include "init/recipe.h"
-#include "io/parallel_files.h"
 
 namespace nmt {
 
@@ -15,17 +15,12 @@ using EstimateFunction =
 using TimeFunction =
     std::function<std::optional<TrainingSpeed>(const Config&, const ModelSpec&, VocabularySizes, PairShape)>;
 
-struct InitRequest {
-  std::vector<Path> files;  // See corpora_of().
-  ReadOptions languages;
-  Path output_dir;  // By default, named for the languages.
-  Path checkpoint_path;
+struct InitRequest : TextRequest {
+  bool cleans = true;
   std::string program = "nmt-train";
   std::vector<Path> general_files;  // Text of the kind that the model to start from translates well.
   TranslateFunction translate;
   EstimateFunction estimate;
-  std::vector<Path> validation_files;
-  std::vector<Path> test_files;
   TimeFunction time;  // Empty if the plan is for another machine.
   std::optional<double> max_seconds;
   std::optional<ExportFormat> export_format;  // The model must suit it.

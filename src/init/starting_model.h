@@ -19,6 +19,8 @@ class StartingModel {
   // Refuses languages that the model can't be told. One that it lacks will be added.
   Prefixes choose_prefixes(const Languages& languages);
 
+  bool has_its_languages() const { return update_.languages.empty(); }
+
   // Measures how the tokenizer suits the corpus, and says so. Returns whether the corpus has a script that is new to
   // it.
   bool survey(std::span<const TextPair> corpus, int64_t pairs);

@@ -37,13 +37,18 @@ bool rest_is_blank(LineReader& reader) {
 // Two files with one sentence a line.
 class ParallelLines : public FormatReader {
  public:
-  ParallelLines(const Path& source, const Path& target) : sources_(source), targets_(target) {}
+  explicit ParallelLines(const ParallelFiles& files)
+      : sources_(files.source), targets_(files.target), may_be_uneven_(files.reading.may_be_uneven) {}
 
   bool next(TextPair& pair) override {
     pair.has_two_columns = true;
     const bool has_source = sources_.next(pair.source);
     const bool has_target = targets_.next(pair.target);
     if (has_source && has_target) return true;
+    if (may_be_uneven_ && std::min(sources_.lines_read(), targets_.lines_read()) > 0) {
+      (has_source ? pair.target : pair.source).clear();
+      return has_source || has_target;
+    }
     bool surplus_is_blank =
         (!has_source || utf8::is_blank(pair.source)) && (!has_target || utf8::is_blank(pair.target));
     for (LineReader* reader : {&sources_, &targets_}) surplus_is_blank = rest_is_blank(*reader) && surplus_is_blank;
@@ -51,19 +56,20 @@ class ParallelLines : public FormatReader {
     return false;
   }
 
-  int64_t line() const override { return sources_.lines_read(); }
+  int64_t line() const override { return std::max(sources_.lines_read(), targets_.lines_read()); }
   std::pair<std::string, std::string> languages() const override { return {}; }
 
  private:
   LineReader sources_;
   LineReader targets_;
+  bool may_be_uneven_;
 };
 
 std::unique_ptr<FormatReader> pairs_in(const ParallelFiles& files) {
   if (files.is_memory()) return std::make_unique<MemoryReader>(files.source, files.reading);
   if (files.is_one_file()) return std::make_unique<TableReader>(files.source, files.reading);
   refuse_columns_as_sides(files);
-  return std::make_unique<ParallelLines>(files.source, files.target);
+  return std::make_unique<ParallelLines>(files);
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ Reporter::Reporter(const Config& config, const Folder& model_dir, const TrainSta
     : config_(config),
       metrics_(metrics),
       progress_(config.train, position_of(state)),
-      report_(model_dir, config.eval),
+      report_(model_dir, config.eval, config.data.train_files),
       training_events_(model_dir, "", state.step + (state.unreported.updates > 0 ? 0 : 1)) {
   for (const ValidationSet& set : sets) {
     const Path folder = Path("eval") / (set.name == kDefaultSetName ? "" : set.name);

@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "base/units.h"
+#include "clean/summary.h"
 #include "report/html.h"
 #include "scoring/metrics.h"
 
@@ -85,12 +86,30 @@ std::string memory_table(const MemoryUse& memory) {
   return html::table({"Use", "Size", "Of the limit"}, rows);
 }
 
+std::string cleaning_of(const std::vector<ParallelFiles>& corpora) {
+  std::string body;
+  std::set<Path> folders;  // Each has one summary.
+  for (const ParallelFiles& files : corpora) {
+    const auto summary = CleaningSummary::beside(files);
+    if (!summary || !folders.insert(files.source.parent_path()).second) continue;
+    html::Rows rows;
+    for (const auto& [count, description, source, target] : summary->reasons_by_count())
+      rows.push_back({fmt::format("{} {}", format_count(count), description), source, target});
+    body += html::paragraph(
+                fmt::format("In '{}', {}.", absolute(files.source).parent_path().string(), summary->headline())) +
+            html::table_of_texts({"Pairs", "Source of an example", "Its target"}, rows);
+    for (const std::string& note : summary->notes) body += html::paragraph("Note: " + note);
+  }
+  return body;
+}
+
 }  // namespace
 
-RunReport::RunReport(Folder model_dir, const EvalConfig& eval)
+RunReport::RunReport(Folder model_dir, const EvalConfig& eval, const std::vector<ParallelFiles>& corpora)
     : model_dir_(std::move(model_dir)),
       scoring_(eval.main_scoring),
-      scorers_(kScorerNames.begin(), kScorerNames.end()) {
+      scorers_(kScorerNames.begin(), kScorerNames.end()),
+      cleaning_(cleaning_of(corpora)) {
   if (eval.external_scorer) scorers_.push_back(eval.external_scorer->name);
 }
 
@@ -233,6 +252,7 @@ void RunReport::refresh(const Outcome& outcome, const std::vector<Review>& revie
                                         : html::folded(fmt::format("Translations of the set '{}'", review.set), part);
     }
     body += html::section("Curves", charts());
+    body += html::section("What cleaning left out", cleaning_);
     body += html::section("Warnings since training last started", html::list(log::first_warnings()));
     const int64_t recoveries = by_kind_["oom"].count;
     body += html::section(

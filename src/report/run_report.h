@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/json.h"
+#include "io/parallel_files.h"
 #include "report/outcome.h"
 #include "report/review.h"
 
@@ -24,7 +25,7 @@ struct MemoryUse {
 // so that a refresh costs the same all through a run.
 class RunReport {
  public:
-  RunReport(Folder model_dir, const EvalConfig& eval);
+  RunReport(Folder model_dir, const EvalConfig& eval, const std::vector<ParallelFiles>& corpora = {});
 
   // `reviews` starts with that of the main set. A failure is a warning.
   void refresh(const Outcome& outcome, const std::vector<Review>& reviews, const MemoryUse& memory);
@@ -52,6 +53,7 @@ class RunReport {
   Folder model_dir_;
   ScoringConfig scoring_;
   std::vector<std::string> scorers_;  // All that an event may hold, since an earlier start may have had others.
+  std::string cleaning_;              // A part of the page.
   int64_t bytes_read_ = 0;
   std::map<std::string, Events> by_kind_;
   std::map<std::string, Events> evaluations_;  // By set.

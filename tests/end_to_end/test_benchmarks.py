@@ -115,3 +115,10 @@ def test_a_published_models_quality(data, tmp_path):
     own = f"['import', '--input_dir', '{write_random_model('t5', tmp_path)}', *words[3:]]"
     changes = f"nmt = script.nmt; script.nmt = lambda *words: nmt(*({own} if '--hub' in words else words))"
     assert re.search(rf"News bleu {NUMBER} to {NUMBER} loss", benchmark("published", "quality", data, changes=changes))
+
+
+def test_cleaning(data, trained):
+    corpus = [data, "--corpora", "multi30k"]
+    assert has_row(benchmark("cleaning", "noise", *corpus), "multi30k", 7)
+    assert has_row(benchmark("cleaning", "memory", *corpus, "--model", trained), "multi30k | the model", 4)
+    assert has_row(benchmark("cleaning", "speed", *corpus, "--pairs", 500), "multi30k", 4)

@@ -37,7 +37,7 @@ def test_held_out_sentences_leave_no_trace_in_the_training_text(tmp_path):
     pairs += [(TARGETS[0], TARGETS[0]), ("", "no source")]
     (tmp_path / "corpus.en.gz").write_bytes(gzip.compress("".join(f"{pair[0]}\r\n" for pair in pairs).encode()))
     (tmp_path / "corpus.de").write_text("".join(f"{pair[1]}\n" for pair in pairs), encoding="utf-16")
-    log = init(tmp_path, "corpus.en.gz", "corpus.de").stderr
+    log = init(tmp_path, "corpus.en.gz", "corpus.de", "--no_cleaning").stderr
     sets = {
         name: list(zip(*(lines_of(tmp_path / f"en-de/{name}.{side}") for side in ("en", "de")), strict=True))
         for name in ("train", "valid", "test")

@@ -10,6 +10,7 @@
 namespace nmt {
 
 Command init_command();
+Command clean_command();
 Command train_command();
 Command autotune_command();
 Command eval_command();
@@ -25,10 +26,11 @@ Command doctor_command();
 
 // In the order of --help.
 inline std::vector<Command> all_commands() {
-  return {init_command(),   train_command(),        autotune_command(),    eval_command(),
-          infer_command(),  score_command(),        export_command(),      average_checkpoints_command(),
-          import_command(), update_vocab_command(), build_vocab_command(), bleu_command(),
-          doctor_command()};
+  return {init_command(),     clean_command(),        train_command(),
+          autotune_command(), eval_command(),         infer_command(),
+          score_command(),    export_command(),       average_checkpoints_command(),
+          import_command(),   update_vocab_command(), build_vocab_command(),
+          bleu_command(),     doctor_command()};
 }
 
 // Writes to standard output, and returns the status of success.

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "cli/commands/commands.h"
-#include "cli/commands/trained_model.h"
+#include "cli/commands/given_text.h"
 
 namespace nmt {
 
@@ -61,35 +61,6 @@ class PlannedDevice {
   std::optional<int> capability_;
 };
 
-// The commands that init prints have no --latest, so they name that checkpoint itself.
-Path starting_path(const RunOptions& options) {
-  const Path& path = options.checkpoint_path;
-  if (!options.wants_latest || checkpoint_steps(path).empty()) return path;
-  return open_checkpoint(path, CheckpointUse::kDescribe).folder;
-}
-
-// With the beam that init's recipes have.
-std::vector<std::string> translate_with(RunOptions options, const Path& model, const Prefixes& prefixes,
-                                        const std::vector<std::string>& lines) {
-  log::info("Translating {} sentences with the model as it is", lines.size());
-  const log::Silence silence;
-  options.checkpoint_path = model;
-  ConfigSources sources{.assignments = {"params={beam_width: 4, length_penalty: 1, maximum_decoding_length: 100}",
-                                        "train.precision=auto"}};
-  if (std::cmp_greater(file_size(model / kWeightsFile), Device(options.device).memory().default_limit() / 2))
-    sources.assignments.emplace_back("train.frozen_weights=int8");
-  const Config config = load_config_of_model(sources, options);
-  const TrainedModel trained(config, options);
-  std::vector<Example> examples;
-  examples.reserve(lines.size());
-  for (const std::string& line : lines) examples.push_back({std::ssize(examples) + 1, line});
-  std::vector<std::string> translations;
-  for (const TranslatedLine& line : trained.model.translate(
-           examples, options_to_translate(config, trained.usage(), &prefixes), {config.infer.batch, log_split}))
-    translations.push_back(line.best.front().text);
-  return translations;
-}
-
 std::optional<double> read_time_option(const Arguments& given) {
   const auto text = given.text("max_time");
   if (!text) return std::nullopt;
@@ -105,55 +76,39 @@ std::optional<double> read_time_option(const Arguments& given) {
 
 Command init_command() {
   const auto prepare = [](Arguments& given) -> Action {
-    for (const char* name :
-         {"config", "set", "model_type", "auto_config", "model_dir", "run_dir", "data_dir", "seed"}) {
-      if (given.has(name))
-        throw UserError("init writes a configuration, and reads none. Give --{} to train instead.", name);
-    }
-    if (given.has("source_column") != given.has("target_column"))
-      throw UserError("--source_column and --target_column go together. Give both, or neither.");
+    check_text_options(given);
     std::optional<ExportFormat> format;
     if (given.has("export_format"))
       format = static_cast<ExportFormat>(given.choice("export_format", kExportFormatNames));
     return [given, format, memory = read_memory_option(given), seconds = read_time_option(given)] {
       PlannedDevice planned(given.run.device, memory);
-      const InitRequest request{given.paths("data"),
-                                {given.path("source_language"), given.path("target_language"), true,
-                                 given.path("source_column"), given.path("target_column")},
-                                given.path("output_dir"),
-                                starting_path(given.run),
+      const InitRequest request{text_request("init", given),
+                                !given.has("no_cleaning"),
                                 given.run.invocation.front(),
                                 given.paths("general"),
                                 std::bind_front(translate_with, given.run),
                                 std::bind_front(&PlannedDevice::estimate, &planned),
-                                given.paths("validation"),
-                                given.paths("test"),
                                 memory ? TimeFunction() : std::bind_front(&PlannedDevice::time, &planned),
                                 seconds,
                                 format};
       return print(init_project(request, planned.machine()));
     };
   };
-  return {
-      "init",
-      "Divide a corpus, and write a configuration that suits it and this machine",
-      "init corpus.en corpus.de",
-      {option::text("output_dir", "FOLDER", "A new folder (default: named for the languages, as en-de)"),
-       option::text("source_language", "CODE", "Such as en (default: from the file's name, or a TMX file's header)"),
-       option::text("target_language", "CODE", "Such as de; or de,fr to read a memory or a table for each"),
-       option::text("source_column", "TITLE", "For a table whose titles leave it unclear; or a number"),
-       option::text("target_column", "TITLE", "Likewise"),
-       option::list("validation", "FILE...", "Validation text of your own; then nothing is held out"),
-       option::list("test", "FILE...", "Test text of your own"),
-       option::text("max_time", "TIME", "Size the model and the run for this long on this machine, such as 20m or 8h"),
-       option::text("memory", "SIZE", "Plan for a GPU of this size, such as 6GiB (default: this machine's)"),
-       option::text("export_format", "NAME", "Set up a model that this format can hold, such as huggingface or argos"),
-       option::list("general", "FILE...",
-                    "With --checkpoint_path: general text, on which to watch what the model forgets"),
-       option::list("data", "FILE...",
-                    "For each corpus, its source and its target, or one .tmx, .xlf, .csv, .tsv or .jsonl file; the "
-                    "option's name may be left out")},
-      prepare};
+  return {"init", "Clean and divide a corpus, and write a configuration that suits it and this machine",
+          "init corpus.en corpus.de",
+          with_text_options(
+              option::text("output_dir", "FOLDER", "A new folder (default: named for the languages, as en-de)"),
+              {option::flag("no_cleaning", "Keep every pair, also those that look wrong"),
+               option::list("validation", "FILE...", "Validation text of your own; then nothing is held out"),
+               option::list("test", "FILE...", "Test text of your own"),
+               option::text("max_time", "TIME",
+                            "Size the model and the run for this long on this machine, such as 20m or 8h"),
+               option::text("memory", "SIZE", "Plan for a GPU of this size, such as 6GiB (default: this machine's)"),
+               option::text("export_format", "NAME",
+                            "Set up a model that this format can hold, such as huggingface or argos"),
+               option::list("general", "FILE...",
+                            "With --checkpoint_path: general text, on which to watch what the model forgets")}),
+          prepare};
 }
 
 }  // namespace nmt

@@ -1,0 +1,55 @@
+#include "clean/line_lengths.h"
+
+#include <gmock/gmock.h>
+
+#include "base/random.h"
+
+namespace nmt {
+namespace {
+
+// The targets of the rows from `from` to `to` stand `shift` rows further on.
+std::vector<Stretch> stretches_with(int64_t from, int64_t to, int64_t shift, bool is_sorted = false) {
+  constexpr int64_t kRows = 3000;
+  RandomStream random(3);
+  std::vector<size_t> sizes(kRows + 20);
+  for (size_t& size : sizes) size = 20 + random.below(100);
+  if (is_sorted) std::ranges::sort(sizes);
+  LineLengths lengths;
+  for (int64_t row = 0; row < kRows; ++row) {
+    const size_t target = sizes[row >= from && row < to ? row - shift : row] + random.below(20);
+    lengths.add({std::string(sizes[row], 's'), std::string(target, 't')});
+  }
+  return lengths.settled(lengths.likeliest_stretches());
+}
+
+TEST(LineLengths, FindNothingInTextThatIsInStep) {
+  for (const bool is_sorted : {false, true}) {
+    const std::vector<Stretch> stretches = stretches_with(0, 0, 0, is_sorted);
+    ASSERT_EQ(stretches.size(), 1);
+    EXPECT_TRUE(stretches[0].is_in_step());
+    EXPECT_EQ(stretches[0].rows(), 3000);
+  }
+}
+
+TEST(LineLengths, FindWhereAndHowFarTheSidesSlip) {
+  for (const int64_t shift : {-7, -1, 1, 2}) {
+    const std::vector<Stretch> stretches = stretches_with(1000, 1200, shift);
+    ASSERT_EQ(stretches.size(), 3);
+    EXPECT_EQ(stretches[1].shift, shift);
+    EXPECT_NEAR(stretches[1].begin, 1000, 20);
+    EXPECT_NEAR(stretches[1].end, 1200, 20);
+    EXPECT_LE(stretches[0].end, stretches[1].begin + shift);
+    EXPECT_LE(stretches[1].end + shift, stretches[2].begin);
+  }
+}
+
+TEST(LineLengths, NameAStretchThatNoShiftMends) {
+  const std::vector<Stretch> stretches = stretches_with(1000, 2000, 500);
+  ASSERT_EQ(stretches.size(), 3);
+  EXPECT_TRUE(stretches[1].is_unrelated);
+  EXPECT_NEAR(stretches[1].begin, 1000, 30);
+  EXPECT_NEAR(stretches[1].end, 2000, 30);
+}
+
+}  // namespace
+}  // namespace nmt
