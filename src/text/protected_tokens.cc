@@ -42,6 +42,10 @@ std::vector<std::string_view> bracketed_tokens_in(std::string_view line) {
 std::string first_word(std::string_view line) {
   line = utf8::trim(line).substr(0, kLongestPlaceholder + 1);
   line = line.substr(0, line.find_first_of(" \t"));
+  const std::string_view closing = line.starts_with("<2") ? ">" : "<<";
+  if (const size_t end = line.find(closing);
+      end != std::string_view::npos && is_language_tag(line.substr(0, end + closing.size())))
+    line = line.substr(0, end + closing.size());
   return std::string(line.size() > kLongestPlaceholder ? "" : line);
 }
 

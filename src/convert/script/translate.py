@@ -88,7 +88,8 @@ class Translator:
     def take_tags(self, line: str) -> tuple[list[str], str]:
         """The tokens that go before each of the line's sentences, and its text. Typed tags hold for all of it."""
         tags = []
-        while (tagged := re.fullmatch(r"\s*(\S+)[ \t]+(\s*\S.*)", line, re.S)) and tagged[1] in self.settings["tags"]:
+        first_word = r"\s*(>>\w+<<|<2[a-z]{2,3}(?:[-_]\w+)?>|\S+(?=[ \t]))[ \t]*(\s*\S.*)"
+        while (tagged := re.fullmatch(first_word, line, re.S)) and tagged[1] in self.settings["tags"]:
             tags.append(tagged[1])
             line = tagged[2]
         replaces = tags and tags[0] in self.settings["tags_in_place_of_prefix"]
