@@ -108,7 +108,14 @@ void MemoryReader::guess_languages(const TranslationUnit& unit) {
     if (is_unsaid && target_.empty()) refuse_languages("doesn't say which language is the source");
     guesses_source_ = is_unsaid || (fits_language(own, target_) && unit.texts.size() == 2 &&
                                     !fits_language(unit.texts[0].language, unit.texts[1].language));
-    if (!guesses_source_) source_ = own;
+    // A header may say en-GB above units in en-US.
+    const auto fits_own = [&](const MarkedText& text) { return fits_language(text.language, own); };
+    const auto is_variant = [&](const MarkedText& text) {
+      return without_region(text.language) == without_region(own);
+    };
+    const bool has_only_a_variant = std::ranges::none_of(unit.texts, fits_own) && unit.texts.size() == 2 &&
+                                    std::ranges::count_if(unit.texts, is_variant) == 1;
+    if (!guesses_source_) source_ = has_only_a_variant ? without_region(own) : own;
   }
   if (guesses_source_) guess_other_language(unit, target_, source_);
   if (given_target_.empty()) guess_other_language(unit, source_, target_);
