@@ -71,7 +71,7 @@ OpCase OpCases::gemm_through_relu(Product size, Dropout dropout) const {
         wide_bias, Activation::kRelu, dropout, false, bias, backend.new_relu_mask(input, size.columns)};
     backend.linear(input, weight, step, {}, results[0]);
     backend.gemm_through_relu(gradient, next_weight, step, results[0], results[1], results[2]);
-    return results;
+    return OpResults(results);
   };
 }
 

@@ -13,54 +13,79 @@ namespace {
 
 bool is_blank_row(const TextPair& pair) { return utf8::is_blank(pair.source) && utf8::is_blank(pair.target); }
 
-std::string describe_slip(const ParallelFiles& files, const Stretch& stretch, int64_t rows) {
+std::string describe_slip(const ParallelFiles& files, const Stretch& stretch, bool is_last, bool is_all) {
   const char* row = files.is_memory() ? "unit" : files.is_one_file() ? "row" : "line";
-  const std::string place =
-      fmt::format("from about {} {} to {} of '{}'", row, format_count(stretch.begin + 1),
-                  stretch.end == rows ? "the end" : format_count(stretch.end), files.source.string());
-  if (stretch.is_unrelated)
+  const std::string place = fmt::format("from about {} {} to {} of '{}'", row, format_count(stretch.begin + 1),
+                                        is_last ? "the end" : format_count(stretch.end), files.source.string());
+  if (stretch.is_unrelated) {
     return fmt::format(
-        "the two sides may be misaligned {}: their lengths don't agree, and no shift mends that. Compare them there.",
-        place);
+        "the two sides may be misaligned {}, and no shift mends that. {} Compare the sides there.", place,
+        is_all ? "Those pairs are still in the copy, since they are all of it." : "Those pairs are left out.");
+  }
   return fmt::format("the two sides are misaligned {}: each translation stands {} too {}. That is mended in the copy.",
                      place, count_of(std::abs(stretch.shift), row), stretch.shift > 0 ? "late" : "early");
 }
 
+LineLengths lengths_of(const KeptPairs& corpus) {
+  LineLengths lengths;
+  ProgressBar progress("Comparing the sides", 0);
+  corpus.for_each([&](const TextPair& pair) {
+    lengths.add(pair);
+    progress.advance(1);
+  });
+  return lengths;
+}
+
 std::string describe_evidence(Evidence evidence, bool had_model) {
   if (evidence == Evidence::kModel)
-    return "this text says too little about its own words, so misaligned pairs were found by the starting model's "
+    return "this text is too small to show which words translate which, so misaligned pairs were found by the starting "
+           "model's "
            "scores.";
   return fmt::format(
-      "this text says too little about its own words{}, so it was checked by rules only. Misaligned pairs may "
+      "this text is too small or too noisy to show which words translate which{}, so it was checked by rules only. "
+      "Misaligned pairs may "
       "remain.{}",
-      had_model ? ", and so do the starting model's scores" : "",
+      had_model ? ", and the starting model can't tell either" : "",
       had_model ? "" : " A model that knows its languages, as --checkpoint_path, would find them.");
 }
 
 }  // namespace
 
+// Those that weren't mended come first, and then the longest.
+void Cleaner::note_slips(const ParallelFiles& files, std::vector<Stretch> stretches) {
+  constexpr size_t kMostNamed = 10;
+  const int64_t end = stretches.empty() ? 0 : stretches.back().end;
+  const bool is_all = stretches.size() == 1;
+  std::erase_if(stretches, [](const Stretch& each) { return each.is_in_step(); });
+  std::ranges::stable_sort(stretches, std::greater<>(),
+                           [](const Stretch& each) { return std::pair{each.is_unrelated, each.rows()}; });
+  const size_t unnamed = stretches.size() - std::min(stretches.size(), kMostNamed);
+  stretches.resize(stretches.size() - unnamed);
+  std::ranges::sort(stretches, {}, &Stretch::begin);
+  for (const Stretch& each : stretches) summary_.notes.push_back(describe_slip(files, each, each.end == end, is_all));
+  if (unnamed > 0) summary_.notes.push_back(fmt::format("that file has {} more such places.", unnamed));
+}
+
 KeptPairs Cleaner::bring_into_step(const ParallelFiles& files) {
-  constexpr int64_t kMostNamed = 10;
   KeptPairs corpus{files};
-  corpus.files.reading.may_be_uneven = true;
-  LineLengths lengths;
-  int64_t rows = 0;
-  ProgressBar progress("Comparing the sides", 0);
-  corpus.for_each_row([&](const Row& row) {
-    lengths.add(row.pair);
-    ++rows;
-    progress.advance(1);
-  });
-  const std::vector<Stretch> stretches = find_stretches(lengths, corpus.files, threads_);
-  int64_t slips = 0;
-  for (const Stretch& stretch : stretches) {
-    if (!stretch.is_in_step() && ++slips <= kMostNamed) summary_.notes.push_back(describe_slip(files, stretch, rows));
-    if (stretch.shift != 0 && corpus.stretches.empty()) corpus.stretches = stretches;
+  ReadOptions& reading = corpus.files.reading;
+  reading.may_be_uneven = true;
+  LineLengths lengths = lengths_of(corpus);
+  if (!files.is_one_file() && lengths.is_uneven_by_blank_lines()) {
+    summary_.notes.push_back(fmt::format("'{}' and '{}' are misaligned by blank lines, so they are read without those.",
+                                         files.source.string(), files.target.string()));
+    reading.skips_blank_lines = true;
+    lengths = lengths_of(corpus);
   }
-  if (slips > kMostNamed)
-    summary_.notes.push_back(fmt::format("that file has {} more such places.", format_count(slips - kMostNamed)));
+  std::vector<Stretch> stretches = find_stretches(lengths, corpus.files, threads_);
+  note_slips(files, stretches);
   // Files of different lengths are still refused, unless the slips account for it.
-  corpus.files.reading.may_be_uneven = !corpus.stretches.empty() && stretches.back().shift == lengths.surplus();
+  reading.may_be_uneven =
+      !stretches.empty() && stretches.back().shift != 0 && stretches.back().shift == lengths.surplus();
+  if (!std::ranges::all_of(stretches, &Stretch::is_in_step)) {
+    std::erase_if(stretches, [](const Stretch& each) { return each.is_unrelated; });
+    corpus.stretches = std::move(stretches);
+  }
   return corpus;
 }
 

@@ -18,6 +18,7 @@ class Cleaner {
   CleaningSummary finish();
 
  private:
+  void note_slips(const ParallelFiles& files, std::vector<Stretch> stretches);
   KeptPairs bring_into_step(const ParallelFiles& files);
   void judge_rows(const Judge& judge, KeptPairs& corpus);
 

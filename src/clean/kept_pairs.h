@@ -21,7 +21,7 @@ struct KeptPairs {
   void for_each(const std::function<void(const TextPair&)>& visit) const;
 
   ParallelFiles files;
-  std::vector<Stretch> stretches;  // Empty if no side is shifted.
+  std::vector<Stretch> stretches;  // Empty if the rows are taken as they stand.
   std::vector<bool> is_rejected;   // By row. Empty if all are kept.
 };
 

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/parallel.h"
+#include "base/units.h"
 
 namespace nmt {
 namespace {
@@ -70,31 +71,68 @@ LanguageCheck::LanguageCheck(const Sample& sample, int threads) {
   constexpr size_t kEnoughPairs = 20'000;
   constexpr double kSharedInOneLanguage = 0.6;  // Of the words.
   constexpr double kGainInOneLanguage = 0.1;
-  for (const PairProfile* pair : sample) {
-    for (size_t side = 0; side < 2; ++side) sides_[side].add(pair->sides[side]);
-  }
-  scripts_ = {usual_scripts(sample, 0), usual_scripts(sample, 1)};
+  constexpr double kPlainlySwapped = -25;  // Nats.
   Sample part(sample.begin(), sample.begin() + static_cast<int64_t>(std::min(sample.size(), kEnoughPairs)));
-  for (const PairProfile* pair : part) {
-    for (size_t side = 0; side < 2; ++side)
-      usual_gain_ += looks_like_own_side(*pair, side, true) / count_grams(pair->sides[side]) / 2 /
-                     static_cast<double>(part.size());
-  }
-  is_one_language_ =
-      !sample.empty() && (usual_gain_ < kGainInOneLanguage || share_of_shared_words(sample) > kSharedInOneLanguage);
+  const auto share_below = [&](double limit) {
+    const auto is_below = [&](const PairProfile* pair) { return looks_unswapped(*pair, true) < limit; };
+    return ratio(std::ranges::count_if(part, is_below), std::ssize(part));
+  };
+  count_sides(sample, part);
+  is_one_language_ = share_of_shared_words(sample) > kSharedInOneLanguage;
+  if (!is_one_language_ && share_below(0) > 0.1) turn_swapped_pairs(sample, part, threads);
+  is_one_language_ = is_one_language_ || (!sample.empty() && usual_gain_ < kGainInOneLanguage);
+  has_swapped_pairs_ = share_below(kPlainlySwapped) > 0.002;
+  const Sample unturned = those_that(sample, 1, [&](const PairProfile& pair) { return !turned_.contains(pair.key); });
+  scripts_ = {usual_scripts(unturned, 0), usual_scripts(unturned, 1)};
   has_several_targets_ = 100 * std::ranges::count_if(sample, &PairProfile::has_language_tag) > std::ssize(sample);
   std::erase_if(part, [&](const PairProfile* pair) { return fault_of_sides(*pair, true) != Fault::kNone; });
   for (size_t side = 0; side < 2 && !has_several_targets_; ++side) find_strangers(part, side, threads);
 }
 
+void LanguageCheck::count_sides(const Sample& sample, const Sample& part) {
+  sides_ = {};
+  for (const PairProfile* pair : sample) {
+    for (size_t side = 0; side < 2; ++side)
+      sides_[turned_.contains(pair->key) ? 1 - side : side].add(pair->sides[side]);
+  }
+  usual_gain_ = 0;
+  for (const PairProfile* pair : part) {
+    const double share = (turned_.contains(pair->key) ? -0.5 : 0.5) / static_cast<double>(part.size());
+    for (size_t side = 0; side < 2; ++side)
+      usual_gain_ += share * looks_like_own_side(*pair, side, true) / count_grams(pair->sides[side]);
+  }
+}
+
+// Many swapped pairs make the two sides look alike. Turning them round shows two languages again, if there are two.
+void LanguageCheck::turn_swapped_pairs(const Sample& sample, const Sample& part, int threads) {
+  constexpr int kRounds = 6;
+  constexpr double kGainInTwoLanguages = 0.7;
+  for (int round = 0; round < kRounds; ++round) {
+    const auto those_with = [&](double sign) {
+      return those_that(sample, threads,
+                        [&](const PairProfile& pair) { return sign * looks_unswapped(pair, true) < 0; });
+    };
+    Sample swapped = those_with(1);
+    if (2 * swapped.size() > sample.size()) swapped = those_with(-1);
+    turned_.clear();
+    for (const PairProfile* pair : swapped) turned_.insert(pair->key);
+    count_sides(sample, part);
+  }
+  if (usual_gain_ > kGainInTwoLanguages) return;
+  turned_.clear();
+  count_sides(sample, part);
+}
+
 double LanguageCheck::looks_like_own_side(const PairProfile& pair, size_t side, bool is_in_sample) const {
+  using enum GramCounts::Holder;
   return sides_[side].gain_over(sides_[1 - side], pair.sides[side],
-                                is_in_sample ? GramCounts::Holder::kThis : GramCounts::Holder::kNeither);
+                                turned_.contains(pair.key) ? kOther
+                                : is_in_sample             ? kThis
+                                                           : kNeither);
 }
 
 Fault LanguageCheck::fault_of_sides(const PairProfile& pair, bool is_in_sample) const {
   constexpr double kSure = 12;  // Nats.
-  constexpr double kSureOfBoth = 6;
   constexpr double kOfUsualGain = 0.25;
   if (has_several_targets_) return Fault::kNone;
   std::array<bool, 2> is_wrong{};
@@ -104,7 +142,8 @@ Fault LanguageCheck::fault_of_sides(const PairProfile& pair, bool is_in_sample) 
     is_wrong[side] = !scripts_[side].contains(pair.sides[side].script) ||
                      gains[side] < -std::max(kSure, kOfUsualGain * usual_gain_ * count_grams(pair.sides[side]));
   }
-  if (std::max(gains[0], gains[1]) < -1 && gains[0] + gains[1] < -kSureOfBoth) return Fault::kSwapped;
+  const double sure_of_both = has_swapped_pairs_ ? kSure / 2 : 1.5 * kSure;  // A name may look like either language.
+  if (std::max(gains[0], gains[1]) < -1 && gains[0] + gains[1] < -sure_of_both) return Fault::kSwapped;
   return is_wrong[0] || is_wrong[1] ? Fault::kWrongLanguage : Fault::kNone;
 }
 

@@ -46,15 +46,22 @@ class LanguageCheck {
     bool takes(const PairProfile& pair, size_t side, bool is_in_sample) const;
   };
 
+  void count_sides(const Sample& sample, const Sample& part);  // It finds the usual gain on `part`.
+  void turn_swapped_pairs(const Sample& sample, const Sample& part, int threads);
   double looks_like_own_side(const PairProfile& pair, size_t side, bool is_in_sample) const;
+  double looks_unswapped(const PairProfile& pair, bool is_in_sample) const {
+    return looks_like_own_side(pair, 0, is_in_sample) + looks_like_own_side(pair, 1, is_in_sample);
+  }
   Fault fault_of_sides(const PairProfile& pair, bool is_in_sample) const;
   void find_strangers(const Sample& sample, size_t side, int threads);
 
   std::array<GramCounts, 2> sides_;
+  std::unordered_set<uint64_t> turned_;  // The pairs that are counted there with their sides the other way round.
   std::array<std::set<int>, 2> scripts_;
   std::array<Strangers, 2> strangers_;
   double usual_gain_ = 0;  // For a letter of a line, of its own side over the other.
   bool is_one_language_ = false;
+  bool has_swapped_pairs_ = false;
   bool has_several_targets_ = false;  // Typed tags ask for them.
 };
 

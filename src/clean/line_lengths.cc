@@ -131,23 +131,46 @@ std::vector<Stretch> search_shifts(const LengthGains& gains, int64_t rows, const
   return stretches;
 }
 
-// A short stretch that fits no shift is a noisy page.
+// A block of lines that one side lacks can move it further than the search looks.
+std::optional<int64_t> far_shift_of(const LengthGains& gains, const Stretch& stretch) {
+  constexpr int64_t kRowsTried = 200;
+  constexpr float kShown = 20;
+  const int64_t begin = stretch.begin + std::max<int64_t>(stretch.rows() - kRowsTried, 0) / 2;
+  const auto gain_of = [&](int64_t shift) {
+    float gain = 0;
+    for (int64_t row = begin; row < std::min(begin + kRowsTried, stretch.end); ++row) gain += gains.at(row, shift);
+    return gain;
+  };
+  std::pair best = {std::max(gain_of(stretch.shift), 0.0F) + kShown, std::optional<int64_t>()};
+  for (int64_t shift = -LineLengths::kFarthestShift; shift <= LineLengths::kFarthestShift; ++shift)
+    best = std::max(best, {gain_of(shift), shift});
+  return best.second;
+}
+
+void join_onto(std::vector<Stretch>& stretches, const Stretch& next) {
+  const bool is_alike = !stretches.empty() && stretches.back().end == next.begin &&
+                        stretches.back().shift == next.shift && stretches.back().is_unrelated == next.is_unrelated;
+  (is_alike ? stretches.back() : stretches.emplace_back(next)).end = next.end;
+}
+
+// Where nothing fits between two different shifts, the partners are in doubt. Otherwise the shift around it stands,
+// unless the stretch is more than a noisy page and its lengths disagree.
 std::vector<Stretch> joined(const Lengths& lengths, const std::vector<Stretch>& found) {
   constexpr double kLeastCorrelation = 0.35;  // Aligned text has about 0.8.
   constexpr int64_t kFewestUnrelated = 100;
+  std::vector<Stretch> whole;
+  for (const Stretch& stretch : found) join_onto(whole, stretch);
   std::vector<Stretch> stretches;
-  for (Stretch stretch : found) {
-    const int64_t before = stretches.empty() ? 0 : stretches.back().shift;
+  for (size_t i = 0; i < whole.size(); ++i) {
+    Stretch stretch = whole[i];
     if (stretch.is_unrelated) {
-      stretch.shift = before;
-      stretch.is_unrelated =
-          stretch.rows() >= kFewestUnrelated && correlation_in(lengths, stretch).value_or(1) < kLeastCorrelation;
+      stretch.shift = i == 0 ? 0 : whole[i - 1].shift;
+      const bool is_long = stretch.rows() >= kFewestUnrelated;
+      const bool is_between_shifts = i + 1 < whole.size() && whole[i + 1].shift != stretch.shift;
+      if (is_between_shifts && !is_long) continue;
+      stretch.is_unrelated = is_long && correlation_in(lengths, stretch).value_or(1) < kLeastCorrelation;
     }
-    if (!stretches.empty() && stretch.shift == before && stretch.is_unrelated == stretches.back().is_unrelated) {
-      stretches.back().end = stretch.end;
-    } else {
-      stretches.push_back(stretch);
-    }
+    join_onto(stretches, stretch);
   }
   return stretches;
 }
@@ -167,10 +190,8 @@ std::vector<Stretch> without_rows_in_doubt(const LengthGains& gains, const std::
   Stretch last;
   for (size_t i = 0; i < found.size(); ++i) {
     Stretch stretch = found[i];
-    if (stretch.shift != (i == 0 ? 0 : found[i - 1].shift))
-      stretch.begin += rows_in_doubt(gains, stretch, stretch.begin, 1);
-    if (i + 1 < found.size() && stretch.shift != found[i + 1].shift)
-      stretch.end -= rows_in_doubt(gains, stretch, stretch.end - 1, -1);
+    if (i > 0 || stretch.shift != 0) stretch.begin += rows_in_doubt(gains, stretch, stretch.begin, 1);
+    if (i + 1 < found.size()) stretch.end -= rows_in_doubt(gains, stretch, stretch.end - 1, -1);
     stretch.begin = std::max(stretch.begin, last.end + last.shift - stretch.shift);  // No target is used twice.
     if (stretch.begin < stretch.end) stretches.push_back(last = stretch);
   }
@@ -186,14 +207,25 @@ void LineLengths::add(const TextPair& row) {
     const auto bytes = static_cast<double>(utf8::trim(side == 0 ? row.source : row.target).size());
     lengths_[side].push_back(
         bytes == 0 ? 0 : static_cast<uint8_t>(std::min(kStepsInADoubling * std::log2(bytes + kSlack), 255.0)));
-    if (bytes > 0) ends_[side] = std::ssize(lengths_[side]);
+    if (bytes == 0) continue;
+    ends_[side] = std::ssize(lengths_[side]);
+    ++with_text_[side];
   }
 }
 
 std::vector<Stretch> LineLengths::likeliest_stretches() const {
+  constexpr int64_t kNear = 32;
+  constexpr size_t kMostFarShifts = 64;
   std::set<int64_t> shifts;
-  for (int64_t shift = -kFarthestShift; shift <= kFarthestShift; ++shift) shifts.insert({shift, surplus() + shift});
-  return search_shifts(LengthGains(lengths_), std::ssize(lengths_[0]), shifts);
+  for (int64_t shift = -kNear; shift <= kNear; ++shift) shifts.insert({shift, surplus() + shift});
+  const LengthGains gains(lengths_);
+  std::vector<Stretch> stretches = search_shifts(gains, std::ssize(lengths_[0]), shifts);
+  const size_t near = shifts.size();
+  for (size_t i = 0; i < std::min(stretches.size(), kMostFarShifts); ++i) {
+    if (const auto far = stretches[i].is_in_step() ? std::nullopt : far_shift_of(gains, stretches[i]))
+      shifts.insert(*far);
+  }
+  return shifts.size() > near ? search_shifts(gains, std::ssize(lengths_[0]), shifts) : stretches;
 }
 
 std::vector<Stretch> LineLengths::settled(const std::vector<Stretch>& stretches) const {

@@ -22,12 +22,14 @@ struct Stretch {
 // Long sentences have long translations. So the lengths show where two sides slip out of step, and by how much.
 class LineLengths {
  public:
-  static constexpr int64_t kFarthestShift = 32;  // From 0, or from the difference in length of the two sides.
+  static constexpr int64_t kFarthestShift = 2000;  // Unless it is about the difference in the two sides' lengths.
 
   void add(const TextPair& row);
 
   // How many more rows the targets have, up to the last that isn't blank.
   int64_t surplus() const { return ends_[1] - ends_[0]; }
+
+  bool is_uneven_by_blank_lines() const { return surplus() != 0 && with_text_[0] == with_text_[1]; }
 
   // They follow each other without gaps. Lists with a rhythm can mislead it, so see find_stretches().
   std::vector<Stretch> likeliest_stretches() const;
@@ -38,6 +40,7 @@ class LineLengths {
  private:
   std::array<std::vector<uint8_t>, 2> lengths_;  // On a logarithmic scale. 0 is blank.
   std::array<int64_t, 2> ends_{};
+  std::array<int64_t, 2> with_text_{};
 };
 
 }  // namespace nmt

@@ -22,6 +22,7 @@ std::optional<std::unordered_set<uint64_t>> misaligned_by_model(const Sample& sa
   if (count < 3 || count > kMostPairs) return std::nullopt;
   // The sample's order is random. Each target is scored after its own source, after the next, and some after a third.
   std::vector<TextPair> pairs;
+  pairs.reserve(3 * count);
   for (size_t i = 0; i < 2 * count + std::min(count, kMostSpoilt); ++i)
     pairs.push_back(
         {scored_part(sample[(i + i / count) % count]->text->source), scored_part(sample[i % count]->text->target)});

@@ -116,7 +116,10 @@ class SideReader {
     const uint32_t key = key_of_placeholder(text);
     profile_.words.push_back({key, key, WordKind::kMark, ends_with_space_, /*is_placeholder=*/true});
     spans_.emplace_back();
-    if (!text.starts_with('&')) profile_.tags.push_back(key);
+    // A word in angle brackets, as in a command's usage, is translated.
+    const bool may_be_text =
+        text.starts_with('<') && !placeholder.is_paired() && text.find_first_of("/=") == std::string_view::npos;
+    if (!text.starts_with('&') && !may_be_text) profile_.tags.push_back(key);
     has_message_ = has_message_ || placeholder.is_message_syntax;
   }
 

@@ -40,6 +40,7 @@ std::vector<Trial> plan_trials(std::vector<Stretch>& stretches) {
   constexpr int64_t kMostRows = 30'000;
   constexpr int64_t kRowsOfEach = 100;
   std::vector<Trial> trials;
+  trials.reserve(stretches.size());
   for (int64_t i = 0; i < std::ssize(stretches); ++i)
     trials.push_back({&stretches[i], {}, shifts_to_try(stretches, i)});
   std::ranges::stable_sort(trials, std::greater<>(), [](const Trial& trial) { return trial.stretch->rows(); });
@@ -127,7 +128,7 @@ std::vector<Stretch> find_stretches(const LineLengths& lengths, const ParallelFi
   for (const Trial& trial : trials) {
     Stretch& stretch = *trial.stretch;
     const std::optional<int64_t> shift = winning_shift(trial, scores);
-    stretch.is_unrelated = !shift && !stretch.is_in_step();
+    stretch.is_unrelated = !shift;
     stretch.shift = shift.value_or(0);
   }
   return lengths.settled(stretches);

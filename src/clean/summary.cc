@@ -49,7 +49,7 @@ void CleaningSummary::count(const TextPair& pair, Fault fault) {
 std::string CleaningSummary::headline() const {
   int64_t rejected = 0;
   for (const auto& entry : reasons) rejected += entry.second.count;
-  if (rejected == 0) return fmt::format("all {} are kept", count_of(pairs, "pair"));
+  if (rejected == 0) return fmt::format("of {}, none is left out", count_of(pairs, "pair"));
   return fmt::format("{} of {} ({:.1f}%) are left out, and listed in {}", format_count(rejected),
                      count_of(pairs, "pair"), 100 * ratio(rejected, pairs), kRejectedFile);
 }

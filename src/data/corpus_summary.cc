@@ -66,7 +66,7 @@ void report_overlap(const CorpusSummary& summary, const FilterConfig& filters, T
                                  : "To drop them from training, set data.filters.validation_pairs: true.");
 }
 
-std::string command_to_clean(const ParallelFiles& files) {
+std::string command_to_clean(const ParallelFiles& files, size_t part) {
   std::vector<std::string> words = {"nmt-train", "clean", files.source};
   if (!files.is_one_file()) words.push_back(files.target);
   const ReadOptions& reading = files.reading;
@@ -76,7 +76,7 @@ std::string command_to_clean(const ParallelFiles& files) {
                                       {"--target_column", reading.target_column}}) {
     if (!value.empty()) words.insert(words.end(), {option, value});
   }
-  words.insert(words.end(), {"--output_dir", "cleaned"});
+  words.insert(words.end(), {"--output_dir", part == 0 ? "cleaned" : fmt::format("cleaned-{}", part + 1)});
   return shell_command(words);
 }
 
@@ -88,7 +88,7 @@ void report_noise(const CorpusSummary& summary, const std::vector<ParallelFiles>
         "that of its translation in '{}'. Look there for a line that was added, lost or split. This mends what it "
         "can:\n{}",
         format_count(first_line), format_count(last_line), files.source.string(), files.file_of_targets().string(),
-        command_to_clean(files));
+        command_to_clean(files, part));
   }
   for (size_t part = 0; part < summary.suspects.size(); ++part) {
     const auto [sampled, copies, others] = summary.suspects[part];
@@ -97,7 +97,7 @@ void report_noise(const CorpusSummary& summary, const std::vector<ParallelFiles>
                                           format_count(copies), format_count(others));
     if (ratio(copies, sampled) > kCopiedShareToWarn || ratio(copies + others, sampled) > kSuspectShareToWarn) {
       log::warning("{}. A model learns such faults. To leave them out, train on the files that this writes:\n{}", found,
-                   command_to_clean(corpora[part]));
+                   command_to_clean(corpora[part], part));
     } else if (copies + others > 0) {
       log::info("Noise:       {}", found);
     }

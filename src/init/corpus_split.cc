@@ -159,7 +159,7 @@ CorpusSplit::Counts CorpusSplit::write(const std::function<std::pair<Path, Path>
   PairWriter training(files_of("train"));
   for_each_pair(training_, "Writing the training text", [&](const TextPair& pair) {
     if (!is_usable(pair)) {
-      ++counts.unusable;
+      if (!utf8::is_blank(pair.source) || !utf8::is_blank(pair.target)) ++counts.unusable;
     } else if (held_out.contains(wording_of(pair.source)) || held_out.contains(wording_of(pair.target))) {
       ++counts.overlapping;
     } else {

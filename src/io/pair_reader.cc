@@ -38,14 +38,14 @@ bool rest_is_blank(LineReader& reader) {
 class ParallelLines : public FormatReader {
  public:
   explicit ParallelLines(const ParallelFiles& files)
-      : sources_(files.source), targets_(files.target), may_be_uneven_(files.reading.may_be_uneven) {}
+      : sources_(files.source), targets_(files.target), reading_(files.reading) {}
 
   bool next(TextPair& pair) override {
     pair.has_two_columns = true;
-    const bool has_source = sources_.next(pair.source);
-    const bool has_target = targets_.next(pair.target);
+    const bool has_source = read_line(sources_, pair.source);
+    const bool has_target = read_line(targets_, pair.target);
     if (has_source && has_target) return true;
-    if (may_be_uneven_ && std::min(sources_.lines_read(), targets_.lines_read()) > 0) {
+    if (reading_.may_be_uneven && std::min(sources_.lines_read(), targets_.lines_read()) > 0) {
       (has_source ? pair.target : pair.source).clear();
       return has_source || has_target;
     }
@@ -56,13 +56,20 @@ class ParallelLines : public FormatReader {
     return false;
   }
 
-  int64_t line() const override { return std::max(sources_.lines_read(), targets_.lines_read()); }
+  int64_t line() const override { return sources_.lines_read(); }
   std::pair<std::string, std::string> languages() const override { return {}; }
 
  private:
+  bool read_line(LineReader& reader, std::string& line) const {
+    while (reader.next(line)) {
+      if (!reading_.skips_blank_lines || !utf8::is_blank(line)) return true;
+    }
+    return false;
+  }
+
   LineReader sources_;
   LineReader targets_;
-  bool may_be_uneven_;
+  ReadOptions reading_;
 };
 
 std::unique_ptr<FormatReader> pairs_in(const ParallelFiles& files) {

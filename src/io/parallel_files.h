@@ -14,7 +14,8 @@ struct ReadOptions {
   bool placeholders = false;  // For inline codes, which are otherwise stripped.
   std::string source_column;  // A title, or a number from 1.
   std::string target_column;
-  bool may_be_uneven = false;  // Then the shorter of two files is padded with blank lines.
+  bool may_be_uneven = false;      // Then the shorter of two files is padded with blank lines.
+  bool skips_blank_lines = false;  // In each of two files by itself.
 
   std::string fingerprint() const {
     return source_language + (placeholders ? "|" : "/") + target_language +

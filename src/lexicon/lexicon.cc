@@ -235,7 +235,8 @@ Lexicon::Ids Lexicon::ids_of(const WordPair& pair) const {
 size_t Lexicon::slot_of(int32_t source, int32_t target) const {
   const size_t start = row_starts_[source];
   const size_t end = row_starts_[source + 1];
-  size_t slot = start + ((static_cast<uint32_t>(target) * 0x9e3779b1U) * (end - start) >> 32U);
+  const uint32_t hash = static_cast<uint32_t>(target) * 0x9e3779b1U;
+  size_t slot = start + (hash * (end - start) >> 32U);
   while (entries_[slot].target != target && entries_[slot].target >= 0) slot = slot + 1 < end ? slot + 1 : start;
   return slot;
 }

@@ -2,21 +2,23 @@
 
 #include <gmock/gmock.h>
 
+#include <functional>
+
 #include "base/random.h"
 
 namespace nmt {
 namespace {
 
-// The targets of the rows from `from` to `to` stand `shift` rows further on.
-std::vector<Stretch> stretches_with(int64_t from, int64_t to, int64_t shift, bool is_sorted = false) {
-  constexpr int64_t kRows = 3000;
+// From row 1,000 to `end`, each has the target of the row that `partner_of` gives.
+std::vector<Stretch> stretches_with(int64_t end, const std::function<int64_t(int64_t)>& partner_of,
+                                    bool is_sorted = false) {
   RandomStream random(3);
-  std::vector<size_t> sizes(kRows + 20);
+  std::vector<size_t> sizes(3000);
   for (size_t& size : sizes) size = 20 + random.below(100);
   if (is_sorted) std::ranges::sort(sizes);
   LineLengths lengths;
-  for (int64_t row = 0; row < kRows; ++row) {
-    const size_t target = sizes[row >= from && row < to ? row - shift : row] + random.below(20);
+  for (int64_t row = 0; row < std::ssize(sizes); ++row) {
+    const size_t target = sizes[row >= 1000 && row < end ? partner_of(row) : row] + random.below(20);
     lengths.add({std::string(sizes[row], 's'), std::string(target, 't')});
   }
   return lengths.settled(lengths.likeliest_stretches());
@@ -24,7 +26,7 @@ std::vector<Stretch> stretches_with(int64_t from, int64_t to, int64_t shift, boo
 
 TEST(LineLengths, FindNothingInTextThatIsInStep) {
   for (const bool is_sorted : {false, true}) {
-    const std::vector<Stretch> stretches = stretches_with(0, 0, 0, is_sorted);
+    const std::vector<Stretch> stretches = stretches_with(0, {}, is_sorted);
     ASSERT_EQ(stretches.size(), 1);
     EXPECT_TRUE(stretches[0].is_in_step());
     EXPECT_EQ(stretches[0].rows(), 3000);
@@ -33,7 +35,7 @@ TEST(LineLengths, FindNothingInTextThatIsInStep) {
 
 TEST(LineLengths, FindWhereAndHowFarTheSidesSlip) {
   for (const int64_t shift : {-7, -1, 1, 2}) {
-    const std::vector<Stretch> stretches = stretches_with(1000, 1200, shift);
+    const std::vector<Stretch> stretches = stretches_with(1200, [&](int64_t row) { return row - shift; });
     ASSERT_EQ(stretches.size(), 3);
     EXPECT_EQ(stretches[1].shift, shift);
     EXPECT_NEAR(stretches[1].begin, 1000, 20);
@@ -44,7 +46,7 @@ TEST(LineLengths, FindWhereAndHowFarTheSidesSlip) {
 }
 
 TEST(LineLengths, NameAStretchThatNoShiftMends) {
-  const std::vector<Stretch> stretches = stretches_with(1000, 2000, 500);
+  const std::vector<Stretch> stretches = stretches_with(2000, [](int64_t row) { return 3000 - row; });
   ASSERT_EQ(stretches.size(), 3);
   EXPECT_TRUE(stretches[1].is_unrelated);
   EXPECT_NEAR(stretches[1].begin, 1000, 30);

@@ -104,6 +104,34 @@ def test_a_slip_in_a_short_document_is_named_and_mended(tmp_path, shared_data, l
     assert [lines_of(file) for file in files] == sides
 
 
+def test_blank_lines_on_one_side_cost_nothing(tmp_path):
+    sources = [source + ("\n" if number % 20 == 0 else "") for number, (source, _) in enumerate(DEMO)]
+    kept, _, log = clean(tmp_path, *write_sides(tmp_path, sources, [pair[1] for pair in DEMO]))
+    assert kept == DEMO
+    assert "misaligned by blank lines" in log
+
+
+@pytest.mark.parametrize("can_be_mended", [True, False])
+def test_a_long_stretch_of_wrong_pairs_is_mended_or_left_out(tmp_path, shared_data, can_be_mended):
+    pairs = corpus(shared_data, "multi30k", 2000)
+    sources, targets = map(list, zip(*pairs, strict=True))
+    if can_be_mended:
+        del targets[600:680], sources[1300:1380]
+    else:
+        targets[600:1300] = targets[600:1300][::-1]
+    kept, _, log = clean(tmp_path, *write_sides(tmp_path, sources, targets))
+    assert len(set(kept) - set(pairs)) <= 3
+    assert len(kept) > (1780 if can_be_mended else 1250)
+    assert ("That is mended" if can_be_mended else "Those pairs are left out") in log
+
+
+def test_a_corpus_that_is_nearly_half_swapped_keeps_the_larger_half(tmp_path, shared_data):
+    pairs = corpus(shared_data, "multi30k", 3000)
+    kept, _, _ = clean(tmp_path, *write_pairs(tmp_path, pairs[:1600] + [pair[::-1] for pair in pairs[1600:]]))
+    assert set(kept) <= set(pairs)
+    assert len(kept) > 1580
+
+
 def test_files_of_different_lengths_are_refused_unless_a_slip_explains_it(tmp_path):
     sources, targets = zip(*DEMO, strict=True)
     log = run(
@@ -157,6 +185,14 @@ def test_a_small_memory_is_judged_by_the_starting_model_or_else_by_rules(tmp_pat
     found = collections.Counter(int(row["line"]) % 10 == 1 for row in rejected)
     assert found[True] >= 25
     assert found[False] <= 10
+
+
+def test_a_memory_may_name_another_variant_of_its_source_in_its_header(tmp_path):
+    unit = '<tu><tuv xml:lang="DE-DE"><seg>{1}</seg></tuv><tuv xml:lang="EN-US"><seg>{0}</seg></tuv></tu>'
+    units = "".join(unit.format(*pair) for pair in DEMO[:20])
+    (tmp_path / "a.tmx").write_text(f'<tmx version="1.4"><header srclang="EN-GB"/><body>{units}</body></tmx>')
+    run("clean", tmp_path / "a.tmx", "--output_dir", tmp_path / "out")
+    assert [lines_of(file) for file in tmp_path.glob("out/train.en*")] == [[pair[0] for pair in DEMO[:20]]]
 
 
 def test_train_takes_dirty_text_but_names_the_command_that_cleans_it(tmp_path):
