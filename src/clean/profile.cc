@@ -60,6 +60,9 @@ int script_of_letter(char32_t letter) {
 class SideReader {
  public:
   SideReader(std::string_view line, SideProfile& profile) : profile_(profile) {
+    constexpr size_t kBytesForAWord = 3;
+    profile.words.reserve(line.size() / kBytesForAWord);
+    spans_.reserve(line.size() / kBytesForAWord);
     size_t done = 0;
     for (const Placeholder& each : placeholders_of(line)) {
       add_text(line.substr(done, each.begin - done));
@@ -124,12 +127,11 @@ class SideReader {
   }
 
   void add_grams(std::u32string_view word) {
-    const auto letter = [&](size_t place) -> uint64_t {  // From 1, with a space at each end.
-      return place == 0 || place > word.size() ? 0
-                                               : u_foldCase(static_cast<UChar32>(word[place - 1]), U_FOLD_CASE_DEFAULT);
-    };
-    for (size_t i = 0; i < word.size(); ++i)
-      profile_.grams.push_back(static_cast<uint16_t>(mix64(letter(i) << 42U | letter(i + 1) << 21U | letter(i + 2))));
+    uint64_t three = without_case(word.front());  // Of 21 bits each, with a space at each end of the word.
+    for (size_t next = 1; next <= word.size(); ++next) {
+      three = (three << 21U | (next < word.size() ? without_case(word[next]) : 0)) & (UINT64_MAX >> 1U);
+      profile_.grams.push_back(static_cast<uint16_t>(mix64(three)));
+    }
   }
 
   SideProfile& profile_;

@@ -15,8 +15,8 @@ constexpr float kAnyOrder =
     0.3F;                    // The part of the prior that is flat, for languages that order their words differently.
 constexpr float kDoubt = 1;  // A word's translations count for as much as their frequencies once it has so many.
 
-// Of an alignment between two places, not yet normalized. exp(-kTension * |i / n - j / m|) is a quotient of these.
-float rise_at(size_t place, size_t length) {
+// For each place of a line. The prior of an alignment, exp(-kTension * |i / n - j / m|), is a quotient of these.
+const float* rises_of(size_t length) {
   static const std::vector<float> kTable = [] {
     std::vector<float> table((Lexicon::kLongestSide + 1) * Lexicon::kLongestSide);
     for (size_t n = 1; n <= Lexicon::kLongestSide; ++n) {
@@ -26,7 +26,7 @@ float rise_at(size_t place, size_t length) {
     }
     return table;
   }();
-  return kTable[length * Lexicon::kLongestSide + place];
+  return &kTable[length * Lexicon::kLongestSide];
 }
 
 float prior_of(float source_rise, float target_rise) {
@@ -53,13 +53,21 @@ class Lexicon::Grid {
 
   Grid(const Lexicon& lexicon, const Ids& ids) : width_(ids[1].size()) {
     cells_.reserve(ids[0].size() * width_);
+    // Most of the time would go on waiting for memory, so each row is fetched while the one before it is searched.
+    const auto fetch_row = [&](size_t i) {
+      if (i >= ids[0].size() || ids[0][i] < 0) return;
+      for (const int32_t target : ids[1])
+        __builtin_prefetch(&lexicon.entries_[lexicon.first_slot_of(ids[0][i], target)]);
+    };
+    const float* target_rises = rises_of(width_);
+    fetch_row(0);
     for (size_t i = 0; i < ids[0].size(); ++i) {
-      const float rise = rise_at(i, ids[0].size());
+      fetch_row(i + 1);
+      const float rise = rises_of(ids[0].size())[i];
       for (size_t j = 0; j < width_; ++j) {
         const Entry* entry =
             std::min(ids[0][i], ids[1][j]) < 0 ? nullptr : &lexicon.entries_[lexicon.slot_of(ids[0][i], ids[1][j])];
-        cells_.push_back(
-            {entry != nullptr && entry->target >= 0 ? entry : nullptr, prior_of(rise, rise_at(j, width_))});
+        cells_.push_back({entry != nullptr && entry->target >= 0 ? entry : nullptr, prior_of(rise, target_rises[j])});
       }
     }
   }
@@ -144,8 +152,7 @@ class Lexicon::Learner {
 
   void make_rows() {
     std::vector<size_t>& starts = lexicon_.row_starts_ = std::vector<size_t>(places_.size() + 1);
-    parallel_for(places_.size(), threads_,
-                 [&](size_t source) { starts[source + 1] = count_partners(source) * 3 / 2 + 1; });
+    parallel_for(places_.size(), threads_, [&](size_t source) { starts[source + 1] = count_partners(source) * 2 + 1; });
     std::partial_sum(starts.begin(), starts.end(), starts.begin());
     lexicon_.entries_.resize(starts.back());
     parallel_for(places_.size(), threads_, [&](size_t source) {
@@ -170,10 +177,11 @@ class Lexicon::Learner {
     for (Entry& entry : row_of(source)) entry.count = {};
     for (const auto [pair, i] : places_[source]) {
       const std::vector<int32_t>& targets = pairs_[pair][1];
-      const float rise = rise_at(i, pairs_[pair][0].size());
+      const float rise = rises_of(pairs_[pair][0].size())[i];
+      const float* target_rises = rises_of(targets.size());
       for (size_t j = 0; j < targets.size(); ++j) {
         Entry& entry = lexicon_.entries_[lexicon_.slot_of(static_cast<int32_t>(source), targets[j])];
-        const float prior = prior_of(rise, rise_at(j, targets.size()));
+        const float prior = prior_of(rise, target_rises[j]);
         entry.count[0] += prior * entry.probability[0] * scales_[pair][0][i];
         entry.count[1] += prior * entry.probability[1] * scales_[pair][1][j];
       }
@@ -232,11 +240,15 @@ Lexicon::Ids Lexicon::ids_of(const WordPair& pair) const {
   return ids;
 }
 
-size_t Lexicon::slot_of(int32_t source, int32_t target) const {
+size_t Lexicon::first_slot_of(int32_t source, int32_t target) const {
+  const uint32_t hash = static_cast<uint32_t>(target) * 0x9e3779b1U;
+  return row_starts_[source] + (hash * (row_starts_[source + 1] - row_starts_[source]) >> 32U);
+}
+
+inline size_t Lexicon::slot_of(int32_t source, int32_t target) const {
   const size_t start = row_starts_[source];
   const size_t end = row_starts_[source + 1];
-  const uint32_t hash = static_cast<uint32_t>(target) * 0x9e3779b1U;
-  size_t slot = start + (hash * (end - start) >> 32U);
+  size_t slot = first_slot_of(source, target);
   while (entries_[slot].target != target && entries_[slot].target >= 0) slot = slot + 1 < end ? slot + 1 : start;
   return slot;
 }

@@ -57,6 +57,7 @@ class Lexicon {
   class Learner;
 
   Ids ids_of(const WordPair& pair) const;
+  size_t first_slot_of(int32_t source, int32_t target) const;
   // The source word's entry for that target word, or else the free one where it belongs.
   size_t slot_of(int32_t source, int32_t target) const;
   Evidence explain(size_t side, const Ids& ids, const Grid& grid, bool is_learnt) const;

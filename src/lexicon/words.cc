@@ -44,6 +44,7 @@ WordKind kind_of(std::u32string_view word, Sign sign) {
 std::vector<WordSpan> split_words(std::u32string_view text) {
   constexpr size_t kUnspacedLetters = 3;
   std::vector<WordSpan> words;
+  words.reserve(text.size() / 2);
   for (size_t begin = 0, end = 0; begin < text.size(); begin = end) {
     const Sign sign = sign_of(text[begin]);
     const bool runs_on = sign != Sign::kOther && sign != Sign::kIdeograph;
@@ -56,10 +57,14 @@ std::vector<WordSpan> split_words(std::u32string_view text) {
   return words;
 }
 
+char32_t without_case(char32_t letter) {
+  if (letter < 0x80) return letter - U'A' < 26 ? letter | 0x20U : letter;
+  return static_cast<char32_t>(u_foldCase(static_cast<UChar32>(letter), U_FOLD_CASE_DEFAULT));
+}
+
 uint32_t key_of_word(std::u32string_view word) {
   uint64_t key = 0;
-  for (const char32_t letter : word)
-    key = mix64(key ^ static_cast<uint64_t>(u_foldCase(static_cast<UChar32>(letter), U_FOLD_CASE_DEFAULT)));
+  for (const char32_t letter : word) key = mix64(key ^ without_case(letter));
   return static_cast<uint32_t>(key);
 }
 

@@ -22,6 +22,8 @@ struct WordSpan {
 // of one kind of kana, or else any three letters in a row, so those overlap.
 std::vector<WordSpan> split_words(std::u32string_view text);
 
+char32_t without_case(char32_t letter);
+
 // A hash that ignores letter case.
 uint32_t key_of_word(std::u32string_view word);
 // The same, of its first few letters, so that the forms of a word share their counts.
