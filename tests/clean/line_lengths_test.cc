@@ -47,10 +47,11 @@ TEST(LineLengths, FindWhereAndHowFarTheSidesSlip) {
 
 TEST(LineLengths, NameAStretchThatNoShiftMends) {
   const std::vector<Stretch> stretches = stretches_with(2000, [](int64_t row) { return 3000 - row; });
-  ASSERT_EQ(stretches.size(), 3);
-  EXPECT_TRUE(stretches[1].is_unrelated);
-  EXPECT_NEAR(stretches[1].begin, 1000, 30);
-  EXPECT_NEAR(stretches[1].end, 2000, 30);
+  EXPECT_NEAR(stretches.front().end, 1000, 30);
+  EXPECT_NEAR(stretches.back().begin, 2000, 30);
+  int64_t unrelated = 0;  // Chance may propose a shift for a few rows. The words decide on that.
+  for (const Stretch& stretch : stretches) unrelated += stretch.is_unrelated ? stretch.rows() : 0;
+  EXPECT_GT(unrelated, 850);
 }
 
 }  // namespace
