@@ -39,12 +39,10 @@ LineLengths lengths_of(const KeptPairs& corpus) {
 std::string describe_evidence(Evidence evidence, bool had_model) {
   if (evidence == Evidence::kModel)
     return "this text is too small to show which words translate which, so misaligned pairs were found by the starting "
-           "model's "
-           "scores.";
+           "model's scores.";
   return fmt::format(
       "this text is too small or too noisy to show which words translate which{}, so it was checked by rules only. "
-      "Misaligned pairs may "
-      "remain.{}",
+      "Misaligned pairs may remain.{}",
       had_model ? ", and the starting model can't tell either" : "",
       had_model ? "" : " A model that knows its languages, as --checkpoint_path, would find them.");
 }

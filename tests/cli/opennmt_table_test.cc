@@ -97,9 +97,8 @@ TEST_F(OpenNmtKeys, ThatWorkChangeWhatARunDoes) {
   // These need a model that has learnt something, and end_to_end/test_decoding.py has one.
   const std::regex for_a_trained_model(R"(params\.(length_penalty|coverage_penalty|replace_unknown_target))");
   const Settings common = {"model={num_layers: 1, dropout: 0}", "params.label_smoothing=0", "infer.with_scores=false",
-                           "train={max_step: 10, batch_size: 60, effective_batch_size: 200, maximum_features_length: "
-                           "6, maximum_labels_length: 6}"};
-  const std::vector<Settings> bases = {
+                           "train={max_step: 10, batch_size: 60, effective_batch_size: 200}"};
+  std::vector<Settings> bases = {
       common + Settings{"params={decay_type: NoamDecay, learning_rate: 0.05, decay_params: {warmup_steps: 2}}",
                         "params.minimum_decoding_length=5", "train.maximum_features_length=6"},
       common +
@@ -107,10 +106,11 @@ TEST_F(OpenNmtKeys, ThatWorkChangeWhatARunDoes) {
                    "sampling_topk: 3}",
                    "train.maximum_labels_length=6",
                    "train={batch_type: examples, batch_size: 5, effective_batch_size: null, save_checkpoints_steps: 1}",
-                   "eval={steps: 1, scorers: [chrf, bleu], export_on_best: loss, export_format: ctranslate2_int8, "
+                   "eval={steps: 1, scorers: [chrf, bleu], export_on_best: loss, export_format: ctranslate2_float16, "
                    "max_exports_to_keep: 1, save_eval_predictions: false}"}};
-  const std::vector<std::string> outcomes = {outcome_of(bases[0]), outcome_of(bases[1])};
-  ASSERT_TRUE(outcome_of(bases[0]) == outcomes[0] && !outcomes[0].empty() && !outcomes[1].empty());
+  bases.push_back(bases[1] + Settings{"eval.export_format=checkpoint"});  // The table has every format.
+  const std::vector<std::string> outcomes = {outcome_of(bases[0]), outcome_of(bases[1]), outcome_of(bases[2])};
+  ASSERT_TRUE(outcome_of(bases[0]) == outcomes[0] && std::ranges::count(outcomes, "") == 0);
   int tried = 0;
   for (const auto& [item, treatment] : items_of_table()) {
     const std::string key = item.substr(0, item.find(": "));
@@ -122,7 +122,7 @@ TEST_F(OpenNmtKeys, ThatWorkChangeWhatARunDoes) {
       const std::string outcome = outcome_of(bases[base] + setting);
       return !outcome.empty() && outcome != outcomes[base];
     };
-    EXPECT_TRUE(changes(0) || changes(1)) << item;
+    EXPECT_TRUE(changes(0) || changes(1) || changes(2)) << item;
     ++tried;
   }
   EXPECT_GT(tried, 40);
