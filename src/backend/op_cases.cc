@@ -130,8 +130,9 @@ OpCase OpCases::norm(int64_t rows, int64_t width, bool is_rms, Write write) cons
   const NormWeights weights{wide({width}), is_rms ? Tensor() : wide({width}), is_rms ? 0.5F : 1e-5F};
   return [=, type = type_, input = wide({rows, width}).mul_(4).add_(2), gradient = narrow({rows, width}),
           input_gradient = wide({rows, width}), gamma = wide({width}), beta = wide({width})](Backend& backend) {
+    const Tensor normed = backend.layer_norm(input, weights, type);
     backend.layer_norm_backward(input, weights, gradient, input_gradient, write, gamma, is_rms ? Tensor() : beta);
-    return OpResults{backend.layer_norm(input, weights, type), input_gradient, gamma, beta};
+    return OpResults{normed, input_gradient, gamma, beta};
   };
 }
 
