@@ -185,6 +185,26 @@ int64_t rows_in_doubt(const LengthGains& gains, const Stretch& stretch, int64_t 
   return rows;
 }
 
+// Where the shift falls by N, N sources have no partner. The search changes over anywhere among them, so they are cut
+// out where the two stretches gain least.
+std::vector<Stretch> without_lone_sources(const LengthGains& gains, std::vector<Stretch> stretches) {
+  for (size_t i = 1; i < stretches.size(); ++i) {
+    Stretch& first = stretches[i - 1];
+    Stretch& second = stretches[i];
+    const int64_t lone = first.end + first.shift - second.begin - second.shift;
+    if (lone <= 0 || lone >= second.rows()) continue;
+    float gain = 0;
+    std::pair<float, int64_t> best;  // With the number of rows that the first gives up.
+    for (int64_t rows = 1; rows <= std::min(lone, first.rows()); ++rows) {
+      gain += gains.at(second.begin + lone - rows, second.shift) - gains.at(first.end - rows, first.shift);
+      best = std::max(best, {gain, rows});
+    }
+    first.end -= best.second;
+    second.begin += lone - best.second;
+  }
+  return stretches;
+}
+
 std::vector<Stretch> without_rows_in_doubt(const LengthGains& gains, const std::vector<Stretch>& found) {
   std::vector<Stretch> stretches;
   Stretch last;
@@ -229,7 +249,8 @@ std::vector<Stretch> LineLengths::likeliest_stretches() const {
 }
 
 std::vector<Stretch> LineLengths::settled(const std::vector<Stretch>& stretches) const {
-  return without_rows_in_doubt(LengthGains(lengths_), joined(lengths_, stretches));
+  const LengthGains gains(lengths_);
+  return without_rows_in_doubt(gains, without_lone_sources(gains, joined(lengths_, stretches)));
 }
 
 }  // namespace nmt
