@@ -24,43 +24,98 @@ int64_t table_row(const Scoring& scoring, int64_t key, int64_t count) {
   return scoring.farthest - smaller(count - 1 - key, scoring.farthest);
 }
 
-template <bool Relative>
-void attend_to_cache(const CachedAttention& job, int64_t row, int64_t head) {
-  const Scoring& scoring = job.scoring;
-  const int32_t* visible = job.cache_rows + row * job.longest;
-  const int64_t count = job.counts[row];
-  const int64_t start = head * job.depth;
-  const auto cached = [&](int64_t key, int64_t first_column, const float* table, int64_t d, auto lanes) {
-    const Floats value = lanes.load(job.cache, visible[key], first_column + d);
-    return Relative ? value + lanes.load(table + table_row(scoring, key, count) * job.depth + d) : value;
-  };
-  for (int64_t key = 0; key < count; ++key) {
-    Floats dot{};
-    for_each_vector(job.depth, [&](int64_t d, auto lanes) {
-      dot += lanes.load(job.queries, row, start + d) * cached(key, start, scoring.relative_keys, d, lanes);
-    });
-    job.scratch[key] = sum_of(dot);
+// One head of one query.
+template <Type Stored, bool Relative>
+class CachedHead {
+ public:
+  CachedHead(const CachedAttention& job, int64_t row, int64_t head)
+      : job_(job),
+        head_(head),
+        count_(job.counts[row]),
+        visible_(job.cache_rows + row * job.longest),
+        query_(part_at(job.queries, row, head)),
+        keys_(part_at(job.cache, 0, head)),
+        values_(part_at(job.cache, 0, job.heads + head)),
+        context_(part_at(job.context, row, head)) {}
+
+  void attend() const {
+    for (int64_t first = 0; first < count_; first += kLanes) kAll.store(job_.scratch + first, scores_from(first));
+    const Scoring& scoring = job_.scoring;
+    for (int64_t key = 0; key < count_ && scoring.bucket_bias != nullptr; ++key)
+      job_.scratch[key] +=
+          scoring.bucket_bias[scoring.buckets[table_row(scoring, key, count_)] * job_.heads + head_] / scoring.scale;
+    const float inverse = 1 / exponentiate(job_.scratch, count_, scoring.scale);
+    int64_t first = 0;
+    for (; first + 4 * kLanes <= job_.depth; first += 4 * kLanes) add_values<4>(first, kAll, inverse);
+    for (; first + 2 * kLanes <= job_.depth; first += 2 * kLanes) add_values<2>(first, kAll, inverse);
+    for_each_vector(job_.depth - first, [&](int64_t at, auto lanes) { add_values<1>(first + at, lanes, inverse); });
   }
-  for (int64_t key = 0; key < count && scoring.bucket_bias != nullptr; ++key)
-    job.scratch[key] +=
-        scoring.bucket_bias[scoring.buckets[table_row(scoring, key, count)] * job.heads + head] / scoring.scale;
-  const float inverse = 1 / exponentiate(job.scratch, count, scoring.scale);
-  for_each_vector(job.depth, [&](int64_t d, auto lanes) {
-    Floats sum{};
-    for (int64_t key = 0; key < count; ++key)
-      sum += job.scratch[key] * cached(key, job.heads * job.depth + start, scoring.relative_values, d, lanes);
-    lanes.store(job.context, row, start + d, sum * inverse);
-  });
+
+ private:
+  Matrix part_at(const Matrix& matrix, int64_t row, int64_t head) const {
+    return part_of(matrix, row, head * job_.depth);
+  }
+
+  // With the type as a constant, so that no loop has to choose.
+  static Matrix typed(const Matrix& matrix) { return {matrix.data, matrix.stride, Stored}; }
+
+  template <typename Reach>
+  [[gnu::always_inline]] Floats cached(const Matrix& from, const float* table, int64_t key, int64_t at,
+                                       Reach lanes) const {
+    const Floats value = lanes.load(typed(from), visible_[key], at);
+    return Relative ? value + lanes.load(table + table_row(job_.scoring, key, count_) * job_.depth + at) : value;
+  }
+
+  // A key for each lane. Lanes past the last key repeat it.
+  Floats scores_from(int64_t first) const {
+    Floats dots[kLanes] = {};
+    for_each_vector(job_.depth, [&](int64_t at, auto lanes) {
+      const Floats query = lanes.load(typed(query_), 0, at);
+#pragma GCC unroll 16
+      for (int64_t i = 0; i < kLanes; ++i)
+        dots[i] += query * cached(keys_, job_.scoring.relative_keys, smaller(first + i, count_ - 1), at, lanes);
+    });
+    return sum_of_each(dots);
+  }
+
+  // Several vectors at once, so that no sum waits for the one before it.
+  template <int Vectors, typename Reach>
+  void add_values(int64_t first, Reach lanes, float factor) const {
+    Floats sums[Vectors] = {};
+    for (int64_t key = 0; key < count_; ++key) {
+#pragma GCC unroll 4
+      for (int v = 0; v < Vectors; ++v)
+        sums[v] += job_.scratch[key] * cached(values_, job_.scoring.relative_values, key, first + v * kLanes, lanes);
+    }
+#pragma GCC unroll 4
+    for (int v = 0; v < Vectors; ++v) lanes.store(typed(context_), 0, first + v * kLanes, sums[v] * factor);
+  }
+
+  const CachedAttention& job_;
+  int64_t head_;
+  int64_t count_;
+  const int32_t* visible_;
+  Matrix query_;
+  Matrix keys_;
+  Matrix values_;
+  Matrix context_;
+};
+
+template <Type Stored>
+void attend_to_cache(const CachedAttention& job) {
+  for (int64_t row = 0; row < job.rows; ++row) {
+    for (int64_t head = 0; head < job.heads; ++head) {
+      job.scoring.relative_keys != nullptr ? CachedHead<Stored, true>(job, row, head).attend()
+                                           : CachedHead<Stored, false>(job, row, head).attend();
+    }
+  }
 }
 
 }  // namespace
 
 void cached_attention(const CachedAttention job) {
-  for (int64_t row = 0; row < job.rows; ++row) {
-    for (int64_t head = 0; head < job.heads; ++head)
-      job.scoring.relative_keys != nullptr ? attend_to_cache<true>(job, row, head)
-                                           : attend_to_cache<false>(job, row, head);
-  }
+  if (job.cache.type == Type::kFloat32) return attend_to_cache<Type::kFloat32>(job);
+  job.cache.type == Type::kFloat16 ? attend_to_cache<Type::kFloat16>(job) : attend_to_cache<Type::kBfloat16>(job);
 }
 
 }  // namespace nmt::kernels::NMT_ISA

@@ -83,6 +83,18 @@ template <uint32_t Distance = kLanes / 2>
   if constexpr (Distance > 1) transpose<Distance / 2>(square);
 }
 
+// Lane i gets the sum of vectors[i], which are overwritten.
+template <uint32_t Distance = kLanes / 2>
+[[gnu::always_inline]] inline Floats sum_of_each(Floats (&vectors)[kLanes]) {
+#pragma GCC unroll 8
+  for (uint32_t i = 0; i < Distance; ++i) {
+    exchange_blocks<Distance>(vectors[i], vectors[i + Distance], std::make_index_sequence<kLanes>());
+    vectors[i] += vectors[i + Distance];
+  }
+  if constexpr (Distance > 1) return sum_of_each<Distance / 2>(vectors);
+  return vectors[0];
+}
+
 inline Floats square_root(Floats value) {
   for (int64_t lane = 0; lane < kLanes; ++lane) value[lane] = __builtin_sqrtf(value[lane]);
   return value;
