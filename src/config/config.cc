@@ -131,13 +131,21 @@ void check_model_keys(const Section& model) {
   }
 }
 
+void read_model_keys(Section& root, Config& config) {
+  Section model = root.section("model");
+  model.read_choice("initialization", config.initialization, {"random", "counts"});
+  check_model_keys(model);
+  YAML::Node shape = YAML::Clone(root.raw("model"));
+  if (shape.IsMap()) shape.remove("initialization");
+  config.model_section_yaml = to_yaml(shape);
+}
+
 Config read_sections(Section& root, const ConfigSources& sources) {
   Config config;
   std::vector<std::string> freeze_layers;
   root.read("model_dir", config.model_dir);
   config.model_type = sources.model_type;
-  check_model_keys(root.section("model"));
-  config.model_section_yaml = to_yaml(root.raw("model"));
+  read_model_keys(root, config);
   const auto section_with_options = [&](const char* name) {
     Section section = root.section(name);
     read_options(section, config.translate);
@@ -253,6 +261,7 @@ std::string config_to_yaml(const Config& config, const ModelSpec& model, const T
   });
   if (seed != kDefaultSeed) root["train"]["seed"] = static_cast<int64_t>(seed);
   root["model"] = YAML::Load(model_to_yaml(model));
+  if (config.initialization == Initialization::kCounts) root["model"]["initialization"] = "counts";
   return to_yaml(root);
 }
 

@@ -22,11 +22,14 @@
 // docs/configuration.md describes each key.
 namespace nmt {
 
+enum class Initialization : uint8_t { kRandom, kCounts };
+
 struct ParamsConfig {
   OptimizerConfig optimizer;
   ScheduleConfig schedule;
   double label_smoothing = 0;
   double consistency_weight = 0;
+  int64_t sampled_softmax = 0;  // The tokens that an update draws. 0: it scores all.
 };
 
 struct WorkersConfig {
@@ -105,6 +108,7 @@ struct ConfigSources {
 
 struct Config {
   Path model_dir;
+  Initialization initialization = Initialization::kRandom;  // A key of `model` that no checkpoint needs.
   DataConfig data;
   ParamsConfig params;
   DeviceConfig device;

@@ -103,6 +103,23 @@ TokenPair Corpus::pair(int64_t number, uint64_t key) const {
   return pipeline_ ? augment(cache_->pair(number), number, key) : cache_->pair(number);
 }
 
+std::vector<TokenPair> Corpus::sample() const {
+  int64_t target_tokens = 2'000'000;
+  std::vector<TokenPair> pairs;
+  for (int64_t position = 0; position < size() && target_tokens > 0; ++position)
+    target_tokens -= pairs.emplace_back(cache_->pair(order_.pair_at(kDefaultSeed, 0, position))).shape().target;
+  return pairs;
+}
+
+std::vector<int64_t> count_labels(std::span<const TokenPair> pairs, int64_t vocabulary) {
+  std::vector<int64_t> counts(vocabulary);
+  for (const TokenPair& pair : pairs) {
+    for (const TokenId id : pair.target) ++counts[id];
+  }
+  counts[kEosId] += std::ssize(pairs);
+  return counts;
+}
+
 TokenPair Corpus::resampled(TokenPair pair) const {
   if (source_sampling_) {
     TokenIds ids = pipeline_->resample(Side::kSource, pair.source, *source_sampling_);

@@ -17,6 +17,8 @@ class Corpus {
 
   // Its augmentation is a function of `key`.
   TokenPair pair(int64_t number, uint64_t key = 0) const;
+  // Pairs as they are stored, mixed as in training, until their targets have two million tokens.
+  std::vector<TokenPair> sample() const;
   // With subword sampling, this draws a new split; see with_sampling_seed().
   TokenPair resampled(TokenPair pair) const;
   bool samples_subwords() const { return source_sampling_ || target_sampling_; }
@@ -53,5 +55,8 @@ class Corpus {
   std::set<TokenId> numbered_ids_;   // Of the source.
   std::set<TokenId> protected_ids_;  // The source's other ones.
 };
+
+// How often a model must write each token of the targets' vocabulary.
+std::vector<int64_t> count_labels(std::span<const TokenPair> pairs, int64_t vocabulary);
 
 }  // namespace nmt

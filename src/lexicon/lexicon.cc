@@ -260,6 +260,26 @@ double Lexicon::probability(Side from, uint32_t word, uint32_t translation) cons
   return entries_[slot_of(ids[0][0], ids[1][0])].count[1 - given] / (words_[given].explained[ids[given][0]] + kDoubt);
 }
 
+std::vector<Lexicon::Link> Lexicon::links(float least) const {
+  std::array<std::vector<uint32_t>, 2> words;
+  for (size_t side = 0; side < 2; ++side) {
+    words[side].resize(words_[side].ids.size());
+    for (const auto& [word, id] : words_[side].ids) words[side][id] = word;
+  }
+  std::vector<Link> links;
+  for (size_t source = 0; source < words[0].size(); ++source) {
+    for (size_t slot = row_starts_[source]; slot < row_starts_[source + 1]; ++slot) {
+      const Entry& entry = entries_[slot];
+      if (entry.target < 0) continue;
+      const std::array probability = {entry.count[1] / (words_[0].explained[source] + kDoubt),
+                                      entry.count[0] / (words_[1].explained[entry.target] + kDoubt)};
+      if (std::max(probability[0], probability[1]) >= least)
+        links.push_back({words[0][source], words[1][entry.target], probability});
+    }
+  }
+  return links;
+}
+
 Lexicon::Evidence Lexicon::explain(size_t side, const Ids& ids, const Grid& grid, bool is_learnt) const {
   const Words& words = words_[side];
   const size_t count = ids[side].size();

@@ -28,6 +28,14 @@ class Lexicon {
   // That `word`, of the side `from`, is translated by `translation`.
   double probability(Side from, uint32_t word, uint32_t translation) const;
 
+  struct Link {
+    uint32_t source;
+    uint32_t target;
+    std::array<float, 2> probability;  // That the word of this side is translated by the other.
+  };
+  // All that have at least this probability in one direction.
+  std::vector<Link> links(float least) const;
+
   // What one side of a pair says of the other's words. Each is a sum over those words, in nats.
   struct Evidence {
     double gain = 0;   // Over their frequencies.

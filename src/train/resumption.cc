@@ -7,6 +7,7 @@
 #include "eval/deciding_metric.h"
 #include "eval/set_references.h"
 #include "train/checkpointer.h"
+#include "train/first_weights.h"
 
 namespace nmt {
 namespace {
@@ -96,7 +97,9 @@ TrainState starting_state(const TrainingSetup& setup) {
   return state;
 }
 
-void load_starting_tensors(const TrainingInputs& inputs, const TrainState& state, TrainableModel& trainable) {
+void load_starting_tensors(const TrainingSetup& setup, const TrainState& state, TrainableModel& trainable) {
+  const TrainingInputs& inputs = setup.inputs;
+  const bool counts = setup.config.initialization == Initialization::kCounts;
   Parameters& parameters = trainable.model().parameters();
   const Checkpoint* resumed = inputs.resumed_checkpoint();
   if (resumed != nullptr) {
@@ -105,11 +108,13 @@ void load_starting_tensors(const TrainingInputs& inputs, const TrainState& state
   } else if (const auto& checkpoint = inputs.model.checkpoint) {
     log::info("Starting:    from the weights of '{}', with a fresh optimizer and schedule",
               checkpoint->folder.string());
+    if (counts) log::info("Note: model.initialization is for a new model, so these weights stay as they are.");
     parameters.initialize(state.seed, [](const Parameter& parameter) { return !parameter.adapted_blocks.empty(); });
     load_weights_to_translate({&*checkpoint, 1}, parameters);
   } else {
     parameters.initialize(state.seed);
     fill_position_tables(trainable.model().spec(), parameters);
+    if (counts) start_from_counts(trainable.model(), inputs.corpus, state.seed, setup.device.threads());
   }
   if (const MovingAverage* average = trainable.average()) average->restart();
   if (resumed != nullptr) load_optimizer(*resumed, state, trainable);

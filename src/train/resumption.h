@@ -9,6 +9,6 @@ namespace nmt {
 
 TrainState starting_state(const TrainingSetup& setup);
 
-void load_starting_tensors(const TrainingInputs& inputs, const TrainState& state, TrainableModel& trainable);
+void load_starting_tensors(const TrainingSetup& setup, const TrainState& state, TrainableModel& trainable);
 
 }  // namespace nmt

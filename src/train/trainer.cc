@@ -90,7 +90,7 @@ void Trainer::start() {
   announce_model(trainable_);
   checkpoints_.check_disk_space();
   rescore_earlier_best();
-  load_starting_tensors(setup_.inputs, state_, trainable_);
+  load_starting_tensors(setup_, state_, trainable_);
   checkpoints_.set_aside_later();
   metrics_.rewind(state_.step, state_.events_to_redo());
   if (setup_.exchange != nullptr) sync_weights(*setup_.exchange, trainable_, state_.step);
