@@ -17,7 +17,7 @@ std::string MemoryEstimate::describe() const {
 
 MemoryEstimator::MemoryEstimator(const TrainableModel& trainable, std::optional<int> capability)
     : capability_(capability),
-      consistency_(trainable.loss().consistency),
+      loss_(trainable.loss()),
       copy_(trainable.model().spec(), trainable.model().vocabulary(), trainable.model().parameters().type()) {
   const Parameters& parameters = trainable.model().parameters();
   copy_.parameters().choose_storage([&](const Parameter& matrix) { return parameters.at(matrix.name).storage; });
@@ -36,11 +36,14 @@ MemoryEstimator::MemoryEstimator(const TrainableModel& trainable, std::optional<
 
 int64_t MemoryEstimator::activation_bytes(const Batch& batch, Retention retention) const {
   const Tensor loss_sum = copy_.parameters().weights().new_empty({}, at::kDouble);
+  const c10::DeviceType device = capability_ ? c10::kCUDA : c10::kCPU;
+  const std::optional<TokenSample> sample = hardest_sample(copy_, loss_, device);
   const MetaMemoryCounter counter;
   const TrainingOptions options{.dropout_key = 0,
-                                .loss = {.gradient_scale = 1, .consistency = consistency_},
+                                .loss = {.gradient_scale = 1, .consistency = loss_.consistency},
                                 .retention = retention,
-                                .chunk_rows = loss_chunk_rows(copy_, capability_ ? c10::kCUDA : c10::kCPU)};
+                                .sample = sample ? &*sample : nullptr,
+                                .device = device};
   accumulate_gradients(copy_, batch, options, loss_sum);
   return counter.peak_bytes();
 }

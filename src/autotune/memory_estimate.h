@@ -45,7 +45,7 @@ class MemoryEstimator {
   int64_t count_worst_batch(PairShape longest, BatchLimit size, Retention retention);
 
   std::optional<int> capability_;
-  double consistency_;
+  LossOptions loss_;
   Transformer copy_;
   MemoryEstimate resting_;
   std::map<std::tuple<int64_t, int64_t, int64_t, BatchUnit, Retention>, int64_t> counted_;

@@ -75,7 +75,8 @@ std::string BatchPlanner::settings() const {
              update.size, unit_name(update.unit), fmt::underlying(batching_.recompute), corpus_.longest.source,
              corpus_.longest.target, batching_.stages[stage_].freeze_layers, trainable_.model().spec().dropout,
              fmt::underlying(search.mode), search.min, search.max.value_or(0), search.precision, search.scale) +
-         (storage.empty() ? "" : fmt::format(", storage {}", storage));
+         (storage.empty() ? "" : fmt::format(", storage {}", storage)) +
+         (trainable_.loss().may_sample ? ", sampled" : "");
 }
 
 BatchLimit BatchPlanner::update_size(const BatchPlan& plan) const {

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/stopwatch.h"
 #include "base/units.h"
+#include "model/losses.h"
 #include "runtime/profiler_range.h"
 
 namespace nmt {
@@ -34,7 +35,9 @@ TrainingProbe::TrainingProbe(TrainableModel& trainable, const BatchingConfig& ba
       step_(step) {}
 
 void TrainingProbe::accumulate(const Batch& batch) {
-  trainable_.accumulate(batch, /*dropout_key=*/0, {std::ssize(batch.labels)}, retention_for(recompute_));
+  const auto sample = hardest_sample(trainable_.model(), trainable_.loss(), trainable_.device().id().type());
+  trainable_.accumulate(batch, /*dropout_key=*/0, {std::ssize(batch.labels)}, retention_for(recompute_),
+                        sample ? &*sample : nullptr);
 }
 
 Trial TrainingProbe::measure(int64_t size, const std::function<void()>& work) {

@@ -36,7 +36,8 @@ std::optional<double> steadied(std::optional<double> first, const std::function<
 
 }  // namespace
 
-std::optional<UpdateTiming> time_update(TrainableModel& trainable, PairShape shape, int64_t update_tokens) {
+std::optional<UpdateTiming> time_update(TrainableModel& trainable, PairShape shape, int64_t update_tokens,
+                                        int64_t drawn_tokens) {
   const Device& device = trainable.device();
   const bool has_room = fits_in_memory([&] {
     trainable.allocate_weights();
@@ -44,11 +45,15 @@ std::optional<UpdateTiming> time_update(TrainableModel& trainable, PairShape sha
     trainable.model().parameters().initialize(/*seed=*/0);
   });
   if (!has_room) return std::nullopt;
+  const int64_t vocabulary = trainable.model().vocabulary().target;
+  const TokenSample sample = sample_of_first(mean_scored_tokens(vocabulary, drawn_tokens, update_tokens));
+  const TokenSample* scored = std::ssize(sample.ids) < vocabulary ? &sample : nullptr;
   bool recompute = false;
   const auto time_pass = [&](int64_t pairs) {
     const Batch batch = batch_of(pairs, shape);
-    return seconds_of(
-        device, [&] { trainable.accumulate(batch, /*dropout_key=*/0, {update_tokens}, retention_for(recompute)); });
+    return seconds_of(device, [&] {
+      trainable.accumulate(batch, /*dropout_key=*/0, {update_tokens}, retention_for(recompute), scored);
+    });
   };
   // Whatever runs for the first time also maps memory and loads kernels, so the second time counts.
   int64_t pairs = std::max<int64_t>(1, kFirstTokens / shape.cost());

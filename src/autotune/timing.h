@@ -13,6 +13,8 @@ struct UpdateTiming {
 };
 
 // Gives `trainable` random weights, and times it on pairs of that shape for a second or so. Nothing if it doesn't fit.
-std::optional<UpdateTiming> time_update(TrainableModel& trainable, PairShape shape, int64_t update_tokens);
+// `drawn_tokens` are those of a sampled softmax.
+std::optional<UpdateTiming> time_update(TrainableModel& trainable, PairShape shape, int64_t update_tokens,
+                                        int64_t drawn_tokens);
 
 }  // namespace nmt

@@ -160,6 +160,7 @@ struct LossOptions {
   double smoothing = 0;
   double gradient_scale = 0;  // 0: no gradients.
   double consistency = 0;     // R-Drop's weight (Liang et al., 2021). Above 0, training makes two passes.
+  bool may_sample = false;    // Whether an update may score only a sample of the tokens.
 };
 
 // Flat. Without gradients and moments, the weights stay as they are, and only the last two follow them.

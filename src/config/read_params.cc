@@ -1,4 +1,5 @@
 #include "base/log.h"
+#include "batch/token_sample.h"
 #include "config/readers.h"
 
 namespace nmt {
@@ -55,6 +56,8 @@ ParamsConfig read_params_section(Section params, std::vector<std::string>& freez
   params.read("label_smoothing", config.label_smoothing, kProbability);
   params.read("freeze_layers", freeze_layers);
   params.read("consistency_weight", config.consistency_weight, {0, 100});
+  params.read("sampled_softmax", config.sampled_softmax, {0, kMostDrawnTokens});
+  config.optimizer.uses_few_rows = config.sampled_softmax > 0;
   params.refuse_unknown_keys();
   return config;
 }

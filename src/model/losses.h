@@ -1,20 +1,22 @@
 #pragma once
 
+#include "batch/token_sample.h"
 #include "model/ensemble.h"
 #include "model/transformer.h"
 
 // Cross-entropy. The logits exist only a chunk of rows at a time.
 namespace nmt {
 
-// Of the logits that exist at once: enough for an efficient GEMM, within a number of bytes for a large vocabulary.
-int64_t loss_chunk_rows(const Transformer& model, c10::DeviceType device);
-
 struct TrainingOptions {
   std::optional<uint64_t> dropout_key;
   LossOptions loss;
   Retention retention = Retention::kUsual;
-  std::optional<int64_t> chunk_rows;  // By default, those of the model's device.
+  const TokenSample* sample = nullptr;    // It has the batch's labels. Without one, all tokens are scored.
+  std::optional<c10::DeviceType> device;  // That the chunks are sized for. By default, the model's.
 };
+
+// The largest sample that an update can have, if that takes more memory than scoring all tokens does.
+std::optional<TokenSample> hardest_sample(const Transformer& model, const LossOptions& loss, c10::DeviceType device);
 
 // Adds the batch's gradients to the model's, and its summed loss to `loss_sum`, a float64 scalar.
 void accumulate_gradients(const Transformer& model, const Batch& batch, const TrainingOptions& options,

@@ -28,15 +28,7 @@ Tensor Embedding::forward(const Context& context, const Dropout& dropout) const 
 void Embedding::backward(const Context& context, const Dropout& dropout, const Tensor& gradient) const {
   if (!trainable()) return;
   if (dropout.rate > 0) context.backend.activate_backward({.dropout = dropout}, {}, gradient, gradient, {});
-  const Parameter* rows = table_.new_rows();
-  if (rows == nullptr)
-    return context.backend.embed_backward(gradient, context.sentences.ids, scale_, table_.parameter().gradient);
-  // A spare row at each end takes the gradients of all other tokens.
-  const int64_t count = rows->shape[0];
-  const Tensor sums = gradient.new_zeros({count + 2, gradient.size(1)});
-  const Tensor places = context.sentences.ids.sub(table_.first_new_row() - 1).clamp_(0, count + 1);
-  context.backend.embed_backward(gradient, places, scale_, sums);
-  rows->gradient.add_(sums.narrow(0, 1, count));
+  table_.add_to_rows(context.backend, context.sentences.ids, scale_, gradient);
 }
 
 }  // namespace nmt

@@ -53,6 +53,7 @@ class Linear {
   Tensor backward_through_relu(Backend& backend, const Tensor& input, const Tensor& gradient, const Pointwise& step,
                                const Tensor& steps_bias_gradient) const;
 
+  const WeightMatrix& weight() const { return weight_; }
   bool has_adapter() const { return adapter_ != nullptr; }
   Tensor bias() const { return value_of(bias_); }
   Tensor bias_gradient() const { return gradient_of(bias_); }

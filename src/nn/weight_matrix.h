@@ -34,6 +34,16 @@ class WeightMatrix {
     return rows;
   }
 
+  // Adds factor * gradient[i] to the gradient of row ids[i], if that row trains.
+  void add_to_rows(Backend& backend, const Tensor& ids, float factor, const Tensor& gradient) const {
+    if (new_rows_ == nullptr) return backend.embed_backward(gradient, ids, factor, weight_->gradient);
+    // A spare row at each end takes the gradients of all other tokens.
+    const int64_t count = new_rows_->shape[0];
+    const Tensor sums = gradient.new_zeros({count + 2, gradient.size(1)});
+    backend.embed_backward(gradient, ids.sub(first_new_row() - 1).clamp_(0, count + 1), factor, sums);
+    new_rows_->gradient.add_(sums.narrow(0, 1, count));
+  }
+
  private:
   const Parameter* weight_;
   const Parameter* new_rows_;

@@ -26,6 +26,7 @@ struct OptimizerConfig {
   std::optional<double> global_clipnorm;
   std::optional<double> moving_average_decay;
   StorageConfig storage;
+  bool uses_few_rows = false;  // Of a large vocabulary's tables, in one update.
 };
 
 enum class DecayType : uint8_t { kConstant, kNoam, kInvSqrt, kRsqrt, kWarmupHoldDecay };

@@ -64,8 +64,9 @@ void TrainableModel::leave_stage() {
 }
 
 void TrainableModel::accumulate(const Batch& batch, uint64_t dropout_key, const UpdateScale& scale, Retention retention,
-                                const std::function<void()>& before_backward) {
-  const TrainingOptions options{dropout_key, {loss_.smoothing, scale.gradient_scale(), loss_.consistency}, retention};
+                                const TokenSample* sample, const std::function<void()>& before_backward) {
+  const TrainingOptions options{
+      dropout_key, {loss_.smoothing, scale.gradient_scale(), loss_.consistency}, retention, sample};
   accumulate_gradients(model_, batch, options, sums_[0], before_backward);
 }
 

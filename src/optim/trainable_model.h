@@ -1,5 +1,6 @@
 #pragma once
 
+#include "batch/token_sample.h"
 #include "distributed/tensor_exchange.h"
 #include "model/transformer.h"
 #include "optim/moving_average.h"
@@ -34,7 +35,7 @@ class TrainableModel {
 
   // Adds one micro-batch to the gradients and to the loss. `before_backward` is called between the two halves.
   void accumulate(const Batch& batch, uint64_t dropout_key, const UpdateScale& scale, Retention retention,
-                  const std::function<void()>& before_backward = {});
+                  const TokenSample* sample = nullptr, const std::function<void()>& before_backward = {});
 
   // Forgets what has been accumulated.
   void discard();

@@ -55,7 +55,9 @@ inline TrainableModel make_trainable(const Device& device, const ModelDescriptio
           model.spec,
           model.vocabulary(),
           config.params.optimizer,
-          {.smoothing = config.params.label_smoothing, .consistency = config.params.consistency_weight},
+          {.smoothing = config.params.label_smoothing,
+           .consistency = config.params.consistency_weight,
+           .may_sample = config.params.sampled_softmax > 0},
           type,
           config.batching.frozen_by_stage()};
 }

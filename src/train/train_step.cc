@@ -15,6 +15,17 @@ namespace {
 // Any other failure halves the micro-batch, so the attempts at an update are bounded by these and a logarithm.
 constexpr int kAttemptsAlone = 4;
 
+std::optional<TokenSampler> make_sampler(const TrainingSetup& setup) {
+  const int64_t drawn = setup.config.params.sampled_softmax;
+  if (drawn == 0) return std::nullopt;
+  const int64_t vocabulary = setup.inputs.model.vocabulary().target;
+  TokenSampler sampler(count_labels(setup.inputs.corpus.sample(), vocabulary), drawn);
+  if (sampler.can_sample()) return sampler;
+  log::info("Note: params.sampled_softmax would take most of the {} tokens, so all are scored.",
+            format_count(vocabulary));
+  return std::nullopt;
+}
+
 uint64_t checksum_of_tokens(const Batch& batch) {
   const auto bytes = [](const TokenIds& ids) {
     return std::string_view(reinterpret_cast<const char*>(ids.data()), ids.size() * sizeof(TokenId));
@@ -23,6 +34,14 @@ uint64_t checksum_of_tokens(const Batch& batch) {
 }
 
 }  // namespace
+
+TrainStep::TrainStep(const TrainingSetup& setup, TrainableModel& trainable, MetricsLog& metrics)
+    : setup_(setup),
+      batching_(setup.config.batching),
+      trainable_(trainable),
+      metrics_(metrics),
+      shares_(setup.workers.size()),
+      sampler_(make_sampler(setup)) {}
 
 Batch TrainStep::own_share(const Batch& batch) const {
   return batch.slice(shares_.share_of(setup_.workers.rank(), batch.costs(BatchUnit::kTokens)));
@@ -45,7 +64,8 @@ std::optional<TrainStep::Failure> TrainStep::accumulate(const Batch& share, std:
     const auto enter = [&](const char* name) { setup_.enter_phase(step, phase = name); };
     enter("forward");
     if (!fits_in_memory([&] {
-          trainable_.accumulate(micro_batch, dropout_key, scale, work.plan.retention(), [&] { enter("backward"); });
+          trainable_.accumulate(micro_batch, dropout_key, scale, work.plan.retention(), sample_ ? &*sample_ : nullptr,
+                                [&] { enter("backward"); });
         })) {
       return Failure{phase, range};
     }
@@ -182,10 +202,14 @@ void TrainStep::note_success(Work& work) {
             format_count(sizer.size), unit_name(batching_.batch.unit));
 }
 
-std::optional<TrainingTotals> TrainStep::apply(const Batch& batch, double learning_rate, TrainState& state) {
+std::optional<TrainingTotals> TrainStep::apply(const Batch& batch, double learning_rate, double progress,
+                                               TrainState& state) {
   const ProfilerRange update_range("update", std::ssize(batch.labels));
   const bool is_scaled = trainable_.model().parameters().type() == at::kHalf;
   const UpdateScale scale{std::ssize(batch.labels), is_scaled ? std::optional(state.loss_scaler.scale) : std::nullopt};
+  sample_ = sampler_ && progress < kSampledShareOfRun
+                ? sampler_->sample(batch.labels, derive_key(derive_key(state.seed, "sample"), state.step + 1))
+                : std::nullopt;
   Work work = accumulate_with_replay(own_share(batch), scale, state);
   TrainingTotals totals = add_up(batch, work.totals);
   if (totals.pairs < batch.size()) {

@@ -18,16 +18,12 @@ constexpr int64_t kMostScaledOverflows = 25;
 // gradients of all.
 class TrainStep {
  public:
-  TrainStep(const TrainingSetup& setup, TrainableModel& trainable, MetricsLog& metrics)
-      : setup_(setup),
-        batching_(setup.config.batching),
-        trainable_(trainable),
-        metrics_(metrics),
-        shares_(setup.workers.size()) {}
+  TrainStep(const TrainingSetup& setup, TrainableModel& trainable, MetricsLog& metrics);
 
   // Makes update state.step + 1, adjusting state.plan if memory is short. Gives nothing, and leaves the weights alone,
-  // if a stop signal arrives between any worker's micro-batches. Throws Interruption if no cut fits.
-  std::optional<TrainingTotals> apply(const Batch& batch, double learning_rate, TrainState& state);
+  // if a stop signal arrives between any worker's micro-batches. Throws Interruption if no cut fits. `progress` is the
+  // run's, from 0 to 1.
+  std::optional<TrainingTotals> apply(const Batch& batch, double learning_rate, double progress, TrainState& state);
 
   // This worker's, if memory doesn't run out.
   int64_t count_micro_batches(const Batch& batch, const BatchPlan& plan) const;
@@ -62,6 +58,8 @@ class TrainStep {
   TrainableModel& trainable_;
   MetricsLog& metrics_;
   WorkShares shares_;
+  std::optional<TokenSampler> sampler_;
+  std::optional<TokenSample> sample_;  // Of the update in hand.
   bool has_explained_retries_ = false;
 };
 

@@ -191,8 +191,8 @@ bool Trainer::make_update(UpdateStream& updates) {
   const Stopwatch stopwatch;
   const Update update = updates.next();
   const double data_wait = stopwatch.seconds();
-  auto totals =
-      train_step_.apply(update.batch, schedule_->rate(state_.step, progress_at(now(), config_.train)), state_);
+  const double progress = progress_at(now(), config_.train);
+  auto totals = train_step_.apply(update.batch, schedule_->rate(state_.step, progress), progress, state_);
   if (!totals) return false;
   totals->seconds = stopwatch.seconds();
   totals->data_wait_seconds = data_wait;

@@ -36,6 +36,26 @@ TEST_P(MemoryEstimates, FollowTheMeasuredPeak) {
   }
 }
 
+TEST(MemoryEstimate, CoversTheLargestSampleAndTheWholeLayer) {
+  constexpr int64_t kClasses = 3000;
+  const Device device({"cpu"});
+  const Batch batch = worst_batch({20, 20}, {100});
+  const TokenSample largest = sample_of_first(most_sampled_tokens(kClasses));
+  for (const int64_t width : {12, 600}) {  // The sample's copy of the rows takes less than the logits, and more.
+    ModelSpec spec = test_model_spec();
+    spec.set_both(&StackSpec::num_units, width);
+    TrainableModel trainable(device, spec, {kClasses, kClasses}, {}, {.may_sample = true}, at::kFloat);
+    trainable.allocate_weights();
+    trainable.enter_stage({});
+    cpu_arena().reset_peak();
+    for (const TokenSample* sample : {&largest, static_cast<const TokenSample*>(nullptr)})
+      trainable.accumulate(batch, 5, {}, Retention::kUsual, sample);
+    const auto measured = static_cast<double>(cpu_arena().stats().peak_bytes - cpu_arena().stats().live_bytes);
+    const int64_t estimated = MemoryEstimator(trainable, std::nullopt).activation_bytes(batch, Retention::kUsual);
+    EXPECT_NEAR(static_cast<double>(estimated) / measured, 1, 0.05) << width;
+  }
+}
+
 TEST_P(MemoryEstimates, ForAGpuAreExtrapolatedToWhatADryRunCounts) {
   const Device device({"cpu"});
   ModelSpec spec = GetParam().spec;

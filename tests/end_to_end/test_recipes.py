@@ -4,6 +4,7 @@ import gzip
 import json
 import re
 import shlex
+import shutil
 
 from conftest import REPO, events, lines_of
 from jobs import assert_same_training
@@ -61,3 +62,23 @@ def test_a_run_with_the_consistency_loss_keeps_the_promises(toy):
     assert events(toy / "plain", "train")[0]["gradient_norm"] != toy.events("train")[0]["gradient_norm"]
     without = "model={dropout: 0, attention_dropout: 0, ffn_dropout: 0}"
     assert "Set model.dropout" in toy.train(*recipe, without, "model_dir=none", status=2)
+
+
+def test_a_run_from_counts_with_a_sampled_softmax_keeps_the_promises(toy):
+    recipe = ["train={max_step: 10, effective_batch_size: 16, save_summary_steps: 1}", "model.initialization=counts"]
+    toy.train(*recipe, "model_dir=plain")
+    recipe += ["params.sampled_softmax=20"]
+    assert "from the counts of 400 pairs" in toy.train(*recipe)
+    toy.train(*recipe, "model_dir=split", "train={batch_size: 5, recompute: true}")
+    toy.train(*recipe, "model_dir=shared", options="--num_workers 2")
+    for other in ("split", "shared"):
+        assert_same_training(toy / other, toy / "run")
+    toy.train(*recipe, "model_dir=resumed", "train={save_checkpoints_steps: 4, keep_checkpoint_max: 3}")
+    for later in (8, 10):
+        shutil.rmtree(toy / f"resumed/ckpt-{later}")
+    assert "from the counts" not in toy.train(*recipe, "model_dir=resumed")
+    assert len({(toy / name / "ckpt-10/model.safetensors").read_bytes() for name in ("run", "resumed")}) == 1
+    sampled, plain = toy.events("train"), events(toy / "plain", "train")
+    assert sampled[0]["loss"] != plain[0]["loss"]
+    assert "initialization" in (toy / "run/config.yml").read_text()
+    assert "initialization" not in (toy / "run/ckpt-10/model.yml").read_text()

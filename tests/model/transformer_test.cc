@@ -51,6 +51,26 @@ TEST_P(Variants, NarrowMatricesAreWidenedToTheSameModel) {
   }
 }
 
+TEST_P(Variants, ASampleOfTheTokensMatchesAPlainPaddedModel) {
+  constexpr int64_t kClasses = 300;
+  Batch batch = random_batch(14, 45, 1);
+  batch.add(14, TokenIds{kClasses - 2}, TokenIds{kClasses - 2, kClasses - 3});  // With LoRA, these may have rows of their own.
+  const auto sample =
+      TokenSampler(std::vector<int64_t>(kClasses, 1), 30).sample(batch.labels, 1).value_or(TokenSample());
+  const NumberFormat narrow = GetParam().spec.has_lora() ? NumberFormat::kInt8 : NumberFormat::kBfloat16;
+  for (const NumberFormat format : {NumberFormat::kFloat32, narrow}) {
+    const auto model = random_model(GetParam().spec, best_cpu_backend(), at::kFloat, at::kCPU, format, kClasses);
+    const PaddedReference reference(*model);
+    const Tensor expected = reference.sampled_loss(batch, 0.1, sample);
+    expected.backward();
+    EXPECT_NEAR(backpropagate(*model, batch, {.loss = {0.1, 1}, .sample = &sample}) / expected.item<double>(), 1, 1e-5);
+    for (const Parameter& parameter : model->parameters().all()) {
+      if (parameter.is_base) continue;
+      EXPECT_LT(relative_error(parameter.gradient, reference.gradient(parameter.name)), 1e-4) << parameter.name;
+    }
+  }
+}
+
 TEST(Transformer, ALargeTableIsWidenedInParts) {
   const ModelSpec spec =
       model_from_yaml("{num_layers: 1, share_embeddings: all, lora: {rank: 2, new_tokens: 9}}", test_model_spec());

@@ -10,6 +10,7 @@
 #include <ATen/ops/polar.h>
 #include <ATen/ops/rms_norm.h>
 #include <ATen/ops/silu.h>
+#include <ATen/ops/tensor.h>
 #include <ATen/ops/view_as_complex.h>
 #include <ATen/ops/view_as_real.h>
 #include <ATen/ops/zeros.h>
@@ -17,6 +18,7 @@
 #include <cmath>
 #include <map>
 
+#include "batch/token_sample.h"
 #include "model/transformer.h"
 
 namespace nmt {
@@ -68,6 +70,17 @@ class PaddedReference {
     // PyTorch spreads the smoothing over all classes, OpenNMT-tf over the wrong ones.
     return at::cross_entropy_loss(all, pad(batch.labels, batch.target).flatten(), {}, at::Reduction::Sum, kPadId,
                                   smoothing * classes / (classes - 1));
+  }
+
+  // The same over some tokens alone, each with a number added to its logit.
+  Tensor sampled_loss(const Batch& batch, double smoothing, const TokenSample& sample) const {
+    const Tensor ids = upload(sample.ids, at::kCPU).to(at::kLong);
+    Tensor some = logits(batch).flatten(0, 1).index_select(1, ids);
+    some = some.add(at::tensor(sample.log_weights));
+    const Tensor labels = pad(batch.labels, batch.target).flatten().unsqueeze(1);
+    const Tensor columns = labels.eq(ids).to(at::kLong).argmax(1).masked_fill(labels.flatten().eq(kPadId), -1);
+    const auto classes = static_cast<double>(ids.numel());
+    return at::cross_entropy_loss(some, columns, {}, at::Reduction::Sum, -1, smoothing * classes / (classes - 1));
   }
 
   Tensor gradient(const std::string& name) const { return leaves_.at(name).grad(); }

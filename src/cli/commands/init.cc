@@ -50,7 +50,8 @@ class PlannedDevice {
     device_.limit_memory(config.device.memory_limit);
     TrainableModel trainable(device_, spec, vocabulary, config.params.optimizer,
                              {.smoothing = config.params.label_smoothing}, resolve_precision(config.device, device_));
-    const auto timing = time_update(trainable, shape, config.batching.update.value_or(BatchLimit()).size);
+    const auto timing = time_update(trainable, shape, config.batching.update.value_or(BatchLimit()).size,
+                                    config.params.sampled_softmax);
     if (!timing) return std::nullopt;
     return TrainingSpeed{timing->seconds_for_a_pair / static_cast<double>(shape.cost()), timing->seconds_for_a_step};
   }
