@@ -19,7 +19,8 @@ kernels::AdamStep AdamParams::settings() const {
           .epsilon = static_cast<float>(epsilon),
           .step_size = static_cast<float>(learning_rate / (1 - std::pow(beta_1, steps))),
           .second_correction = static_cast<float>(1 / std::sqrt(1 - std::pow(beta_2, steps))),
-          .weight_factor = static_cast<float>(1 - learning_rate * weight_decay)};
+          .weight_factor = static_cast<float>(1 - learning_rate * weight_decay),
+          .lets_rest = lets_rest};
 }
 
 bool sums_in_float16(at::ScalarType type) {

@@ -192,6 +192,10 @@ struct AdamParams {
   double weight_decay = 0;
   double average_share = 0;  // How far a moving average moves towards the new weights.
 
+  // For a table of which an update uses few rows. A weight without a gradient goes on until its momentum has run out,
+  // which then becomes zero. From then on the weight and its second moment stay as they are, and need not be read.
+  bool lets_rest = false;
+
   kernels::AdamStep settings() const;
 };
 

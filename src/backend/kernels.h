@@ -226,7 +226,11 @@ struct AdamStep {
   float step_size;          // The rate over (1 - beta_1^t).
   float second_correction;  // 1 / sqrt(1 - beta_2^t).
   float weight_factor;      // 1, less the decay.
+  bool lets_rest;           // See AdamParams.
 };
+
+// Of a weight without a gradient, in units of the rate. Below this its momentum has run out.
+constexpr float kLeastUpdate = 0.01F;
 
 // Which part of an optimizer's step is taken. Muon makes its directions orthogonal between the last two.
 enum class StepPart : uint8_t {

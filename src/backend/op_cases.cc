@@ -316,4 +316,27 @@ OpCase OpCases::compact_steps(const std::vector<int64_t>& counts, bool overflows
   };
 }
 
+// The first block and a half rest, then half a block has only its momentum, of which some runs out.
+OpCase OpCases::resting_steps() const {
+  using enum NumberFormat;
+  constexpr int64_t kCount = 3 * kMomentBlock;
+  const Tensor gradients = draw_({kCount});
+  const Tensor first = draw_({kCount});
+  const Tensor second = draw_({kCount}).abs_().add_(1);
+  gradients.slice(0, 0, 2 * kMomentBlock).zero_();
+  first.slice(0, 0, 3 * kMomentBlock / 2).zero_();
+  first.slice(0, 0, 7 * kMomentBlock / 4).mul_(1e-3);
+  const auto own = [&](const Tensor& values) { return values.to(device_).clone(); };
+  const AdamBuffers plain{wide({kCount}), own(gradients), own(first), own(second)};
+  const CompactBuffers compact{wide({kCount}), own(gradients), stored_as(kSignedMoment, first, device_),
+                               stored_as(kUnsignedMoment, second, device_)};
+  return [=, step = clip(/*overflows=*/false)](Backend& backend) {
+    const AdamParams params{50, 0.1, 0.9, 0.98, 1e-3, 0.3, 0, /*lets_rest=*/true};
+    backend.adam({&plain, 1}, params, step);
+    backend.compact_step(StepPart::kAdam, {&compact, 1}, params, step);
+    return OpResults{plain.weights, plain.first_moments.sign(), plain.second_moments, compact.weights,
+                     root_of_moments(compact.second_moments)};
+  };
+}
+
 }  // namespace nmt

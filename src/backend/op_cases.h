@@ -75,6 +75,7 @@ class OpCases {
   OpCase adam(int64_t count, int64_t short_parts, bool overflows) const;
   OpCase muon(const std::vector<std::array<int64_t, 2>>& shapes, double weight_scale, bool overflows) const;
   OpCase compact_steps(const std::vector<int64_t>& counts, bool overflows) const;
+  OpCase resting_steps() const;
 
  private:
   Tensor wide(at::IntArrayRef shape) const { return draw_(shape).to(device_); }

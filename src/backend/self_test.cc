@@ -126,6 +126,7 @@ class Exercises {
       add(cases_.muon({{24, 40}, {24, 40}}, 0.3, overflows));
       add(cases_.compact_steps({2 * kMomentBlock + 16}, overflows));
     }
+    add(cases_.resting_steps());
   }
 
   Backend& backend_;

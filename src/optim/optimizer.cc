@@ -9,6 +9,8 @@ namespace nmt {
 
 namespace {
 
+constexpr int64_t kRowsOfALargeTable = 30'000;  // In a smaller one, few rows stay unused for long.
+
 // The room for one moment's codes and for its scales, in floats. Each takes whole cache lines.
 std::array<int64_t, 2> floats_of_moment(NumberFormat format, int64_t size) {
   constexpr int64_t kLine = 16;
@@ -28,11 +30,18 @@ StoredTensor take_moment(Tensor& rest, NumberFormat format, int64_t size) {
 
 // One step's calls of the backend.
 struct Optimizer::Work {
-  using StepAndDecay = std::pair<int64_t, double>;
+  // What differs between the calls of Adam.
+  struct Kind {
+    int64_t step;
+    double weight_decay;
+    bool lets_rest;
+
+    auto operator<=>(const Kind&) const = default;
+  };
 
   Tensor average;
-  std::map<StepAndDecay, std::vector<AdamBuffers>> adam;
-  std::map<StepAndDecay, std::vector<CompactBuffers>> compact_adam;
+  std::map<Kind, std::vector<AdamBuffers>> adam;
+  std::map<Kind, std::vector<CompactBuffers>> compact_adam;
   std::vector<MuonMatrix> muon;
   std::vector<CompactBuffers> compact_muon;
   std::vector<MuonMatrix> directions;  // Of those.
@@ -125,7 +134,9 @@ void Optimizer::release() {
 void Optimizer::plan_step(const Moments& moments, int64_t step, uint64_t rounding_key, Work& work) const {
   const auto& [parameter, first, second] = moments;
   const bool is_plain = parameter->storage.is_plain();
-  const Work::StepAndDecay key{step, parameter->shape.size() == 2 ? config_.weight_decay : 0};
+  const Work::Kind key{step, parameter->shape.size() == 2 ? config_.weight_decay : 0,
+                       config_.uses_few_rows && parameter->vocabulary && parameter->is_matrix() &&
+                           parameter->shape[0] >= kRowsOfALargeTable};
   const auto block = [&](const Tensor& flat, int64_t index) {
     const int64_t rows = parameter->shape[0] / parameter->hidden_blocks;
     return parameter->view_of(flat).narrow(0, index * rows, rows);
@@ -160,9 +171,9 @@ void Optimizer::step(Backend& backend, double learning_rate, const ClipOrSkip& c
   for (const auto& [name, state] : state_) {
     for (const Moments& moments : state.moments) plan_step(moments, state.steps + 1, rounding_key, work);
   }
-  const auto adam = [&](const Work::StepAndDecay& key) {
-    return AdamParams{key.first,       learning_rate, config_.beta_1, config_.beta_2,
-                      config_.epsilon, key.second,    average.share};
+  const auto adam = [&](const Work::Kind& key) {
+    return AdamParams{key.step,        learning_rate,    config_.beta_1, config_.beta_2,
+                      config_.epsilon, key.weight_decay, average.share,  key.lets_rest};
   };
   const MuonParams muon{learning_rate, config_.momentum, config_.weight_decay, parameters_.type(), workspace_};
   for (const auto& [key, buffers] : work.adam) backend.adam(buffers, adam(key), clip);

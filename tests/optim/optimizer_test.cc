@@ -54,6 +54,24 @@ TEST(Adam, WeightDecayShrinksOnlyMatrices) {
   }
 }
 
+TEST(Adam, TheUnusedRowsOfALargeTableRestOnceTheirMomentumHasRunOut) {
+  const auto table_after = [](int steps, bool uses_few_rows, double weight_decay) {
+    const auto model = random_model(model_from_yaml("{num_layers: 1, share_embeddings: all}", test_model_spec()),
+                                    best_cpu_backend(), at::kFloat, at::kCPU, NumberFormat::kFloat32, 30'000);
+    const Parameter& table = model->output_layer().weight().parameter();
+    const Tensor start = table.value.clone();
+    Optimizer adam({.beta_2 = 0.98, .weight_decay = weight_decay, .uses_few_rows = uses_few_rows}, model->parameters());
+    adam.match_frozen_groups();
+    table.gradient[7].fill_(1);
+    for (int step = 0; step < steps; ++step) take_step(adam, *model, 0.01);
+    return table.value.sub(start);
+  };
+  const Tensor rested = table_after(70, true, 0.1);
+  EXPECT_EQ(rested.any(1).sum().item<int64_t>(), 1);
+  EXPECT_TRUE(rested.equal(table_after(75, true, 0.1)));
+  EXPECT_LT(relative_error(table_after(70, true, 0), table_after(70, false, 0)), 0.03);
+}
+
 // The iteration acts on each singular value alone, so a decomposition is an independent reference.
 Tensor orthogonal_by_decomposition(const Tensor& matrix) {
   auto [left, values, right] = at::linalg_svd(matrix.div(matrix.norm()).to(at::kDouble), false);

@@ -352,6 +352,11 @@ TEST_P(AgainstReference, CompactSteps) {
   }
 }
 
+TEST_P(AgainstReference, RestingSteps) {
+  const auto [fast, reference] = on_both([&](const OpCases& cases) { return cases.resting_steps(); });
+  expect_close(fast, reference, 1e-3);
+}
+
 TEST_P(AgainstReference, AdamAndNorm) {
   for (const int64_t count : {40'003, 40'000}) {
     // Enough parts for more than one of a GPU's launches.

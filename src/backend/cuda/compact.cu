@@ -1,5 +1,6 @@
 #include <type_traits>
 
+#include "backend/cuda/adam.cuh"
 #include "backend/cuda/clipping.cuh"
 #include "backend/cuda/dropout.cuh"
 
@@ -77,47 +78,54 @@ __device__ void store_moments(const Moment& moment, int64_t block, Columns colum
   if (columns.has(0)) static_cast<uint2*>(moment.values)[block * kWarp + lane_number()] = bytes;
 }
 
-__device__ void apply_update(const AdamStep& step, const CompactSegment& segment, int64_t block, Columns columns,
-                             const Octet& update, const Words& noise) {
-  const Matrix narrow{segment.weights, kMomentBlock, Type::kBfloat16};
-  float* wide = static_cast<float*>(segment.weights) + block * kMomentBlock;
-  Octet weights = segment.is_bfloat16 ? Bfloat16s::load(narrow, block, columns) : Bfloat16s::load(wide, columns);
-  for (int i = 0; i < kOctet; ++i) weights.at[i] = weights.at[i] * step.weight_factor - step.step_size * update.at[i];
-  if (!segment.is_bfloat16) return Bfloat16s::store(wide, columns, weights);
+__device__ Octet load_block(const CompactSegment& segment, int64_t block, Columns columns) {
+  if (segment.is_bfloat16) return Bfloat16s::load({segment.weights, kMomentBlock, Type::kBfloat16}, block, columns);
+  return Bfloat16s::load(static_cast<float*>(segment.weights) + block * kMomentBlock, columns);
+}
+
+__device__ void store_block(const CompactSegment& segment, int64_t block, Columns columns, Octet weights,
+                            const Words& noise) {
+  if (!segment.is_bfloat16)
+    return Bfloat16s::store(static_cast<float*>(segment.weights) + block * kMomentBlock, columns, weights);
   constexpr uint32_t kTurns = kNoiseTurns.weights;
   for (int i = 0; i < kOctet; ++i)
     weights.at[i] =
         __uint_as_float((__float_as_uint(weights.at[i]) + (turned(noise.at[i], kTurns) >> 16U)) & 0xffff0000U);
-  Bfloat16s::store(narrow, block, columns, weights);
+  Bfloat16s::store({segment.weights, kMomentBlock, Type::kBfloat16}, block, columns, weights);
 }
 
 __device__ void step_block(StepPart part, const AdamStep& step, Verdict verdict, const CompactSegment& segment,
                            int64_t block) {
+  constexpr NoiseTurns kTurns = kNoiseTurns;
   const Columns columns{lane_number() * kOctet,
                         static_cast<int>(min(kMomentBlock, segment.count - block * kMomentBlock))};
   float* gradients = segment.gradients + block * kMomentBlock;
   if (verdict.skips) return Bfloat16s::store(gradients, columns, {});
+  Octet update = Bfloat16s::load(gradients, columns);
+  Octet first = part != StepPart::kApply ? load_moments<true>(segment.first, block, columns) : Octet{};
+  if (step.lets_rest && across_lanes(kWarp, all_rest(update, first) ? 0 : 1) == 0) return;
   Words noise;
   const uint32_t key = row_key({segment.key_low, segment.key_high}, block);
   for (int i = 0; i < kOctet; ++i) noise.at[i] = hash(key + columns.first + i);
-  Octet update = Bfloat16s::load(gradients, columns);
-  if (part != StepPart::kApply) {
-    constexpr NoiseTurns kTurns = kNoiseTurns;
-    const bool is_adam = part == StepPart::kAdam;
-    Octet first = load_moments<true>(segment.first, block, columns);
-    Octet second = load_moments<false>(segment.second, block, columns);
+  if (part == StepPart::kMomentum) {
     for (int i = 0; i < kOctet; ++i) {
       const float gradient = update.at[i] * verdict.gradient_scale;
-      first.at[i] = step.beta_1 * first.at[i] + (is_adam ? 1 - step.beta_1 : 1) * gradient;
-      second.at[i] = step.beta_2 * second.at[i] + (1 - step.beta_2) * gradient * gradient;
-      update.at[i] = is_adam ? first.at[i] / (sqrtf(second.at[i]) * step.second_correction + step.epsilon)
-                             : step.beta_1 * first.at[i] + gradient;
+      first.at[i] = step.beta_1 * first.at[i] + gradient;
+      update.at[i] = step.beta_1 * first.at[i] + gradient;
     }
     store_moments<true>(segment.first, block, columns, first, noise, kTurns.first);
-    if (!is_adam) return Bfloat16s::store(gradients, columns, update);
-    store_moments<false>(segment.second, block, columns, second, noise, kTurns.second);
+    return Bfloat16s::store(gradients, columns, update);
   }
-  apply_update(step, segment, block, columns, update, noise);
+  Octet weights = load_block(segment, block, columns);
+  if (part == StepPart::kAdam) {
+    Octet second = load_moments<false>(segment.second, block, columns);
+    step_values(step, verdict.gradient_scale, update, first, second, weights);
+    store_moments<true>(segment.first, block, columns, first, noise, kTurns.first);
+    store_moments<false>(segment.second, block, columns, second, noise, kTurns.second);
+  } else {
+    for (int i = 0; i < kOctet; ++i) weights.at[i] = weights.at[i] * step.weight_factor - step.step_size * update.at[i];
+  }
+  store_block(segment, block, columns, weights, noise);
   Bfloat16s::store(gradients, columns, {});
 }
 

@@ -1,5 +1,5 @@
+#include "backend/cuda/adam.cuh"
 #include "backend/cuda/clipping.cuh"
-#include "backend/cuda/storage.cuh"
 
 namespace nmt::kernels::gpu {
 namespace {
@@ -21,17 +21,6 @@ __device__ void for_each_octet(int64_t left, Body body) {
   for (; columns.has(0); columns.first += kThreads * kOctet) body(columns);
 }
 
-__device__ void step_values(const AdamStep& step, float gradient_scale, const Octet& gradients, Octet& first,
-                            Octet& second, Octet& weights) {
-  for (int i = 0; i < kOctet; ++i) {
-    const float gradient = gradients.at[i] * gradient_scale;
-    first.at[i] = step.beta_1 * first.at[i] + (1 - step.beta_1) * gradient;
-    second.at[i] = step.beta_2 * second.at[i] + (1 - step.beta_2) * gradient * gradient;
-    const float deviation = sqrtf(second.at[i]) * step.second_correction + step.epsilon;
-    weights.at[i] = weights.at[i] * step.weight_factor - step.step_size * first.at[i] / deviation;
-  }
-}
-
 template <typename Storage>
 __global__ void __launch_bounds__(kThreads) step_adam(AdamLaunch all) {
   const Verdict verdict = decide(all.job.clipping);
@@ -42,9 +31,12 @@ __global__ void __launch_bounds__(kThreads) step_adam(AdamLaunch all) {
   const auto own = [&](float* values) { return row_at(values, block, kBlockValues); };
   for_each_octet(segment.count - block * kBlockValues, [&](Columns columns) {
     if (verdict.skips) return Storage::store(own(segment.gradients), columns, {});
-    Octet weights = Storage::load(own(segment.weights), columns);
     const Octet gradients = Storage::load(own(segment.gradients), columns);
     Octet first = Storage::load(own(segment.first_moments), columns);
+    if (all.job.step.lets_rest && segment.gradients != nullptr && segment.average == nullptr &&
+        all_rest(gradients, first))
+      return;
+    Octet weights = Storage::load(own(segment.weights), columns);
     Octet second = Storage::load(own(segment.second_moments), columns);
     Octet average = Storage::load(own(segment.average), columns);
     if (segment.gradients != nullptr) {

@@ -38,12 +38,15 @@ void step_chunk(StepPart part, const CompactBuffers& buffers, const kernels::Ada
   std::vector<float> directions(gradients.size());
   for (size_t i = 0; i < gradients.size(); ++i) {
     const float gradient = gradients[i] * step.gradient_scale;
+    const bool may_rest = step.lets_rest && gradient == 0;
+    if (may_rest && first[i] == 0) continue;
     first[i] = step.beta_1 * first[i] + (part == StepPart::kAdam ? 1 - step.beta_1 : 1) * gradient;
     second[i] = step.beta_2 * second[i] + (1 - step.beta_2) * gradient * gradient;
     const float update = part == StepPart::kApply
                              ? gradients[i]
                              : first[i] / (std::sqrt(second[i]) * step.second_correction + step.epsilon);
     weights[i] = weights[i] * step.weight_factor - step.step_size * update;
+    if (may_rest && std::abs(update) < kernels::kLeastUpdate) first[i] = 0;
     if (part == StepPart::kMomentum) directions[i] = step.beta_1 * first[i] + gradient;
   }
   upload_chunk(buffers.gradients, start, directions);

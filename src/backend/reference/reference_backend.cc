@@ -271,7 +271,12 @@ void ReferenceBackend::adam(std::span<const AdamBuffers> buffers, const AdamPara
   std::ranges::copy_if(buffers, std::back_inserter(stepping),
                        [](const AdamBuffers& one) { return one.gradients.defined(); });
   const auto all = [&](Tensor AdamBuffers::* member) { return each(std::span<const AdamBuffers>(stepping), member); };
-  if (!stepping.empty()) {
+  if (params.lets_rest) {  // LibTorch's step can't.
+    for (const AdamBuffers& one : stepping)
+      compact_step(StepPart::kAdam,
+                   std::array{CompactBuffers{one.weights, one.gradients, one.first_moments, one.second_moments}},
+                   params, clip);
+  } else if (!stepping.empty()) {
     at::_fused_adamw_(all(&AdamBuffers::weights), all(&AdamBuffers::gradients), all(&AdamBuffers::first_moments),
                       all(&AdamBuffers::second_moments), {},
                       std::vector(stepping.size(), verdict_[2].fill_(params.step)), params.learning_rate, params.beta_1,

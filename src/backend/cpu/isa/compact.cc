@@ -1,3 +1,4 @@
+#include "backend/cpu/isa/adam.h"
 #include "backend/cpu/isa/entry_points.h"
 #include "backend/cpu/isa/storage.h"
 
@@ -90,25 +91,30 @@ void step_block(const AdamStep& step, const CompactSegment& segment, int64_t blo
   const Bits counters = lane_numbers() + key;
   MomentBlock<true> firsts(segment.first, block);
   MomentBlock<false> seconds(segment.second, block);
+  const auto load_first = [&](int64_t at, auto lanes) { return firsts.load(at, lanes); };
+  if (Part == StepPart::kAdam && all_rest(step, segment.gradients + start, count, load_first)) return;
   Bits noise[kMomentBlock / kLanes];
   for_each_vector(count, [&](int64_t at, auto lanes) {
     noise[at / kLanes] = hash(counters + static_cast<uint32_t>(at));
     float* gradients = segment.gradients + start + at;
-    Floats update = lanes.load(gradients);
+    const Floats update = lanes.load(gradients);
     if constexpr (Part == StepPart::kMomentum) {
       const Floats gradient = update * step.gradient_scale;
       const Floats first = step.beta_1 * firsts.load(at, lanes) + gradient;
       firsts.set(at, lanes, first);
       return lanes.store(gradients, step.beta_1 * first + gradient);
-    } else if constexpr (Part == StepPart::kAdam) {
-      const Floats gradient = update * step.gradient_scale;
-      const Floats first = step.beta_1 * firsts.load(at, lanes) + (1 - step.beta_1) * gradient;
-      const Floats second = step.beta_2 * seconds.load(at, lanes) + (1 - step.beta_2) * gradient * gradient;
+    }
+    Floats stepped = lanes.load(weights, 0, start + at);
+    if constexpr (Part == StepPart::kAdam) {
+      Floats first = firsts.load(at, lanes);
+      Floats second = seconds.load(at, lanes);
+      stepped = step_adam(step, stepped, update * step.gradient_scale, first, second);
       firsts.set(at, lanes, first);
       seconds.set(at, lanes, second);
-      update = first / (square_root(second) * step.second_correction + step.epsilon);
+    } else {
+      stepped = stepped * step.weight_factor - step.step_size * update;
     }
-    Bits weight = bits_of(lanes.load(weights, 0, start + at) * step.weight_factor - step.step_size * update);
+    Bits weight = bits_of(stepped);
     if (segment.is_bfloat16) weight = (weight + (turned(noise[at / kLanes], kNoiseTurns.weights) >> 16U)) & 0xffff0000U;
     lanes.store(weights, 0, start + at, __builtin_bit_cast(Floats, weight));
     lanes.store(gradients, Floats{});

@@ -1,3 +1,4 @@
+#include "backend/cpu/isa/adam.h"
 #include "backend/cpu/isa/entry_points.h"
 #include "backend/cpu/isa/storage.h"
 
@@ -5,16 +6,21 @@
 namespace nmt::kernels::NMT_ISA {
 
 void adam(const AdamStep job) {
-  for_each_vector(job.count, [&](int64_t at, auto lanes) {
-    const Floats gradient = lanes.load(job.gradients + at) * job.gradient_scale;
-    const Floats first = job.beta_1 * lanes.load(job.first_moments + at) + (1 - job.beta_1) * gradient;
-    const Floats second = job.beta_2 * lanes.load(job.second_moments + at) + (1 - job.beta_2) * gradient * gradient;
-    const Floats deviation = square_root(second) * job.second_correction + job.epsilon;
-    lanes.store(job.weights + at, lanes.load(job.weights + at) * job.weight_factor - job.step_size * first / deviation);
-    lanes.store(job.first_moments + at, flush_tiny(first));
-    lanes.store(job.second_moments + at, flush_tiny(second));
-    lanes.store(job.gradients + at, Floats{});
-  });
+  for (int64_t start = 0; start < job.count; start += kMomentBlock) {
+    const int64_t count = smaller(kMomentBlock, job.count - start);
+    const auto load_first = [&](int64_t at, auto lanes) { return lanes.load(job.first_moments + start + at); };
+    if (all_rest(job, job.gradients + start, count, load_first)) continue;
+    for_each_vector(count, [&](int64_t place, auto lanes) {
+      const int64_t at = start + place;
+      const Floats gradient = lanes.load(job.gradients + at) * job.gradient_scale;
+      Floats first = lanes.load(job.first_moments + at);
+      Floats second = lanes.load(job.second_moments + at);
+      lanes.store(job.weights + at, step_adam(job, lanes.load(job.weights + at), gradient, first, second));
+      lanes.store(job.first_moments + at, flush_tiny(first));
+      lanes.store(job.second_moments + at, flush_tiny(second));
+      lanes.store(job.gradients + at, Floats{});
+    });
+  }
 }
 
 double sum_of_squares(const float* values, int64_t count) {
