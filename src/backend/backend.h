@@ -136,6 +136,13 @@ struct RankedTokens {
   Tensor log_probabilities;
 };
 
+// Each row's own choice of tokens. List i is ids[offsets[i], offsets[i + 1]).
+struct TokenLists {
+  std::span<const int32_t> ids;
+  std::span<const int32_t> offsets;
+  std::span<const int32_t> list_of_row;
+};
+
 // Sampling's noise. A token's is RandomStream(derive_key(key, id)).gumbel(), with the key of its row.
 struct Draws {
   std::span<const uint64_t> keys;
@@ -359,7 +366,14 @@ class Backend {
   // May overwrite the logits.
   virtual void top_tokens(const Tensor& logits, const Tensor& bias, const RankedTokens& top) = 0;
 
-  // The same, but ranked by log probability / temperature + noise.
+  // The same for the logits states * table^T, among each row's listed tokens alone. False, with nothing done, where
+  // that can't be had.
+  virtual bool try_top_listed_tokens(const Tensor& /*states*/, const Tensor& /*table*/, const Tensor& /*bias*/,
+                                     const TokenLists& /*lists*/, const RankedTokens& /*top*/) {
+    return false;
+  }
+
+  // top_tokens(), but ranked by log probability / temperature + noise.
   virtual void draw_tokens(const Tensor& logits, const Tensor& bias, const Draws& draws, const RankedTokens& top) = 0;
 
   // Fills `next` with each sentence's best extensions of `last`, of which `top` must offer enough.

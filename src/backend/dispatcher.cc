@@ -141,6 +141,11 @@ class Dispatcher final : public Backend {
     (fast.supports_top_tokens(top.ids.size(1)) ? fast : *reference_).top_tokens(logits, bias, top);
   }
 
+  bool try_top_listed_tokens(const Tensor& states, const Tensor& table, const Tensor& bias, const TokenLists& lists,
+                             const RankedTokens& top) override {
+    return to(OpGroup::kDecoding).try_top_listed_tokens(states, table, bias, lists, top);
+  }
+
   void draw_tokens(const Tensor& logits, const Tensor& bias, const Draws& draws, const RankedTokens& top) override {
     Backend& fast = to(OpGroup::kDecoding);
     (fast.supports_top_tokens(top.ids.size(1)) ? fast : *reference_).draw_tokens(logits, bias, draws, top);

@@ -202,6 +202,18 @@ struct PairedCrossEntropy {
   float consistency;
 };
 
+// logits[row, i] = states[row] . table[ids[i]] + bias[ids[i]]
+struct ListedLogits {
+  Matrix states;
+  Matrix table;  // In the states' type.
+  const float* bias;
+  const int32_t* ids;
+  float* logits;  // [rows, count]
+  int64_t rows;
+  int64_t count;
+  int64_t width;
+};
+
 // The `count` likeliest classes of one row of logits + bias, best first.
 struct TopLogProbabilities {
   float* logits;  // Overwritten.
@@ -314,6 +326,7 @@ struct KernelSet {
   void (*cached_attention)(CachedAttention);
   void (*cross_entropy)(CrossEntropy);
   void (*paired_cross_entropy)(PairedCrossEntropy);
+  void (*listed_logits)(ListedLogits);
   void (*top_log_probabilities)(const TopLogProbabilities&);
   void (*adam)(AdamStep);
   void (*compact_step)(CompactStep);

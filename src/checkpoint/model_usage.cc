@@ -68,6 +68,8 @@ ModelUsage read_usage(const Path& checkpoint) {
     if (!fields.contains("languages")) usage.list_languages();
     if (exists(checkpoint / kSentenceSplitterFile))
       usage.sentence_splitter = read_file(checkpoint / kSentenceSplitterFile, kMostSplitterBytes);
+    if (exists(checkpoint / kShortlistFile))
+      usage.shortlist = read_file(checkpoint / kShortlistFile, kMaxVocabularyBytes);
     return usage;
   } catch (const std::exception& error) {
     throw UserError("{} in '{}' is damaged ({}). Use another checkpoint.", kUsageFile, checkpoint.string(),
@@ -82,6 +84,8 @@ void write_usage(const ModelUsage& usage, const Path& checkpoint) {
   replace_file(checkpoint / kUsageFile, fields.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
   if (!usage.sentence_splitter.empty() && !exists(checkpoint / kSentenceSplitterFile))
     write_file(checkpoint / kSentenceSplitterFile, usage.sentence_splitter);
+  if (!usage.shortlist.empty() && !exists(checkpoint / kShortlistFile))
+    write_file(checkpoint / kShortlistFile, usage.shortlist);
 }
 
 }  // namespace nmt

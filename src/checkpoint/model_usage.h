@@ -13,6 +13,7 @@ namespace nmt {
 
 constexpr const char* kUsageFile = "usage.json";
 constexpr const char* kSentenceSplitterFile = "sentence_splitter.zip";
+constexpr const char* kShortlistFile = "vmap.txt";
 constexpr int64_t kMostSplitterBytes = int64_t{256} << 20U;
 
 // What a model keeps of the one on Hugging Face that it came from.
@@ -51,6 +52,7 @@ struct ModelUsage {
 
   Origin origin;
   std::string sentence_splitter;  // An Argos package's folders for one, zipped.
+  std::string shortlist;          // As Shortlist::to_text() gives it. Empty without one.
 
   const std::set<std::string>& prefixes_of(Side side) const {
     return side == Side::kSource ? source_prefixes : target_prefixes;

@@ -72,7 +72,8 @@ void require_plain_files(const Path& folder) {
   for (const auto& entry : fs::directory_iterator(folder)) {
     const Path extension = entry.path().extension();
     const bool may_be_read = extension == ".safetensors" || extension == ".json" || extension == ".yml" ||
-                             extension == ".model" || entry.path().filename() == kSentenceSplitterFile;
+                             extension == ".model" || entry.path().filename() == kSentenceSplitterFile ||
+                             entry.path().filename() == kShortlistFile;
     if (may_be_read && !is_regular_file(entry.symlink_status()))
       throw DamagedCheckpoint(folder, entry.path().filename().string() + " is a link, or not a plain file");
   }

@@ -13,6 +13,7 @@
 #include "convert/huggingface/export.h"
 #include "convert/huggingface/peft.h"
 #include "convert/model_card.h"
+#include "lexicon/shortlist.h"
 #include "text/pipeline_files.h"
 
 namespace nmt {
@@ -65,6 +66,7 @@ void write_export(const Checkpoint& checkpoint, ExportFormat format, const DataC
   } else if (format != ExportFormat::kCheckpoint) {
     write_ctranslate2(checkpoint, format, folder);
     write_subword_models(pipeline, folder);
+    if (!usage.shortlist.empty()) write_file(folder / kShortlistFile, Shortlist(pipeline, usage.shortlist).to_text());
   }
   if (!is_for_transformers(format)) write_instructions(checkpoint, pipeline, usage, format, folder);
   const Json manifest = {{"format", name_of_format(format)},

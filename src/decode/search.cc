@@ -39,7 +39,7 @@ std::vector<std::vector<Hypothesis>> search(const Ensemble& models, const Packed
                                             const TranslateOptions& options, int64_t n_best,
                                             std::vector<uint64_t> sampling_keys, const SearchRules& rules) {
   const Transformer& model = models.first();
-  IncrementalDecoder decoder(models, source);
+  IncrementalDecoder decoder(models, source, rules.shortlists);
   const bool runs_ahead = !model.parameters().weights().is_cpu() && !options.samples() && !avoids_repetition(options);
   ExtendFunction extend = after_prefix(decoder, model.start_token(), rules.prefix, runs_ahead ? options.beam_width : 0);
   if (avoids_repetition(options)) {

@@ -12,6 +12,7 @@ struct SearchRules {
   TokenIds prefix;  // Every translation goes on from it, and leaves it out.
   bool bans_unknown = false;
   std::function<ExtendFunction(ExtendFunction)> constrain;  // Optional.
+  PackedSentences shortlists;                               // Optional: the tokens that each sentence may use.
 };
 
 // The wanted number of hypotheses for each sentence, best first. `sampling_keys` has one for each sentence.

@@ -9,8 +9,6 @@
 namespace nmt {
 namespace {
 
-constexpr double kFarBehind = 1e4;  // In log probability.
-
 std::vector<int32_t> counting_to(size_t count) {
   std::vector<int32_t> numbers(count);
   std::iota(numbers.begin(), numbers.end(), 0);
@@ -65,9 +63,11 @@ class IncrementalDecoder::Results {
   int64_t used_ = 0;
 };
 
-IncrementalDecoder::IncrementalDecoder(const Ensemble& models, const PackedSentences& source)
+IncrementalDecoder::IncrementalDecoder(const Ensemble& models, const PackedSentences& source,
+                                       PackedSentences shortlists)
     : model_(models.first()),
       source_offsets_(source.offsets),
+      shortlists_(std::move(shortlists)),
       sentences_(counting_to(source.count())),
       scores_(source.count()) {
   for (const Transformer* model : models.members) members_.push_back({model, model->encode(source)});
@@ -130,7 +130,8 @@ std::vector<int32_t> IncrementalDecoder::longer_prefixes(std::span<const int32_t
   return longer;
 }
 
-CacheRows IncrementalDecoder::source_rows(std::span<const int32_t> sentences) const {
+// The sentence of each hypothesis, from the next step on.
+void IncrementalDecoder::set_rows(std::span<const int32_t> sentences) {
   std::vector<int32_t> counts;
   counts.reserve(sentences.size());
   for (const int32_t sentence : sentences) counts.push_back(source_offsets_[sentence + 1] - source_offsets_[sentence]);
@@ -138,7 +139,8 @@ CacheRows IncrementalDecoder::source_rows(std::span<const int32_t> sentences) co
   std::vector<int32_t> rows(sentences.size() * longest);
   for (int64_t i = 0; i < std::ssize(sentences); ++i)
     std::iota(rows.begin() + i * longest, rows.begin() + i * longest + counts[i], source_offsets_[sentences[i]]);
-  return to_device(rows, counts, model_.parameters().weights().device());
+  sources_ = to_device(rows, counts, model_.parameters().weights().device());
+  shortlists_.set_rows(sentences);
 }
 
 // The sentence of each hypothesis that the device will guess. There are none unless all sentences now have as many
@@ -192,10 +194,14 @@ void IncrementalDecoder::run_step(const UploadedSentences& newest, const CacheRo
                                   const TokenRequest& request) {
   steps_.push_back({.first_cache_row = cache_rows_});
   const int32_t first_row = std::exchange(cache_rows_, cache_rows_ + static_cast<int32_t>(top.ids.size(0)));
+  const bool wants_only_the_top = members_.size() == 1 && request.penalties.empty() && request.noise_keys.empty();
   Tensor log_sum;  // Of the members' probabilities.
   for (auto& [model, encoder_output, state] : members_) {
     state = {prefixes.rows.size(1) - 1, first_row, prefixes, sources_, std::move(state.caches)};
-    const Tensor logits = model->logits(model->decode(newest, std::exchange(encoder_output, {}), state));
+    const Tensor states = model->decode(newest, std::exchange(encoder_output, {}), state);
+    if (wants_only_the_top && shortlists_.try_top_tokens(*model, states, top)) return;
+    const Tensor logits = model->logits(states);
+    shortlists_.block_others(logits);
     const Tensor bias = model->output_layer().bias();
     if (members_.size() == 1) return rank_tokens(logits, bias, request, top);
     const Tensor own = logits.narrow(1, 0, bias.numel()).add_(bias).log_softmax(1);
@@ -213,7 +219,7 @@ void IncrementalDecoder::run_ahead(const std::vector<int32_t>& sentences, int64_
   std::ranges::transform(scores_, score_bits.begin(),
                          [](double score) { return std::bit_cast<int32_t>(static_cast<float>(score)); });
   results.beams.back().scores = upload(score_bits, like.device()).view(at::kFloat);
-  if (sentences != sentences_) sources_ = source_rows(sentences);
+  if (sentences != sentences_) set_rows(sentences);
   const PackedSentences unknown = one_token_each(TokenIds(rows));
   UploadedSentences newest(unknown, like.device());
   for (int64_t step = 1; step < kStepsAtOnce; ++step) {
@@ -252,7 +258,7 @@ void IncrementalDecoder::compute(TokenSpan tokens, const std::vector<int32_t>& p
   results.beams = {{.prefixes = to_device(prefix_rows, lengths, like.device())}};
   results.tops = {results.take_top(rows, request.count)};
   steps_.clear();
-  sources_ = source_rows(sentences_);
+  set_rows(sentences_);
   run_step({one_token_each({tokens.begin(), tokens.end()}), like.device()}, results.beams.back().prefixes,
            results.tops.back(), request);
   if (!ahead.empty()) run_ahead(ahead, beam_width, results);

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "model/batch_shortlists.h"
 #include "model/ensemble.h"
 #include "model/top_tokens.h"
 #include "model/transformer.h"
@@ -17,8 +18,8 @@ class IncrementalDecoder {
  public:
   static constexpr int64_t kStepsAtOnce = 4;
 
-  // Starts with one empty hypothesis for each sentence.
-  IncrementalDecoder(const Ensemble& models, const PackedSentences& source);
+  // Starts with one empty hypothesis for each sentence. See BatchShortlists.
+  IncrementalDecoder(const Ensemble& models, const PackedSentences& source, PackedSentences shortlists = {});
 
   // New hypothesis i is old hypothesis parents[i] followed by tokens[i]; the others end. Returns the requested
   // tokens after each. With a beam's width, it runs ahead.
@@ -47,7 +48,7 @@ class IncrementalDecoder {
   std::vector<int32_t> rows_in_next_step(std::span<const int32_t> parents, TokenSpan tokens, int64_t count) const;
   std::vector<int32_t> longer_prefixes(std::span<const int32_t> parents, int32_t first_cache_row,
                                        std::span<const int32_t> rows) const;
-  CacheRows source_rows(std::span<const int32_t> sentences) const;
+  void set_rows(std::span<const int32_t> sentences);
   std::vector<int32_t> sentences_ahead(int64_t beam_width, int64_t count) const;
   void compute(TokenSpan tokens, const std::vector<int32_t>& prefix_rows, const TokenRequest& request,
                int64_t beam_width);
@@ -63,6 +64,7 @@ class IncrementalDecoder {
   std::vector<Member> members_;
   std::vector<int32_t> source_offsets_;
   CacheRows sources_;
+  BatchShortlists shortlists_;
   int32_t cache_rows_ = 0;
   std::deque<Step> steps_;  // Those that the caller has yet to ask for.
   int64_t downloads_ = 0;

@@ -6,6 +6,8 @@
 
 namespace nmt {
 
+constexpr double kFarBehind = 1e4;  // In log probability: a token that is ruled out.
+
 // Tokens whose scores change before they are ranked.
 struct Penalties {
   std::span<const int32_t> penalized;  // [rows, n]. A negative score is multiplied by `factor`, and any other divided.

@@ -147,6 +147,9 @@ TranslateOptions options_to_translate(const Config& config, const ModelUsage& us
   options.seed = config.seed.value_or(kDefaultSeed);
   if (options.coverage_penalty > 0 && options.beam_width == 1)
     log::note_once("params.coverage_penalty has no effect while params.beam_width is 1.");
+  if (options.shortlist && usage.shortlist.empty() && prefixes == nullptr)
+    log::note_once(
+        "this model has no shortlist, so all tokens are scored. Only training with infer.shortlist makes one.");
   if (!options.samples() && options.sampling_temperature != 1)
     log::note_once("params.sampling_temperature has no effect while params.sampling_topk is 1.");
   return options;

@@ -52,6 +52,7 @@ struct TranslateOptions {
   int64_t n_best = 1;  // 0: the whole beam.
   bool split_sentences = false;
   bool match_capitals = false;
+  bool shortlist = false;
   Prefixes prefixes;
   Languages languages;
 
@@ -80,6 +81,7 @@ struct TranslateOptions {
     visit(all.n_best, {.key = "infer.n_best", .bounds = {0, 1000}, .stored_as = ""});
     visit(all.split_sentences, {"infer.split_sentences"});
     visit(all.match_capitals, {"infer.match_capitals"});
+    visit(all.shortlist, {"infer.shortlist"});
     visit(all.prefixes.source, {.key = "infer.features_prefix", .stored_as = "source_prefix"});
     visit(all.prefixes.target, {.key = "infer.labels_prefix", .stored_as = "target_prefix"});
     visit(all.languages.source, {"data.source_language"});

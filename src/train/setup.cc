@@ -14,6 +14,7 @@
 #include "data/training_files.h"
 #include "eval/notice_log.h"
 #include "eval/set_references.h"
+#include "lexicon/shortlist.h"
 #include "run/model_dir.h"
 #include "run/train_state.h"
 #include "text/new_characters.h"
@@ -160,6 +161,22 @@ void update_usage(ModelUsage& usage, const Config& config, const CorpusSummary& 
   std::erase_if(usage.untrained_tokens, [&](const std::string& token) { return !unseen.contains(token); });
 }
 
+// A model's shortlist must have the words of all its training text, or else it has none.
+void update_shortlist(ModelDescription& model, const Corpus& corpus, Start start, int threads) {
+  std::string& text = model.usage.shortlist;
+  if (!model.usage.options.shortlist) {
+    text.clear();
+    return;
+  }
+  if (start == Start::kFineTune && text.empty())
+    log::warning(
+        "this model has no shortlist, so it will use only the words of this corpus. Remove infer.shortlist to keep the "
+        "others.");
+  Shortlist shortlist(model.pipeline, text);
+  shortlist.learn(corpus.sample(), threads);
+  text = shortlist.to_text();
+}
+
 // Adapters can be added only where a new run starts.
 ModelDescription describe_to_train(const Config& config, const Checkpoint& checkpoint, Start start) {
   ModelDescription model = describe_checkpoint(config, checkpoint);
@@ -225,6 +242,7 @@ TrainingInputs prepare_training(const Config& config, const RunOptions& options,
     warn_of_unwritable_characters(config.data, model.pipeline, *checkpoint);
   }
   update_usage(model.usage, config, corpus.summary(), start, model.pipeline.masker.is_on());
+  update_shortlist(model, corpus, start, threads);
   note_scoring(model, config.eval.scoring, validation);
   if (model.spec.has_lora() && config.params.optimizer.moving_average_decay) {
     log::warning(
@@ -253,6 +271,7 @@ TrainingInputs read_prepared_training(const Config& config, Start start, const P
   model.pipeline.add_prefix_tokens(config.data);
   Corpus corpus(open_prepared_cache(config.data, config.model_dir, model.pipeline), config.data, model.pipeline);
   update_usage(model.usage, config, corpus.summary(), start, model.pipeline.masker.is_on());
+  update_shortlist(model, corpus, start, /*threads=*/1);
   return {nullptr, config.model_dir, std::move(model), std::move(corpus), start};
 }
 

@@ -89,6 +89,11 @@ LoadedModel::LoadedModel(std::vector<ModelDescription> members, const Device& de
 LoadedModel::LoadedModel(const Transformer& weights, const ModelDescription& description)
     : description_(description), models_(weights) {}
 
+std::optional<Shortlist> LoadedModel::shortlist_of(const ModelDescription& model) {
+  if (model.usage.shortlist.empty()) return std::nullopt;
+  return Shortlist(model.pipeline, model.usage.shortlist);
+}
+
 std::vector<ScoredPair> LoadedModel::score(std::span<const Example> pairs, const TranslateOptions& options,
                                            const Batching& batching) const {
   std::vector<EncodedPair> encoded;

@@ -4,6 +4,7 @@
 
 #include "checkpoint/model_description.h"
 #include "decode/oom_retry.h"
+#include "lexicon/shortlist.h"
 #include "model/ensemble.h"
 #include "model/transformer.h"
 #include "runtime/device.h"
@@ -79,11 +80,14 @@ class LoadedModel {
   const InputCheck& input_check() const { return input_check_; }
 
  private:
+  static std::optional<Shortlist> shortlist_of(const ModelDescription& model);
+
   std::vector<ModelDescription> own_descriptions_;
   std::deque<Transformer> own_weights_;
   const ModelDescription& description_;
   Ensemble models_;
   InputCheck input_check_{description_.pipeline, description_.usage};
+  std::optional<Shortlist> shortlist_ = shortlist_of(description_);
 };
 
 }  // namespace nmt

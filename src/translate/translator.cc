@@ -23,8 +23,10 @@ struct SentenceInWork {
 // The work of one call.
 class Translator {
  public:
-  Translator(const Ensemble& models, const ModelDescription& model, const TranslateOptions& options)
+  Translator(const Ensemble& models, const ModelDescription& model, const TranslateOptions& options,
+             const Shortlist* shortlist)
       : models_(models),
+        shortlist_(shortlist),
         pipeline_(model.pipeline),
         options_(options),
         longest_trained_(model.usage.longest_source),
@@ -85,6 +87,8 @@ class Translator {
     }
     // A published model has learnt to write the unknown token for the characters that it lacks.
     SearchRules rules{target_prefix_, /*bans_unknown=*/pipeline_.has_subwords() && !options_.replace_unknown_target};
+    for (size_t i = 0; shortlist_ != nullptr && i < batch.size(); ++i)
+      rules.shortlists.add(shortlist_->tokens_for(batch[i]->ids()));
     if (pipeline_.masker.is_on())
       rules.constrain = [&](ExtendFunction extend) {
         return keeping_placeholders(std::move(extend), pipeline_, source);
@@ -116,6 +120,7 @@ class Translator {
   }
 
   const Ensemble& models_;
+  const Shortlist* shortlist_;  // Optional.
   const TextPipeline& pipeline_;
   const TranslateOptions& options_;
   int64_t longest_trained_;
@@ -129,7 +134,7 @@ class Translator {
 
 std::vector<TranslatedLine> LoadedModel::translate(std::span<const Example> lines, const TranslateOptions& options,
                                                    const Batching& batching) const {
-  Translator translator(models_, description_, options);
+  Translator translator(models_, description_, options, options.shortlist && shortlist_ ? &*shortlist_ : nullptr);
   std::vector<TranslatedLine> results;
   for (const Example& line : lines) {
     translator.add(line);

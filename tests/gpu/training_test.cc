@@ -1,4 +1,5 @@
 #include "distributed/tensor_exchange.h"
+#include "model/incremental_decoder.h"
 #include "support/gpu.h"
 #include "support/model_variants.h"
 #include "support/toy_runs.h"
@@ -53,6 +54,23 @@ TEST_P(GpuVariants, HaveTheCpusGradients) {
             1e-4);
 }
 
+TEST(GpuModel, ChoosesFromShortlistsAsTheCpuDoes) {
+  ModelSpec spec = test_model_spec();
+  spec.set_both(&StackSpec::num_layers, 1);
+  const BackendUse use{test_gpu().id(), at::kFloat, {spec.encoder.head_depth()}};
+  PackedSentences lists;
+  for (const TokenIds& list : {TokenIds{2, 5, 6, 9}, TokenIds{4, 16, 17}}) lists.add(list);
+  const auto top_of = [&](const Transformer& model) {
+    return IncrementalDecoder(model, random_batch(2, 8, 6).source, lists)
+        .extend(std::vector{0, 1}, TokenIds(2, kBosId), {3});
+  };
+  auto [backend, reports] = select_backends(fast_backends(use), use);
+  const TopTokens found = top_of(*random_model(spec, std::move(backend), use.type, use.device));
+  const TopTokens expected = top_of(*random_model(spec));
+  EXPECT_EQ(found.ids, expected.ids);
+  EXPECT_THAT(found.log_probabilities, testing::Pointwise(testing::FloatNear(1e-4), expected.log_probabilities));
+}
+
 class GpuRuns : public ToyRuns {};
 
 TEST_F(GpuRuns, TrainAndTranslateAsTheCpuDoes) {
@@ -67,6 +85,21 @@ TEST_F(GpuRuns, TrainAndTranslateAsTheCpuDoes) {
     EXPECT_EQ(read_file(folder("cuda") / "eval/predictions.txt.3"),
               read_file(folder("cpu") / "eval/predictions.txt.3"));
   }
+}
+
+TEST_F(GpuRuns, CountsASampleAndAShortlistServeAsOnTheCpu) {
+  const Settings settings = {"model={num_layers: 1, initialization: counts}", "params.sampled_softmax=2",
+                             "infer.shortlist=true", "train={max_step: 3, batch_size: 7, effective_batch_size: 14}"};
+  write_pairs("train", 120, 5);
+  for (const char* device : {"cpu", "cuda"}) {
+    options.device.name = device;
+    train_with_eval(device, settings);
+  }
+  expect_same_training("cuda", "cpu");
+  EXPECT_EQ(read_file(folder("cuda") / "eval/predictions.txt.3"), read_file(folder("cpu") / "eval/predictions.txt.3"));
+  train("whole", settings + Settings{"params.sampled_softmax=0", "train.max_step=1"});
+  EXPECT_GT(std::abs(series<double>("cuda", "train", "loss")[0] - series<double>("whole", "train", "loss")[0]), 1e-3)
+      << "it sampled";
 }
 
 TEST_F(GpuRuns, ACheckpointMovesBetweenDevices) {

@@ -54,7 +54,8 @@ TEST_P(Variants, NarrowMatricesAreWidenedToTheSameModel) {
 TEST_P(Variants, ASampleOfTheTokensMatchesAPlainPaddedModel) {
   constexpr int64_t kClasses = 300;
   Batch batch = random_batch(14, 45, 1);
-  batch.add(14, TokenIds{kClasses - 2}, TokenIds{kClasses - 2, kClasses - 3});  // With LoRA, these may have rows of their own.
+  batch.add(14, TokenIds{kClasses - 2},
+            TokenIds{kClasses - 2, kClasses - 3});  // With LoRA, these may have rows of their own.
   const auto sample =
       TokenSampler(std::vector<int64_t>(kClasses, 1), 30).sample(batch.labels, 1).value_or(TokenSample());
   const NumberFormat narrow = GetParam().spec.has_lora() ? NumberFormat::kInt8 : NumberFormat::kBfloat16;
@@ -251,6 +252,32 @@ TEST_P(Variants, CachedDecodingEqualsUncached) {
       hypotheses.emplace_back(before[parent]).second.push_back(tokens.back());
     }
     top = decoder.extend(parents, tokens, {5});
+  }
+}
+
+// The CPU's backend has a kernel for it, and the reference blocks the other tokens.
+TEST_P(Variants, EachSentenceChoosesFromItsOwnShortlist) {
+  const Batch sources = random_batch(3, 20, 6);
+  const std::vector<TokenIds> lists = {{2, 5, 6, 9}, {2, 3, 4, 7, 8, 10, 11, 12, 13, 14, 15}, {4, 16, 17}};
+  PackedSentences packed;
+  for (const TokenIds& list : lists) packed.add(list);
+  for (const bool plain : {false, true}) {
+    const auto model = random_model(GetParam().spec, plain ? make_reference_backend(at::kCPU) : best_cpu_backend());
+    IncrementalDecoder decoder(*model, sources.source, packed);
+    decoder.extend(std::vector{0, 1, 2}, TokenIds(3, kBosId), {3});
+    const std::vector parents = {1, 1, 1, 1, 1, 2, 2, 0};
+    const TokenIds tokens = {3, 4, 7, 8, 10, 4, 16, 5};
+    const TopTokens top = decoder.extend(parents, tokens, {3});
+    Batch prefixes;
+    for (size_t row = 0; row < parents.size(); ++row)
+      prefixes.add(0, sources.slice({parents[row], parents[row] + 1}).source.ids, TokenIds{tokens[row]});
+    const Tensor logits = PaddedReference(*model).logits(prefixes).select(1, 1);
+    for (int64_t i = 0; i < std::ssize(top.ids); ++i) {
+      const TokenIds& list = lists[parents[i / 3]];
+      const auto [best, places] = logits[i / 3].index_select(0, upload(list, at::kCPU)).log_softmax(0).topk(3);
+      EXPECT_EQ(top.ids[i], list[places[i % 3].item<int64_t>()]);
+      EXPECT_NEAR(top.log_probabilities[i], best[i % 3].item<double>(), 1e-4);
+    }
   }
 }
 

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "backend/cpu/gemm.h"
+#include "backend/cpu/listed_tokens.h"
 #include "backend/cpu/partition.h"
 #include "backend/muon.h"
 #include "backend/raw_views.h"
@@ -202,6 +203,11 @@ class CpuBackend final : public Backend {
                                         top.ids.data_ptr<int32_t>() + row * count, bias.numel(), count});
       }
     });
+  }
+
+  bool try_top_listed_tokens(const Tensor& states, const Tensor& table, const Tensor& bias, const TokenLists& lists,
+                             const RankedTokens& top) override {
+    return supports_top_tokens(top.ids.size(1)) && top_listed_tokens(kernels_, states, table, bias, lists, top);
   }
 
   // These two mostly save waiting for a GPU, so the CPU has no kernels for them.

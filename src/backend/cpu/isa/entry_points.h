@@ -17,6 +17,7 @@ void attention_backward(const Attention& job, const AttentionGradients& gradient
 void cached_attention(CachedAttention job);
 void cross_entropy(CrossEntropy job);
 void paired_cross_entropy(PairedCrossEntropy pair);
+void listed_logits(ListedLogits job);
 void top_log_probabilities(const TopLogProbabilities& job);
 void adam(AdamStep job);
 void compact_step(CompactStep job);

@@ -17,6 +17,7 @@ extern constexpr KernelSet kKernelSet = {
     .cached_attention = cached_attention,
     .cross_entropy = cross_entropy,
     .paired_cross_entropy = paired_cross_entropy,
+    .listed_logits = listed_logits,
     .top_log_probabilities = top_log_probabilities,
     .adam = adam,
     .compact_step = compact_step,
