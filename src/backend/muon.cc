@@ -48,8 +48,8 @@ void step_one(const kernels::KernelSet& kernels, const MuonMatrix& matrix, const
   combine(direction, 1 / (norm + kSmallestNorm), direction, 0, current);
   const bool is_wide = current.size(0) <= current.size(1);
   for (int step = 0; step < kSteps; ++step) {
-    cpu_gemm(kernels, is_wide ? current : current.t(), is_wide ? current.t() : current, {}, {}, gram);
-    cpu_gemm(kernels, gram, gram, {}, {}, polynomial);
+    cpu_symmetric_gemm(kernels, is_wide ? current : current.t(), is_wide ? current.t() : current, gram);
+    cpu_symmetric_gemm(kernels, gram, gram, polynomial);
     combine(gram, kCubic, polynomial, kQuintic, polynomial);
     combine(current, kLinear, current, 0, next);
     cpu_gemm(kernels, is_wide ? polynomial : current, is_wide ? current : polynomial, {}, next, next);

@@ -1,3 +1,4 @@
+#include "backend/cpu/gemm.h"
 #include "backend/cpu/kernel_sets.h"
 #include "backend/reference/dropout.h"
 #include "support/backend_suite.h"
@@ -16,6 +17,22 @@ std::vector<TestedBackend> cpu_backends() {
 }
 
 INSTANTIATE_TEST_SUITE_P(Cpu, AgainstReference, testing::ValuesIn(cpu_backends()), name_of_backend);
+
+TEST(CpuGemm, ASymmetricProductHasTheBitsOfTheWholeOne) {
+  for (const kernels::KernelSet* set : kernels::available_kernel_sets()) {
+    for (const at::ScalarType type : {at::kFloat, at::kHalf, at::kBFloat16}) {
+      for (const auto& [size, depth] : {std::pair{5, 9}, {64, 64}, {203, 600}}) {
+        const Tensor factor = random_tensor({size, depth}, 1).to(type);
+        const Tensor whole = factor.new_empty({size, size});
+        const Tensor halved = factor.new_full({size, size}, NAN);
+        cpu_gemm(*set, factor, factor.t(), {}, {}, whole);
+        cpu_symmetric_gemm(*set, factor, factor.t(), halved);
+        EXPECT_TRUE(halved.equal(whole)) << set->name << ", " << type << ", " << size;
+        EXPECT_LT(relative_error(halved, factor.to(at::kDouble).mm(factor.t().to(at::kDouble))), 0.01);
+      }
+    }
+  }
+}
 
 TEST(Dropout, KeepsTheRightShareWithoutPattern) {
   const auto numbers = [](int64_t count) { return random_tensor({count}, 0).fill_(1).cumsum(0).to(at::kInt); };

@@ -28,10 +28,10 @@ int64_t column_parts(int64_t threads, int64_t rows, int64_t columns) {
   return best;
 }
 
-}  // namespace
-
-void cpu_gemm(const kernels::KernelSet& kernels, const Tensor& left, const Tensor& right, const Pointwise& step,
-              const Tensor& residual, const Tensor& result, bool in_float16) {
+// For `diagonal`, see kernels::Gemm.
+void multiply_on_threads(const kernels::KernelSet& kernels, const Tensor& left, const Tensor& right,
+                         const Pointwise& step, const Tensor& residual, const Tensor& result, bool in_float16,
+                         int64_t diagonal) {
   const int64_t rows = result.size(0);
   const int64_t columns = result.size(1);
   const Partition parts(rows * columns, divide_rounding_up(left.size(1), kProductsForAnElement));
@@ -60,8 +60,22 @@ void cpu_gemm(const kernels::KernelSet& kernels, const Tensor& left, const Tenso
                              step.dropout.mask(row),
                              static_cast<uint32_t>(column)},
                   .scratch = thread_scratch(),
-                  .sums_in_float16 = in_float16});
+                  .sums_in_float16 = in_float16,
+                  .diagonal = diagonal + row - column});
   });
+}
+
+}  // namespace
+
+void cpu_gemm(const kernels::KernelSet& kernels, const Tensor& left, const Tensor& right, const Pointwise& step,
+              const Tensor& residual, const Tensor& result, bool in_float16) {
+  multiply_on_threads(kernels, left, right, step, residual, result, in_float16, /*diagonal=*/-result.size(0));
+}
+
+void cpu_symmetric_gemm(const kernels::KernelSet& kernels, const Tensor& left, const Tensor& right,
+                        const Tensor& result) {
+  multiply_on_threads(kernels, left, right, {}, {}, result, /*in_float16=*/false, /*diagonal=*/0);
+  kernels.mirror(rows_from(result), result.size(0));
 }
 
 }  // namespace nmt

@@ -7,6 +7,7 @@
 namespace nmt::kernels::NMT_ISA {
 
 void gemm(const Gemm& job);
+void mirror(Matrix matrix, int64_t size);
 void activate(const Activate& job);
 void activate_backward(const ActivateBackward& job);
 void rotate(Rotate job);

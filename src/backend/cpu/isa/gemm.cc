@@ -264,6 +264,7 @@ class BlockedGemm {
       for (int64_t row = strip; row < strip_end; row += kRows, left.data += kRows * left.stride_bytes) {
         for (int64_t offset = 0; offset < columns.count; offset += kPanel) {
           const int64_t column = columns.first + offset;
+          if (column + kPanel <= row + job_.diagonal) continue;
           if (is_last) prefetch_tile<kRows>(step.output, row, column);
           if (is_last && step.residual.data != step.output.data) prefetch_tile<kRows>(step.residual, row, column);
           (job_.sums_in_float16 ? multiply_tile_in_float16 : multiply_tile<Pairs, kRows>)(left,
@@ -294,6 +295,19 @@ void gemm(const Gemm& job) {
     }
   }
   BlockedGemm<false>(job).run();
+}
+
+// The squares on the diagonal are whole already, since each lies within a tile's columns.
+void mirror(const Matrix matrix, int64_t size) {
+  for (int64_t row = 0; row + kLanes < size; row += kLanes) {
+    for_each_vector(size - row - kLanes, [&](int64_t at, auto lanes) {
+      const int64_t column = row + kLanes + at;
+      Floats square[kLanes];
+      for (int64_t i = 0; i < kLanes; ++i) square[i] = lanes.load(matrix, row + i, column);
+      transpose(square);
+      for (int64_t i = 0; i < smaller(kLanes, size - column); ++i) kAll.store(matrix, column + i, row, square[i]);
+    });
+  }
 }
 
 }  // namespace nmt::kernels::NMT_ISA

@@ -7,6 +7,7 @@ extern constexpr KernelSet kKernelSet = {
     .name = NMT_ISA_NAME,
     .multiplies_bfloat16 = kMultipliesBfloat16,
     .gemm = gemm,
+    .mirror = mirror,
     .activate = activate,
     .activate_backward = activate_backward,
     .rotate = rotate,
