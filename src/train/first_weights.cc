@@ -15,7 +15,7 @@ namespace {
 
 constexpr int64_t kMostRank = 256;  // A wider embedding repeats its columns.
 constexpr int kPowerIterations = 3;
-constexpr float kOfCounts = 1.8F;  // Both rows have a length of about 1.
+constexpr float kOfCounts = 3;  // Both rows have a length of about 1. A shorter one is lost in the first steps.
 constexpr float kOfRandom = 0.88F;
 constexpr double kFlatShare = 0.1;  // Of the first prediction, as label smoothing will have it.
 
