@@ -86,14 +86,14 @@ class Benchmark:
             "remark": f" ({', '.join(remarks)})" if remarks else "",
         }
 
-    def train(self, workload: Workload, label: str, settings: Settings) -> Settings:
+    def train(self, workload: Workload, label: str, settings: Settings, *more: str) -> Settings:
         settings = settings | {
             "effective_batch_size": workload.update,
             "save_summary_steps": 1 if not self.seconds else 5,
         }
         settings |= {"max_step": 10**6, "save_checkpoints_steps": 10**6}
         data = self.text(workload.vocabulary)
-        return self.time(label, self.check.command(label, workload.model, data, settings, "train"))
+        return self.time(label, self.check.command(label, workload.model, data, settings, *more, "train"))
 
     def baseline(self, workload: Workload, mode: str, **more: object) -> Settings:
         data = self.text(workload.vocabulary)
@@ -109,6 +109,8 @@ class Benchmark:
     def compare(self, workload: Workload) -> None:
         model = f"{workload.model}, {self.precision}"
         ours = self.row(model, "nmt-train", partial(self.train, workload, workload.model, {}))
+        sampled = partial(self.train, workload, f"{workload.model}-sampled", {}, "--set", "params.sampled_softmax=512")
+        self.row(model, "nmt-train, with a sampled softmax", sampled, ours)
         self.row(model, "GEMMs alone", partial(self.baseline, workload, "gemm"), ours)
         for mode in ("eager",) if is_simulated() else ("eager", "compiled"):  # It can't load Triton's kernels.
             self.row(model, f"PyTorch, {mode}", partial(self.baseline, workload, mode), ours)

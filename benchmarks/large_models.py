@@ -9,9 +9,10 @@ import shutil
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
-from workloads import BINARY, REPO, Settings, events, model, run
+from workloads import BINARY, REPO, Settings, events, model, run, write
 
 LENGTH = 100
 T5 = {"norm": "rms", "positions": "buckets", "mha_bias": False, "ffn_bias": False, "ffn_gated": True}
@@ -160,8 +161,37 @@ def runs(scratch: Path) -> None:
         shutil.rmtree(folder)
 
 
+def sampled(scratch: Path, tokens_in_an_update: int = 2048) -> None:
+    """The words follow Zipf's law. Each run's first update is its warm-up, and a run ends with the full layer."""
+    shape, tokens = SHAPES["NLLB-600M"]
+    words = [f"w{i}" for i in range(tokens - 4)]
+    (scratch / "vocabulary").write_text("<blank>\n<s>\n</s>\n" + "".join(f"{word}\n" for word in words))
+    text = random.Random(0).choices(words, [1 / rank for rank in range(1, len(words) + 1)], k=200_000)
+    lines = [" ".join(text[start : start + 25]) for start in range(0, len(text), 25)]
+    write(
+        scratch / "pairs.tsv", [f"{source}\t{target}" for source, target in zip(lines[::2], lines[1::2], strict=True)]
+    )
+    data = dict.fromkeys(["source_vocabulary", "target_vocabulary"], str(scratch / "vocabulary"))
+    data |= dict.fromkeys(["train_features_file", "train_labels_file"], str(scratch / "pairs.tsv"))
+    train = {"precision": "auto", "batch_type": "tokens", "batch_size": tokens_in_an_update // 2, "max_step": 1000}
+    train |= {"effective_batch_size": tokens_in_an_update, "save_summary_steps": 1}
+    print("| Output layer | Seconds for an update |\n|---|---|")
+    for name, params in {"Full": {}, "Sampled": {"sampled_softmax": 512}}.items():
+        config = {"model": shape, "data": data, "train": train, "params": {"learning_rate": 0.0001, **params}}
+        (scratch / "config.yml").write_text(json.dumps(config))
+        command = ["--config", scratch / "config.yml", "--model_dir", scratch / name, "--device", "cpu", "train"]
+        with subprocess.Popen([BINARY, *map(str, command)], stderr=subprocess.DEVNULL) as process:
+            while not (scratch / name / "metrics.jsonl").exists() or len(events(scratch / name, "train")) < 3:
+                if process.poll() is not None:
+                    raise RuntimeError(f"{name}: the run ended with status {process.returncode}")
+                time.sleep(1)
+            process.kill()  # It would save 7 GB.
+        seconds = " / ".join(f"{event['seconds']:.1f}" for event in events(scratch / name, "train")[1:3])
+        print(f"| {name} | {seconds} |", flush=True)
+
+
 def main() -> None:
-    tables = {"table": table, "runs": runs}
+    tables: dict[str, Callable[[Path], None]] = {"table": table, "runs": runs, "sampled": sampled}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     with tempfile.TemporaryDirectory() as name:

@@ -33,6 +33,8 @@ VARIANTS = {
     "update-4096": ["train.effective_batch_size=4096"],
     "momentum-0.85": ["params.optimizer_params.momentum=0.85"],
     "winners": ["model={positions: rotary, dropout: 0}", "params.optimizer_params.momentum=0.85"],
+    "counts": ["model.initialization=counts"],
+    "sampled": ["params.sampled_softmax=512"],
     "no-decay": ["params.optimizer_params.weight_decay=0"],
     "vocabulary-4000": ["data.subwords.vocab_size=4000"],
     "vocabulary-16000": ["data.subwords.vocab_size=16000"],

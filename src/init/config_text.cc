@@ -24,6 +24,7 @@ std::string model_section(const Project& project, const NewModel& model) {
          line(fmt::format("num_layers: {}", model.layers), "A larger model needs more text, and more time.") +
          line(fmt::format("num_units: {}", model.units)) + line(fmt::format("num_heads: {}", model.heads)) +
          line(fmt::format("ffn_inner_dim: {}", model.feed_forward)) + line("share_embeddings: auto") +
+         line("initialization: counts", "The first weights come from the corpus.") +
          (project.needs_transformers() ? line("position_table: 1024", "The positions of Hugging Face's M2M100.")
                                        : line("positions: rotary", "Learns faster, but can't go to Hugging Face.")) +
          line(fmt::format("dropout: {}", model.dropout), "Raise it if the validation loss starts to rise.") +
@@ -122,7 +123,11 @@ std::string params_section(const Recipe& recipe) {
          line("decay_type: WarmupHoldDecay", "The rate falls to zero at the run's end.") +
          line(fmt::format("decay_params: {{warmup_steps: {}{}}}", recipe.warmup_steps,
                           recipe.decay_fraction ? fmt::format(", decay_fraction: {}", *recipe.decay_fraction) : "")) +
-         line(fmt::format("label_smoothing: {}", recipe.label_smoothing)) + line("beam_width: 4") +
+         line(fmt::format("label_smoothing: {}", recipe.label_smoothing)) +
+         (recipe.drawn_tokens > 0 ? line(fmt::format("sampled_softmax: {}", recipe.drawn_tokens),
+                                         "An update scores only some of the tokens.")
+                                  : "") +
+         line("beam_width: 4") +
          (recipe.length_penalty ? line(fmt::format("length_penalty: {}", *recipe.length_penalty))
                                 : line("length_penalty: auto", "Chosen on the validation set, at the end."));
 }

@@ -202,11 +202,7 @@ std::optional<TrainingSpeed> speed_of(const InitRequest& request, const Project&
 Recipe recipe_for_new_model(const InitRequest& request, const Machine& machine, const Project& project,
                             const CorpusFacts& corpus) {
   const auto speed_of_new = [&](const Recipe& recipe) {
-    const NewModel model = recipe.model.value_or(NewModel());
-    return speed_of(
-        request, project, corpus, recipe, {},
-        {model.source_vocabulary, model.target_vocabulary > 0 ? model.target_vocabulary : model.source_vocabulary},
-        false);
+    return speed_of(request, project, corpus, recipe, {}, recipe.model.value_or(NewModel()).vocabulary(), false);
   };
   if (request.max_seconds) return recipe_for_time(corpus, machine, *request.max_seconds, speed_of_new);
   Recipe recipe = recipe_from_nothing(corpus, machine);
@@ -240,6 +236,7 @@ TrainingPlan plan_fine_tuning(const InitRequest& request, const Path& start, con
   if (project.export_format == ExportFormat::kPeft)
     std::erase_if(fits, [](const MethodFit& fit) { return !fit.method->has_lora; });
   choose_method(fits, machine, recipe);
+  choose_sample(vocabulary.target, recipe);
   recipe.max_seconds = request.max_seconds;
   const ExportPlan exports(project, recipe, planned_spec(project, recipe, spec), pipeline, usage, &checkpoint);
   if (!request.time) return {recipe, exports};

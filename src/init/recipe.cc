@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "batch/token_sample.h"
 #include "spec/translate_options.h"
 
 namespace nmt {
@@ -41,6 +42,7 @@ constexpr double kMostTimeInEvaluations = 0.05;  // Of a run that the clock ends
 constexpr double kEvaluationOverTraining = 3;    // The time for a token, with a beam of 4.
 constexpr int64_t kTokensWorthRunning = 512;
 constexpr double kRateFactorOfLora = 4;
+constexpr int64_t kDrawnTokens = 512;
 constexpr int64_t kLargeAlphabet = 1000;
 constexpr int64_t kReservedPieces = 500;  // Bytes, special tokens, and some to spare.
 
@@ -148,7 +150,10 @@ void size_run(const CorpusFacts& corpus, const ModelSize& size, double epochs, R
   recipe.warmup_steps = warmup_for(epochs * epoch_updates, std::max<int64_t>(100, recipe.update_tokens / 2048 * 100));
   recipe.learning_rate = rate_for(size.model.units, epochs * epoch_updates);
   recipe.momentum = momentum_for(epochs * epoch_updates);
-  if (recipe.model) recipe.model->dropout = std::min(size.model.dropout, most_dropout_for(epochs));
+  if (auto& model = recipe.model) {
+    model->dropout = std::min(size.model.dropout, most_dropout_for(epochs));
+    choose_sample(model->vocabulary().target, recipe);
+  }
   space_evaluations(epochs / kEvaluationsInARun, epoch_updates, recipe);
 }
 
@@ -219,6 +224,11 @@ Recipe recipe_to_fine_tune(const CorpusFacts& corpus, const ModelUsage& model, b
                                      : std::clamp<int64_t>(std::llround(epoch_updates), 1, 30);
   space_evaluations(epochs / kEvaluationsInARun, epoch_updates, recipe);
   return recipe;
+}
+
+void choose_sample(int64_t target_vocabulary, Recipe& recipe) {
+  const int64_t scored = mean_scored_tokens(target_vocabulary, kDrawnTokens, recipe.update_tokens);
+  recipe.drawn_tokens = 2 * scored <= target_vocabulary ? kDrawnTokens : 0;
 }
 
 void plan_time(const CorpusFacts& corpus, const TrainingSpeed& speed, Recipe& recipe) {

@@ -41,6 +41,10 @@ struct NewModel {
   int64_t target_vocabulary = 0;  // 0: one vocabulary serves both.
   bool covers_all_characters = true;
   bool normalizes_source = false;  // Only subwords of its own can.
+
+  VocabularySizes vocabulary() const {
+    return {source_vocabulary, target_vocabulary > 0 ? target_vocabulary : source_vocabulary};
+  }
 };
 
 // The settings that `init` chooses.
@@ -50,6 +54,7 @@ struct Recipe {
   double momentum = 0;  // Muon's, for a new model.
   std::optional<double> decay_fraction;
   double label_smoothing = 0.1;
+  int64_t drawn_tokens = 0;              // For a sampled softmax.
   std::optional<double> length_penalty;  // Absent: chosen when training ends.
   int64_t update_tokens = 0;
   int64_t warmup_steps = 0;
@@ -87,6 +92,9 @@ Recipe recipe_for_time(const CorpusFacts& corpus, const Machine& machine, double
                        const SpeedFunction& speed_of);
 
 Recipe recipe_to_fine_tune(const CorpusFacts& corpus, const ModelUsage& model = {}, bool has_new_script = false);
+
+// Samples the output layer where that leaves out much of it.
+void choose_sample(int64_t target_vocabulary, Recipe& recipe);
 
 // Sets the expected time. If `max_seconds` cuts the run short, the warm-up and the evaluations follow.
 void plan_time(const CorpusFacts& corpus, const TrainingSpeed& speed, Recipe& recipe);
