@@ -41,11 +41,12 @@ Tensor rotations(const StackSpec& stack, int64_t first, int64_t count, c10::Devi
   const int64_t pairs = stack.head_depth() / 2;
   HostTable table(count, 2 * pairs);
   for (int64_t pair = 0; pair < pairs && !device.is_meta(); ++pair) {
-    const double frequency = std::pow(stack.rotary_base, -static_cast<double>(pair) / static_cast<double>(pairs));
+    const double frequency = stack.rotary_frequency(pair);
+    const auto [cosines, sines] = stack.rotary_columns(pair);
     for (int64_t row = 0; row < count; ++row) {
       const double angle = static_cast<double>(first + row) * frequency;
-      table.set(row, stack.rotary_interleave ? 2 * pair : pair, std::cos(angle));
-      table.set(row, stack.rotary_interleave ? 2 * pair + 1 : pairs + pair, std::sin(angle));
+      table.set(row, cosines, std::cos(angle));
+      table.set(row, sines, std::sin(angle));
     }
   }
   return table.to(device);

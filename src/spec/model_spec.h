@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <set>
@@ -55,6 +56,13 @@ struct StackSpec {
 
   int64_t head_depth() const { return head_dim > 0 ? head_dim : num_units / num_heads; }
   int64_t attention_width() const { return num_heads * head_depth(); }
+  // Rotary positions turn each pair of a head's columns by this angle for each token.
+  double rotary_frequency(int64_t pair) const {
+    return std::pow(rotary_base, -2 * static_cast<double>(pair) / static_cast<double>(head_depth()));
+  }
+  std::array<int64_t, 2> rotary_columns(int64_t pair) const {
+    return rotary_interleave ? std::array{2 * pair, 2 * pair + 1} : std::array{pair, head_depth() / 2 + pair};
+  }
   bool adds_sinusoids() const {
     return positions == PositionKind::kSinusoids && maximum_relative_position == 0 && position_table == 0;
   }

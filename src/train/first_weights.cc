@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/stopwatch.h"
 #include "lexicon/token_likeness.h"
+#include "train/first_layers.h"
 
 namespace nmt {
 namespace {
@@ -128,6 +129,7 @@ void start_from_counts(const Transformer& model, const Corpus& corpus, uint64_t 
   const Stopwatch stopwatch;
   const std::vector<TokenPair> pairs = corpus.sample();
   set_embeddings(model, pairs, seed, threads);
+  start_layers(model);
   if (model.spec().output_layer_bias) set_output_bias(model, count_labels(pairs, model.vocabulary().target));
   model.parameters().refresh_compute_copy();
   log::info("Starting:    from the counts of {}, which took {}", count_of(std::ssize(pairs), "pair"),

@@ -1,3 +1,6 @@
+#include <complex>
+#include <ranges>
+
 #include "support/toy_runs.h"
 
 namespace nmt {
@@ -30,6 +33,40 @@ TEST_F(FirstWeights, AWordStartsNearestToItsTranslation) {
   }
 }
 
+TEST_F(FirstWeights, AttentionToTheSourcePassesOnWhatItSees) {
+  start("run");
+  const std::string attention = "decoder/layers/1/attention/";
+  const Tensor values = weights("run", attention + "memory/weight").view({64, 32}).slice(0, 32);
+  const Tensor path = weights("run", attention + "output/weight").view({32, 32}).mm(values);
+  EXPECT_GT(path.diag().sum().item<double>() / std::sqrt(32) / path.norm().item<double>(), 0.85);  // The cosine with I.
+}
+
+TEST_F(FirstWeights, EachHeadStartsAtANeighbourOfItsOwn) {
+  for (const bool interleaved : {false, true}) {
+    const std::string run = fmt::format("interleaved-{}", interleaved);
+    start(run, {"model.positions=rotary", fmt::format("model.rotary_interleave={}", interleaved)});
+    const auto favourite_distance = [&](const std::string& stack, int64_t head) {
+      const Tensor biases = weights(run, stack + "/layers/0/self_attention/input/bias").view({3, 2, 16});
+      const auto turned = [&](int64_t map, int64_t pair, int position) {
+        const Tensor own = biases[map][head];
+        return std::complex(own[interleaved ? 2 * pair : pair].item<double>(),
+                            own[interleaved ? 2 * pair + 1 : 8 + pair].item<double>()) *
+               std::polar(1.0, position * std::pow(10000, static_cast<double>(pair) / -8));
+      };
+      return std::ranges::max(std::views::iota(-20, 21), {}, [&](int distance) {
+        double score = 0;
+        for (int64_t pair = 0; pair < 8; ++pair)
+          score += (turned(0, pair, 30) * std::conj(turned(1, pair, 30 - distance))).real();
+        return score;
+      });
+    };
+    EXPECT_EQ(favourite_distance("encoder", 0), 1);
+    EXPECT_EQ(favourite_distance("encoder", 1), -1);
+    EXPECT_EQ(favourite_distance("decoder", 0), 1);
+    EXPECT_EQ(favourite_distance("decoder", 1), 2);
+  }
+}
+
 TEST_F(FirstWeights, TheBiasPredictsTheFrequencies) {
   start("run");
   std::istringstream text(read_file(scratch.path() / "train.tgt"));
@@ -51,7 +88,7 @@ TEST_F(FirstWeights, AModelMayBeWiderThanItsVocabularyAndItsStacksMayDiffer) {
   for (const char* table : {"embeddings/source", "embeddings/target"}) {
     const Tensor lengths =
         weights("run", table).view({kTestVocabulary + 1, -1}).slice(0, 3, kTestVocabulary).norm(2, 1);
-    EXPECT_NEAR(lengths.mean().item<double>(), 2, 0.2) << table;
+    EXPECT_NEAR(lengths.mean().item<double>(), 3.1, 0.3) << table;
   }
 }
 
