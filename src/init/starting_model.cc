@@ -107,6 +107,7 @@ bool StartingModel::survey(std::span<const TextPair> corpus, int64_t pairs) {
         has_new_script || missing > kMissingInANewScript ||
         (has_spaces && usage_.origin.is_published() && ratio(fit.tokens, fit.characters) > kTokensWhenSpeltOut);
   }
+  update_.starts_from_counts = has_new_script;
   if (has_new_script) update_.subwords = std::clamp<int64_t>(pairs / kPairsForASubword, 200, 8000);
   if (pipeline.target.vocabulary().size() > kLargeVocabulary) {
     log::info(

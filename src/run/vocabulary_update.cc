@@ -9,6 +9,7 @@
 #include "base/random.h"
 #include "base/units.h"
 #include "checkpoint/saved_model.h"
+#include "run/new_token_translations.h"
 #include "run/train_state.h"
 #include "spec/tensors.h"
 #include "text/model_languages.h"
@@ -23,8 +24,9 @@ namespace {
 // From one side's old vocabulary to its new one.
 class RowMap {
  public:
-  RowMap(const Vocabulary& before, const Vocabulary& after, const TokenStarts& starts, std::string_view side)
-      : old_size_(before.size()), tokens_(after.tokens()), starts_(starts) {
+  RowMap(const Vocabulary& before, const Vocabulary& after, const TokenStarts& starts,
+         const TranslationsByToken& translations, std::string_view side)
+      : old_size_(before.size()), tokens_(after.tokens()), starts_(starts), translations_(translations) {
     for (int64_t row = 0; row < before.size(); ++row) old_rows_[before.tokens()[row]] = row;
     const int64_t kept =
         std::ranges::count_if(tokens_, [&](const std::string& token) { return old_rows_.contains(token); });
@@ -52,7 +54,7 @@ class RowMap {
     std::vector<float> block;
     for (const std::string& token : tokens_) {
       const bool has_row = old_rows_.contains(token) || array.name.ends_with("/weight");
-      const std::vector<float> row = has_row ? row_of(token, table) : plain;
+      const std::vector<float> row = has_row ? with_translations(token, table) : plain;
       block.insert(block.end(), row.begin(), row.end());
       if (std::ssize(block) >= kMiB) writer.append(std::exchange(block, {}));
     }
@@ -65,6 +67,19 @@ class RowMap {
     int64_t width;
     std::pair<std::vector<double>, std::vector<double>> spread;  // Each column's mean and deviation.
   };
+
+  // A new token moves towards the known ones that translate it.
+  std::vector<float> with_translations(const std::string& token, const Table& table) const {
+    std::vector<float> row = row_of(token, table);
+    if (old_rows_.contains(token) || !translations_.contains(token)) return row;
+    const std::vector<float> start = row;
+    for (const auto& [translation, probability] : translations_.at(token)) {
+      if (!old_rows_.contains(translation)) continue;
+      const std::vector<float> known = row_of(translation, table);
+      for (int64_t i = 0; i < table.width; ++i) row[i] += probability * (known[i] - start[i]);
+    }
+    return row;
+  }
 
   std::vector<float> row_of(const std::string& token, const Table& table) const {
     const auto& [values, width, spread] = table;
@@ -108,6 +123,7 @@ class RowMap {
   int64_t old_size_;
   std::vector<std::string> tokens_;
   const TokenStarts& starts_;
+  const TranslationsByToken& translations_;
   std::unordered_map<std::string, int64_t> old_rows_;
 };
 
@@ -267,8 +283,14 @@ std::string update_vocabulary(const Checkpoint& checkpoint, const VocabularyUpda
     throw UserError(
         "this model has one embedding table for both languages. Give the same file as --src_vocab and --tgt_vocab.");
 
-  const RowMap source(before.source.vocabulary(), after.source.vocabulary(), starts, "source");
-  const RowMap target(before.target.vocabulary(), after.target.vocabulary(), starts, "target");
+  const TranslationsByToken translations = update.starts_from_counts
+                                               ? translations_of_new_tokens(before, after, pairs_of(data.train_files))
+                                               : TranslationsByToken();
+  if (update.starts_from_counts)
+    log::info("{} start from their translations in the training text.",
+              count_of(std::ssize(translations), "new token"));
+  const RowMap source(before.source.vocabulary(), after.source.vocabulary(), starts, translations, "source");
+  const RowMap target(before.target.vocabulary(), after.target.vocabulary(), starts, translations, "target");
   usage.new_tokens = {source.count_new_at_end(usage.new_tokens[0]), target.count_new_at_end(usage.new_tokens[1])};
   usage.origin.is_unchanged = usage.origin.is_unchanged && !merges &&
                               after.source.vocabulary() == before.source.vocabulary() &&

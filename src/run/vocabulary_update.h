@@ -14,6 +14,7 @@ struct VocabularyUpdate {
   bool adds_characters = false;
   int64_t subwords = 0;  // Above 0, the characters are added too.
   bool trims = false;
+  bool starts_from_counts = false;  // For the new tokens.
 };
 
 // Writes the checkpoint with those changes, and with the protected tokens that `data` lists or holds.

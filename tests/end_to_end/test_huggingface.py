@@ -209,6 +209,25 @@ def test_new_rows_start_from_their_parts(models, tmp_path):
     assert rows[piece] == pytest.approx((rows[piece[0]] + rows[piece[1]]) / 2, abs=1e-6)
 
 
+def test_with_counts_a_new_subword_starts_near_its_translation(models, tmp_path):
+    """The targets are the sources in Greek letters, so a word's translation is known."""
+    sources = TRAIN[0][:400]
+    data = ["--set", *corpus(tmp_path, sources, [line.translate(GREEK) for line in sources])]
+    found = {}
+    for start in ("random", "counts"):
+        update = ["update_vocab", "--output_dir", tmp_path / start, "--add_subwords", 100]
+        run("--checkpoint_path", models("nllb")[1], *data, f"model.initialization={start}", *update)
+        tokens = json.loads((tmp_path / start / "ckpt-0/shared_vocabulary.json").read_text())
+        rows = dict(zip(tokens, weights_of(tmp_path / start / "ckpt-0")["embeddings/shared/weight"], strict=True))
+        latin = [token for token in tokens if token.translate(GREEK) != token]
+        words = [token for token in latin if len(token) > 3 and token[0] == "▁" and token.translate(GREEK) in rows]
+        nearest = [
+            min(latin, key=lambda other: ((rows[other] - rows[word.translate(GREEK)]) ** 2).sum()) for word in words
+        ]  # noqa: B023
+        found[start] = sum(a == b for a, b in zip(words, nearest, strict=True)) / len(words)
+    assert found["random"] < 0.2 < 0.7 < found["counts"]
+
+
 def test_pieces_and_tokens_that_only_tokenizer_json_has_are_used(models, tmp_path):
     copy = copy_of(models("nllb")[0], tmp_path)
     shutil.copy(models("nllb")[0].parent / "parts/sentencepiece.bpe.model", copy)

@@ -8,7 +8,7 @@ namespace nmt {
 
 Command update_vocab_command() {
   const auto prepare = [](Arguments& given) -> Action {
-    const VocabularyUpdate update{
+    const VocabularyUpdate asked{
         given.path("src_vocab"),
         given.path("tgt_vocab"),
         given.required_path("output_dir"),
@@ -16,8 +16,10 @@ Command update_vocab_command() {
         given.has("add_characters"),
         given.has("add_subwords") ? given.count("add_subwords", 0, 1, kMaxVocabularySize) : 0,
         given.has("trim")};
-    return [given, update] {
+    return [given, asked] {
       const Config config = load_config(given.sources);
+      VocabularyUpdate update = asked;
+      update.starts_from_counts = config.initialization == Initialization::kCounts;
       // A run's own model_dir is continued, and another checkpoint is where a new run starts.
       const RunOptions& run = given.run;
       const bool continues = run.checkpoint_path.empty() || run.continue_from_checkpoint || run.wants_latest;
