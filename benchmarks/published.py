@@ -8,6 +8,7 @@ import shutil
 import statistics
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import ctranslate2  # type: ignore[import-not-found]
@@ -101,10 +102,10 @@ def help_pages(data: Path, scratch: Path, name: str) -> list[Path]:
     ]
 
 
-def init(scratch: Path, *files: Path) -> list[str]:
+def init(scratch: Path, *arguments: Path | str) -> list[str]:
     """Returns the command that trains, without its evaluations."""
     nmt("import", "--hub", T5, "--output_dir", scratch / "t5")
-    printed = nmt("init", *files, "--checkpoint_path", scratch / "t5", "--output_dir", scratch / "project")
+    printed = nmt("init", *arguments, "--checkpoint_path", scratch / "t5", "--output_dir", scratch / "project")
     return [*shlex.split(printed)[:-1], "--device", "cpu"]
 
 
@@ -116,6 +117,14 @@ def quality(data: Path, scratch: Path) -> None:
     for title, files in (("Help pages", help_pages(data, scratch, "valid")), ("News", news)):
         before, after = (evaluate(model, *files) for model in (scratch / "t5", scratch / "project/run"))
         print(title, *(f"{key} {before[key]:.3f} to {after[key]:.3f}" for key in ("bleu", "loss")), flush=True)
+
+
+def hurried(data: Path, scratch: Path, max_time: str) -> None:
+    run(init(scratch, *help_pages(data, scratch, "train"), "--max_time", max_time))
+    tokens = sum(event["target_tokens"] for event in events(scratch / "project/run", "train"))
+    news = [write(scratch / f"news.{side}", read(data / f"ntrex/test.{side}.gz")[:300]) for side in ("en", "de")]
+    pages, general = (evaluate(scratch / "project/run", *files) for files in (help_pages(data, scratch, "valid"), news))
+    print(f"{tokens:,} target tokens. BLEU is {pages['bleu']:.1f} on the help pages and {general['bleu']:.1f} on news.")
 
 
 def speed(data: Path, scratch: Path, rounds: int = 3, updates: int = 5) -> None:
@@ -200,9 +209,11 @@ def main() -> None:
     tables = {"agreement": agreement, "quality": quality, "speed": speed, "japanese": japanese}
     tables |= {"methods": methods, "method_speeds": method_speeds}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", choices=tables)
+    parser.add_argument("table", choices=[*tables, "hurried"])
     parser.add_argument("data", type=Path, help="a folder with ntrex, libreoffice-help and kyoto")
+    parser.add_argument("--max-time", default="40s", help="for the table 'hurried'")
     options = parser.parse_args()
+    tables["hurried"] = partial(hurried, max_time=options.max_time)
     with tempfile.TemporaryDirectory() as name:
         tables[options.table](options.data.resolve(), Path(name))  # type: ignore[operator]
 

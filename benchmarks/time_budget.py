@@ -1,4 +1,7 @@
-"""Trains Japanese to English as init sets it up for a given time, and scores the test set. It needs free cores."""
+"""Trains Japanese to English as init sets it up for a given time, and scores the test set.
+
+It needs free cores. The minutes include those of init.
+"""
 
 import argparse
 import json
@@ -21,9 +24,9 @@ def main() -> None:
     )
 
     budget = ["--validation", *valid, "--max_time", options.max_time]
+    start = time.monotonic()
     started = run([*program, "init", *train, "--output_dir", str(project), *budget])
     print(started.stderr + started.stdout)
-    start = time.monotonic()
     run([*program, "--config", str(project / "config.yml"), "train", "--with_eval"])
     minutes = (time.monotonic() - start) / 60
 

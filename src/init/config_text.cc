@@ -132,11 +132,15 @@ std::string params_section(const Recipe& recipe) {
                                 : line("length_penalty: auto", "Chosen on the validation set, at the end."));
 }
 
-// A model's own adapters come with it.
-std::string lora_section(const Project& project, const Method& method) {
-  return method.has_lora && !project.starts_with_adapters
-             ? "\nmodel:\n" + line("lora: {rank: 16}", "Only small adapters train.")
-             : "";
+// For fine-tuning. A model's own adapters come with it.
+std::string changes_to_model(const Project& project, const Recipe& recipe) {
+  std::string text;
+  if (recipe.method.has_lora && !project.starts_with_adapters)
+    text += line("lora: {rank: 16}", "Only small adapters train.");
+  if (!recipe.keeps_dropout)
+    text += line("dropout: 0", "No pair is read twice in this time.") + line("attention_dropout: 0") +
+            line("ffn_dropout: 0");
+  return text.empty() ? "" : "\nmodel:\n" + text;
 }
 
 std::string storage_lines(const Method& method) {
@@ -197,7 +201,7 @@ std::string config_text(const Project& project, const Recipe& recipe) {
              "# Written by 'nmt-train init'. {}\nmodel_dir: {}\n",
              recipe.model ? "It is yours to change." : "The model's shape and tokenizer come from --checkpoint_path.",
              whole_path(project.folder / "run")) +
-         (recipe.model ? model_section(project, *recipe.model) : lora_section(project, recipe.method)) +
+         (recipe.model ? model_section(project, *recipe.model) : changes_to_model(project, recipe)) +
          data_section(project, recipe) + params_section(recipe) + train_section(recipe) +
          eval_section(project, recipe) + infer_section(recipe);
 }

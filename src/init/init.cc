@@ -241,8 +241,10 @@ TrainingPlan plan_fine_tuning(const InitRequest& request, const Path& start, con
   const ExportPlan exports(project, recipe, planned_spec(project, recipe, spec), pipeline, usage, &checkpoint);
   if (!request.time) return {recipe, exports};
   const CorpusFacts corpus = with_lengths_of(pipeline, project.parts.front().prefixes.source, text);
-  if (const auto speed = speed_of(request, project, corpus, recipe, spec, vocabulary, usage.origin.overflows_float16()))
-    plan_time(corpus, *speed, recipe);
+  const auto speed = speed_of(request, project, corpus, recipe, spec, vocabulary, usage.origin.overflows_float16());
+  if (!speed) return {recipe, exports};
+  hasten_fine_tuning(corpus, *speed, recipe);
+  plan_time(corpus, *speed, recipe);
   return {recipe, exports};
 }
 

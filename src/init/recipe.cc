@@ -38,7 +38,7 @@ constexpr double kFewestUpdates = 1500;
 constexpr double kMostEpochs = 100;
 constexpr double kEvaluationsInARun = 15;
 constexpr double kMostUpdatesBetweenEvaluations = 5000;
-constexpr double kMostTimeInEvaluations = 0.05;  // Of a run that the clock ends.
+constexpr double kMostTimeInEvaluations = 0.02;  // Of a run that the clock ends.
 constexpr double kEvaluationOverTraining = 3;    // The time for a token, with a beam of 4.
 constexpr int64_t kTokensWorthRunning = 512;
 constexpr double kRateFactorOfLora = 4;
@@ -212,6 +212,7 @@ Recipe recipe_to_fine_tune(const CorpusFacts& corpus, const ModelUsage& model, b
   const bool is_published = family != nullptr;
   if (is_published) {
     recipe.learning_rate = has_new_script ? 2 * family->learning_rate : family->learning_rate;
+    recipe.most_haste = has_new_script ? 1 : family->most_haste;
     recipe.decay_fraction = 0.9;
     recipe.label_smoothing = family->label_smoothing;
     recipe.length_penalty = 1;
@@ -224,6 +225,17 @@ Recipe recipe_to_fine_tune(const CorpusFacts& corpus, const ModelUsage& model, b
                                      : std::clamp<int64_t>(std::llround(epoch_updates), 1, 30);
   space_evaluations(epochs / kEvaluationsInARun, epoch_updates, recipe);
   return recipe;
+}
+
+void hasten_fine_tuning(const CorpusFacts& corpus, const TrainingSpeed& speed, Recipe& recipe) {
+  constexpr double kUpdatesWithoutHaste = 250;
+  const double epochs = epochs_in_time(corpus, speed, recipe);
+  if (epochs > 1) return;
+  recipe.keeps_dropout = false;
+  if (recipe.method.has_lora) return;
+  const double updates = epochs * updates_in_an_epoch(corpus, recipe.update_tokens);
+  const double haste = std::clamp(std::sqrt(kUpdatesWithoutHaste / updates), 1.0, recipe.most_haste);
+  recipe.learning_rate = std::round(1e5 * haste * recipe.learning_rate) / 1e5;
 }
 
 void choose_sample(int64_t target_vocabulary, Recipe& recipe) {

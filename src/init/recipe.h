@@ -51,6 +51,8 @@ struct NewModel {
 struct Recipe {
   std::optional<NewModel> model;  // Absent for fine-tuning.
   double learning_rate = 0;
+  double most_haste = 1;      // How far a short run may raise the rate of fine-tuning.
+  bool keeps_dropout = true;  // That of the model that is fine-tuned.
   double momentum = 0;  // Muon's, for a new model.
   std::optional<double> decay_fraction;
   double label_smoothing = 0.1;
@@ -92,6 +94,9 @@ Recipe recipe_for_time(const CorpusFacts& corpus, const Machine& machine, double
                        const SpeedFunction& speed_of);
 
 Recipe recipe_to_fine_tune(const CorpusFacts& corpus, const ModelUsage& model = {}, bool has_new_script = false);
+
+// A run that the clock ends within an epoch can't overfit, so it gets no dropout, and perhaps a higher rate.
+void hasten_fine_tuning(const CorpusFacts& corpus, const TrainingSpeed& speed, Recipe& recipe);
 
 // Samples the output layer where that leaves out much of it.
 void choose_sample(int64_t target_vocabulary, Recipe& recipe);

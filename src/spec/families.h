@@ -22,12 +22,13 @@ struct FamilyTraits {
   double learning_rate;
   double label_smoothing;
   int64_t most_warmup_steps;
+  double most_haste = 1;  // The rate's factor in a very short run.
 };
 
 inline constexpr std::array kFamilies = {FamilyTraits{"marian", Family::kMarian, false, false, 0.00005, 0.1, 100},
                                          FamilyTraits{"m2m_100", Family::kM2m100, false, true, 0.0002, 0.2, 1000},
-                                         FamilyTraits{"t5", Family::kT5, true, true, 0.0005, 0, 10},
-                                         FamilyTraits{"mt5", Family::kT5, true, true, 0.0005, 0, 10}};
+                                         FamilyTraits{"t5", Family::kT5, true, true, 0.0005, 0, 10, 2},
+                                         FamilyTraits{"mt5", Family::kT5, true, true, 0.0005, 0, 10, 2}};
 
 // Null for any other type.
 inline const FamilyTraits* traits_of(std::string_view model_type) {

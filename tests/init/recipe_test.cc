@@ -126,6 +126,23 @@ TEST(Recipe, TheTimeIsThatOfTheTokensAndTheSteps) {
   EXPECT_LE(recipe.warmup_steps, 10);  // Of about a hundred updates.
 }
 
+TEST(Recipe, FineTuningWithinAnEpochHasNoDropoutAndAHigherRate) {
+  CorpusFacts corpus = facts(50'000);
+  corpus.source.mean_length = 20;
+  const auto config_for = [&](double seconds) {  // An update takes a second, and an epoch 500.
+    Recipe recipe{.learning_rate = 0.0005, .most_haste = 2, .update_tokens = 2000, .warmup_steps = 1, .epochs = 5};
+    recipe.longest_sentence = 100;
+    recipe.max_seconds = seconds;
+    hasten_fine_tuning(corpus, {0.0005, 0}, recipe);
+    return load_config({.text = config_text({"project", {{"en", "de"}}}, recipe)});
+  };
+  for (const auto& [seconds, rate, dropout] : {std::tuple{30, 0.001, 0.0}, {400, 0.0005, 0.0}, {900, 0.0005, 0.1}}) {
+    const Config config = config_for(seconds);
+    EXPECT_DOUBLE_EQ(config.params.schedule.learning_rate.value_or(0), rate) << seconds;
+    EXPECT_DOUBLE_EQ(config.model({}).ffn_dropout, dropout) << seconds;
+  }
+}
+
 TEST(Recipe, FineTunesAsTheShippedConfigDoes) {
   const Scratch scratch;
   const std::string text = config_text({scratch.path(), {{"en", "de"}}}, recipe_to_fine_tune(facts(5000)));
