@@ -53,7 +53,7 @@ struct Recipe {
   double learning_rate = 0;
   double most_haste = 1;      // How far a short run may raise the rate of fine-tuning.
   bool keeps_dropout = true;  // That of the model that is fine-tuned.
-  double momentum = 0;  // Muon's, for a new model.
+  double momentum = 0;        // Muon's, for a new model.
   std::optional<double> decay_fraction;
   double label_smoothing = 0.1;
   int64_t drawn_tokens = 0;              // For a sampled softmax.

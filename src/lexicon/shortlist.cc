@@ -1,6 +1,7 @@
 #include "lexicon/shortlist.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <ranges>
 #include <utility>
@@ -103,11 +104,18 @@ void Shortlist::learn(std::span<const TokenPair> pairs, int threads) {
 }
 
 TokenIds Shortlist::tokens_for(TokenSpan source) const {
-  TokenIds own;
-  for (const TokenId id : source) own.insert(own.end(), by_source_[id].begin(), by_source_[id].end());
-  sort_without_repeats(own);
+  constexpr size_t kBits = 64;
+  std::vector<uint64_t> is_listed(pipeline_.target.vocabulary().size() / kBits + 1);  // Sorting would take longer.
+  const auto add = [&](const TokenIds& list) {
+    for (const TokenId id : list) is_listed[id / kBits] |= uint64_t{1} << (id % kBits);
+  };
+  add(always_);
+  for (const TokenId id : source) add(by_source_[id]);
   TokenIds all;
-  std::ranges::merge(always_, own, std::back_inserter(all));
+  for (size_t word = 0; word < is_listed.size(); ++word) {
+    for (uint64_t bits = is_listed[word]; bits != 0; bits &= bits - 1)
+      all.push_back(static_cast<TokenId>(word * kBits + std::countr_zero(bits)));
+  }
   return all;
 }
 

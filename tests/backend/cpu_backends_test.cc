@@ -18,6 +18,26 @@ std::vector<TestedBackend> cpu_backends() {
 
 INSTANTIATE_TEST_SUITE_P(Cpu, AgainstReference, testing::ValuesIn(cpu_backends()), name_of_backend);
 
+// The width has a part that goes in pairs of bfloat16, and a rest.
+TEST(CpuShortlist, RanksTheListedTokensAsLibTorchDoes) {
+  constexpr int64_t kRows = 7, kWidth = 77, kTokens = 900, kCount = 6;
+  std::vector<int32_t> ids;
+  for (int32_t id = 1; id < kTokens; id += 3) ids.push_back(id);
+  const std::vector<int32_t> offsets = {0, static_cast<int32_t>(ids.size())}, list_of_row(kRows);
+  const Tensor listed = upload(ids, at::kCPU);
+  for (const TestedBackend& tested : cpu_backends()) {
+    const Tensor states = random_tensor({kRows, kWidth}, 1).to(tested.type);
+    const Tensor table = random_tensor({kTokens, kWidth}, 2).to(tested.type);
+    const Tensor bias = random_tensor({kTokens}, 3);
+    const RankedTokens top{listed.new_empty({kRows, kCount}), bias.new_empty({kRows, kCount})};
+    ASSERT_TRUE(tested.make_backend()->try_top_listed_tokens(states, table, bias, {ids, offsets, list_of_row}, top));
+    const Tensor logits = states.to(at::kFloat).mm(table.to(at::kFloat).t()).add(bias);
+    const auto [best, places] = logits.index_select(1, listed).log_softmax(1).topk(kCount);
+    EXPECT_TRUE(top.ids.equal(listed.take(places))) << tested.name << ", " << tested.type;
+    EXPECT_TRUE(top.log_probabilities.allclose(best, 1e-4, 1e-4)) << tested.name << ", " << tested.type;
+  }
+}
+
 TEST(CpuGemm, ASymmetricProductHasTheBitsOfTheWholeOne) {
   for (const kernels::KernelSet* set : kernels::available_kernel_sets()) {
     for (const at::ScalarType type : {at::kFloat, at::kHalf, at::kBFloat16}) {

@@ -69,7 +69,15 @@ class CachedHead {
   // A key for each lane. Lanes past the last key repeat it.
   Floats scores_from(int64_t first) const {
     Floats dots[kLanes] = {};
-    for_each_vector(job_.depth, [&](int64_t at, auto lanes) {
+    const int64_t paired = Relative ? 0 : columns_in_pairs<Stored>(job_.depth);
+    for (int64_t at = 0; at < paired; at += 2 * kLanes) {
+      const Floats query = load_pairs(query_, 0, at);
+#pragma GCC unroll 16
+      for (int64_t i = 0; i < kLanes; ++i)
+        dots[i] = multiply_add<true>(query, load_pairs(keys_, visible_[smaller(first + i, count_ - 1)], at), dots[i]);
+    }
+    for_each_vector(job_.depth - paired, [&](int64_t rest, auto lanes) {
+      const int64_t at = paired + rest;
       const Floats query = lanes.load(typed(query_), 0, at);
 #pragma GCC unroll 16
       for (int64_t i = 0; i < kLanes; ++i)

@@ -34,15 +34,6 @@ int64_t block_size(int64_t total, int64_t most, int64_t unit) {
   return round_up((total + blocks - 1) / blocks, unit);
 }
 
-template <bool Pairs>
-[[gnu::always_inline]] inline Floats multiply_add(Floats left, Floats right, Floats sum) {
-#ifdef __AVX512BF16__
-  if constexpr (Pairs)
-    return _mm512_dpbf16_ps(sum, __builtin_bit_cast(__m512bh, left), __builtin_bit_cast(__m512bh, right));
-#endif
-  return sum + left * right;
-}
-
 struct LeftRows {
   const char* data;
   int64_t stride_bytes;

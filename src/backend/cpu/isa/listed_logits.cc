@@ -18,6 +18,7 @@ void multiply_rows(const ListedLogits job, int64_t first_row) {
   constexpr int kTokens = kLanes / Rows;
   const Matrix states{part_of(job.states, first_row, 0).data, job.states.stride, Stored};
   const Matrix table{job.table.data, job.table.stride, Stored};
+  const int64_t paired = columns_in_pairs<Stored>(job.width);
   for (int64_t first = 0; first < job.count; first += kTokens) {
     int64_t ids[kTokens];
     for (int t = 0; t < kTokens; ++t) {
@@ -25,12 +26,18 @@ void multiply_rows(const ListedLogits job, int64_t first_row) {
       prefetch_row(table, job.ids[smaller(first + t + kTokensAhead, job.count - 1)], job.width);
     }
     Floats dots[kLanes] = {};
-    for_each_vector(job.width, [&](int64_t at, auto lanes) {
+    for (int64_t at = 0; at < paired; at += 2 * kLanes) {
+#pragma GCC unroll 16
+      for (int i = 0; i < kLanes; ++i)
+        dots[i] =
+            multiply_add<true>(load_pairs(table, ids[i % kTokens], at), load_pairs(states, i / kTokens, at), dots[i]);
+    }
+    for_each_vector(job.width - paired, [&](int64_t at, auto lanes) {
 #pragma GCC unroll 16
       for (int t = 0; t < kTokens; ++t) {
-        const Floats weights = lanes.load(table, ids[t], at);
+        const Floats weights = lanes.load(table, ids[t], paired + at);
 #pragma GCC unroll 4
-        for (int r = 0; r < Rows; ++r) dots[r * kTokens + t] += weights * lanes.load(states, r, at);
+        for (int r = 0; r < Rows; ++r) dots[r * kTokens + t] += weights * lanes.load(states, r, paired + at);
       }
     });
     const Floats sums = sum_of_each(dots);

@@ -7,6 +7,7 @@ namespace {
 struct BiasedRow {
   float maximum;
   float sum;
+  Floats lane_maxima;
 };
 
 BiasedRow add_bias(const Matrix logits, const float* bias, float* biased, int64_t classes) {
@@ -18,7 +19,7 @@ BiasedRow add_bias(const Matrix logits, const float* bias, float* biased, int64_
     top = larger(top, lanes.or_else(value, kLowest));
     sum += value;
   });
-  return {max_of(top), sum_of(sum)};
+  return {max_of(top), sum_of(sum), top};
 }
 
 void clear(const Matrix row, int64_t first_column) {
@@ -35,6 +36,13 @@ float exponentiate(float* logits, float maximum, int64_t classes) {
     total += weight;
   });
   return sum_of(total);
+}
+
+// At least `count` of a row's logits are no lower than this.
+float floor_of_best(Floats lane_maxima, int64_t count) {
+  for (int64_t rank = 1; rank < smaller(count, kLanes + 1); ++rank)
+    lane_maxima = lane_maxima < max_of(lane_maxima) ? lane_maxima : splat(kLowest);
+  return max_of(lane_maxima);
 }
 
 }  // namespace
@@ -117,23 +125,24 @@ void paired_cross_entropy(const PairedCrossEntropy pair) {
 }
 
 void top_log_probabilities(const TopLogProbabilities& job) {
-  const float maximum = add_bias({job.logits}, job.bias, job.logits, job.classes).maximum;
+  const BiasedRow biased = add_bias({job.logits}, job.bias, job.logits, job.classes);
+  const float floor = floor_of_best(biased.lane_maxima, job.count);
   float* best = job.log_probabilities;
   const int64_t last = job.count - 1;
   for (int64_t rank = 0; rank <= last; ++rank) {
     best[rank] = kLowest;
     job.ids[rank] = static_cast<int32_t>(rank);
   }
-  constexpr int64_t kBlock = 8 * kLanes;  // Most blocks hold no candidate, which their maximum shows.
+  constexpr int64_t kBlock = 4 * kLanes;  // Most blocks hold no candidate, which their maximum shows.
   for (int64_t begin = 0; begin < job.classes; begin += kBlock) {
     const int64_t end = smaller(job.classes, begin + kBlock);
     Floats top = splat(kLowest);
     for_each_vector(end - begin, [&](int64_t at, auto lanes) {
       top = larger(top, lanes.or_else(lanes.load(job.logits + begin + at), kLowest));
     });
-    if (max_of(top) <= best[last]) continue;
+    if (const float highest = max_of(top); highest < floor || highest <= best[last]) continue;
     for (int64_t id = begin; id < end; ++id) {
-      if (job.logits[id] <= best[last]) continue;
+      if (job.logits[id] < floor || job.logits[id] <= best[last]) continue;
       int64_t rank = last;
       for (; rank > 0 && best[rank - 1] < job.logits[id]; --rank) {
         best[rank] = best[rank - 1];
@@ -143,7 +152,7 @@ void top_log_probabilities(const TopLogProbabilities& job) {
       job.ids[rank] = static_cast<int32_t>(id);
     }
   }
-  const float log_total = maximum + __builtin_logf(exponentiate(job.logits, maximum, job.classes));
+  const float log_total = biased.maximum + __builtin_logf(exponentiate(job.logits, biased.maximum, job.classes));
   for (int64_t rank = 0; rank <= last; ++rank) best[rank] -= log_total;
 }
 

@@ -128,6 +128,26 @@ using FirstLanes = Lanes<VectorStart>;
 
 constexpr AllLanes kAll;
 
+// With `Pairs`, each lane of the factors holds two bfloat16.
+template <bool Pairs>
+[[gnu::always_inline]] inline Floats multiply_add(Floats left, Floats right, Floats sum) {
+#ifdef __AVX512BF16__
+  if constexpr (Pairs)
+    return _mm512_dpbf16_ps(sum, __builtin_bit_cast(__m512bh, left), __builtin_bit_cast(__m512bh, right));
+#endif
+  return sum + left * right;
+}
+
+// How many of a row's first columns a dot product can take in pairs.
+template <Type Stored>
+inline int64_t columns_in_pairs(int64_t width) {
+  return kMultipliesBfloat16 && Stored == Type::kBfloat16 ? width / (2 * kLanes) * (2 * kLanes) : 0;
+}
+
+inline Floats load_pairs(const Matrix& matrix, int64_t row, int64_t column) {
+  return WholeVector::read<Floats>(static_cast<const uint16_t*>(matrix.data) + row * matrix.stride + column);
+}
+
 // Calls body(index, lanes) for each vector of [0, count).
 template <typename Body>
 [[gnu::always_inline, gnu::flatten]] inline void for_each_vector(int64_t count, Body body) {
