@@ -51,7 +51,9 @@ def write_marked_up(toy, name, count, seed):
 @pytest.fixture(scope="module")
 def masking(tmp_path_factory):
     toy = Toy(tmp_path_factory.mktemp("masking"))
-    write_marked_up(toy, "train", 3000, 1)
+    sources = [source for source, _ in write_marked_up(toy, "train", 3000, 1)]
+    # For a letter that it has never seen, a model may write a stray tag, which only infer can prevent.
+    toy.write("train.en", [line if i % 5 else f"{line[0].upper()}{line[1:]}." for i, line in enumerate(sources)])
     write_marked_up(toy, "valid", 40, 2)
     schedule = "params={learning_rate: 0.01, decay_type: WarmupHoldDecay, decay_params: {warmup_steps: 50}}"
     settings = [
