@@ -8,6 +8,7 @@ import shutil
 import statistics
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -206,8 +207,8 @@ def japanese(data: Path, scratch: Path) -> None:
 
 
 def main() -> None:
-    tables = {"agreement": agreement, "quality": quality, "speed": speed, "japanese": japanese}
-    tables |= {"methods": methods, "method_speeds": method_speeds}
+    tables: dict[str, Callable[[Path, Path], None]] = {"agreement": agreement, "quality": quality, "speed": speed}
+    tables |= {"japanese": japanese, "methods": methods, "method_speeds": method_speeds}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=[*tables, "hurried"])
     parser.add_argument("data", type=Path, help="a folder with ntrex, libreoffice-help and kyoto")
@@ -215,7 +216,7 @@ def main() -> None:
     options = parser.parse_args()
     tables["hurried"] = partial(hurried, max_time=options.max_time)
     with tempfile.TemporaryDirectory() as name:
-        tables[options.table](options.data.resolve(), Path(name))  # type: ignore[operator]
+        tables[options.table](options.data.resolve(), Path(name))
 
 
 if __name__ == "__main__":

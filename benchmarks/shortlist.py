@@ -33,7 +33,9 @@ def theirs(exported: Path, prefix: str, batch: int, listed: bool, lines: list[st
         sentencepiece.SentencePieceProcessor(str(joint if joint.exists() else exported / f"{side}.model"))
         for side in ("source", "target")
     )
-    translator = ctranslate2.Translator(str(exported), intra_threads=len(os.sched_getaffinity(0)))
+    cores = len(os.sched_getaffinity(0))
+    at_once = 1 if batch == 1 else cores  # A batch on each core is its fastest way through a file.
+    translator = ctranslate2.Translator(str(exported), inter_threads=at_once, intra_threads=cores // at_once)
     tokens = source.encode([prefix + line for line in lines], out_type=str)
     results = translator.translate_batch(tokens, beam_size=BEAM, max_batch_size=batch, use_vmap=listed)
     return [target.decode_pieces(result.hypotheses[0]) for result in results]
