@@ -212,7 +212,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=[*tables, "hurried"])
     parser.add_argument("data", type=Path, help="a folder with ntrex, libreoffice-help and kyoto")
-    parser.add_argument("--max-time", default="40s", help="for the table 'hurried'")
+    parser.add_argument("--max-time", default="1m", help="for the table 'hurried'")
     options = parser.parse_args()
     tables["hurried"] = partial(hurried, max_time=options.max_time)
     with tempfile.TemporaryDirectory() as name:
