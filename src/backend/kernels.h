@@ -99,6 +99,7 @@ struct Gemm {
   float* scratch;        // kGemmScratch floats, aligned to 64 bytes.
   bool sums_in_float16;  // As tensor cores can: the running sum is rounded after every kTensorCoreDepth terms.
   int64_t diagonal;      // A tile is left out if each of its elements has column < row + diagonal.
+  const float* packed_right;  // Optional: from pack_whole_right(), for the product that `finish` has some columns of.
 };
 
 constexpr int64_t kTensorCoreDepth = 16;
@@ -317,6 +318,7 @@ struct KernelSet {
   const char* name;
   bool multiplies_bfloat16;  // Natively. Otherwise 16-bit operands are widened as they are read.
   void (*gemm)(const Gemm&);
+  int64_t (*pack_whole_right)(const Gemm&, float* packed);  // Returns the floats that it fills, or would with null.
   void (*mirror)(Matrix, int64_t size);  // Fills in what a GEMM left out below the diagonal of a symmetric matrix.
   void (*activate)(const Activate&);
   void (*activate_backward)(const ActivateBackward&);

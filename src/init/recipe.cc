@@ -91,7 +91,7 @@ double momentum_for(double updates) { return updates <= 1000 ? 0.85 : updates <=
 // The square root lets the size and the number of updates grow alike.
 int64_t update_for(double tokens_in_the_run) {
   return std::llround(
-      std::clamp(std::exp2(std::round(std::log2(0.8 * std::sqrt(tokens_in_the_run)))), 1024.0, 32768.0));
+      std::clamp(std::exp2(std::round(std::log2(std::sqrt(tokens_in_the_run)))), 1024.0, 32768.0));
 }
 
 double most_dropout_for(double epochs) { return epochs <= 3 ? 0 : epochs <= 8 ? 0.1 : epochs <= 20 ? 0.15 : 1; }

@@ -31,6 +31,16 @@ TopTokens rows_of(const TopTokens& all, std::span<const int32_t> rows) {
 
 PackedSentences one_token_each(const TokenIds& ids) { return {ids, counting_to(ids.size() + 1)}; }
 
+std::vector<const void*> ready_weights_of(const Ensemble& models) {
+  std::vector<const void*> weights;
+  for (const Transformer* model : models.members) {
+    for (const Parameter& each : model->parameters().all()) {
+      if (each.is_matrix() && each.compute_copy.defined()) weights.push_back(each.compute_copy.const_data_ptr());
+    }
+  }
+  return weights;
+}
+
 }  // namespace
 
 // Cuts one int32 tensor into the results of several steps, so that they come to the host together.
@@ -71,6 +81,7 @@ IncrementalDecoder::IncrementalDecoder(const Ensemble& models, const PackedSente
       sentences_(counting_to(source.count())),
       scores_(source.count()) {
   for (const Transformer* model : models.members) members_.push_back({model, model->encode(source)});
+  packed_weights_.emplace(ready_weights_of(models));
 }
 
 TopTokens IncrementalDecoder::extend(std::span<const int32_t> parents, TokenSpan tokens, TokenRequest request,

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "backend/cpu/packed_weights.h"
 #include "model/batch_shortlists.h"
 #include "model/ensemble.h"
 #include "model/top_tokens.h"
@@ -65,6 +66,7 @@ class IncrementalDecoder {
   std::vector<int32_t> source_offsets_;
   CacheRows sources_;
   BatchShortlists shortlists_;
+  std::optional<PackedWeights> packed_weights_;  // From the first step on: the encoder uses its weights only once.
   int32_t cache_rows_ = 0;
   std::deque<Step> steps_;  // Those that the caller has yet to ask for.
   int64_t downloads_ = 0;

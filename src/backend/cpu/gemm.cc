@@ -1,5 +1,6 @@
 #include "backend/cpu/gemm.h"
 
+#include "backend/cpu/packed_weights.h"
 #include "backend/cpu/partition.h"
 #include "backend/raw_views.h"
 #include "base/units.h"
@@ -40,14 +41,10 @@ void multiply_on_threads(const kernels::KernelSet& kernels, const Tensor& left, 
   const auto column_edge = [&](int64_t part) {
     return std::min(columns, divide_rounding_up(columns, kColumnMultiple) * part / across * kColumnMultiple);
   };
-  parts.run([&](int64_t part, int64_t, int64_t) {
-    const int64_t row = rows * (part / across) / down;
-    const int64_t row_count = rows * (part / across + 1) / down - row;
-    const int64_t column = column_edge(part % across);
-    if (row_count == 0) return;
+  const auto job_for = [&](int64_t row, int64_t row_count, int64_t column, int64_t column_count) {
     const StoredOperand a(left, row, 0);
     const StoredOperand b(right, 0, column);
-    kernels.gemm({.left = {a.matrix, !a.transposed},
+    return kernels::Gemm{.left = {a.matrix, !a.transposed},
                   .right = {b.matrix, b.transposed},
                   .depth = left.size(1),
                   .finish = {{},
@@ -55,13 +52,23 @@ void multiply_on_threads(const kernels::KernelSet& kernels, const Tensor& left, 
                              rows_from(residual, row, column),
                              rows_from(result, row, column),
                              row_count,
-                             column_edge(part % across + 1) - column,
+                             column_count,
                              step.activation,
                              step.dropout.mask(row),
                              static_cast<uint32_t>(column)},
                   .scratch = thread_scratch(),
                   .sums_in_float16 = in_float16,
-                  .diagonal = diagonal + row - column});
+                  .diagonal = diagonal + row - column};
+  };
+  const float* packed = PackedWeights::find(kernels, job_for(0, rows, 0, columns));
+  parts.run([&](int64_t part, int64_t, int64_t) {
+    const int64_t row = rows * (part / across) / down;
+    const int64_t row_count = rows * (part / across + 1) / down - row;
+    const int64_t column = column_edge(part % across);
+    if (row_count == 0) return;
+    kernels::Gemm job = job_for(row, row_count, column, column_edge(part % across + 1) - column);
+    job.packed_right = packed;
+    kernels.gemm(job);
   });
 }
 

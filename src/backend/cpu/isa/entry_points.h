@@ -7,6 +7,7 @@
 namespace nmt::kernels::NMT_ISA {
 
 void gemm(const Gemm& job);
+int64_t pack_whole_right(const Gemm& job, float* packed);
 void mirror(Matrix matrix, int64_t size);
 void activate(const Activate& job);
 void activate_backward(const ActivateBackward& job);

@@ -182,6 +182,17 @@ struct Range {
   int64_t count;
 };
 
+// [panel, word, column], with so many words in a panel.
+template <typename Word>
+struct Panels {
+  Word* data;
+  int64_t words;
+};
+
+[[maybe_unused]] bool multiplies_pairs(const Gemm& job) {
+  return job.left.matrix.type == Type::kBfloat16 && job.right.matrix.type == Type::kBfloat16;
+}
+
 template <bool Pairs>
 class BlockedGemm {
  public:
@@ -206,13 +217,19 @@ class BlockedGemm {
     }
   }
 
+  int64_t pack_whole_right(float* packed) const {
+    if (packed != nullptr) pack_right({0, job_.finish.width}, {0, job_.depth}, {packed, whole_words()});
+    return round_up(job_.finish.width, kPanel) * whole_words();
+  }
+
  private:
   static constexpr int kRows = kTileRows<Pairs>;
 
-  // Into [panel, word, column], with `panel_words` words in a panel.
-  void pack_right(Range columns, Range steps, int64_t panel_words) const {
+  int64_t whole_words() const { return round_up_to_lanes(words_in<Pairs>(job_.depth)); }
+
+  void pack_right(Range columns, Range steps, Panels<float> panels) const {
     const WordReader<Pairs> reader{{job_.right, columns.first, columns.count, steps.first, steps.count}};
-    const auto put = [to = right_, panel_words](int64_t word, int64_t column, Floats value) {
+    const auto put = [to = panels.data, panel_words = panels.words](int64_t word, int64_t column, Floats value) {
       kAll.store(to + (column & -kPanel) * panel_words + word * kPanel + (column & (kPanel - 1)), value);
     };
     if (job_.right.lines_are_rows) {
@@ -220,6 +237,16 @@ class BlockedGemm {
     } else {
       copy_words(reader, words_in<Pairs>(steps.count), round_up(columns.count, kPanel), put);
     }
+  }
+
+  Panels<const float> right_panels(Range columns, Range steps) const {
+    if (job_.packed_right != nullptr) {
+      const int64_t column = job_.finish.first_column + columns.first;
+      return {job_.packed_right + column * whole_words() + words_in<Pairs>(steps.first) * kPanel, whole_words()};
+    }
+    const int64_t words = round_up_to_lanes(words_in<Pairs>(steps.count));
+    pack_right(columns, steps, {right_, words});
+    return {right_, words};
   }
 
   // As [row, word] in whole tiles: where they are if they are stored so, and otherwise packed.
@@ -243,11 +270,10 @@ class BlockedGemm {
 
   void multiply_block(Range rows, Range columns, Range steps) const {
     const int64_t words = words_in<Pairs>(steps.count);
-    const int64_t panel_words = round_up_to_lanes(words);
     const bool is_first = steps.first == 0;
     const bool is_last = steps.first + steps.count == job_.depth;
     const Activate& step = job_.finish;
-    pack_right(columns, steps, panel_words);
+    const Panels<const float> right = right_panels(columns, steps);
     float* tile = sums_;
     for (int64_t strip = rows.first; strip < rows.first + rows.count; strip += kStrip) {
       const int64_t strip_end = smaller(strip + kStrip, rows.first + rows.count);
@@ -259,7 +285,7 @@ class BlockedGemm {
           if (is_last) prefetch_tile<kRows>(step.output, row, column);
           if (is_last && step.residual.data != step.output.data) prefetch_tile<kRows>(step.residual, row, column);
           (job_.sums_in_float16 ? multiply_tile_in_float16 : multiply_tile<Pairs, kRows>)(left,
-                                                                                          right_ + offset * panel_words,
+                                                                                          right.data + offset * right.words,
                                                                                           words, tile, is_first);
           if (is_last) finish_tile<kRows>(step, tile, row, column);
           if (!is_first || !is_last) tile += kRows * kPanel;
@@ -278,7 +304,7 @@ class BlockedGemm {
 
 void gemm(const Gemm& job) {
   if constexpr (kMultipliesBfloat16) {
-    if (job.left.matrix.type == Type::kBfloat16 && job.right.matrix.type == Type::kBfloat16) {
+    if (multiplies_pairs(job)) {
 #ifdef __AMX_BF16__
       const AmxTiles tiles;
 #endif
@@ -286,6 +312,13 @@ void gemm(const Gemm& job) {
     }
   }
   BlockedGemm<false>(job).run();
+}
+
+int64_t pack_whole_right(const Gemm& job, float* packed) {
+  if constexpr (kMultipliesBfloat16) {
+    if (multiplies_pairs(job)) return BlockedGemm<true>(job).pack_whole_right(packed);
+  }
+  return BlockedGemm<false>(job).pack_whole_right(packed);
 }
 
 // The squares on the diagonal are whole already, since each lies within a tile's columns.

@@ -7,6 +7,7 @@ extern constexpr KernelSet kKernelSet = {
     .name = NMT_ISA_NAME,
     .multiplies_bfloat16 = kMultipliesBfloat16,
     .gemm = gemm,
+    .pack_whole_right = pack_whole_right,
     .mirror = mirror,
     .activate = activate,
     .activate_backward = activate_backward,
