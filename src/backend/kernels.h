@@ -96,9 +96,9 @@ struct Gemm {
   Operand right;
   int64_t depth;
   Activate finish;
-  float* scratch;        // kGemmScratch floats, aligned to 64 bytes.
-  bool sums_in_float16;  // As tensor cores can: the running sum is rounded after every kTensorCoreDepth terms.
-  int64_t diagonal;      // A tile is left out if each of its elements has column < row + diagonal.
+  float* scratch;             // kGemmScratch floats, aligned to 64 bytes.
+  bool sums_in_float16;       // As tensor cores can: the running sum is rounded after every kTensorCoreDepth terms.
+  int64_t diagonal;           // A tile is left out if each of its elements has column < row + diagonal.
   const float* packed_right;  // Optional: from pack_whole_right(), for the product that `finish` has some columns of.
 };
 

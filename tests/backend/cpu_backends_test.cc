@@ -1,5 +1,6 @@
 #include "backend/cpu/gemm.h"
 #include "backend/cpu/kernel_sets.h"
+#include "backend/cpu/packed_weights.h"
 #include "backend/reference/dropout.h"
 #include "support/backend_suite.h"
 
@@ -50,6 +51,29 @@ TEST(CpuGemm, ASymmetricProductHasTheBitsOfTheWholeOne) {
         EXPECT_TRUE(halved.equal(whole)) << set->name << ", " << type << ", " << size;
         EXPECT_LT(relative_error(halved, factor.to(at::kDouble).mm(factor.t().to(at::kDouble))), 0.01);
       }
+    }
+  }
+}
+
+TEST(CpuGemm, AWeightThatIsPackedOnceGivesTheSameBits) {
+  for (const TestedBackend& tested : cpu_backends()) {
+    const auto backend = tested.make();
+    for (const auto& [columns, depth] : {std::pair{7, 9}, {1100, 1301}}) {
+      const Tensor weight = random_tensor({columns, depth}, 1).to(tested.type);
+      const Tensor input = random_tensor({13, depth}, 2).to(tested.type);
+      const auto product = [&] {
+        Tensor result = input.new_empty({13, weight.size(0)});
+        backend->gemm(input, weight.t(), result, Write::kReplace);
+        return result;
+      };
+      const Tensor expected = product();
+      {
+        const PackedWeights packed({weight.const_data_ptr()});
+        EXPECT_TRUE(product().equal(expected)) << tested.name << ", " << depth;
+        weight.zero_();
+        EXPECT_TRUE(product().equal(expected)) << "it reads the packed copy";
+      }
+      EXPECT_FALSE(product().any().item<bool>());
     }
   }
 }

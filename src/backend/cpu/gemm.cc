@@ -45,20 +45,20 @@ void multiply_on_threads(const kernels::KernelSet& kernels, const Tensor& left, 
     const StoredOperand a(left, row, 0);
     const StoredOperand b(right, 0, column);
     return kernels::Gemm{.left = {a.matrix, !a.transposed},
-                  .right = {b.matrix, b.transposed},
-                  .depth = left.size(1),
-                  .finish = {{},
-                             row_of(step.bias, column),
-                             rows_from(residual, row, column),
-                             rows_from(result, row, column),
-                             row_count,
-                             column_count,
-                             step.activation,
-                             step.dropout.mask(row),
-                             static_cast<uint32_t>(column)},
-                  .scratch = thread_scratch(),
-                  .sums_in_float16 = in_float16,
-                  .diagonal = diagonal + row - column};
+                         .right = {b.matrix, b.transposed},
+                         .depth = left.size(1),
+                         .finish = {{},
+                                    row_of(step.bias, column),
+                                    rows_from(residual, row, column),
+                                    rows_from(result, row, column),
+                                    row_count,
+                                    column_count,
+                                    step.activation,
+                                    step.dropout.mask(row),
+                                    static_cast<uint32_t>(column)},
+                         .scratch = thread_scratch(),
+                         .sums_in_float16 = in_float16,
+                         .diagonal = diagonal + row - column};
   };
   const float* packed = PackedWeights::find(kernels, job_for(0, rows, 0, columns));
   parts.run([&](int64_t part, int64_t, int64_t) {

@@ -284,9 +284,9 @@ class BlockedGemm {
           if (column + kPanel <= row + job_.diagonal) continue;
           if (is_last) prefetch_tile<kRows>(step.output, row, column);
           if (is_last && step.residual.data != step.output.data) prefetch_tile<kRows>(step.residual, row, column);
-          (job_.sums_in_float16 ? multiply_tile_in_float16 : multiply_tile<Pairs, kRows>)(left,
-                                                                                          right.data + offset * right.words,
-                                                                                          words, tile, is_first);
+          (job_.sums_in_float16
+               ? multiply_tile_in_float16
+               : multiply_tile<Pairs, kRows>)(left, right.data + offset * right.words, words, tile, is_first);
           if (is_last) finish_tile<kRows>(step, tile, row, column);
           if (!is_first || !is_last) tile += kRows * kPanel;
         }
