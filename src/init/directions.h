@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "io/parallel_files.h"
+#include "io/corpora.h"
 
 namespace nmt {
 
@@ -14,10 +14,6 @@ struct TranslationDirection {
   std::vector<ParallelFiles> validation;
   std::vector<ParallelFiles> test;
 };
-
-// A file that has both sides stands alone, and the others go in twos. It is read once for each of the target languages,
-// which may be several with commas between them. `taker` is the command or the option that names the files.
-std::vector<ParallelFiles> corpora_of(const std::vector<Path>& names, const ReadOptions& reading, const char* taker);
 
 // In the order of their first corpora. Where there is only one, text of unknown languages belongs to it.
 std::vector<TranslationDirection> directions_of(const std::vector<ParallelFiles>& training,

@@ -31,12 +31,6 @@ bool has_tabs(const Path& file) {
   return lead > 0;
 }
 
-std::unique_ptr<RowSource> rows_in(const Path& file) {
-  if (format_of(file) == PairFormat::kJsonl) return std::make_unique<JsonlRows>(file);
-  if (format_of(file) == PairFormat::kCsv && !has_tabs(file)) return std::make_unique<CsvRows>(file);
-  return std::make_unique<TsvRows>(file);
-}
-
 // The number of cells that at least `share` of the rows with a pair have. Of several, the most common. Otherwise 0.
 size_t usual_width(std::span<const TableRow> rows, double share) {
   std::map<size_t, size_t> rows_by_width;
@@ -62,6 +56,12 @@ size_t width_in_use(std::span<const TableRow> rows, size_t width) {
 }
 
 }  // namespace
+
+std::unique_ptr<RowSource> rows_in(const Path& file) {
+  if (format_of(file) == PairFormat::kJsonl) return std::make_unique<JsonlRows>(file);
+  if (format_of(file) == PairFormat::kCsv && !has_tabs(file)) return std::make_unique<CsvRows>(file);
+  return std::make_unique<TsvRows>(file);
+}
 
 TableReader::TableReader(const Path& path, const ReadOptions& options) : path_(path), rows_(rows_in(path)) {
   read_first_rows();

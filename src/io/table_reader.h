@@ -7,6 +7,9 @@
 
 namespace nmt {
 
+// By the file's ending. Any other has tabs.
+std::unique_ptr<RowSource> rows_in(const Path& file);
+
 // The pairs of a CSV, TSV or JSON Lines file. Its first rows decide which columns those are.
 class TableReader : public FormatReader {
  public:
