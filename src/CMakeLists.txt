@@ -48,7 +48,7 @@ add_custom_target(check_includes
   ${CMAKE_COMMAND} -DSOURCE_DIR=${CMAKE_CURRENT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/cmake/CheckIncludes.cmake)
 
 # Everything that is free of LibTorch: these folders, less a few of their files, and one more.
-sources_in(core_sources base spec batch io text lexicon clean scoring data distributed checkpoint config convert run report init)
+sources_in(core_sources base spec batch io text lexicon terms matches clean scoring data distributed checkpoint config convert run report init)
 set(uses_tensors "/(mpi_communicator|nccl|no_nccl|tensor_exchange|tensor_files|reporter|console|outcome).cc$")
 set(tensor_sources ${core_sources})
 list(FILTER tensor_sources INCLUDE REGEX ${uses_tensors})

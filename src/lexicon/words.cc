@@ -57,6 +57,21 @@ std::vector<WordSpan> split_words(std::u32string_view text) {
   return words;
 }
 
+std::vector<WordSpan> words_outside_tokens(std::u32string_view text) {
+  std::vector<WordSpan> words = split_words(text);
+  size_t token_end = 0;
+  size_t kept = 0;
+  for (const WordSpan word : words) {
+    if (text[word.begin] == U'｟') {
+      const size_t end = text.find_first_of(U" ｟｠", word.end);
+      if (end != std::u32string_view::npos && text[end] == U'｠') token_end = end;
+    }
+    if (word.kind != WordKind::kMark && word.begin >= token_end) words[kept++] = word;
+  }
+  words.resize(kept);
+  return words;
+}
+
 char32_t without_case(char32_t letter) {
   if (letter < 0x80) return letter - U'A' < 26 ? letter | 0x20U : letter;
   return static_cast<char32_t>(u_foldCase(static_cast<UChar32>(letter), U_FOLD_CASE_DEFAULT));

@@ -22,6 +22,9 @@ struct WordSpan {
 // of one kind of kana, or else any three letters in a row, so those overlap.
 std::vector<WordSpan> split_words(std::u32string_view text);
 
+// Those of a masked line, without its signs and whatever stands in ｟ and ｠.
+std::vector<WordSpan> words_outside_tokens(std::u32string_view text);
+
 char32_t without_case(char32_t letter);
 
 // A hash that ignores letter case.

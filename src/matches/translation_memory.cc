@@ -1,0 +1,104 @@
+#include "matches/translation_memory.h"
+
+#include <algorithm>
+#include <set>
+#include <unordered_set>
+
+#include "base/parallel.h"
+#include "base/random.h"
+#include "base/utf8.h"
+#include "text/protected_tokens.h"
+
+namespace nmt {
+namespace {
+
+enum class Spelling : uint8_t { kRaw, kMasked, kUntagged };
+
+uint64_t key_of_text(std::string_view text, Spelling spelling) {
+  return hash_bytes(utf8::trim(text), static_cast<uint64_t>(spelling));
+}
+
+uint64_t key_of_words(const MatchWords& words) {
+  uint64_t key = 0;
+  for (const uint32_t word : words) key = derive_key(key, word);
+  return key;
+}
+
+// Empty unless it has placeholders, and all are paired tags. Any other stands for text.
+std::string without_paired_tags(const MaskedLine& line) {
+  if (line.placeholders.empty() || !std::ranges::all_of(line.placeholders, &Placeholder::is_paired)) return "";
+  std::string text = line.original;
+  for (auto each = line.placeholders.rbegin(); each != line.placeholders.rend(); ++each)
+    text.erase(each->begin, each->end - each->begin);
+  return text;
+}
+
+std::multiset<std::string_view> tokens_in(const std::string& masked) {
+  const std::vector<std::string_view> tokens = bracketed_tokens_in(masked);
+  return {tokens.begin(), tokens.end()};
+}
+
+std::vector<std::string> with_markup(std::vector<std::string> kinds) {
+  if (std::ranges::count(kinds, "markup") == 0) kinds.emplace_back("markup");
+  return kinds;
+}
+
+}  // namespace
+
+TranslationMemory::TranslationMemory(std::vector<TextPair> units, const Options& options)
+    : masker_(with_markup(options.placeholders)) {
+  std::unordered_set<uint64_t> held_out;
+  for (const std::string& source : options.held_out)
+    held_out.insert(key_of_words(words_to_match(masker_.mask(source).text)));
+
+  std::vector<MatchWords> words(units.size());
+  std::vector<std::array<uint64_t, 2>> keys(units.size());  // Masked and untagged; 0 where that adds nothing.
+  parallel_for(units.size(), options.threads, [&](size_t i) {
+    const MaskedLine line = masker_.mask(units[i].source);
+    words[i] = words_to_match(line.text);
+    const std::string untagged = without_paired_tags(line);
+    keys[i] = {line.placeholders.empty() ? 0 : key_of_text(line.text, Spelling::kMasked),
+               untagged.empty() ? 0 : key_of_text(untagged, Spelling::kUntagged)};
+  });
+
+  std::vector<MatchWords> kept_words;
+  by_text_.reserve(2 * units.size());
+  for (size_t i = 0; i < units.size(); ++i) {
+    if (held_out.contains(key_of_words(words[i]))) continue;
+    for (const uint64_t key : {key_of_text(units[i].source, Spelling::kRaw), keys[i][0], keys[i][1]}) {
+      if (key != 0) by_text_[key] = static_cast<uint32_t>(units_.size());
+    }
+    units_.push_back(std::move(units[i]));
+    kept_words.push_back(std::move(words[i]));
+  }
+  held_out_units_ = units.size() - units_.size();
+  if (options.finds_close_matches) index_.emplace(std::move(kept_words));
+}
+
+std::optional<std::string> TranslationMemory::exact_translation(const MaskedLine& line) const {
+  const auto unit_with = [&](const std::string& text, Spelling spelling) {
+    const auto found = by_text_.find(key_of_text(text, spelling));
+    return found != by_text_.end() ? &units_[found->second] : nullptr;
+  };
+  if (const TextPair* same = unit_with(line.original, Spelling::kRaw)) {
+    const std::string_view core = utf8::trim(line.original);
+    return std::string(line.original)
+        .replace(core.data() - line.original.data(), core.size(), utf8::trim(same->target));
+  }
+  const TextPair* like = unit_with(line.text, line.placeholders.empty() ? Spelling::kUntagged : Spelling::kMasked);
+  if (like == nullptr) return std::nullopt;
+  const TextPair masked = masker_.mask(*like);
+  // A translation with other placeholders than its source doesn't say where the new ones go.
+  if (tokens_in(masked.source) != tokens_in(masked.target)) return std::nullopt;
+  return masker_.unmask(line, masked.target);
+}
+
+TranslationMemory::Found TranslationMemory::find(std::string_view line) const {
+  if (utf8::is_blank(line)) return {};
+  const MaskedLine masked = masker_.mask(line);
+  if (auto exact = exact_translation(masked)) return {.exact = std::move(exact), .closeness = 1};
+  const std::optional<Match> match = index_ ? index_->closest(words_to_match(masked.text)) : std::nullopt;
+  return match ? Found{.close = &units_[match->unit], .closeness = match->closeness} : Found{};
+}
+
+}  // namespace nmt

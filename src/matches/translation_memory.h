@@ -1,0 +1,41 @@
+#pragma once
+
+#include "io/text_pair.h"
+#include "matches/match_index.h"
+#include "text/masker.h"
+
+namespace nmt {
+
+// A client's earlier translations. Of units that serve equally well, the last is taken. Safe to share between threads.
+class TranslationMemory {
+ public:
+  struct Options {
+    std::vector<std::string> placeholders;  // The model's kinds. Markup counts in any case.
+    bool finds_close_matches = true;
+    std::vector<std::string> held_out;  // A unit whose source has the words of one of these is left out.
+    int threads = 1;
+  };
+
+  TranslationMemory(std::vector<TextPair> units, const Options& options);
+
+  size_t size() const { return units_.size(); }
+  size_t held_out_units() const { return held_out_units_; }
+
+  struct Found {
+    std::optional<std::string> exact;  // The translation of a source that differs at most in its placeholders.
+    const TextPair* close = nullptr;   // Otherwise, perhaps.
+    double closeness = 0;
+  };
+  Found find(std::string_view line) const;
+
+ private:
+  std::optional<std::string> exact_translation(const MaskedLine& line) const;
+
+  Masker masker_;
+  std::vector<TextPair> units_;
+  size_t held_out_units_ = 0;
+  std::unordered_map<uint64_t, uint32_t> by_text_;  // By the hashes of each source: raw, masked, and without its tags.
+  std::optional<MatchIndex> index_;
+};
+
+}  // namespace nmt

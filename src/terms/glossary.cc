@@ -1,0 +1,174 @@
+#include "terms/glossary.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/random.h"
+#include "base/utf8.h"
+#include "text/protected_tokens.h"
+
+namespace nmt {
+namespace {
+
+constexpr size_t kLongestKey = 6;
+constexpr size_t kLongestWordLikeAbbreviation = 3;  // Such as IT, US and WHO.
+
+uint64_t longer_key(uint64_t key, char32_t letter) {
+  return mix64(key ^ (letter == U'ä' ? U'a' : letter == U'ö' ? U'o' : letter == U'ü' ? U'u' : letter));
+}
+
+uint64_t key_of_entry(std::u32string_view folded) {
+  const auto word = static_cast<size_t>(std::ranges::find_if_not(folded, is_word_letter) - folded.begin());
+  const auto unspaced = static_cast<size_t>(std::ranges::find_if(folded, is_word_letter) - folded.begin());
+  uint64_t key = 0;
+  for (const char32_t letter :
+       folded.substr(0, std::min(kLongestKey, word > 0 ? Inflection::fixed_letters(word) : unspaced)))
+    key = longer_key(key, letter);
+  return key;
+}
+
+std::u32string folded_term(std::string_view term) {
+  const std::u32string letters = FoldedText(term).letters;
+  const size_t first = letters.find_first_not_of(U' ');
+  return first == std::u32string::npos ? U"" : letters.substr(first, letters.find_last_not_of(U' ') + 1 - first);
+}
+
+std::vector<std::string> with_usual_kinds(std::vector<std::string> kinds) {
+  for (const char* kind : {"markup", "printf", "braces", "urls"}) {
+    if (std::ranges::count(kinds, kind) == 0) kinds.emplace_back(kind);
+  }
+  return kinds;
+}
+
+}  // namespace
+
+Glossary::Glossary(std::span<const TextPair> entries, const std::string& source_language,
+                   const std::string& target_language, std::vector<std::string> placeholders)
+    : source_inflection_(source_language),
+      target_inflection_(target_language),
+      masker_(with_usual_kinds(std::move(placeholders))),
+      tag_remover_(masker_) {
+  std::unordered_map<std::string, size_t> places;
+  for (const TextPair& pair : entries) {
+    std::u32string folded = folded_term(pair.source);
+    if (folded.empty() || folded_term(pair.target).empty()) continue;
+    const auto [place, is_new] = places.try_emplace(pair.source, entries_.size());
+    if (is_new) {
+      by_start_[key_of_entry(folded)].push_back(static_cast<uint32_t>(entries_.size()));
+      const bool needs_capitals = folded.size() <= kLongestWordLikeAbbreviation &&
+                                  pair.source == utf8::to_upper(pair.source) &&
+                                  pair.source != utf8::to_lower(pair.source);
+      entries_.push_back({pair.source, std::move(folded), {}, needs_capitals});
+    }
+    std::vector<std::string>& translations = entries_[place->second].translations;
+    if (std::ranges::count(translations, pair.target) == 0) translations.push_back(pair.target);
+  }
+}
+
+std::vector<Glossary::Hit> Glossary::all_hits(std::string_view line) const {
+  const FoldedText text(line);
+  const std::u32string& letters = text.letters;
+  std::vector<Hit> hits;
+  for (size_t start = 0; start < letters.size(); ++start) {
+    if (start > 0 && is_word_letter(letters[start]) && is_word_letter(letters[start - 1])) continue;
+    uint64_t key = 0;
+    for (const char32_t letter : std::u32string_view(letters).substr(start, kLongestKey)) {
+      const auto listed = by_start_.find(key = longer_key(key, letter));
+      if (listed == by_start_.end()) continue;
+      for (const uint32_t number : listed->second) {
+        const Entry& entry = entries_[number];
+        const std::optional<size_t> end = source_inflection_.end_of(entry.folded, letters, start);
+        if (!end) continue;
+        const std::string_view written = line.substr(text.offsets[start], text.offsets[*end] - text.offsets[start]);
+        if (entry.needs_capitals && !written.starts_with(entry.source)) continue;
+        const bool is_uninflected = letters.compare(start, *end - start, entry.folded) == 0;
+        hits.push_back({text.offsets[start], text.offsets[*end], &entry,
+                        written == entry.source ? 2 : static_cast<int>(is_uninflected)});
+      }
+    }
+  }
+  return hits;
+}
+
+std::vector<FoundTerm> Glossary::find(std::string_view line) const {
+  std::vector<Hit> hits = all_hits(line);
+  if (hits.empty()) return {};
+  std::vector<bool> is_taken(line.size());
+  const auto take = [&](size_t begin, size_t end) {
+    for (size_t at = begin; at < end; ++at) is_taken[at] = true;
+  };
+  for (const Placeholder& each : masker_.find(line)) take(each.begin, each.end);
+  for (const std::string_view token : bracketed_tokens_in(line))
+    take(token.data() - line.data(), token.data() - line.data() + token.size());
+  std::ranges::stable_sort(hits, std::greater<>(), [](const Hit& hit) {
+    return std::tuple{hit.end - hit.begin, hit.likeness, hit.entry->folded.size()};
+  });
+  std::vector<FoundTerm> terms;
+  for (const auto& [begin, end, entry, likeness] : hits) {
+    const auto first = is_taken.begin() + static_cast<int64_t>(begin);
+    if (std::any_of(first, first + static_cast<int64_t>(end - begin), std::identity())) continue;
+    take(begin, end);
+    terms.push_back({begin, end, entry->source, entry->translations});
+  }
+  std::ranges::sort(terms, {}, &FoundTerm::begin);
+  return terms;
+}
+
+size_t Glossary::count_in(const FoundTerm& term, std::u32string_view translation) const {
+  std::vector<std::u32string> forms;
+  for (const std::string& each : term.translations) {
+    const bool may_have_tag = each.find_first_of("<{%&:.") != std::string::npos;
+    forms.push_back(folded_term(may_have_tag ? tag_remover_.remove(each) : each));
+    if (forms.back().empty()) return SIZE_MAX;  // It can't be told from the line's placeholders.
+  }
+  size_t count = 0;
+  for (size_t start = 0; start < translation.size(); ++start) {
+    for (const std::u32string& form : forms) {
+      const auto end = target_inflection_.end_of(form, translation, start, /*may_compound=*/true);
+      if (!end) continue;
+      ++count;
+      start = *end - 1;
+      break;
+    }
+  }
+  return count;
+}
+
+std::vector<size_t> Glossary::missing(std::span<const FoundTerm> terms, const std::string& translation) const {
+  if (terms.empty()) return {};
+  const FoldedText text(tag_remover_.remove(translation));
+  std::map<std::string_view, size_t> unclaimed;
+  std::vector<size_t> places;
+  for (size_t i = 0; i < terms.size(); ++i) {
+    const auto [left, is_new] = unclaimed.try_emplace(terms[i].source);
+    if (is_new) left->second = count_in(terms[i], text.letters);
+    left->second > 0 ? void(--left->second) : places.push_back(i);
+  }
+  return places;
+}
+
+TermScore score_terms(const Glossary& glossary, std::span<const std::string> sources,
+                      std::span<const std::string> translations) {
+  std::map<std::string, TermScore::Missed> counts;
+  double found = 0;
+  double missed = 0;
+  for (size_t line = 0; line < sources.size(); ++line) {
+    const std::vector<FoundTerm> terms = glossary.find(sources[line]);
+    for (const FoundTerm& term : terms) {
+      ++counts.try_emplace(term.source, TermScore::Missed{term.source, term.translations.front()}).first->second.found;
+      ++found;
+    }
+    for (const size_t place : glossary.missing(terms, translations[line])) {
+      ++counts[terms[place].source].missed;
+      ++missed;
+    }
+  }
+  TermScore score{found > 0 ? std::optional(100 * (found - missed) / found) : std::nullopt};
+  for (const auto& [source, each] : counts) {
+    if (each.missed > 0) score.missed.push_back(each);
+  }
+  std::ranges::stable_sort(score.missed, std::greater<>(), &TermScore::Missed::missed);
+  return score;
+}
+
+}  // namespace nmt

@@ -1,0 +1,88 @@
+#include "matches/match_index.h"
+
+#include <numeric>
+
+#include "base/random.h"
+#include "matches/translation_memory.h"
+#include "support/scratch.h"
+
+namespace nmt {
+namespace {
+
+double plain_closeness(const MatchWords& one, const MatchWords& other) {
+  std::vector distance(one.size() + 1, std::vector<size_t>(other.size() + 1));
+  for (size_t i = 0; i <= one.size(); ++i) {
+    for (size_t j = 0; j <= other.size(); ++j) {
+      distance[i][j] = i == 0 || j == 0 ? i + j
+                                        : std::min({distance[i - 1][j] + 1, distance[i][j - 1] + 1,
+                                                    distance[i - 1][j - 1] + (one[i - 1] != other[j - 1] ? 1 : 0)});
+    }
+  }
+  const size_t longer = std::max(one.size(), other.size());
+  return static_cast<double>(longer - distance.back().back()) / static_cast<double>(longer);
+}
+
+TEST(MatchIndex, FindsWhatAnExhaustiveSearchDoes) {
+  RandomStream random(1);
+  const auto word = [&] { return static_cast<uint32_t>(random.below(1 + random.below(300))); };
+  std::vector<MatchWords> lines;
+  for (size_t i = 0; i < 700; ++i) {
+    MatchWords line = i % 5 == 0 ? MatchWords(1 + random.below(12)) : lines[random.below(i)];
+    if (i % 5 == 0) std::ranges::generate(line, word);
+    for (uint64_t edits = random.below(6); edits > 0; --edits) {
+      const auto at = line.begin() + static_cast<int64_t>(random.below(line.size()));
+      const uint64_t kind = random.below(3);
+      kind == 0                       ? void(*at = word())
+      : kind == 1 || line.size() == 1 ? void(line.insert(at, word()))
+                                      : void(line.erase(at));
+    }
+    lines.push_back(line);
+  }
+  const MatchIndex index({lines.begin(), lines.begin() + 500});
+  int matched = 0;
+  for (uint32_t line = 400; line < lines.size(); ++line) {
+    std::optional<std::pair<double, uint32_t>> best;
+    for (uint32_t unit = 0; unit < 500; ++unit) {
+      const std::pair own{plain_closeness(lines[line], lines[unit]), unit};
+      if (unit != line && own.first >= 0.6) best = std::max(own, best.value_or(own));
+    }
+    const auto found = index.closest(lines[line], [&](uint32_t unit) { return unit != line; });
+    EXPECT_EQ(found ? std::optional(std::pair{found->closeness, found->unit}) : std::nullopt, best) << line;
+    matched += best ? 1 : 0;
+  }
+  EXPECT_THAT(matched, AllOf(testing::Gt(100), testing::Lt(290)));
+}
+
+const std::vector<TextPair> kUnits = {
+    {"Open the file.", "Alt."},
+    {"Open the file.", "Öffnen Sie die Datei."},
+    {"Press ｟1｠Save｟/1｠ or ｟2｠Quit｟/2｠.", "｟2｠Ende｟/2｠ oder ｟1｠Sichern｟/1｠ drücken."},
+    {"See <b>this</b> page.", "Siehe diese Seite."}};
+
+TEST(TranslationMemory, AnExactMatchIsTheLastAndHasTheNewLinesTags) {
+  const TranslationMemory memory(kUnits, {});
+  EXPECT_EQ(memory.find("  Open the file. ").exact, "  Öffnen Sie die Datei. ");
+  EXPECT_EQ(memory.find("Press <b>Save</b> or <a href=\"q\">Quit</a>.").exact,
+            "<a href=\"q\">Ende</a> oder <b>Sichern</b> drücken.");
+  EXPECT_EQ(memory.find("Press Save or Quit.").exact, "Ende oder Sichern drücken.");
+  EXPECT_EQ(memory.find("See <b>this</b> page.").exact, "Siehe diese Seite.");
+}
+
+TEST(TranslationMemory, OtherCaseSignsOrPlacesOfTagsMakeACloseMatch) {
+  const TranslationMemory memory(kUnits, {});
+  for (const char* line : {"open the file", "Open the <b>file</b>.", "See <i>this</i> page."}) {
+    EXPECT_EQ(memory.find(line).exact, std::nullopt) << line;
+    EXPECT_EQ(memory.find(line).closeness, 1) << line;
+  }
+  EXPECT_DOUBLE_EQ(memory.find("Open the old file.").closeness, 0.75);
+  EXPECT_EQ(memory.find("Shut that old file.").close, nullptr);
+}
+
+TEST(TranslationMemory, LeavesOutHeldOutTextHoweverItIsWritten) {
+  const TranslationMemory memory(kUnits, {.held_out = {"OPEN the <i>file</i>"}});
+  EXPECT_EQ(memory.size(), 2);
+  EXPECT_EQ(memory.find("Open the file.").closeness, 0);
+}
+
+}  // namespace
+}  // namespace nmt
