@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "base/error.h"
@@ -13,7 +14,24 @@ struct Candidate {
   int32_t parent = 0;  // Its row in the last step.
   TokenId token = 0;
   double log_probability = 0;
+  int32_t progress = 0;
 };
+
+// Keeps a whole beam at the highest degree of progress, and a few at each of those below it. They stay in order.
+void keep_best_at_each_degree(std::vector<Candidate>& ranked, int64_t beam_width) {
+  constexpr int64_t kAtALowerDegree = 2;
+  constexpr int64_t kMostDegrees = 16;
+  std::map<int32_t, int64_t, std::greater<>> room;
+  for (const Candidate& candidate : ranked) room[candidate.progress] = kAtALowerDegree;
+  for (int64_t place = 0; auto& [progress, left] : room) {
+    if (place == 0) left = std::max(beam_width, kAtALowerDegree);
+    if (++place > kMostDegrees && progress != ranked.front().progress) left = 0;
+  }
+  std::erase_if(ranked, [&](const Candidate& candidate) {
+    int64_t& left = room[candidate.progress];
+    return candidate.token == kEosId ? left <= 0 : --left < 0;
+  });
+}
 
 // The search for one sentence.
 class Beam {
@@ -28,15 +46,16 @@ class Beam {
     std::vector<Hypothesis> next;
     const size_t start = parents.size();
     int64_t rank = 0;
+    const bool has_degrees = !top.progress.empty();
     for (const Candidate& candidate : ranked_candidates(top, first_row, length)) {
-      if (std::ssize(next) == config_.beam_width) break;
+      if (!has_degrees && std::ssize(next) == config_.beam_width) break;
       Hypothesis extended{live_[candidate.parent - first_row].tokens, candidate.log_probability};
       if (candidate.token != kEosId) {
         extended.tokens.push_back(candidate.token);
         next.push_back(std::move(extended));
         parents.push_back(candidate.parent);
         tokens.push_back(candidate.token);
-      } else if (rank < config_.beam_width) {
+      } else if (has_degrees || rank < config_.beam_width) {
         finish(std::move(extended), length);
       }
       ++rank;
@@ -44,6 +63,7 @@ class Beam {
     live_ = std::move(next);
     if (!is_settled(length)) {
       if (length < config_.maximum_decoding_length) return;
+      if (has_degrees && !finished_.empty()) live_.clear();  // Those may lack their terms.
       for (Hypothesis& hypothesis : live_) finish({std::move(hypothesis.tokens), hypothesis.score, true}, length);
     }
     live_.clear();
@@ -70,10 +90,12 @@ class Beam {
         const TokenId token = top.ids[at];
         if (std::isnan(top.log_probabilities[at])) throw not_a_number("a probability");
         if (may_follow(token, length, config_))
-          candidates.push_back({row, token, live_[row - first_row].score + top.log_probabilities[at]});
+          candidates.push_back({row, token, live_[row - first_row].score + top.log_probabilities[at],
+                                top.progress.empty() ? 0 : top.progress[at]});
       }
     }
     std::ranges::stable_sort(candidates, std::greater<>(), &Candidate::log_probability);
+    if (!top.progress.empty()) keep_best_at_each_degree(candidates, config_.beam_width);
     return candidates;
   }
 
@@ -100,6 +122,13 @@ class Beam {
 };
 
 }  // namespace
+
+TokenIds as_token_matrix(const std::vector<TokenIds>& rows) {
+  const size_t width = std::ranges::max_element(rows, {}, &TokenIds::size)->size();
+  TokenIds matrix(rows.size() * width, kPadId);
+  for (size_t row = 0; row < rows.size(); ++row) std::ranges::copy(rows[row], matrix.data() + row * width);
+  return matrix;
+}
 
 std::vector<std::vector<Hypothesis>> beam_search(int64_t sentences, const TranslateOptions& config, int64_t n_best,
                                                  const ExtendFunction& extend) {

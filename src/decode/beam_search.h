@@ -25,6 +25,9 @@ inline bool may_follow(TokenId token, int64_t length, const TranslateOptions& co
   return token != kPadId && token != kBosId && (token != kEosId || length > config.minimum_decoding_length);
 }
 
+// [rows, the longest row], filled up with padding, which no search takes.
+TokenIds as_token_matrix(const std::vector<TokenIds>& rows);
+
 // See IncrementalDecoder::extend().
 using ExtendFunction =
     std::function<TopTokens(std::span<const int32_t> parents, TokenSpan tokens, const TokenRequest& request)>;
@@ -32,6 +35,9 @@ using ExtendFunction =
 // The `n_best` best translations of each sentence, best first. A beam of 1 is greedy search.
 // A sentence leaves the batch as soon as it is settled. The first doesn't depend on `n_best`. Throws Diverged at a
 // probability that is not a number.
+//
+// Where `extend` tells each candidate's progress, the beam also keeps the best at every degree of it (after Post and
+// Vilar, 2018), so that an unlikely term can be written wherever it costs least.
 std::vector<std::vector<Hypothesis>> beam_search(int64_t sentences, const TranslateOptions& config, int64_t n_best,
                                                  const ExtendFunction& extend);
 

@@ -14,14 +14,6 @@ TokenIds ends_of_repeats(const TokenIds& tokens, int64_t n) {
   return ends;
 }
 
-// [rows, the longest row], filled up with padding, which no search takes.
-TokenIds as_matrix(const std::vector<TokenIds>& rows) {
-  const size_t width = std::ranges::max_element(rows, {}, &TokenIds::size)->size();
-  TokenIds matrix(rows.size() * width, kPadId);
-  for (size_t row = 0; row < rows.size(); ++row) std::ranges::copy(rows[row], matrix.data() + row * width);
-  return matrix;
-}
-
 }  // namespace
 
 ExtendFunction avoiding_repetition(ExtendFunction extend, const TranslateOptions& options, const TokenIds& start) {
@@ -34,8 +26,8 @@ ExtendFunction avoiding_repetition(ExtendFunction extend, const TranslateOptions
       repeats.push_back(ends_of_repeats(longer[i], options.no_repeat_ngram_size));
     }
     rows = std::move(longer);
-    const TokenIds seen = options.repetition_penalty != 1 ? as_matrix(rows) : TokenIds();
-    const TokenIds banned = as_matrix(repeats);
+    const TokenIds seen = options.repetition_penalty != 1 ? as_token_matrix(rows) : TokenIds();
+    const TokenIds banned = as_token_matrix(repeats);
     request.penalties = {seen, options.repetition_penalty, banned, /*is_for_beam=*/options.beam_width > 1};
     return extend(parents, tokens, request);
   };

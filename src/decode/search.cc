@@ -40,7 +40,8 @@ std::vector<std::vector<Hypothesis>> search(const Ensemble& models, const Packed
                                             std::vector<uint64_t> sampling_keys, const SearchRules& rules) {
   const Transformer& model = models.first();
   IncrementalDecoder decoder(models, source, rules.shortlists);
-  const bool runs_ahead = !model.parameters().weights().is_cpu() && !options.samples() && !avoids_repetition(options);
+  const bool runs_ahead = !model.parameters().weights().is_cpu() && !options.samples() && !avoids_repetition(options) &&
+                          !rules.wants_tokens;
   ExtendFunction extend = after_prefix(decoder, model.start_token(), rules.prefix, runs_ahead ? options.beam_width : 0);
   if (avoids_repetition(options)) {
     TokenIds start = rules.prefix;
@@ -94,7 +95,7 @@ std::vector<std::vector<Hypothesis>> decode_batch(const Ensemble& models, const 
   };
   if (ranks_again || options.wants_alignments ||
       (options.replace_unknown_target && std::ranges::any_of(results | std::views::join, has_unknown)))
-    add_alignments(models, source, rules.prefix, results);
+    add_alignments(models, rules.plain_source.count() > 0 ? rules.plain_source : source, rules.prefix, results);
   for (std::vector<Hypothesis>& hypotheses : results) {
     if (ranks_again) rank_by_coverage(hypotheses, options.coverage_penalty);
     hypotheses.resize(options.translations_wanted());

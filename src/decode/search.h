@@ -13,6 +13,8 @@ struct SearchRules {
   bool bans_unknown = false;
   std::function<ExtendFunction(ExtendFunction)> constrain;  // Optional.
   PackedSentences shortlists;                               // Optional: the tokens that each sentence may use.
+  bool wants_tokens = false;                                // Whether `constrain` sets TokenRequest::wanted.
+  PackedSentences plain_source;  // Optional: without hints and matches. Alignments are with this.
 };
 
 // The wanted number of hypotheses for each sentence, best first. `sampling_keys` has one for each sentence.

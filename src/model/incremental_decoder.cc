@@ -86,7 +86,8 @@ IncrementalDecoder::IncrementalDecoder(const Ensemble& models, const PackedSente
 
 TopTokens IncrementalDecoder::extend(std::span<const int32_t> parents, TokenSpan tokens, TokenRequest request,
                                      int64_t beam_width) {
-  request.count = std::min(request.count, model_.output_layer().outputs());
+  request.count =
+      std::min(request.count, model_.output_layer().outputs()) + std::ssize(request.wanted) / std::ssize(parents);
   follow(parents, tokens);
   step_rows_ = rows_in_next_step(parents, tokens, request.count);
   const bool was_guessed = !step_rows_.empty();
@@ -184,8 +185,22 @@ void IncrementalDecoder::rank_with_penalties(Tensor scores, TokenRequest request
   if (penalties.is_for_beam) top.log_probabilities.copy_(scores.gather(1, top.ids.to(at::kLong)));
 }
 
+void IncrementalDecoder::rank_with_wanted(const Tensor& logits, const Tensor& bias, TokenRequest request,
+                                          const RankedTokens& top) const {
+  const Tensor wanted = upload(std::exchange(request.wanted, {}), logits.device()).view({logits.size(0), -1});
+  const int64_t count = top.ids.size(1) - wanted.size(1);
+  const Tensor scores = logits.narrow(1, 0, bias.numel()).add(bias).log_softmax(1);
+  const RankedTokens best{top.ids.new_empty({logits.size(0), count}), scores.new_empty({logits.size(0), count})};
+  rank_tokens(logits, bias, request, best);
+  top.ids.narrow(1, 0, count).copy_(best.ids);
+  top.ids.narrow(1, count, wanted.size(1)).copy_(wanted);
+  top.log_probabilities.narrow(1, 0, count).copy_(best.log_probabilities);
+  top.log_probabilities.narrow(1, count, wanted.size(1)).copy_(scores.gather(1, wanted.to(at::kLong)));
+}
+
 void IncrementalDecoder::rank_tokens(const Tensor& logits, const Tensor& bias, const TokenRequest& request,
                                      const RankedTokens& top) const {
+  if (!request.wanted.empty()) return rank_with_wanted(logits, bias, request, top);
   if (!request.penalties.empty()) return rank_with_penalties(logits.narrow(1, 0, bias.numel()).add(bias), request, top);
   Backend& backend = model_.backend();
   const Draws draws{request.noise_keys, request.temperature};
@@ -205,7 +220,8 @@ void IncrementalDecoder::run_step(const UploadedSentences& newest, const CacheRo
                                   const TokenRequest& request) {
   steps_.push_back({.first_cache_row = cache_rows_});
   const int32_t first_row = std::exchange(cache_rows_, cache_rows_ + static_cast<int32_t>(top.ids.size(0)));
-  const bool wants_only_the_top = members_.size() == 1 && request.penalties.empty() && request.noise_keys.empty();
+  const bool wants_only_the_top =
+      members_.size() == 1 && request.penalties.empty() && request.noise_keys.empty() && request.wanted.empty();
   Tensor log_sum;  // Of the members' probabilities.
   for (auto& [model, encoder_output, state] : members_) {
     state = {prefixes.rows.size(1) - 1, first_row, prefixes, sources_, std::move(state.caches)};

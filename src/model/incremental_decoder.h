@@ -58,6 +58,7 @@ class IncrementalDecoder {
   void run_step(const UploadedSentences& newest, const CacheRows& prefixes, const RankedTokens& top,
                 const TokenRequest& request = {});
   void rank_with_penalties(Tensor scores, TokenRequest request, const RankedTokens& top) const;
+  void rank_with_wanted(const Tensor& logits, const Tensor& bias, TokenRequest request, const RankedTokens& top) const;
   void rank_tokens(const Tensor& logits, const Tensor& bias, const TokenRequest& request,
                    const RankedTokens& top) const;
 

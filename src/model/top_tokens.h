@@ -31,6 +31,7 @@ struct TokenRequest {
   int64_t nucleus_limit = 0;
 
   Penalties penalties;
+  std::span<const int32_t> wanted;  // [rows, n]. They follow each row's `count` likeliest, however unlikely they are.
 };
 
 // The likeliest next tokens of several rows, best first, on the host.
@@ -38,6 +39,7 @@ struct TopTokens {
   int64_t per_row = 0;
   std::vector<int32_t> ids;              // [rows, per_row]
   std::vector<float> log_probabilities;  // [rows, per_row]
+  std::vector<int32_t> progress;         // Optional, likewise: how far a hypothesis would come with what it must write.
 };
 
 // How much each target token attends to each source token: [target][source].

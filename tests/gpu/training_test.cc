@@ -102,6 +102,23 @@ TEST_F(GpuRuns, CountsASampleAndAShortlistServeAsOnTheCpu) {
       << "it sampled";
 }
 
+TEST(GpuModel, ScoresWantedTokensAsTheCpuDoes) {
+  ModelSpec spec = test_model_spec();
+  spec.set_both(&StackSpec::num_layers, 1);
+  const BackendUse use{test_gpu().id(), at::kFloat, {spec.encoder.head_depth()}};
+  const TokenIds wanted = {5, 9, 17, 4};
+  const auto top_of = [&](const Transformer& model) {
+    return IncrementalDecoder(model, random_batch(2, 8, 6).source)
+        .extend(std::vector{0, 1}, TokenIds(2, kBosId), {.count = 3, .wanted = wanted});
+  };
+  auto [backend, reports] = select_backends(fast_backends(use), use);
+  const TopTokens found = top_of(*random_model(spec, std::move(backend), use.type, use.device));
+  const TopTokens expected = top_of(*random_model(spec));
+  EXPECT_EQ(found.ids, expected.ids);
+  EXPECT_EQ(found.ids.back(), wanted.back());
+  EXPECT_THAT(found.log_probabilities, testing::Pointwise(testing::FloatNear(1e-4), expected.log_probabilities));
+}
+
 TEST_F(GpuRuns, ACheckpointMovesBetweenDevices) {
   const Settings one_layer = {"model.num_layers=1"};
   train("cpu", one_layer + Settings{"train.max_step=6"});
