@@ -14,6 +14,10 @@ struct ModelDescription {
   ModelUsage usage;  // In training, as this run's checkpoints will have it.
 
   VocabularySizes vocabulary() const { return pipeline.vocabulary(); }
+  // One of the marks for hints and matches.
+  bool has_learnt(const std::string& mark) const {
+    return std::ranges::count(pipeline.protected_tokens, mark) > 0 && !usage.untrained_tokens.contains(mark);
+  }
 };
 
 inline ModelDescription describe_model(const Checkpoint& checkpoint) {

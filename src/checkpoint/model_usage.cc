@@ -18,8 +18,8 @@ NLOHMANN_JSON_SERIALIZE_ENUM(LanguageSignal, {{LanguageSignal::kNone, "none"},
                                               {LanguageSignal::kRequest, "request"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelLanguages, pairs, signal, tags)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelUsage, bleu_tokenizer, is_tokenizer_automatic, lowercase,
-                                                languages, source_prefixes, target_prefixes, untrained_tokens,
-                                                longest_source, new_tokens, origin)
+                                                scored_with, languages, source_prefixes, target_prefixes,
+                                                untrained_tokens, longest_source, new_tokens, origin)
 
 namespace {
 

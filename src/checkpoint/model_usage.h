@@ -41,6 +41,7 @@ struct ModelUsage {
   std::string bleu_tokenizer;           // Empty if neither a run nor a publisher has said how to use it.
   bool is_tokenizer_automatic = false;  // Then that is the main set's, and other text gets its own.
   bool lowercase = false;
+  std::vector<std::string> scored_with;  // "glossary" and "memory", if it had them.
 
   // What it was trained on. "" among the prefixes stands for text without one.
   ModelLanguages languages;

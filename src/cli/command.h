@@ -28,6 +28,12 @@ constexpr Option number(const char* name, const char* help) { return {name, Opti
 constexpr Option list(const char* name, const char* placeholder, const char* help) {
   return {name, Option::Takes::kList, placeholder, help};
 }
+constexpr Option glossary() {
+  return text("glossary", "FILE", "Terms and their translations: a .csv, .tsv, .txt or .tbx file");
+}
+constexpr Option translation_memory() {
+  return list("translation_memory", "FILE...", "Earlier translations to take matches from, such as a .tmx file");
+}
 constexpr Option ensemble() {
   return list("ensemble", "FOLDER...",
               "More models, whose probabilities are averaged; or list them after --checkpoint_path");

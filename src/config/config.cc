@@ -98,6 +98,8 @@ InferConfig read_infer_section(Section infer) {
   read_inference_batch(infer, config.batch);
   infer.read("with_scores", config.with_scores);
   config.alignments = read_alignment_format(infer);
+  infer.read("glossary", config.glossary);
+  infer.read("translation_memory", config.translation_memory);
   infer.refuse_unknown_keys();
   return config;
 }
@@ -227,6 +229,13 @@ bool is_config_in_force(std::string_view text) {
 
 }  // namespace
 
+std::vector<std::string> InferConfig::files_in_use() const {
+  std::vector<std::string> names;
+  if (!glossary.empty()) names.emplace_back("glossary");
+  if (!translation_memory.empty()) names.emplace_back("memory");
+  return names;
+}
+
 Config load_config(const ConfigSources& sources) {
   std::vector<std::string> faults;
   const YAML::Node tree = merge_layers(sources, faults);
@@ -235,6 +244,7 @@ Config load_config(const ConfigSources& sources) {
     Config config = read_sections(root, sources);
     config.named_files = sources.files;
     if (tree["data"]) add_named_files(tree["data"], config.named_files);
+    if (tree["infer"]) add_named_files(tree["infer"], config.named_files);
     if (const auto& subwords = config.data.subwords)
       config.named_files.insert(config.named_files.end(), {subwords->source.model, subwords->target.model});
     if (faults.empty()) return config;

@@ -83,6 +83,11 @@ struct InferConfig {
   bool batch_is_default = true;  // Then it may grow with a GPU's memory.
   bool with_scores = false;
   AlignmentFormat alignments = AlignmentFormat::kNone;
+  Path glossary;
+  std::vector<Path> translation_memory;
+
+  // "glossary" and "memory", as scores name them.
+  std::vector<std::string> files_in_use() const;
 };
 
 struct ScoreConfig {

@@ -125,6 +125,7 @@ void read_corpus_files(Section& data, DataConfig& config) {
     throw UserError("data.source_column and data.target_column go together. Set both, or neither.");
   read_placeholders(data, config);
   if (!data.raw("augmentation").IsNull()) config.augmentation = read_augmentation(data.section("augmentation"));
+  config.marks = config.augmentation.marks();
   config.reading.placeholders =
       data.choice("tmx_inline_codes", config.placeholders.empty() ? 0 : 1, {"strip", "placeholders"}) == 1;
   read_training_files(data, config);

@@ -178,6 +178,11 @@ DataConfig read_data_section(Section data) {
   read_corpus_files(data, config);
   read_protected_tokens(data, config);
   read_splitting(data, config);
+  if (!config.marks.empty() && !config.source_vocabulary.empty() && !config.subwords)
+    throw UserError(
+        "data.augmentation.terms and matches are for raw text, and this model takes text that is split by spaces. "
+        "Remove "
+        "them, or use data.subwords. A glossary works without them.");
   read_sequence_controls(data, config);
   data.refuse_unknown_keys();
   return config;

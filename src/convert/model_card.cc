@@ -62,9 +62,12 @@ std::string scores_of(const Checkpoint& checkpoint, const ModelUsage& usage) {
   std::vector<std::string> scores;
   for (const auto& [metric, value] : run->evaluations.back().metrics)
     scores.push_back(fmt::format("{} {:.2f}", literal(metric), value));
-  return fmt::format("- On its validation text, at step {}: `{}`. BLEU is sacreBLEU's, with the tokenizer {}{}.\n",
-                     checkpoint.step, fmt::join(scores, ", "), as_code(usage.bleu_tokenizer),
-                     usage.lowercase ? " and in lower case" : "");
+  return fmt::format(
+      "- On its validation text, at step {}: `{}`. BLEU is sacreBLEU's, with the tokenizer {}{}.{}\n", checkpoint.step,
+      fmt::join(scores, ", "), as_code(usage.bleu_tokenizer), usage.lowercase ? " and in lower case" : "",
+      usage.scored_with.empty()
+          ? ""
+          : fmt::format(" Those translations had the help of a client's files: {}.", as_code(usage.scored_with)));
 }
 
 std::string facts_of(const TextPipeline& pipeline, const ModelUsage& usage) {
@@ -88,6 +91,7 @@ std::string facts_of(const TextPipeline& pipeline, const ModelUsage& usage) {
         "export, put those in and take them out. Other programs don't, and may damage such text.\n",
         as_code(pipeline.masker.kinds()));
   }
+  text += "- Only nmt-train itself can give it a glossary or a translation memory. An exported script takes neither.\n";
   return text;
 }
 

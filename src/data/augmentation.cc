@@ -8,6 +8,7 @@
 #include "base/utf8.h"
 #include "io/languages.h"
 #include "text/masker.h"
+#include "text/source_marks.h"
 
 namespace nmt {
 namespace {
@@ -143,6 +144,13 @@ void append_sentence(std::string& text, const std::string& sentence) {
 
 }  // namespace
 
+std::vector<std::string> AugmentationConfig::marks() const {
+  std::vector<std::string> tokens;
+  if (terms > 0) tokens.assign(kHintMarks.begin(), kHintMarks.end());
+  if (matches > 0) tokens.emplace_back(kMatchMark);
+  return tokens;
+}
+
 Augmentation::Augmentation(const AugmentationConfig& shares, bool masks, uint64_t key)
     : random_(key),
       masks_(masks),
@@ -189,6 +197,10 @@ TextPair Augmentation::apply(TextPair pair, bool edits_words,
     }
     pair = {utf8::encode(source), utf8::encode(target)};
   }
+  return pair;
+}
+
+TextPair Augmentation::renumber(TextPair pair) {
   if (!renumbers_) return pair;
   const auto shift = static_cast<int>(random_.below(NumberedToken::kNumbers));
   return {with_numbers_shifted(pair.source, shift), with_numbers_shifted(pair.target, shift)};

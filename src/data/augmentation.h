@@ -17,8 +17,10 @@ class Augmentation {
   bool changes_text(bool has_placeholders) const { return has_any_ || (renumbers_ && has_placeholders); }
 
   // The pairs are masked, and have no prefixes. `other_pair` gives one to join, or none. Where `edits_words` is false,
-  // as for a pair with protected tokens, only joining and renumbering apply.
+  // as for a pair with protected tokens, only joining applies.
   TextPair apply(TextPair pair, bool edits_words, const std::function<std::optional<TextPair>(uint64_t)>& other_pair);
+  // After that, and after hints and a match.
+  TextPair renumber(TextPair pair);
 
  private:
   bool draws(double share);

@@ -3,10 +3,19 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/parallel.h"
+#include "base/units.h"
 #include "data/augmentation.h"
+#include "text/source_marks.h"
 
 namespace nmt {
 namespace {
+
+constexpr int64_t kTokensInASample = 2'000'000;
+constexpr int64_t kMostIndexedPairs = 2'000'000;
+constexpr int64_t kRoomForHints = 32;   // Tokens.
+constexpr double kSharePoor = 0.05;     // Of the matches, so that a model doesn't copy blindly.
+constexpr double kShareReworded = 0.5;  // A model that knows its corpus by heart would have no use for the others.
 
 bool has_unknown(const Tokenizer& side, TokenSpan ids) {
   return std::ranges::count(ids, side.vocabulary().unknown_id()) > 0;
@@ -27,7 +36,7 @@ std::vector<double> DataConfig::weights_for(const std::vector<int64_t>& sizes) c
   return weights;
 }
 
-Corpus::Corpus(std::unique_ptr<CorpusCache> cache, const DataConfig& data, const TextPipeline& pipeline)
+Corpus::Corpus(std::unique_ptr<CorpusCache> cache, const DataConfig& data, const TextPipeline& pipeline, int threads)
     : cache_(std::move(cache)),
       order_(summary().part_sizes, data.weights_for(summary().part_sizes)),
       longest_(summary().longest),
@@ -39,6 +48,8 @@ Corpus::Corpus(std::unique_ptr<CorpusCache> cache, const DataConfig& data, const
     longest_.source = std::max(longest_.source, room_for_sampling(longest_.source, pipeline.source_controls.count(),
                                                                   data.maximum_features_length));
   }
+  if (augmentation_.matches > 0) longest_.source += summary().longest.target;
+  if (augmentation_.terms > 0) longest_.source += kRoomForHints;
   if (target_sampling_ || augments)
     longest_.target = std::max(longest_.target, room_for_sampling(longest_.target, 1, data.maximum_labels_length));
   if (!samples_subwords() && !augments && !pipeline.masker.is_on()) return;
@@ -53,6 +64,51 @@ Corpus::Corpus(std::unique_ptr<CorpusCache> cache, const DataConfig& data, const
   }
   for (const std::string& token : pipeline.protected_tokens)
     (NumberedToken::parse(token) ? numbered_ids_ : protected_ids_).insert(pipeline.source.vocabulary().id(token));
+  if (!data.marks.empty()) learn_hints(threads);
+  if (augmentation_.matches > 0) index_sources(threads);
+}
+
+void Corpus::learn_hints(int threads) {
+  std::vector<TextPair> texts;
+  for (int64_t position = 0, tokens = 0; position < size() && tokens < kTokensInASample; ++position) {
+    const int64_t number = order_.pair_at(kDefaultSeed, 0, position);
+    const TokenPair pair = cache_->pair(number);
+    tokens += pair.shape().target;
+    if (auto decoded = decode(pair, part_of(number))) texts.push_back(std::move(decoded->text));
+  }
+  hints_.emplace(texts, threads);
+}
+
+void Corpus::index_sources(int threads) {
+  const int64_t pairs = part_starts_.back();
+  pairs_for_a_unit_ = divide_rounding_up(pairs, kMostIndexedPairs);
+  std::vector<MatchWords> units(divide_rounding_up(pairs, pairs_for_a_unit_));
+  parallel_for(units.size(), threads, [&](size_t unit) {
+    if (const auto decoded = decode(static_cast<int64_t>(unit) * pairs_for_a_unit_))
+      units[unit] = words_to_match(decoded->text.source);
+  });
+  matches_.emplace(std::move(units));
+}
+
+size_t Corpus::part_of(int64_t number) const {
+  return std::ranges::upper_bound(part_starts_, number) - part_starts_.begin() - 1;
+}
+
+// What follows the source of `pair`, which is `own` after its other changes. Empty without a match. A pair with the
+// same source is none, as in translation, where that needs no model.
+std::string Corpus::match_for(const Decoded& own, TextPair& pair, RandomStream& random) const {
+  std::string translation;
+  const auto may_take = [&](uint32_t unit) {
+    auto other = decode(unit * pairs_for_a_unit_);
+    if (!other || !other->starts_like(own) || other->text.source == own.text.source) return false;
+    translation = std::move(other->text.target);
+    return true;
+  };
+  if (!matches_->closest(words_to_match(pair.source), may_take)) return "";
+  if (random.uniform() < kSharePoor)
+    may_take(static_cast<uint32_t>(random.below(part_starts_.back()) / pairs_for_a_unit_));
+  if (random.uniform() < kShareReworded && !own.has_protected_tokens) hints_->reword(pair, translation, random);
+  return match_suffix(pair.source, translation);
 }
 
 // None for a pair whose text can't be had back.
@@ -75,10 +131,14 @@ bool Corpus::Decoded::starts_like(const Decoded& other) const {
 TokenPair Corpus::augment(TokenPair pair, int64_t number, uint64_t key) const {
   const TextPipeline& pipeline = *pipeline_;
   Augmentation augmentation(augmentation_, pipeline.masker.is_on(), key);
-  if (!augmentation.changes_text(
-          std::ranges::any_of(pair.source, [&](TokenId id) { return numbered_ids_.contains(id); })))
+  RandomStream random(derive_key(key, "hints and matches"));
+  const bool gets_hints = random.uniform() < augmentation_.terms;
+  const bool gets_match = random.uniform() < augmentation_.matches;
+  if (!gets_hints && !gets_match && !augmentation.changes_text(std::ranges::any_of(pair.source, [&](TokenId id) {
+        return numbered_ids_.contains(id);
+      })))
     return pair;
-  const size_t part = std::ranges::upper_bound(part_starts_, number) - part_starts_.begin() - 1;
+  const size_t part = part_of(number);
   const auto own = decode(pair, part);
   if (!own) return pair;
   PairShape joined = pair.shape();
@@ -90,7 +150,10 @@ TokenPair Corpus::augment(TokenPair pair, int64_t number, uint64_t key) const {
     joined = shape;
     return other->text;
   };
-  const TextPair text = augmentation.apply(own->text, !own->has_protected_tokens, other_pair);
+  TextPair text = augmentation.apply(own->text, !own->has_protected_tokens, other_pair);
+  const std::string match = gets_match ? match_for(*own, text, random) : "";
+  if (gets_hints && !own->has_protected_tokens) text = hints_->with_some_hints(text, random);
+  text = augmentation.renumber({text.source + match, text.target});
   const TokenIds source = source_subwords_->encode(text.source);
   const TokenIds target = target_subwords_->encode(text.target);
   if (source.empty() || target.empty() || has_unknown(pipeline.source, source) || has_unknown(pipeline.target, target))
@@ -104,7 +167,7 @@ TokenPair Corpus::pair(int64_t number, uint64_t key) const {
 }
 
 std::vector<TokenPair> Corpus::sample() const {
-  int64_t target_tokens = 2'000'000;
+  int64_t target_tokens = kTokensInASample;
   std::vector<TokenPair> pairs;
   for (int64_t position = 0; position < size() && target_tokens > 0; ++position)
     target_tokens -= pairs.emplace_back(cache_->pair(order_.pair_at(kDefaultSeed, 0, position))).shape().target;

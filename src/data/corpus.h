@@ -2,6 +2,8 @@
 
 #include "data/corpus_cache.h"
 #include "data/pair_order.h"
+#include "matches/match_index.h"
+#include "terms/hint_drawer.h"
 #include "text/subword_cache.h"
 
 namespace nmt {
@@ -9,7 +11,7 @@ namespace nmt {
 // The pairs that a run trains on, in their order. Safe to share between threads.
 class Corpus {
  public:
-  Corpus(std::unique_ptr<CorpusCache> cache, const DataConfig& data, const TextPipeline& pipeline);
+  Corpus(std::unique_ptr<CorpusCache> cache, const DataConfig& data, const TextPipeline& pipeline, int threads = 1);
 
   int64_t size() const { return order_.epoch_size(); }
   const PairOrder& order() const { return order_; }
@@ -38,7 +40,12 @@ class Corpus {
     bool starts_like(const Decoded& other) const;
   };
 
+  size_t part_of(int64_t number) const;
   std::optional<Decoded> decode(const TokenPair& pair, size_t part) const;
+  std::optional<Decoded> decode(int64_t number) const { return decode(cache_->pair(number), part_of(number)); }
+  void learn_hints(int threads);
+  void index_sources(int threads);
+  std::string match_for(const Decoded& own, TextPair& pair, RandomStream& random) const;
   TokenPair augment(TokenPair pair, int64_t number, uint64_t key) const;
 
   std::unique_ptr<CorpusCache> cache_;
@@ -54,6 +61,9 @@ class Corpus {
   std::vector<TokenPair> prefixes_;  // By part.
   std::set<TokenId> numbered_ids_;   // Of the source.
   std::set<TokenId> protected_ids_;  // The source's other ones.
+  std::optional<HintDrawer> hints_;
+  std::optional<MatchIndex> matches_;
+  int64_t pairs_for_a_unit_ = 1;  // In that index.
 };
 
 // How often a model must write each token of the targets' vocabulary.

@@ -33,12 +33,16 @@ struct AugmentationConfig {
   double punctuation = 0;
   double numbers = 0;
   double copy = 0;
+  double terms = 0;
+  double matches = 0;
+
+  std::vector<std::string> marks() const;  // The protected tokens that hints and matches need.
 
   bool operator==(const AugmentationConfig&) const = default;
 };
 
 // The names of those keys.
-constexpr std::array<std::pair<const char*, double AugmentationConfig::*>, 8> kAugmentations = {
+constexpr std::array<std::pair<const char*, double AugmentationConfig::*>, 10> kAugmentations = {
     {{"uppercase", &AugmentationConfig::uppercase},
      {"titlecase", &AugmentationConfig::titlecase},
      {"lowercase", &AugmentationConfig::lowercase},
@@ -46,7 +50,9 @@ constexpr std::array<std::pair<const char*, double AugmentationConfig::*>, 8> kA
      {"join", &AugmentationConfig::join},
      {"punctuation", &AugmentationConfig::punctuation},
      {"numbers", &AugmentationConfig::numbers},
-     {"copy", &AugmentationConfig::copy}}};
+     {"copy", &AugmentationConfig::copy},
+     {"terms", &AugmentationConfig::terms},
+     {"matches", &AugmentationConfig::matches}}};
 
 struct DataConfig : TextConfig {
   std::vector<double> train_files_weights;        // Empty: every pair counts alike.

@@ -14,8 +14,9 @@ bool is_meaningless(const std::string& metric, const EvalConfig& eval) {
 }
 
 std::string first_usable_metric(const EvalConfig& eval) {
-  const auto found =
-      std::ranges::find_if(eval.scorers, [&](const std::string& name) { return !is_meaningless(name, eval); });
+  // The search sees to the terms, so they say little of a model.
+  const auto found = std::ranges::find_if(
+      eval.scorers, [&](const std::string& name) { return name != "terms" && !is_meaningless(name, eval); });
   return found == eval.scorers.end() ? "loss" : *found;
 }
 

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/stopwatch.h"
 #include "base/units.h"
+#include "eval/client_files.h"
 #include "eval/set_references.h"
 #include "run/configured_model.h"
 #include "runtime/profiler_range.h"
@@ -47,6 +48,21 @@ Evaluator::Evaluator(const Config& config, const LoadedModel& model, const Valid
   if (cuts > 0) {
     log::warning("only the first {} tokens count in {} of the set '{}': {}. Split such lines.",
                  TextPipeline::kMostInputTokens, count_of(cuts, "sentence"), set.name, cut_lines.list());
+  }
+}
+
+void Evaluator::follow_client(std::span<const ValidationSet> held_out) {
+  client_ = load_client_words(config_.infer, config_.data.reading, model_.description(), options_, held_out);
+  translates_with_ = config_.infer.files_in_use();
+  if (!config_.eval.has_scorer("terms")) return;
+  if (!client_.glossary) {
+    log::warning(
+        "there is no score for terms without a glossary. Set infer.glossary, or take terms out of eval.scorers.");
+  } else if (!score_terms(*client_.glossary, set_.sources, set_.references).percent) {
+    log::warning(
+        "no line of '{}' has a term of the glossary, so it gets no score for terms. Check which column has the "
+        "sources.",
+        set_.files.source.string());
   }
 }
 
@@ -94,7 +110,7 @@ std::vector<std::string> Evaluator::predict(const SplitListener& on_split) const
   std::vector<std::string> translations;
   std::string divergence;
   try {
-    for (TranslatedLine& line : model_.translate(own, options_, {config_.eval.batch, on_split})) {
+    for (TranslatedLine& line : model_.translate(own, options_, {config_.eval.batch, on_split}, client_)) {
       notices.collect(line.notices, own[translations.size()].line);
       translations.push_back(std::move(line.best.front().text));
     }
@@ -138,6 +154,11 @@ void Evaluator::add_score(const std::string& scorer, const Lines& hypotheses, Ev
     result.event.fields.emplace_back(scorer, score.value_or(NAN));
   };
   if (scorer == "tags") return add(tags_.score(set_.sources, result.predictions));
+  if (scorer == "terms") {
+    TermScore terms = client_.glossary ? score_terms(*client_.glossary, set_.sources, result.predictions) : TermScore();
+    result.missed_terms = std::move(terms.missed);
+    return add(terms.percent);
+  }
   if (const auto& external = config_.eval.external_scorer; external && external->name == scorer) {
     if (!external->higher_is_better) result.record.lower_is_better = scorer;
     if (workers_.is_rank_zero()) add(score_externally(*external, result.predictions));
@@ -145,7 +166,9 @@ void Evaluator::add_score(const std::string& scorer, const Lines& hypotheses, Ev
   }
   const Metric metric(scorer, scoring_);
   add(metric.score(hypotheses, references_.all()));
-  result.event.fields.emplace_back(scorer + "_signature", metric.signature(references_.all().size()));
+  std::string signature = metric.signature(references_.all().size());
+  for (const std::string& name : translates_with_) signature += "|" + name + ":yes";
+  result.event.fields.emplace_back(scorer + "_signature", signature);
 }
 
 Evaluation Evaluator::score(int64_t step, const SplitListener& on_split) const {
@@ -173,6 +196,7 @@ Evaluation Evaluator::evaluate(int64_t step, const SplitListener& on_split) cons
     if (metrics.contains(scorer))
       summary += fmt::format(", {} {:.2f}", metric_title(scorer, scoring_), metrics.at(scorer));
   }
+  if (!translates_with_.empty()) summary += fmt::format(", with the {}", fmt::join(translates_with_, " and the "));
   log::info("Evaluation at step {}{}: {} ({})", step, set_.name == kDefaultSetName ? "" : " on " + set_.name, summary,
             format_seconds(stopwatch.seconds()));
   return result;

@@ -18,6 +18,7 @@ struct Evaluation {
   std::vector<std::string> predictions;    // Empty if nothing needed them.
   const References* references = nullptr;  // The evaluator's, and how they were scored against.
   ScoringConfig scoring;
+  std::vector<TermScore::Missed> missed_terms;
 };
 
 // Scores a model on the validation set. No line is dropped: a batch that doesn't fit is split.
@@ -27,6 +28,10 @@ class Evaluator {
   Evaluator(const Config& config, const LoadedModel& model, const ValidationSet& set, const ProcessGroup& workers = {});
 
   const ValidationSet& set() const { return set_; }
+
+  // From then on it translates with the glossary and the memory. Those are for one pair of languages and one client,
+  // so only the main set gets them. No match is taken from `held_out`.
+  void follow_client(std::span<const ValidationSet> held_out);
 
   void set_length_penalty(double penalty) { options_.length_penalty = penalty; }
 
@@ -59,7 +64,9 @@ class Evaluator {
   References references_;
   ScoringConfig scoring_;
   TagScorer tags_;
-  Batch pairs_;  // This worker's, numbered by line.
+  ClientWords client_;
+  std::vector<std::string> translates_with_;  // See InferConfig::files_in_use().
+  Batch pairs_;                               // This worker's, numbered by line.
 };
 
 }  // namespace nmt

@@ -81,6 +81,7 @@ void NoticeLog::collect(const Notices& notices, int64_t line) {
   for (const Notice& notice : notices) {
     if (notice.kind >= Notice::Kind::kHalved) lines_[notice.kind].add(line);
     if (notice.kind == Notice::Kind::kCutSide) ++cut_sides_;
+    if (notice.kind == Notice::Kind::kMissedTerm) missed_terms_.insert(notice.subject);
   }
 }
 
@@ -107,6 +108,15 @@ void NoticeLog::warn_of_results(const TranslateOptions& options, int64_t lines) 
   if (const LineNumbers& cut = lines_[kCutTranslation]; cut.count() > 0) {
     log::warning("{} of {} translations were cut at params.maximum_decoding_length ({} tokens): {}.", cut.count(),
                  lines, options.maximum_decoding_length, cut.list());
+  }
+  if (lines_[kMissedTerm].count() > 0) {
+    log::warning_once(fmt::format("the glossary's translation of {} could not be placed in {}. Put it in by hand.",
+                                  list_of(missed_terms_), lines_[kMissedTerm].list(kMostLinesNamed)));
+  }
+  if (lines_[kMatchLacksTerm].count() > 0) {
+    log::warning_once(fmt::format(
+        "the memory and the glossary disagree in {}. The memory's exact match was taken as it is, so check its terms.",
+        lines_[kMatchLacksTerm].list(kMostLinesNamed)));
   }
   if (cut_sides_ > 0) {
     log::warning("only the first {} tokens were scored in {}: {}. Split such lines.", TextPipeline::kMostInputTokens,

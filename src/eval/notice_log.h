@@ -31,6 +31,7 @@ class NoticeLog {
   bool has_missed_prefix_ = false;
   std::set<std::pair<Notice::Kind, std::string>> reported_;
   std::map<Notice::Kind, LineNumbers> lines_;
+  std::set<std::string> missed_terms_;
   int64_t cut_sides_ = 0;
 };
 

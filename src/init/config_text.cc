@@ -110,9 +110,12 @@ std::string data_section(const Project& project, const Recipe& recipe) {
   return recipe.model ? text + subword_lines(*recipe.model) : text;
 }
 
-std::string infer_section(const Recipe& recipe) {
+std::string infer_section(const Project& project, const Recipe& recipe) {
   return "\ninfer:\n" + line("split_sentences: true", "A paragraph goes sentence by sentence.") +
-         (recipe.matches_capitals ? line("match_capitals: true", "A line in capitals is read as a plain one.") : "");
+         (recipe.matches_capitals ? line("match_capitals: true", "A line in capitals is read as a plain one.") : "") +
+         (project.glossary.empty()
+              ? ""
+              : line("glossary: " + whole_path(project.glossary), "A change to it needs no training."));
 }
 
 std::string params_section(const Recipe& recipe) {
@@ -174,7 +177,8 @@ std::string train_section(const Recipe& recipe) {
 std::string eval_section(const Project& project, const Recipe& recipe) {
   const double epochs = recipe.epochs_between_evaluations;
   std::string text = "\neval:\n" + line(fmt::format("steps: {} epoch{}", epochs, epochs == 1 ? "" : "s")) +
-                     line(recipe.scores_tags ? "scorers: [bleu, chrf, tags]" : "scorers: [bleu, chrf]");
+                     line(fmt::format("scorers: [bleu, chrf{}{}]", recipe.scores_tags ? ", tags" : "",
+                                      project.glossary.empty() ? "" : ", terms"));
   // BLEU can stay at zero for a while, which is no reason to stop.
   return text +
          line(fmt::format("early_stopping: {{metric: bleu, steps: 5, min_step: {}}}", 10 * recipe.warmup_steps)) +
@@ -203,7 +207,7 @@ std::string config_text(const Project& project, const Recipe& recipe) {
              whole_path(project.folder / "run")) +
          (recipe.model ? model_section(project, *recipe.model) : changes_to_model(project, recipe)) +
          data_section(project, recipe) + params_section(recipe) + train_section(recipe) +
-         eval_section(project, recipe) + infer_section(recipe);
+         eval_section(project, recipe) + infer_section(project, recipe);
 }
 
 }  // namespace nmt

@@ -23,6 +23,7 @@ struct Project {
   std::optional<Prefixes> general;  // Those of a further validation set, which shows forgetting.
   bool starts_with_adapters = false;
   std::optional<ExportFormat> export_format;  // If the user has named one.
+  Path glossary;                              // Likewise.
 
   bool needs_transformers() const { return export_format && is_for_transformers(*export_format); }
   bool masks_placeholders() const { return !export_format || restores_placeholders(*export_format); }

@@ -12,6 +12,7 @@
 #include "init/corpus_split.h"
 #include "init/export_plan.h"
 #include "init/starting_model.h"
+#include "io/glossary_file.h"
 #include "io/pair_reader.h"
 #include "text/pipeline_files.h"
 
@@ -62,7 +63,9 @@ DividedText divide_text(const std::vector<TranslationDirection>& directions, std
                 masker.kinds(),
                 directions.size() > 1,
                 text.counts.validation,
-                written.needs_transformers()};
+                written.needs_transformers() || !written.glossary.empty()};
+  std::tie(text.facts.share_with_match, text.facts.share_with_good_match) = shares_with_matches(text.sample);
+  text.facts.may_have_marks = written.masks_placeholders();
   return text;
 }
 
@@ -89,6 +92,13 @@ void explain_choices(const CorpusFacts& corpus, const CorpusSplit::Counts& count
   }
   if (!recipe.placeholders.empty())
     log::info("Kept as is:  {}; the model sees placeholders instead", fmt::join(recipe.placeholders, ", "));
+  if (recipe.augmentation.terms > 0) {
+    log::info("Learns:      to follow a glossary{}",
+              recipe.augmentation.matches == 0
+                  ? ""
+                  : fmt::format(", and to use a memory; {:.0f}% of the lines are much like another",
+                                100 * corpus.share_with_good_match));
+  }
   log::info("Machine:     {}, with {} free", machine.name, format_bytes(machine.memory));
   if (const auto& model = recipe.model) {
     log::info("Model:       {0} + {0} layers of width {1}, for up to {2} epochs", model->layers, model->units,
@@ -251,7 +261,7 @@ TrainingPlan plan_fine_tuning(const InitRequest& request, const Path& start, con
 // Gives the model what the corpus needs, as `start` in the project's folder. False if the original serves as it is.
 bool adapt_to_corpus(const StartingModel& model, const Project& written, Recipe& recipe) {
   if (!recipe.placeholders.empty()) recipe.placeholders = model.placeholders_with(recipe.placeholders);
-  DataConfig data{{.placeholders = recipe.placeholders}};
+  DataConfig data{{.marks = recipe.augmentation.marks(), .placeholders = recipe.placeholders}};
   for (const Project::Part& part : written.parts) {
     const auto [source, target] = written.files_of(part, "train");
     data.train_files.push_back({source, target, part.prefixes});
@@ -269,12 +279,18 @@ std::string init_project(const InitRequest& request, const Machine& machine) {
   std::optional<StartingModel>& model = made.model;
   project.export_format = request.export_format;
   check_wanted_format(project, model.has_value());
+  if (project.glossary = request.glossary;
+      !project.glossary.empty()) {  // Its faults are named before any work is done.
+    const Project::Part& first = project.parts.front();
+    read_glossary(project.glossary, {first.source_language, first.target_language});
+  }
 
   const Project written = made.written();
   const DividedText text = divide_text(made.directions, made.read_training_text(request.cleans), written);
   bool is_adapted = false;
   const auto plan_from_model = [&] {
-    Recipe recipe = recipe_to_fine_tune(text.facts, model->usage(), model->survey(text.sample, text.counts.training));
+    Recipe recipe = recipe_to_fine_tune(text.facts, model->usage(), model->survey(text.sample, text.counts.training),
+                                        model->has_one_vocabulary());
     set_up_general_set(request, made.directions.front().training.front(), *model, written, project);
     is_adapted = adapt_to_corpus(*model, written, recipe);
     return plan_fine_tuning(request, is_adapted ? written.folder / "start" : model->folder(), machine, text, project,

@@ -24,6 +24,7 @@ struct InitRequest : TextRequest {
   TimeFunction time;  // Empty if the plan is for another machine.
   std::optional<double> max_seconds;
   std::optional<ExportFormat> export_format;  // The model must suit it.
+  Path glossary;
 };
 
 // Makes a new folder with the divided corpus and a configuration. Returns the commands to run next, a line each.

@@ -65,10 +65,19 @@ double updates_in_an_epoch(const CorpusFacts& corpus, int64_t update_tokens) {
   return tokens_in(corpus.pairs, corpus) / static_cast<double>(update_tokens);
 }
 
+// By hints and matches, as a share of a pair's tokens.
+double lengthening_of_sources(const CorpusFacts& corpus, const Recipe& recipe) {
+  constexpr double kTokensOfHints = 9;
+  return recipe.augmentation.terms * kTokensOfHints / tokens_in(1, corpus) +
+         recipe.augmentation.matches * corpus.share_with_match;
+}
+
 double seconds_of_an_epoch(const CorpusFacts& corpus, const TrainingSpeed& speed, const Recipe& recipe) {
+  constexpr double kShareOfTheSource = 0.4;  // In a pair's time.
   const double added = 1 + recipe.augmentation.join + (recipe.augmentation.typos + recipe.augmentation.numbers) / 5;
-  return added * (tokens_in(corpus.pairs, corpus) * speed.seconds_for_a_token +
-                  updates_in_an_epoch(corpus, recipe.update_tokens) * speed.seconds_for_a_step);
+  const double longer = lengthening_of_sources(corpus, recipe);
+  return added * (tokens_in(corpus.pairs, corpus) * speed.seconds_for_a_token * (1 + kShareOfTheSource * longer) +
+                  updates_in_an_epoch(corpus, recipe.update_tokens) * speed.seconds_for_a_step * (1 + longer));
 }
 
 // What the time allows, or else all.
@@ -90,8 +99,7 @@ double momentum_for(double updates) { return updates <= 1000 ? 0.85 : updates <=
 
 // The square root lets the size and the number of updates grow alike.
 int64_t update_for(double tokens_in_the_run) {
-  return std::llround(
-      std::clamp(std::exp2(std::round(std::log2(std::sqrt(tokens_in_the_run)))), 1024.0, 32768.0));
+  return std::llround(std::clamp(std::exp2(std::round(std::log2(std::sqrt(tokens_in_the_run)))), 1024.0, 32768.0));
 }
 
 double most_dropout_for(double epochs) { return epochs <= 3 ? 0 : epochs <= 8 ? 0.1 : epochs <= 20 ? 0.15 : 1; }
@@ -118,6 +126,14 @@ AugmentationConfig augmentation_for(const CorpusFacts& corpus) {
           .copy = 0.03};
 }
 
+// A model copies from a hint or a match only if both sides have one vocabulary. It learns less from a pair
+// that has either, so the shares are the least that teach it to use them.
+void add_hints_and_matches(const CorpusFacts& corpus, bool has_one_vocabulary, Recipe& recipe) {
+  if (!has_one_vocabulary || !corpus.may_have_marks) return;
+  recipe.augmentation.terms = 0.15;
+  if (corpus.repeats_itself()) recipe.augmentation.matches = 0.4;
+}
+
 void space_evaluations(double wanted_epochs, double epoch_updates, Recipe& recipe) {
   const double epochs = std::min(wanted_epochs, kMostUpdatesBetweenEvaluations / epoch_updates);
   recipe.epochs_between_evaluations =
@@ -134,7 +150,8 @@ void size_vocabularies(const CorpusFacts& corpus, NewModel& model) {
   const int64_t size = model.source_vocabulary;
   model.covers_all_characters =
       corpus.pairs < 100'000 && corpus.source.alphabet + corpus.target.alphabet < kLargeAlphabet;
-  if (corpus.source.script == corpus.target.script || corpus.is_multilingual || corpus.needs_one_vocabulary) {
+  if (corpus.source.script == corpus.target.script || corpus.is_multilingual || corpus.needs_one_vocabulary ||
+      corpus.repeats_itself()) {
     model.source_vocabulary = with_room(size, corpus.source.alphabet + corpus.target.alphabet);
   } else {
     model.source_vocabulary = with_room(size * 3 / 4, corpus.source.alphabet);
@@ -161,6 +178,7 @@ Recipe recipe_of_size(const CorpusFacts& corpus, const ModelSize& size, double s
   Recipe recipe = recipe_for_text(corpus);
   size_vocabularies(corpus, recipe.model.emplace(size.model));
   recipe.augmentation = augmentation_for(corpus);
+  add_hints_and_matches(corpus, recipe.model->target_vocabulary == 0, recipe);
   recipe.decay_fraction = 0.7;
   // Four times the text is read half as often.
   const double surplus = static_cast<double>(corpus.pairs) / std::max(15'000.0, static_cast<double>(size.fewest_pairs));
@@ -202,8 +220,10 @@ Recipe recipe_for_time(const CorpusFacts& corpus, const Machine& machine, double
 }
 
 // As configs/fine-tune.yml, but a large memory is read less often.
-Recipe recipe_to_fine_tune(const CorpusFacts& corpus, const ModelUsage& model, bool has_new_script) {
+Recipe recipe_to_fine_tune(const CorpusFacts& corpus, const ModelUsage& model, bool has_new_script,
+                           bool has_one_vocabulary) {
   Recipe recipe = recipe_for_text(corpus);
+  add_hints_and_matches(corpus, has_one_vocabulary, recipe);
   recipe.learning_rate = 0.0003;
   recipe.length_penalty = 0.6;
   recipe.update_tokens = corpus.pairs < 100'000 ? 1024 : 8192;

@@ -28,6 +28,11 @@ struct CorpusFacts {
   bool is_multilingual = false;
   int64_t validation_pairs = 0;
   bool needs_one_vocabulary = false;  // Whatever its scripts.
+  double share_with_match = 0;        // Of the sources, among the others.
+  double share_with_good_match = 0;
+  bool may_have_marks = true;  // For hints and matches. Only nmt-train can use those.
+
+  bool repeats_itself() const { return may_have_marks && share_with_good_match >= 0.15; }
 };
 
 // For a model that starts from nothing.
@@ -93,7 +98,8 @@ Recipe recipe_from_nothing(const CorpusFacts& corpus, const Machine& machine);
 Recipe recipe_for_time(const CorpusFacts& corpus, const Machine& machine, double seconds,
                        const SpeedFunction& speed_of);
 
-Recipe recipe_to_fine_tune(const CorpusFacts& corpus, const ModelUsage& model = {}, bool has_new_script = false);
+Recipe recipe_to_fine_tune(const CorpusFacts& corpus, const ModelUsage& model = {}, bool has_new_script = false,
+                           bool has_one_vocabulary = false);
 
 // A run that the clock ends within an epoch can't overfit, so it gets no dropout, and perhaps a higher rate.
 void hasten_fine_tuning(const CorpusFacts& corpus, const TrainingSpeed& speed, Recipe& recipe);

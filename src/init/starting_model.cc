@@ -88,6 +88,11 @@ std::vector<std::string> StartingModel::placeholders_with(const std::vector<std:
   return kinds;
 }
 
+bool StartingModel::has_one_vocabulary() const {
+  const TextPipeline pipeline = read_pipeline(checkpoint_.folder);
+  return pipeline.has_subwords() && pipeline.source.vocabulary() == pipeline.target.vocabulary();
+}
+
 bool StartingModel::survey(std::span<const TextPair> corpus, int64_t pairs) {
   const TextPipeline pipeline = read_pipeline(checkpoint_.folder);
   if (!pipeline.has_subwords()) return false;

@@ -20,6 +20,7 @@ class StartingModel {
   Prefixes choose_prefixes(const Languages& languages);
 
   bool has_its_languages() const { return update_.languages.empty(); }
+  bool has_one_vocabulary() const;
 
   // Measures how the tokenizer suits the corpus, and says so. Returns whether the corpus has a script that is new to
   // it.

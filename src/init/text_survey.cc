@@ -10,6 +10,7 @@
 
 #include "base/utf8.h"
 #include "io/languages.h"
+#include "matches/match_index.h"
 #include "text/masker.h"
 
 namespace nmt {
@@ -66,6 +67,22 @@ TextSurvey survey_text(std::span<const TextPair> sample, std::string TextPair::*
           .has_capitals = std::min(with_capitals * 10, with_small_letters * 2) > std::ssize(sample),
           .is_lowercased = with_small_letters * 2 > std::ssize(sample) && with_capitals * 100 < std::ssize(sample),
           .is_tokenized = spaced_stops * 10 > std::ssize(sample)};
+}
+
+std::pair<double, double> shares_with_matches(std::span<const TextPair> sample) {
+  constexpr size_t kLinesTried = 2000;
+  constexpr double kGoodMatch = 0.7;
+  std::vector<MatchWords> units;
+  for (const TextPair& pair : sample) units.push_back(words_to_match(pair.source));
+  const MatchIndex index(units);
+  const size_t tried = std::min(kLinesTried, units.size());
+  std::pair<double, double> shares;
+  for (size_t i = 0; i < tried; ++i) {
+    const auto match = index.closest(units[i], [&](uint32_t unit) { return sample[unit].source != sample[i].source; });
+    if (match) shares.first += 1 / static_cast<double>(tried);
+    if (match && match->closeness >= kGoodMatch) shares.second += 1 / static_cast<double>(tried);
+  }
+  return shares;
 }
 
 // Inline codes count as markup.

@@ -20,6 +20,9 @@ struct TextSurvey {
 
 TextSurvey survey_text(std::span<const TextPair> sample, std::string TextPair::* side);
 
+// The shares of the sources that have a match among the others, and that have one of 70% or more. They are masked.
+std::pair<double, double> shares_with_matches(std::span<const TextPair> sample);
+
 // The kinds of data.placeholders that are common enough in the sources to be learnt.
 std::vector<std::string> placeholder_kinds_in(std::span<const TextPair> sample);
 

@@ -76,9 +76,10 @@ void Reporter::add_evaluation(const ValidationSet& set, const Evaluation& evalua
   for (const auto& [metric, value] : evaluation.record.metrics) scalars["metrics/" + metric] = value;
   evaluation_events_.at(set.name).write(evaluation.record.step, scalars);
   const auto earlier = std::ranges::find(reviews_, set.name, &Review::set);
-  (earlier != reviews_.end() ? *earlier : reviews_.emplace_back()) =
-      review_translations(set, evaluation.predictions, *evaluation.references, evaluation.scoring,
-                          evaluation.record.metrics.contains("bleu"), evaluation.record.step);
+  Review& review = earlier != reviews_.end() ? *earlier : reviews_.emplace_back();
+  review = review_translations(set, evaluation.predictions, *evaluation.references, evaluation.scoring,
+                               evaluation.record.metrics.contains("bleu"), evaluation.record.step);
+  review.missed_terms = evaluation.missed_terms;
 }
 
 std::span<const SampleTranslation> Reporter::samples() const {

@@ -5,6 +5,7 @@
 
 #include "data/validation_set.h"
 #include "scoring/references.h"
+#include "terms/glossary.h"
 
 namespace nmt {
 
@@ -29,6 +30,7 @@ struct Review {
   std::vector<SampleTranslation> first;
   std::vector<SampleTranslation> worst;  // By chrF, from the lowest up. None is a copy of its reference.
   std::vector<LengthGroup> by_length;    // Up to five, of about equal size. Empty without `scores_bleu`.
+  std::vector<TermScore::Missed> missed_terms;
 };
 
 // `predictions` has a line for each of the set's, or none.

@@ -62,6 +62,13 @@ std::string table_of(const std::vector<SampleTranslation>& samples) {
   return html::table_of_texts({"Source", "Translation", "Reference"}, rows);
 }
 
+std::string table_of(std::span<const TermScore::Missed> terms) {
+  html::Rows rows;
+  for (const auto& [source, translation, missed, found] : terms.first(std::min(terms.size(), kMostRows)))
+    rows.push_back({source, translation, fmt::format("{} of {}", missed, found)});
+  return html::table_of_texts({"Term", "Translation", "Missed"}, rows);
+}
+
 std::string next_steps(const Outcome& outcome) {
   const auto step = [](const char* purpose, const std::string& command) {
     return command.empty() ? "" : html::paragraph(purpose) + html::command(command);
@@ -190,6 +197,7 @@ std::string RunReport::translations(const Review& review, bool names_set) const 
          html::section("The worst translations" + of_set,
                        with_note("These share the least with their references. A wrong reference shows up here too.",
                                  table_of(review.worst))) +
+         html::section("The terms that are missed most", table_of(review.missed_terms)) +
          html::section(fmt::format("{} by sentence length", bleu),
                        html::table({"Characters in the source", "Lines", bleu}, lengths));
 }

@@ -15,7 +15,7 @@ enum class BleuTokenizer : uint8_t { k13a, kIntl, kZh, kChar, kNone, kMecab, kAu
 inline const std::vector<std::string> kBleuTokenizerNames = {"13a", "intl", "zh", "char", "none", "ja-mecab", "auto"};
 inline const std::vector<std::string> kMetricNames = {"bleu", "chrf", "chrf++",
                                                       "ter"};  // Those that need only references.
-inline const std::vector<std::string> kScorerNames = {"bleu", "chrf", "chrf++", "ter", "tags"};
+inline const std::vector<std::string> kScorerNames = {"bleu", "chrf", "chrf++", "ter", "tags", "terms"};
 
 struct ScoringConfig {
   BleuTokenizer tokenize = BleuTokenizer::kAuto;

@@ -54,6 +54,11 @@ SourceLine LineEncoder::encode(std::string_view line) const {
   return source;
 }
 
+SourceLine LineEncoder::encode_in_one_piece(std::string_view line) const {
+  const auto [tags, text] = pipeline_.take_tags(Side::kSource, line);
+  return {{{"", ""}, {std::string(text)}}, {encode_sentence(tags, text, false)}};
+}
+
 bool LineEncoder::is_too_long(std::string_view text) const {
   if (std::ssize(text) < longest_sentence_ / 2) return false;
   return text.size() > TextPipeline::kMostInputBytes ||
@@ -64,11 +69,16 @@ Sentence LineEncoder::encode_sentence(const std::string& tags, std::string_view 
   Sentence sentence{pipeline_.masker.mask(text, is_part_of_message)};
   const std::string& masked = sentence.masked.text;
   sentence.is_in_capitals = options_.match_capitals && is_in_capitals(masked, pipeline_);
-  sentence.characters = {pipeline_.source,
-                         sentence.is_in_capitals ? in_sentence_case(masked, options_.languages.source) : masked,
-                         !options_.replace_unknown_target};
+  sentence.tags = tags;
+  const std::string recased = sentence.recased =
+      sentence.is_in_capitals ? in_sentence_case(masked, options_.languages.source) : masked;
+  return with_text(std::move(sentence), recased);
+}
+
+Sentence LineEncoder::with_text(Sentence sentence, std::string_view text, std::string_view follows) const {
+  sentence.characters = {pipeline_.source, text, !options_.replace_unknown_target};
   const std::string& readable = sentence.characters.readable();
-  if (!utf8::is_blank(readable)) sentence.text = tags + readable;
+  sentence.text = utf8::is_blank(readable) ? "" : (sentence.tags + readable).append(follows);
   sentence.encoded = pipeline_.encode_masked(Side::kSource, sentence.text, options_.prefixes.source);
   return sentence;
 }

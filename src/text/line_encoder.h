@@ -11,6 +11,8 @@ namespace nmt {
 struct Sentence {
   MaskedLine masked;
   bool is_in_capitals = false;
+  std::string tags;
+  std::string recased;
   UnknownCharacters characters;
   std::string text;  // As it goes into the pipeline's last step, with the line's typed tags.
   EncodedLine encoded;
@@ -30,13 +32,17 @@ class LineEncoder {
   LineEncoder(const TextPipeline& pipeline, const TranslateOptions& options, int64_t longest_trained);
 
   SourceLine encode(std::string_view line) const;
+  SourceLine encode_in_one_piece(std::string_view line) const;
+  bool is_too_long(std::string_view text) const;
+
+  // With other masked text in place of `recased`. What `follows` that is only for the model to read.
+  Sentence with_text(Sentence sentence, std::string_view text, std::string_view follows = "") const;
 
   // With `attended`, each unknown token becomes the source's token at that place of EncodedLine::line().
   UnknownCharacters::Restored restore(const Sentence& sentence, TokenSpan translation,
                                       std::span<const size_t> attended = {}) const;
 
  private:
-  bool is_too_long(std::string_view text) const;
   Sentence encode_sentence(const std::string& tags, std::string_view text, bool is_part_of_message) const;
   std::string with_unknowns_replaced(const Sentence& sentence, TokenSpan translation,
                                      std::span<const size_t> attended) const;

@@ -37,6 +37,7 @@ struct TextConfig {
   std::optional<SequenceControls> source_sequence_controls;
   bool controls_name_no_side = false;         // They are from data.sequence_controls.
   std::vector<std::string> protected_tokens;  // Without those of the prefixes.
+  std::vector<std::string> marks;             // More of those, for hints and matches. No corpus has them.
   std::vector<std::string> placeholders;      // Kinds or patterns; see Masker.
 };
 

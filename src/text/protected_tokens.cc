@@ -98,7 +98,7 @@ std::vector<std::string> find_protected_tokens(const TextConfig& data) {
   std::set<std::string> taken;
   for (const auto& list :
        {data.protected_tokens, prefix_words(data, &Prefixes::source), prefix_words(data, &Prefixes::target),
-        std::vector<std::string>(placeholders.begin(), placeholders.end())}) {
+        std::vector<std::string>(placeholders.begin(), placeholders.end()), data.marks}) {
     std::ranges::copy_if(list, std::back_inserter(tokens),
                          [&](const std::string& token) { return taken.insert(token).second; });
   }

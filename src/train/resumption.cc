@@ -51,6 +51,7 @@ void follow_scoring(const TrainingSetup& setup, TrainState& state) {
   for (const ValidationSet& set :
        setup.validation.first(setup.config.data.judges_by_mean ? setup.validation.size() : 1))
     fingerprint += set.fingerprint(references_of(set, setup.inputs.model.pipeline).fit(eval.scoring).key());
+  for (const std::string& name : setup.config.infer.files_in_use()) fingerprint += name;
   const bool is_other_set = std::exchange(state.validation_set, fingerprint) != fingerprint;
   const EvalRecord* best = best_evaluation(state.evaluations, state.deciding_metric);
   if (is_other_set && best != nullptr && setup.inputs.start == Start::kResume) state.step_to_rescore = best->step;

@@ -115,12 +115,14 @@ std::string default_prefix(const Config& config, std::string Prefixes::* side) {
                                                                                                                : "";
 }
 
-void note_scoring(ModelDescription& model, const ScoringConfig& scoring, std::span<const ValidationSet> validation) {
+void note_scoring(ModelDescription& model, const Config& config, std::span<const ValidationSet> validation) {
+  const ScoringConfig& scoring = config.eval.scoring;
   const References main_set =
       validation.empty() ? References({Lines()}) : references_of(validation.front(), model.pipeline);
   model.usage.bleu_tokenizer = kBleuTokenizerNames[static_cast<size_t>(main_set.fit(scoring).tokenize)];
   model.usage.is_tokenizer_automatic = scoring.tokenize == BleuTokenizer::kAuto;
   model.usage.lowercase = scoring.lowercase;
+  model.usage.scored_with = config.infer.files_in_use();
 }
 
 // The configuration's, over those that the model came with. Its languages and prefixes are now this run's.
@@ -157,6 +159,7 @@ void update_usage(ModelUsage& usage, const Config& config, const CorpusSummary& 
   for (const NumberedToken& token : NumberedToken::all()) {
     if (trained_roles.contains(token.role)) unseen.erase(token.text());
   }
+  for (const std::string& mark : config.data.marks) unseen.erase(mark);
   if (start == Start::kFresh) usage.untrained_tokens = unseen;
   std::erase_if(usage.untrained_tokens, [&](const std::string& token) { return !unseen.contains(token); });
 }
@@ -235,7 +238,7 @@ TrainingInputs prepare_training(const Config& config, const RunOptions& options,
     return lines ? *lines : check_training_files(config.data);
   };
   Corpus corpus(prepare_cache(config.data, config.model_dir, model.pipeline, threads, validation, check_files),
-                config.data, model.pipeline);
+                config.data, model.pipeline, threads);
   report_corpus(corpus.summary(), config.data, model.pipeline);
   if (start == Start::kFineTune && checkpoint) {
     warn_of_other_usage(config.data, model);
@@ -243,7 +246,7 @@ TrainingInputs prepare_training(const Config& config, const RunOptions& options,
   }
   update_usage(model.usage, config, corpus.summary(), start, model.pipeline.masker.is_on());
   update_shortlist(model, corpus, start, threads);
-  note_scoring(model, config.eval.scoring, validation);
+  note_scoring(model, config, validation);
   if (model.spec.has_lora() && config.params.optimizer.moving_average_decay) {
     log::warning(
         "train.moving_average_decay averages each of LoRA's small matrices by itself, which is only near the average "

@@ -84,6 +84,7 @@ void Trainer::start() {
   setup_.enter_phase(state_.step + 1, "search");
   log::share_own_warnings();
   for (const ValidationSet& set : setup_.validation) evaluators_.emplace_back(config_, live_model_, set, workers_);
+  if (!evaluators_.empty()) evaluators_.front().follow_client(setup_.validation);
   planner_.set_up(stage_at(now(), config_.batching),
                   [&] { std::ranges::for_each(evaluators_, &Evaluator::check_memory); });
   suggest_mixed_precision(config_.device, setup_.device);

@@ -2,6 +2,7 @@
 
 #include "base/utf8.h"
 #include "text/protected_tokens.h"
+#include "text/source_marks.h"
 
 namespace nmt {
 
@@ -69,7 +70,7 @@ void InputCheck::check_tokens(std::string_view line, Notices& notices) const {
                        [&](const std::string& token) { return line.find(token) != std::string_view::npos; });
   for (const std::string_view each : tokens) {
     const std::string token(each);
-    const bool is_known = pipeline_.source.vocabulary().has(token);
+    const bool is_known = pipeline_.source.vocabulary().has(token) && !is_source_mark(token);
     if (!is_known || usage_.untrained_tokens.contains(token))
       notices.push_back({is_known ? kUntrainedToken : kStrangeToken, token});
   }

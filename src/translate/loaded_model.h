@@ -8,6 +8,7 @@
 #include "model/ensemble.h"
 #include "model/transformer.h"
 #include "runtime/device.h"
+#include "translate/client_words.h"
 #include "translate/input_check.h"
 #include "translate/line_alignment.h"
 
@@ -29,6 +30,8 @@ struct Translation {
 struct TranslatedLine {
   std::vector<Translation> best;  // First. A blank line's are blank.
   Notices notices;
+  int64_t exact_matches = 0;  // Of its sentences, in the memory.
+  int64_t close_matches = 0;
 };
 
 struct ScoredPair {
@@ -63,7 +66,7 @@ class LoadedModel {
 
   // For `options`, see ModelUsage::options_with().
   std::vector<TranslatedLine> translate(std::span<const Example> lines, const TranslateOptions& options,
-                                        const Batching& batching) const;
+                                        const Batching& batching, const ClientWords& client = {}) const;
   std::vector<ScoredPair> score(std::span<const Example> pairs, const TranslateOptions& options,
                                 const Batching& batching) const;
   // Summed over the labels of pairs that the pipeline has encoded, and that are numbered by line.

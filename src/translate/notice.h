@@ -27,10 +27,12 @@ struct Notice {
     kLostCharacters,
     kCutTranslation,
     kCutSide,
+    kMissedTerm,
+    kMatchLacksTerm,  // An exact one, which is returned as it is.
   };
 
   Kind kind;
-  std::string subject;  // The prefix, tag, placeholder or token.
+  std::string subject;  // The prefix, tag, placeholder, token or term.
   Side side = Side::kSource;
 };
 

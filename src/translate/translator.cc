@@ -2,66 +2,46 @@
 
 #include <algorithm>
 
-#include "base/error.h"
-#include "decode/search.h"
-#include "text/line_encoder.h"
-#include "translate/constraints.h"
-#include "translate/loaded_model.h"
+#include "base/utf8.h"
+#include "text/protected_tokens.h"
+#include "text/source_marks.h"
+#include "translate/sentence_search.h"
 
 namespace nmt {
 namespace {
-
-struct SentenceInWork {
-  const Sentence* sentence;
-  int64_t line;
-  uint64_t sampling_key;
-  std::vector<Hypothesis> hypotheses;  // A blank sentence keeps empty ones.
-
-  const TokenIds& ids() const { return sentence->encoded.ids; }
-};
 
 // The work of one call.
 class Translator {
  public:
   Translator(const Ensemble& models, const ModelDescription& model, const TranslateOptions& options,
-             const Shortlist* shortlist)
-      : models_(models),
-        shortlist_(shortlist),
-        pipeline_(model.pipeline),
+             const Shortlist* shortlist, const ClientWords& client)
+      : pipeline_(model.pipeline),
         options_(options),
+        client_(client),
+        takes_matches_(model.has_learnt(kMatchMark)),
         longest_trained_(model.usage.longest_source),
         encoder_(pipeline_, options, longest_trained_),
-        target_prefix_(pipeline_.encode_prefix(Side::kTarget, options.prefixes.target)) {}
+        search_(models, model, options, encoder_, shortlist, client.glossary ? &*client.glossary : nullptr),
+        target_prefix_(pipeline_.encode_prefix(Side::kTarget, options.prefixes.target).size()) {}
 
   void add(const Example& line) {
+    SourceLine& source = lines_.emplace_back(encoder_.encode(line.source));
+    const auto [tags, text] = pipeline_.take_tags(Side::kSource, line.source);
+    const bool is_clients = !names_other_language(tags);
+    std::vector<Found> matches(source.sentences.size());
+    if (client_.memory && is_clients) matches = find_matches(line.source, text, source);
     const uint64_t key = derive_key(options_.seed, line.line - 1);
-    for (uint64_t i = 0; const Sentence& sentence : lines_.emplace_back(encoder_.encode(line.source)).sentences) {
-      sentences_.push_back({&sentence, line.line, i == 0 ? key : derive_key(key, i),
-                            std::vector<Hypothesis>(options_.translations_wanted())});
-      ++i;
+    for (size_t i = 0; i < source.sentences.size(); ++i) {
+      const Sentence& sentence = source.sentences[i];
+      SentenceInWork& work = sentences_.emplace_back(
+          SentenceInWork{&sentence, line.line, i == 0 ? key : derive_key(key, i),
+                         std::vector<Hypothesis>(options_.translations_wanted()), std::move(matches[i].exact)});
+      if (matches[i].close != nullptr && takes_matches_) work.match = masked_match(*matches[i].close);
+      if (client_.glossary && is_clients) work.terms = client_.glossary->find(sentence.recased);
     }
   }
 
-  void decode(const Batching& batching) {
-    std::vector<SentenceInWork*> order;  // Those that aren't blank: by length, so that a batch ends together.
-    for (SentenceInWork& each : sentences_) {
-      if (!each.ids().empty()) order.push_back(&each);
-    }
-    std::ranges::stable_sort(order, {}, [](const SentenceInWork* each) { return each->ids().size(); });
-    std::vector<int64_t> costs;
-    costs.reserve(order.size());
-    for (const SentenceInWork* each : order)
-      costs.push_back(cost_in(batching.limit.unit, {std::ssize(each->ids()), 0}));
-    const auto decode_part = [&](IndexRange part) {
-      decode_together(std::span(order).subspan(part.begin, part.size()));
-    };
-    if (const auto failed = run_in_micro_batches(costs, batching.limit.size, decode_part, batching.on_split)) {
-      throw RunError(
-          "out of memory while translating line {} alone ({} tokens, beam {}). Free some memory or raise "
-          "train.memory_limit; or lower params.beam_width, or split the line.",
-          order[*failed]->line, order[*failed]->ids().size(), options_.beam_width);
-    }
-  }
+  void decode(const Batching& batching) { search_.run(sentences_, batching); }
 
   // `results` has one for each line.
   void restore(std::span<TranslatedLine> results) const {
@@ -74,27 +54,55 @@ class Translator {
         Notices of_others;
         results[i].best.push_back(restore_line(lines_[i].split, own, rank, rank == 0 ? results[i].notices : of_others));
       }
+      for (const SentenceInWork& each : own) {
+        results[i].exact_matches += each.exact ? 1 : 0;
+        results[i].close_matches += each.match.empty() ? 0 : 1;
+      }
     }
   }
 
  private:
-  void decode_together(std::span<SentenceInWork*> batch) const {
-    PackedSentences source;
-    std::vector<uint64_t> keys;
-    for (const SentenceInWork* each : batch) {
-      source.add(each->ids());
-      keys.push_back(each->sampling_key);
+  using Found = TranslationMemory::Found;
+
+  // A glossary and a memory are for one pair of languages.
+  bool names_other_language(const std::string& tags) const {
+    const std::string tag = first_word(tags);
+    return is_language_tag(tag) && is_language_tag(options_.prefixes.source) && tag != options_.prefixes.source;
+  }
+
+  // One for each sentence. A memory's unit may hold several, so the line stays whole if it matches better that way.
+  std::vector<Found> find_matches(const std::string& line, std::string_view text, SourceLine& source) const {
+    const Found whole = client_.memory->find(text);
+    const std::vector<std::string>& parts = source.split.sentences;
+    if (parts.size() == 1 && parts.front() == text) return {whole};
+    std::vector<Found> matches;
+    double gain = 0;  // Of the whole over its parts.
+    for (const std::string& part : parts)
+      gain += (whole.closeness - matches.emplace_back(client_.memory->find(part)).closeness) *
+              static_cast<double>(part.size());
+    if (!whole.exact && (!takes_matches_ || gain <= 0 || source.split.has_message || encoder_.is_too_long(text)))
+      return matches;
+    source = encoder_.encode_in_one_piece(line);
+    return {whole};
+  }
+
+  // Empty if it is too long to be shown.
+  std::string masked_match(const TextPair& unit) const {
+    return encoder_.is_too_long(unit.target) ? "" : pipeline_.masker.mask(unit).target;
+  }
+
+  void add_notices(const SentenceInWork& sentence, const Hypothesis& hypothesis,
+                   const UnknownCharacters::Restored& restored, Notices& notices) const {
+    if (longest_trained_ > 0 && !sentence.exact &&
+        std::ssize(sentence.plain->encoded.ids) > longest_familiar(longest_trained_))
+      notices.push_back({Notice::Kind::kUnfamiliarLength});
+    if (restored.is_in_doubt) notices.push_back({Notice::Kind::kLostCharacters});
+    if (hypothesis.cut_short) notices.push_back({Notice::Kind::kCutTranslation});
+    if (sentence.terms.empty() || (!sentence.exact && std::ranges::count(sentence.is_missed, true) == 0)) return;
+    for (const size_t place : client_.glossary->missing(sentence.terms, restored.text)) {
+      notices.push_back(
+          {sentence.exact ? Notice::Kind::kMatchLacksTerm : Notice::Kind::kMissedTerm, sentence.terms[place].source});
     }
-    // A published model has learnt to write the unknown token for the characters that it lacks.
-    SearchRules rules{target_prefix_, /*bans_unknown=*/pipeline_.has_subwords() && !options_.replace_unknown_target};
-    for (size_t i = 0; shortlist_ != nullptr && i < batch.size(); ++i)
-      rules.shortlists.add(shortlist_->tokens_for(batch[i]->ids()));
-    if (pipeline_.masker.is_on())
-      rules.constrain = [&](ExtendFunction extend) {
-        return keeping_placeholders(std::move(extend), pipeline_, source);
-      };
-    auto results = decode_batch(models_, source, options_, keys, rules);
-    for (size_t i = 0; i < batch.size(); ++i) batch[i]->hypotheses = std::move(results[i]);
   }
 
   Translation restore_line(const SplitLine& split, std::span<const SentenceInWork> sentences, int64_t rank,
@@ -103,29 +111,24 @@ class Translator {
     std::vector<std::string> parts;
     for (const SentenceInWork& each : sentences) {
       const Hypothesis& hypothesis = each.hypotheses[rank];
-      const EncodedLine& source = each.sentence->encoded;
-      LineAlignment attention;
-      if (options_.replace_unknown_target) attention.add(hypothesis.alignment, source, target_prefix_.size());
-      auto [text, is_in_doubt] = encoder_.restore(*each.sentence, hypothesis.tokens, attention.strongest());
-      parts.push_back(std::move(text));
+      UnknownCharacters::Restored restored = search_.text_of(each, hypothesis);
+      add_notices(each, hypothesis, restored, notices);
+      parts.push_back(std::move(restored.text));
       line.log_probability += hypothesis.log_probability;
-      if (options_.wants_alignments) line.alignment.add(hypothesis.alignment, source, target_prefix_.size());
-      if (longest_trained_ > 0 && std::ssize(source.ids) > longest_familiar(longest_trained_))
-        notices.push_back({Notice::Kind::kUnfamiliarLength});
-      if (is_in_doubt) notices.push_back({Notice::Kind::kLostCharacters});
-      if (hypothesis.cut_short) notices.push_back({Notice::Kind::kCutTranslation});
+      if (options_.wants_alignments) line.alignment.add(hypothesis.alignment, each.plain->encoded, target_prefix_);
     }
     line.text = split.join(parts);
     return line;
   }
 
-  const Ensemble& models_;
-  const Shortlist* shortlist_;  // Optional.
   const TextPipeline& pipeline_;
   const TranslateOptions& options_;
+  const ClientWords& client_;
+  bool takes_matches_;
   int64_t longest_trained_;
   LineEncoder encoder_;
-  TokenIds target_prefix_;
+  SentenceSearch search_;
+  size_t target_prefix_;
   std::deque<SourceLine> lines_;
   std::vector<SentenceInWork> sentences_;  // Of all the lines, in order.
 };
@@ -133,8 +136,9 @@ class Translator {
 }  // namespace
 
 std::vector<TranslatedLine> LoadedModel::translate(std::span<const Example> lines, const TranslateOptions& options,
-                                                   const Batching& batching) const {
-  Translator translator(models_, description_, options, options.shortlist && shortlist_ ? &*shortlist_ : nullptr);
+                                                   const Batching& batching, const ClientWords& client) const {
+  Translator translator(models_, description_, options, options.shortlist && shortlist_ ? &*shortlist_ : nullptr,
+                        client);
   std::vector<TranslatedLine> results;
   for (const Example& line : lines) {
     translator.add(line);

@@ -10,9 +10,9 @@ namespace {
 using testing::MatchesRegex;
 
 TextPair augmented(const AugmentationConfig& shares, const TextPair& pair, uint64_t key = 1, bool masks = false) {
-  return Augmentation(shares, masks, key).apply(pair, true, [](uint64_t) {
-    return TextPair{"B ｟1/｠.", "D ｟1/｠."};
-  });
+  Augmentation augmentation(shares, masks, key);
+  return augmentation.renumber(
+      augmentation.apply(pair, true, [](uint64_t) { return TextPair{"B ｟1/｠.", "D ｟1/｠."}; }));
 }
 
 std::string both(const TextPair& pair) { return pair.source + "|" + pair.target; }

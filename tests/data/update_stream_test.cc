@@ -82,7 +82,9 @@ TEST_F(Updates, AugmentedAndSampledOnesAreTheSameOnAnyNumberOfThreads) {
   std::string text;
   for (int line = 0; line < 1500; ++line) text += fmt::format("The weather was nice on day {} of our journey.\n", line);
   add_part(text, text);
-  config.data.augmentation = {.uppercase = 0.1, .typos = 0.5, .join = 0.1, .numbers = 0.3};
+  config.data.augmentation = {
+      .uppercase = 0.1, .typos = 0.5, .join = 0.1, .numbers = 0.3, .terms = 0.5, .matches = 0.5};
+  config.data.marks = config.data.augmentation.marks();
   for (const std::string options : {"vocab_size: 300", "vocab_size: 300, sampling: {alpha: 0.1}"}) {
     config.data.subwords = load_config({.assignments = {"data.subwords={" + options + "}"}}).data.subwords;
     pipeline = prepare_pipeline(config.data, scratch.path());
@@ -93,6 +95,7 @@ TEST_F(Updates, AugmentedAndSampledOnesAreTheSameOnAnyNumberOfThreads) {
       const Update update = stream.next();
       ASSERT_EQ(update.batch.source.ids, alone.batch.source.ids);
       ASSERT_EQ(update.batch.labels, alone.batch.labels);
+      ASSERT_EQ(update.batch.longest().covering(corpus.longest()), corpus.longest());
       ASSERT_EQ(cursor = update.next, alone.next);
     }
   }

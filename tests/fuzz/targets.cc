@@ -9,6 +9,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "base/utf8.h"
 #include "checkpoint/safetensors.h"
 #include "checkpoint/store.h"
 #include "cli/command_line.h"
@@ -19,13 +20,17 @@
 #include "data/corpus_cache.h"
 #include "data/training_files.h"
 #include "data/validation_set.h"
+#include "io/glossary_file.h"
 #include "io/pair_reader.h"
+#include "matches/translation_memory.h"
 #include "report/metrics_log.h"
 #include "run/train_state.h"
 #include "scoring/references.h"
 #include "support/saved_as.h"
 #include "support/tiny_ctranslate2.h"
 #include "support/tiny_huggingface.h"
+#include "terms/glossary.h"
+#include "terms/hint_drawer.h"
 #include "text/pipeline_files.h"
 #include "text/protected_tokens.h"
 #include "text/sentences.h"
@@ -262,14 +267,51 @@ void run_placeholders(const std::string& bytes, const Path& /*folder*/) {
   const SplitLine split = kSplitter.into_sentences(sides[0]);
   if (split.join(split.sentences).size() + split.sentences.size() < sides[0].size())
     throw std::logic_error("text is lost");
-  Augmentation({0.5, 0.5, 0.5, 1, 1, 1, 1, 1}, true, bytes.size()).apply({source.text, sides[1]}, true, [&](uint64_t) {
-    return TextPair{sides[1], sides[0]};
-  });
+  Augmentation augmentation({0.5, 0.5, 0.5, 1, 1, 1, 1, 1}, true, bytes.size());
+  augmentation.renumber(
+      augmentation.apply({source.text, sides[1]}, true, [&](uint64_t) { return TextPair{sides[1], sides[0]}; }));
 }
 
 std::vector<std::string> placeholders_examples(const Path& /*folder*/) {
   return {R"(<p>One <a href="x">%1$s</a>. Two {n} 12 ｟3｠www.a.de｟/3｠!</p>)" + std::string(kDivider) +
           "｟1｠ Eins｟2｠ ｟3/｠｟/2｠ 12."};
+}
+
+// A glossary in each format, and then its terms in a line, which is also a memory and a corpus.
+void run_glossary(const std::string& bytes, const Path& folder) {
+  const auto parts = divide(bytes, 2);
+  const std::string& line = parts[1];
+  for (const char* name : {"terms.csv", "terms.txt", "terms.tbx"}) {
+    may_refuse([&] {
+      const Glossary glossary(read_glossary(put(folder / name, parts[0]), {"en", "de"}), "en", "fi");
+      size_t done = 0;
+      for (const FoundTerm& term : glossary.find(line)) {
+        if (term.begin < done || term.end > line.size()) throw std::logic_error("terms overlap");
+        done = term.end;
+      }
+      glossary.missing(glossary.find(line), line);
+    });
+  }
+  const std::vector<TextPair> pairs = {{parts[0], line}, {line, parts[0]}, {line, line}};
+  TranslationMemory(pairs, {}).find(line + " a");
+  if (!utf8::is_valid(bytes)) return;  // Training drops such a pair.
+  RandomStream random(bytes.size());
+  const HintDrawer drawer(pairs, 1);
+  for (TextPair pair : pairs) {
+    drawer.with_some_hints(pair, random);
+    std::string match = pair.target;
+    drawer.reword(pair, match, random);
+  }
+}
+
+std::vector<std::string> glossary_examples(const Path& /*folder*/) {
+  const std::string line = kDivider + std::string("Text-boxes <b>of</b> ｟1/｠ 京都 ประเทศไทย Gro\u0308ße");
+  return {"id,English,German\n1,text box,Feld|Kasten\n2,京都,Kyoto" + line,
+          "# OmegaT\nGröße\tsize\tnote\nไทย\tThai" + line,
+          R"(<martif xml:lang="en"><termEntry><langSet xml:lang="en"><tig><term>of</term></tig></langSet>)"
+          R"(<langSet xml:lang="de"><tig><term>von</term><termNote type="status">preferred</termNote></tig></langSet>)"
+          "</termEntry></martif>" +
+              line};
 }
 
 // A whole import, from model.bin, config.json and a vocabulary.
@@ -347,6 +389,7 @@ const std::map<std::string, Target>& targets() {
                                                          {"po", {run_po, po_examples}},
                                                          {"tables", {run_tables, tables_examples}},
                                                          {"placeholders", {run_placeholders, placeholders_examples}},
+                                                         {"glossary", {run_glossary, glossary_examples}},
                                                          {"ctranslate2", {run_ctranslate2, ctranslate2_examples}},
                                                          {"weights", {run_weights, weights_examples}},
                                                          {"huggingface", {run_huggingface, huggingface_examples}}};

@@ -85,12 +85,13 @@ TEST(Recipe, MoreTimeBuysALargerModelAndLargerUpdates) {
 TEST(Recipe, TheRateIsTheMeasuredOneAtFiveHundredUpdates) {
   CorpusFacts corpus = facts(200'000);
   corpus.source.mean_length = 20;
+  corpus.may_have_marks = false;
   const auto rate_after = [&](double seconds) {  // A token takes a millisecond, and an update has 1,024.
     return recipe_for_time(corpus, kCpu, seconds, [](const Recipe&) { return TrainingSpeed{0.001, 0}; }).learning_rate;
   };
   EXPECT_DOUBLE_EQ(rate_after(500), 0.02);
   EXPECT_DOUBLE_EQ(rate_after(60), 0.02);
-  EXPECT_NEAR(rate_after(2400), 0.01, 0.001);
+  EXPECT_NEAR(rate_after(2000), 0.01, 0.001);
 }
 
 TEST(Recipe, ASmallCorpusKeepsItsSmallModelAndEndsEarly) {

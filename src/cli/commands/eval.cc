@@ -55,7 +55,8 @@ std::string run_eval(const Config& config, const RunOptions& options) {
   const TrainedModel trained(config, options);
   std::string lines;
   for (const ValidationSet& set : sets) {
-    const Evaluator evaluator(config, trained.model, set);
+    Evaluator evaluator(config, trained.model, set);
+    if (&set == sets.data()) evaluator.follow_client(sets);
     lines +=
         (lines.empty() ? "" : "\n") +
         evaluate_checkpoint(evaluator, trained.checkpoint, config.model_dir, !options.ensemble.empty()).event.to_json();
@@ -71,6 +72,7 @@ std::string run_eval_of_all(const Config& config, const RunOptions& options) {
   const TrainedModel trained(config, of_latest);
   std::deque<Evaluator> evaluators;
   for (const ValidationSet& set : sets) evaluators.emplace_back(config, trained.model, set);
+  evaluators.front().follow_client(sets);
   const auto on_all_sets = [&](const auto& evaluate) {
     std::vector<EvalRecord> own;
     std::ranges::transform(evaluators, std::back_inserter(own),
@@ -109,7 +111,9 @@ Command eval_command() {
       throw UserError(
           "--all_checkpoints compares the checkpoints of one run, so it takes no ensemble. Give one folder.");
     return [=] {
-      Config config = load_config_of_model(given.sources, given.run);
+      Config config = load_config_to_translate(given);
+      if (given.has("glossary") && !config.eval.has_scorer("terms"))
+        config.eval.scorers.insert(config.eval.scorers.end() - (config.eval.external_scorer ? 1 : 0), "terms");
       if (!features.empty()) {
         ValidationFiles set = config.data.validation_files(features.filename(), features, labels);
         set.is_configured = false;
@@ -124,7 +128,8 @@ Command eval_command() {
           "--config my.yml eval --features_file test.en --labels_file test.de",
           {option::text("features_file", "FILE", "Source sentences (default: data.eval_features_file)"),
            option::list("labels_file", "FILE...", "Their references (default: data.eval_labels_file)"),
-           option::flag("all_checkpoints", "Print a table of every checkpoint and their average"), option::ensemble()},
+           option::flag("all_checkpoints", "Print a table of every checkpoint and their average"), option::glossary(),
+           option::translation_memory(), option::ensemble()},
           prepare};
 }
 

@@ -5,6 +5,7 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/output_file.h"
 #include "cli/commands/trained_model.h"
+#include "eval/client_files.h"
 #include "eval/notice_log.h"
 #include "io/line_reader.h"
 
@@ -50,23 +51,30 @@ void run_infer(const Config& config, const RunOptions& options, const Path& feat
   const TrainedModel trained(config, options);
   TranslateOptions wanted = options_to_translate(config, trained.usage());
   wanted.wants_alignments = config.infer.alignments != AlignmentFormat::kNone;
+  const ClientWords client = load_client_words(config.infer, config.data.reading, trained.model.description(), wanted);
   const Batching batching{batch_for(config, trained, wanted), log_split};
   OutputFile output("--predictions_file", predictions_file, {features_file}, config, trained.checkpoint);
   NoticeLog notices(trained.usage(), "infer.", features_file);
   notices.warn_of_input(trained.model.input_check().check_prefixes(wanted.prefixes));
   LineNumbers invalid_lines;
+  int64_t exact_matches = 0;
+  int64_t close_matches = 0;
   const Stopwatch stopwatch;
   for (auto lines = read_block(reader); !lines.empty(); lines = read_block(reader)) {
-    const std::vector<TranslatedLine> results = trained.model.translate(lines, wanted, batching);
+    const std::vector<TranslatedLine> results = trained.model.translate(lines, wanted, batching, client);
     for (size_t i = 0; i < lines.size(); ++i) {
       if (!utf8::is_valid(lines[i].source)) invalid_lines.add(lines[i].line);
       notices.warn_of_input(results[i].notices, lines[i].line);
       notices.collect(results[i].notices, lines[i].line);
+      exact_matches += results[i].exact_matches;
+      close_matches += results[i].close_matches;
       output.write(format_translations(results[i], config.infer));
     }
   }
   output.write("");
   notices.warn_of_results(wanted, reader.lines_read());
+  if (client.memory)
+    log::info("Matches:     {} exact and {} close", format_count(exact_matches), format_count(close_matches));
   if (log_time) {
     log::info("Translated {} lines in {}: {:.1f} lines a second.", format_count(reader.lines_read()),
               format_seconds(stopwatch.seconds()), static_cast<double>(reader.lines_read()) / stopwatch.seconds());
@@ -80,7 +88,7 @@ Command infer_command() {
   const auto prepare = [](Arguments& given) -> Action {
     given.require("features_file");
     return [given] {
-      run_infer(load_config_of_model(given.sources, given.run), given.run, given.path("features_file"),
+      run_infer(load_config_to_translate(given), given.run, given.path("features_file"),
                 given.path("predictions_file", "-"), given.has("log_prediction_time"));
       return 0;
     };
@@ -90,7 +98,8 @@ Command infer_command() {
           "--config my.yml infer --features_file test.en --predictions_file test.out",
           {option::text("features_file", "FILE", "Source sentences, one a line; - is standard input"),
            option::text("predictions_file", "FILE", "Where the translations go (default: standard output)"),
-           option::flag("log_prediction_time", "Log the speed"), option::ensemble()},
+           option::flag("log_prediction_time", "Log the speed"), option::glossary(), option::translation_memory(),
+           option::ensemble()},
           prepare};
 }
 

@@ -91,7 +91,8 @@ Command init_command() {
                                 std::bind_front(&PlannedDevice::estimate, &planned),
                                 memory ? TimeFunction() : std::bind_front(&PlannedDevice::time, &planned),
                                 seconds,
-                                format};
+                                format,
+                                given.path("glossary")};
       return print(init_project(request, planned.machine()));
     };
   };
@@ -101,7 +102,7 @@ Command init_command() {
               option::text("output_dir", "FOLDER", "A new folder (default: named for the languages, as en-de)"),
               {option::flag("no_cleaning", "Keep every pair, also those that look wrong"),
                option::list("validation", "FILE...", "Validation text of your own; then nothing is held out"),
-               option::list("test", "FILE...", "Test text of your own"),
+               option::list("test", "FILE...", "Test text of your own"), option::glossary(),
                option::text("max_time", "TIME",
                             "Size the model and the run for this long on this machine, such as 20m or 8h"),
                option::text("memory", "SIZE", "Plan for a GPU of this size, such as 6GiB (default: this machine's)"),

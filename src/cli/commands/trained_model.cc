@@ -49,6 +49,15 @@ TrainedModel::TrainedModel(const Config& config, const RunOptions& options,
     log::info("Using '{}' on {}", member.checkpoint.value_or(checkpoint).folder.string(), device.name());
 }
 
+Config load_config_to_translate(const Arguments& given) {
+  Config config = load_config_of_model(given.sources, given.run);
+  InferConfig& infer = config.infer;
+  if (given.has("glossary")) config.named_files.push_back(infer.glossary = given.path("glossary"));
+  if (given.has("translation_memory")) infer.translation_memory = given.paths("translation_memory");
+  config.named_files.insert(config.named_files.end(), infer.translation_memory.begin(), infer.translation_memory.end());
+  return config;
+}
+
 void log_split(int64_t /*failed_cost*/, int64_t new_limit) {
   log::info("Memory ran out; going on in batches of at most {}. No line is lost.", new_limit);
 }

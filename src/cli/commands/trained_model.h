@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cli/command.h"
 #include "run/configured_model.h"
 #include "translate/loaded_model.h"
 
@@ -18,6 +19,9 @@ struct TrainedModel {
  private:
   TrainedModel(const Config& config, const RunOptions& options, const std::vector<ModelDescription>& members);
 };
+
+// With --glossary and --translation_memory in place of their keys.
+Config load_config_to_translate(const Arguments& given);
 
 // A SplitListener for the commands that use one.
 void log_split(int64_t failed_cost, int64_t new_limit);

@@ -7,6 +7,7 @@
 #include "base/utf8.h"
 #include "convert/huggingface/tokenizer_files.h"
 #include "text/protected_tokens.h"
+#include "text/source_marks.h"
 #include "text/subword_model.h"
 
 namespace nmt::hf {
@@ -19,11 +20,16 @@ bool is_added_in(const TextPipeline& pipeline, const Tokenizer& side, const std:
                                         (pipeline.prefix_tokens.contains(token) || is_language_tag(token)));
 }
 
+// No other program writes the marks of hints and matches.
+bool has_tokens_to_keep_whole(const TextPipeline& pipeline) {
+  return !std::ranges::all_of(pipeline.protected_tokens, is_source_mark);
+}
+
 // Only SentencePiece itself keeps a protected token whole without a space after it.
 std::string class_to_export(const TextPipeline& pipeline, const Origin& origin) {
   if (pipeline.source_controls != SequenceControls{.end = true}) return kPlainTokenizer;
   const bool uses_tokenizers = origin.tokenizer_class == kNllbTokenizer || origin.tokenizer_class == kT5Tokenizer;
-  return origin.tokenizer_class.empty() || (uses_tokenizers && !pipeline.protected_tokens.empty())
+  return origin.tokenizer_class.empty() || (uses_tokenizers && has_tokens_to_keep_whole(pipeline))
              ? kMarianTokenizer
              : origin.tokenizer_class;
 }
@@ -54,7 +60,7 @@ void require_expressible(const TextPipeline& pipeline, const std::string& tokeni
         "ctranslate2, or train a new model with data.subwords.");
   }
   if (tokenizer_class == kPlainTokenizer &&
-      (pipeline.source != pipeline.target || !pipeline.protected_tokens.empty())) {
+      (pipeline.source != pipeline.target || has_tokens_to_keep_whole(pipeline))) {
     throw UserError(
         "with protected tokens or separate subwords, transformers puts EOS after each source and no BOS before it, "
         "unlike this model. Export as ctranslate2, or train a new model with data.source_sequence_controls: {{end: "

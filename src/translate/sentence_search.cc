@@ -1,0 +1,200 @@
+#include "translate/sentence_search.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <ranges>
+
+#include "base/error.h"
+#include "decode/search.h"
+#include "text/plain_marks.h"
+#include "text/source_marks.h"
+#include "translate/constraints.h"
+
+namespace nmt {
+namespace {
+
+constexpr int kSearchesThatRequireTerms = 3;  // One may lose a term that the one before it had.
+// An unlikely term costs the same in any translation. A length penalty would reward those that spread it over more
+// words.
+constexpr double kMostPenaltyForTerms = 0.6;
+constexpr int kFirstNumberForATerm = 582;  // Far from those that UnknownCharacters takes.
+
+// The number may have got a suffix, as in "582nd", or may touch a word.
+std::string with_term_for(const std::string& number, const std::string& translation, std::string_view text) {
+  std::string result;
+  for (size_t at = text.find(number); at != std::string_view::npos; at = text.find(number)) {
+    result.append(text.substr(0, at));
+    text.remove_prefix(at + number.size());
+    const size_t suffix =
+        std::ranges::find_if_not(text, [](char each) { return each >= 'a' && each <= 'z'; }) - text.begin();
+    if (suffix <= 2) text.remove_prefix(suffix);
+    result += (!result.empty() && std::isalpha(static_cast<uint8_t>(result.back())) != 0 ? " " : "") + translation +
+              (suffix > 2 ? " " : "");
+  }
+  return result.append(text);
+}
+
+}  // namespace
+
+SentenceSearch::SentenceSearch(const Ensemble& models, const ModelDescription& model, const TranslateOptions& options,
+                               const LineEncoder& encoder, const Shortlist* shortlist, const Glossary* glossary)
+    : models_(models),
+      pipeline_(model.pipeline),
+      options_(options),
+      encoder_(encoder),
+      shortlist_(shortlist),
+      glossary_(glossary),
+      target_prefix_(pipeline_.encode_prefix(Side::kTarget, options.prefixes.target)),
+      takes_hints_(model.has_learnt(kHintMarks.front())),
+      has_one_vocabulary_(glossary != nullptr && pipeline_.source.vocabulary() == pipeline_.target.vocabulary()) {}
+
+// A model that can't copy the translation gets a number instead, as for unknown characters. Empty if it can do neither.
+std::string SentenceSearch::stand_in_for(const FoundTerm& term, SentenceInWork& sentence) const {
+  const std::string& translation = term.translations.front();
+  const auto can_copy = [&](const std::string& text) {
+    return knows(pipeline_.source, text) && knows(pipeline_.target, text);
+  };
+  if (has_one_vocabulary_ && can_copy(translation)) return translation;
+  if (const auto found = sentence.numbers.find(translation); found != sentence.numbers.end()) return found->second;
+  const auto is_taken = [&](const std::string& digits) {
+    return sentence.plain->masked.original.find(digits) != std::string::npos ||
+           sentence.plain->text.find(digits) != std::string::npos || sentence.match.find(digits) != std::string::npos ||
+           std::ranges::count(sentence.numbers | std::views::values, digits) > 0;
+  };
+  int number = kFirstNumberForATerm;
+  while (is_taken(std::to_string(number))) ++number;
+  return can_copy(std::to_string(number)) ? sentence.numbers[translation] = std::to_string(number) : "";
+}
+
+void SentenceSearch::prepare(SentenceInWork& sentence) const {
+  std::vector<TermHint> hints;
+  for (size_t i = 0; i < sentence.terms.size(); ++i) {
+    const auto& [begin, end, source, translations] = sentence.terms[i];
+    if (std::string stand_in = sentence.is_missed[i] ? stand_in_for(sentence.terms[i], sentence) : "";
+        !stand_in.empty()) {
+      hints.push_back({begin, end, std::move(stand_in), /*replaces=*/true});
+    } else if (takes_hints_ && knows(pipeline_.source, translations.front())) {
+      hints.push_back({begin, end, translations.front()});
+    }
+  }
+  const std::string& text = sentence.plain->recased;
+  if (hints.empty() && sentence.match.empty()) return sentence.changed.reset();
+  sentence.changed = encoder_.with_text(*sentence.plain, with_hints(text, hints),
+                                        sentence.match.empty() ? "" : match_suffix(text, sentence.match));
+}
+
+UnknownCharacters::Restored SentenceSearch::text_of(const SentenceInWork& sentence,
+                                                    const Hypothesis& hypothesis) const {
+  if (sentence.exact) return {*sentence.exact};
+  LineAlignment attention;
+  if (options_.replace_unknown_target)
+    attention.add(hypothesis.alignment, sentence.plain->encoded, target_prefix_.size());
+  UnknownCharacters::Restored restored = encoder_.restore(
+      options_.replace_unknown_target ? *sentence.plain : sentence.given(), hypothesis.tokens, attention.strongest());
+  for (const auto& [translation, number] : sentence.numbers)
+    restored.text = with_term_for(number, translation, restored.text);
+  return restored;
+}
+
+// A term is missed wherever it stands, since nothing says which of its places was left out.
+bool SentenceSearch::note_missed_terms(SentenceInWork& sentence) const {
+  bool lacks_any = false;
+  for (size_t rank = 0; rank < sentence.hypotheses.size() && !sentence.terms.empty(); ++rank) {
+    for (const size_t place : glossary_->missing(sentence.terms, text_of(sentence, sentence.hypotheses[rank]).text)) {
+      lacks_any = true;
+      for (size_t i = 0; i < sentence.terms.size(); ++i)
+        sentence.is_missed[i] = sentence.is_missed[i] || sentence.terms[i].source == sentence.terms[place].source;
+    }
+  }
+  return lacks_any;
+}
+
+RequiredTerms SentenceSearch::required_terms(const SentenceInWork& sentence) const {
+  const int64_t usual =
+      std::max(std::ssize(sentence.hypotheses.front().tokens), std::ssize(sentence.plain->encoded.ids));
+  RequiredTerms required(pipeline_.target, glossary_->target_inflection(),
+                         std::min(usual * 3 / 2 + 10, options_.maximum_decoding_length * 3 / 4));
+  std::map<std::vector<std::string>, std::pair<int, bool>> uses;  // How often, and whether it was missed.
+  for (size_t i = 0; i < sentence.terms.size(); ++i) {
+    auto& [times, is_missed] = uses[sentence.terms[i].translations];
+    ++times;
+    is_missed = is_missed || sentence.is_missed[i];
+  }
+  for (const auto& [translations, use] : uses) {
+    const auto number = sentence.numbers.find(translations.front());
+    if (use.second)
+      required.add(number != sentence.numbers.end() ? std::vector{number->second} : translations, use.first);
+  }
+  return required;
+}
+
+void SentenceSearch::search_together(std::span<SentenceInWork*> batch, bool requires_terms) const {
+  PackedSentences source;
+  std::vector<uint64_t> keys;
+  std::vector<RequiredTerms> terms;
+  // A published model has learnt to write the unknown token for the characters that it lacks.
+  SearchRules rules{target_prefix_, /*bans_unknown=*/pipeline_.has_subwords() && !options_.replace_unknown_target};
+  for (const SentenceInWork* each : batch) {
+    source.add(each->given().encoded.ids);
+    rules.plain_source.add(each->plain->encoded.ids);
+    keys.push_back(each->sampling_key);
+    if (requires_terms) terms.push_back(required_terms(*each));
+    if (shortlist_ != nullptr && !requires_terms)
+      rules.shortlists.add(shortlist_->tokens_for(each->given().encoded.ids));
+  }
+  rules.wants_tokens = requires_terms;
+  rules.constrain = [&](ExtendFunction extend) {
+    if (pipeline_.masker.is_on()) extend = keeping_placeholders(std::move(extend), pipeline_, rules.plain_source);
+    return requires_terms ? requiring_terms(std::move(extend), terms) : extend;
+  };
+  const bool is_again = std::ranges::count(batch.front()->is_missed, true) > 0;
+  TranslateOptions options = options_;
+  if (requires_terms) options.sampling_topk = 1;
+  if (is_again) options.length_penalty = std::min(options.length_penalty, kMostPenaltyForTerms);
+  auto results = decode_batch(models_, source, options, keys, rules);
+  for (size_t i = 0; i < batch.size(); ++i) {
+    if (!requires_terms || std::isfinite(results[i].back().score)) batch[i]->hypotheses = std::move(results[i]);
+  }
+}
+
+// By length, so that a batch ends together.
+void SentenceSearch::search(Sentences sentences, bool requires_terms, const Batching& batching) const {
+  constexpr int64_t kCostOfRequiring = 3;  // Such a search has more hypotheses.
+  for (SentenceInWork* each : sentences) prepare(*each);
+  std::ranges::stable_sort(sentences, {}, [](const SentenceInWork* each) { return each->plain->encoded.ids.size(); });
+  std::vector<int64_t> costs;
+  for (const SentenceInWork* each : sentences) {
+    const int64_t tokens = std::ssize(each->given().encoded.ids);
+    costs.push_back(cost_in(batching.limit.unit, {tokens * (requires_terms ? kCostOfRequiring : 1), 0}));
+  }
+  const auto search_part = [&](IndexRange part) {
+    search_together(std::span(sentences).subspan(part.begin, part.size()), requires_terms);
+  };
+  if (const auto failed = run_in_micro_batches(costs, batching.limit.size, search_part, batching.on_split)) {
+    throw RunError(
+        "out of memory while translating line {} alone ({} tokens, beam {}). Free some memory or raise "
+        "train.memory_limit; or lower params.beam_width, or split the line.",
+        sentences[*failed]->line, sentences[*failed]->given().encoded.ids.size(), options_.beam_width);
+  }
+}
+
+void SentenceSearch::run(std::span<SentenceInWork> sentences, const Batching& batching) const {
+  Sentences open;
+  for (SentenceInWork& each : sentences) {
+    each.is_missed.resize(each.terms.size());
+    if (!each.exact && !each.plain->encoded.ids.empty()) open.push_back(&each);
+  }
+  const auto search_open = [&](bool requires_terms) {
+    search(open, requires_terms, batching);
+    std::erase_if(open, [&](SentenceInWork* each) {
+      const std::vector<bool> earlier = each->is_missed;
+      return !note_missed_terms(*each) || (requires_terms && each->is_missed == earlier);
+    });
+  };
+  search_open(false);  // With hints.
+  search_open(false);  // With stand-ins.
+  for (int round = 0; round < kSearchesThatRequireTerms; ++round) search_open(true);
+}
+
+}  // namespace nmt
