@@ -1,6 +1,5 @@
 #include "io/glossary_file.h"
 
-#include <boost/algorithm/string/split.hpp>
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -10,12 +9,9 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "base/utf8.h"
-#include "io/column_titles.h"
-#include "io/languages.h"
 #include "io/pair_reader.h"
-#include "io/table_header.h"
-#include "io/table_reader.h"
 #include "io/tbx_terms.h"
+#include "io/term_table.h"
 
 namespace nmt {
 namespace {
@@ -40,15 +36,6 @@ class GlossaryEntries {
     }
   }
 
-  // A cell may list several translations.
-  void add_cells(const std::string& source, const std::string& target, int64_t line) {
-    std::vector<std::string> translations;
-    boost::split(translations, target,
-                 [&](char sign) { return (sign == '|' || sign == ';') && source.find(sign) == std::string::npos; });
-    if (translations.size() > 1) std::erase_if(translations, utf8::is_blank);
-    for (const std::string& each : translations) add(source, each, line);
-  }
-
   std::vector<TextPair> finish() {
     if (entries_.empty()) {
       throw UserError(
@@ -58,10 +45,9 @@ class GlossaryEntries {
     }
     if (half_empty_.count() > 0) {
       log::warning_once(
-          fmt::format("'{}' lacks a term or its translation in {}, which are left out: {}. For a name that stays as it "
-                      "is, write it "
-                      "on both sides.",
-                      file_.string(), count_of(half_empty_.count(), "row"), half_empty_.list()));
+          fmt::format("'{}' lacks a term or its translation in {}. Such a row is left out. For a name that stays as it "
+                      "is, write it on both sides.",
+                      file_.string(), half_empty_.list()));
     }
     if (too_long_.count() > 0) {
       log::warning_once(fmt::format(
@@ -85,81 +71,6 @@ class GlossaryEntries {
   LineNumbers too_long_;
 };
 
-// Such as OmegaT's first line.
-bool is_remark(const TableRow& row) {
-  return row.cells.empty() || (row.cells.size() == 1 && row.cell(0).starts_with('#'));
-}
-
-// A corpus may start with the pair "Term, Translation", but a glossary hardly does.
-std::optional<size_t> find_glossary_header(std::span<const TableRow> rows, const ReadOptions& options) {
-  if (const auto found = find_header(rows, options)) return found;
-  if (rows.empty() || rows.front().cells.size() < 2) return std::nullopt;
-  const std::string first = utf8::to_lower(utf8::trim(rows.front().cell(0)));
-  const bool names_terms = first == "term" || first == "terms" || first == "word" || first == "begriff";
-  return names_terms && read_titles(rows.front().cells, options)[1].role == ColumnTitle::Role::kTarget
-             ? std::optional<size_t>(0)
-             : std::nullopt;
-}
-
-// By their languages, or else by their roles, or else the first two that may hold terms.
-std::array<size_t, 2> term_columns(const Path& file, const TableRow& header, const ReadOptions& options) {
-  using Role = ColumnTitle::Role;
-  std::vector<ColumnTitle> titles = read_titles(header.cells, options);
-  const std::array languages = {normal_language(options.source_language), normal_language(options.target_language)};
-  std::array<size_t, 2> columns = {SIZE_MAX, SIZE_MAX};
-  const auto choose = [&](const auto& suits) {
-    for (size_t side = 0; side < 2; ++side) {
-      for (size_t i = 0; i < titles.size() && columns[side] == SIZE_MAX; ++i) {
-        if (i != columns[1 - side] && !titles[i].is_aside && suits(titles[i], side)) columns[side] = i;
-      }
-    }
-  };
-  const auto may_be = [&](const ColumnTitle& title, size_t side) {
-    return title.language.empty() || languages[side].empty() ||
-           may_be_same_language(without_region(title.language), without_region(languages[side]));
-  };
-  choose([&](const ColumnTitle& title, size_t side) { return may_be_same_language(title.language, languages[side]); });
-  choose([&](const ColumnTitle& title, size_t side) {
-    return title.role == (side == 0 ? Role::kSource : Role::kTarget) && may_be(title, side);
-  });
-  const auto named =
-      std::ranges::count_if(titles, [](const auto& each) { return !each.language.empty() && !each.is_heading; });
-  if (named <= 2 || (!languages[0].empty() && !languages[1].empty())) {
-    choose([&](const ColumnTitle& title, size_t side) {
-      return !title.language.empty() && !title.is_heading && may_be(title, side);
-    });
-    choose([&](const ColumnTitle& title, size_t) { return named < 2 && title.language.empty(); });
-  }
-  if (std::ranges::count(columns, SIZE_MAX) == 0) return columns;
-  throw UserError(
-      "the columns of '{}' are {:.200}, which leaves it unclear where the terms{} are. Title two columns with their "
-      "languages, and set data.source_language and data.target_language to those.",
-      file.string(), fmt::format("{}", fmt::join(header.cells, ", ")),
-      languages[0].empty() || languages[1].empty() ? "" : fmt::format(" from {} to {}", languages[0], languages[1]));
-}
-
-void read_term_table(const Path& file, const ReadOptions& options, GlossaryEntries& entries) {
-  constexpr size_t kRowsForTheHeader = 200;
-  const std::unique_ptr<RowSource> source = rows_in(file);
-  std::vector<TableRow> first;
-  for (TableRow row; first.size() < kRowsForTheHeader && source->next(row);) {
-    if (!is_remark(row)) first.push_back(std::exchange(row, {}));
-  }
-  std::array<size_t, 2> columns = {0, 1};
-  if (const auto header = find_glossary_header(first, options)) {
-    columns = term_columns(file, first[*header], options);
-    log::note_once(fmt::format(
-        "in '{}', line {} is taken as a header: the column '{:.80}' is the source, and '{:.80}' the target.",
-        file.string(), first[*header].line, first[*header].cell(columns[0]), first[*header].cell(columns[1])));
-    first.erase(first.begin(), first.begin() + static_cast<int64_t>(*header) + 1);
-  }
-  const auto add = [&](const TableRow& row) {
-    if (!is_remark(row)) entries.add_cells(row.cell(columns[0]), row.cell(columns[1]), row.line);
-  };
-  std::ranges::for_each(first, add);
-  for (TableRow row; source->next(row); row = {}) add(row);
-}
-
 }  // namespace
 
 std::vector<TextPair> read_glossary(const Path& file, const ReadOptions& options) {
@@ -172,7 +83,7 @@ std::vector<TextPair> read_glossary(const Path& file, const ReadOptions& options
     PairReader reader(files);
     for (TextPair pair; reader.next(pair);) entries.add(pair.source, pair.target, reader.line());
   } else {
-    read_term_table(file, languages, entries);
+    read_term_table(file, languages, std::bind_front(&GlossaryEntries::add, &entries));
   }
   return entries.finish();
 }

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/nearest_name.h"
 #include "io/languages.h"
+#include "io/term_table.h"
 #include "io/xml_reader.h"
 
 namespace nmt {
@@ -39,9 +40,7 @@ TermStatus status_of_term(const XmlNode& group) {
     const std::string value = ascii_lowercase(note.all_text());
     const auto says = [&](std::string_view word) { return value.find(word) != std::string::npos; };
     if (says("preferred") && status == TermStatus::kAdmitted) status = TermStatus::kPreferred;
-    if (std::ranges::any_of(std::array{"deprecated", "superseded", "obsolete", "notrecommended", "forbidden"}, says) ||
-        (kind == "forbidden" && says("true")))
-      status = TermStatus::kDeprecated;
+    if (is_forbidding(value) || (kind == "forbidden" && says("true"))) status = TermStatus::kDeprecated;
   });
   return status;
 }

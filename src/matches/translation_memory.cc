@@ -1,6 +1,7 @@
 #include "matches/translation_memory.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <unordered_set>
 
@@ -38,15 +39,47 @@ std::multiset<std::string_view> tokens_in(const std::string& masked) {
   return {tokens.begin(), tokens.end()};
 }
 
-std::vector<std::string> with_markup(std::vector<std::string> kinds) {
-  if (std::ranges::count(kinds, "markup") == 0) kinds.emplace_back("markup");
-  return kinds;
+// A translator may have put a code where the source has none.
+std::string without_codes_but_of(std::string_view line, std::string translation) {
+  static const Masker kCodes({"markup"});
+  const std::vector<Placeholder> found = kCodes.find(translation);
+  for (const Placeholder& each : found | std::views::reverse) {
+    if (each.pattern != 0 || line.find(each.in(translation)) != std::string_view::npos) continue;
+    const bool parts_words =
+        !each.is_paired() && each.begin > 0 && each.end < translation.size() && translation[each.begin - 1] != ' ' &&
+        std::ispunct(static_cast<uint8_t>(translation[each.end])) == 0 && translation[each.end] != ' ';
+    translation.replace(each.begin, each.end - each.begin, parts_words ? " " : "");
+  }
+  return translation;
 }
 
 }  // namespace
 
+std::string with_variables_of(std::string_view line, const TextPair& match) {
+  static const Masker kUsual(with_usual_kinds({}));
+  const auto variables_in = [](std::string_view text) {
+    std::vector<std::string_view> variables;
+    for (const Placeholder& each : kUsual.find(text)) {
+      if (each.pattern > 0) variables.push_back(each.in(text));
+    }
+    return variables;
+  };
+  const std::vector<std::string_view> old = variables_in(match.target);
+  if (old.empty()) return match.target;
+  const std::vector<std::string_view> ours = variables_in(line);
+  const std::vector<std::string_view> theirs = variables_in(match.source);
+  std::string translation = match.target;
+  for (const std::string_view each : old | std::views::reverse) {
+    if (std::ranges::count(ours, each) > 0) continue;
+    const auto place = static_cast<size_t>(std::ranges::find(theirs, each) - theirs.begin());
+    translation.replace(each.data() - match.target.data(), each.size(),
+                        place < std::min(theirs.size(), ours.size()) ? ours[place] : "");
+  }
+  return translation;
+}
+
 TranslationMemory::TranslationMemory(std::vector<TextPair> units, const Options& options)
-    : masker_(with_markup(options.placeholders)) {
+    : masker_(with_usual_kinds(options.placeholders)) {
   std::unordered_set<uint64_t> held_out;
   for (const std::string& source : options.held_out)
     held_out.insert(key_of_words(words_to_match(masker_.mask(source).text)));
@@ -83,7 +116,8 @@ std::optional<std::string> TranslationMemory::exact_translation(const MaskedLine
   if (const TextPair* same = unit_with(line.original, Spelling::kRaw)) {
     const std::string_view core = utf8::trim(line.original);
     return std::string(line.original)
-        .replace(core.data() - line.original.data(), core.size(), utf8::trim(same->target));
+        .replace(core.data() - line.original.data(), core.size(),
+                 utf8::trim(without_codes_but_of(line.original, same->target)));
   }
   const TextPair* like = unit_with(line.text, line.placeholders.empty() ? Spelling::kUntagged : Spelling::kMasked);
   if (like == nullptr) return std::nullopt;

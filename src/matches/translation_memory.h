@@ -6,11 +6,15 @@
 
 namespace nmt {
 
+// The translation of a match for `line`. A variable or an address that `line` lacks gives way to the one that it has in
+// that place, so that a model which reads those as text can't copy a wrong one. All three are masked as for that model.
+std::string with_variables_of(std::string_view line, const TextPair& match);
+
 // A client's earlier translations. Of units that serve equally well, the last is taken. Safe to share between threads.
 class TranslationMemory {
  public:
   struct Options {
-    std::vector<std::string> placeholders;  // The model's kinds. Markup counts in any case.
+    std::vector<std::string> placeholders;  // The model's kinds. The usual ones count in any case.
     bool finds_close_matches = true;
     std::vector<std::string> held_out;  // A unit whose source has the words of one of these is left out.
     int threads = 1;

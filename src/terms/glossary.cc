@@ -1,7 +1,10 @@
 #include "terms/glossary.h"
 
+#include <unicode/uchar.h>
+
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "base/random.h"
 #include "base/utf8.h"
@@ -33,11 +36,13 @@ std::u32string folded_term(std::string_view term) {
   return first == std::u32string::npos ? U"" : letters.substr(first, letters.find_last_not_of(U' ') + 1 - first);
 }
 
-std::vector<std::string> with_usual_kinds(std::vector<std::string> kinds) {
-  for (const char* kind : {"markup", "printf", "braces", "urls"}) {
-    if (std::ranges::count(kinds, kind) == 0) kinds.emplace_back(kind);
+// Any word may start with a capital or without, but a name such as LibreOffice is spelt in one way.
+bool has_its_capitals(const FoldedText& term, const FoldedText& text, size_t start) {
+  const size_t first = term.letters.find_first_not_of(U' ');
+  for (size_t i = first, at = start; i < term.letters.size() && term.letters[i] == text.letters[at]; ++i, ++at) {
+    if (i > first && is_word_letter(term.letters[i - 1]) && term.is_capital[i] != text.is_capital[at]) return false;
   }
-  return kinds;
+  return true;
 }
 
 }  // namespace
@@ -80,10 +85,13 @@ std::vector<Glossary::Hit> Glossary::all_hits(std::string_view line) const {
         const std::optional<size_t> end = source_inflection_.end_of(entry.folded, letters, start);
         if (!end) continue;
         const std::string_view written = line.substr(text.offsets[start], text.offsets[*end] - text.offsets[start]);
-        if (entry.needs_capitals && !written.starts_with(entry.source)) continue;
-        const bool is_uninflected = letters.compare(start, *end - start, entry.folded) == 0;
+        const std::string_view abbreviation =
+            line.substr(text.offsets[start],
+                        text.offsets[start + std::min(entry.folded.size(), *end - start)] - text.offsets[start]);
+        if (entry.needs_capitals && abbreviation != utf8::to_upper(abbreviation)) continue;
         hits.push_back({text.offsets[start], text.offsets[*end], &entry,
-                        written == entry.source ? 2 : static_cast<int>(is_uninflected)});
+                        letters.compare(start, *end - start, entry.folded) == 0,
+                        static_cast<size_t>(std::ranges::mismatch(written, entry.source).in1 - written.begin())});
       }
     }
   }
@@ -101,10 +109,10 @@ std::vector<FoundTerm> Glossary::find(std::string_view line) const {
   for (const std::string_view token : bracketed_tokens_in(line))
     take(token.data() - line.data(), token.data() - line.data() + token.size());
   std::ranges::stable_sort(hits, std::greater<>(), [](const Hit& hit) {
-    return std::tuple{hit.end - hit.begin, hit.likeness, hit.entry->folded.size()};
+    return std::tuple{hit.end - hit.begin, hit.is_uninflected, hit.entry->folded.size(), hit.same_bytes};
   });
   std::vector<FoundTerm> terms;
-  for (const auto& [begin, end, entry, likeness] : hits) {
+  for (const auto& [begin, end, entry, is_uninflected, same_bytes] : hits) {
     const auto first = is_taken.begin() + static_cast<int64_t>(begin);
     if (std::any_of(first, first + static_cast<int64_t>(end - begin), std::identity())) continue;
     take(begin, end);
@@ -114,18 +122,26 @@ std::vector<FoundTerm> Glossary::find(std::string_view line) const {
   return terms;
 }
 
-size_t Glossary::count_in(const FoundTerm& term, std::u32string_view translation) const {
-  std::vector<std::u32string> forms;
+std::string Glossary::without_tags(const std::string& text) const {
+  return tag_remover_.remove(utf8::replace_all(utf8::replace_all(text, "&lt;", "<"), "&amp;", "&"));
+}
+
+size_t Glossary::count_in(const FoundTerm& term, const FoldedText& translation) const {
+  std::vector<std::pair<std::u32string, FoldedText>> forms;
   for (const std::string& each : term.translations) {
-    const bool may_have_tag = each.find_first_of("<{%&:.") != std::string::npos;
-    forms.push_back(folded_term(may_have_tag ? tag_remover_.remove(each) : each));
-    if (forms.back().empty()) return SIZE_MAX;  // It can't be told from the line's placeholders.
+    const std::string plain = each.find_first_of("<{%&:.") != std::string::npos ? without_tags(each) : each;
+    // One that is all placeholder can't be told from the line's own.
+    if (forms.emplace_back(folded_term(plain), plain).first.empty()) return SIZE_MAX;
   }
+  const bool is_in_capitals =
+      std::ranges::all_of(std::views::iota(size_t{0}, translation.letters.size()), [&](size_t at) {
+        return translation.is_capital[at] || u_islower(static_cast<UChar32>(translation.letters[at])) == 0;
+      });
   size_t count = 0;
-  for (size_t start = 0; start < translation.size(); ++start) {
-    for (const std::u32string& form : forms) {
-      const auto end = target_inflection_.end_of(form, translation, start, /*may_compound=*/true);
-      if (!end) continue;
+  for (size_t start = 0; start < translation.letters.size(); ++start) {
+    for (const auto& [form, spelling] : forms) {
+      const auto end = target_inflection_.end_of(form, translation.letters, start, /*may_compound=*/true);
+      if (!end || !(is_in_capitals || has_its_capitals(spelling, translation, start))) continue;
       ++count;
       start = *end - 1;
       break;
@@ -136,12 +152,12 @@ size_t Glossary::count_in(const FoundTerm& term, std::u32string_view translation
 
 std::vector<size_t> Glossary::missing(std::span<const FoundTerm> terms, const std::string& translation) const {
   if (terms.empty()) return {};
-  const FoldedText text(tag_remover_.remove(translation));
+  const FoldedText text(without_tags(translation));
   std::map<std::string_view, size_t> unclaimed;
   std::vector<size_t> places;
   for (size_t i = 0; i < terms.size(); ++i) {
     const auto [left, is_new] = unclaimed.try_emplace(terms[i].source);
-    if (is_new) left->second = count_in(terms[i], text.letters);
+    if (is_new) left->second = count_in(terms[i], text);
     left->second > 0 ? void(--left->second) : places.push_back(i);
   }
   return places;

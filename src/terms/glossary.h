@@ -45,11 +45,13 @@ class Glossary {
     size_t begin;  // In bytes.
     size_t end;
     const Entry* entry;
-    int likeness;  // 2 if it is written as the entry is, and 1 if only its case differs.
+    bool is_uninflected;
+    size_t same_bytes;  // At the start of the entry and of what the line has.
   };
 
   std::vector<Hit> all_hits(std::string_view line) const;
-  size_t count_in(const FoundTerm& term, std::u32string_view translation) const;
+  size_t count_in(const FoundTerm& term, const FoldedText& translation) const;
+  std::string without_tags(const std::string& text) const;
 
   Inflection source_inflection_;
   Inflection target_inflection_;

@@ -43,7 +43,10 @@ std::vector<std::u32string> parts_of(std::u32string_view text, char32_t separato
   return parts;
 }
 
-bool is_accent(char32_t letter) { return letter >= 0x300 && (U_GET_GC_MASK(letter) & U_GC_M_MASK) != 0; }
+// With the voicing marks of half-width katakana.
+bool is_accent(char32_t letter) {
+  return letter >= 0x300 && ((U_GET_GC_MASK(letter) & U_GC_M_MASK) != 0 || letter == U'ﾞ' || letter == U'ﾟ');
+}
 
 std::u32string without_umlauts(std::u32string_view word) {
   std::u32string plain(word);
@@ -63,9 +66,11 @@ FoldedText::FoldedText(std::string_view text) {
     if (letter == U'\u00AD') return;  // A soft hyphen.
     if (utf8::is_space(letter) || letter == U'-' || letter == U'\u2010') letter = U' ';
     if (letter == U' ' && letters.ends_with(U' ')) return;
+    const bool was_capital = u_isupper(static_cast<UChar32>(letter)) != 0;
     letter = letter == U'’' ? U'\'' : letter == U'İ' || letter == U'ı' ? U'i' : without_case(letter);
     letters.append(letter == U'ß' ? 2 : 1, letter == U'ß' ? U's' : letter);
     offsets.resize(letters.size(), static_cast<uint32_t>(offset));
+    is_capital.resize(letters.size(), was_capital);
   };
   for (size_t start = 0, end = 0; start < text.size(); start = end) {
     const char32_t letter = utf8::next(text, end).value_or(U'\uFFFD');

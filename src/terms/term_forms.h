@@ -15,6 +15,7 @@ struct FoldedText {
 
   std::u32string letters;
   std::vector<uint32_t> offsets;  // Where each came from, in bytes, and then the end.
+  std::vector<bool> is_capital;
 };
 
 // A letter, digit or accent of a script that has spaces. A term can't start or end between two of these.

@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 namespace nmt {
 namespace {
 
@@ -91,6 +93,13 @@ const std::map<std::string, std::string>& placeholder_kinds(TextRules rules) {
       {"urls",
        R"((?:(?:https?|ftp)://|(?<![A-Za-z0-9])www\.)[!#-;=?-~]*[#-&*+/-9=@-Z_a-z~-]|(?<![A-Za-z0-9._+-])[A-Za-z0-9._+-]{1,64}@[A-Za-z0-9-]{1,63}(?:\.[A-Za-z0-9-]{1,63})+)"}};
   return rules == TextRules::kFormat2 ? kFormat2 : kFormat3;
+}
+
+std::vector<std::string> with_usual_kinds(std::vector<std::string> kinds) {
+  for (const char* kind : {"markup", "printf", "braces", "urls"}) {
+    if (std::ranges::count(kinds, kind) == 0) kinds.emplace_back(kind);
+  }
+  return kinds;
 }
 
 }  // namespace nmt

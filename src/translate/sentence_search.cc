@@ -20,6 +20,9 @@ constexpr int kSearchesThatRequireTerms = 3;  // One may lose a term that the on
 constexpr double kMostPenaltyForTerms = 0.6;
 constexpr int kFirstNumberForATerm = 582;  // Far from those that UnknownCharacters takes.
 
+// A model can't be trusted to escape these, so such a term has a number from the start.
+bool has_markup_signs(const std::string& text) { return text.find_first_of("&<") != std::string::npos; }
+
 // The number may have got a suffix, as in "582nd", or may touch a word.
 std::string with_term_for(const std::string& number, const std::string& translation, std::string_view text) {
   std::string result;
@@ -55,7 +58,7 @@ std::string SentenceSearch::stand_in_for(const FoundTerm& term, SentenceInWork& 
   const auto can_copy = [&](const std::string& text) {
     return knows(pipeline_.source, text) && knows(pipeline_.target, text);
   };
-  if (has_one_vocabulary_ && can_copy(translation)) return translation;
+  if (has_one_vocabulary_ && can_copy(translation) && !has_markup_signs(translation)) return translation;
   if (const auto found = sentence.numbers.find(translation); found != sentence.numbers.end()) return found->second;
   const auto is_taken = [&](const std::string& digits) {
     return sentence.plain->masked.original.find(digits) != std::string::npos ||
@@ -129,7 +132,8 @@ RequiredTerms SentenceSearch::required_terms(const SentenceInWork& sentence) con
   return required;
 }
 
-void SentenceSearch::search_together(std::span<SentenceInWork*> batch, bool requires_terms) const {
+void SentenceSearch::search_together(std::span<SentenceInWork*> batch, Attempt attempt) const {
+  const bool requires_terms = attempt == Attempt::kRequiring;
   PackedSentences source;
   std::vector<uint64_t> keys;
   std::vector<RequiredTerms> terms;
@@ -148,10 +152,9 @@ void SentenceSearch::search_together(std::span<SentenceInWork*> batch, bool requ
     if (pipeline_.masker.is_on()) extend = keeping_placeholders(std::move(extend), pipeline_, rules.plain_source);
     return requires_terms ? requiring_terms(std::move(extend), terms) : extend;
   };
-  const bool is_again = std::ranges::count(batch.front()->is_missed, true) > 0;
   TranslateOptions options = options_;
   if (requires_terms) options.sampling_topk = 1;
-  if (is_again) options.length_penalty = std::min(options.length_penalty, kMostPenaltyForTerms);
+  if (attempt != Attempt::kHints) options.length_penalty = std::min(options.length_penalty, kMostPenaltyForTerms);
   auto results = decode_batch(models_, source, options, keys, rules);
   for (size_t i = 0; i < batch.size(); ++i) {
     if (!requires_terms || std::isfinite(results[i].back().score)) batch[i]->hypotheses = std::move(results[i]);
@@ -159,17 +162,18 @@ void SentenceSearch::search_together(std::span<SentenceInWork*> batch, bool requ
 }
 
 // By length, so that a batch ends together.
-void SentenceSearch::search(Sentences sentences, bool requires_terms, const Batching& batching) const {
+void SentenceSearch::search(Sentences sentences, Attempt attempt, const Batching& batching) const {
   constexpr int64_t kCostOfRequiring = 3;  // Such a search has more hypotheses.
   for (SentenceInWork* each : sentences) prepare(*each);
   std::ranges::stable_sort(sentences, {}, [](const SentenceInWork* each) { return each->plain->encoded.ids.size(); });
   std::vector<int64_t> costs;
   for (const SentenceInWork* each : sentences) {
     const int64_t tokens = std::ssize(each->given().encoded.ids);
-    costs.push_back(cost_in(batching.limit.unit, {tokens * (requires_terms ? kCostOfRequiring : 1), 0}));
+    costs.push_back(
+        cost_in(batching.limit.unit, {tokens * (attempt == Attempt::kRequiring ? kCostOfRequiring : 1), 0}));
   }
   const auto search_part = [&](IndexRange part) {
-    search_together(std::span(sentences).subspan(part.begin, part.size()), requires_terms);
+    search_together(std::span(sentences).subspan(part.begin, part.size()), attempt);
   };
   if (const auto failed = run_in_micro_batches(costs, batching.limit.size, search_part, batching.on_split)) {
     throw RunError(
@@ -182,19 +186,19 @@ void SentenceSearch::search(Sentences sentences, bool requires_terms, const Batc
 void SentenceSearch::run(std::span<SentenceInWork> sentences, const Batching& batching) const {
   Sentences open;
   for (SentenceInWork& each : sentences) {
-    each.is_missed.resize(each.terms.size());
+    for (const FoundTerm& term : each.terms) each.is_missed.push_back(has_markup_signs(term.translations.front()));
     if (!each.exact && !each.plain->encoded.ids.empty()) open.push_back(&each);
   }
-  const auto search_open = [&](bool requires_terms) {
-    search(open, requires_terms, batching);
+  const auto search_open = [&](Attempt attempt) {
+    search(open, attempt, batching);
     std::erase_if(open, [&](SentenceInWork* each) {
       const std::vector<bool> earlier = each->is_missed;
-      return !note_missed_terms(*each) || (requires_terms && each->is_missed == earlier);
+      return !note_missed_terms(*each) || (attempt == Attempt::kRequiring && each->is_missed == earlier);
     });
   };
-  search_open(false);  // With hints.
-  search_open(false);  // With stand-ins.
-  for (int round = 0; round < kSearchesThatRequireTerms; ++round) search_open(true);
+  search_open(Attempt::kHints);
+  search_open(Attempt::kStandIns);
+  for (int round = 0; round < kSearchesThatRequireTerms; ++round) search_open(Attempt::kRequiring);
 }
 
 }  // namespace nmt

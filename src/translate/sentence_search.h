@@ -43,14 +43,15 @@ class SentenceSearch {
   UnknownCharacters::Restored text_of(const SentenceInWork& sentence, const Hypothesis& hypothesis) const;
 
  private:
+  enum class Attempt : uint8_t { kHints, kStandIns, kRequiring };
   using Sentences = std::vector<SentenceInWork*>;
 
   std::string stand_in_for(const FoundTerm& term, SentenceInWork& sentence) const;
   void prepare(SentenceInWork& sentence) const;
   bool note_missed_terms(SentenceInWork& sentence) const;
   RequiredTerms required_terms(const SentenceInWork& sentence) const;
-  void search(Sentences sentences, bool requires_terms, const Batching& batching) const;
-  void search_together(std::span<SentenceInWork*> batch, bool requires_terms) const;
+  void search(Sentences sentences, Attempt attempt, const Batching& batching) const;
+  void search_together(std::span<SentenceInWork*> batch, Attempt attempt) const;
 
   const Ensemble& models_;
   const TextPipeline& pipeline_;

@@ -10,6 +10,19 @@
 namespace nmt {
 namespace {
 
+// In a line that has markup, a term's & and < are text.
+void escape_for_markup(std::string_view line, std::vector<FoundTerm>& terms) {
+  static const Masker kMarkup({"markup"});
+  const auto is_markup = [](const Placeholder& each) { return each.pattern > 0; };
+  for (FoundTerm& term : terms) {
+    for (std::string& text : term.translations) {
+      if (text.find_first_of("&<") != std::string::npos && kMarkup.find(text).empty() &&
+          std::ranges::any_of(kMarkup.find(line), is_markup))
+        text = utf8::replace_all(utf8::replace_all(text, "&", "&amp;"), "<", "&lt;");
+    }
+  }
+}
+
 // The work of one call.
 class Translator {
  public:
@@ -36,8 +49,9 @@ class Translator {
       SentenceInWork& work = sentences_.emplace_back(
           SentenceInWork{&sentence, line.line, i == 0 ? key : derive_key(key, i),
                          std::vector<Hypothesis>(options_.translations_wanted()), std::move(matches[i].exact)});
-      if (matches[i].close != nullptr && takes_matches_) work.match = masked_match(*matches[i].close);
+      if (matches[i].close != nullptr && takes_matches_) work.match = masked_match(sentence, *matches[i].close);
       if (client_.glossary && is_clients) work.terms = client_.glossary->find(sentence.recased);
+      escape_for_markup(line.source, work.terms);
     }
   }
 
@@ -87,8 +101,9 @@ class Translator {
   }
 
   // Empty if it is too long to be shown.
-  std::string masked_match(const TextPair& unit) const {
-    return encoder_.is_too_long(unit.target) ? "" : pipeline_.masker.mask(unit).target;
+  std::string masked_match(const Sentence& sentence, const TextPair& unit) const {
+    return encoder_.is_too_long(unit.target) ? ""
+                                             : with_variables_of(sentence.masked.text, pipeline_.masker.mask(unit));
   }
 
   void add_notices(const SentenceInWork& sentence, const Hypothesis& hypothesis,

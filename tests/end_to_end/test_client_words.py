@@ -71,6 +71,12 @@ def test_each_of_the_n_best_has_the_term_and_alignments_are_with_the_users_words
     assert len(columns) == 1
 
 
+def test_a_term_is_text_in_a_line_with_markup(plain):
+    plain.write("signs.csv", ["moon,Luna & Co"])
+    lines = infer(plain, ["sun moon star", "<b>sun</b> moon star"], "--glossary signs.csv").stdout.splitlines()
+    assert [(line.count("Luna & Co"), line.count("Luna &amp; Co")) for line in lines] == [(1, 0), (0, 1)]
+
+
 def test_a_term_that_a_model_of_whole_words_lacks_is_named(toy):
     toy.write("words", ["<blank>", "<s>", "</s>", *WORDS, *WORDS.values()])
     toy.train("data={subwords: null, source_vocabulary: words, target_vocabulary: words}")

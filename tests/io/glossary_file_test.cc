@@ -18,11 +18,19 @@ TEST(GlossaryFile, TablesOfAnyLayoutGiveTheSameEntries) {
            {"a.csv", "file,Akte\ntext box,Feld\ntext box,Kasten\n"},
            {"a.csv", "\xEF\xBB\xBFTerm;Translation\r\nfile;Akte\r\n text  box ;\"Feld; Kasten\"\r\n;\r\n"},
            {"a.csv", "ID,Comment,German,French,English\n1,a note,Akte,x,file\n2,,Feld|Kasten,y,text box\n"},
+           {"a.csv",
+            "English,German,German,Status\nfile,Datei,,Forbidden\nfile,Akte,,\ntext box,Feld,Kasten,approved\n"},
+           {"a.csv", "source,target,tgt_lng\nfile,fichier,fr\nfile,Akte,de-DE\ntext box,Feld / Kasten,\n"},
+           {"a.csv", "1,file,Akte\n2,text box,Feld、Kasten\n"},
            {"a.tsv", "target\tsource\nAkte\tfile\n\tunfinished\nFeld | Kasten\ttext box\n"},
            {"a.txt",
             "# Glossary in tab-separated format -*- coding: utf-8 -*-\nfile\tAkte\tnot Datei\ntext box\tFeld\n\n"
             "text box\tKasten\t\n"}})
     EXPECT_EQ(entries_of(name, content), "file=Akte text box=Feld text box=Kasten ") << content;
+}
+
+TEST(GlossaryFile, ASignOfTheTermOrOfAnEntityPartsNothing) {
+  EXPECT_EQ(entries_of("a.tsv", "R&D\tF&amp;E\nyes / no\tja / nein\n"), "R&D=F&amp;E yes / no=ja / nein ");
 }
 
 constexpr const char* kTbx2 = R"(<?xml version="1.0"?><!DOCTYPE martif SYSTEM "TBXcoreStructV02.dtd">

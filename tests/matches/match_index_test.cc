@@ -78,6 +78,15 @@ TEST(TranslationMemory, OtherCaseSignsOrPlacesOfTagsMakeACloseMatch) {
   EXPECT_EQ(memory.find("Shut that old file.").close, nullptr);
 }
 
+TEST(TranslationMemory, NoCodeOrVariableOfAMatchTakesThePlaceOfTheLines) {
+  const TranslationMemory memory(
+      {{"Add a row.", "Eine｟2/｠｟1｠Zeile｟/1｠ dazu｟3/｠."}, {"Keep %s files.", "%s behalten."}}, {});
+  EXPECT_EQ(memory.find("Add a row.").exact, "Eine Zeile dazu.");
+  EXPECT_EQ(memory.find("Keep {n} files.").exact, "{n} behalten.");
+  EXPECT_EQ(with_variables_of("Put {n} on http://b.org", {"Get %s from http://a.org", "Von http://a.org %s holen %d"}),
+            "Von http://b.org {n} holen ");
+}
+
 TEST(TranslationMemory, LeavesOutHeldOutTextHoweverItIsWritten) {
   const TranslationMemory memory(kUnits, {.held_out = {"OPEN the <i>file</i>"}});
   EXPECT_EQ(memory.size(), 2);

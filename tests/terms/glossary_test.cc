@@ -27,6 +27,7 @@ TEST(Glossary, TakesTheLongestAndThenTheOneThatIsWrittenAlike) {
   EXPECT_THAT(terms_in("Text\u00A0boxes, a text-box, a text box plot tool", entries),
               ElementsAre("Text\u00A0boxes=TB", "text-box=TB", "text=T", "box plot tool=BPT"));
   EXPECT_THAT(terms_in("a word in Word, a setting", entries), ElementsAre("word=w", "Word=W", "setting=SG"));
+  EXPECT_THAT(terms_in("Words and words", entries), ElementsAre("Words=W", "words=w"));
 }
 
 TEST(Glossary, AShortAbbreviationNeedsItsCapitals) {
@@ -48,7 +49,18 @@ TEST(Glossary, ReadsOtherScriptsAndUnicodeForms) {
               ElementsAre("Новую книгу=n", "столе=s"));
   EXPECT_THAT(terms_in("Die GRO\u0308SSE der Bänder", {{"Größe", "size"}, {"Band", "ribbon"}}, "de"),
               ElementsAre("GRO\u0308SSE=size", "Bänder=ribbon"));
+  EXPECT_THAT(terms_in("ＮＨＫのテレビ", {{"NHK", "n"}, {"ﾃﾚﾋﾞ", "t"}}, "ja"), ElementsAre("ＮＨＫ=n", "テレビ=t"));
   EXPECT_THAT(terms_in("talossani", {{"talo", "house"}}, "fi"), ElementsAre("talossani=house"));
+}
+
+TEST(Glossary, ANameKeepsItsCapitalsUnlessTheWholeLineHasThem) {
+  const std::vector<TextPair> entries = {{"suite", "LibreOffice Calc"}};
+  const Glossary glossary(entries, "en", "de");
+  for (const auto& [translation, missed] : {std::pair{"Mit LibreOffice-Calc", 0},
+                                            {"MIT LIBREOFFICE CALC", 0},
+                                            {"Mit Libreoffice Calc", 1},
+                                            {"Mit LibreOffice CALC", 1}})
+    EXPECT_EQ(glossary.missing(glossary.find("suite"), translation).size(), missed) << translation;
 }
 
 TEST(Glossary, ScoresEachPlaceOfATermByAnyOfItsTranslations) {
