@@ -179,8 +179,10 @@ struct CachedAttention {
   int64_t heads;
   int64_t depth;
   Scoring scoring;  // A query stands at the last of its rows.
-  float* scratch;   // longest + kMaxLanes floats; on the CPU only.
+  float* scratch;   // kHeadsAtOnce * (longest + kMaxLanes) floats; on the CPU only.
 };
+
+constexpr int64_t kHeadsAtOnce = 4;
 
 // The summed, smoothed loss of logits + bias. With a scale, the logits are overwritten by their gradient: zero in the
 // columns from `classes` to the stride, and in the rows whose label is negative.

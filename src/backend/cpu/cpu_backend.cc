@@ -155,7 +155,8 @@ class CpuBackend final : public Backend {
     const int32_t* cache_rows = visible.rows.data_ptr<int32_t>();
     const int32_t* counts = visible.counts.data_ptr<int32_t>();
     const Partition parts(queries.size(0), queries.size(1) * longest);
-    const Tensor scratch = at::empty({parts.count(), longest + 2 * kernels::kMaxLanes}, at::kFloat);
+    const Tensor scratch =
+        at::empty({parts.count(), kernels::kHeadsAtOnce * (longest + 2 * kernels::kMaxLanes)}, at::kFloat);
     Tensor context = queries.new_empty(queries.sizes());
     parts.run([&](int64_t part, int64_t first, int64_t rows) {
       kernels_.cached_attention({rows_from(queries, first), rows_from(cache), cache_rows + first * longest,

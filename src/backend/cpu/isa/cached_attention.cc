@@ -5,7 +5,7 @@ namespace nmt::kernels::NMT_ISA {
 namespace {
 
 // Replaces the scores by exp(scale * (score - maximum)), and returns their sum. Writes whole vectors.
-float exponentiate(float* scores, int64_t count, float scale) {
+[[gnu::always_inline]] inline float exponentiate(float* scores, int64_t count, float scale) {
   const auto load = [&](int64_t at) { return VectorStart{count - at}.or_else(kAll.load(scores + at), kLowest); };
   Floats top = splat(kLowest);
   for (int64_t at = 0; at < count; at += kLanes) top = larger(top, load(at));
@@ -31,6 +31,7 @@ class CachedHead {
   CachedHead(const CachedAttention& job, int64_t row, int64_t head)
       : job_(job),
         head_(head),
+        scores_(job.scratch + head % kHeadsAtOnce * (job.longest + kMaxLanes)),
         count_(job.counts[row]),
         visible_(job.cache_rows + row * job.longest),
         query_(part_at(job.queries, row, head)),
@@ -38,13 +39,17 @@ class CachedHead {
         values_(part_at(job.cache, 0, job.heads + head)),
         context_(part_at(job.context, row, head)) {}
 
-  void attend() const {
-    for (int64_t first = 0; first < count_; first += kLanes) kAll.store(job_.scratch + first, scores_from(first));
+  void score() const {
+    for (int64_t first = 0; first < count_; first += kLanes) kAll.store(scores_ + first, scores_from(first));
     const Scoring& scoring = job_.scoring;
     for (int64_t key = 0; key < count_ && scoring.bucket_bias != nullptr; ++key)
-      job_.scratch[key] +=
+      scores_[key] +=
           scoring.bucket_bias[scoring.buckets[table_row(scoring, key, count_)] * job_.heads + head_] / scoring.scale;
-    const float inverse = 1 / exponentiate(job_.scratch, count_, scoring.scale);
+  }
+
+  float weigh() const { return 1 / exponentiate(scores_, count_, job_.scoring.scale); }
+
+  void write_context(float inverse) const {
     int64_t first = 0;
     for (; first + 4 * kLanes <= job_.depth; first += 4 * kLanes) add_values<4>(first, kAll, inverse);
     for (; first + 2 * kLanes <= job_.depth; first += 2 * kLanes) add_values<2>(first, kAll, inverse);
@@ -93,7 +98,7 @@ class CachedHead {
     for (int64_t key = 0; key < count_; ++key) {
 #pragma GCC unroll 4
       for (int v = 0; v < Vectors; ++v)
-        sums[v] += job_.scratch[key] * cached(values_, job_.scoring.relative_values, key, first + v * kLanes, lanes);
+        sums[v] += scores_[key] * cached(values_, job_.scoring.relative_values, key, first + v * kLanes, lanes);
     }
 #pragma GCC unroll 4
     for (int v = 0; v < Vectors; ++v) lanes.store(typed(context_), 0, first + v * kLanes, sums[v] * factor);
@@ -101,6 +106,7 @@ class CachedHead {
 
   const CachedAttention& job_;
   int64_t head_;
+  float* scores_;
   int64_t count_;
   const int32_t* visible_;
   Matrix query_;
@@ -109,12 +115,23 @@ class CachedHead {
   Matrix context_;
 };
 
+// Each step of a head waits for the one before it, so several heads take each step together.
+template <Type Stored, bool Relative>
+void attend_with_heads(const CachedAttention& job, int64_t row, int64_t first, int64_t count) {
+  using Head = CachedHead<Stored, Relative>;
+  float inverses[kHeadsAtOnce];
+  for (int64_t i = 0; i < count; ++i) Head(job, row, first + i).score();
+  for (int64_t i = 0; i < count; ++i) inverses[i] = Head(job, row, first + i).weigh();
+  for (int64_t i = 0; i < count; ++i) Head(job, row, first + i).write_context(inverses[i]);
+}
+
 template <Type Stored>
 void attend_to_cache(const CachedAttention& job) {
   for (int64_t row = 0; row < job.rows; ++row) {
-    for (int64_t head = 0; head < job.heads; ++head) {
-      job.scoring.relative_keys != nullptr ? CachedHead<Stored, true>(job, row, head).attend()
-                                           : CachedHead<Stored, false>(job, row, head).attend();
+    for (int64_t head = 0; head < job.heads; head += kHeadsAtOnce) {
+      const int64_t count = smaller(kHeadsAtOnce, job.heads - head);
+      job.scoring.relative_keys != nullptr ? attend_with_heads<Stored, true>(job, row, head, count)
+                                           : attend_with_heads<Stored, false>(job, row, head, count);
     }
   }
 }

@@ -40,10 +40,16 @@ void multiply_rows(const ListedLogits job, int64_t first_row) {
         for (int r = 0; r < Rows; ++r) dots[r * kTokens + t] += weights * lanes.load(states, r, paired + at);
       }
     });
-    const Floats sums = sum_of_each(dots);
-    for (int t = 0; t < kTokens && first + t < job.count; ++t) {
-      for (int r = 0; r < Rows; ++r)
-        job.logits[(first_row + r) * job.count + first + t] = sums[r * kTokens + t] + job.bias[ids[t]];
+    Floats sums = sum_of_each(dots);
+    Floats bias{};
+#pragma GCC unroll 16
+    for (int i = 0; i < kLanes; ++i) bias[i] = job.bias[ids[i % kTokens]];
+    sums += bias;
+    for (int r = 0; r < Rows; ++r) {
+      const float* own = reinterpret_cast<const float*>(&sums) + r * kTokens;
+      float* to = job.logits + (first_row + r) * job.count + first;
+      first + kTokens <= job.count ? __builtin_memcpy(to, own, kTokens * sizeof(float))
+                                   : __builtin_memcpy(to, own, (job.count - first) * sizeof(float));
     }
   }
 }
