@@ -36,6 +36,22 @@ std::u32string folded_term(std::string_view term) {
   return first == std::u32string::npos ? U"" : letters.substr(first, letters.find_last_not_of(U' ') + 1 - first);
 }
 
+// As in /user/local, file.txt and user@host, but not in header/footer.
+bool is_in_a_path(std::string_view line, size_t begin, size_t end) {
+  const auto is_letter = [&](size_t at) {
+    return at < line.size() && std::isalnum(static_cast<uint8_t>(line[at])) != 0;
+  };
+  const auto is_small = [&](size_t at) { return at < line.size() && line[at] >= 'a' && line[at] <= 'z'; };
+  const auto is_one_of = [&](size_t at, std::string_view signs) {
+    return at < line.size() && signs.find(line[at]) != std::string_view::npos;
+  };
+  if (!is_letter(begin)) return false;
+  return (is_one_of(end, ".@") && is_small(end + 1)) ||
+         (is_one_of(begin - 1, ".@") && is_letter(begin - 2) && is_small(begin)) || is_one_of(begin - 1, "\\") ||
+         is_one_of(end, "\\") ||
+         (is_one_of(begin - 1, "/") && (is_one_of(end, "/") || !is_letter(begin - 2)) && is_small(begin));
+}
+
 // Any word may start with a capital or without, but a name such as LibreOffice is spelt in one way.
 bool has_its_capitals(const FoldedText& term, const FoldedText& text, size_t start) {
   const size_t first = term.letters.find_first_not_of(U' ');
@@ -88,6 +104,7 @@ std::vector<Glossary::Hit> Glossary::all_hits(std::string_view line) const {
         const std::string_view abbreviation =
             line.substr(text.offsets[start],
                         text.offsets[start + std::min(entry.folded.size(), *end - start)] - text.offsets[start]);
+        if (is_in_a_path(line, text.offsets[start], text.offsets[*end])) continue;
         if (entry.needs_capitals && abbreviation != utf8::to_upper(abbreviation)) continue;
         hits.push_back({text.offsets[start], text.offsets[*end], &entry,
                         letters.compare(start, *end - start, entry.folded) == 0,
@@ -119,6 +136,8 @@ std::vector<FoundTerm> Glossary::find(std::string_view line) const {
     terms.push_back({begin, end, entry->source, entry->translations});
   }
   std::ranges::sort(terms, {}, &FoundTerm::begin);
+  for (size_t i = 1; i < terms.size(); ++i)
+    terms[i].follows_term = terms[i].begin == terms[i - 1].end + 1 && line[terms[i - 1].end] == ' ';
   return terms;
 }
 
@@ -140,10 +159,12 @@ size_t Glossary::count_in(const FoundTerm& term, const FoldedText& translation) 
   size_t count = 0;
   for (size_t start = 0; start < translation.letters.size(); ++start) {
     for (const auto& [form, spelling] : forms) {
-      const auto end = target_inflection_.end_of(form, translation.letters, start, /*may_compound=*/true);
+      const size_t skipped = term.follows_term && target_inflection_.has_compounds() ? start : 0;
+      const auto end = target_inflection_.end_of(form, std::u32string_view(translation.letters).substr(skipped),
+                                                 start - skipped, /*may_compound=*/true);
       if (!end || !(is_in_capitals || has_its_capitals(spelling, translation, start))) continue;
       ++count;
-      start = *end - 1;
+      start = skipped + *end - 1;
       break;
     }
   }
@@ -157,7 +178,9 @@ std::vector<size_t> Glossary::missing(std::span<const FoundTerm> terms, const st
   std::vector<size_t> places;
   for (size_t i = 0; i < terms.size(); ++i) {
     const auto [left, is_new] = unclaimed.try_emplace(terms[i].source);
-    if (is_new) left->second = count_in(terms[i], text);
+    const auto is_joined = [&](const FoundTerm& each) { return each.follows_term && each.source == terms[i].source; };
+    if (const auto joined = std::ranges::find_if(terms, is_joined); is_new)
+      left->second = count_in(joined != terms.end() ? *joined : terms[i], text);
     left->second > 0 ? void(--left->second) : places.push_back(i);
   }
   return places;

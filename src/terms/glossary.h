@@ -15,6 +15,7 @@ struct FoundTerm {
   size_t end = 0;
   std::string source;                     // As the glossary has it.
   std::vector<std::string> translations;  // Any of them will do, and the first is preferred.
+  bool follows_term = false;              // Right after another one, so the two may become one word.
 };
 
 // Finds a client's terms in sources, and their translations in what was made of those. Safe to share between threads.

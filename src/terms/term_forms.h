@@ -26,6 +26,8 @@ class Inflection {
   // `language` is a code, or empty.
   explicit Inflection(const std::string& language);
 
+  bool has_compounds() const { return has_compounds_; }
+
   // Both are folded.
   bool is_form(std::u32string_view entry, std::u32string_view word) const;
 

@@ -73,7 +73,7 @@ std::string SentenceSearch::stand_in_for(const FoundTerm& term, SentenceInWork& 
 void SentenceSearch::prepare(SentenceInWork& sentence) const {
   std::vector<TermHint> hints;
   for (size_t i = 0; i < sentence.terms.size(); ++i) {
-    const auto& [begin, end, source, translations] = sentence.terms[i];
+    const auto& [begin, end, source, translations, follows_term] = sentence.terms[i];
     if (std::string stand_in = sentence.is_missed[i] ? stand_in_for(sentence.terms[i], sentence) : "";
         !stand_in.empty()) {
       hints.push_back({begin, end, std::move(stand_in), /*replaces=*/true});

@@ -4,6 +4,7 @@ import html
 import json
 import random
 import shutil
+from pathlib import Path
 
 import pytest
 from conftest import events, lines_of
@@ -163,7 +164,7 @@ def test_training_with_both_keeps_its_promises_and_stores_neither_file(toy):
     assert "Ω<script>" in html.unescape(report)
     assert "<script>" not in report
     toy.run("--model_dir whole export --output_dir exported")
-    for file in [*(toy / "whole/ckpt-6").iterdir(), *(toy / "exported").iterdir()]:
+    for file in [*(toy / "whole/ckpt-6").iterdir(), *filter(Path.is_file, (toy / "exported").rglob("*"))]:
         assert b"geheimwort" not in file.read_bytes()
         assert b"vertraulich" not in file.read_bytes()
     card = (toy / "exported/README.md").read_text()

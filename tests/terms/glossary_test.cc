@@ -40,6 +40,18 @@ TEST(Glossary, NeverMatchesInsideAPlaceholder) {
               ElementsAre("file=D"));
 }
 
+TEST(Glossary, LeavesPathsAndFileNamesAlone) {
+  EXPECT_THAT(terms_in("/user/x a/user/b C:\\user user.txt a.user user@host, but group/user.", {{"user", "A"}}),
+              ElementsAre("user=A"));
+}
+
+TEST(Glossary, TwoTermsInARowMayBecomeOneWord) {
+  const std::vector<TextPair> entries = {{"image", "Abbild"}, {"file", "Akte"}};
+  const Glossary glossary(entries, "en", "de");
+  EXPECT_THAT(glossary.missing(glossary.find("image files"), "Abbildakten"), ElementsAre());
+  EXPECT_THAT(glossary.missing(glossary.find("a file"), "Kontakte"), ElementsAre(0));
+}
+
 TEST(Glossary, ReadsOtherScriptsAndUnicodeForms) {
   EXPECT_THAT(
       terms_in("京都の金閣寺でiPhoneを買う", {{"金閣", "a"}, {"金閣寺", "b"}, {"京都", "c"}, {"iphone", "d"}}, "ja"),

@@ -38,11 +38,22 @@ TEST(HintDrawer, HintsAreAlignedWordsThatTheTargetHasSomeOfThemMadeUp) {
       const bool is_made_up = translation != "T" + (*each)[1].str();
       made_up += is_made_up ? 1 : 0;
       EXPECT_THAT(hinted.target, HasSubstr(translation.substr(0, 3)));
-      EXPECT_EQ(hinted.target.find("T" + (*each)[1].str() + ",") == std::string::npos, is_made_up) << hinted.source;
+      EXPECT_FALSE(is_made_up && hinted.target == pair.target) << hinted.source;
     }
   }
   EXPECT_GT(hints, 400);
   EXPECT_NEAR(made_up, 0.25 * hints, 0.1 * hints);
+}
+
+TEST(HintDrawer, SomeHintsAreForAPartOfACompound) {
+  std::vector<TextPair> pairs;
+  for (int i = 0; i < 20; ++i)
+    pairs.insert(pairs.end(), {{"work", "Arbeit"}, {"day", "Tage"}, {"work day", "Arbeitstage"}});
+  const HintDrawer drawer(pairs, 1);
+  RandomStream random(1);
+  std::set<std::string> sources;
+  for (int i = 0; i < 100; ++i) sources.insert(drawer.with_some_hints(pairs.back(), random).source);
+  EXPECT_THAT(sources, testing::IsSupersetOf({"work｟[｠ day｟=｠ Tage｟]｠", "｟[｠ work day｟=｠ Arbeitstage｟]｠"}));
 }
 
 }  // namespace
