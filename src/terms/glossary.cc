@@ -30,6 +30,12 @@ uint64_t key_of_entry(std::u32string_view folded) {
   return key;
 }
 
+// Of its first letter, or 0 if no word follows a space. Many phrases share their first word, and this tells them apart.
+uint64_t key_of_second_word(std::u32string_view text) {
+  const auto end = static_cast<size_t>(std::ranges::find_if_not(text, is_word_letter) - text.begin());
+  return end > 0 && end + 1 < text.size() && text[end] == U' ' ? longer_key(0, text[end + 1]) : 0;
+}
+
 std::u32string folded_term(std::string_view term) {
   const std::u32string letters = FoldedText(term).letters;
   const size_t first = letters.find_first_not_of(U' ');
@@ -79,7 +85,8 @@ Glossary::Glossary(std::span<const TextPair> entries, const std::string& source_
       const bool needs_capitals = folded.size() <= kLongestWordLikeAbbreviation &&
                                   pair.source == utf8::to_upper(pair.source) &&
                                   pair.source != utf8::to_lower(pair.source);
-      entries_.push_back({pair.source, std::move(folded), {}, needs_capitals});
+      const uint64_t second_word = key_of_second_word(folded);
+      entries_.push_back({pair.source, std::move(folded), {}, needs_capitals, second_word});
     }
     std::vector<std::string>& translations = entries_[place->second].translations;
     if (std::ranges::count(translations, pair.target) == 0) translations.push_back(pair.target);
@@ -92,12 +99,14 @@ std::vector<Glossary::Hit> Glossary::all_hits(std::string_view line) const {
   std::vector<Hit> hits;
   for (size_t start = 0; start < letters.size(); ++start) {
     if (start > 0 && is_word_letter(letters[start]) && is_word_letter(letters[start - 1])) continue;
+    const uint64_t second_word = key_of_second_word(std::u32string_view(letters).substr(start));
     uint64_t key = 0;
     for (const char32_t letter : std::u32string_view(letters).substr(start, kLongestKey)) {
       const auto listed = by_start_.find(key = longer_key(key, letter));
       if (listed == by_start_.end()) continue;
       for (const uint32_t number : listed->second) {
         const Entry& entry = entries_[number];
+        if (entry.second_word != 0 && entry.second_word != second_word) continue;
         const std::optional<size_t> end = source_inflection_.end_of(entry.folded, letters, start);
         if (!end) continue;
         const std::string_view written = line.substr(text.offsets[start], text.offsets[*end] - text.offsets[start]);

@@ -41,6 +41,7 @@ class Glossary {
     std::u32string folded;
     std::vector<std::string> translations;
     bool needs_capitals = false;
+    uint64_t second_word = 0;  // See key_of_second_word().
   };
   struct Hit {
     size_t begin;  // In bytes.

@@ -159,7 +159,8 @@ ExtendFunction requiring_terms(ExtendFunction extend, std::span<const RequiredTe
       const auto own = top.ids.begin() + at;
       const bool is_new = *own != kPadId && std::find(own - at % top.per_row, own, *own) == own;
       const std::optional<Progress> longer = is_new ? rows[at / top.per_row].after(*own) : std::nullopt;
-      longer ? top.progress[at] = longer->tokens() : * own = kPadId;
+      if (longer) top.progress[at] = longer->tokens();
+      if (!longer) *own = kPadId;
     }
     return top;
   };

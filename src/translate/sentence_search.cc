@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "base/error.h"
+#include "base/utf8.h"
 #include "decode/search.h"
 #include "text/plain_marks.h"
 #include "text/source_marks.h"
@@ -61,9 +62,11 @@ std::string SentenceSearch::stand_in_for(const FoundTerm& term, SentenceInWork& 
   if (has_one_vocabulary_ && can_copy(translation) && !has_markup_signs(translation)) return translation;
   if (const auto found = sentence.numbers.find(translation); found != sentence.numbers.end()) return found->second;
   const auto is_taken = [&](const std::string& digits) {
-    return sentence.plain->masked.original.find(digits) != std::string::npos ||
-           sentence.plain->text.find(digits) != std::string::npos || sentence.match.find(digits) != std::string::npos ||
-           std::ranges::count(sentence.numbers | std::views::values, digits) > 0;
+    const auto has_it = [&](const std::string& text) { return text.find(digits) != std::string::npos; };
+    return has_it(sentence.plain->masked.original) || has_it(sentence.plain->text) || has_it(sentence.match) ||
+           std::ranges::any_of(sentence.numbers | std::views::values, has_it) ||
+           std::ranges::any_of(sentence.terms,
+                               [&](const FoundTerm& each) { return has_it(each.translations.front()); });
   };
   int number = kFirstNumberForATerm;
   while (is_taken(std::to_string(number))) ++number;
@@ -95,8 +98,11 @@ UnknownCharacters::Restored SentenceSearch::text_of(const SentenceInWork& senten
     attention.add(hypothesis.alignment, sentence.plain->encoded, target_prefix_.size());
   UnknownCharacters::Restored restored = encoder_.restore(
       options_.replace_unknown_target ? *sentence.plain : sentence.given(), hypothesis.tokens, attention.strongest());
-  for (const auto& [translation, number] : sentence.numbers)
-    restored.text = with_term_for(number, translation, restored.text);
+  for (const auto& [translation, number] : sentence.numbers) {
+    const bool takes_capitals = sentence.plain->is_in_capitals && !has_markup_signs(translation);
+    restored.text = with_term_for(
+        number, takes_capitals ? utf8::to_upper(translation, options_.languages.target) : translation, restored.text);
+  }
   return restored;
 }
 

@@ -57,7 +57,7 @@ TEST(CpuGemm, ASymmetricProductHasTheBitsOfTheWholeOne) {
 
 TEST(CpuGemm, AWeightThatIsPackedOnceGivesTheSameBits) {
   for (const TestedBackend& tested : cpu_backends()) {
-    const auto backend = tested.make();
+    const auto backend = tested.make_backend();
     for (const auto& [columns, depth] : {std::pair{7, 9}, {1100, 1301}}) {
       const Tensor weight = random_tensor({columns, depth}, 1).to(tested.type);
       const Tensor input = random_tensor({13, depth}, 2).to(tested.type);

@@ -157,6 +157,8 @@ def test_training_with_both_keeps_its_promises_and_stores_neither_file(toy):
     toy.train(*settings, "train={batch_size: 90, max_step: 3}")
     toy.train(*settings, "train.batch_size=130")
     assert_same_training(toy / "run", toy / "whole")
+    toy.train(*settings, "train.batch_size=300", "model_dir=shared", options="--num_workers 2")
+    assert_same_training(toy / "shared", toy / "whole")
 
     assert events(toy / "whole", "eval")[-1]["terms"] < 100
     report = (toy / "whole/report.html").read_text()

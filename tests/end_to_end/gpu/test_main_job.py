@@ -71,6 +71,23 @@ def test_inits_configuration_trains_evaluates_and_translates_as_on_the_cpu(share
     assert simulate(gpu, *infer, **settings).stdout == run("--device", "cpu", *infer).stdout
 
 
+def test_the_search_requires_a_glossarys_terms_as_on_the_cpu(tmp_path):
+    recipe = [
+        *TOY,
+        "train.max_step=2",
+        "params={beam_width: 2, maximum_decoding_length: 12}",
+        "--model_dir",
+        tmp_path / "run",
+    ]
+    run("--device", "cpu", *recipe, "train")
+    (tmp_path / "terms.csv").write_text("dog,Qu\n")
+    (tmp_path / "lines").write_text("a dog\n")
+    infer = [*recipe, "infer", "--features_file", tmp_path / "lines", "--glossary", tmp_path / "terms.csv"]
+    translation = simulate("4090", *infer).stdout
+    assert "Qu" in translation
+    assert translation == run("--device", "cpu", *infer).stdout
+
+
 @pytest.mark.parametrize("gpu", ["4090", "2060"])
 def test_with_all_dropouts_the_losses_are_the_cpus_however_updates_are_split(tmp_path, gpu):
     recipe = [*TOY, "model={dropout: 0.3, attention_dropout: 0.3, ffn_dropout: 0.3}", "train.max_step=5"]
