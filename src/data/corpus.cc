@@ -76,7 +76,7 @@ void Corpus::learn_hints(int threads) {
     tokens += pair.shape().target;
     if (auto decoded = decode(pair, part_of(number))) texts.push_back(std::move(decoded->text));
   }
-  hints_.emplace(texts, threads);
+  hints_ = std::make_unique<HintDrawer>(texts, threads);
 }
 
 void Corpus::index_sources(int threads) {
@@ -87,7 +87,7 @@ void Corpus::index_sources(int threads) {
     if (const auto decoded = decode(static_cast<int64_t>(unit) * pairs_for_a_unit_))
       units[unit] = words_to_match(decoded->text.source);
   });
-  matches_.emplace(std::move(units));
+  matches_ = std::make_unique<MatchIndex>(std::move(units));
 }
 
 size_t Corpus::part_of(int64_t number) const {

@@ -61,8 +61,8 @@ class Corpus {
   std::vector<TokenPair> prefixes_;  // By part.
   std::set<TokenId> numbered_ids_;   // Of the source.
   std::set<TokenId> protected_ids_;  // The source's other ones.
-  std::optional<HintDrawer> hints_;
-  std::optional<MatchIndex> matches_;
+  std::unique_ptr<const HintDrawer> hints_;
+  std::unique_ptr<const MatchIndex> matches_;
   int64_t pairs_for_a_unit_ = 1;  // In that index.
 };
 

@@ -82,9 +82,9 @@ TranslationMemory load_memory(const std::vector<Path>& names, const ReadOptions&
   TranslationMemory memory(std::move(units), options);
   log::info("Memory:      {}, read in {}{}", count_of(static_cast<int64_t>(memory.size()), "unit"),
             format_seconds(stopwatch.seconds()),
-            memory.held_out_units() == 0
-                ? ""
-                : fmt::format("; {} more are held-out text, and are left out", format_count(memory.held_out_units())));
+            memory.held_out_units() == 0 ? ""
+                                         : fmt::format("; {} more are held-out text, and are left out",
+                                                       format_count(static_cast<int64_t>(memory.held_out_units()))));
   if (!options.finds_close_matches)
     log::note_once(
         "only exact matches are used. For close ones, the model must be trained with data.augmentation.matches.");

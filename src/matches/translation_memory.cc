@@ -29,8 +29,7 @@ uint64_t key_of_words(const MatchWords& words) {
 std::string without_paired_tags(const MaskedLine& line) {
   if (line.placeholders.empty() || !std::ranges::all_of(line.placeholders, &Placeholder::is_paired)) return "";
   std::string text = line.original;
-  for (auto each = line.placeholders.rbegin(); each != line.placeholders.rend(); ++each)
-    text.erase(each->begin, each->end - each->begin);
+  for (const Placeholder& each : line.placeholders | std::views::reverse) text.erase(each.begin, each.end - each.begin);
   return text;
 }
 

@@ -19,7 +19,6 @@ constexpr size_t kMostCommonWords = 40;
 constexpr uint64_t kMostHints = 3;
 constexpr size_t kLongestHintedPhrase = 6;  // In words.
 constexpr double kShareJoined = 0.25;       // With the next phrase.
-constexpr double kShareInParts = 0.6;       // Of the pairs: their compounds get hints for their parts.
 constexpr double kShareMadeUp = 0.25;
 constexpr double kShareInBaseForm = 0.7;
 constexpr size_t kShortestStem = 4;
@@ -117,39 +116,9 @@ float HintDrawer::link(uint32_t source, uint32_t target) const {
   return source == target ? 1 : found != links_.end() ? found->second : 0;
 }
 
-// Into two parts that each translate a word of the source, perhaps with a linking letter between them. A model then
-// learns to join a hint to its neighbour.
-void HintDrawer::split_compounds(const Line& source, Line& target) const {
-  const auto best_link = [&](const WordSpan& part) {
-    float best = 0;
-    for (const uint32_t key : source.keys) best = std::max(best, link(key, key_of_word(part.in(target.letters))));
-    return best;
-  };
-  std::vector<WordSpan> parts;
-  for (const WordSpan& word : target.words) {
-    std::vector<WordSpan> own = {word};
-    float best = kLeastLink;
-    for (size_t cut = word.begin + kShortestStem; cut + kShortestStem <= word.end; ++cut) {
-      const WordSpan head{cut, word.end, word.kind};
-      const float of_head = best_link(head);
-      for (size_t end = cut; of_head > best && end + 1 >= cut; --end) {
-        const WordSpan first{word.begin, end, word.kind};
-        if (best_link(first) <= best) continue;
-        best = std::min(of_head, best_link(first));
-        own = {first, head};
-      }
-    }
-    parts.insert(parts.end(), own.begin(), own.end());
-  }
-  target.words = parts;
-  target.keys.clear();
-  for (const WordSpan& part : parts) target.keys.push_back(key_of_word(part.in(target.letters)));
-}
-
 // Two words that are each other's best partner start a phrase. It takes in the neighbours whose best partner lies in
 // it, as the parts of a compound do, and whatever a hyphen joins to it.
-std::vector<HintDrawer::Phrase> HintDrawer::aligned_phrases(const Line& source, const Line& target,
-                                                            bool keeps_compounds) const {
+std::vector<HintDrawer::Phrase> HintDrawer::aligned_phrases(const Line& source, const Line& target) const {
   const std::array lines = {&source, &target};
   std::array best = {std::vector<std::pair<float, size_t>>(source.keys.size(), {kLeastLink, SIZE_MAX}),
                      std::vector<std::pair<float, size_t>>(target.keys.size(), {kLeastLink, SIZE_MAX})};
@@ -172,7 +141,7 @@ std::vector<HintDrawer::Phrase> HintDrawer::aligned_phrases(const Line& source, 
     const auto has = [&](size_t side, size_t word) { return word >= phrase.first[side] && word <= phrase.last[side]; };
     const auto grow = [&](size_t side) {
       const auto belongs = [&](size_t word, size_t gap) {
-        return ((keeps_compounds || side == 0) && lines[side]->is_hyphenated(gap)) ||
+        return lines[side]->is_hyphenated(gap) ||
                (lines[side]->runs_on(gap) && has(1 - side, best[side][word].second) &&
                 (side == 1 || !common_.contains(source.keys[word])));
       };
@@ -247,11 +216,9 @@ void HintDrawer::reword(TextPair& pair, std::string& match, RandomStream& random
 
 TextPair HintDrawer::with_some_hints(const TextPair& pair, RandomStream& random) const {
   const Line source(pair.source);
-  Line target(pair.target);
+  const Line target(pair.target);
   if (std::max(source.keys.size(), target.keys.size()) > Lexicon::kLongestSide) return pair;
-  const bool keeps_compounds = random.uniform() >= kShareInParts;
-  if (!keeps_compounds) split_compounds(source, target);
-  const std::vector<Phrase> phrases = aligned_phrases(source, target, keeps_compounds);
+  std::vector<Phrase> phrases = aligned_phrases(source, target);
   if (phrases.empty() || words_.empty()) return pair;
 
   // A glossary hints at a term wherever it stands, so the same words get the same draws.
@@ -297,7 +264,6 @@ TextPair HintDrawer::with_some_hints(const TextPair& pair, RandomStream& random)
     }
     const size_t start = target.words[phrase.first[1]].begin;
     std::u32string hint = target.letters.substr(start, last.begin - start) + word;
-    if (phrase.first[1] == phrase.last[1] && last.kind == WordKind::kCapitalized) hint = with_case_of(U"Aa", hint);
     // A glossary doesn't know that its term starts a sentence.
     if (phrase.first[1] == 0 && last.kind == WordKind::kCapitalized && draws.below(3) == 0)
       hint.replace(0, 1, in_small_letters(hint.substr(0, 1)));

@@ -31,8 +31,7 @@ class HintDrawer {
 
   void learn_words(std::span<const TextPair> sample);
   float link(uint32_t source, uint32_t target) const;
-  void split_compounds(const Line& source, Line& target) const;
-  std::vector<Phrase> aligned_phrases(const Line& source, const Line& target, bool keeps_compounds) const;
+  std::vector<Phrase> aligned_phrases(const Line& source, const Line& target) const;
   std::u32string made_up_like(std::u32string_view word, RandomStream& random) const;
   std::u32string base_form(std::u32string_view word, std::u32string_view source_word) const;
 

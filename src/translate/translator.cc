@@ -30,11 +30,12 @@ class Translator {
              const Shortlist* shortlist, const ClientWords& client)
       : pipeline_(model.pipeline),
         options_(options),
-        client_(client),
+        glossary_(client.glossary ? &*client.glossary : nullptr),
+        memory_(client.memory ? &*client.memory : nullptr),
         takes_matches_(model.has_learnt(kMatchMark)),
         longest_trained_(model.usage.longest_source),
         encoder_(pipeline_, options, longest_trained_),
-        search_(models, model, options, encoder_, shortlist, client.glossary ? &*client.glossary : nullptr),
+        search_(models, model, options, encoder_, shortlist, glossary_),
         target_prefix_(pipeline_.encode_prefix(Side::kTarget, options.prefixes.target).size()) {}
 
   void add(const Example& line) {
@@ -42,7 +43,7 @@ class Translator {
     const auto [tags, text] = pipeline_.take_tags(Side::kSource, line.source);
     const bool is_clients = !names_other_language(tags);
     std::vector<Found> matches(source.sentences.size());
-    if (client_.memory && is_clients) matches = find_matches(line.source, text, source);
+    if (memory_ != nullptr && is_clients) matches = find_matches(line.source, text, source);
     const uint64_t key = derive_key(options_.seed, line.line - 1);
     for (size_t i = 0; i < source.sentences.size(); ++i) {
       const Sentence& sentence = source.sentences[i];
@@ -50,7 +51,7 @@ class Translator {
           SentenceInWork{&sentence, line.line, i == 0 ? key : derive_key(key, i),
                          std::vector<Hypothesis>(options_.translations_wanted()), std::move(matches[i].exact)});
       if (matches[i].close != nullptr && takes_matches_) work.match = masked_match(sentence, *matches[i].close);
-      if (client_.glossary && is_clients) work.terms = client_.glossary->find(sentence.recased);
+      if (glossary_ != nullptr && is_clients) work.terms = glossary_->find(sentence.recased);
       escape_for_markup(line.source, work.terms);
     }
   }
@@ -86,14 +87,14 @@ class Translator {
 
   // One for each sentence. A memory's unit may hold several, so the line stays whole if it matches better that way.
   std::vector<Found> find_matches(const std::string& line, std::string_view text, SourceLine& source) const {
-    const Found whole = client_.memory->find(text);
+    const Found whole = memory_->find(text);
     const std::vector<std::string>& parts = source.split.sentences;
     if (parts.size() == 1 && parts.front() == text) return {whole};
     std::vector<Found> matches;
     double gain = 0;  // Of the whole over its parts.
     for (const std::string& part : parts)
-      gain += (whole.closeness - matches.emplace_back(client_.memory->find(part)).closeness) *
-              static_cast<double>(part.size());
+      gain +=
+          (whole.closeness - matches.emplace_back(memory_->find(part)).closeness) * static_cast<double>(part.size());
     if (!whole.exact && (!takes_matches_ || gain <= 0 || source.split.has_message || encoder_.is_too_long(text)))
       return matches;
     source = encoder_.encode_in_one_piece(line);
@@ -114,7 +115,7 @@ class Translator {
     if (restored.is_in_doubt) notices.push_back({Notice::Kind::kLostCharacters});
     if (hypothesis.cut_short) notices.push_back({Notice::Kind::kCutTranslation});
     if (sentence.terms.empty() || (!sentence.exact && std::ranges::count(sentence.is_missed, true) == 0)) return;
-    for (const size_t place : client_.glossary->missing(sentence.terms, restored.text)) {
+    for (const size_t place : glossary_->missing(sentence.terms, restored.text)) {
       notices.push_back(
           {sentence.exact ? Notice::Kind::kMatchLacksTerm : Notice::Kind::kMissedTerm, sentence.terms[place].source});
     }
@@ -138,7 +139,8 @@ class Translator {
 
   const TextPipeline& pipeline_;
   const TranslateOptions& options_;
-  const ClientWords& client_;
+  const Glossary* glossary_;  // These two are optional.
+  const TranslationMemory* memory_;
   bool takes_matches_;
   int64_t longest_trained_;
   LineEncoder encoder_;

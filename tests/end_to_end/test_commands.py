@@ -164,7 +164,13 @@ def test_autotune_prints_one_event(tmp_path):
 
 
 # To another configuration; test_recipes.py runs them.
-ADDITIONS = {"back-translation.yml", "student.yml", "multi30k-long.yml", "multi30k-both-ways.yml"}
+ADDITIONS = {
+    "back-translation.yml",
+    "student.yml",
+    "multi30k-long.yml",
+    "multi30k-quicker.yml",
+    "multi30k-both-ways.yml",
+}
 
 
 @pytest.mark.parametrize("name", sorted({path.name for path in (REPO / "configs").glob("*.yml")} - ADDITIONS))

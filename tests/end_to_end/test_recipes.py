@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 
+import pytest
 from conftest import REPO, events, lines_of
 from jobs import assert_same_training
 from toy import sentence_pairs
@@ -33,7 +34,8 @@ def test_the_commands_of_the_page_run(toy):
     assert logs[-1].stderr.count("Using '") == 2
 
 
-def test_the_long_multi30k_run_goes_from_both_directions_to_one(toy):
+@pytest.mark.parametrize("name", ["long", "quicker"])
+def test_the_long_multi30k_run_goes_from_both_directions_to_one(toy, name):
     (toy / "configs").symlink_to(REPO / "configs")
     (toy / "multi30k").mkdir()
     for ours, theirs in [("train", "train"), ("valid", "val")]:
@@ -41,10 +43,12 @@ def test_the_long_multi30k_run_goes_from_both_directions_to_one(toy):
             text = (toy / f"{ours}.{side}").read_bytes()
             (toy / f"multi30k/{theirs}.lc.norm.tok.{side}.gz").write_bytes(gzip.compress(text))
     first, second = re.findall(r"(?m)^nmt-train (.*multi30k-long.*)$", (REPO / "docs/benchmarks.md").read_text())
+    if name == "quicker":
+        first, second = (each.replace("long.yml", "long.yml configs/multi30k-quicker.yml") for each in (first, second))
     small = [*SHORT[1:], "data.subwords.vocab_size=400", "train.effective_batch_size=64"]
     assert "800 pairs" in toy.run(first, *small, "train.max_step=3").stderr
     assert "400 pairs" in toy.run(second, *small, "train.max_step=6").stderr
-    assert [event["step"] for event in events(toy / "runs/multi30k-long", "train")] == [3, 6]
+    assert [event["step"] for event in events(toy / f"runs/multi30k-{name}", "train")] == [3, 6]
 
 
 def test_a_run_with_the_consistency_loss_keeps_the_promises(toy):

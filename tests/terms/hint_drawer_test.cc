@@ -19,7 +19,7 @@ TEST(HintDrawer, HintsAreAlignedWordsThatTheTargetHasSomeOfThemMadeUp) {
   std::vector<TextPair> pairs;
   for (int line = 0; line < 2000; ++line) {
     TextPair& pair = pairs.emplace_back(TextPair{"｟1/｠", "｟1/｠"});
-    for (int word = 0; word < 4; ++word) {
+    for (uint64_t word = 0; word < 4; ++word) {
       const uint64_t number = word * 75 + random.below(75);
       pair = {pair.source + ", " + nth_word(number, "so"), nth_word(number, "T") + ", " + pair.target};
     }
@@ -43,17 +43,6 @@ TEST(HintDrawer, HintsAreAlignedWordsThatTheTargetHasSomeOfThemMadeUp) {
   }
   EXPECT_GT(hints, 400);
   EXPECT_NEAR(made_up, 0.25 * hints, 0.1 * hints);
-}
-
-TEST(HintDrawer, SomeHintsAreForAPartOfACompound) {
-  std::vector<TextPair> pairs;
-  for (int i = 0; i < 20; ++i)
-    pairs.insert(pairs.end(), {{"work", "Arbeit"}, {"day", "Tage"}, {"work day", "Arbeitstage"}});
-  const HintDrawer drawer(pairs, 1);
-  RandomStream random(1);
-  std::set<std::string> sources;
-  for (int i = 0; i < 100; ++i) sources.insert(drawer.with_some_hints(pairs.back(), random).source);
-  EXPECT_THAT(sources, testing::IsSupersetOf({"work｟[｠ day｟=｠ Tage｟]｠", "｟[｠ work day｟=｠ Arbeitstage｟]｠"}));
 }
 
 }  // namespace

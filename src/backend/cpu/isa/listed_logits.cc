@@ -45,7 +45,7 @@ void multiply_rows(const ListedLogits job, int64_t first_row) {
 #pragma GCC unroll 16
     for (int i = 0; i < kLanes; ++i) bias[i] = job.bias[ids[i % kTokens]];
     sums += bias;
-    for (int r = 0; r < Rows; ++r) {
+    for (int64_t r = 0; r < Rows; ++r) {
       const float* own = reinterpret_cast<const float*>(&sums) + r * kTokens;
       float* to = job.logits + (first_row + r) * job.count + first;
       first + kTokens <= job.count ? __builtin_memcpy(to, own, kTokens * sizeof(float))
