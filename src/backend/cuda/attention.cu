@@ -2,6 +2,7 @@
 
 #include "backend/cuda/distances.cuh"
 #include "backend/cuda/dropout.cuh"
+#include "backend/cuda/sentence_tiles.cuh"
 
 // Attention on packed sentences. A block is one warp, which owns 16 tokens of one head of one sentence and goes through
 // the other side 16 at a time, so that little of a short sentence's tiles is padding.
@@ -11,39 +12,15 @@
 namespace nmt::kernels::gpu {
 namespace {
 
-// Sentence i's tiles have the slots from offsets[i] / 16 + i on, which needs no list from the host. Some stay empty.
-__device__ int first_slot(const int32_t* offsets, int sentence) { return offsets[sentence] / kTileRows + sentence; }
-
-int64_t count_slots(const PackedAttention& job) { return job.most_tokens / kTileRows + job.sentences; }
-
-// A search in which each lane makes one guess.
-__device__ int sentence_of(int slot, const int32_t* offsets, int sentences) {
-  int first = 0;
-  for (int count = sentences; count > 1;) {
-    const int step = ceil_div(count, kWarp);
-    const int guess = lane_number() * step;
-    const bool is_reached = guess < count && first_slot(offsets, first + guess) <= slot;
-    const int passed = (__popc(__ballot_sync(kAllLanes, is_reached)) - 1) * step;
-    first += passed;
-    count = min(step, count - passed);
-  }
-  return first;
-}
-
-// A sentence's queries or keys, and the tile of them that is in hand.
-struct Tokens {
-  __device__ Tokens(const int32_t* offsets, int sentence)
-      : start(offsets[sentence]), count(offsets[sentence + 1] - start) {}
-
-  int start;
-  int count;
-  int first = 0;  // The tile's position in the sentence.
-};
-
-template <Type kType, int kDepth>
+// Without `kTakesTables`, the code for relative positions and buckets is left out, and with it many registers.
+template <Type kType, int kDepth, bool kTakesTables>
 class HeadPart {
  public:
   using HeadTile = Tile<kType, kDepth>;
+  // Backward waits for memory, so it asks for as many warps on a multiprocessor as fit without spilling. Before
+  // compute capability 8, and with larger tiles, shared memory allows only a few anyway.
+  static constexpr bool kIsSmall = has_tensor_cores(Type::kBfloat16) && kType != Type::kFloat32 && kDepth <= 64;
+  static constexpr int kResidentWarps = !kIsSmall ? 1 : kTakesTables ? 12 : 16;
 
   // A launch reserves only as much of it as it uses.
   struct Shared {
@@ -113,13 +90,13 @@ class HeadPart {
   __device__ void backward_to_queries() {
     const AttentionGradients& gradients = job_.gradients;
     load_queries_and_gradient();
-    if (kType != Type::kFloat32 && gradients.bucket_bias != nullptr) refine_mean_gradients();
+    if (kTakesTables && kType != Type::kFloat32 && gradients.bucket_bias != nullptr) refine_mean_gradients();
     Square sums[kSquares] = {};
     for (; sees_keys(); keys_.first += kTileRows) {
       load_keys();
       const auto [weights, score_gradients] = weights_and_score_gradients<false>();
       shared_.keys.add_weighted(score_gradients, 0, job_.depth, sums);
-      if (job_.scoring.farthest == 0) continue;
+      if (!kTakesTables || job_.scoring.farthest == 0) continue;
       distances().hold(score_gradients);
       if (gradients.bucket_bias != nullptr) distances().add_bias_gradient(gradients.bucket_bias);
       if (is_relative()) distances().add_weighted(job_.scoring.relative_keys, sums);
@@ -157,7 +134,7 @@ class HeadPart {
         queries_(job.query_offsets, sentence),
         keys_(job.key_offsets, sentence) {}
 
-  __device__ bool is_relative() const { return job_.scoring.relative_keys != nullptr; }
+  __device__ bool is_relative() const { return kTakesTables && job_.scoring.relative_keys != nullptr; }
   __device__ bool sees_keys() const {
     return keys_.first < keys_.count && (!job_.causal || keys_.first <= queries_.first);
   }
@@ -231,7 +208,7 @@ class HeadPart {
   template <bool kRowsAreKeys>
   __device__ Square dots(const HeadTile& by_query, const HeadTile& by_key, const float* table) const {
     Square result = kRowsAreKeys ? by_key.dot(by_query, job_.depth) : by_query.dot(by_key, job_.depth);
-    if (table != nullptr) distances().template add_dots<kRowsAreKeys>(by_query, table, result);
+    if (kTakesTables && table != nullptr) distances().template add_dots<kRowsAreKeys>(by_query, table, result);
     return result;
   }
 
@@ -244,7 +221,7 @@ class HeadPart {
       const int query = kRowsAreKeys ? Square::column(i) : Square::row(i);
       const int key = kRowsAreKeys ? Square::row(i) : Square::column(i);
       result.at[i] *= job_.scoring.scale;
-      if (job_.scoring.bucket_bias != nullptr) result.at[i] += distances().bias(query, key);
+      if (kTakesTables && job_.scoring.bucket_bias != nullptr) result.at[i] += distances().bias(query, key);
       const int position = queries_.first + query;
       if (position >= queries_.count || keys_.first + key >= (job_.causal ? position + 1 : keys_.count))
         result.at[i] = -INFINITY;
@@ -359,10 +336,9 @@ __global__ void __launch_bounds__(kWarp) attend(PackedAttention job) {
   if (!part.is_empty()) part.forward();
 }
 
-// The two kinds of warp alternate, so that they find each other's reads in the cache. Asking for only one block on
-// a multiprocessor keeps ptxas from spilling to fit more.
+// The two kinds of warp alternate, so that they find each other's reads in the cache.
 template <typename Part>
-__global__ void __launch_bounds__(kWarp, 1) attend_backward(PackedAttention job) {
+__global__ void __launch_bounds__(kWarp, Part::kResidentWarps) attend_backward(PackedAttention job) {
   const bool owns_keys = blockIdx.x % 2 == 1;
   Part part(job, shared_for<Part>(), blockIdx.x / 2, owns_keys);
   if (part.is_empty()) return;
@@ -380,11 +356,17 @@ void launch_parts(const PackedAttention& job, bool is_backward, Stream stream) {
          Part::shared_bytes(job.scoring, is_backward));
 }
 
+template <Type kType, int kDepth>
+void launch_for_depth(const PackedAttention& job, bool is_backward, Stream stream) {
+  if (job.scoring.farthest == 0) return launch_parts<HeadPart<kType, kDepth, false>>(job, is_backward, stream);
+  launch_parts<HeadPart<kType, kDepth, true>>(job, is_backward, stream);
+}
+
 template <Type kType>
 void launch_for_type(const PackedAttention& job, bool is_backward, Stream stream) {
-  if (job.depth <= 32) return launch_parts<HeadPart<kType, 32>>(job, is_backward, stream);
-  if (job.depth <= 64) return launch_parts<HeadPart<kType, 64>>(job, is_backward, stream);
-  launch_parts<HeadPart<kType, 128>>(job, is_backward, stream);
+  if (job.depth <= 32) return launch_for_depth<kType, 32>(job, is_backward, stream);
+  if (job.depth <= 64) return launch_for_depth<kType, 64>(job, is_backward, stream);
+  launch_for_depth<kType, 128>(job, is_backward, stream);
 }
 
 void launch_attention(const PackedAttention& job, bool is_backward, Stream stream) {
