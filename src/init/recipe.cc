@@ -24,8 +24,9 @@ struct ModelSize {
 
 constexpr std::array kModelSizes = {
     ModelSize{0, 0, false, {3, 128, 4, 256, 0.3, 4000}, 60},
-    ModelSize{15'000, 0, false, {4, 128, 4, 256, 0.3, 8000}, 60},
+    ModelSize{15'000, 0, false, {4, 128, 4, 256, 0.2, 8000}, 60},
     ModelSize{100'000, kGiB, false, {4, 192, 6, 768, 0.2, 12'000}, 40},
+    ModelSize{15'000, kGiB, true, {4, 256, 4, 1024, 0.3, 8000}, 60},
     ModelSize{100'000, kGiB, false, {4, 256, 4, 1024, 0.2, 16'000}, 40},
     ModelSize{1'000'000, 3 * kGiB, true, {6, 384, 6, 1536, 0.1, 24'000}, 30},
     ModelSize{1'000'000, 3 * kGiB, true, {6, 512, 8, 2048, 0.1, 32'000}, 30},
@@ -202,13 +203,15 @@ Recipe recipe_for_time(const CorpusFacts& corpus, const Machine& machine, double
                        const SpeedFunction& speed_of) {
   std::optional<Recipe> chosen;
   for (const ModelSize& size : kModelSizes) {
-    if (!suits(size, corpus, machine)) break;
+    if (!suits(size, corpus, machine)) continue;
     Recipe recipe = recipe_of_size(corpus, size, 1);
     recipe.max_seconds = seconds;
     const std::optional<TrainingSpeed> speed = speed_of(recipe);
     if (!speed) break;
     const double epochs = epochs_in_time(corpus, *speed, recipe);
-    if (chosen && epochs * tokens_in(corpus.pairs, corpus) < kTokensForAWeight * weights_of(size.model)) break;
+    const bool has_enough_time = epochs == static_cast<double>(recipe.epochs) ||
+                                 epochs * tokens_in(corpus.pairs, corpus) >= kTokensForAWeight * weights_of(size.model);
+    if (chosen && !has_enough_time) break;
     size_run(corpus, size, epochs, recipe);
     plan_time(corpus, *speed, recipe);
     chosen = recipe;

@@ -23,7 +23,9 @@ NewModel model_for(const CorpusFacts& corpus, const Machine& machine) {
 }
 
 TEST(Recipe, TheModelGrowsWithTheCorpusAsFarAsTheMachineAllows) {
-  EXPECT_EQ(model_for(facts(30'000), kLargeGpu).units, 128);
+  EXPECT_EQ(model_for(facts(10'000), kLargeGpu).units, 128);
+  EXPECT_EQ(model_for(facts(30'000), kCpu).units, 128);
+  EXPECT_EQ(model_for(facts(30'000), kLargeGpu).units, 256);
   EXPECT_EQ(model_for(facts(2'000'000), kLargeGpu).units, 512);
   EXPECT_EQ(model_for(facts(50'000'000), kLargeGpu).units, 1024);
   EXPECT_EQ(model_for(facts(50'000'000), kSmallGpu).units, 512);
@@ -96,7 +98,7 @@ TEST(Recipe, TheRateIsTheMeasuredOneAtFiveHundredUpdates) {
 
 TEST(Recipe, ASmallCorpusKeepsItsSmallModelAndEndsEarly) {
   const Recipe recipe = recipe_for_time(facts(30'000), kLargeGpu, 86'400, speed_at(1e13));
-  EXPECT_EQ(recipe.model.value_or(NewModel{}).units, 128);
+  EXPECT_EQ(recipe.model.value_or(NewModel{}).units, model_for(facts(30'000), kLargeGpu).units);
   EXPECT_LT(recipe.expected_seconds.value_or(86'400), 3600);
 }
 
