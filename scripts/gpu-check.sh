@@ -93,10 +93,12 @@ stage_tests() {
 }
 
 # Without the caching allocator, each tensor has bounds of its own. NVIDIA lists false reports from inside cuBLAS, so
-# only our kernels are instrumented.
+# only our kernels are instrumented. But racecheck crashes in cuBLAS's kernels unless it instruments those too.
 sanitize() {
-  PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --tool "$1" --kernel-name kns=nmt --error-exitcode 1 \
-    --report-api-errors no --print-limit 10 "$program" --device cuda doctor >"$logs/$1.log" 2>&1
+  local ours=(--kernel-name kns=nmt)
+  [[ $1 != racecheck ]] || ours=()
+  PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --tool "$1" "${ours[@]}" --error-exitcode 1 --report-api-errors no \
+    --print-limit 10 "$program" --intra_op_parallelism_threads 1 --device cuda doctor >"$logs/$1.log" 2>&1
 }
 
 stage_sanitizer() {
@@ -268,8 +270,8 @@ fi
 stage_precompile() { measure gpu.py --precompile; }
 if is_wanted build && is_wanted benchmark; then start_stage precompile; fi
 run_together build
-# On a GPU that they share, a backend's timing would be chance.
-NMT_TRAIN_TIMING=0 run_together text sanitizer tests
+# On a GPU that they share, a backend's timing would be chance. On cores that they share, threads would wait for each other.
+OMP_NUM_THREADS=$((($(nproc) + 2) / 3)) NMT_TRAIN_TIMING=0 run_together text sanitizer tests
 stop_stages
 for stage in job search benchmark kernels workers; do run_together "$stage"; done
 archive
