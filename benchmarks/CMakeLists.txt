@@ -4,6 +4,9 @@ target_link_libraries(kernel_speed PRIVATE nmt_engine nmt_libtorch)
 add_executable(data_speed data_speed.cc)
 target_link_libraries(data_speed PRIVATE nmt_core)
 
+add_executable(match_recall match_recall.cc)
+target_link_libraries(match_recall PRIVATE nmt_core)
+
 add_executable(sentence_ends sentence_ends.cc)
 target_link_libraries(sentence_ends PRIVATE nmt_core)
 

@@ -53,8 +53,13 @@ MatchWords words_to_match(std::string_view masked) {
 // Closeness is kept as a fraction: `same_` words of `longer_`.
 class MatchIndex::Search {
  public:
-  Search(const MatchIndex& index, std::vector<uint32_t> ranks, const std::function<bool(uint32_t)>& may_take)
-      : index_(index), ranks_(std::move(ranks)), signature_(signature_of(ranks_)), may_take_(may_take) {}
+  Search(const MatchIndex& index, std::vector<uint32_t> ranks, const std::function<bool(uint32_t)>& may_take,
+         double least)
+      : index_(index),
+        ranks_(std::move(ranks)),
+        signature_(signature_of(ranks_)),
+        may_take_(may_take),
+        same_(std::lround(100 * least)) {}
 
   std::optional<Match> run() {
     std::vector<uint32_t> rarest_first = ranks_;
@@ -107,7 +112,7 @@ class MatchIndex::Search {
   const std::function<bool(uint32_t)>& may_take_;
   std::optional<uint32_t> best_;
   size_t longer_ = 100;
-  size_t same_ = std::lround(100 * kLeastCloseness);
+  size_t same_;
   int64_t postings_left_ = kMostPostingsRead;
   int64_t comparisons_left_ = kMostComparisons;
 };
@@ -168,7 +173,8 @@ void MatchIndex::list_units() {
   for_each_posting([&](uint32_t rank, Posting posting) { postings_[next[rank]++] = posting; });
 }
 
-std::optional<Match> MatchIndex::closest(const MatchWords& line, const std::function<bool(uint32_t)>& may_take) const {
+std::optional<Match> MatchIndex::closest(const MatchWords& line, const std::function<bool(uint32_t)>& may_take,
+                                         double least) const {
   if (line.size() > kLongestLine) return std::nullopt;
   std::vector<uint32_t> ranks;
   ranks.reserve(line.size());
@@ -176,7 +182,7 @@ std::optional<Match> MatchIndex::closest(const MatchWords& line, const std::func
     const auto found = ranks_.find(word);
     ranks.push_back(found != ranks_.end() ? found->second : 0);
   }
-  return Search(*this, std::move(ranks), may_take).run();
+  return Search(*this, std::move(ranks), may_take, std::max(least, kLeastCloseness)).run();
 }
 
 }  // namespace nmt

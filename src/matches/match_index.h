@@ -33,7 +33,9 @@ class MatchIndex {
 
   // Of units that are equally close, the last. `may_take` is asked only about one that would be the best so far.
   // It is what an exhaustive search finds, unless very many units have the line's rarest words.
-  std::optional<Match> closest(const MatchWords& line, const std::function<bool(uint32_t)>& may_take = {}) const;
+  // A higher `least` makes it quicker.
+  std::optional<Match> closest(const MatchWords& line, const std::function<bool(uint32_t)>& may_take = {},
+                               double least = kLeastCloseness) const;
 
  private:
   using Signature = std::array<uint64_t, 2>;  // A bit for each word.

@@ -13,8 +13,6 @@
 namespace nmt {
 namespace {
 
-constexpr double kLeastClosenessToUse = 0.7;  // Poorer matches teach a model, but make its translations worse.
-
 enum class Spelling : uint8_t { kRaw, kMasked, kUntagged };
 
 uint64_t key_of_text(std::string_view text, Spelling spelling) {
@@ -132,8 +130,9 @@ TranslationMemory::Found TranslationMemory::find(std::string_view line) const {
   if (utf8::is_blank(line)) return {};
   const MaskedLine masked = masker_.mask(line);
   if (auto exact = exact_translation(masked)) return {.exact = std::move(exact), .closeness = 1};
-  const std::optional<Match> match = index_ ? index_->closest(words_to_match(masked.text)) : std::nullopt;
-  if (!match || match->closeness < kLeastClosenessToUse) return {};
+  const std::optional<Match> match =
+      index_ ? index_->closest(words_to_match(masked.text), {}, kLeastClosenessToUse) : std::nullopt;
+  if (!match) return {};
   return {.close = &units_[match->unit], .closeness = match->closeness};
 }
 

@@ -6,6 +6,8 @@
 
 namespace nmt {
 
+constexpr double kLeastClosenessToUse = 0.7;  // Poorer matches teach a model, but make its translations worse.
+
 // The translation of a match for `line`. A variable or an address that `line` lacks gives way to the one that it has in
 // that place, so that a model which reads those as text can't copy a wrong one. All three are masked as for that model.
 std::string with_variables_of(std::string_view line, const TextPair& match);
