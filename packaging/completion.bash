@@ -14,7 +14,7 @@ _nmt_train() {
   elif [[ $previous == --format || $previous == --export_format ]]; then
     choices='ctranslate2 ctranslate2_float16 ctranslate2_int8 ctranslate2_int8_float16 argos huggingface peft checkpoint'
   elif [[ $previous == --config || $previous == *_dir || $previous == *_path || $previous == *_file ||
-    $previous == --glossary || $previous == --translation_memory ]]; then
+    $previous == --models || $previous == --glossary || $previous == --translation_memory ]]; then
     return
   elif ((${#run_type[@]} == 0)); then
     choices=$types

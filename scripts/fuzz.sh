@@ -8,7 +8,8 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 seconds=${1:-600}
 [[ $seconds =~ ^[1-9][0-9]*$ ]] || fail "'$seconds' is not a number of seconds. Usage: scripts/fuzz.sh [SECONDS [TARGET...]]"
 targets=("${@:2}")
-((${#targets[@]} > 0)) || targets=(text config checkpoint cache tmx po tables placeholders glossary ctranslate2 weights huggingface)
+((${#targets[@]} > 0)) || targets=(text config checkpoint cache tmx po tables placeholders glossary ctranslate2 weights huggingface
+  xliff_job po_job request)
 
 prefix=$(ensure_environment fuzz build)
 use_toolchain "$prefix"

@@ -48,7 +48,7 @@ add_custom_target(check_includes
   ${CMAKE_COMMAND} -DSOURCE_DIR=${CMAKE_CURRENT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/cmake/CheckIncludes.cmake)
 
 # Everything that is free of LibTorch: these folders, less a few of their files, and one more.
-sources_in(core_sources base spec batch io text lexicon terms matches clean scoring data distributed checkpoint config convert run report init)
+sources_in(core_sources base spec batch io text lexicon terms matches segments clean scoring data distributed checkpoint config convert run report init serve)
 set(uses_tensors "/(mpi_communicator|nccl|no_nccl|tensor_exchange|tensor_files|reporter|console|outcome).cc$")
 set(tensor_sources ${core_sources})
 list(FILTER tensor_sources INCLUDE REGEX ${uses_tensors})
@@ -72,8 +72,19 @@ file(CONFIGURE OUTPUT translate_script.cc @ONLY CONTENT
   "#include \"convert/model_card.h\"
 constexpr const char* kScript = R\"script(@script@)script\";
 const char* nmt::translate_script() { return kScript; }\n")
-add_library(nmt_core STATIC ${core_sources} ${CMAKE_CURRENT_BINARY_DIR}/translate_script.cc ${CMAKE_CURRENT_SOURCE_DIR}/optim/methods.cc)
+# The server's page is part of the program.
+set(page_cases)
+foreach(name page.html page.css page.js)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS serve/page/${name})
+  file(READ serve/page/${name} text)
+  string(APPEND page_cases "  if (name == \"${name}\") return R\"page(${text})page\";\n")
+endforeach()
+file(CONFIGURE OUTPUT page_files.cc @ONLY CONTENT
+  "#include <string_view>\nnamespace nmt {\nstd::string_view page_file(std::string_view name) {\n@page_cases@  return {};\n}\n}\n")
+add_library(nmt_core STATIC ${core_sources} ${CMAKE_CURRENT_BINARY_DIR}/translate_script.cc ${CMAKE_CURRENT_BINARY_DIR}/page_files.cc
+  ${CMAKE_CURRENT_SOURCE_DIR}/optim/methods.cc)
 compile_by_folder(nmt_core)
+set_source_files_properties(serve/http_server.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O1) # Beast is slow to compile.
 target_include_directories(nmt_core PUBLIC .)
 target_compile_definitions(nmt_core PUBLIC NMT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(nmt_core

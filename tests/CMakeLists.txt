@@ -11,7 +11,7 @@ function(add_suite name)
   add_test(NAME ${name} COMMAND ${name})
 endfunction()
 
-add_suite(core_tests FOLDERS base io spec batch text lexicon terms matches clean data distributed checkpoint convert config report init fuzz LIBRARIES nmt_cli nmt_core ZLIB::ZLIB Zstd::Zstd)
+add_suite(core_tests FOLDERS base io spec batch text lexicon terms matches segments serve clean data distributed checkpoint convert config report init fuzz LIBRARIES nmt_cli nmt_core ZLIB::ZLIB Zstd::Zstd)
 
 target_compile_definitions(core_tests PRIVATE NMT_DOCS="${PROJECT_SOURCE_DIR}/docs" NMT_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 

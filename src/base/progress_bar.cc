@@ -22,9 +22,9 @@ std::string draw_bar(double share_done, int width) {
 
 ProgressBar::~ProgressBar() { log::set_status_line(""); }
 
-void ProgressBar::advance(int64_t amount) {
+void ProgressBar::advance(int64_t amount, bool is_slow) {
   done_ += amount;
-  if (done_ < next_look_) return;
+  if (done_ == 0 || (done_ < next_look_ && !is_slow)) return;
   next_look_ = done_ + kLinesBetweenLooks;
   const int columns = log::terminal_width();
   if (since_shown_.seconds() < (columns > 0 ? kSecondsBetweenBars : kSecondsBetweenLines)) return;

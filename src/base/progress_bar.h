@@ -22,7 +22,8 @@ class ProgressBar {
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
 
-  void advance(int64_t amount);
+  // With `is_slow`, even a few lines may have taken long.
+  void advance(int64_t amount, bool is_slow = false);
 
  private:
   std::string label_;

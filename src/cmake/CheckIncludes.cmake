@@ -3,9 +3,9 @@
 cmake_minimum_required(VERSION 3.25)
 
 # A folder includes only from those before it, and neither wing from the other.
-set(text_wing io text lexicon terms matches clean data scoring)
+set(text_wing io text lexicon terms matches segments clean data scoring)
 set(tensor_wing runtime distributed backend nn model decode optim autotune)
-set(folders base spec batch ${text_wing} ${tensor_wing} checkpoint translate config convert run eval report train init cli)
+set(folders base spec batch ${text_wing} ${tensor_wing} checkpoint translate config convert run eval report train init serve cli)
 # A model opens without what trains it, and returns its notices instead of logging them.
 set(barred_in_checkpoint "^#include \"(optim|autotune)/")
 set(barred_in_translate "^#include \"(optim/|autotune/|base/log.h)")

@@ -97,6 +97,7 @@ InferConfig read_infer_section(Section infer) {
   config.batch_is_default = !infer.has("batch_size") && !infer.has("batch_type");
   read_inference_batch(infer, config.batch);
   infer.read("with_scores", config.with_scores);
+  config.writes_jsonl = infer.choice("output_format", 0, {"text", "jsonl"}) == 1;
   config.alignments = read_alignment_format(infer);
   infer.read("glossary", config.glossary);
   infer.read("translation_memory", config.translation_memory);

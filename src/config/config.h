@@ -82,6 +82,7 @@ struct InferConfig {
   BatchLimit batch{2048};
   bool batch_is_default = true;  // Then it may grow with a GPU's memory.
   bool with_scores = false;
+  bool writes_jsonl = false;
   AlignmentFormat alignments = AlignmentFormat::kNone;
   Path glossary;
   std::vector<Path> translation_memory;

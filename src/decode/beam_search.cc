@@ -49,7 +49,11 @@ class Beam {
     const bool has_degrees = !top.progress.empty();
     for (const Candidate& candidate : ranked_candidates(top, first_row, length)) {
       if (!has_degrees && std::ssize(next) == config_.beam_width) break;
-      Hypothesis extended{live_[candidate.parent - first_row].tokens, candidate.log_probability};
+      const Hypothesis& parent = live_[candidate.parent - first_row];
+      Hypothesis extended{
+          .tokens = parent.tokens,
+          .score = candidate.log_probability,
+          .probability_sum = parent.probability_sum + std::exp(candidate.log_probability - parent.score)};
       if (candidate.token != kEosId) {
         extended.tokens.push_back(candidate.token);
         next.push_back(std::move(extended));
@@ -64,7 +68,10 @@ class Beam {
     if (!is_settled(length)) {
       if (length < config_.maximum_decoding_length) return;
       if (has_degrees && !finished_.empty()) live_.clear();  // Those may lack their terms.
-      for (Hypothesis& hypothesis : live_) finish({std::move(hypothesis.tokens), hypothesis.score, true}, length);
+      for (Hypothesis& hypothesis : live_) {
+        hypothesis.cut_short = true;
+        finish(std::move(hypothesis), length);
+      }
     }
     live_.clear();
     parents.resize(start);

@@ -15,6 +15,7 @@ struct Hypothesis {
   double score = 0;  // The log probability, over the length penalty.
   bool cut_short = false;
   double log_probability = 0;  // Once it is finished.
+  double probability_sum = 0;  // Of its tokens, with the end token.
   Alignment alignment;         // Only if something needs it. Its rows include the prefix and the end token.
 };
 

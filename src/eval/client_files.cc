@@ -59,8 +59,7 @@ void add_units(const ParallelFiles& files, std::vector<TextPair>& units) {
   if (taken == 0) {
     throw UserError(
         "the memory '{}' has no source with a translation. Give a file that has both, such as a .tmx or .csv file, or "
-        "a "
-        "source file and then a target file.",
+        "a source file and then a target file.",
         files.source.string());
   }
   if (unreadable.count() > 0)
@@ -101,12 +100,13 @@ ClientWords load_client_words(const InferConfig& config, const ReadOptions& read
   in_languages.target_language = languages.target;
   ClientWords client;
   if (!config.glossary.empty()) {
-    client.glossary.emplace(read_glossary(config.glossary, in_languages), languages.source, languages.target,
-                            model.pipeline.masker.kinds());
+    client.glossary = std::make_shared<Glossary>(read_glossary(config.glossary, in_languages), languages.source,
+                                                 languages.target, model.pipeline.masker.kinds());
     log::info("Glossary:    {}", count_of(static_cast<int64_t>(client.glossary->size()), "term"));
   }
   if (!config.translation_memory.empty())
-    client.memory = load_memory(config.translation_memory, in_languages, model, languages, held_out);
+    client.memory = std::make_shared<TranslationMemory>(
+        load_memory(config.translation_memory, in_languages, model, languages, held_out));
   return client;
 }
 

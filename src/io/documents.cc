@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/shell_quote.h"
 
 namespace nmt {
 namespace {
@@ -92,6 +93,34 @@ void refuse_document(std::string_view start, const Path& path) {
     refuse("a JSON Lines document", " As a corpus or a validation set, it is read if its name ends in .jsonl.");
   if (is_po(start))
     refuse("a gettext PO document", " As a corpus or a validation set, it is read if its name ends in .po.");
+}
+
+void refuse_document_to_translate(std::string_view start, const Path& path) {
+  start = trim_lines(start);
+  const auto ask_for_ending = [&](std::string_view what, std::string_view ending) {
+    throw UserError("'{}' is {} document, not plain text. It is translated as one from a file whose name ends in {}.",
+                    path.string(), what, ending);
+  };
+  const auto ask_for_xliff = [&](std::string_view what, std::string_view otherwise = "") {
+    throw UserError(
+        "'{0}' is {1}, not plain text.{2} Make an XLIFF file of it in your CAT tool, or with Tikal from the Okapi "
+        "Framework, "
+        "which also puts the translation back:\ntikal -x {3} -sl en -tl de -seg -nocopy",
+        path.string(), what, otherwise, shell_quote(path.string()));
+  };
+  if (is_xml(start) && start.find("<xliff") != std::string_view::npos) ask_for_ending("an XLIFF (XML)", ".xlf");
+  if (is_po(start)) ask_for_ending("a gettext PO", ".po");
+  if (is_xml(start))
+    ask_for_xliff(start.find("<tmx") != std::string_view::npos ? "a TMX (XML) document" : "an XML or HTML document");
+  if (is_json(start)) ask_for_xliff("a JSON document");
+  if (!start.empty() && is_json_lines(start)) refuse_document(start, path);
+  if (start.starts_with("PK\x03\x04"))
+    ask_for_xliff("a zip archive or an office document",
+                  " If it is a package from Trados or memoQ, unpack it, and give the XLIFF file inside.");
+  if (start.starts_with("\xd0\xcf\x11\xe0"))
+    ask_for_xliff("an office document", " Save it as .docx, .xlsx or .pptx first.");
+  if (start.starts_with("{\\rtf")) ask_for_xliff("an RTF document", " Save it as .docx first.");
+  if (start.starts_with("%PDF-")) ask_for_xliff("a PDF document");
 }
 
 }  // namespace nmt

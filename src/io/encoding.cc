@@ -110,6 +110,26 @@ void TextDecoder::append(std::string_view bytes, bool is_last, std::string& text
   icu::UnicodeString(units.data(), static_cast<int32_t>(end - units.data())).toUTF8String(text);
 }
 
+std::optional<std::string> WholeText::encoded(bool is_xml) const {
+  if (encoding.empty()) return text;
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::LocalUConverterPointer converter(ucnv_open(encoding.c_str(), &status));
+  ucnv_setFromUCallBack(converter.getAlias(), is_xml ? UCNV_FROM_U_CALLBACK_ESCAPE : UCNV_FROM_U_CALLBACK_STOP,
+                        is_xml ? UCNV_ESCAPE_XML_DEC : nullptr, nullptr, nullptr, &status);
+  const icu::UnicodeString units = icu::UnicodeString::fromUTF8(text);
+  UErrorCode of_measuring = status;
+  std::string bytes(units.extract(nullptr, 0, converter.getAlias(), of_measuring), 0);
+  units.extract(bytes.data(), static_cast<int32_t>(bytes.size()), converter.getAlias(), status);
+  const bool fails =
+      U_FAILURE(status) != 0 || (U_FAILURE(of_measuring) != 0 && of_measuring != U_BUFFER_OVERFLOW_ERROR);
+  return fails ? std::nullopt : std::optional(bytes);
+}
+
+void check_size_of_whole(const std::string& text, const Path& path) {
+  if (std::ssize(text) > 256 * kMiB)
+    throw UserError("'{}' is larger than 256 MiB. Split it in the tool that made it.", path.string());
+}
+
 void refuse_encoding(const Path& path, int64_t first_bad_line, int64_t bad_lines) {
   throw UserError(
       "'{}', line {}: not UTF-8{}. Open the file in the program that made it, and save it as UTF-8. Or, if you know "

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -30,6 +31,18 @@ class TextDecoder {
   std::string encoding_;
   std::unique_ptr<UConverter, void (*)(UConverter*)> converter_;
 };
+
+// A file that will be written again, as UTF-8.
+struct WholeText {
+  std::string text;
+  std::string encoding;  // The file's own. Empty for UTF-8.
+
+  // Nothing if the encoding lacks a character, unless that may become a reference such as &#228;.
+  std::optional<std::string> encoded(bool is_xml) const;
+};
+
+// Refuses one that is too large to be held.
+void check_size_of_whole(const std::string& text, const Path& path);
 
 [[noreturn]] void refuse_encoding(const Path& path, int64_t first_bad_line, int64_t bad_lines);
 

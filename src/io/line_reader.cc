@@ -26,10 +26,12 @@ bool LineReader::fill() {
     return has_more;
   }
   while (!shows_format(block) && bytes_.append_to(block)) continue;
+  if (content_ == Content::kToTranslate) refuse_document_to_translate(block, path());
   refuse_binary(block, path());
   decoder_.emplace(marked_encoding(block), path()).append(block, false, text_);
   has_mark_ = text_.starts_with(kByteOrderMark);
   if (content_ == Content::kSentences) refuse_document(without_marks(text_), path());
+  if (content_ == Content::kToTranslate) refuse_document_to_translate(without_marks(text_), path());
   return true;
 }
 

@@ -16,7 +16,7 @@ class LineReader {
   static constexpr size_t kMaxLineBytes = size_t{16} << 20U;
 
   // A file of sentences is refused if it is a whole XML, JSON or PO document.
-  enum class Content : uint8_t { kSentences, kOther };
+  enum class Content : uint8_t { kSentences, kToTranslate, kOther };
 
   explicit LineReader(const Path& path, Content content = Content::kSentences) : bytes_(path), content_(content) {}
 

@@ -23,9 +23,9 @@ std::string file_ending(const Path& file) {
 PairFormat format_of(const Path& file) {
   using enum PairFormat;
   static const std::map<std::string, PairFormat> kByEnding = {
-      {".tsv", kTsv},      {".csv", kCsv},   {".jsonl", kJsonl}, {".ndjson", kJsonl},   {".json", kJsonl},
-      {".tmx", kTmx},      {".xlf", kXliff}, {".xliff", kXliff}, {".sdlxliff", kXliff}, {".mqxliff", kXliff},
-      {".mxliff", kXliff}, {".po", kPo},     {".pot", kPo}};
+      {".tsv", kTsv},      {".csv", kCsv},    {".jsonl", kJsonl}, {".ndjson", kJsonl},   {".json", kJsonl},
+      {".tmx", kTmx},      {".xlf", kXliff},  {".xliff", kXliff}, {".sdlxliff", kXliff}, {".mqxliff", kXliff},
+      {".mxliff", kXliff}, {".txlf", kXliff}, {".po", kPo},       {".pot", kPo}};
   const auto found = kByEnding.find(file_ending(file));
   return found != kByEnding.end() ? found->second : kOther;
 }

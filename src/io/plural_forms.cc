@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <string>
 
+#include "io/languages.h"
+
 namespace nmt {
 namespace {
 
@@ -106,6 +108,34 @@ std::optional<int> plural_form_for(int count, std::string_view plural_forms) {
   const std::string_view formula = std::string_view(text).substr(key + kKey.size());
   const auto form = PluralFormula(formula.substr(0, formula.find(';')), count).evaluate();
   return form && *form < kMostForms ? std::optional(static_cast<int>(*form)) : std::nullopt;
+}
+
+std::string plural_forms_of(const std::string& language) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 13> kByLanguages = {
+      {{" af bg bn ca da de el en eo es et eu fi fo fy gl gu ha he hi hu it ka kk kn ml mn mr nb ne nl nn no pa pt sq "
+        "sv "
+        "sw ta te tr ur ",
+        "nplurals=2; plural=(n != 1);"},
+       {" am fa fr hy oc pt-br ", "nplurals=2; plural=(n > 1);"},
+       {" id ja km ko lo ms my th vi zh ", "nplurals=1; plural=0;"},
+       {" is mk ", "nplurals=2; plural=(n%10 != 1 || n%100 == 11);"},
+       {" be bs hr ru sr uk ",
+        "nplurals=3; plural=(n%10==1 && n%100!=11 ? 0 : n%10>=2 && n%10<=4 && (n%100<10 || n%100>=20) ? 1 : 2);"},
+       {" cs sk ", "nplurals=3; plural=(n==1 ? 0 : n>=2 && n<=4 ? 1 : 2);"},
+       {" pl ", "nplurals=3; plural=(n==1 ? 0 : n%10>=2 && n%10<=4 && (n%100<10 || n%100>=20) ? 1 : 2);"},
+       {" lt ", "nplurals=3; plural=(n%10==1 && n%100!=11 ? 0 : n%10>=2 && (n%100<10 || n%100>=20) ? 1 : 2);"},
+       {" lv ", "nplurals=3; plural=(n%10==1 && n%100!=11 ? 0 : n != 0 ? 1 : 2);"},
+       {" ro ", "nplurals=3; plural=(n==1 ? 0 : n==0 || (n%100>0 && n%100<20) ? 1 : 2);"},
+       {" sl ", "nplurals=4; plural=(n%100==1 ? 0 : n%100==2 ? 1 : n%100==3 || n%100==4 ? 2 : 3);"},
+       {" ga ", "nplurals=5; plural=(n==1 ? 0 : n==2 ? 1 : n>=3 && n<=6 ? 2 : n>=7 && n<=10 ? 3 : 4);"},
+       {" ar ",
+        "nplurals=6; plural=(n==0 ? 0 : n==1 ? 1 : n==2 ? 2 : n%100>=3 && n%100<=10 ? 3 : n%100>=11 ? 4 : 5);"}}};
+  for (const std::string& code : {normal_language(language), canonical_language(language)}) {
+    for (const auto& [languages, forms] : kByLanguages) {
+      if (languages.find(" " + code + " ") != std::string_view::npos) return std::string(forms);
+    }
+  }
+  return "";
 }
 
 }  // namespace nmt

@@ -52,6 +52,11 @@ bool PoEntry::is_header() const {
   return source.empty() && !context && !is_obsolete && !translations.empty() && !translations.front().empty();
 }
 
+bool PoEntry::asks_for_credits() const {
+  return source == "translator-credits" || source == "translator_credits" ||
+         context.value_or("").ends_with(" OF TRANSLATORS");
+}
+
 std::string PoEntry::field(const char* name) const {
   const std::unique_ptr<char, decltype(&std::free)> value(po_header_field(translations.front().c_str(), name),
                                                           std::free);

@@ -18,6 +18,8 @@ struct PoEntry {
   std::string fault;  // If there is one, the rest may be incomplete.
 
   bool is_header() const;
+  // GNOME and KDE ask for the translators' names with a message.
+  bool asks_for_credits() const;
   // Of a header. Empty if it is absent.
   std::string field(const char* name) const;
 };

@@ -18,16 +18,6 @@ std::string language_of_side(const std::string& of_file, const XmlNode* side) {
   return own.empty() ? kUnnamedLanguage : own;
 }
 
-// Symfony and Xcode write a key, such as login.title, as the source of a message that has no other.
-bool is_own_key(const XmlNode& unit, const std::string& source) {
-  const auto is_in_key = [](char letter) { return letter > ' ' && letter <= 'z'; };
-  const size_t joint = source.find_first_of("._");
-  const bool is_joined =
-      joint != std::string::npos && joint > 0 && std::isalnum(static_cast<uint8_t>(source.back())) != 0;
-  return is_joined && std::ranges::all_of(source, is_in_key) &&
-         (source == unit.attribute("resname") || source == unit.attribute("name") || source == unit.attribute("id"));
-}
-
 // XLIFF 2 keeps it in the unit.
 NativeCodes original_data_of(const XmlNode& unit) {
   NativeCodes natives;
@@ -41,6 +31,15 @@ NativeCodes original_data_of(const XmlNode& unit) {
 
 }  // namespace
 
+bool is_own_key(const XmlNode& unit, const std::string& source) {
+  const auto is_in_key = [](char letter) { return letter > ' ' && letter <= 'z'; };
+  const size_t joint = source.find_first_of("._");
+  const bool is_joined =
+      joint != std::string::npos && joint > 0 && std::isalnum(static_cast<uint8_t>(source.back())) != 0;
+  return is_joined && std::ranges::all_of(source, is_in_key) &&
+         (source == unit.attribute("resname") || source == unit.attribute("name") || source == unit.attribute("id"));
+}
+
 XliffScope XliffScope::inside(const XmlNode& element) const {
   XliffScope scope = *this;
   for (const auto& [name, language] : {std::pair{"source-language", &scope.source_language},
@@ -52,6 +51,8 @@ XliffScope XliffScope::inside(const XmlNode& element) const {
   }
   if (const std::string_view given = element.attribute("translate"); !given.empty())
     scope.is_for_translation = given != "no";
+  if (const std::string_view given = element.attribute("xml:space"); !given.empty())
+    scope.keeps_spaces = given == "preserve";
   scope.is_merged = is_merged || element.attribute("merged-trans") == "yes";
   return scope;
 }

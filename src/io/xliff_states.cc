@@ -79,6 +79,30 @@ std::string trados_segment_id(std::string_view id) { return utf8::replace_all(id
 // A segment without a state counts as translated, since many tools never write one.
 Omission omission_of_segment(const XmlNode& segment) { return by_standard_state(segment.attribute("state"), ""); }
 
+const XmlNode* trados_definition(const XmlNode& unit, std::string_view mid) {
+  const XmlNode* definitions = unit.extension_child("seg-defs");
+  if (definitions == nullptr) return nullptr;
+  const auto found = std::ranges::find_if(definitions->children, [id = trados_segment_id(mid)](const XmlNode& each) {
+    return each.name == "seg" && trados_segment_id(each.attribute("id")) == id;
+  });
+  return found != definitions->children.end() ? &*found : nullptr;
+}
+
+bool is_locked_or_confirmed(const XmlNode& holder, std::string_view mid) {
+  const auto is_set = [](std::string_view value) { return is_one_of(value, {"true", "yes", "1", "locked"}); };
+  const auto is_done = [](const XmlNode* element) {
+    return element != nullptr &&
+           is_one_of(element->attribute("state"), {"translated", "reviewed", "final", "signed-off"});
+  };
+  if (const XmlNode* trados = trados_definition(holder, mid))
+    return is_set(trados->attribute("locked")) || by_trados_level(trados->attribute("conf")) == Omission::kNone;
+  const XmlNode* metadata = holder.extension_child("segment-metadata");
+  const XmlNode* worldserver = metadata != nullptr ? metadata->child("status") : nullptr;
+  return is_done(&holder) || is_done(holder.child("target")) || is_set(holder.attribute("approved")) ||
+         is_set(holder.extension("locked")) || is_set(holder.extension("confirmed")) ||
+         (worldserver != nullptr && is_set(worldserver->attribute("lock_status")));
+}
+
 TransUnitStates::TransUnitStates(const XmlNode& unit) : of_unit_(omission_of_trans_unit(unit)) {
   const XmlNode* definitions = unit.extension_child("seg-defs");
   if (definitions == nullptr) return;

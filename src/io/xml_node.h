@@ -14,6 +14,14 @@ struct XmlNode {
   std::vector<std::pair<std::string, std::string>> attributes;
   std::vector<XmlNode> children;
 
+  // Of an element, in the bytes of the file as UTF-8. For <a/>, the last three are equal.
+  struct Span {
+    size_t begin = 0;
+    size_t content_begin = 0;
+    size_t content_end = 0;
+    size_t end = 0;
+  } span;
+
   // These two are empty if it is absent. An extension is an attribute with any prefix, such as mq:status.
   std::string_view attribute(std::string_view wanted) const;
   std::string_view extension(std::string_view wanted) const;

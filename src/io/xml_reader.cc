@@ -19,13 +19,6 @@ constexpr std::string_view kAfterXmlName = " \t\r\n/>";
 
 std::string_view local_name(std::string_view name) { return name.substr(name.find(':') + 1); }
 
-XmlNode element_of(std::string_view name, const char** attributes) {
-  XmlNode element{.name = std::string(local_name(name))};
-  element.prefix = name.substr(0, name.size() - element.name.size());
-  for (; *attributes != nullptr; attributes += 2) element.attributes.emplace_back(attributes[0], attributes[1]);
-  return element;
-}
-
 // `tag` is such as "<tu" or "</tu".
 bool starts_with_tag(std::string_view text, std::string_view tag) {
   return text.size() > tag.size() && text.starts_with(tag) &&
@@ -43,8 +36,8 @@ bool is_cut_short(XML_Error error) {
 
 }  // namespace
 
-XmlReader::XmlReader(const Path& path, XmlHandler& handler)
-    : file_(path), handler_(handler), parser_(nullptr, XML_ParserFree) {
+XmlReader::XmlReader(const Path& path, XmlHandler& handler, WholeText* whole)
+    : file_(path, whole), handler_(handler), parser_(nullptr, XML_ParserFree) {
   start_parser(0);
 }
 
@@ -126,6 +119,19 @@ int64_t XmlReader::event_position() const {
   return std::clamp<int64_t>(parser_origin_ + XML_GetCurrentByteIndex(parser_.get()), parsed_, fed_);
 }
 
+std::pair<size_t, size_t> XmlReader::event_span() const {
+  const int64_t start = parser_origin_ + XML_GetCurrentByteIndex(parser_.get());
+  return {start, start + XML_GetCurrentByteCount(parser_.get())};
+}
+
+XmlNode XmlReader::element_of(std::string_view name, const char** attributes) const {
+  XmlNode element{.name = std::string(local_name(name))};
+  element.prefix = name.substr(0, name.size() - element.name.size());
+  for (; *attributes != nullptr; attributes += 2) element.attributes.emplace_back(attributes[0], attributes[1]);
+  std::tie(element.span.begin, element.span.content_begin) = event_span();
+  return element;
+}
+
 void XmlReader::read_block() {
   line_at(parsed_);
   text_.erase(0, parsed_ - text_start_);
@@ -174,6 +180,7 @@ void XmlReader::close_element() {
   }
   XmlNode element = std::move(record_.open.back());
   record_.open.pop_back();
+  std::tie(element.span.content_end, element.span.end) = event_span();
   if (record_.open.empty()) {
     handler_.take(element, record_.line);
     record_ = {};

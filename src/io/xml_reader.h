@@ -27,7 +27,8 @@ class XmlHandler {
 // Streams an XML file, and goes on after a record that has a fault. It loads no DTD and no external entity.
 class XmlReader {
  public:
-  XmlReader(const Path& path, XmlHandler& handler);
+  // `whole` is optional, and gets the text that the elements' spans refer to.
+  XmlReader(const Path& path, XmlHandler& handler, WholeText* whole = nullptr);
 
   // Parses a little more. False once the file has ended. Refuses a fault outside the records, and a file that is cut.
   bool read_more();
@@ -41,6 +42,8 @@ class XmlReader {
   std::string_view text_from(int64_t position) const;
   int64_t line_at(int64_t position);
   int64_t event_position() const;
+  std::pair<size_t, size_t> event_span() const;
+  XmlNode element_of(std::string_view name, const char** attributes) const;
 
   void open_element(std::string_view name, const char** attributes);
   void close_element();

@@ -49,6 +49,8 @@ void XmlText::append_legal_text(std::string& text) {
                                      : std::pair<uint32_t, size_t>(static_cast<uint8_t>(rest.front()), 1);
     if ((letter >= ' ' && letter != 0xfffe && letter != 0xffff) || letter == '\t' || letter == '\n' || letter == '\r') {
       text += rest.substr(0, bytes);
+    } else if (whole_ != nullptr) {
+      text.append(bytes, ' ');
     } else {
       ++control_characters_;
       text += letter == kUnbreakableHyphen ? "-" : letter == '\v' || letter == '\f' ? " " : "";
@@ -62,8 +64,11 @@ void XmlText::append_to(std::string& text) {
   std::string block;
   while (block.size() < kDeclarationBytes && !has_ended_) has_ended_ = !bytes_.append_to(block);
   if (!decoder_ && block.substr(0, 2).find('<') == std::string::npos) refuse_binary(block, path());
+  if (!decoder_ && whole_ != nullptr) whole_->encoding = encoding_of_xml(block);
   TextDecoder& decoder = decoder_ ? *decoder_ : decoder_.emplace(encoding_of_xml(block), path());
+  const size_t earlier = unchecked_.size();
   decoder.append(block, has_ended_, unchecked_);
+  if (whole_ != nullptr) check_size_of_whole(whole_->text.append(unchecked_, earlier), path());
   append_legal_text(text);
   if (has_ended_ && control_characters_ > 0) {
     log::warning_once(

@@ -10,7 +10,8 @@ namespace nmt {
 // An XML file as UTF-8, without the control characters that XML forbids.
 class XmlText {
  public:
-  explicit XmlText(const Path& path) : bytes_(path) {}
+  // `whole` is optional. With it, spaces stand for those characters, so that each place is the same in both texts.
+  XmlText(const Path& path, WholeText* whole) : bytes_(path), whole_(whole) {}
 
   // Appends one block, and perhaps nothing.
   void append_to(std::string& text);
@@ -22,6 +23,7 @@ class XmlText {
   void append_legal_text(std::string& text);
 
   ByteReader bytes_;
+  WholeText* whole_;
   std::optional<TextDecoder> decoder_;
   std::string unchecked_;
   int64_t control_characters_ = 0;

@@ -56,9 +56,10 @@ struct TranslateOptions {
   Prefixes prefixes;
   Languages languages;
 
-  // These two are the caller's own.
+  // These three are the caller's own.
   uint64_t seed = kDefaultSeed;
   bool wants_alignments = false;
+  bool wants_assessments = false;
 
   template <typename Options, typename Visitor>
   static void for_each(Options& all, const Visitor& visit) {

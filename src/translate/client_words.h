@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "matches/translation_memory.h"
 #include "terms/glossary.h"
 
@@ -7,8 +9,8 @@ namespace nmt {
 
 // What a client wants its translations to follow. Neither is ever stored with a model.
 struct ClientWords {
-  std::optional<Glossary> glossary;
-  std::optional<TranslationMemory> memory;
+  std::shared_ptr<const Glossary> glossary;
+  std::shared_ptr<const TranslationMemory> memory;
 };
 
 }  // namespace nmt

@@ -22,6 +22,24 @@ std::vector<size_t> LineAlignment::strongest() const {
   return columns;
 }
 
+void LineAlignment::measure(const std::vector<size_t>& source, const std::vector<size_t>& target) {
+  for (const size_t letters : source) source_ends_.push_back(source_ends_.back() + letters);
+  for (const size_t letters : target) target_ends_.push_back(target_ends_.back() + letters);
+}
+
+std::vector<Link> LineAlignment::links() const {
+  const auto middle = [](const std::vector<size_t>& ends, size_t token) {
+    return static_cast<double>(ends[token] + ends[token + 1]) /
+           static_cast<double>(2 * std::max<size_t>(ends.back(), 1));
+  };
+  std::vector<Link> links;
+  for (const size_t column : strongest()) {
+    if (column + 1 >= source_ends_.size() || links.size() + 1 >= target_ends_.size()) break;
+    links.push_back({middle(source_ends_, column), middle(target_ends_, links.size())});
+  }
+  return links;
+}
+
 std::string LineAlignment::field(AlignmentFormat format) const {
   if (format == AlignmentFormat::kNone) return "";
   std::vector<std::string> parts;

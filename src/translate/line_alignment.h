@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/top_tokens.h"
+#include "segments/assessment.h"
 #include "spec/translate_options.h"
 #include "text/pipeline.h"
 
@@ -16,6 +17,10 @@ class LineAlignment {
   // For each target token, the source token that it attends to most.
   std::vector<size_t> strongest() const;
 
+  // The letters in each token of the sentence that was added last. links() needs them.
+  void measure(const std::vector<size_t>& source, const std::vector<size_t>& target);
+  std::vector<Link> links() const;
+
   // What follows a line: nothing, " ||| 0-0 2-1" or " ||| 0.9 0.1 ; 0.2 0.8".
   std::string field(AlignmentFormat format) const;
 
@@ -27,6 +32,8 @@ class LineAlignment {
 
   std::vector<Row> rows_;
   size_t columns_ = 0;
+  std::vector<size_t> source_ends_{0};  // These two count letters, up to each token's end.
+  std::vector<size_t> target_ends_{0};
 };
 
 }  // namespace nmt

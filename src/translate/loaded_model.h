@@ -8,6 +8,7 @@
 #include "model/ensemble.h"
 #include "model/transformer.h"
 #include "runtime/device.h"
+#include "segments/assessment.h"
 #include "translate/client_words.h"
 #include "translate/input_check.h"
 #include "translate/line_alignment.h"
@@ -32,6 +33,9 @@ struct TranslatedLine {
   Notices notices;
   int64_t exact_matches = 0;  // Of its sentences, in the memory.
   int64_t close_matches = 0;
+  Assessment assessment;  // Of the first, if it is wanted.
+
+  LineAnswer answer() const;
 };
 
 struct ScoredPair {
@@ -46,6 +50,7 @@ struct ScoredPair {
 struct Batching {
   BatchLimit limit;
   SplitListener on_split;
+  std::function<void(double share)> on_progress;  // Optional. It is told how much of a call's searching is done.
 };
 
 struct LoadOptions {

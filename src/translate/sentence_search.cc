@@ -1,12 +1,16 @@
 #include "translate/sentence_search.h"
 
+#include <ATen/Parallel.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <ranges>
 
 #include "base/error.h"
+#include "base/parallel.h"
 #include "base/utf8.h"
+#include "batch/micro_batches.h"
 #include "decode/search.h"
 #include "text/plain_marks.h"
 #include "text/source_marks.h"
@@ -170,7 +174,7 @@ void SentenceSearch::search_together(std::span<SentenceInWork*> batch, Attempt a
 // By length, so that a batch ends together.
 void SentenceSearch::search(Sentences sentences, Attempt attempt, const Batching& batching) const {
   constexpr int64_t kCostOfRequiring = 3;  // Such a search has more hypotheses.
-  for (SentenceInWork* each : sentences) prepare(*each);
+  parallel_for(sentences.size(), at::get_num_threads(), [&](size_t i) { prepare(*sentences[i]); });
   std::ranges::stable_sort(sentences, {}, [](const SentenceInWork* each) { return each->plain->encoded.ids.size(); });
   std::vector<int64_t> costs;
   for (const SentenceInWork* each : sentences) {
@@ -178,8 +182,12 @@ void SentenceSearch::search(Sentences sentences, Attempt attempt, const Batching
     costs.push_back(
         cost_in(batching.limit.unit, {tokens * (attempt == Attempt::kRequiring ? kCostOfRequiring : 1), 0}));
   }
+  const auto all = static_cast<double>(total_cost(costs, {0, std::ssize(costs)}));
   const auto search_part = [&](IndexRange part) {
     search_together(std::span(sentences).subspan(part.begin, part.size()), attempt);
+    if (batching.on_progress)
+      batching.on_progress(attempt != Attempt::kHints ? 1
+                                                      : static_cast<double>(total_cost(costs, {0, part.end})) / all);
   };
   if (const auto failed = run_in_micro_batches(costs, batching.limit.size, search_part, batching.on_split)) {
     throw RunError(
@@ -189,18 +197,20 @@ void SentenceSearch::search(Sentences sentences, Attempt attempt, const Batching
   }
 }
 
-void SentenceSearch::run(std::span<SentenceInWork> sentences, const Batching& batching) const {
+void SentenceSearch::run(std::span<SentenceInWork* const> sentences, const Batching& batching) const {
   Sentences open;
-  for (SentenceInWork& each : sentences) {
-    for (const FoundTerm& term : each.terms) each.is_missed.push_back(has_markup_signs(term.translations.front()));
-    if (!each.exact && !each.plain->encoded.ids.empty()) open.push_back(&each);
+  for (SentenceInWork* each : sentences) {
+    for (const FoundTerm& term : each->terms) each->is_missed.push_back(has_markup_signs(term.translations.front()));
+    if (!each->exact && !each->plain->encoded.ids.empty()) open.push_back(each);
   }
   const auto search_open = [&](Attempt attempt) {
     search(open, attempt, batching);
-    std::erase_if(open, [&](SentenceInWork* each) {
-      const std::vector<bool> earlier = each->is_missed;
-      return !note_missed_terms(*each) || (attempt == Attempt::kRequiring && each->is_missed == earlier);
+    parallel_for(open.size(), at::get_num_threads(), [&](size_t i) {
+      const std::vector<bool> earlier = open[i]->is_missed;
+      if (!note_missed_terms(*open[i]) || (attempt == Attempt::kRequiring && open[i]->is_missed == earlier))
+        open[i] = nullptr;
     });
+    std::erase(open, nullptr);
   };
   search_open(Attempt::kHints);
   search_open(Attempt::kStandIns);

@@ -17,6 +17,7 @@ struct SentenceInWork {
 
   std::optional<std::string> exact;            // From the memory.
   std::string match;                           // The masked translation of a close one, or empty.
+  std::optional<UsedMatch> used_match;         // Either, as the memory has it.
   std::vector<FoundTerm> terms;                // In `plain->recased`.
   std::vector<bool> is_missed;                 // By term: whether a search has left it out.
   std::map<std::string, std::string> numbers;  // By translation: one that stands for it in the source.
@@ -37,7 +38,7 @@ class SentenceSearch {
   SentenceSearch(const Ensemble& models, const ModelDescription& model, const TranslateOptions& options,
                  const LineEncoder& encoder, const Shortlist* shortlist, const Glossary* glossary);
 
-  void run(std::span<SentenceInWork> sentences, const Batching& batching) const;
+  void run(std::span<SentenceInWork* const> sentences, const Batching& batching) const;
 
   // Of one hypothesis.
   UnknownCharacters::Restored text_of(const SentenceInWork& sentence, const Hypothesis& hypothesis) const;

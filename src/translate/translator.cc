@@ -1,8 +1,12 @@
 // LoadedModel::translate(): lines become sentences, those are searched in batches, and the results become lines again.
 
+#include <ATen/Parallel.h>
+
 #include <algorithm>
 
+#include "base/parallel.h"
 #include "base/utf8.h"
+#include "segments/checks.h"
 #include "text/protected_tokens.h"
 #include "text/source_marks.h"
 #include "translate/sentence_search.h"
@@ -23,23 +27,34 @@ void escape_for_markup(std::string_view line, std::vector<FoundTerm>& terms) {
   }
 }
 
-// The work of one call.
+std::vector<size_t> letters_in_tokens(const Tokenizer& tokenizer, TokenSpan ids) {
+  std::vector<size_t> letters;
+  for (const TokenId id : ids) {
+    const std::u32string token = utf8::decode(tokenizer.vocabulary().tokens()[id]);
+    letters.push_back(token.size() - std::ranges::count(token, U'▁'));
+  }
+  return letters;
+}
+
+// The work of one call. Its lines can be set and restored on several threads at once.
 class Translator {
  public:
   Translator(const Ensemble& models, const ModelDescription& model, const TranslateOptions& options,
-             const Shortlist* shortlist, const ClientWords& client)
+             const Shortlist* shortlist, const ClientWords& client, size_t lines)
       : pipeline_(model.pipeline),
         options_(options),
-        glossary_(client.glossary ? &*client.glossary : nullptr),
-        memory_(client.memory ? &*client.memory : nullptr),
+        glossary_(client.glossary.get()),
+        memory_(client.memory.get()),
         takes_matches_(model.has_learnt(kMatchMark)),
         longest_trained_(model.usage.longest_source),
         encoder_(pipeline_, options, longest_trained_),
         search_(models, model, options, encoder_, shortlist, glossary_),
-        target_prefix_(pipeline_.encode_prefix(Side::kTarget, options.prefixes.target).size()) {}
+        target_prefix_(pipeline_.encode_prefix(Side::kTarget, options.prefixes.target).size()),
+        lines_(lines) {}
 
-  void add(const Example& line) {
-    SourceLine& source = lines_.emplace_back(encoder_.encode(line.source));
+  void set(size_t place, const Example& line) {
+    auto& [source, sentences] = lines_[place];
+    source = encoder_.encode(line.source);
     const auto [tags, text] = pipeline_.take_tags(Side::kSource, line.source);
     const bool is_clients = !names_other_language(tags);
     std::vector<Found> matches(source.sentences.size());
@@ -47,37 +62,43 @@ class Translator {
     const uint64_t key = derive_key(options_.seed, line.line - 1);
     for (size_t i = 0; i < source.sentences.size(); ++i) {
       const Sentence& sentence = source.sentences[i];
-      SentenceInWork& work = sentences_.emplace_back(
+      SentenceInWork& work = sentences.emplace_back(
           SentenceInWork{&sentence, line.line, i == 0 ? key : derive_key(key, i),
                          std::vector<Hypothesis>(options_.translations_wanted()), std::move(matches[i].exact)});
-      if (matches[i].close != nullptr && takes_matches_) work.match = masked_match(sentence, *matches[i].close);
+      const TextPair* const close = matches[i].close;
+      if (close != nullptr && takes_matches_) work.match = masked_match(sentence, *close);
+      if (!work.match.empty()) work.used_match = UsedMatch{close->source, close->target, matches[i].closeness};
+      if (work.exact) work.used_match = UsedMatch{sentence.masked.original, *work.exact, 1};
       if (glossary_ != nullptr && is_clients) work.terms = glossary_->find(sentence.recased);
       escape_for_markup(line.source, work.terms);
     }
   }
 
-  void decode(const Batching& batching) { search_.run(sentences_, batching); }
+  void decode(const Batching& batching) {
+    std::vector<SentenceInWork*> all;
+    for (LineInWork& line : lines_) {
+      for (SentenceInWork& sentence : line.sentences) all.push_back(&sentence);
+    }
+    search_.run(all, batching);
+  }
 
-  // `results` has one for each line.
-  void restore(std::span<TranslatedLine> results) const {
-    std::span<const SentenceInWork> rest = sentences_;
-    for (size_t i = 0; i < lines_.size(); ++i) {
-      const std::span own = rest.first(lines_[i].sentences.size());
-      rest = rest.subspan(own.size());
-      if (lines_[i].is_halved) results[i].notices.push_back({Notice::Kind::kHalved});
-      for (int64_t rank = 0; rank < options_.translations_wanted(); ++rank) {
-        Notices of_others;
-        results[i].best.push_back(restore_line(lines_[i].split, own, rank, rank == 0 ? results[i].notices : of_others));
-      }
-      for (const SentenceInWork& each : own) {
-        results[i].exact_matches += each.exact ? 1 : 0;
-        results[i].close_matches += each.match.empty() ? 0 : 1;
-      }
+  void restore(size_t place, TranslatedLine& result) const {
+    const auto& [source, sentences] = lines_[place];
+    if (source.is_halved) result.notices.push_back({Notice::Kind::kHalved});
+    for (int64_t rank = 0; rank < options_.translations_wanted(); ++rank)
+      result.best.push_back(restore_line(source.split, sentences, rank, rank == 0 ? &result : nullptr));
+    for (const SentenceInWork& each : sentences) {
+      result.exact_matches += each.exact ? 1 : 0;
+      result.close_matches += each.match.empty() ? 0 : 1;
     }
   }
 
  private:
   using Found = TranslationMemory::Found;
+  struct LineInWork {
+    SourceLine source;
+    std::vector<SentenceInWork> sentences;
+  };
 
   // A glossary and a memory are for one pair of languages.
   bool names_other_language(const std::string& tags) const {
@@ -121,17 +142,47 @@ class Translator {
     }
   }
 
+  Assessment assess(const SentenceInWork& sentence, const Hypothesis& hypothesis, const std::string& text) const {
+    static const TagRemover kTags(Masker({"markup"}));
+    const auto plain = [&](const std::string& line) {
+      return line.find_first_of("<&\xef") == std::string::npos ? line : kTags.remove(line);
+    };
+    const std::string source = plain(sentence.plain->masked.original);
+    const std::string translation = plain(text);
+    Assessment result{.bytes = utf8::trim(source).size(),
+                      .match = sentence.used_match,
+                      .is_all_from_memory = sentence.exact.has_value()};
+    if (!sentence.exact) result.checks = check_translation(source, translation);
+    if (hypothesis.cut_short) result.add(Check{Check::Kind::kOmission});
+    for (const FoundTerm& term : sentence.terms) result.terms.push_back({term.source, term.translations.front()});
+    for (const size_t place : glossary_ != nullptr ? glossary_->missing(sentence.terms, text) : std::vector<size_t>()) {
+      result.terms[place].is_there = false;
+      result.add(Check{Check::Kind::kTerm, result.terms[place].translation});
+    }
+    const auto tokens = static_cast<double>(hypothesis.tokens.size() + 1);
+    if (!sentence.exact && !sentence.plain->encoded.ids.empty())
+      result.confidence = confidence_of({hypothesis.log_probability, hypothesis.probability_sum / tokens},
+                                        translation.size(), result.checks);
+    return result;
+  }
+
+  // `whole` is optional, and gets what there is to say of this translation.
   Translation restore_line(const SplitLine& split, std::span<const SentenceInWork> sentences, int64_t rank,
-                           Notices& notices) const {
+                           TranslatedLine* whole) const {
     Translation line;
     std::vector<std::string> parts;
     for (const SentenceInWork& each : sentences) {
       const Hypothesis& hypothesis = each.hypotheses[rank];
       UnknownCharacters::Restored restored = search_.text_of(each, hypothesis);
-      add_notices(each, hypothesis, restored, notices);
+      if (whole != nullptr) add_notices(each, hypothesis, restored, whole->notices);
+      if (whole != nullptr && options_.wants_assessments)
+        whole->assessment.add(assess(each, hypothesis, restored.text));
       parts.push_back(std::move(restored.text));
       line.log_probability += hypothesis.log_probability;
-      if (options_.wants_alignments) line.alignment.add(hypothesis.alignment, each.plain->encoded, target_prefix_);
+      if (!options_.wants_alignments) continue;
+      line.alignment.add(hypothesis.alignment, each.plain->encoded, target_prefix_);
+      line.alignment.measure(letters_in_tokens(pipeline_.source, each.plain->encoded.line()),
+                             letters_in_tokens(pipeline_.target, hypothesis.tokens));
     }
     line.text = split.join(parts);
     return line;
@@ -146,8 +197,7 @@ class Translator {
   LineEncoder encoder_;
   SentenceSearch search_;
   size_t target_prefix_;
-  std::deque<SourceLine> lines_;
-  std::vector<SentenceInWork> sentences_;  // Of all the lines, in order.
+  std::vector<LineInWork> lines_;
 };
 
 }  // namespace
@@ -155,15 +205,21 @@ class Translator {
 std::vector<TranslatedLine> LoadedModel::translate(std::span<const Example> lines, const TranslateOptions& options,
                                                    const Batching& batching, const ClientWords& client) const {
   Translator translator(models_, description_, options, options.shortlist && shortlist_ ? &*shortlist_ : nullptr,
-                        client);
-  std::vector<TranslatedLine> results;
-  for (const Example& line : lines) {
-    translator.add(line);
-    results.push_back({{}, input_check_.check_source(line.source, options.prefixes.source)});
-  }
+                        client, lines.size());
+  std::vector<TranslatedLine> results(lines.size());
+  parallel_for(lines.size(), at::get_num_threads(), [&](size_t i) {
+    translator.set(i, lines[i]);
+    results[i].notices = input_check_.check_source(lines[i].source, options.prefixes.source);
+  });
   translator.decode(batching);
-  translator.restore(results);
+  parallel_for(lines.size(), at::get_num_threads(), [&](size_t i) { translator.restore(i, results[i]); });
   return results;
+}
+
+LineAnswer TranslatedLine::answer() const {
+  LineAnswer answer{.assessment = assessment, .links = best.front().alignment.links()};
+  for (const Translation& each : best) answer.texts.push_back(each.text);
+  return answer;
 }
 
 }  // namespace nmt

@@ -1,10 +1,12 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from safetensors.numpy import load_file
+from selenium import webdriver
 
 REPO = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("NMT_TRAIN_TEST_BINARY", REPO / "build/bin/nmt-train"))
@@ -58,3 +60,28 @@ def toy(tmp_path):
     from toy import Toy  # It needs this module.
 
     return Toy(tmp_path)
+
+
+@pytest.fixture
+def browser(tmp_path):
+    prefix = Path(sys.prefix)
+    if not (prefix / "conda-meta").exists():
+        pytest.skip("the browser and its driver come from conda")
+    options = webdriver.FirefoxOptions()
+    options.binary_location = str(prefix / "bin/FirefoxApp/firefox")
+    options.add_argument("--headless")
+    environment = os.environ | {"LD_LIBRARY_PATH": str(prefix / "lib"), "HOME": str(tmp_path)}
+    with webdriver.Firefox(
+        options, webdriver.FirefoxService(str(prefix / "bin/geckodriver"), env=environment)
+    ) as driver:
+        yield driver
+
+
+@pytest.fixture(scope="session")
+def fluent(tmp_path_factory):
+    """A toy whose model translates well, and keeps tags."""
+    from toy import Toy
+
+    toy = Toy(tmp_path_factory.mktemp("fluent"))
+    toy.train_with_tags()
+    return toy

@@ -9,18 +9,11 @@ from pathlib import Path
 import pytest
 from conftest import events, lines_of
 from jobs import assert_same_training
-from toy import WORDS, Toy, sentence_pairs, warnings_in
+from toy import QUICK, WORDS, warnings_in
 
 LEARNS = "data.augmentation={terms: 0.5, matches: 0.7}"
 GLOSSARY = ["moon,luna", "hill tree,bergwald"]
 SOURCES = ["sun moon star rain", "wind <b>moon</b> snow moon", "rain hill tree sun", "star snow wind"]
-QUICK = [
-    "model={dropout: 0, attention_dropout: 0, ffn_dropout: 0, num_heads: 4, num_units: 48, positions: rotary}",
-    "params={learning_rate: 0.01, decay_type: WarmupHoldDecay, decay_params: {warmup_steps: 50}}",
-    "params={maximum_decoding_length: 40, beam_width: 4}",
-    "train={max_step: 600, batch_size: 48}",
-    "data.placeholders=[markup]",
-]
 
 
 def infer(toy, lines, options="", *settings, model="run", status=0):
@@ -29,22 +22,10 @@ def infer(toy, lines, options="", *settings, model="run", status=0):
 
 
 @pytest.fixture(scope="module")
-def plain(tmp_path_factory):
+def plain(fluent):
     """It has seen neither hints nor matches, nor the glossary's words."""
-    toy = Toy(tmp_path_factory.mktemp("plain"))
-    pairs = sentence_pairs(3000, 1)
-    for side, name in enumerate(["train.en", "train.de"]):
-        lines = [pair[side].split() for pair in pairs]
-        toy.write(
-            name,
-            [
-                " ".join(f"<b>{word}</b>" if (i + n) % 9 == 0 else word for i, word in enumerate(words))
-                for n, words in enumerate(lines)
-            ],
-        )
-    toy.write("terms.csv", GLOSSARY)
-    toy.train(*QUICK, "infer.shortlist=true")
-    return toy
+    fluent.write("terms.csv", GLOSSARY)
+    return fluent
 
 
 @pytest.mark.parametrize(

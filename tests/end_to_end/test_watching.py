@@ -1,16 +1,12 @@
 """TensorBoard's loader on the event files, and a browser on report.html."""
 
 import html
-import os
 import re
 import shutil
-import sys
-from pathlib import Path
 
 import pytest
 import sacrebleu
 from conftest import REPO, SMALL_DEMO, events, lines_of, run
-from selenium import webdriver
 from selenium.webdriver.common.by import By
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 from tensorboard.util.tensor_util import make_ndarray
@@ -47,21 +43,6 @@ def test_tensorboard_shows_each_step_once_across_a_resume(tmp_path):
             (event["step"], pytest.approx(event[field])) for event in events(tmp_path, kind)
         ]
     assert [step for step, rate in scalars(tmp_path, "words_per_sec/source") if rate > 0] == [2, 4, 6, 8, 10, 12]
-
-
-@pytest.fixture
-def browser(tmp_path):
-    prefix = Path(sys.prefix)
-    if not (prefix / "conda-meta").exists():
-        pytest.skip("the browser and its driver come from conda")
-    options = webdriver.FirefoxOptions()
-    options.binary_location = str(prefix / "bin/FirefoxApp/firefox")
-    options.add_argument("--headless")
-    environment = os.environ | {"LD_LIBRARY_PATH": str(prefix / "lib"), "HOME": str(tmp_path)}
-    with webdriver.Firefox(
-        options, webdriver.FirefoxService(str(prefix / "bin/geckodriver"), env=environment)
-    ) as driver:
-        yield driver
 
 
 def test_the_report_draws_the_run_and_keeps_markup_as_text(tmp_path, browser):

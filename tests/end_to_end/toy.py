@@ -25,6 +25,13 @@ data:
 params: {learning_rate: 0.005, maximum_decoding_length: 12}
 train: {batch_size: 16, max_step: 4, save_summary_steps: 10}
 """
+QUICK = [
+    "model={dropout: 0, attention_dropout: 0, ffn_dropout: 0, num_heads: 4, num_units: 48, positions: rotary}",
+    "params={learning_rate: 0.01, decay_type: WarmupHoldDecay, decay_params: {warmup_steps: 50}}",
+    "params={maximum_decoding_length: 40, beam_width: 4}",
+    "train={max_step: 600, batch_size: 48}",
+    "data.placeholders=[markup]",
+]
 
 
 def sentence_pairs(count, seed):
@@ -71,6 +78,18 @@ class Toy:
 
     def train(self, *settings, options="", status=0):
         return self.run(f"--config toy.yml train {options}", *settings, status=status).stderr
+
+    def train_with_tags(self):
+        for side, name in enumerate(["train.en", "train.de"]):
+            lines = [pair[side].split() for pair in sentence_pairs(3000, 1)]
+            self.write(
+                name,
+                [
+                    " ".join(f"<b>{word}</b>" if (i + n) % 9 == 0 else word for i, word in enumerate(words))
+                    for n, words in enumerate(lines)
+                ],
+            )
+        self.train(*QUICK, "infer.shortlist=true")
 
     def start(self, *settings, options="", before=(), **popen):
         """A training in the background, once it has logged step 20."""

@@ -381,18 +381,22 @@ std::vector<std::string> huggingface_examples(const Path& folder) {
 }  // namespace
 
 const std::map<std::string, Target>& targets() {
-  static const std::map<std::string, Target> kTargets = {{"text", {run_text, text_examples}},
-                                                         {"config", {run_config, config_examples}},
-                                                         {"checkpoint", {run_checkpoint, checkpoint_examples}},
-                                                         {"cache", {run_cache, cache_examples}},
-                                                         {"tmx", {run_tmx, tmx_examples}},
-                                                         {"po", {run_po, po_examples}},
-                                                         {"tables", {run_tables, tables_examples}},
-                                                         {"placeholders", {run_placeholders, placeholders_examples}},
-                                                         {"glossary", {run_glossary, glossary_examples}},
-                                                         {"ctranslate2", {run_ctranslate2, ctranslate2_examples}},
-                                                         {"weights", {run_weights, weights_examples}},
-                                                         {"huggingface", {run_huggingface, huggingface_examples}}};
+  static const std::map<std::string, Target> kTargets = [] {
+    std::map<std::string, Target> all = job_targets();
+    all.insert({{"text", {run_text, text_examples}},
+                {"config", {run_config, config_examples}},
+                {"checkpoint", {run_checkpoint, checkpoint_examples}},
+                {"cache", {run_cache, cache_examples}},
+                {"tmx", {run_tmx, tmx_examples}},
+                {"po", {run_po, po_examples}},
+                {"tables", {run_tables, tables_examples}},
+                {"placeholders", {run_placeholders, placeholders_examples}},
+                {"glossary", {run_glossary, glossary_examples}},
+                {"ctranslate2", {run_ctranslate2, ctranslate2_examples}},
+                {"weights", {run_weights, weights_examples}},
+                {"huggingface", {run_huggingface, huggingface_examples}}});
+    return all;
+  }();
   return kTargets;
 }
 

@@ -16,5 +16,6 @@ struct Target {
 };
 
 const std::map<std::string, Target>& targets();
+std::map<std::string, Target> job_targets();  // A part of those.
 
 }  // namespace nmt::fuzz

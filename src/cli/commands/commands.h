@@ -15,6 +15,7 @@ Command train_command();
 Command autotune_command();
 Command eval_command();
 Command infer_command();
+Command serve_command();
 Command score_command();
 Command export_command();
 Command average_checkpoints_command();
@@ -26,11 +27,14 @@ Command doctor_command();
 
 // In the order of --help.
 inline std::vector<Command> all_commands() {
-  return {init_command(),     clean_command(),        train_command(),
-          autotune_command(), eval_command(),         infer_command(),
-          score_command(),    export_command(),       average_checkpoints_command(),
-          import_command(),   update_vocab_command(), build_vocab_command(),
-          bleu_command(),     doctor_command()};
+  return {init_command(),        clean_command(),
+          train_command(),       autotune_command(),
+          eval_command(),        infer_command(),
+          serve_command(),       score_command(),
+          export_command(),      average_checkpoints_command(),
+          import_command(),      update_vocab_command(),
+          build_vocab_command(), bleu_command(),
+          doctor_command()};
 }
 
 // Writes to standard output, and returns the status of success.
@@ -70,9 +74,9 @@ Diagnosis run_doctor(const RunOptions& options);
 // Such as "LibTorch 2.10.0, CUDA 13.0".
 std::string describe_libraries();
 
-// "-" is standard input or output.
-void run_infer(const Config& config, const RunOptions& options, const Path& features_file, const Path& predictions_file,
-               bool log_time = false);
+// "-" is standard input or output. infer returns the exit status.
+int run_infer(const Config& config, const RunOptions& options, const Path& features_file, const Path& predictions_file,
+              bool log_time = false);
 void run_score(const Config& config, const RunOptions& options, const ParallelFiles& files, const Path& output_file);
 
 }  // namespace nmt

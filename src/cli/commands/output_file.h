@@ -5,18 +5,34 @@
 
 namespace nmt {
 
-// A file that the user named for a command's results. It keeps what it holds until there is something to write.
+// A file that the user named for a command's results. They grow in NAME.partial, and take the name once they are whole.
+// A pipe or a device is written at once.
 class OutputFile {
  public:
-  // Refuses one of `inputs`, a file that the configuration names, and a file of a model.
+  // Refuses one of `inputs`, a file that the configuration names, and a file of a model. With a `job`, which stands for
+  // all that decides the results, it goes on from what the same job has left.
   OutputFile(std::string_view option, const Path& path, std::vector<Path> inputs, const Config& config,
-             const Checkpoint& checkpoint);
+             const Checkpoint& checkpoint, std::optional<uint64_t> job = std::nullopt);
+  ~OutputFile();
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
 
-  void write(std::string_view text);
+  bool can_resume() const { return job_.has_value(); }
+  // Of the input.
+  int64_t lines_done() const { return lines_done_; }
+
+  void write(std::string_view text, int64_t input_lines = 0);
+  void finish();
 
  private:
+  Path record_path() const;
+  void take_up_partial_file();
+
+  Path whole_path_;  // Empty where it is written at once.
   std::unique_ptr<File> file_;
-  bool is_emptied_ = false;
+  std::optional<uint64_t> job_;
+  int64_t lines_done_ = 0;
+  uint64_t bytes_ = 0;
 };
 
 }  // namespace nmt

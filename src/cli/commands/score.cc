@@ -58,6 +58,7 @@ void run_score(const Config& config, const RunOptions& options, const ParallelFi
     }
     output.write(text);
   }
+  output.finish();
   notices.warn_of_results(wanted, reader.pairs_read());
 }
 

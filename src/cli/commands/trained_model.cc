@@ -2,6 +2,8 @@
 
 #include "backend/precision.h"
 #include "base/log.h"
+#include "base/random.h"
+#include "base/units.h"
 #include "checkpoint/best_checkpoint.h"
 #include "runtime/gpu_failure.h"
 
@@ -13,6 +15,18 @@ std::vector<ModelDescription> describe_members(const Config& config, const RunOp
   for (const Path& path : options.ensemble)
     members.push_back(describe_model(open_best_checkpoint(path, options.wants_latest)));
   return members;
+}
+
+// A run may prune a checkpoint at any time, and may link its files, so only their sizes and times of writing count.
+uint64_t stamp_of(const std::vector<ModelDescription>& members) {
+  uint64_t stamp = 0;
+  std::error_code pruned;
+  for (const ModelDescription& member : members) {
+    for (const auto& file :
+         std::filesystem::directory_iterator(member.checkpoint.value_or(Checkpoint{}).folder, pruned))
+      stamp += derive_key(file.file_size(pruned), file.last_write_time(pruned).time_since_epoch().count());
+  }
+  return stamp;
 }
 
 Device open_device_for(const Checkpoint& checkpoint, const RunOptions& options) {
@@ -43,10 +57,20 @@ TrainedModel::TrainedModel(const Config& config, const RunOptions& options)
 TrainedModel::TrainedModel(const Config& config, const RunOptions& options,
                            const std::vector<ModelDescription>& members)
     : checkpoint(members.front().checkpoint.value_or(Checkpoint{})),
+      stamp(stamp_of(members)),
       device(open_device_for(checkpoint, options)),
       model(members, device, prepare_to_load(config, members.front().spec, checkpoint, device)) {
   for (const ModelDescription& member : members)
     log::info("Using '{}' on {}", member.checkpoint.value_or(checkpoint).folder.string(), device.name());
+}
+
+BatchLimit TrainedModel::batch_for(const InferConfig& config, const TranslateOptions& options) const {
+  if (!device.gpu() || !config.batch_is_default) return config.batch;
+  const MemoryPool& memory = device.memory();
+  const int64_t tokens =
+      std::max(config.batch.size, model.batch_tokens(options, memory.limit() - memory.stats().live_bytes));
+  log::info("Translating up to {} tokens at a time.", format_count(tokens));
+  return {tokens};
 }
 
 Config load_config_to_translate(const Arguments& given) {

@@ -11,10 +11,13 @@ struct TrainedModel {
   TrainedModel(const Config& config, const RunOptions& options);
 
   Checkpoint checkpoint;  // Of an ensemble, the first.
+  uint64_t stamp;         // Changes with any file of any member.
   Device device;
   LoadedModel model;
 
   const ModelUsage& usage() const { return model.description().usage; }
+  // infer's, which by default grows with a GPU's memory.
+  BatchLimit batch_for(const InferConfig& config, const TranslateOptions& options) const;
 
  private:
   TrainedModel(const Config& config, const RunOptions& options, const std::vector<ModelDescription>& members);

@@ -1,0 +1,137 @@
+// infer, for a translator's XLIFF or PO file.
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/units.h"
+#include "cli/commands/output_file.h"
+#include "cli/commands/translation_job.h"
+#include "run/model_directions.h"
+#include "segments/bilingual_file.h"
+#include "text/placeholder_kinds.h"
+
+namespace nmt {
+namespace {
+
+using SegmentsByPair = std::map<ModelDirections::Pair, std::vector<size_t>>;
+
+void refuse_text_options(const InferConfig& config, const TranslateOptions& options, const Path& file) {
+  const char* const key = config.writes_jsonl                 ? "output_format"
+                          : config.with_scores                ? "with_scores"
+                          : options.wants_alignments          ? "with_alignments"
+                          : options.translations_wanted() > 1 ? "n_best"
+                                                              : nullptr;
+  if (key != nullptr)
+    throw UserError("infer.{} is for text files, and '{}' is written again in its own format. Leave that key out.", key,
+                    file.string());
+}
+
+// A program breaks without its variables, so those that the model doesn't keep by itself are carried as codes.
+SegmentRules rules_for_messages(const Masker& of_model) {
+  std::vector<std::string> kinds = with_usual_kinds({});
+  std::erase_if(kinds, [&](const std::string& kind) {
+    return kind != "printf" && std::ranges::count(of_model.kinds(), kind) > 0;
+  });
+  return {of_model.is_on(), Masker(kinds), /*is_message=*/true};
+}
+
+class Filler {
+ public:
+  Filler(const BilingualFile& file, TranslationJob& job) : file_(file), job_(job), fillings_(file.segments.size()) {
+    const SegmentRules rules = rules_for_messages(job.trained().model.description().pipeline.masker);
+    int64_t lines = 0;
+    for (const OpenSegment& each : file.segments)
+      lines += std::ssize(segments_.emplace_back(each.source, rules, each.keeps_order).lines());
+    job.show_progress(lines);
+  }
+
+  void fill(std::span<const size_t> places, const TranslateOptions* other) {
+    std::vector<Example> lines;
+    for (const size_t place : places) {
+      for (const std::string& line : segments_[place].lines()) lines.push_back({file_.segments[place].line, line});
+    }
+    std::vector<LineAnswer> answers;
+    while (answers.size() < lines.size()) {
+      const std::span rest = std::span(lines).subspan(answers.size());
+      for (const TranslatedLine& line :
+           job_.translate(rest.first(std::min(rest.size(), job_.lines_in_a_block())), other))
+        answers.push_back(line.answer());
+    }
+    std::span<const LineAnswer> rest = answers;
+    for (const size_t place : places) {
+      const size_t count = segments_[place].lines().size();
+      fillings_[place] = segments_[place].fill(rest.first(count));
+      rest = rest.subspan(count);
+    }
+  }
+
+  BilingualFile::Fillings fillings() const { return fillings_; }
+
+ private:
+  const BilingualFile& file_;
+  TranslationJob& job_;
+  std::vector<Segment> segments_;
+  std::vector<std::optional<Filling>> fillings_;
+};
+
+std::string describe_mismatch(const ModelDirections::Pair& pair, const ModelDirections& directions, const Path& file) {
+  return fmt::format("'{}' asks for a translation{}{}, and this model translates only {}", file.string(),
+                     pair.first.empty() ? "" : " from " + pair.first, pair.second.empty() ? "" : " to " + pair.second,
+                     directions.describe());
+}
+
+void report_segments(const BilingualFile& file, BilingualFile::Fillings fillings, const Path& path) {
+  std::set<int64_t> filled_lines;
+  int64_t filled = 0;
+  int64_t checked = 0;
+  for (size_t i = 0; i < fillings.size(); ++i) {
+    const std::optional<Filling>& filling = fillings[i];
+    const bool is_plural_form =
+        format_of(path) == PairFormat::kPo && !filled_lines.insert(file.segments[i].line).second;
+    if (!filling || is_plural_form) continue;
+    ++filled;
+    checked += filling->assessment.checks.empty() ? 0 : 1;
+  }
+  log::info("Segments:    {} filled, of which {} fail a check; left as they were: {} with a translation, {} locked",
+            format_count(filled), format_count(checked), format_count(file.translated), format_count(file.locked));
+  if (file.damaged.count() > 0) {
+    log::warning(
+        "'{}' has units that are damaged, or whose two sides are not divided alike: {}. They are left as they were.",
+        path.string(), file.damaged.list());
+  }
+}
+
+}  // namespace
+
+void translate_bilingual_file(const Config& config, const RunOptions& options, const Path& features_file,
+                              const Path& predictions_file, bool log_time) {
+  TranslationJob job(config, options, features_file);
+  refuse_text_options(config.infer, job.options(), features_file);
+  const auto open = format_of(features_file) == PairFormat::kPo ? open_po_file : open_xliff_file;
+  const std::unique_ptr<BilingualFile> file = open(features_file, job.options().languages.target);
+  OutputFile output("--predictions_file", predictions_file, {features_file}, config, job.trained().checkpoint);
+  SegmentsByPair by_pair;
+  for (size_t i = 0; i < file->segments.size(); ++i)
+    by_pair[{file->segments[i].source_language, file->segments[i].target_language}].push_back(i);
+  const ModelDirections directions(job.trained().usage(), config.translate, job.options());
+  const auto has_pair = [&](const auto& each) {
+    return directions.options_for(each.first.first, each.first.second).has_value();
+  };
+  if (!by_pair.empty() && std::ranges::none_of(by_pair, has_pair)) {
+    throw UserError("{}. Use another model, or correct the languages in the file.",
+                    describe_mismatch(by_pair.begin()->first, directions, features_file));
+  }
+  Filler filler(*file, job);
+  for (const auto& [pair, places] : by_pair) {
+    if (const std::optional<TranslateOptions> own = directions.options_for(pair.first, pair.second)) {
+      filler.fill(places, directions.is_usual(pair.first, pair.second) ? nullptr : &*own);
+    } else {
+      log::warning("a part of {}. That part is left as it was.", describe_mismatch(pair, directions, features_file));
+    }
+  }
+  output.write(file->filled(filler.fillings()));
+  output.finish();
+  job.report(log_time);
+  report_segments(*file, filler.fillings(), features_file);
+}
+
+}  // namespace nmt

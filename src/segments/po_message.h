@@ -1,0 +1,42 @@
+#pragma once
+
+#include "io/po_entry.h"
+#include "segments/bilingual_file.h"
+
+namespace nmt {
+
+// The counts that a language's plural forms are for.
+struct PluralForm {
+  bool is_for_one = false;
+  std::optional<int> other_count;  // The lowest above 1, or else 0.
+};
+
+// Empty if that is no valid Plural-Forms.
+std::vector<PluralForm> plural_forms_in(const std::string& header_field);
+
+// One message of a PO file as texts to translate, and its translations from theirs.
+class PoMessage {
+ public:
+  PoMessage(const PoEntry& entry, const std::vector<PluralForm>& forms);
+
+  const std::vector<std::string>& sources() const { return sources_; }
+
+  // One for each plural form. `fillings` are those of sources(), and none is missing.
+  std::vector<std::string> translations(BilingualFile::Fillings fillings, Assessment& assessment) const;
+
+ private:
+  struct Form {
+    size_t source = 0;
+    std::string count;  // That stands for the variable in the source, or empty.
+  };
+
+  size_t add_source(const std::string& text);
+  std::string with_accelerator(std::string translation) const;
+
+  std::vector<std::string> sources_;  // With plural forms, the plural comes first.
+  std::vector<Form> forms_;
+  std::string variable_;     // For the count, such as %d.
+  std::string accelerator_;  // Its sign and its letter, such as _F.
+};
+
+}  // namespace nmt

@@ -1,0 +1,170 @@
+#include "segments/segment.h"
+
+#include <unicode/uchar.h>
+
+#include <algorithm>
+
+#include "base/utf8.h"
+
+namespace nmt {
+namespace {
+
+void append_marked(const MarkedText& more, MarkedText& to) {
+  for (const InlineCode& code : more.codes) to.codes.emplace_back(code).place += to.text.size();
+  to.text += more.text;
+}
+
+// With the codes at both of its ends.
+MarkedText slice_of(const MarkedText& whole, size_t begin, size_t end) {
+  MarkedText slice{.text = whole.text.substr(begin, end - begin)};
+  for (auto code = std::ranges::lower_bound(whole.codes, begin, {}, &InlineCode::place);
+       code != whole.codes.end() && code->place <= end; ++code)
+    slice.codes.emplace_back(*code).place -= begin;
+  return slice;
+}
+
+MarkedText with_variables_as_text(const MarkedText& coded) {
+  MarkedText result;
+  size_t done = 0;
+  for (const InlineCode& code : coded.codes) {
+    result.text.append(coded.text, done, code.place - done);
+    done = code.place;
+    code.type == kVariableCode ? void(result.text += code.native) : result.add_code(code);
+  }
+  result.text.append(coded.text, done);
+  return result;
+}
+
+// A long line that ends in the middle of a sentence.
+bool is_wrap(std::string_view text, size_t line_start, size_t at) {
+  constexpr size_t kShortestWrappedLine = 40;
+  const auto is_small = [&](size_t place) { return place < text.size() && text[place] >= 'a' && text[place] <= 'z'; };
+  return text[at] == '\n' && at - line_start >= kShortestWrappedLine && is_small(at + 1) &&
+         (is_small(at - 1) || text[at - 1] == ',');
+}
+
+void wrap_at(size_t width, std::string& text) {
+  for (size_t start = 0; width > 0 && text.size() - start > width;) {
+    size_t space = text.rfind(' ', start + width);
+    if (space == std::string::npos || space <= start) space = text.find(' ', start + width);
+    if (space == std::string::npos || space + 1 == text.size()) return;
+    text[space] = '\n';
+    start = space + 1;
+  }
+}
+
+}  // namespace
+
+bool has_letters(std::string_view text) {
+  return std::ranges::any_of(utf8::decode(text),
+                             [](char32_t each) { return u_isalpha(static_cast<UChar32>(each)) != 0; });
+}
+
+std::string written_out(const MarkedText& text, std::string (*escape)(std::string_view)) {
+  std::string written;
+  size_t done = 0;
+  const auto add_text_to = [&](size_t end) {
+    const std::string_view part = std::string_view(text.text).substr(done, end - done);
+    written += escape != nullptr ? escape(part) : std::string(part);
+    done = end;
+  };
+  for (const InlineCode& code : text.codes) {
+    add_text_to(code.place);
+    written += code.native;
+  }
+  add_text_to(text.text.size());
+  return written;
+}
+
+// The syntax of plural messages stays, since the translator cuts a line at it.
+MarkedText with_variables_as_codes(const MarkedText& source, const Masker& masker) {
+  const std::vector<Placeholder> found = masker.find(source.text);
+  if (found.size() + source.codes.size() > CodedLine::kMostCodes) return source;
+  MarkedText result;
+  size_t done = 0;
+  auto code = source.codes.begin();
+  const auto copy_to = [&](size_t end) {
+    for (; code != source.codes.end() && code->place <= end; ++code) {
+      result.text.append(source.text, done, code->place - done);
+      done = code->place;
+      result.add_code(*code);
+    }
+    result.text.append(source.text, done, end - done);
+    done = end;
+  };
+  for (size_t i = 0; i < found.size(); ++i) {
+    const Placeholder& each = found[i];
+    copy_to(each.begin);
+    const bool holds_a_code = code != source.codes.end() && code->place < each.end;
+    if (holds_a_code || each.is_message_syntax || each.in(source.text) == "#") continue;
+    using enum InlineCode::Kind;
+    result.add_code({.kind = !each.is_paired()  ? kAlone
+                             : each.partner > i ? kOpening
+                                                : kClosing,
+                     .pairing = kVariableCode + std::to_string(each.is_paired() ? std::min(i, each.partner) : i),
+                     .type = kVariableCode,
+                     .native = std::string(each.in(source.text))});
+    done = each.end;
+  }
+  copy_to(source.text.size());
+  return result;
+}
+
+Segment::Segment(const MarkedText& source, const SegmentRules& rules, bool keeps_order) {
+  MarkedText whole = with_variables_as_codes(source, rules.variables);
+  std::string& text = whole.text;
+  const auto has_code_in = [&](size_t at) {
+    const auto code = std::ranges::upper_bound(whole.codes, at, {}, &InlineCode::place);
+    return code != whole.codes.end() && code->place < at + 3;
+  };
+  size_t start = 0;
+  size_t line_start = 0;
+  size_t width = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (rules.is_message && is_wrap(text, line_start, at)) {
+      width = std::max(width, at - std::exchange(line_start, at + 1));
+      text[at] = ' ';
+    } else if (text[at] == '\n' || text[at] == '\r' ||
+               (rules.is_message && (text[at] == '\t' || (text.compare(at, 3, "   ") == 0 && !has_code_in(at))))) {
+      add_part(slice_of(whole, start, at), std::exchange(width, 0), rules, keeps_order);
+      parts_.back().kept.text += text[at];
+      start = line_start = at + 1;
+    }
+  }
+  add_part(slice_of(whole, start, text.size()), width, rules, keeps_order);
+}
+
+// The spaces at its ends are kept, as far as no code stands outside them.
+void Segment::add_part(const MarkedText& source, size_t width, const SegmentRules& rules, bool keeps_order) {
+  const bool is_plain = source.codes.empty() && !rules.is_message;
+  if (is_plain ? utf8::is_blank(source.text) : !has_letters(source.text))
+    return append_marked(source, parts_.back().kept);
+  size_t begin = source.text.find_first_not_of(" \t");
+  size_t end = source.text.find_last_not_of(" \t") + 1;
+  if (!source.codes.empty()) {
+    begin = std::min(begin, source.codes.front().place);
+    end = std::max(end, source.codes.back().place);
+  }
+  Part& part = parts_.back();
+  part.kept.text += source.text.substr(0, begin);
+  part.width = width;
+  const CodedLine& line = part.line.emplace(slice_of(source, begin, end), rules.model_keeps_codes, keeps_order);
+  lines_.insert(lines_.end(), line.lines().begin(), line.lines().end());
+  parts_.push_back({{.text = source.text.substr(end)}});
+}
+
+Filling Segment::fill(std::span<const LineAnswer> answers, size_t rank) const {
+  Filling whole;
+  for (const auto& [kept, line, width] : parts_) {
+    append_marked(kept, whole.text);
+    if (!line) continue;
+    MarkedText translated = line->restore(answers.first(line->lines().size()), rank, whole.assessment);
+    answers = answers.subspan(line->lines().size());
+    wrap_at(width, translated.text);
+    append_marked(translated, whole.text);
+  }
+  whole.text = with_variables_as_text(whole.text);
+  return whole;
+}
+
+}  // namespace nmt

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "segments/coded_line.h"
+#include "text/masker.h"
+
+namespace nmt {
+
+struct SegmentRules {
+  bool model_keeps_codes = false;
+  Masker variables;  // What it finds is carried like a code.
+  // In a program's message, tabs and runs of spaces make columns, and a paragraph may be wrapped by hand.
+  bool is_message = false;
+};
+
+struct Filling {
+  MarkedText text;
+  Assessment assessment;
+};
+
+// `text` with each code's markup in its place. `escape` is for the rest.
+std::string written_out(const MarkedText& text, std::string (*escape)(std::string_view) = nullptr);
+
+// A text as a tool hands it over, with line breaks and codes, turned into a model's lines and back.
+class Segment {
+ public:
+  // With `keeps_order`, the codes come back in the source's order.
+  Segment(const MarkedText& source, const SegmentRules& rules, bool keeps_order = false);
+
+  const std::vector<std::string>& lines() const { return lines_; }
+
+  // `answers` are those of lines(). The assessment is that of the best, whatever the `rank`.
+  Filling fill(std::span<const LineAnswer> answers, size_t rank = 0) const;
+
+ private:
+  struct Part {
+    MarkedText kept;  // What stands before the line.
+    std::optional<CodedLine> line;
+    size_t width = 0;  // In bytes, if it was wrapped.
+  };
+
+  void add_part(const MarkedText& source, size_t width, const SegmentRules& rules, bool keeps_order);
+
+  std::vector<Part> parts_{1};  // The last has no line.
+  std::vector<std::string> lines_;
+};
+
+// Turns what `masker` finds in the text into codes of the type kVariableCode.
+MarkedText with_variables_as_codes(const MarkedText& source, const Masker& masker);
+
+// Whether there is anything to translate.
+bool has_letters(std::string_view text);
+
+}  // namespace nmt

@@ -1,0 +1,119 @@
+"""infer on XLIFF and PO files, read back by other readers, and on long text files."""
+
+import json
+import signal
+import subprocess
+from xml.etree import ElementTree
+
+import polib
+import pytest
+from conftest import lines_of
+from jobs import wait_until
+from toy import sentence_pairs
+
+LANGUAGES = "data={source_language: en, target_language: de}"
+XLIFF = """<?xml version="1.0" encoding="UTF-8"?>
+<xliff xmlns="urn:oasis:names:tc:xliff:document:1.2" version="1.2">
+<file original="a" datatype="html" source-language="en-GB" target-language="de-CH"><body>
+<trans-unit id="1"><source>wind <g id="1">snow</g> tree rain</source></trans-unit>
+<trans-unit id="2"><source>sun</source><target>Sonne!</target></trans-unit>
+<trans-unit id="3"><source>sun moon star 42</source><target/></trans-unit>
+</body></file></xliff>
+"""
+
+
+def translate(toy, source, result, *settings, options="", status=0):
+    words = f"--model_dir run infer --features_file {source} --predictions_file {result} {options}"
+    return toy.run(words, LANGUAGES, *settings, status=status).stderr
+
+
+def test_an_xliff_file_is_filled_with_codes_terms_and_notes(fluent, tmp_path):
+    (tmp_path / "job.xlf").write_text(XLIFF)
+    (tmp_path / "terms.csv").write_text("moon,luna\n")
+    log = translate(fluent, tmp_path / "job.xlf", tmp_path / "done.xlf", options=f"--glossary {tmp_path}/terms.csv")
+    assert "2 filled, of which 1 fail a check; left as they were: 1 with a translation" in log
+    root = ElementTree.parse(tmp_path / "done.xlf")
+    first, second, third = root.findall(".//{*}target")
+    assert (list(first.itertext()), first.find("{*}g").attrib) == (["luft ", "schnee", " baum regen"], {"id": "1"})
+    assert [each.get("state") for each in (first, second)] == ["needs-review-translation", None]
+    assert (second.text, "luna" in third.text) == ("Sonne!", True)
+    assert "The number 42" in root.findall(".//{*}note")[1].text
+    translate(fluent, tmp_path / "done.xlf", tmp_path / "again.xlf")
+    assert (tmp_path / "again.xlf").read_bytes() == (tmp_path / "done.xlf").read_bytes()
+
+
+@pytest.mark.parametrize("has_placeholders", [True, False])
+def test_a_template_keeps_its_variables_with_any_model(fluent, toy, has_placeholders):
+    template = polib.POFile()
+    template.metadata = {"Content-Type": "text/plain; charset=CHARSET"}
+    template.append(polib.POEntry(msgid="sun %s <b>star</b> rain {name}\n", flags=["c-format"]))
+    template.append(polib.POEntry(msgid="%d tree hill", msgid_plural="%d tree tree hill", msgstr_plural={0: "", 1: ""}))
+    template.save(str(toy / "a.pot"), newline="\n")
+    if not has_placeholders:
+        toy.train()
+    translate(fluent if has_placeholders else toy, toy / "a.pot", toy / "de.po")
+    plain, plural = catalogue = polib.pofile(str(toy / "de.po"))
+    assert (catalogue.metadata["Language"], plain.flags, plural.flags) == ("de", ["fuzzy", "c-format"], ["fuzzy"])
+    assert [plain.msgstr.count(each) for each in ("%s", "<b>", "</b>", "{name}", "\n")] == [1] * 5
+    assert [form.count("%d") for form in plural.msgstr_plural.values()] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "setting", "message"),
+    [
+        ("job.xlf", XLIFF.replace("de-CH", "fr"), "infer.n_best=1", "to fr, and this model translates only en to de"),
+        ("job.xlf", XLIFF[:-30], "infer.n_best=1", "cut short"),
+        ("job.xlf", XLIFF, "infer.n_best=2", "infer.n_best is for text files"),
+        ("job.xml", XLIFF, "infer.n_best=1", "ends in .xlf"),
+        ("job.docx", "PK\x03\x04 and so on", "infer.n_best=1", "tikal -x"),
+        ("job.html", "<!DOCTYPE html>\n<html><p>sun</p></html>", "infer.n_best=1", "tikal -x"),
+    ],
+    ids=["languages", "cut", "n_best", "ending", "docx", "html"],
+)
+def test_what_cannot_be_translated_leaves_the_output_as_it_was(fluent, tmp_path, name, content, setting, message):
+    (tmp_path / name).write_text(content)
+    (tmp_path / "out").write_text("earlier")
+    assert message in translate(fluent, tmp_path / name, tmp_path / "out", setting, status=2)
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {name: content, "out": "earlier"}
+
+
+def test_json_lines_trust_what_the_model_knows(fluent):
+    lines = "sun star rain\nsun star rain wind snow tree\nqzx vvk jjw\n\n"
+    rows = [
+        json.loads(row)
+        for row in fluent.infer(
+            "run", lines[:-1], "infer={output_format: jsonl, n_best: 2, with_scores: true}"
+        ).stdout.splitlines()
+    ]
+    short, long, strange, blank = rows
+    assert min(short["confidence"], long["confidence"]) > 0.8 > strange["confidence"]
+    assert (short["translation"], short["checks"], blank["translation"]) == ("sonne stern regen", [], "")
+    assert short["score"] > short["alternatives"][0]["score"]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_long_job_goes_on_after_a_stop_unless_it_has_changed(fluent, tmp_path, stop):
+    source, result, partial = tmp_path / "long.en", tmp_path / "long.de", tmp_path / "long.de.partial"
+    source.write_text("".join(line + "\n" for line, _ in sentence_pairs(12_000, 3)))
+    sampling = "params={beam_width: 1, sampling_topk: 0, sampling_temperature: 3}"
+
+    def start_and_stop():
+        result.write_text("earlier")
+        command = fluent.command(
+            f"--model_dir run infer --features_file {source} --predictions_file {result}", LANGUAGES, sampling
+        )
+        with subprocess.Popen(command, cwd=fluent.folder, stderr=subprocess.DEVNULL) as process:
+            wait_until(lambda: partial.exists() and len(lines_of(partial)) > 1024)
+            process.send_signal(stop)
+        assert (process.returncode, result.read_text()) == (130 if stop == signal.SIGINT else -9, "earlier")
+
+    start_and_stop()
+    with partial.open("a") as file:
+        file.write("half a li")
+    assert "Resuming:" in translate(fluent, source, result, sampling)
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["long.de", "long.en"]
+    translate(fluent, source, tmp_path / "whole.de", sampling)
+    assert lines_of(result) == lines_of(tmp_path / "whole.de")
+    start_and_stop()
+    assert "Resuming:" not in translate(fluent, source, result, sampling, options="--seed 2")
+    assert len(lines_of(result)) == 12_000
