@@ -50,11 +50,9 @@ def main() -> None:
         "the score": [row["score"] for row in rows],
     }
     chrf = sacrebleu.CHRF()
-    for name, clean in (("With tags", str), ("Without tags", without_tags)):
-        pairs = zip(rows, references, strict=True)
-        worst = lowest(
-            [chrf.sentence_score(clean(row["translation"]), [clean(reference)]).score for row, reference in pairs]
-        )
+    raw = [row["translation"] for row in rows], references
+    for name, sides in (("With tags", raw), ("Without tags", tuple(map(without_tags, raw)))):
+        worst = lowest([chrf.sentence_score(ours, [theirs]).score for ours, theirs in zip(*sides, strict=True)])
         print(f"{name}:", ", ".join(f"{len(worst & lowest(values))} by {what}" for what, values in rankings.items()))
     print(
         f"Failed checks in {len(rows)} lines:", dict(Counter(check["kind"] for row in rows for check in row["checks"]))

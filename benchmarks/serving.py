@@ -120,20 +120,18 @@ def latency(program: list[str], server: Server, lines: list[str]) -> None:
             translate(connection, line)
             alone.append(time.monotonic() - start)
             added.append(alone[-1] - of_infer)
-    print(
-        f"One request takes {1000 * statistics.median(alone):.1f} ms, which is {1000 * statistics.median(added):+.1f} ms over infer."
-    )
+    whole, more = (1000 * statistics.median(times) for times in (alone, added))
+    print(f"One request takes {whole:.1f} ms, which is {more:+.1f} ms over infer.")
     with ThreadPoolExecutor(1) as pool:
-        start, waits = time.monotonic(), []
+        start, waits = time.monotonic(), list[float]()
         long = pool.submit(translate, server.connect(), lines[:500])
         while not long.done():
             time.sleep(0.3)
             sent = time.monotonic()
             translate(connection, lines[len(waits)])
             waits.append(time.monotonic() - sent)
-    print(
-        f"Beside a request of {time.monotonic() - start:.1f} s, one takes {statistics.median(waits):.2f} s, and {max(waits):.2f} s at most."
-    )
+    print(f"Beside a request of {time.monotonic() - start:.1f} s,", end=" ")
+    print(f"one takes {statistics.median(waits):.2f} s, and {max(waits):.2f} s at most.")
 
 
 def endure(server: Server, lines: list[str], seed: int, end: float) -> Counter[str]:
