@@ -14,9 +14,10 @@ struct Hypothesis {
   TokenIds tokens;   // Without the start and end tokens.
   double score = 0;  // The log probability, over the length penalty.
   bool cut_short = false;
-  double log_probability = 0;  // Once it is finished.
-  double probability_sum = 0;  // Of its tokens, with the end token.
-  Alignment alignment;         // Only if something needs it. Its rows include the prefix and the end token.
+  double log_probability = 0;    // Once it is finished.
+  double probability_sum = 0;    // Of its tokens, with the end token.
+  std::vector<TokenIds> rivals;  // The beam's other best ones, if assessments are wanted.
+  Alignment alignment;           // Only if something needs it. Its rows include the prefix and the end token.
 };
 
 constexpr int64_t kSpareCandidates = 3;  // <blank>, <s> and </s> may take places without giving a live hypothesis.

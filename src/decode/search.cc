@@ -55,6 +55,17 @@ std::vector<std::vector<Hypothesis>> search(const Ensemble& models, const Packed
   return beam_search(source.count(), options, n_best, extend);
 }
 
+constexpr int64_t kHypothesesCompared = 4;
+
+// Each gets them, since a coverage penalty may yet put another first.
+void note_rivals(std::span<Hypothesis> best) {
+  for (Hypothesis& each : best) {
+    for (const Hypothesis& other : best) {
+      if (&other != &each && std::isfinite(other.score)) each.rivals.push_back(other.tokens);
+    }
+  }
+}
+
 // One pass for each rank, so that none is larger than the search's first.
 void add_alignments(const Ensemble& models, const PackedSentences& source, const TokenIds& prefix,
                     std::vector<std::vector<Hypothesis>>& results) {
@@ -88,8 +99,13 @@ std::vector<std::vector<Hypothesis>> decode_batch(const Ensemble& models, const 
                                                   const TranslateOptions& options, std::vector<uint64_t> sampling_keys,
                                                   const SearchRules& rules) {
   const bool ranks_again = options.coverage_penalty > 0 && options.beam_width > 1;
-  auto results = search(models, source, options, ranks_again ? options.beam_width : options.translations_wanted(),
-                        std::move(sampling_keys), rules);
+  const int64_t kept = ranks_again ? options.beam_width : options.translations_wanted();
+  const int64_t compared = options.wants_assessments ? std::min(options.beam_width, kHypothesesCompared) : 1;
+  auto results = search(models, source, options, std::max(kept, compared), std::move(sampling_keys), rules);
+  for (std::vector<Hypothesis>& hypotheses : results) {
+    note_rivals(std::span(hypotheses).first(compared));
+    hypotheses.resize(kept);
+  }
   const auto has_unknown = [&](const Hypothesis& each) {
     return std::ranges::count(each.tokens, models.first().vocabulary().target - 1) > 0;
   };

@@ -18,7 +18,8 @@ double to_thousandths(double value) { return std::round(1000 * value) / 1000; }
 }  // namespace
 
 std::string_view Check::name() const {
-  constexpr std::array<std::string_view, 6> kNames = {"number", "term", "repetition", "copy", "omission", "codes"};
+  constexpr std::array<std::string_view, 7> kNames = {"number",   "term",  "repetition", "copy",
+                                                      "omission", "codes", "variable"};
   return kNames.at(static_cast<size_t>(kind));
 }
 
@@ -34,6 +35,8 @@ std::string Check::message() const {
       return "It is a copy of the source.";
     case Kind::kOmission:
       return "A part may be left out.";
+    case Kind::kVariable:
+      return fmt::format("The tag or variable {} is missing.", subject);
     case Kind::kCodes:
       return "The place of a tag or a variable is a guess.";
   }
@@ -65,12 +68,14 @@ Json Assessment::to_json() const {
   if (match) {
     all["match"] = {{"source", match->source},
                     {"translation", match->translation},
-                    {"closeness", to_thousandths(match->closeness)}};
+                    {"closeness", to_thousandths(match->closeness)},
+                    {"exact", match->is_exact}};
   }
   return all;
 }
 
 std::string Assessment::to_note() const {
+  if (bytes == 0) return "Copied from the source, which has no words.";
   std::string note = is_all_from_memory ? "Exact match from the memory."
                                         : fmt::format("Machine translation, confidence {:.2f}.", confidence);
   for (const Check& check : checks) note += " " + check.message();

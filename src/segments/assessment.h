@@ -10,10 +10,10 @@ namespace nmt {
 
 // Something in a translation that a person should look at.
 struct Check {
-  enum class Kind : uint8_t { kNumber, kTerm, kRepetition, kCopy, kOmission, kCodes };
+  enum class Kind : uint8_t { kNumber, kTerm, kRepetition, kCopy, kOmission, kCodes, kVariable };
 
   Kind kind;
-  std::string subject;  // The number, the term or the repeated words.
+  std::string subject;  // The number, the term, the variable or the repeated words.
 
   std::string_view name() const;
   std::string message() const;
@@ -29,7 +29,8 @@ struct UsedTerm {
 struct UsedMatch {
   std::string source;
   std::string translation;
-  double closeness = 0;  // 1 for an exact match.
+  double closeness = 0;  // It is 1 also where only case, punctuation or tags differ.
+  bool is_exact = false;
 };
 
 // How far a translation can be trusted, and what it was made with.
@@ -44,6 +45,8 @@ struct Assessment {
   // Of the next part of the same text.
   void add(const Assessment& part);
   void add(Check check);
+
+  bool is_exact_match() const { return bytes > 0 && is_all_from_memory; }
 
   Json to_json() const;
   // For a translator's file, on one line.

@@ -9,6 +9,7 @@
 #include "base/utf8.h"
 #include "io/languages.h"
 #include "lexicon/words.h"
+#include "text/masker.h"
 
 namespace nmt {
 namespace {
@@ -159,11 +160,25 @@ std::vector<Check> check_translation(const std::string& source, const std::strin
 
 // By the byte, a wrong word of one token counts as much as it weighs in the text. A model is sure of a loop, a copy or
 // an early end, so the checks have to lower those.
-double confidence_of(const Likelihood& likelihood, size_t bytes, const std::vector<Check>& checks) {
+double confidence_of(const Likelihood& likelihood, size_t bytes, size_t tags, const std::vector<Check>& checks) {
   constexpr double kBytesOfAWord = 5;
   constexpr double kFactorOfAFailedCheck = 0.8;
-  const double by_word = std::exp(kBytesOfAWord * likelihood.log_probability / static_cast<double>(bytes + 1));
-  return std::sqrt(by_word * likelihood.mean_probability) * (checks.empty() ? 1 : kFactorOfAFailedCheck);
+  const double words = static_cast<double>(bytes + 1) / kBytesOfAWord + static_cast<double>(tags);
+  const double logarithm = likelihood.log_probability / words + likelihood.agreement - 1;
+  return std::sqrt(std::exp(logarithm) * likelihood.mean_probability) * (checks.empty() ? 1 : kFactorOfAFailedCheck);
+}
+
+// An entity may rightly become its letter, and a tag's attributes may be translated.
+std::optional<Check> check_variables(const std::string& source, const std::string& translation) {
+  static const Masker kVariables({"markup", "printf", "braces"});
+  if (source.find_first_of("%{<") == std::string::npos) return std::nullopt;
+  for (const Placeholder& each : kVariables.find(source)) {
+    std::string_view text = each.in(source);
+    if (text.starts_with('<')) text = text.substr(0, text.find(' '));
+    if (!text.starts_with('&') && !each.is_message_syntax && translation.find(text) == std::string::npos)
+      return Check{Check::Kind::kVariable, std::string(each.in(source))};
+  }
+  return std::nullopt;
 }
 
 }  // namespace nmt

@@ -12,10 +12,14 @@ std::vector<Check> check_translation(const std::string& source, const std::strin
 struct Likelihood {
   double log_probability = 0;
   double mean_probability = 0;  // Of its tokens.
+  double agreement = 0.85;  // Its mean chrF against the beam's next best, from 0 to 1. This is usual, for lack of any.
 };
 
-// From 0 to 1. Both of its parts are means, so a long translation is not the worse for its length. `bytes` are the
-// translation's, without tags.
-double confidence_of(const Likelihood& likelihood, size_t bytes, const std::vector<Check>& checks);
+// From 0 to 1. Its parts are means, so a long translation is not the worse for its length. `bytes` are the
+// translation's without its `tags`.
+double confidence_of(const Likelihood& likelihood, size_t bytes, size_t tags, const std::vector<Check>& checks);
+
+// A variable or a tag of the source that the translation lacks. Both are as the user sees them.
+std::optional<Check> check_variables(const std::string& source, const std::string& translation);
 
 }  // namespace nmt

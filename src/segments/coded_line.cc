@@ -67,6 +67,11 @@ CodedLine::CodedLine(MarkedText source, bool model_keeps_codes, bool keeps_order
   if (!model_keeps_codes) add_phrases();
 }
 
+bool CodedLine::is_lone_variable(size_t code) const {
+  const std::string& type = source_.codes[code].type;
+  return (type == kVariableCode || type == kDirectiveCode) && !is_paired(code);
+}
+
 bool CodedLine::is_at_start(size_t code) const {
   return utf8::is_blank(std::string_view(source_.text).substr(0, source_.codes[code].place));
 }
@@ -86,7 +91,7 @@ void CodedLine::choose_stand_ins(bool model_keeps_codes) {
     }
     const InlineCode& code = source_.codes[i];
     const bool is_word =
-        code.kind == InlineCode::Kind::kAlone && (code.type == kVariableCode || !(is_at_start(i) || is_at_end(i)));
+        code.kind == InlineCode::Kind::kAlone && (is_lone_variable(i) || !(is_at_start(i) || is_at_end(i)));
     while (is_word && source_.text.find(std::to_string(next)) != std::string::npos) ++next;
     stand_ins_.push_back(is_word ? std::to_string(next++) : "");
   }

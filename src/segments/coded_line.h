@@ -9,6 +9,8 @@ namespace nmt {
 
 // The InlineCode::type of what stands in the text itself, such as %s.
 constexpr const char* kVariableCode = "variable";
+// The same, for one that must be told from the text afterwards.
+constexpr const char* kDirectiveCode = "directive";
 
 // Takes one line's codes through any model. Each comes back once, and pairs stay nested.
 //
@@ -38,7 +40,7 @@ class CodedLine {
   };
 
   bool is_paired(size_t code) const { return partners_[code] != code; }
-  bool is_lone_variable(size_t code) const { return source_.codes[code].type == kVariableCode && !is_paired(code); }
+  bool is_lone_variable(size_t code) const;
   bool is_at_start(size_t code) const;
   bool is_at_end(size_t code) const;
   void choose_stand_ins(bool model_keeps_codes);

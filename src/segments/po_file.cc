@@ -138,46 +138,38 @@ class PoFile : public BilingualFile {
     const std::string& language = named_target_.empty() ? target_language_ : named_target_;
     forms_ = plural_forms_in(new_plural_forms_ = plural_forms_of(language));
     if (!forms_.empty()) return;
+    if (language.empty())
+      throw UserError(
+          "'{}' has plural messages, and names no language. Set data.source_language and data.target_language.",
+          path_.string());
     throw UserError(
-        "'{}' has plural messages, but its header has no valid Plural-Forms{}. Start a translation from it with Poedit "
-        "or "
-        "msginit, which write that line.",
-        path_.string(),
-        language.empty() ? "" : fmt::format(", and those of {} are not known here", language_name(language)));
+        "'{}' has plural messages, but no valid Plural-Forms, and those of {} are not known here. Start a translation "
+        "from it with Poedit or msginit, which write that line.",
+        path_.string(), language_name(language));
   }
 
-  bool is_read_only(int64_t comments_start, const PoLines& lines) const {
-    for (int64_t number = comments_start; number < lines.first; ++number) {
-      if (line(number).starts_with("#,") && line(number).find("read-only") != std::string_view::npos) return true;
-    }
-    return false;
+  std::string flags_of(int64_t comments_start, const PoLines& lines) const {
+    std::string flags;
+    for (int64_t number = comments_start; number < lines.first; ++number)
+      flags += line(number).starts_with("#,") ? line(number) : "";
+    return flags;
   }
 
   void consider(const PoEntry& entry, const PoLines& lines, int64_t comments_start) {
     if (!entry.fault.empty() || lines.first_translation == 0) return damaged.add(lines.first);
     if (utf8::is_blank(entry.source)) return;
     if (!std::ranges::all_of(entry.translations, &std::string::empty)) return void(++translated);
-    if (entry.asks_for_credits() || is_read_only(comments_start, lines)) return void(++locked);
+    const std::string flags = flags_of(comments_start, lines);
+    if (entry.asks_for_credits() || flags.find("read-only") != std::string::npos) return void(++locked);
     if (entry.plural_source && forms_.empty()) choose_plural_forms();
-    messages_.push_back({{entry, forms_}, lines, comments_start, entry.plural_source.has_value(), entry.is_fuzzy});
-    for (const std::string& source : messages_.back().message.sources())
-      segments.push_back({{.text = source},
-                          source_language_,
-                          named_target_,
-                          lines.first,
-                          /*keeps_order=*/has_unnumbered_variables(source)});
-  }
-
-  // printf takes its values in the order of its variables.
-  static bool has_unnumbered_variables(const std::string& message) {
-    size_t count = 0;
-    for (size_t at = message.find('%'); at < message.size() - 1; at = message.find('%', at + 2)) {
-      const size_t after = message.find_first_not_of("0123456789", at + 1);
-      const bool is_numbered =
-          after != at + 1 && (after == std::string::npos || std::isalpha(static_cast<uint8_t>(message[after])) == 0);
-      count += is_numbered || std::string_view("%({< ").find(message[at + 1]) != std::string_view::npos ? 0 : 1;
-    }
-    return count > 1;
+    PoMessage message(entry, MessageFormat::named_in(flags), forms_);
+    const auto has_too_many_codes = [](const MarkedText& source) {
+      return source.codes.size() > CodedLine::kMostCodes;
+    };
+    if (std::ranges::any_of(message.sources(), has_too_many_codes)) return damaged.add(lines.first);
+    for (const MarkedText& source : message.sources())
+      segments.push_back({source, source_language_, named_target_, lines.first});
+    messages_.push_back({std::move(message), lines, comments_start, entry.plural_source.has_value(), entry.is_fuzzy});
   }
 
   void replace_translations(const PoLines& lines, std::string fields, TextEdits& edits) const {

@@ -52,10 +52,12 @@ std::vector<PluralForm> plural_forms_in(const std::string& header_field) {
 }
 
 // English has two forms. For a language with more, a model writes the right one if it sees a count that calls for it.
-PoMessage::PoMessage(const PoEntry& entry, const std::vector<PluralForm>& forms) {
+PoMessage::PoMessage(const PoEntry& entry, const MessageFormat& format, const std::vector<PluralForm>& forms)
+    : format_(&format) {
   if (!entry.plural_source) {
     std::string label = entry.source;
-    if (const std::optional<size_t> place = place_of_accelerator(label)) {
+    const std::optional<size_t> place = place_of_accelerator(label);
+    if (place && format.read(label.substr(*place, 2)).codes.empty()) {
       accelerator_ = label.substr(*place, 2);
       label.erase(*place, 1);
     }
@@ -80,7 +82,7 @@ PoMessage::PoMessage(const PoEntry& entry, const std::vector<PluralForm>& forms)
 }
 
 size_t PoMessage::add_source(const std::string& text) {
-  sources_.push_back(text);
+  sources_.push_back(format_->read(text));
   return sources_.size() - 1;
 }
 
@@ -106,13 +108,14 @@ std::vector<std::string> PoMessage::translations(BilingualFile::Fillings filling
   std::vector<std::string> all;
   for (const auto& [source, count] : forms_) {
     Filling filling = filling_of(source);
-    std::string& text = filling.text.text;
+    std::string text = format_->write(filling.text);
     if (!count.empty()) {
       const size_t place = text.find(count);
       if (place != std::string::npos && place == text.rfind(count)) {
         text.replace(place, count.size(), variable_);
       } else {
         filling = filling_of(0);
+        text = format_->write(filling.text);
       }
     }
     assessment.add(filling.assessment);

@@ -2,6 +2,7 @@
 
 #include "io/po_entry.h"
 #include "segments/bilingual_file.h"
+#include "segments/message_format.h"
 
 namespace nmt {
 
@@ -17,9 +18,9 @@ std::vector<PluralForm> plural_forms_in(const std::string& header_field);
 // One message of a PO file as texts to translate, and its translations from theirs.
 class PoMessage {
  public:
-  PoMessage(const PoEntry& entry, const std::vector<PluralForm>& forms);
+  PoMessage(const PoEntry& entry, const MessageFormat& format, const std::vector<PluralForm>& forms);
 
-  const std::vector<std::string>& sources() const { return sources_; }
+  const std::vector<MarkedText>& sources() const { return sources_; }
 
   // One for each plural form. `fillings` are those of sources(), and none is missing.
   std::vector<std::string> translations(BilingualFile::Fillings fillings, Assessment& assessment) const;
@@ -33,7 +34,8 @@ class PoMessage {
   size_t add_source(const std::string& text);
   std::string with_accelerator(std::string translation) const;
 
-  std::vector<std::string> sources_;  // With plural forms, the plural comes first.
+  const MessageFormat* format_;
+  std::vector<MarkedText> sources_;  // With plural forms, the plural comes first.
   std::vector<Form> forms_;
   std::string variable_;     // For the count, such as %d.
   std::string accelerator_;  // Its sign and its letter, such as _F.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/utf8.h"
+#include "segments/message_format.h"
 
 namespace nmt {
 namespace {
@@ -60,12 +61,11 @@ bool has_letters(std::string_view text) {
                              [](char32_t each) { return u_isalpha(static_cast<UChar32>(each)) != 0; });
 }
 
-std::string written_out(const MarkedText& text, std::string (*escape)(std::string_view)) {
+std::string written_out(const MarkedText& text, const std::function<std::string(std::string_view)>& escape) {
   std::string written;
   size_t done = 0;
   const auto add_text_to = [&](size_t end) {
-    const std::string_view part = std::string_view(text.text).substr(done, end - done);
-    written += escape != nullptr ? escape(part) : std::string(part);
+    written += escape(std::string_view(text.text).substr(done, end - done));
     done = end;
   };
   for (const InlineCode& code : text.codes) {
@@ -112,6 +112,7 @@ MarkedText with_variables_as_codes(const MarkedText& source, const Masker& maske
 
 Segment::Segment(const MarkedText& source, const SegmentRules& rules, bool keeps_order) {
   MarkedText whole = with_variables_as_codes(source, rules.variables);
+  keeps_order = keeps_order || (rules.is_message && has_unnumbered_directives(whole));
   std::string& text = whole.text;
   const auto has_code_in = [&](size_t at) {
     const auto code = std::ranges::upper_bound(whole.codes, at, {}, &InlineCode::place);

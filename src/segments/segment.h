@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "segments/coded_line.h"
 #include "text/masker.h"
 
@@ -18,7 +20,7 @@ struct Filling {
 };
 
 // `text` with each code's markup in its place. `escape` is for the rest.
-std::string written_out(const MarkedText& text, std::string (*escape)(std::string_view) = nullptr);
+std::string written_out(const MarkedText& text, const std::function<std::string(std::string_view)>& escape);
 
 // A text as a tool hands it over, with line breaks and codes, turned into a model's lines and back.
 class Segment {

@@ -68,7 +68,7 @@ class UnitWriter {
 
   bool is_from_memory() const {
     return std::ranges::all_of(segments_,
-                               [](const FilledSegment& each) { return each.filling->assessment.is_all_from_memory; });
+                               [](const FilledSegment& each) { return each.filling->assessment.is_exact_match(); });
   }
 
   // The codes that are copied into it may need the source's namespaces.
@@ -119,7 +119,7 @@ class UnitWriter {
     for (const FilledSegment& each : segments_) {
       const XmlNode* const definition = trados_definition(unit_, each.place.source->attribute("mid"));
       if (definition == nullptr || !marked_.insert(definition).second) continue;
-      const bool is_match = each.filling->assessment.is_all_from_memory;
+      const bool is_match = each.filling->assessment.is_exact_match();
       set_attributes(*definition,
                      {{"conf", "Draft"}, {"origin", is_match ? "tm" : "mt"}, {"origin-system", "nmt-train"}});
     }

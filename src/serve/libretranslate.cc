@@ -4,6 +4,7 @@
 
 #include "base/utf8.h"
 #include "io/languages.h"
+#include "segments/html_code.h"
 #include "segments/segment.h"
 #include "serve/protocols.h"
 
@@ -101,9 +102,11 @@ void translate(const Call& call) {
   const int64_t alternatives = alternatives_wanted(fields);
   options.n_best = std::min(alternatives + 1, options.beam_width);
   const SegmentRules rules = rules_for(request.order.model->masker(), fields.text("format"));
+  const bool is_html = fields.text("format") == "html";
   std::vector<Segment> segments;
   for (const Json& text : texts) {
-    const Segment& segment = segments.emplace_back(MarkedText{.text = text}, rules);
+    const Segment& segment =
+        segments.emplace_back(is_html ? with_program_text_as_codes(text) : MarkedText{.text = text}, rules);
     request.lines.insert(request.lines.end(), segment.lines().begin(), segment.lines().end());
   }
   // Nothing is detected, which the confidence says.

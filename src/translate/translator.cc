@@ -6,6 +6,7 @@
 
 #include "base/parallel.h"
 #include "base/utf8.h"
+#include "scoring/metrics.h"
 #include "segments/checks.h"
 #include "text/protected_tokens.h"
 #include "text/source_marks.h"
@@ -68,7 +69,7 @@ class Translator {
       const TextPair* const close = matches[i].close;
       if (close != nullptr && takes_matches_) work.match = masked_match(sentence, *close);
       if (!work.match.empty()) work.used_match = UsedMatch{close->source, close->target, matches[i].closeness};
-      if (work.exact) work.used_match = UsedMatch{sentence.masked.original, *work.exact, 1};
+      if (work.exact) work.used_match = UsedMatch{sentence.masked.original, *work.exact, 1, /*is_exact=*/true};
       if (glossary_ != nullptr && is_clients) work.terms = glossary_->find(sentence.recased);
       escape_for_markup(line.source, work.terms);
     }
@@ -159,11 +160,26 @@ class Translator {
       result.terms[place].is_there = false;
       result.add(Check{Check::Kind::kTerm, result.terms[place].translation});
     }
-    const auto tokens = static_cast<double>(hypothesis.tokens.size() + 1);
-    if (!sentence.exact && !sentence.plain->encoded.ids.empty())
-      result.confidence = confidence_of({hypothesis.log_probability, hypothesis.probability_sum / tokens},
-                                        translation.size(), result.checks);
+    if (auto lost = check_variables(sentence.plain->masked.original, text)) result.add(std::move(*lost));
+    const bool is_searched = !sentence.exact && !sentence.plain->encoded.ids.empty();
+    result.confidence = confidence_of(is_searched ? likelihood_of(hypothesis) : Likelihood{0, 1, 1}, translation.size(),
+                                      sentence.plain->masked.placeholders.size(), result.checks);
     return result;
+  }
+
+  Likelihood likelihood_of(const Hypothesis& hypothesis) const {
+    static const Metric kChrf("chrf", {});
+    static const TagRemover kTokens{Masker()};
+    const auto text_of = [&](const TokenIds& tokens) { return Lines{kTokens.remove(pipeline_.target.decode(tokens))}; };
+    Likelihood likelihood{hypothesis.log_probability,
+                          hypothesis.probability_sum / static_cast<double>(hypothesis.tokens.size() + 1)};
+    if (hypothesis.rivals.empty()) return likelihood;
+    const Lines own = text_of(hypothesis.tokens);
+    likelihood.agreement = 0;
+    for (const TokenIds& rival : hypothesis.rivals)
+      likelihood.agreement +=
+          kChrf.score(own, std::array{text_of(rival)}) / 100 / static_cast<double>(hypothesis.rivals.size());
+    return likelihood;
   }
 
   // `whole` is optional, and gets what there is to say of this translation.

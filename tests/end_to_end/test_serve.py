@@ -68,13 +68,24 @@ def test_weblates_list_comes_back_as_a_list_with_its_codes(server, expected):
     assert re.fullmatch(r".*\[X12X\].*\n\n baum luft regen", texts[5])
 
 
+def test_html_keeps_its_scripts_and_what_is_not_for_translation(server):
+    kept = ["<STYLE>sun {\n rain }</STYLE>", '<i translate="no">sun <i>rain</i> hill</i>']
+    answer = server.post(q=f"{kept[0]}\nwind {kept[1]} snow tree", format="html")["translatedText"]
+    assert [answer.count(each) for each in (*kept, "luft")] == [1, 1, 1]
+
+
 def test_an_answer_has_what_infers_json_lines_have(fluent, server):
     for source, line in zip(SOURCES, inferred(fluent, SOURCES), strict=True):
         answer = server.post(q=source)
         assert answer.pop("confidence") == pytest.approx(line.pop("confidence"), abs=0.002)
         assert answer | {"translation": answer["translatedText"]} == line | {"translatedText": line["translation"]}
     assert server.post(q=SOURCES[0])["terms"] == [{"source": "moon", "translation": "luna", "used": True}]
-    assert server.post(q=SOURCES[2])["match"] == {"source": SOURCES[2], "translation": "zwei berge", "closeness": 1}
+    assert server.post(q=SOURCES[2])["match"] == {
+        "source": SOURCES[2],
+        "translation": "zwei berge",
+        "closeness": 1,
+        "exact": True,
+    }
     more = server.post(q="sun star rain", alternatives=2)
     assert (more["translatedText"], len(set(more["alternatives"]))) == ("sonne stern regen", 2)
 

@@ -61,7 +61,8 @@ msgid_plural "%d files"
 msgstr[0] ""
 msgstr[1] ""
 
-msgid "&Done"
+#, java-format
+msgid "&Done ''{0}''"
 msgstr ""
 )";
   const std::string header = "msgid \"\"\nmsgstr \"Content-Type: text/plain; charset=";
@@ -97,7 +98,7 @@ std::vector<std::string> request_examples(const Path& /*folder*/) {
   const std::string part = "--B\r\nContent-Disposition: form-data; name=";
   return {
       "/models/loud/translate\napplication/json\n"
-      R"({"q": ["a [X1X] <b>b</b>\nc 1,000.5", ""], "source": "auto", "target": "de-AT", "format": "html", "alternatives": 2})",
+      R"({"q": ["a [X1X] <b>b</b><style>p</style><i translate=no>x</i>\nc 1,000.5", ""], "source": "auto", "target": "de-AT", "format": "html", "alternatives": 2})",
       "/translate?source=en\n\nq=a+%C3%BC&q=b&target=de&api_key=",
       "/translate?source=en&target=de\nmultipart/form-data; boundary=B\n" + part + "\"q\"\r\n\r\na b\r\n--B--\r\n",
       "/MtRestService/"

@@ -47,11 +47,17 @@ TEST(Checks, AnOmissionIsJudgedAcrossScripts) {
   EXPECT_EQ(failed_checks(source, "关闭对话框。"), "omission");
 }
 
+TEST(Checks, ALostVariableIsNamed) {
+  EXPECT_EQ(check_variables("Open %s as {name}", "%s öffnen"), (Check{Check::Kind::kVariable, "{name}"}));
+  EXPECT_FALSE(check_variables("<a title=\"Up\">R&amp;D</a> 5% off", "<a title=\"Auf\">FuE</a> 5 % weniger"));
+}
+
 TEST(Confidence, DoesNotDependOnLengthAndFallsWithAFailedCheck) {
-  EXPECT_DOUBLE_EQ(confidence_of({-2, 0.8}, 19, {}), confidence_of({-20, 0.8}, 199, {}));
-  EXPECT_LT(confidence_of({-4, 0.8}, 19, {}), confidence_of({-2, 0.8}, 19, {}));
-  EXPECT_LT(confidence_of({-2, 0.8}, 19, {{Check::Kind::kCopy}}), confidence_of({-2, 0.8}, 19, {}));
-  EXPECT_EQ(confidence_of({0, 1}, 19, {}), 1);
+  EXPECT_DOUBLE_EQ(confidence_of({-2, 0.8}, 19, 0, {}), confidence_of({-20, 0.8}, 199, 0, {}));
+  EXPECT_LT(confidence_of({-4, 0.8}, 19, 0, {}), confidence_of({-2, 0.8}, 19, 0, {}));
+  EXPECT_LT(confidence_of({-2, 0.8}, 19, 0, {{Check::Kind::kCopy}}), confidence_of({-2, 0.8}, 19, 0, {}));
+  EXPECT_LT(confidence_of({-2, 0.8, 0.3}, 19, 0, {}), confidence_of({-2, 0.8, 0.9}, 19, 0, {}));
+  EXPECT_EQ(confidence_of({0, 1, 1}, 19, 0, {}), 1);
 }
 
 }  // namespace

@@ -81,6 +81,27 @@ TEST(PoFile, AnAcceleratorIsKeptFromTheModel) {
     EXPECT_EQ(translation_of(plain), "\"" + plain + "\"\n");
 }
 
+TEST(PoFile, AFormatsDirectivesStayAndItsSignsAreEscaped) {
+  const auto translation_of = [](const std::string& format, const std::string& message) {
+    const MadeUpModel model = [](const std::string& line) { return in_capitals(line) + " 5 % c'{"; };
+    const std::string text = filled_po(
+        po_header() + "#, " + format + "-format\nmsgid \"" + message + "\"\nmsgstr \"\"\n", "de.po", "de", model);
+    return text.substr(text.rfind("msgstr ") + 8, text.size() - text.rfind("msgstr ") - 10);
+  };
+  EXPECT_EQ(translation_of("c", "%d%% of % d at %H:%m"), "%d%% OF % d AT %H:%m 5 %% c'{");
+  EXPECT_EQ(translation_of("no-c", "100% of it"), "100% OF IT 5 % c'{");
+  EXPECT_EQ(translation_of("java", "it''s ''{0}'' {1,choice,0#no|1#{1} a}"),
+            "IT''S ''{0}'' {1,choice,0#no|1#{1} a} 5 % c''{");
+  EXPECT_EQ(translation_of("python-brace", "a {{ b {c!r:>{w}}"), "A {{ B {c!r:>{w}} 5 % c'{{");
+  EXPECT_EQ(translation_of("scheme", "Open ~a now"), "OPEN ~a NOW 5 % c'{");
+  EXPECT_EQ(translation_of("sh", "open $file"), "OPEN $file 5 % c'{");
+}
+
+TEST(PoFile, AMessageWithoutWordsIsNoMatch) {
+  EXPECT_THAT(filled_po(po_header() + "msgid \"%s: %s\"\nmsgstr \"\"\n"),
+              AllOf(HasSubstr("Copied from the source"), HasSubstr("msgstr \"%s: %s\"")));
+}
+
 TEST(PoFile, AnOldEncodingStaysWhileItHoldsTheText) {
   const auto text = [](const char* source) {
     return po_header("", "ISO-8859-1") + "msgid \"" + source + "\"\nmsgstr \"\"\n";

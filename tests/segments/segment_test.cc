@@ -7,7 +7,7 @@ namespace {
 
 using testing::ElementsAre;
 
-SegmentRules message_rules(bool model_keeps_codes) { return {model_keeps_codes, Masker(with_usual_kinds({})), true}; }
+SegmentRules message_rules(bool model_keeps_codes) { return {model_keeps_codes, variables_of_messages({}), true}; }
 
 MadeUpModel from_table(std::map<std::string, std::string> table) {
   return [table = std::move(table)](const std::string& line) { return table.at(line); };
@@ -46,8 +46,13 @@ TEST(Segment, ALostVariableIsPutBackAndReported) {
 
 TEST(Segment, CodesMoveOnlyWhereTheyMay) {
   const auto swapped = from_table({{"｟1/｠ of ｟2/｠", "｟2/｠ no ｟1/｠"}});
-  EXPECT_EQ(translated_by(swapped, Segment({.text = "%s of %d"}, message_rules(true))).text.text, "%d no %s");
-  EXPECT_EQ(translated_by(swapped, Segment({.text = "%s of %d"}, message_rules(true), true)).text.text, "%s no %d");
+  const auto translation_of = [&](const char* message, bool keeps_order) {
+    return translated_by(swapped, Segment({.text = message}, message_rules(true), keeps_order)).text.text;
+  };
+  EXPECT_EQ(translation_of("%1$s of %2$d", false), "%2$d no %1$s");
+  EXPECT_EQ(translation_of("%1$s of %2$d", true), "%1$s no %2$d");
+  EXPECT_EQ(translation_of("%s of %d", false), "%s no %d");
+  EXPECT_EQ(translation_of("$(NAME) of :min", false), ":min no $(NAME)");
 }
 
 // Random pairs, nested and over several lines.

@@ -3,7 +3,7 @@
 #include "base/random.h"
 #include "base/utf8.h"
 #include "segments/bilingual_file.h"
-#include "text/placeholder_kinds.h"
+#include "segments/message_format.h"
 
 namespace nmt {
 
@@ -34,7 +34,7 @@ inline Filling translated_by(const MadeUpModel& model, const Segment& segment) {
 }
 
 inline std::string filled_by(const MadeUpModel& model, const BilingualFile& file, bool model_keeps_codes = true) {
-  static const Masker kVariables(with_usual_kinds({}));
+  static const Masker kVariables = variables_of_messages({});
   std::vector<std::optional<Filling>> fillings;
   for (const OpenSegment& each : file.segments)
     fillings.emplace_back(

@@ -7,7 +7,7 @@
 #include "cli/commands/translation_job.h"
 #include "run/model_directions.h"
 #include "segments/bilingual_file.h"
-#include "text/placeholder_kinds.h"
+#include "segments/message_format.h"
 
 namespace nmt {
 namespace {
@@ -25,19 +25,28 @@ void refuse_text_options(const InferConfig& config, const TranslateOptions& opti
                     file.string());
 }
 
-// A program breaks without its variables, so those that the model doesn't keep by itself are carried as codes.
-SegmentRules rules_for_messages(const Masker& of_model) {
-  std::vector<std::string> kinds = with_usual_kinds({});
-  std::erase_if(kinds, [&](const std::string& kind) {
-    return kind != "printf" && std::ranges::count(of_model.kinds(), kind) > 0;
-  });
-  return {of_model.is_on(), Masker(kinds), /*is_message=*/true};
+void refuse_other_ending(const Path& features_file, const Path& predictions_file) {
+  const PairFormat written = format_of(predictions_file);
+  if (written != PairFormat::kOther && written != format_of(features_file))
+    throw UserError("'{}' is written again in its own format, so '{}' has the wrong ending.", features_file.string(),
+                    predictions_file.string());
+}
+
+// A model of several languages would only copy the source.
+void require_target(const SegmentsByPair& by_pair, const ModelDirections& directions, const Path& file) {
+  const TranslateOptions& usual = directions.usual();
+  const bool has_no_choice =
+      usual.languages.target.empty() && usual.prefixes == Prefixes() && directions.pairs().size() > 1;
+  if (has_no_choice && std::ranges::any_of(by_pair, [](const auto& each) { return each.first.second.empty(); }))
+    throw UserError("'{}' names no target language. Set data.source_language and data.target_language to one of: {}.",
+                    file.string(), directions.describe());
 }
 
 class Filler {
  public:
   Filler(const BilingualFile& file, TranslationJob& job) : file_(file), job_(job), fillings_(file.segments.size()) {
-    const SegmentRules rules = rules_for_messages(job.trained().model.description().pipeline.masker);
+    const Masker& of_model = job.trained().model.description().pipeline.masker;
+    const SegmentRules rules{of_model.is_on(), variables_of_messages(of_model), /*is_message=*/true};
     int64_t lines = 0;
     for (const OpenSegment& each : file.segments)
       lines += std::ssize(segments_.emplace_back(each.source, rules, each.keeps_order).lines());
@@ -91,8 +100,10 @@ void report_segments(const BilingualFile& file, BilingualFile::Fillings fillings
     ++filled;
     checked += filling->assessment.checks.empty() ? 0 : 1;
   }
-  log::info("Segments:    {} filled, of which {} fail a check; left as they were: {} with a translation, {} locked",
-            format_count(filled), format_count(checked), format_count(file.translated), format_count(file.locked));
+  log::info(
+      "Segments:    {} filled, of which {} fail a check; left as they were: {} with a translation, and {} that are "
+      "locked, confirmed or only a key",
+      format_count(filled), format_count(checked), format_count(file.translated), format_count(file.locked));
   if (file.damaged.count() > 0) {
     log::warning(
         "'{}' has units that are damaged, or whose two sides are not divided alike: {}. They are left as they were.",
@@ -104,6 +115,7 @@ void report_segments(const BilingualFile& file, BilingualFile::Fillings fillings
 
 void translate_bilingual_file(const Config& config, const RunOptions& options, const Path& features_file,
                               const Path& predictions_file, bool log_time) {
+  refuse_other_ending(features_file, predictions_file);
   TranslationJob job(config, options, features_file);
   refuse_text_options(config.infer, job.options(), features_file);
   const auto open = format_of(features_file) == PairFormat::kPo ? open_po_file : open_xliff_file;
@@ -113,6 +125,7 @@ void translate_bilingual_file(const Config& config, const RunOptions& options, c
   for (size_t i = 0; i < file->segments.size(); ++i)
     by_pair[{file->segments[i].source_language, file->segments[i].target_language}].push_back(i);
   const ModelDirections directions(job.trained().usage(), config.translate, job.options());
+  require_target(by_pair, directions, features_file);
   const auto has_pair = [&](const auto& each) {
     return directions.options_for(each.first.first, each.first.second).has_value();
   };
