@@ -73,18 +73,20 @@ file(CONFIGURE OUTPUT translate_script.cc @ONLY CONTENT
 constexpr const char* kScript = R\"script(@script@)script\";
 const char* nmt::translate_script() { return kScript; }\n")
 # The server's page is part of the program.
-set(page_cases)
+set(page_rows)
 foreach(name page.html page.css page.js)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS serve/page/${name})
   file(READ serve/page/${name} text)
-  string(APPEND page_cases "  if (name == \"${name}\") return R\"page(${text})page\";\n")
+  string(APPEND page_rows "{\"${name}\", R\"page(${text})page\"},\n")
 endforeach()
 file(CONFIGURE OUTPUT page_files.cc @ONLY CONTENT
-  "#include <string_view>\nnamespace nmt {\nstd::string_view page_file(std::string_view name) {\n@page_cases@  return {};\n}\n}\n")
+  "#include \"serve/page_files.h\"\nconst std::map<std::string, std::string_view> nmt::kPageFiles = {\n@page_rows@};\n")
 add_library(nmt_core STATIC ${core_sources} ${CMAKE_CURRENT_BINARY_DIR}/translate_script.cc ${CMAKE_CURRENT_BINARY_DIR}/page_files.cc
   ${CMAKE_CURRENT_SOURCE_DIR}/optim/methods.cc)
 compile_by_folder(nmt_core)
-set_source_files_properties(serve/http_server.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O1) # Beast is slow to compile.
+# Beast is slow to compile.
+set_source_files_properties(serve/http_server.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O1
+  COMPILE_DEFINITIONS BOOST_ASIO_NO_DEPRECATED)
 target_include_directories(nmt_core PUBLIC .)
 target_compile_definitions(nmt_core PUBLIC NMT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(nmt_core

@@ -9,7 +9,7 @@ namespace nmt {
 const MessageFormat& MessageFormat::named_in(std::string_view flags) {
   static const MessageFormat kText;
   static const MessageFormat kPrintf(
-      R"(%%|%[<>]|%(?:\([^()]{1,60}\)|<\w{1,60}>|[0-9]{1,3}\$)?[-+ #0'I]{0,6}[0-9*$]{0,6}(?:\.[0-9*$]{0,6})?(?:<PRI\w{1,20}>|\{\w{1,60}\}|q?\+?(?:hh|ll|[hlLjztw](?=[diouxXeEfgGcsn]))?[A-Za-z@]))",
+      R"(%%|%(?:\([^()]{1,60}\)|<(?!PRI)\w{1,60}>|[0-9]{1,3}\$)?[-+ #0'I]{0,6}[0-9*$]{0,6}(?:\.[0-9*$]{0,6})?(?:<PRI\w{1,20}>|\{\w{1,60}\}|q?\+?(?:hh|ll|[hlLjztw](?=[diouxXeEfgGcsn]))?[A-Za-z@])|%[<>])",
       "%");
   static const MessageFormat kBoost(R"(%%|%[0-9]{1,3}%|%\|[^|]{1,20}\||%[-+ #0-9$.]{0,12}[A-Za-z])", "%");
   static const MessageFormat kJava(R"(''|'[{}][^']{0,80}'|\{[0-9](?:[^{}]|\{[^{}]{0,80}\}){0,300}\})", "'");

@@ -75,8 +75,8 @@ class XliffFile : public BilingualFile, private XmlHandler {
 
   bool is_record(std::string_view name) const override { return name == "trans-unit" || name == "unit"; }
   void open(const XmlNode& element) override {
-    if (scopes_.size() == 1 && (root_ = element).name != "xliff")
-      reader_.refuse(fmt::format("it starts with <{:.40}>, not with <xliff>", element.name));
+    if (scopes_.size() == 1) root_ = element;
+    if (root_.name != "xliff") reader_.refuse(fmt::format("it starts with <{:.40}>, not with <xliff>", element.name));
     scopes_.push_back(scopes_.back().inside(element));
   }
   void close() override { scopes_.pop_back(); }

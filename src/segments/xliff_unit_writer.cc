@@ -143,9 +143,9 @@ class UnitWriter {
 }  // namespace
 
 const XmlNode& holder_of(const XmlNode& unit, const XliffSegment& segment) {
-  if (unit.name != "unit") return unit;
-  return *std::ranges::find_if(unit.children,
-                               [&](const XmlNode& each) { return each.child("source") == segment.source; });
+  const auto found =
+      std::ranges::find_if(unit.children, [&](const XmlNode& each) { return each.child("source") == segment.source; });
+  return *(found != unit.children.end() ? &*found : &unit);
 }
 
 void write_unit(const XmlNode& unit, std::span<const FilledSegment> segments, std::string_view file, TextEdits& edits) {

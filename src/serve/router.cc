@@ -1,6 +1,7 @@
 #include "serve/router.h"
 
 #include "base/utf8.h"
+#include "serve/page_files.h"
 
 namespace nmt {
 namespace {
@@ -57,10 +58,9 @@ std::string without_outer_slashes(const std::string& path) {
 
 std::optional<HttpResponse> page_at(const std::string& path) {
   const std::string name = path.empty() ? "page.html" : path;
-  const std::string_view file = page_file(name);
-  if (file.empty()) return std::nullopt;
+  if (!kPageFiles.contains(name)) return std::nullopt;
   const char* const type = name.ends_with(".html") ? "html" : name.ends_with(".css") ? "css" : "javascript";
-  return HttpResponse{200, std::string(file), fmt::format("text/{}; charset=utf-8", type)};
+  return HttpResponse{200, std::string(kPageFiles.at(name)), fmt::format("text/{}; charset=utf-8", type)};
 }
 
 }  // namespace

@@ -5,9 +5,6 @@
 
 namespace nmt {
 
-// The files of the server's page, by their names. Empty for any other.
-std::string_view page_file(std::string_view name);
-
 // Lets a request in, and hands it to its protocol. Under /models/NAME, it gets only that model.
 class Router {
  public:

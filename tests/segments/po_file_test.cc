@@ -89,6 +89,8 @@ TEST(PoFile, AFormatsDirectivesStayAndItsSignsAreEscaped) {
     return text.substr(text.rfind("msgstr ") + 8, text.size() - text.rfind("msgstr ") - 10);
   };
   EXPECT_EQ(translation_of("c", "%d%% of % d at %H:%m"), "%d%% OF % d AT %H:%m 5 %% c'{");
+  EXPECT_EQ(translation_of("c", "%<PRIu64> bytes"), "%<PRIu64> BYTES 5 %% c'{");
+  EXPECT_EQ(translation_of("ruby", "a %<name>s"), "A %<name>s 5 %% c'{");
   EXPECT_EQ(translation_of("no-c", "100% of it"), "100% OF IT 5 % c'{");
   EXPECT_EQ(translation_of("java", "it''s ''{0}'' {1,choice,0#no|1#{1} a}"),
             "IT''S ''{0}'' {1,choice,0#no|1#{1} a} 5 % c''{");

@@ -36,6 +36,7 @@ inline Filling translated_by(const MadeUpModel& model, const Segment& segment) {
 inline std::string filled_by(const MadeUpModel& model, const BilingualFile& file, bool model_keeps_codes = true) {
   static const Masker kVariables = variables_of_messages({});
   std::vector<std::optional<Filling>> fillings;
+  fillings.reserve(file.segments.size());
   for (const OpenSegment& each : file.segments)
     fillings.emplace_back(
         translated_by(model, Segment(each.source, {model_keeps_codes, kVariables, true}, each.keeps_order)));

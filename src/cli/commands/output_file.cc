@@ -22,10 +22,11 @@ OutputFile::OutputFile(std::string_view option, const Path& path, std::vector<Pa
   if (is_stream || is_there) file_ = std::make_unique<File>(path, is_stream ? File::Mode::kWrite : File::Mode::kAppend);
   if (is_stream || (is_there && !is_regular_file(real))) return;
   whole_path_ = real;
+  record_path_ = real.parent_path() / ("." + real.filename().string() + ".progress");
   job_ = job;
   const Path partial = real.string() + ".partial";
   refuse_overwriting(option, partial, inputs);
-  if (exists(partial, pruned) && !exists(record_path(), pruned))
+  if (exists(partial, pruned) && !exists(record_path_, pruned))
     throw UserError("'{}' is in the way of the unfinished results. Move it, or choose another name.", partial.string());
   file_ = std::make_unique<File>(partial, File::Mode::kAppend);
   if (!file_->try_lock())
@@ -39,22 +40,18 @@ OutputFile::~OutputFile() {
   if (whole_path_.empty() || bytes_ > 0) return;
   std::error_code ignored;
   remove(file_->path(), ignored);
-  remove(record_path(), ignored);
-}
-
-Path OutputFile::record_path() const {
-  return whole_path_.parent_path() / fmt::format(".{}.progress", whole_path_.filename().string());
+  remove(record_path_, ignored);
 }
 
 // The record follows each block to the disk, so the file may be longer than it says, but not shorter.
 void OutputFile::take_up_partial_file() {
-  const Json record = exists(record_path()) ? parse_json(read_file(record_path(), kMaxSettingsBytes)) : Json();
+  const Json record = exists(record_path_) ? parse_json(read_file(record_path_, kMaxSettingsBytes)) : Json();
   if (job_ && record.is_object() && !fails_checksum(record) && record.value("job", Json()) == *job_ &&
       record.value("bytes", UINT64_MAX) <= file_size(file_->path())) {
     lines_done_ = record.value("lines", int64_t{0});
     bytes_ = record.value("bytes", uint64_t{0});
   } else {
-    replace_file(record_path(), "{}");
+    replace_file(record_path_, "{}");
   }
   resize_file(file_->path(), bytes_);
 }
@@ -65,14 +62,14 @@ void OutputFile::write(std::string_view text, int64_t input_lines) {
   lines_done_ += input_lines;
   if (!job_) return;
   file_->sync();
-  replace_file(record_path(), dump_with_checksum({{"job", *job_}, {"lines", lines_done_}, {"bytes", bytes_}}));
+  replace_file(record_path_, dump_with_checksum({{"job", *job_}, {"lines", lines_done_}, {"bytes", bytes_}}));
 }
 
 void OutputFile::finish() {
   if (whole_path_.empty()) return;
   file_->sync();
   rename_durably(file_->path(), whole_path_);
-  remove(record_path());
+  remove(record_path_);
   whole_path_.clear();
 }
 

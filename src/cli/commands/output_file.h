@@ -25,10 +25,10 @@ class OutputFile {
   void finish();
 
  private:
-  Path record_path() const;
   void take_up_partial_file();
 
-  Path whole_path_;  // Empty where it is written at once.
+  Path whole_path_;   // Empty where it is written at once.
+  Path record_path_;  // Of the job and how far it has come. It also shows that the partial file is ours.
   std::unique_ptr<File> file_;
   std::optional<uint64_t> job_;
   int64_t lines_done_ = 0;
