@@ -172,6 +172,8 @@ size_t Glossary::count_in(const FoundTerm& term, const FoldedText& translation) 
       const auto end = target_inflection_.end_of(form, std::u32string_view(translation.letters).substr(skipped),
                                                  start - skipped, /*may_compound=*/true);
       if (!end || !(is_in_capitals || has_its_capitals(spelling, translation, start))) continue;
+      const bool has_one_more_sign = form.ends_with(U'+') && translation.letters[skipped + *end] == U'+';  // C+++
+      if (has_one_more_sign) continue;
       ++count;
       start = skipped + *end - 1;
       break;

@@ -63,7 +63,9 @@ std::string SentenceSearch::stand_in_for(const FoundTerm& term, SentenceInWork& 
   const auto can_copy = [&](const std::string& text) {
     return knows(pipeline_.source, text) && knows(pipeline_.target, text);
   };
-  if (has_one_vocabulary_ && can_copy(translation) && !has_markup_signs(translation)) return translation;
+  const bool may_be_miscounted = translation.ends_with("++");
+  if (has_one_vocabulary_ && can_copy(translation) && !has_markup_signs(translation) && !may_be_miscounted)
+    return translation;
   if (const auto found = sentence.numbers.find(translation); found != sentence.numbers.end()) return found->second;
   const auto is_taken = [&](const std::string& digits) {
     const auto has_it = [&](const std::string& text) { return text.find(digits) != std::string::npos; };

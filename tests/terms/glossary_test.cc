@@ -52,6 +52,13 @@ TEST(Glossary, TwoTermsInARowMayBecomeOneWord) {
   EXPECT_THAT(glossary.missing(glossary.find("a file"), "Kontakte"), ElementsAre(0));
 }
 
+TEST(Glossary, AnotherPlusMakesAnotherName) {
+  const std::vector<TextPair> entries = {{"C++", "C++"}};
+  const Glossary glossary(entries, "en", "de");
+  EXPECT_THAT(glossary.missing(glossary.find("in C++"), "in C++"), ElementsAre());
+  EXPECT_THAT(glossary.missing(glossary.find("in C++"), "in C+++ oder"), ElementsAre(0));
+}
+
 TEST(Glossary, ReadsOtherScriptsAndUnicodeForms) {
   EXPECT_THAT(
       terms_in("京都の金閣寺でiPhoneを買う", {{"金閣", "a"}, {"金閣寺", "b"}, {"京都", "c"}, {"iphone", "d"}}, "ja"),
