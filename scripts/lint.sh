@@ -16,6 +16,7 @@ if [[ ${1:-} == --fix ]]; then
 fi
 "$tools/clang-format" --dry-run --Werror "${cpp_files[@]}"
 "$tools/shellcheck" --external-sources scripts/*.sh packaging/*.bash .ci/run tests/gpu_simulator/{with-gpu,nvidia-smi}
+"$tools/biome" lint --error-on-warnings --colors=off src/serve/page >&2
 "$tools/ruff" format --check --quiet .
 "$tools/ruff" check --quiet .
 "$tools/mypy" --strict --no-error-summary benchmarks scripts src

@@ -1,4 +1,3 @@
-"use strict";
 // Whatever comes from the server or the user goes into the page as textContent, never as markup.
 
 const byId = (id) => document.getElementById(id);
