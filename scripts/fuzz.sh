@@ -25,7 +25,7 @@ for target in "${targets[@]}"; do
   log=$folder/$target.log
   if NMT_FUZZ_TARGET=$target NMT_FUZZ_FOLDER=$scratch/$target "$folder/bin/fuzz_parsers" "$scratch/$target/inputs" \
     -max_total_time="$seconds" -max_len=8192 -timeout=20 -close_fd_mask=2 -artifact_prefix="$folder/$target-" 2>"$log"; then
-    echo "$target: $(tail -n 1 "$log")"
+    echo "$target: $(grep -a '^Done' "$log")"
   else
     say "$target: failed. The report is in $log, and the input beside it."
     status=1

@@ -1,8 +1,6 @@
 // The targets for what translators hand over: their files, and their tools' requests.
 
-#include <fstream>
-
-#include "base/error.h"
+#include "fuzz/inputs.h"
 #include "fuzz/targets.h"
 #include "segments/checks.h"
 #include "serve/router.h"
@@ -14,17 +12,15 @@ namespace {
 
 // What was whole must be whole afterwards, and what is filled must stay filled.
 void fill_twice(const std::string& bytes, const Path& path, decltype(open_po_file)* open) {
-  std::ofstream(path, std::ios::binary) << bytes;
   std::unique_ptr<BilingualFile> first;
   try {
-    first = open(path, bytes.size() % 2 == 0 ? "ru" : "de");
+    first = open(put(path, bytes), bytes.size() % 2 == 0 ? "ru" : "de");
   } catch (const UserError&) {
     return;
   }
   const std::string filled = filled_by(careless_model(bytes.size()), *first, bytes.size() % 3 > 0);
   if (first->damaged.count() > 0) return;
-  std::ofstream(path, std::ios::binary) << filled;
-  const std::unique_ptr<BilingualFile> second = open(path, "de");
+  const std::unique_ptr<BilingualFile> second = open(put(path, filled), "de");
   if (second->damaged.count() > 0 || second->translated < first->translated)
     throw std::logic_error("filling has damaged the file");
 }

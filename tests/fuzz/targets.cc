@@ -20,6 +20,7 @@
 #include "data/corpus_cache.h"
 #include "data/training_files.h"
 #include "data/validation_set.h"
+#include "fuzz/inputs.h"
 #include "io/glossary_file.h"
 #include "io/pair_reader.h"
 #include "matches/translation_memory.h"
@@ -39,33 +40,7 @@
 namespace nmt::fuzz {
 namespace {
 
-constexpr const char* kDivider = "\n====\n";
 const CacheIdentity kIdentity{.key = 1, .parts = 1, .source_vocabulary = 9, .target_vocabulary = 9};
-
-Path put(const Path& path, std::string_view bytes) {
-  std::ofstream(path, std::ios::binary) << bytes;
-  return path;
-}
-
-void may_refuse(const std::function<void()>& parse) {
-  try {
-    parse();
-  } catch (const UserError& error) {
-    log::escape_controls(error.what());
-  }
-}
-
-// One input stands for several files.
-std::vector<std::string> divide(const std::string& bytes, size_t count) {
-  std::vector<std::string> pieces;
-  size_t start = 0;
-  for (size_t end = 0; pieces.size() + 1 < count && (end = bytes.find(kDivider, start)) != std::string::npos;
-       start = end + std::string_view(kDivider).size()) {
-    pieces.push_back(bytes.substr(start, end - start));
-  }
-  pieces.resize(count, bytes.substr(start));
-  return pieces;
-}
 
 // Archives, encodings, lines, columns, vocabularies, and the scorers' tokenizers.
 void run_text(const std::string& bytes, const Path& folder) {
