@@ -93,12 +93,12 @@ void run_request(const std::string& bytes, const Path& /*folder*/) {
 std::vector<std::string> request_examples(const Path& /*folder*/) {
   const std::string json =
       R"({"q": ["a [X1X] <b>b</b><style>p</style><i translate=no>x</i>\nc 1,000.5", ""], "source": "auto", "target": "de-AT", "format": "html", "alternatives": 2})";
+  const std::string tagged = "a+TAGPAIRSTART+b+TAGPAIREND++PLACEHOLDER+";
   const std::string part = "--B\r\nContent-Disposition: form-data; name=";
   return {"/models/loud/translate\napplication/json\n" + json,
           "/translate?source=en\n\nq=a+%C3%BC&q=b&target=de&api_key=",
           "/translate?source=en&target=de\nmultipart/form-data; boundary=B\n" + part + "\"q\"\r\n\r\na b\r\n--B--\r\n",
-          "/MtRestService/"
-          "TranslateJson?input=a+TAGPAIRSTART+b+TAGPAIREND++PLACEHOLDER+&srcLangCode=eng&trgLangCode=ger&modelTag=\"\"",
+          "/MtRestService/TranslateJson?srcLangCode=eng&trgLangCode=ger&input=" + tagged,
           "/MtRestService/PreOrderBatch?srcLangCode=en\n\n[\"a\"]",
           "/languages"};
 }
