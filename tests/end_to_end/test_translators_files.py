@@ -42,6 +42,25 @@ def test_an_xliff_file_is_filled_with_codes_terms_and_notes(fluent, tmp_path):
     assert (tmp_path / "again.xlf").read_bytes() == (tmp_path / "done.xlf").read_bytes()
 
 
+@pytest.mark.parametrize(
+    ("ending", "content", "draft", "reviewed"),
+    [
+        ("xlf", XLIFF, "needs-review-translation", "final"),
+        ("po", 'msgid "sun star rain"\nmsgstr ""\n', "#, fuzzy\n", ""),
+    ],
+    ids=["xliff", "po"],
+)
+def test_its_own_drafts_are_replaced_but_not_a_reviewed_file(fluent, tmp_path, ending, content, draft, reviewed):
+    job, done = tmp_path / f"job.{ending}", tmp_path / f"done.{ending}"
+    job.write_text(content)
+    translate(fluent, job, done)
+    translate(fluent, job, done)
+    after_review = done.read_text().replace(draft, reviewed)
+    done.write_text(after_review)
+    assert "would be lost" in translate(fluent, job, done, status=2)
+    assert done.read_text() == after_review
+
+
 @pytest.mark.parametrize("has_placeholders", [True, False])
 def test_a_template_keeps_its_variables_with_any_model(fluent, toy, has_placeholders):
     template = polib.POFile()

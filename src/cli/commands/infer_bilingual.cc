@@ -5,6 +5,8 @@
 #include "base/units.h"
 #include "cli/commands/output_file.h"
 #include "cli/commands/translation_job.h"
+#include "io/po_units.h"
+#include "io/xml_units.h"
 #include "run/model_directions.h"
 #include "segments/bilingual_file.h"
 #include "segments/message_format.h"
@@ -30,6 +32,36 @@ void refuse_other_ending(const Path& features_file, const Path& predictions_file
   if (written != PairFormat::kOther && written != format_of(features_file))
     throw UserError("'{}' is written again in its own format, so '{}' has the wrong ending.", features_file.string(),
                     predictions_file.string());
+}
+
+// The sources and targets that a person has finished. What infer fills in is a draft, and so is not among them.
+std::set<std::pair<std::string, std::string>> finished_translations(const Path& file, PairFormat format) {
+  std::unique_ptr<UnitSource> units;
+  if (format == PairFormat::kPo) units = std::make_unique<PoUnits>(file);
+  if (format == PairFormat::kXliff) units = std::make_unique<XmlUnits>(file);
+  std::set<std::pair<std::string, std::string>> pairs;
+  for (TranslationUnit unit; units->next(unit);) {
+    if (unit.omission == Omission::kNone && unit.texts.size() == 2 && has_letters(unit.texts[1].text))
+      pairs.emplace(unit.texts[0].text, unit.texts[1].text);
+  }
+  return pairs;
+}
+
+// The same command, given again after a review, would undo that review.
+void refuse_losing_translations(const Path& features_file, const Path& predictions_file) {
+  const PairFormat format = format_of(features_file);
+  std::error_code missing;
+  if (format_of(predictions_file) != format || !is_regular_file(predictions_file, missing) ||
+      file_size(predictions_file) == 0)
+    return;
+  const auto earlier = finished_translations(predictions_file, format);
+  if (earlier.empty() ||
+      (!is_pipe(features_file) && std::ranges::includes(finished_translations(features_file, format), earlier)))
+    return;
+  throw UserError(
+      "'{}' has finished translations that '{}' lacks, and they would be lost. Choose another name for "
+      "--predictions_file.",
+      predictions_file.string(), features_file.string());
 }
 
 // A model of several languages would only copy the source.
@@ -116,6 +148,7 @@ void report_segments(const BilingualFile& file, BilingualFile::Fillings fillings
 void translate_bilingual_file(const Config& config, const RunOptions& options, const Path& features_file,
                               const Path& predictions_file, bool log_time) {
   refuse_other_ending(features_file, predictions_file);
+  refuse_losing_translations(features_file, predictions_file);
   TranslationJob job(config, options, features_file);
   refuse_text_options(config.infer, job.options(), features_file);
   const auto open = format_of(features_file) == PairFormat::kPo ? open_po_file : open_xliff_file;
