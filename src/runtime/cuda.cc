@@ -103,10 +103,47 @@ at::Tensor try_pinned(int64_t count, at::ScalarType type) {
   if (!has_failed &&
       !fits_in_memory([&] { pinned = at::empty({count}, at::TensorOptions(type).pinned_memory(true)); })) {
     has_failed = true;
-    log::info("Note: no pinned memory is left, so batches are copied from ordinary memory, which is a little slower.");
+    log::info("Note: no pinned memory is left, so copies go through ordinary memory, which is a little slower.");
   }
   return pinned;
 }
+
+// The buffers outlive the stream's copies, so LibTorch's allocators need not hear of those.
+class SideStream final : public CopyStream {
+ public:
+  SideStream() = default;
+  SideStream(const SideStream&) = delete;
+  SideStream& operator=(const SideStream&) = delete;
+  ~SideStream() override { cudaStreamSynchronize(stream_); }
+
+  at::Tensor new_host_buffer(int64_t bytes) override {
+    const at::Tensor pinned = try_pinned(bytes, at::kByte);
+    return pinned.defined() ? pinned : at::empty({bytes}, at::kByte);
+  }
+
+  void copy(const at::Tensor& to, const at::Tensor& from) override {
+    C10_CUDA_CHECK(cudaMemcpyAsync(to.data_ptr(), from.const_data_ptr(), to.nbytes(),
+                                   to.is_cpu() ? cudaMemcpyDeviceToHost : cudaMemcpyHostToDevice, stream_));
+  }
+
+  Event after_computing() override { return recorded_on(c10::cuda::getCurrentCUDAStream()); }
+  Event after_copies() override { return recorded_on(stream_); }
+
+  void copies_wait_for(const Event& event) override { of(event).block(stream_); }
+  void computing_waits_for(const Event& event) override { of(event).block(c10::cuda::getCurrentCUDAStream()); }
+  void host_waits_for(const Event& event) override { of(event).synchronize(); }
+
+ private:
+  static at::cuda::CUDAEvent& of(const Event& event) { return *static_cast<at::cuda::CUDAEvent*>(event.get()); }
+
+  static Event recorded_on(const c10::cuda::CUDAStream& stream) {
+    const auto event = std::make_shared<at::cuda::CUDAEvent>();
+    event->record(stream);
+    return event;
+  }
+
+  c10::cuda::CUDAStream stream_ = c10::cuda::getStreamFromPool();
+};
 
 }  // namespace
 
@@ -173,6 +210,8 @@ std::function<std::vector<double>()> read_later(const at::Tensor& values) {
     return std::vector<double>(pinned.data_ptr<double>(), pinned.data_ptr<double>() + pinned.numel());
   };
 }
+
+std::unique_ptr<CopyStream> make_copy_stream() { return std::make_unique<SideStream>(); }
 
 int capability_of(int index) {
   const cudaDeviceProp& properties = *at::cuda::getDeviceProperties(static_cast<c10::DeviceIndex>(index));

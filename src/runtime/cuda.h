@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/copy_stream.h"
 #include "runtime/memory_pool.h"
 
 // All of the runtime that needs CUDA's headers. cuda.cc implements it in a CUDA build, and no_cuda.cc otherwise.
@@ -42,6 +43,8 @@ std::string name_of(int index);
 // See host_transfer.h. Both use the current GPU.
 at::Tensor upload(std::span<const int32_t> values);
 std::function<std::vector<double>()> read_later(const at::Tensor& values);
+
+std::unique_ptr<CopyStream> make_copy_stream();  // For the current GPU.
 
 // The rest is only in a CUDA build.
 

@@ -22,5 +22,6 @@ int capability_of(int /*index*/) { refuse(); }
 std::string name_of(int /*index*/) { refuse(); }
 at::Tensor upload(std::span<const int32_t> /*values*/) { refuse(); }
 std::function<std::vector<double>()> read_later(const at::Tensor& /*values*/) { refuse(); }
+std::unique_ptr<CopyStream> make_copy_stream() { refuse(); }
 
 }  // namespace nmt::cuda
