@@ -16,7 +16,7 @@ std::unique_ptr<Backend> tested_backend(const BackendUse& use, MemoryPool& memor
 
 }  // namespace
 
-void allocate_model(Transformer& model, const Device& device) {
+void allocate_model(Transformer& model, const Device& device, bool masters_on_host) {
   const std::set<int64_t> depths = {model.spec().encoder.head_depth(), model.spec().decoder.head_depth()};
   BackendUse use{device.id(), model.parameters().type(), depths};
   const StackSpec& decoder = model.spec().decoder;
@@ -26,7 +26,7 @@ void allocate_model(Transformer& model, const Device& device) {
   }
   auto backend = tested_backend(use, device.memory());
   device.memory().release_cache();
-  model.allocate(device.id(), std::move(backend));
+  model.allocate(device.id(), std::move(backend), masters_on_host);
 }
 
 }  // namespace nmt

@@ -99,9 +99,9 @@ std::optional<TokenSample> hardest_sample(const Transformer& model, const LossOp
 void accumulate_gradients(const Transformer& model, const Batch& batch, const TrainingOptions& options,
                           const Tensor& loss_sum, const std::function<void()>& before_backward) {
   const UploadedBatch uploaded(batch_to_score(batch, options.sample), model);
-  std::vector<PassOptions> passes = {{options.dropout_key, options.retention}};
-  if (options.loss.consistency > 0 && options.dropout_key)
-    passes.push_back({derive_key(*options.dropout_key, "second pass"), options.retention});
+  std::vector<PassOptions> passes(options.loss.consistency > 0 && options.dropout_key ? 2 : 1,
+                                  {options.dropout_key, options.retention, nullptr, options.before_sublayer});
+  if (passes.size() > 1 && options.dropout_key) passes[1].dropout_key = derive_key(*options.dropout_key, "second pass");
   Tape tape;
   std::vector<Tensor> gradients = [&] {
     std::vector<Tensor> states;

@@ -13,6 +13,7 @@ struct TrainingOptions {
   Retention retention = Retention::kUsual;
   const TokenSample* sample = nullptr;    // It has the batch's labels. Without one, all tokens are scored.
   std::optional<c10::DeviceType> device;  // That the chunks are sized for. By default, the model's.
+  SublayerObserver before_sublayer;
 };
 
 // The largest sample that an update can have, if that takes more memory than scoring all tokens does.

@@ -35,9 +35,9 @@ Transformer::Transformer(const ModelSpec& spec, VocabularySizes vocabulary, at::
       output_(WeightMatrix(parameters_, output_weight_group(spec) + "/weight"),
               &parameters_.at(kOutputLayerGroup + "/bias")) {}
 
-void Transformer::allocate(c10::Device device, std::unique_ptr<Backend> backend) {
+void Transformer::allocate(c10::Device device, std::unique_ptr<Backend> backend, bool masters_on_host) {
   backend_ = std::move(backend);
-  parameters_.allocate_weights(device);
+  parameters_.allocate_weights(device, masters_on_host);
   encoder_.allocate(device);
   decoder_.allocate(device, &encoder_);
 }
@@ -53,7 +53,7 @@ Tensor Transformer::scale_outputs(Tensor states) const {
 }
 
 Context Transformer::context_of(const UploadedSentences& sentences, const PassOptions& options) const {
-  return {*backend_, parameters_.type(), sentences, options.dropout_key, options.retention};
+  return {*backend_, parameters_.type(), sentences, options.dropout_key, options.retention, options.before_sublayer};
 }
 
 Context Transformer::decoder_context(const UploadedBatch& batch, const PassOptions& options,

@@ -10,6 +10,7 @@ struct PassOptions {
   std::optional<uint64_t> dropout_key;  // Absent: no dropout.
   Retention retention = Retention::kUsual;
   std::vector<QueryKeyValue>* source_attention = nullptr;  // See Context.
+  SublayerObserver before_sublayer;
 };
 
 class Transformer;
@@ -38,7 +39,7 @@ class Transformer {
   ~Transformer() = default;
 
   // The weights start as zeros.
-  void allocate(c10::Device device, std::unique_ptr<Backend> backend);
+  void allocate(c10::Device device, std::unique_ptr<Backend> backend, bool masters_on_host = false);
 
   // The decoder's final states, which are the output layer's input. `tape` is null when there will be no backward.
   Tensor forward(const UploadedBatch& batch, const PassOptions& options, Tape* tape) const;

@@ -34,6 +34,9 @@ struct DecoderState {
   std::map<const void*, Tensor> caches;  // By the module that owns each.
 };
 
+// Hears of each sublayer just before its backward, which is all that adds to the gradients of its matrices.
+using SublayerObserver = std::function<void(const ParameterGroup&)>;
+
 // What the modules of one stack need to know about one micro-batch, or one step of decoding.
 struct Context {
   Backend& backend;
@@ -41,6 +44,7 @@ struct Context {
   const UploadedSentences& sentences;
   std::optional<uint64_t> dropout_key;  // Absent: no dropout.
   Retention retention = Retention::kUsual;
+  SublayerObserver before_sublayer;  // Optional.
 
   // For the decoder only.
   const UploadedSentences* source = nullptr;

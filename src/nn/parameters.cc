@@ -46,6 +46,12 @@ std::array<int64_t, 2> floats_of_codes_and_scales(const Parameter& matrix) {
 
 Tensor take_start(Tensor& rest, int64_t size) { return std::exchange(rest, rest.slice(0, size)).narrow(0, 0, size); }
 
+void point_at(Parameter& parameter, const Tensor& flat) {
+  parameter.flat = flat;
+  parameter.value = parameter.view_of(flat);
+  parameter.padded.values = parameter.padded_view_of(flat);
+}
+
 }  // namespace
 
 Tensor Parameter::padded_view_of(const Tensor& buffer) const {
@@ -86,36 +92,68 @@ const Parameter* Parameters::find(const std::string& name) const {
   return found != by_name_.end() ? found->second : nullptr;
 }
 
-void Parameters::allocate_weights(c10::Device device) {
-  weights_ = at::zeros({size()}, device);
-  compute_weights_ = weights_.to(type_);
+bool Parameters::can_be_on_host(const Parameter& parameter) const {
+  return type_ != at::kFloat && parameter.storage.is_plain() && parameter.hidden_blocks > 0 &&
+         parameter.adapted_blocks.empty();
+}
+
+// Weights that exist already keep their values. If memory runs out, nothing has changed.
+void Parameters::place_plain_weights(c10::Device device, bool masters_on_host) {
+  int64_t on_host = 0;
+  for (const Parameter& parameter : parameters_)
+    on_host += masters_on_host && can_be_on_host(parameter) ? parameter.stored_size : 0;
+  std::array rest = {at::zeros({size() - on_host}, device), at::zeros({on_host})};
+  weights_ = rest[0];
+  host_weights_ = rest[1];
+  for (Parameter& parameter : parameters_) {
+    if (!parameter.storage.is_plain()) continue;
+    parameter.is_on_host = masters_on_host && can_be_on_host(parameter);
+    const Tensor flat = take_start(rest.at(parameter.is_on_host ? 1 : 0), parameter.stored_size);
+    point_at(parameter, parameter.flat.defined() ? flat.copy_(parameter.flat) : flat);
+  }
+}
+
+void Parameters::move_masters(bool to_host) {
+  const auto must_move = [&](const Parameter& each) { return can_be_on_host(each) && each.is_on_host != to_host; };
+  if (std::ranges::any_of(parameters_, must_move)) place_plain_weights(weights_.device(), to_host);
+}
+
+void Parameters::allocate_weights(c10::Device device, bool masters_on_host) {
+  for (Parameter& parameter : parameters_) parameter.flat = Tensor();
+  place_plain_weights(device, masters_on_host);
+  compute_weights_ = host_weights_.numel() == 0 ? weights_.to(type_) : weights_.new_zeros({size()}, type_);
   bfloat16_weights_ = weights_.new_zeros({compact_floats(false)});
   stored_once_ = weights_.new_zeros({compact_floats(true)});
-  Tensor plain = weights_;
   Tensor copies = compute_weights_;
   std::array compact = {bfloat16_weights_, stored_once_};
   for (Parameter& parameter : parameters_) {
     if (parameter.storage.is_plain()) {
-      parameter.flat = take_start(plain, parameter.stored_size);
+      parameter.plain_offset = compute_weights_.numel() - copies.numel();
       parameter.compute_copy = parameter.padded_view_of(take_start(copies, parameter.stored_size));
-    } else {
-      Tensor& rest = compact.at(parameter.storage.is_stored_once ? 1 : 0);
-      const auto [codes, scales] = floats_of_codes_and_scales(parameter);
-      parameter.flat =
-          take_start(rest, codes).view(type_of_codes(parameter.storage.format)).narrow(0, 0, parameter.stored_size);
-      if (parameter.flat.scalar_type() == type_) parameter.compute_copy = parameter.padded_view_of(parameter.flat);
-      const int64_t blocks = divide_rounding_up(parameter.shape[1], kInt8Block);
-      if (scales > 0)
-        parameter.padded.scales =
-            take_start(rest, scales).narrow(0, 0, parameter.padded_rows * blocks).view({-1, blocks});
+      continue;
     }
-    parameter.value = parameter.view_of(parameter.flat);
-    parameter.padded.values = parameter.padded_view_of(parameter.flat);
+    Tensor& rest = compact.at(parameter.storage.is_stored_once ? 1 : 0);
+    const auto [codes, scales] = floats_of_codes_and_scales(parameter);
+    point_at(parameter,
+             take_start(rest, codes).view(type_of_codes(parameter.storage.format)).narrow(0, 0, parameter.stored_size));
+    if (parameter.flat.scalar_type() == type_) parameter.compute_copy = parameter.padded.values;
+    const int64_t blocks = divide_rounding_up(parameter.shape[1], kInt8Block);
+    if (scales > 0)
+      parameter.padded.scales =
+          take_start(rest, scales).narrow(0, 0, parameter.padded_rows * blocks).view({-1, blocks});
   }
 }
 
 void Parameters::refresh_compute_copy() const {
-  if (type_ != at::kFloat) compute_weights_.copy_(weights_);
+  if (type_ == at::kFloat) return;
+  if (host_weights_.numel() == 0) {
+    compute_weights_.copy_(weights_);
+    return;
+  }
+  for (const Parameter& parameter : parameters_) {
+    if (!parameter.storage.is_plain()) continue;
+    parameter.part_of_plain(compute_weights_).copy_(parameter.is_on_host ? parameter.flat.to(type_) : parameter.flat);
+  }
 }
 
 void Parameters::initialize(uint64_t seed, const std::function<bool(const Parameter&)>& is_chosen) {
@@ -164,12 +202,16 @@ bool Parameters::is_frozen(std::string_view group) const {
   return found != groups_.end() && found->frozen;
 }
 
-void Parameters::allocate_gradients() {
-  gradients_ = weights_.new_zeros({gradient_bytes() / kFloatBytes});
-  Tensor rest = gradients_;
+void Parameters::allocate_gradients(const std::function<Tensor(const Parameter&)>& lent_room) {
+  const auto lent_to = [&](const Parameter& parameter) { return lent_room ? lent_room(parameter) : Tensor(); };
+  int64_t size = 0;
+  for (const Parameter& parameter : parameters_)
+    size += parameter.trainable() && !lent_to(parameter).defined() ? parameter.stored_size : 0;
+  Tensor rest = gradients_ = weights_.new_zeros({size});
   for (Parameter& parameter : parameters_) {
     if (!parameter.trainable()) continue;
-    parameter.flat_gradient = take_start(rest, parameter.stored_size);
+    const Tensor lent = lent_to(parameter);
+    parameter.flat_gradient = lent.defined() ? lent : take_start(rest, parameter.stored_size);
     parameter.gradient = parameter.view_of(parameter.flat_gradient);
     parameter.padded_gradient = parameter.padded_view_of(parameter.flat_gradient);
   }

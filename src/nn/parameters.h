@@ -37,6 +37,8 @@ struct Parameter : TensorSpec {
   // For the optimizer: of stored_size.
   Tensor flat;
   Tensor flat_gradient;
+  int64_t plain_offset = 0;  // If it is plain: its place among all that are, as in their 16-bit copy.
+  bool is_on_host = false;   // Then only compute_copy and the gradient are on the device.
 
   // For GEMMs. These have the padding rows too, which stay zero.
   int64_t padded_rows = 0;
@@ -46,6 +48,9 @@ struct Parameter : TensorSpec {
 
   Tensor view_of(const Tensor& buffer) const { return buffer.narrow(0, 0, size()).view(shape); }
   Tensor padded_view_of(const Tensor& buffer) const;
+  Tensor part_of_plain(const Tensor& all) const {  // `all` is optional, and has a number for each plain weight.
+    return all.defined() ? all.narrow(0, plain_offset, stored_size) : Tensor();
+  }
   StoredTensor stored() const {
     return {value, padded.scales.defined() ? padded.scales.narrow(0, 0, shape[0]) : Tensor()};
   }
@@ -69,33 +74,42 @@ class Parameters {
   // Before allocate_weights(). `choose` is asked about each matrix.
   void choose_storage(const std::function<WeightStorage(const Parameter&)>& choose);
 
-  void allocate_weights(c10::Device device);
+  void allocate_weights(c10::Device device, bool masters_on_host = false);
+
+  // Master weights that no layer reads, since GEMMs take their 16-bit copy, can lie in the host's memory.
+  bool can_be_on_host(const Parameter& parameter) const;
+  void move_masters(bool to_host);
+
   void initialize(uint64_t seed, const std::function<bool(const Parameter&)>& is_chosen = {});
 
-  // Call after changing the weights, so that their 16-bit copy follows. Allocates nothing.
+  // Call after changing the weights, so that their 16-bit copy follows. Allocates nothing on the device.
   void refresh_compute_copy() const;
 
   // Freezes exactly the groups that `paths` names, or lie under such a name. OpenNMT-tf's paths are
   // names too. Frees the gradients.
   void freeze(const std::vector<std::string>& paths);
-  void allocate_gradients();
+
+  // `lent_room` may give a parameter's gradient a place outside gradients().
+  void allocate_gradients(const std::function<Tensor(const Parameter&)>& lent_room = {});
   bool is_frozen(std::string_view group) const;
 
   const std::deque<Parameter>& all() const { return parameters_; }
   const std::deque<ParameterGroup>& groups() const { return groups_; }
-  const Tensor& weights() const { return weights_; }                    // The plain ones.
+  const Tensor& weights() const { return weights_; }                    // The plain ones, on the device.
+  const Tensor& host_weights() const { return host_weights_; }          // The other plain ones.
   const Tensor& bfloat16_weights() const { return bfloat16_weights_; }  // Those that may train, seen as float32.
   Tensor narrow_copy() const { return type_ != at::kFloat ? compute_weights_ : Tensor(); }  // Undefined in float32.
   const Tensor& gradients() const { return gradients_; }
 
   at::ScalarType type() const { return type_; }  // Of activations and GEMMs.
   int64_t count() const;
-  int64_t size() const;          // Of weights().
+  int64_t size() const;          // Of the plain weights.
   int64_t weight_bytes() const;  // Of all, with the copy.
   int64_t gradient_bytes() const;
 
  private:
   void note_what_trains();
+  void place_plain_weights(c10::Device device, bool masters_on_host);
   int64_t compact_floats(bool stored_once) const;
 
   std::deque<ParameterGroup> groups_;
@@ -103,6 +117,7 @@ class Parameters {
   std::map<std::string, const Parameter*> by_name_;
   at::ScalarType type_;
   Tensor weights_;
+  Tensor host_weights_;
   Tensor compute_weights_;  // The weights themselves in float32.
   Tensor bfloat16_weights_;
   Tensor stored_once_;

@@ -30,6 +30,7 @@ BranchGradient Residual::start_backward(const Context& context, const Tensor& gr
 BranchGradient Residual::backward(const Context& context, const Tensor& gradient, BranchGradient own,
                                   const Residual* below, Tape& tape) const {
   liveness::tick();
+  if (context.before_sublayer) context.before_sublayer(branch_->group());
   Tape::Frame frame = tape.pop();
   Stream input{std::move(frame[0]), std::move(frame[1])};
   const LazyTensor normed = [&] { return input.take_normed(context, norm_); };
