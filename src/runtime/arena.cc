@@ -19,7 +19,6 @@ namespace {
 constexpr int64_t kAlignment = 64;
 constexpr int64_t kPage = int64_t{64} * 1024;  // The unit of bookkeeping: a multiple of the system's page.
 constexpr int64_t kHugePage = 2 * kMiB;
-constexpr int64_t kLeastReserve = 512 * kMiB;
 
 std::optional<int64_t> address_space_left() {
   rlimit limit{};
@@ -152,8 +151,7 @@ int64_t Arena::resident_bytes() const {
 }
 
 int64_t Arena::default_limit() const {
-  const int64_t available = available_system_memory() + resident_bytes();
-  return std::min(capacity_, available - std::min(available / 2, std::max(kLeastReserve, available / 10)));
+  return std::min(capacity_, less_system_reserve(available_system_memory() + resident_bytes()));
 }
 
 }  // namespace nmt

@@ -73,6 +73,7 @@ Device::Device(const DeviceRequest& request, Neighbours neighbours) : neighbours
 
 void Device::limit_memory(std::optional<int64_t> configured) {
   configured_limit_ = configured;
+  host_share_ = cpu_arena().default_limit() / neighbours_.on_machine;
   const int64_t free = memory_->default_limit() / (gpu_ ? 1 : neighbours_.on_machine);
   if (configured && *configured > free) {
     log::warning("train.memory_limit is {}, but only {} can be spared now, so that is the limit.",
@@ -80,6 +81,8 @@ void Device::limit_memory(std::optional<int64_t> configured) {
   }
   memory_->set_limit(std::min(free, configured.value_or(free)));
 }
+
+int64_t Device::host_limit() const { return std::min(host_share_, cpu_arena().default_limit()); }
 
 void Device::synchronize() const {
   if (!id_.is_cpu()) at::accelerator::synchronizeDevice(id_.index());

@@ -28,6 +28,10 @@ class Device {
   void limit_memory(std::optional<int64_t> configured);
   std::optional<int64_t> configured_limit() const { return configured_limit_; }
 
+  // The RAM that a GPU's offloaded tensors may take: this worker's share of what limit_memory() found, and no more than
+  // is free now.
+  int64_t host_limit() const;
+
   // Waits for queued work, so that it can be timed.
   void synchronize() const;
 
@@ -39,6 +43,7 @@ class Device {
   Neighbours neighbours_;
   MemoryPool* memory_;
   std::optional<int64_t> configured_limit_;
+  int64_t host_share_ = INT64_MAX;
 };
 
 }  // namespace nmt

@@ -9,6 +9,8 @@
 #include <optional>
 #include <sstream>
 
+#include "base/units.h"
+
 namespace nmt {
 namespace {
 
@@ -65,6 +67,8 @@ int64_t available_system_memory(const Path& root) {
   }
   return std::max<int64_t>(available, 0);
 }
+
+int64_t less_system_reserve(int64_t bytes) { return bytes - std::min(bytes / 2, std::max(512 * kMiB, bytes / 10)); }
 
 void share_heap_if_addresses_are_limited() {
   if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) mallopt(M_ARENA_MAX, 1);
