@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-Calls = Counter[tuple[str, str]]  # By kind, such as "launch" or "copy", and name.
+Calls = Counter[tuple[str, str]]  # By kind, such as "launch", "copy" or the bytes on the "bus", and name.
 
 
 @dataclass
@@ -50,7 +50,9 @@ def read(path: Path) -> Trace:
                 open_ranges.append(Range(int(fields[1]), -int(fields[2])))
             elif kind == "pop":
                 open_ranges[-1].host_microseconds += int(fields[2])
-                trace.ranges[fields[0]].append(open_ranges.pop())
+                trace.ranges[fields[0]].append(inner := open_ranges.pop())
+                if open_ranges and inner.count("sync"):
+                    open_ranges[-1].calls["waits_in", fields[0]] += inner.count("sync")
             elif kind == "context":
                 trace.contexts.append(int(fields[0]))
             elif kind == "suspect":
@@ -60,6 +62,10 @@ def read(path: Path) -> Trace:
                 name = last_kernel if kind in ("launch", "bytes") else fields[0]
                 for each in open_ranges:
                     each.calls[kind, name] += int(fields[0]) if kind == "bytes" else 1
+                    if kind == "copy" and not name.startswith("D2D"):
+                        each.calls["bus", name] += int(fields[1])
+                    elif (kind, name) == ("event", "wait"):
+                        each.calls["stream_wait", fields[1]] += 1
     return trace
 
 

@@ -26,12 +26,13 @@ cudaError_t copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, 
   begin_operation(stream, "a copy");
   if (!is_executing()) {
     if (is_download) std::memset(to, 0, bytes);  // Zeros are valid ids, and pass the checks for overflow.
-  } else if (!record_access(from, bytes, false) || !record_access(to, bytes, true)) {
+  } else if (!record_access(from, bytes, false) || !record_access(to, bytes, true) || !is_watched_memory_intact()) {
     return fail(cudaErrorLaunchFailure);
   } else if (is_download && !pageable) {
     deliver_later(to, bytes_of(from), bytes);
   } else {
     std::memmove(bytes_of(to), bytes_of(from), bytes);
+    if (up && !down && !pageable) watch_until_read(from, bytes);
   }
   if (blocks) wait_for_stream(stream, "cudaMemcpy");
   return cudaSuccess;

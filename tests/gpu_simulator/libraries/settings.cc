@@ -66,7 +66,8 @@ int injected(std::string_view call) {
 
 bool is_dropped(std::string_view call) {
   static const char* const dropped = std::getenv("GPU_SIM_DROP");
-  return dropped != nullptr && call == dropped;
+  const std::string& range = the<Injection>().range;
+  return dropped != nullptr && call == dropped && (range.empty() || is_in_range(range));
 }
 
 }  // namespace simulator

@@ -64,6 +64,9 @@ void wait_for_all(const char* why);
 void wait_for_stream(cudaStream_t stream, const char* why);
 // The current operation's result reaches `to` when the host has waited for it. Until then `to` holds NaNs.
 void deliver_later(void* to, const void* from, size_t bytes);
+// The current operation reads this pinned memory, so the host may not change it before it has waited for that.
+void watch_until_read(const void* from, size_t bytes);
+bool is_watched_memory_intact();  // False, with a complaint, if it has.
 
 // stream_races.cc: the current operation uses this device memory. False, with a complaint, if it races with another.
 bool record_access(const void* pointer, size_t bytes, bool writes);

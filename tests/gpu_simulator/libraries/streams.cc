@@ -52,11 +52,18 @@ struct Download {
   std::string bytes;
 };
 
+struct Upload {
+  Operation operation;
+  const char* from;
+  std::string bytes;
+};
+
 struct Queue {
   CUstream_st default_stream{.number = 0};
   std::vector<CUstream_st*> used{&default_stream};
   std::vector<Queued> operations{{0, "nothing"}};
   std::list<Download> downloads;
+  std::list<Upload> uploads;
   Clock host;
 };
 
@@ -87,7 +94,9 @@ bool has_passed(const Clock& clock, Operation operation) {
 }
 
 void host_waits(const Clock& clock) {
+  is_watched_memory_intact();
   queue().host.join(clock);
+  std::erase_if(queue().uploads, [](const Upload& upload) { return has_passed(queue().host, upload.operation); });
   std::erase_if(queue().downloads, [](const Download& download) {
     if (!has_passed(queue().host, download.operation)) return false;
     std::memcpy(download.to, download.bytes.data(), download.bytes.size());
@@ -136,7 +145,24 @@ void wait_for_stream(cudaStream_t stream, const char* why) {
   host_waits(clock_of(stream));
 }
 
+void watch_until_read(const void* from, size_t bytes) {
+  const char* start = static_cast<const char*>(from);
+  queue().uploads.push_back({current_operation(), start, {start, bytes}});
+}
+
+bool is_watched_memory_intact() {
+  return 0 == std::erase_if(queue().uploads, [](const Upload& upload) {
+           if (std::memcmp(upload.from, upload.bytes.data(), upload.bytes.size()) == 0) return false;
+           complain("the host changed pinned memory that %s may not have read yet", describe(upload.operation).c_str());
+           return true;
+         });
+}
+
 void deliver_later(void* to, const void* from, size_t bytes) {
+  std::erase_if(queue().uploads, [start = static_cast<const char*>(to), bytes](const Upload& upload) {
+    return upload.from < start + bytes && start < upload.from + upload.bytes.size() &&
+           precedes_current(upload.operation);
+  });
   queue().downloads.push_back({current_operation(), to, {static_cast<const char*>(from), bytes}});
   std::memset(to, ptx::kPoison, bytes);
 }
