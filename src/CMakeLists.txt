@@ -47,7 +47,7 @@ endif()
 add_custom_target(check_includes
   ${CMAKE_COMMAND} -DSOURCE_DIR=${CMAKE_CURRENT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/cmake/CheckIncludes.cmake)
 
-# Everything that is free of LibTorch: these folders, less a few of their files, and one more.
+# Everything that is free of LibTorch: these folders, less a few of their files, and two more.
 sources_in(core_sources base spec batch io text lexicon terms matches segments clean scoring data distributed checkpoint config convert run report init serve)
 set(uses_tensors "/(mpi_communicator|nccl|no_nccl|tensor_exchange|tensor_files|reporter|console|outcome).cc$")
 set(tensor_sources ${core_sources})
@@ -82,7 +82,7 @@ endforeach()
 file(CONFIGURE OUTPUT page_files.cc @ONLY CONTENT
   "#include \"serve/page_files.h\"\nconst std::map<std::string, std::string_view> nmt::kPageFiles = {\n@page_rows@};\n")
 add_library(nmt_core STATIC ${core_sources} ${CMAKE_CURRENT_BINARY_DIR}/translate_script.cc ${CMAKE_CURRENT_BINARY_DIR}/page_files.cc
-  ${CMAKE_CURRENT_SOURCE_DIR}/optim/methods.cc)
+  ${CMAKE_CURRENT_SOURCE_DIR}/optim/methods.cc ${CMAKE_CURRENT_SOURCE_DIR}/optim/offload.cc)
 compile_by_folder(nmt_core)
 # Beast is slow to compile.
 set_source_files_properties(serve/http_server.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O1
@@ -104,7 +104,7 @@ endif()
 
 # Everything that has tensors.
 sources_in(engine_sources runtime backend nn model decode optim autotune translate eval train cli/commands)
-list(FILTER engine_sources EXCLUDE REGEX "/(isa/[^/]*|kernel_sets.cc|methods.cc)$")
+list(FILTER engine_sources EXCLUDE REGEX "/(isa/[^/]*|kernel_sets.cc|methods.cc|offload.cc)$")
 list(APPEND engine_sources ${tensor_sources})
 if(TARGET torch_cuda)
   list(FILTER engine_sources EXCLUDE REGEX "/no_(cuda|cuda_backend).cc$")

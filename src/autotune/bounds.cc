@@ -23,4 +23,9 @@ SearchBounds search_bounds(const BatchingConfig& batching, const CorpusSize& cor
   return bounds;
 }
 
+int64_t size_to_choose(const BatchingConfig& batching, const SearchBounds& bounds, int64_t largest) {
+  if (largest >= bounds.largest) return largest;
+  return std::max(bounds.smallest, static_cast<int64_t>(static_cast<double>(largest) * batching.autotune.scale));
+}
+
 }  // namespace nmt

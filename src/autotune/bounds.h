@@ -19,4 +19,7 @@ struct SearchBounds {
 
 SearchBounds search_bounds(const BatchingConfig& batching, const CorpusSize& corpus, std::optional<BatchLimit> update);
 
+// By an estimate that `largest` fits, what the search would settle on.
+int64_t size_to_choose(const BatchingConfig& batching, const SearchBounds& bounds, int64_t largest);
+
 }  // namespace nmt

@@ -23,9 +23,10 @@ MemoryEstimator::MemoryEstimator(const TrainableModel& trainable, std::optional<
   copy_.parameters().choose_storage([&](const Parameter& matrix) { return parameters.at(matrix.name).storage; });
   const MetaMemoryCounter counter;
   copy_.allocate(c10::kMeta, make_dry_run_backend(capability ? c10::kCUDA : c10::kCPU));
-  resting_ = {.weights = counter.peak_bytes(),
-              .gradients = parameters.gradient_bytes(),
-              .optimizer = trainable.optimizer_bytes(capability ? c10::kCUDA : c10::kCPU)};
+  for (size_t level = 0; level < resting_.size(); ++level) {
+    resting_.at(level) = trainable.layout(static_cast<Offload>(level)).resting(capability ? c10::kCUDA : c10::kCPU);
+    resting_.at(level).weights += counter.peak_bytes() - parameters.weight_bytes();  // The tables of positions.
+  }
   std::vector<std::string> frozen;
   for (const ParameterGroup& group : parameters.groups()) {
     if (group.frozen) frozen.push_back(group.name);
@@ -54,13 +55,13 @@ int64_t MemoryEstimator::count_worst_batch(PairShape longest, BatchLimit size, R
   return bytes;
 }
 
-MemoryEstimate MemoryEstimator::estimate(PairShape longest, BatchLimit size, Retention retention) {
+MemoryEstimate MemoryEstimator::estimate(PairShape longest, BatchLimit size, Retention retention, Offload level) {
   // Past this many tokens memory grows linearly, and a dry run would only take longer.
   constexpr int64_t kMostCountedTokens = 1 << 18;
   const int64_t half =
       std::max<int64_t>(1, kMostCountedTokens / 2 / (size.unit == BatchUnit::kTokens ? 1 : longest.cost()));
   const auto count = [&](int64_t units) { return count_worst_batch(longest, {units, size.unit}, retention); };
-  MemoryEstimate estimate = resting_;
+  MemoryEstimate estimate{resting(level)};
   if (size.size > 0) estimate.activations = count(std::min(size.size, 2 * half));
   if (size.size > 2 * half) {
     const double slope = static_cast<double>(estimate.activations - count(half)) / static_cast<double>(half);
@@ -69,15 +70,16 @@ MemoryEstimate MemoryEstimator::estimate(PairShape longest, BatchLimit size, Ret
   return estimate;
 }
 
-BatchEstimate MemoryEstimator::largest_batch(Recompute recompute, const SearchBounds& bounds, int64_t limit) {
+BatchEstimate MemoryEstimator::largest_batch(Recompute recompute, const SearchBounds& bounds, int64_t limit,
+                                             Offload level) {
   const auto largest = [&](bool recomputing) {
     const auto fits = [&](int64_t size) {
-      return estimate(bounds.longest, {size, bounds.unit}, retention_for(recomputing)).total() <= limit;
+      return estimate(bounds.longest, {size, bounds.unit}, retention_for(recomputing), level).total() <= limit;
     };
     return BatchEstimate{largest_passing(bounds.largest, fits), recomputing};
   };
   const BatchEstimate plain = largest(recompute == Recompute::kTrue);
-  const int64_t tokens_to_run_well = capability_ ? 2048 : 256;
+  const int64_t tokens_to_run_well = capability_ ? kTokensToRunWellOnGpu : 256;
   const bool is_too_small = plain.largest * bounds.tokens_per_unit < tokens_to_run_well;
   if (recompute != Recompute::kAuto || (!is_too_small && plain.largest >= bounds.smallest)) return plain;
   const BatchEstimate recomputed = largest(true);

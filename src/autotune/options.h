@@ -6,8 +6,13 @@
 
 #include "base/units.h"
 #include "batch/batch.h"
+#include "optim/offload.h"
 
 namespace nmt {
+
+// Of a micro-batch.
+constexpr int64_t kTokensWorthRunning = 512;
+constexpr int64_t kTokensToRunWellOnGpu = 2048;
 
 enum class AutotuneMode : uint8_t { kLargest, kFastest };
 
@@ -35,6 +40,7 @@ struct BatchingConfig {
   std::optional<BatchLimit> update;  // Absent: the searched size is the update size.
   AutotuneConfig autotune;
   Recompute recompute = Recompute::kAuto;
+  std::optional<Offload> offload;      // Absent: auto.
   std::vector<Stage> stages{Stage{}};  // In order; the first starts at 0.
 
   std::vector<std::vector<std::string>> frozen_by_stage() const {

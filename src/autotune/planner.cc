@@ -25,20 +25,50 @@ std::string bound_of(const SearchResult& result, const SearchBounds& bounds) {
 
 }  // namespace
 
+MemoryLimits BatchPlanner::limits() const {
+  return {trainable_.device().memory().limit(), trainable_.device().host_limit()};
+}
+
 void BatchPlanner::refuse() const {
-  const Device& device = trainable_.device();
   throw UserError("{}{}", batching_.stages.size() > 1 ? fmt::format("in stage {} of train.stages, ", stage_ + 1) : "",
-                  explain_shortfall(trainable_, device.capability(), batching_,
-                                    search_bounds(batching_, corpus_, batching_.update), device.memory().limit()));
+                  explain_shortfall(trainable_, trainable_.device().capability(), batching_,
+                                    search_bounds(batching_, corpus_, batching_.update), limits()));
+}
+
+// It freezes that stage's groups, which the estimate needs, as does a refusal.
+Offload BatchPlanner::choose_level(size_t stage) {
+  stage_ = stage;
+  trainable_.model().parameters().freeze(batching_.stages[stage].freeze_layers);
+  if (!trainable_.device().gpu()) return Offload::kNone;
+  MemoryEstimator estimator(trainable_, trainable_.device().capability());
+  const auto level =
+      choose_offload(estimator, batching_, search_bounds(batching_, corpus_, batching_.update), limits());
+  if (!level) refuse();
+  return *level;
+}
+
+// Where the estimate was too kind. False if no higher level is left.
+bool BatchPlanner::offload_more() {
+  if (!trainable_.device().gpu()) return false;
+  const MemoryEstimator estimator(trainable_, trainable_.device().capability());
+  return std::ranges::any_of(possible_levels(estimator, batching_.offload, limits().host), [&](Offload level) {
+    return level > trainable_.offload() &&
+           fits_in_memory([&] { trainable_.enter_stage(batching_.stages[stage_].freeze_layers, level); });
+  });
 }
 
 void BatchPlanner::set_up(size_t stage, const std::function<void()>& check) {
-  trainable_.model().parameters().freeze(batching_.stages[stage].freeze_layers);  // For the estimate in a refusal.
-  stage_ = stage;
-  if (!fits_in_memory([&] { trainable_.allocate_weights(); })) refuse();
+  if (!trainable_.device().gpu() && batching_.offload.value_or(Offload::kNone) != Offload::kNone)
+    log::info("Note: train.offload is for a GPU. On the CPU, everything is in RAM already.");
+  // Each stage then moves the weights, from where they take the least room.
+  Offload highest = Offload::kNone;
+  for (size_t each = batching_.stages.size(); each-- > stage;) highest = std::max(highest, choose_level(each));
+  if (!fits_in_memory([&] { trainable_.allocate_weights(highest); })) refuse();
   for (size_t later = stage + 1; later < batching_.stages.size(); ++later) {
     enter_stage(later);
-    if (!longest_pair_fits(batching_.recompute != Recompute::kFalse)) refuse();
+    while (!longest_pair_fits(batching_.recompute != Recompute::kFalse)) {
+      if (!offload_more()) refuse();
+    }
     check();
     trainable_.leave_stage();
   }
@@ -47,8 +77,9 @@ void BatchPlanner::set_up(size_t stage, const std::function<void()>& check) {
 }
 
 void BatchPlanner::enter_stage(size_t stage) {
-  stage_ = stage;
-  if (!fits_in_memory([&] { trainable_.enter_stage(batching_.stages[stage].freeze_layers); })) refuse();
+  const Offload level = choose_level(stage);
+  const bool fits = fits_in_memory([&] { trainable_.enter_stage(batching_.stages[stage].freeze_layers, level); });
+  if (!fits && !offload_more()) refuse();
 }
 
 bool BatchPlanner::longest_pair_fits(bool recompute) {
@@ -57,9 +88,11 @@ bool BatchPlanner::longest_pair_fits(bool recompute) {
 
 bool BatchPlanner::longest_pair_needs_recomputation() {
   const bool always = batching_.recompute == Recompute::kTrue;
-  if (longest_pair_fits(always)) return always;
-  if (batching_.recompute != Recompute::kAuto || !longest_pair_fits(true)) refuse();
-  return true;
+  do {
+    if (longest_pair_fits(always)) return always;
+    if (batching_.recompute == Recompute::kAuto && longest_pair_fits(true)) return true;
+  } while (offload_more());
+  refuse();
 }
 
 std::string BatchPlanner::settings() const {
@@ -76,7 +109,8 @@ std::string BatchPlanner::settings() const {
              corpus_.longest.target, batching_.stages[stage_].freeze_layers, trainable_.model().spec().dropout,
              fmt::underlying(search.mode), search.min, search.max.value_or(0), search.precision, search.scale) +
          (storage.empty() ? "" : fmt::format(", storage {}", storage)) +
-         (trainable_.loss().may_sample ? ", sampled" : "");
+         (trainable_.loss().may_sample ? ", sampled" : "") +
+         (trainable_.offload() != Offload::kNone ? ", offload " + name_of(trainable_.offload()) : "");
 }
 
 BatchLimit BatchPlanner::update_size(const BatchPlan& plan) const {
@@ -102,12 +136,12 @@ void BatchPlanner::resolve(BatchPlan& plan, int64_t step, const ProcessGroup& wo
     sets_update_size = !keeps_update_size(plan);
     search(plan, step);
   } else {
-    plan = {.settings = settings(),
-            .stage = stage_,
-            .sizer = {batching_.batch.size},
-            .recompute = longest_pair_needs_recomputation()};
+    const bool recompute = longest_pair_needs_recomputation();  // It may change the settings.
+    plan = {.settings = settings(), .stage = stage_, .sizer = {batching_.batch.size}, .recompute = recompute};
   }
   plan.has_spare_memory = has_spare_memory(plan);
+  trainable_.exchange_in_pieces(
+      std::ranges::count(workers.all_gather(trainable_.offload() == Offload::kGradients), Json(true)) > 0);
   if (batching_.update) return;
   // With `effective_batch_size: null`, an update is one micro-batch from each worker.
   const std::vector<Json> plans = workers.all_gather({sets_update_size, plan.searched_update_size, plan.sizer.ceiling});
@@ -122,12 +156,14 @@ Event BatchPlanner::search(BatchPlan& plan, int64_t step) {
       search_bounds(batching_, corpus_, kept_update_size > 0 ? update_size(plan) : batching_.update);
   const MemoryPool& memory = trainable_.device().memory();
   MemoryEstimator estimator(trainable_, trainable_.device().capability());
-  SearchSpace space{bounds.smallest, bounds.largest, memory.stats().live_bytes, memory.limit()};
+  SearchSpace space{bounds.smallest, bounds.largest, 0, memory.limit()};
   const Stopwatch stopwatch;
   int64_t trials = 0;
   const auto run = [&](bool recompute) {
-    log::info("Searching for the batch size that fits in {}{}:", format_bytes(space.memory_limit),
-              recompute ? ", with recomputation" : "");
+    log::info("Searching for the batch size that fits in {}{}{}:", format_bytes(space.memory_limit),
+              recompute ? ", with recomputation" : "",
+              trainable_.offload() != Offload::kNone ? ", while offloading" : "");
+    space.static_bytes = memory.stats().live_bytes;
     space.growth = [&](int64_t size) {
       return estimator.estimate(bounds.longest, {size, bounds.unit}, retention_for(recompute)).activations;
     };
@@ -136,13 +172,18 @@ Event BatchPlanner::search(BatchPlan& plan, int64_t step) {
     trials += probe.trials_reported();
     return found;
   };
-  bool recompute = estimator.largest_batch(batching_.recompute, bounds, memory.limit()).recompute;
-  std::optional<SearchResult> result = run(recompute);
-  if (!result && !recompute && batching_.recompute == Recompute::kAuto) {
-    recompute = true;
+  bool recompute = false;
+  std::optional<SearchResult> result;
+  do {
+    recompute = estimator.largest_batch(batching_.recompute, bounds, memory.limit(), trainable_.offload()).recompute;
     result = run(recompute);
-  }
-  if (!result && batching_.autotune.min > 1 && longest_pair_fits(recompute)) {
+    if (!result && !recompute && batching_.recompute == Recompute::kAuto) {
+      recompute = true;
+      result = run(recompute);
+    }
+  } while (!result && offload_more());
+  if (!result && batching_.autotune.min > 1 && trainable_.model().parameters().gradients().defined() &&
+      longest_pair_fits(recompute)) {
     throw UserError("train.batch_size_autotune_min ({}) doesn't fit in {}. Lower it.", batching_.autotune.min,
                     format_bytes(space.memory_limit));
   }
@@ -167,7 +208,9 @@ Event BatchPlanner::search(BatchPlan& plan, int64_t step) {
                {"seconds", stopwatch.seconds()},
                {"limit_bytes", space.memory_limit},
                {"bound", bound},
-               {"recompute", recompute}}};
+               {"recompute", recompute},
+               {"offload", name_of(trainable_.offload())},
+               {"host_bytes", trainable_.resting().host}}};
   emit_(event);
   return event;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "autotune/batch_sizer.h"
-#include "autotune/bounds.h"
+#include "autotune/offload_choice.h"
 #include "autotune/search.h"
 #include "base/event.h"
 #include "distributed/process_group.h"
@@ -9,8 +9,8 @@
 
 namespace nmt {
 
-// Fits the model into memory: allocates it, checks that each stage will fit, and settles the micro-batch size.
-// What doesn't fit is a UserError that says what needs how much.
+// Fits the model into memory: chooses what to offload, allocates it, checks that each stage will fit, and settles the
+// micro-batch size. What doesn't fit is a UserError that says what needs how much.
 class BatchPlanner {
  public:
   BatchPlanner(const BatchingConfig& batching, const CorpusSize& corpus, TrainableModel& trainable, EventSink emit)
@@ -34,6 +34,9 @@ class BatchPlanner {
   // A new stage keeps the update size that the first search set.
   bool keeps_update_size(const BatchPlan& plan) const { return plan.stage != stage_ && plan.searched_update_size > 0; }
   bool has_spare_memory(const BatchPlan& plan) const;
+  MemoryLimits limits() const;
+  Offload choose_level(size_t stage);
+  bool offload_more();
   bool longest_pair_fits(bool recompute);
   bool longest_pair_needs_recomputation();
   [[noreturn]] void refuse() const;

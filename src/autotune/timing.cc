@@ -17,6 +17,14 @@ Batch batch_of(int64_t pairs, PairShape shape) {
   return batch;
 }
 
+LevelEstimate level_for(const TrainableModel& trainable, PairShape shape, int64_t update_tokens, int64_t host_limit) {
+  const Device& device = trainable.device();
+  if (!device.gpu()) return {};
+  MemoryEstimator estimator(trainable, device.capability());
+  const SearchBounds bounds{.smallest = shape.cost(), .largest = update_tokens, .longest = shape};
+  return estimate_chosen_level(trainable, estimator, {}, bounds, {device.memory().limit(), host_limit});
+}
+
 // Nothing if it runs out of memory.
 std::optional<double> seconds_of(const Device& device, const std::function<void()>& work) {
   const Stopwatch stopwatch;
@@ -37,11 +45,12 @@ std::optional<double> steadied(std::optional<double> first, const std::function<
 }  // namespace
 
 std::optional<UpdateTiming> time_update(TrainableModel& trainable, PairShape shape, int64_t update_tokens,
-                                        int64_t drawn_tokens) {
+                                        int64_t drawn_tokens, int64_t host_limit) {
   const Device& device = trainable.device();
+  const LevelEstimate level = level_for(trainable, shape, update_tokens, host_limit);
   const bool has_room = fits_in_memory([&] {
-    trainable.allocate_weights();
-    trainable.enter_stage({});
+    trainable.allocate_weights(level.offload);
+    trainable.enter_stage({}, level.offload);
     trainable.model().parameters().initialize(/*seed=*/0);
   });
   if (!has_room) return std::nullopt;
@@ -56,7 +65,9 @@ std::optional<UpdateTiming> time_update(TrainableModel& trainable, PairShape sha
     });
   };
   // Whatever runs for the first time also maps memory and loads kernels, so the second time counts.
-  int64_t pairs = std::max<int64_t>(1, kFirstTokens / shape.cost());
+  // Each micro-batch sends all offloaded gradients, so a small one would seem far too slow.
+  const int64_t first_tokens = level.offload == Offload::kGradients ? level.batch.largest * 9 / 10 : kFirstTokens;
+  int64_t pairs = std::max<int64_t>(1, first_tokens / shape.cost());
   recompute = !time_pass(pairs);
   std::optional<double> pass = time_pass(pairs);
   while (pass && *pass < kSecondsWorthTiming && pairs * shape.cost() < update_tokens && time_pass(2 * pairs))

@@ -2,8 +2,7 @@
 
 #include <optional>
 
-#include "batch/pair.h"
-#include "optim/trainable_model.h"
+#include "autotune/what_fits.h"
 
 namespace nmt {
 
@@ -15,6 +14,6 @@ struct UpdateTiming {
 // Gives `trainable` random weights, and times it on pairs of that shape for a second or so. Nothing if it doesn't fit.
 // `drawn_tokens` are those of a sampled softmax.
 std::optional<UpdateTiming> time_update(TrainableModel& trainable, PairShape shape, int64_t update_tokens,
-                                        int64_t drawn_tokens);
+                                        int64_t drawn_tokens, int64_t host_limit);
 
 }  // namespace nmt

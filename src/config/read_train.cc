@@ -107,6 +107,9 @@ void read_train_section(Section train, const std::vector<std::string>& freeze_la
   batching.autotune = read_autotune(train);
   train.read_bytes("memory_limit", all.device.memory_limit);
   train.read_choice("recompute", batching.recompute, {"false", "true", "auto"});
+  if (const size_t level = train.choice("offload", kOffloadNames.size(), {"none", "optimizer", "gradients", "auto"});
+      level < kOffloadNames.size())
+    batching.offload = static_cast<Offload>(level);
   train.read_choice("precision", all.device.precision, {"float32", "float16", "bfloat16", "auto"});
   train.read("tf32", all.device.tf32);
   train.read("accumulate_float16", all.device.accumulate_float16);

@@ -242,7 +242,7 @@ TrainingPlan plan_fine_tuning(const InitRequest& request, const Path& start, con
   const VocabularySizes vocabulary = pipeline.vocabulary();
   const ModelUsage usage = read_usage(checkpoint.folder);
   project.starts_with_adapters = spec.has_lora();
-  std::vector<MethodFit> fits = request.estimate(spec, vocabulary, usage.origin, recipe.longest_sentence);
+  std::vector<MethodFit> fits = request.estimate(spec, vocabulary, usage.origin, recipe);
   if (project.export_format == ExportFormat::kPeft)
     std::erase_if(fits, [](const MethodFit& fit) { return !fit.method->has_lora; });
   choose_method(fits, machine, recipe);

@@ -7,9 +7,9 @@
 
 namespace nmt {
 
-// For a model, and pairs of up to `longest` tokens.
+// For a model, with the recipe's longest sentences and its updates.
 using EstimateFunction =
-    std::function<std::vector<MethodFit>(const ModelSpec&, VocabularySizes, const Origin&, int64_t longest)>;
+    std::function<std::vector<MethodFit>(const ModelSpec&, VocabularySizes, const Origin&, const Recipe&)>;
 
 // Of that model with those settings, on pairs of that shape. Nothing if it doesn't fit.
 using TimeFunction =

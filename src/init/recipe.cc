@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "autotune/options.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
@@ -41,7 +42,6 @@ constexpr double kEvaluationsInARun = 15;
 constexpr double kMostUpdatesBetweenEvaluations = 5000;
 constexpr double kMostTimeInEvaluations = 0.02;  // Of a run that the clock ends.
 constexpr double kEvaluationOverTraining = 3;    // The time for a token, with a beam of 4.
-constexpr int64_t kTokensWorthRunning = 512;
 constexpr double kRateFactorOfLora = 4;
 constexpr int64_t kDrawnTokens = 512;
 constexpr int64_t kLargeAlphabet = 1000;
@@ -285,7 +285,9 @@ void plan_time(const CorpusFacts& corpus, const TrainingSpeed& speed, Recipe& re
   }
 }
 
-void choose_method(const std::vector<MethodFit>& fits, const Machine& machine, Recipe& recipe) {
+void choose_method(std::vector<MethodFit> fits, const Machine& machine, Recipe& recipe) {
+  std::ranges::stable_sort(
+      fits, {}, [](const MethodFit& fit) { return std::pair{fit.method->has_lora, fit.offload != Offload::kNone}; });
   const auto found = std::ranges::find_if(fits, [](const MethodFit& fit) { return fit.tokens >= kTokensWorthRunning; });
   const MethodFit& chosen = found != fits.end() ? *found : fits.back();
   recipe.method = *chosen.method;
@@ -296,6 +298,9 @@ void choose_method(const std::vector<MethodFit>& fits, const Machine& machine, R
                                      : fmt::format(", since {} training needs over {}", fits.front().method->name,
                                                    format_bytes(fits.front().least_bytes)),
               recipe.method.gives_up);
+  }
+  if (chosen.tokens > 0 && chosen.offload != Offload::kNone) {
+    log::info("Offloading:  {}. {}", describe_offload(chosen.offload, chosen.host_bytes), chosen.cost.describe());
   }
   if (chosen.tokens > 0) return;
   log::warning("even so, this model needs {}, and there is only {}. Use update_vocab --trim, or a smaller model.",

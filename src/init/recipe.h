@@ -8,6 +8,7 @@
 #include "data/options.h"
 #include "init/text_survey.h"
 #include "optim/methods.h"
+#include "optim/offload.h"
 #include "scoring/options.h"
 
 namespace nmt {
@@ -81,6 +82,9 @@ struct MethodFit {
   const Method* method;
   int64_t least_bytes = 0;  // For the longest pair alone.
   int64_t tokens = 0;       // In a micro-batch.
+  Offload offload = Offload::kNone;
+  int64_t host_bytes = 0;
+  OffloadCost cost;
 };
 
 // Of one model on one machine. A pair counts with the tokens of its longer side.
@@ -110,7 +114,8 @@ void choose_sample(int64_t target_vocabulary, Recipe& recipe);
 // Sets the expected time. If `max_seconds` cuts the run short, the warm-up and the evaluations follow.
 void plan_time(const CorpusFacts& corpus, const TrainingSpeed& speed, Recipe& recipe);
 
-// Takes the first that leaves room for a micro-batch worth running, and says what that gives up.
-void choose_method(const std::vector<MethodFit>& fits, const Machine& machine, Recipe& recipe);
+// Takes the first that leaves room for a micro-batch worth running, and says what that gives up. Full training on the
+// device comes before full training with offloading, and that before LoRA.
+void choose_method(std::vector<MethodFit> fits, const Machine& machine, Recipe& recipe);
 
 }  // namespace nmt

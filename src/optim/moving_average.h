@@ -4,13 +4,16 @@
 
 namespace nmt {
 
-// An exponential moving average of the plain weights, by OpenNMT-tf's rule. Only the constructor allocates.
+// An exponential moving average of the plain weights, by OpenNMT-tf's rule. Only the constructor and move() allocate
+// memory on the device.
 class MovingAverage {
  public:
-  MovingAverage(const Parameters& parameters, double decay)
-      : parameters_(parameters), decay_(decay), average_(parameters.weights().clone()) {}
+  MovingAverage(const Parameters& parameters, double decay, bool on_host = false);
 
-  void restart() const { average_.copy_(parameters_.weights()); }
+  // Call whenever the weights' masters move.
+  void move(bool to_host);
+
+  void restart() const;
 
   // How far the optimizer moves it towards the weights. The decay starts low, so that the first weights soon fade.
   double share_after(int64_t earlier_steps) const {
@@ -19,21 +22,15 @@ class MovingAverage {
   }
 
   // Exchanges the average and the model's weights, exactly.
-  void swap() const {
-    const Tensor ours = average_.view(at::kInt);
-    const Tensor theirs = parameters_.weights().view(at::kInt);
-    ours.bitwise_xor_(theirs.bitwise_xor_(ours.bitwise_xor_(theirs)));
-    parameters_.refresh_compute_copy();
-  }
+  void swap() const;
 
   const Tensor& values() const { return average_; }
-  Tensor of(const Parameter& parameter) const {
-    return parameter.view_of(average_.slice(0, parameter.value.storage_offset()));
-  }
+  Tensor of(const Parameter& parameter) const { return parameter.view_of(parameter.part_of_plain(average_)); }
 
  private:
   const Parameters& parameters_;
   double decay_;
+  bool is_on_host_;
   Tensor average_;
 };
 

@@ -1,6 +1,7 @@
 #include "optim/optimizer.h"
 
 #include <ATen/Parallel.h>
+#include <ATen/ops/zeros.h>
 
 #include "backend/muon.h"
 #include "base/random.h"
@@ -26,6 +27,12 @@ StoredTensor take_moment(Tensor& rest, NumberFormat format, int64_t size) {
   return moment;
 }
 
+// The kernels count blocks on from the key's low half.
+uint64_t key_of_run(const ParameterStep& part, uint64_t rounding_key) {
+  const uint64_t key = hash_bytes(part.parameter->name, rounding_key);
+  return (key & ~uint64_t{UINT32_MAX}) | static_cast<uint32_t>(key + part.first_number / kMomentBlock);
+}
+
 }  // namespace
 
 // One step's calls of the backend.
@@ -39,21 +46,12 @@ struct Optimizer::Work {
     auto operator<=>(const Kind&) const = default;
   };
 
-  Tensor average;
   std::map<Kind, std::vector<AdamBuffers>> adam;
   std::map<Kind, std::vector<CompactBuffers>> compact_adam;
   std::vector<MuonMatrix> muon;
   std::vector<CompactBuffers> compact_muon;
   std::vector<MuonMatrix> directions;  // Of those.
   std::vector<AdamBuffers> followers;  // Adam leaves these weights alone, but their copy or their average must follow.
-
-  // A plain parameter's weights, their copy and their average.
-  AdamBuffers followed(const Parameters& parameters, const Parameter& parameter) const {
-    const auto part = [&](const Tensor& all) {
-      return all.defined() ? all.narrow(0, parameter.flat.storage_offset(), parameter.stored_size) : Tensor();
-    };
-    return {.weights = parameter.flat, .copy = part(parameters.narrow_copy()), .average = part(average)};
-  }
 };
 
 std::vector<NumberFormat> Optimizer::moment_formats(const Parameter& parameter) const {
@@ -64,11 +62,11 @@ std::vector<NumberFormat> Optimizer::moment_formats(const Parameter& parameter) 
   return parameter.trainable() ? formats : std::vector<NumberFormat>();
 }
 
-int64_t Optimizer::moment_floats(const Parameter& parameter) const {
+int64_t Optimizer::moment_bytes(const Parameter& parameter) const {
   int64_t total = 0;
   for (const NumberFormat format : moment_formats(parameter)) {
     const auto [codes, scales] = floats_of_moment(format, parameter.stored_size);
-    total += codes + scales;
+    total += (codes + scales) * int64_t{sizeof(float)};
   }
   return total;
 }
@@ -94,36 +92,41 @@ std::array<int64_t, 2> Optimizer::workspace_shape(c10::DeviceType device) const 
   return {1, std::max(kLargeOnesTogether * largest, std::min(for_a_whole_shape, kFloatsForSmallOnes))};
 }
 
-int64_t Optimizer::state_bytes(c10::DeviceType device) const {
+int64_t Optimizer::workspace_bytes(c10::DeviceType device) const {
   const auto [rows, columns] = workspace_shape(device);
-  int64_t floats = rows * columns;
-  for (const Parameter& parameter : parameters_.all()) floats += moment_floats(parameter);
-  return floats * int64_t{sizeof(float)};
+  return rows * columns * int64_t{sizeof(float)};
 }
 
-void Optimizer::match_frozen_groups() {
+void Optimizer::lay_out(GroupState& state, const Tensor& buffer) const {
+  Tensor rest = state.buffer = buffer;
+  for (auto& [parameter, first, second] : state.moments) {
+    const std::vector<NumberFormat> formats = moment_formats(*parameter);
+    first = take_moment(rest, formats.front(), parameter->stored_size);
+    if (formats.size() > 1) second = take_moment(rest, formats.back(), parameter->stored_size);
+  }
+}
+
+void Optimizer::match_frozen_groups(bool on_host) {
+  const c10::Device device = parameters_.weights().device();
+  const c10::Device home = on_host ? c10::Device(c10::kCPU) : device;
   workspace_.reset();
   for (const ParameterGroup& group : parameters_.groups()) {
     if (!group.trains) state_.erase(group.name);
   }
+  for (auto& [name, state] : state_) lay_out(state, state.buffer.to(home));
   for (const ParameterGroup& group : parameters_.groups()) {
     if (!group.trains || state_.contains(group.name)) continue;
     GroupState state;
-    int64_t floats = 0;
+    int64_t bytes = 0;
     for (const Parameter& parameter : parameters_.all()) {
       if (parameter.group != &group || !parameter.trainable()) continue;
       state.moments.push_back({&parameter});
-      floats += moment_floats(parameter);
+      bytes += moment_bytes(parameter);
     }
-    Tensor rest = state.buffer = parameters_.weights().new_zeros({floats});
-    for (auto& [parameter, first, second] : state.moments) {
-      const std::vector<NumberFormat> formats = moment_formats(*parameter);
-      first = take_moment(rest, formats.front(), parameter->stored_size);
-      if (formats.size() > 1) second = take_moment(rest, formats.back(), parameter->stored_size);
-    }
+    lay_out(state, at::zeros({bytes / int64_t{sizeof(float)}}, home));
     state_[group.name] = state;
   }
-  workspace_ = parameters_.weights().new_empty(workspace_shape(parameters_.weights().device().type()));
+  workspace_ = parameters_.weights().new_empty(workspace_shape(device.type()));
 }
 
 void Optimizer::release() {
@@ -131,49 +134,68 @@ void Optimizer::release() {
   workspace_.reset();
 }
 
-void Optimizer::plan_step(const Moments& moments, int64_t step, uint64_t rounding_key, Work& work) const {
-  const auto& [parameter, first, second] = moments;
-  const bool is_plain = parameter->storage.is_plain();
-  const Work::Kind key{step, parameter->shape.size() == 2 ? config_.weight_decay : 0,
-                       config_.uses_few_rows && parameter->vocabulary && parameter->is_matrix() &&
-                           parameter->shape[0] >= kRowsOfALargeTable};
-  const auto block = [&](const Tensor& flat, int64_t index) {
-    const int64_t rows = parameter->shape[0] / parameter->hidden_blocks;
-    return parameter->view_of(flat).narrow(0, index * rows, rows);
+std::vector<ParameterStep> Optimizer::next_step(const Tensor& average) const {
+  std::vector<ParameterStep> parts;
+  const auto add = [&](const Parameter& parameter) -> ParameterStep& {
+    ParameterStep& part = parts.emplace_back(
+        ParameterStep{.parameter = &parameter, .weights = parameter.flat, .gradients = parameter.flat_gradient});
+    if (!parameter.storage.is_plain()) return part;
+    part.copy = parameter.part_of_plain(parameters_.narrow_copy());
+    part.average = parameter.part_of_plain(average);
+    return part;
   };
-  const int64_t muon_blocks = second.defined() ? 0 : parameter->hidden_blocks;
-  AdamBuffers buffers = is_plain ? work.followed(parameters_, *parameter) : AdamBuffers();
-  if (!is_plain || first.scales.defined()) {
+  for (const Parameter& parameter : parameters_.all()) {
+    if (average.defined() && !parameter.trainable() && parameter.storage.is_plain()) add(parameter);
+  }
+  for (const auto& [name, state] : state_) {
+    for (const auto& [parameter, first, second] : state.moments) {
+      ParameterStep& part = add(*parameter);
+      part.step = state.steps + 1;
+      part.first_moments = first;
+      part.second_moments = second;
+    }
+  }
+  return parts;
+}
+
+void Optimizer::plan_step(const ParameterStep& part, uint64_t rounding_key, Work& work) const {
+  const Parameter& parameter = *part.parameter;
+  const StoredTensor& first = part.first_moments;
+  const StoredTensor& second = part.second_moments;
+  AdamBuffers buffers{.weights = part.weights, .copy = part.copy, .average = part.average};
+  if (!part.gradients.defined()) return work.followers.push_back(buffers);
+  const Work::Kind key{part.step, parameter.shape.size() == 2 ? config_.weight_decay : 0,
+                       config_.uses_few_rows && parameter.vocabulary && parameter.is_matrix() &&
+                           parameter.shape[0] >= kRowsOfALargeTable};
+  const auto block = [&](const Tensor& flat, int64_t index) {
+    const int64_t rows = parameter.shape[0] / parameter.hidden_blocks;
+    return parameter.view_of(flat).narrow(0, index * rows, rows);
+  };
+  const int64_t muon_blocks = second.defined() ? 0 : parameter.hidden_blocks;
+  if (!parameter.storage.is_plain() || first.scales.defined()) {
     (second.defined() ? work.compact_adam[key] : work.compact_muon)
-        .push_back(
-            {parameter->flat, parameter->flat_gradient, first, second, hash_bytes(parameter->name, rounding_key)});
-    for (int64_t i = 0; i < muon_blocks; ++i)
-      work.directions.push_back({.gradients = block(parameter->flat_gradient, i)});
+        .push_back({part.weights, part.gradients, first, second, key_of_run(part, rounding_key)});
+    for (int64_t i = 0; i < muon_blocks; ++i) work.directions.push_back({.gradients = block(part.gradients, i)});
   } else if (second.defined()) {
-    buffers.gradients = parameter->flat_gradient;
+    buffers.gradients = part.gradients;
     buffers.first_moments = first.values;
     buffers.second_moments = second.values;
     return work.adam[key].push_back(buffers);
   } else {
     for (int64_t i = 0; i < muon_blocks; ++i)
-      work.muon.push_back({block(parameter->flat, i), block(parameter->flat_gradient, i), block(first.values, i)});
+      work.muon.push_back({block(part.weights, i), block(part.gradients, i), block(first.values, i)});
   }
   if (buffers.copy.defined() || buffers.average.defined()) work.followers.push_back(buffers);
 }
 
-void Optimizer::step(Backend& backend, double learning_rate, const ClipOrSkip& clip, const Average& average,
-                     uint64_t rounding_key) {
-  Work work{average.values};
-  for (const Parameter& parameter : parameters_.all()) {
-    if (average.values.defined() && !parameter.trainable() && parameter.storage.is_plain())
-      work.followers.push_back(work.followed(parameters_, parameter));
-  }
-  for (const auto& [name, state] : state_) {
-    for (const Moments& moments : state.moments) plan_step(moments, state.steps + 1, rounding_key, work);
-  }
+void Optimizer::step(Backend& backend, std::span<const ParameterStep> parts, const StepSettings& settings) const {
+  const double learning_rate = settings.learning_rate;
+  const ClipOrSkip& clip = settings.clip;
+  Work work;
+  for (const ParameterStep& part : parts) plan_step(part, settings.rounding_key, work);
   const auto adam = [&](const Work::Kind& key) {
-    return AdamParams{key.step,        learning_rate,    config_.beta_1, config_.beta_2,
-                      config_.epsilon, key.weight_decay, average.share,  key.lets_rest};
+    return AdamParams{key.step,        learning_rate,    config_.beta_1,         config_.beta_2,
+                      config_.epsilon, key.weight_decay, settings.average_share, key.lets_rest};
   };
   const MuonParams muon{learning_rate, config_.momentum, config_.weight_decay, parameters_.type(), workspace_};
   for (const auto& [key, buffers] : work.adam) backend.adam(buffers, adam(key), clip);
@@ -185,7 +207,7 @@ void Optimizer::step(Backend& backend, double learning_rate, const ClipOrSkip& c
     backend.compact_step(StepPart::kApply, work.compact_muon,
                          {.learning_rate = learning_rate, .weight_decay = config_.weight_decay}, clip);
   }
-  if (!work.followers.empty()) backend.adam(work.followers, {.average_share = average.share}, clip);
+  if (!work.followers.empty()) backend.adam(work.followers, {.average_share = settings.average_share}, clip);
 }
 
 void Optimizer::count_step() {

@@ -73,6 +73,12 @@ void announce_plan(const Config& config, const TrainableModel& trainable, const 
   }
   log::info("Memory:      limit {}, of which weights, gradients and optimizer take {}{}", format_bytes(memory.limit()),
             format_bytes(memory.stats().live_bytes), plan.recompute ? "; recomputation is on" : "");
+  for (int rank = 0; const Json& worker : workers.all_gather({trainable.offload(), trainable.resting().host})) {
+    if (const auto level = worker.at(0).get<Offload>(); level != Offload::kNone)
+      log::info("Offloading:  {}{}", workers.is_alone() ? "" : fmt::format("for worker {}, ", rank),
+                describe_offload(level, worker.at(1)));
+    ++rank;
+  }
   std::vector<std::string> sizes;
   std::vector<int64_t> counts;
   for (const Json& worker : workers.all_gather({plan.sizer.size, micro_batches})) {

@@ -52,10 +52,11 @@ void Reporter::add_interval(const TrainState& state, const TrainingTotals& inter
                    {"skipped_updates", interval.skipped_updates},
                    {"loss_scale", trainable.model().parameters().type() == at::kHalf ? state.loss_scaler.scale : 1}}});
   if (interval.peak_bytes >= memory_.peak) {
-    const Parameters& parameters = trainable.model().parameters();
-    memory_ = {.weights = parameters.weight_bytes(),
-               .gradients = parameters.gradient_bytes(),
-               .optimizer = trainable.optimizer_bytes(parameters.weights().device().type()),
+    const RestingMemory resting = trainable.resting();
+    memory_ = {.weights = resting.weights,
+               .gradients = resting.gradients,
+               .optimizer = resting.optimizer,
+               .offloaded = resting.host,
                .peak = interval.peak_bytes,
                .limit = trainable.device().memory().limit()};
   }

@@ -90,6 +90,7 @@ std::string memory_table(const MemoryUse& memory) {
   add("The sentences of a micro-batch, at the peak",
       memory.peak - memory.weights - memory.gradients - memory.optimizer);
   add("Unused", memory.limit - memory.peak);
+  if (memory.offloaded > 0) rows.push_back({"Offloaded to RAM", format_bytes(memory.offloaded), ""});
   return html::table({"Use", "Size", "Of the limit"}, rows);
 }
 

@@ -17,6 +17,7 @@ struct MemoryUse {
   int64_t weights = 0;
   int64_t gradients = 0;
   int64_t optimizer = 0;
+  int64_t offloaded = 0;  // In RAM.
   int64_t peak = 0;
   int64_t limit = 0;
 };

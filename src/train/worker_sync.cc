@@ -17,12 +17,12 @@
 namespace nmt {
 namespace {
 
-// Only the memory limit is a worker's own affair.
+// Only the memory limit and offloading are a worker's own affair.
 std::vector<std::string> shared_settings(const Config& config) {
   std::vector<std::string> settings;
   std::istringstream lines(config.other_sections_yaml);
   for (std::string line; std::getline(lines >> std::ws, line);) {
-    if (!line.starts_with("memory_limit:")) settings.push_back(line);
+    if (!line.starts_with("memory_limit:") && !line.starts_with("offload:")) settings.push_back(line);
   }
   return settings;
 }
@@ -73,17 +73,6 @@ uint64_t checksum_of_weights(const Parameters& parameters) {
   return checksum;
 }
 
-void take_state_of_first(TensorExchange& exchange, const TrainableModel& trainable) {
-  exchange.workers().set_activity(exchange_activity(trainable.device().id()));
-  exchange.broadcast(trainable.model().parameters().weights());
-  trainable.model().parameters().refresh_compute_copy();
-  if (const MovingAverage* average = trainable.average()) exchange.broadcast(average->values());
-  if (const Tensor& narrow = trainable.model().parameters().bfloat16_weights(); narrow.numel() > 0)
-    exchange.broadcast(narrow);
-  for (const auto& [group, state] : trainable.optimizer().state()) exchange.broadcast(state.buffer);
-  trainable.device().synchronize();
-}
-
 }  // namespace
 
 void confirm_same_job(const ProcessGroup& workers, const Config& config, const RunOptions& options,
@@ -132,12 +121,14 @@ Precision common_precision(const ProcessGroup& workers, const DeviceConfig& conf
   return types.contains(c10::kFloat) ? Precision::kFloat32 : Precision::kFloat16;
 }
 
-Event sync_weights(TensorExchange& exchange, const TrainableModel& trainable, int64_t step) {
+Event sync_weights(TensorExchange& exchange, TrainableModel& trainable, int64_t step) {
   const std::vector<Json> checksums =
       exchange.workers().all_gather(checksum_of_weights(trainable.model().parameters()));
   const int64_t differing = std::ssize(checksums) - std::ranges::count(checksums, checksums.front());
   if (differing > 0) {
-    take_state_of_first(exchange, trainable);
+    exchange.workers().set_activity(exchange_activity(trainable.device().id()));
+    trainable.take_state_of_first(exchange);
+    trainable.device().synchronize();
     log::info("Step {}: {} had rounded differently, and took the first worker's state.", step,
               count_of(differing, "worker"));
   }

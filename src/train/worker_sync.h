@@ -25,6 +25,6 @@ Precision common_precision(const ProcessGroup& workers, const DeviceConfig& conf
 // Workers apply the same gradients, but unlike processors may round the step differently. This compares checksums of
 // their weights. If any differs, all take the first worker's weights, moments and average. It allocates no tensor
 // memory.
-Event sync_weights(TensorExchange& exchange, const TrainableModel& trainable, int64_t step);
+Event sync_weights(TensorExchange& exchange, TrainableModel& trainable, int64_t step);
 
 }  // namespace nmt

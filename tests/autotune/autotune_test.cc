@@ -71,7 +71,7 @@ TEST_F(Autotune, RecomputationIsChosenOnlyForABatchThatIsTooSmall) {
 
 TEST_F(Autotune, ThePredictionIsCloseToTheSearch) {
   const Settings settings = searched("5MiB") + Settings{"train.effective_batch_size=900"};
-  const Json predicted = Json::parse(run_autotune_prediction(config("predicted", settings), options, std::nullopt));
+  const Json predicted = Json::parse(run_autotune_prediction(config("predicted", settings), options));
   const Json real = autotune(settings);
   EXPECT_TRUE(predicted["estimate"]);
   EXPECT_NEAR(predicted["largest"].get<double>() / real["largest"].get<double>(), 1, 0.1);

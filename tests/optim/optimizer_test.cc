@@ -14,7 +14,7 @@ double take_step(Optimizer& adam, const Transformer& model, double learning_rate
   const Tensor& gradients = model.parameters().gradients();
   const ClipOrSkip clip = adam.clip(gradients.new_empty({}, at::kDouble), 1);
   model.backend().sum_of_squares(gradients, clip.sum_of_squares);
-  adam.step(model.backend(), learning_rate, clip);
+  adam.step(model.backend(), adam.next_step(), {learning_rate, clip});
   const auto sum = clip.sum_of_squares.item<double>();
   if (!clip.skips(sum)) adam.count_step();
   return clip.norm(sum);
@@ -135,7 +135,7 @@ TEST(CompactStorage, FollowsTheExactOptimizerOverManySmallSteps) {
       const ClipOrSkip clip = optimizer.clip(steady.new_ones({}, at::kDouble), 1);
       for (uint64_t step = 1; step <= 300; ++step) {
         matrix.gradient.copy_(random_tensor(matrix.shape, step).add_(steady));
-        optimizer.step(model->backend(), 1e-4, clip, {}, step);
+        optimizer.step(model->backend(), optimizer.next_step(), {1e-4, clip, 0, step});
         optimizer.count_step();
       }
       return matrix.value.to(at::kDouble).sub(start);

@@ -46,7 +46,18 @@ inline int print(const std::string& text) {
 // For planning for a GPU that may not be this machine's: --memory, and the capability that decides `precision: auto`.
 constexpr int64_t kGpuReserve = kGiB;  // CUDA's context and libraries, and a desktop.
 constexpr int64_t kSmallestGpu = 2 * kGiB;
-std::optional<int64_t> read_memory_option(const Arguments& given);
+
+class Device;
+
+// --memory and --host_memory.
+struct PlannedMemory {
+  std::optional<int64_t> device;
+  std::optional<int64_t> host;
+
+  int64_t host_limit(const Device& here, bool is_for_gpu) const;  // For offloaded tensors.
+};
+
+PlannedMemory read_memory_options(const Arguments& given);
 int planned_capability();
 
 // What follows is the work of some of them, which tests call too.
@@ -58,7 +69,7 @@ int run_train(const Config& config, const RunOptions& options, bool with_eval,
 
 // These three return their event, as a line of JSON.
 std::string run_autotune(const Config& config, const RunOptions& options);
-std::string run_autotune_prediction(const Config& config, const RunOptions& options, std::optional<int64_t> memory);
+std::string run_autotune_prediction(const Config& config, const RunOptions& options, PlannedMemory planned = {});
 std::string run_eval(const Config& config, const RunOptions& options);  // One for each set.
 
 // A table of every checkpoint, and of their average, on the main set.

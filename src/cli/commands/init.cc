@@ -17,29 +17,39 @@ constexpr double kShortestRun = 60;  // Seconds. A bare "20" was probably meant 
 // This machine's device, or the GPU that --memory describes.
 class PlannedDevice {
  public:
-  PlannedDevice(const DeviceRequest& request, std::optional<int64_t> memory)
-      : device_(memory ? DeviceRequest{"cpu", request.threads} : request),
-        machine_{device_.name(), device_.gpu().has_value(), memory.value_or(device_.memory().default_limit())},
+  PlannedDevice(const DeviceRequest& request, const PlannedMemory& memory)
+      : device_(memory.device ? DeviceRequest{"cpu", request.threads} : request),
+        machine_{device_.name(), device_.gpu().has_value(), memory.device.value_or(device_.memory().default_limit())},
         capability_(device_.capability()) {
-    if (!memory || *memory <= kSmallestGpu || request.name == "cpu") return;
-    machine_ = {"a GPU of " + format_bytes(*memory), true, *memory - kGpuReserve};
-    capability_ = planned_capability();
+    if (memory.device && *memory.device > kSmallestGpu && request.name != "cpu") {
+      machine_ = {"a GPU of " + format_bytes(*memory.device), true, *memory.device - kGpuReserve};
+      capability_ = planned_capability();
+    }
+    host_limit_ = memory.host_limit(device_, machine_.has_gpu);
   }
 
   const Machine& machine() const { return machine_; }
 
   std::vector<MethodFit> estimate(const ModelSpec& spec, VocabularySizes vocabulary, const Origin& origin,
-                                  int64_t longest) const {
-    constexpr int64_t kEnoughTokens = 1024;
+                                  const Recipe& recipe) const {
+    const int64_t longest = recipe.longest_sentence;
     const DeviceConfig config{.precision = Precision::kAuto, .model_overflows_float16 = origin.overflows_float16()};
     const TrainableModel trainable(
         device_, spec, vocabulary, {}, {},
         (capability_ ? choose_precision(config, capability_, false) : choose_precision(config, device_)).type);
-    const SearchBounds bounds{.smallest = longest, .largest = kEnoughTokens, .longest = {longest, longest}};
+    const BatchingConfig batching{.update = BatchLimit{recipe.update_tokens}, .recompute = Recompute::kTrue};
+    const SearchBounds bounds{.smallest = longest,
+                              .largest = std::max(kTokensWorthRunning, recipe.update_tokens),
+                              .longest = {longest, longest}};
     std::vector<MethodFit> fits;
-    for (const auto& [method, bytes, batch] :
-         estimate_methods(trainable, capability_, {.recompute = Recompute::kTrue}, bounds, machine_.memory))
-      fits.push_back({method, bytes, batch.largest});
+    const auto add = [&](const Method* method, const LevelEstimate& level) {
+      fits.push_back({method, level.least_bytes, level.batch.largest, level.offload, level.host_bytes, level.cost});
+    };
+    for (const auto& [method, plain, chosen] :
+         estimate_methods(trainable, capability_, batching, bounds, {machine_.memory, host_limit_})) {
+      add(method, plain);
+      if (chosen.offload != Offload::kNone) add(method, chosen);
+    }
     return fits;
   }
 
@@ -51,7 +61,7 @@ class PlannedDevice {
     TrainableModel trainable(device_, spec, vocabulary, config.params.optimizer,
                              {.smoothing = config.params.label_smoothing}, resolve_precision(config.device, device_));
     const auto timing = time_update(trainable, shape, config.batching.update.value_or(BatchLimit()).size,
-                                    config.params.sampled_softmax);
+                                    config.params.sampled_softmax, std::min(host_limit_, device_.host_limit()));
     if (!timing) return std::nullopt;
     return TrainingSpeed{timing->seconds_for_a_pair / static_cast<double>(shape.cost()), timing->seconds_for_a_step};
   }
@@ -60,6 +70,7 @@ class PlannedDevice {
   Device device_;
   Machine machine_;
   std::optional<int> capability_;
+  int64_t host_limit_ = 0;
 };
 
 std::optional<double> read_time_option(const Arguments& given) {
@@ -81,7 +92,7 @@ Command init_command() {
     std::optional<ExportFormat> format;
     if (given.has("export_format"))
       format = static_cast<ExportFormat>(given.choice("export_format", kExportFormatNames));
-    return [given, format, memory = read_memory_option(given), seconds = read_time_option(given)] {
+    return [given, format, memory = read_memory_options(given), seconds = read_time_option(given)] {
       PlannedDevice planned(given.run.device, memory);
       const InitRequest request{text_request("init", given),
                                 !given.has("no_cleaning"),
@@ -89,28 +100,30 @@ Command init_command() {
                                 given.paths("general"),
                                 std::bind_front(translate_with, given.run),
                                 std::bind_front(&PlannedDevice::estimate, &planned),
-                                memory ? TimeFunction() : std::bind_front(&PlannedDevice::time, &planned),
+                                memory.device ? TimeFunction() : std::bind_front(&PlannedDevice::time, &planned),
                                 seconds,
                                 format,
                                 given.path("glossary")};
       return print(init_project(request, planned.machine()));
     };
   };
-  return {"init", "Clean and divide a corpus, and write a configuration that suits it and this machine",
-          "init corpus.en corpus.de",
-          with_text_options(
-              option::text("output_dir", "FOLDER", "A new folder (default: named for the languages, as en-de)"),
-              {option::flag("no_cleaning", "Keep every pair, also those that look wrong"),
-               option::list("validation", "FILE...", "Validation text of your own; then nothing is held out"),
-               option::list("test", "FILE...", "Test text of your own"), option::glossary(),
-               option::text("max_time", "TIME",
-                            "Size the model and the run for this long on this machine, such as 20m or 8h"),
-               option::text("memory", "SIZE", "Plan for a GPU of this size, such as 6GiB (default: this machine's)"),
-               option::text("export_format", "NAME",
-                            "Set up a model that this format can hold, such as huggingface or argos"),
-               option::list("general", "FILE...",
-                            "With --checkpoint_path: general text, on which to watch what the model forgets")}),
-          prepare};
+  return {
+      "init", "Clean and divide a corpus, and write a configuration that suits it and this machine",
+      "init corpus.en corpus.de",
+      with_text_options(
+          option::text("output_dir", "FOLDER", "A new folder (default: named for the languages, as en-de)"),
+          {option::flag("no_cleaning", "Keep every pair, also those that look wrong"),
+           option::list("validation", "FILE...", "Validation text of your own; then nothing is held out"),
+           option::list("test", "FILE...", "Test text of your own"), option::glossary(),
+           option::text("max_time", "TIME",
+                        "Size the model and the run for this long on this machine, such as 20m or 8h"),
+           option::text("memory", "SIZE", "Plan for a GPU of this size, such as 6GiB (default: this machine's)"),
+           option::text("host_memory", "SIZE", "Plan for this much RAM beside the GPU (default: what is free here)"),
+           option::text("export_format", "NAME",
+                        "Set up a model that this format can hold, such as huggingface or argos"),
+           option::list("general", "FILE...",
+                        "With --checkpoint_path: general text, on which to watch what the model forgets")}),
+      prepare};
 }
 
 }  // namespace nmt
