@@ -79,7 +79,9 @@ BatchEstimate MemoryEstimator::largest_batch(Recompute recompute, const SearchBo
     return BatchEstimate{largest_passing(bounds.largest, fits), recomputing};
   };
   const BatchEstimate plain = largest(recompute == Recompute::kTrue);
-  const int64_t tokens_to_run_well = capability_ ? kTokensToRunWellOnGpu : 256;
+  // Each micro-batch sends all offloaded gradients, which takes as long as an RTX 4060's backward of some 3,000 tokens.
+  const int64_t on_gpu = (level == Offload::kGradients ? 2 : 1) * kTokensToRunWellOnGpu;
+  const int64_t tokens_to_run_well = capability_ ? on_gpu : 256;
   const bool is_too_small = plain.largest * bounds.tokens_per_unit < tokens_to_run_well;
   if (recompute != Recompute::kAuto || (!is_too_small && plain.largest >= bounds.smallest)) return plain;
   const BatchEstimate recomputed = largest(true);

@@ -51,9 +51,17 @@ Dropout Stack::embedding_dropout(const Context& context) const {
 Tensor Stack::forward(const Context& context, Tape* tape) const {
   Stream stream{embedding_.forward(context, embedding_dropout(context))};
   const size_t first_kept = first_with_gradient(context);
+  // With recomputation, only these last. Taken one by one among the temporaries, they would leave holes that
+  // nothing fits.
+  std::vector<Tensor> outputs(sublayers_.size());
+  if (tape != nullptr && context.retention == Retention::kSublayerInputs) {
+    for (Tensor& output : std::span(outputs).subspan(first_kept))
+      output = stream.values.new_empty(stream.values.sizes());
+  }
   for (size_t i = 0; i < sublayers_.size(); ++i) {
     const Norm& next = i + 1 < sublayers_.size() ? sublayers_[i + 1].norm() : final_norm_;
-    stream = sublayers_[i].forward(context, std::move(stream), next, i >= first_kept ? tape : nullptr);
+    stream = sublayers_[i].forward(context, std::move(stream), next, i >= first_kept ? tape : nullptr,
+                                   std::move(outputs[i]));
   }
   if (tape != nullptr) tape->push({stream.values});
   return stream.take_normed(context, final_norm_);

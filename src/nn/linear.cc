@@ -32,7 +32,8 @@ void Linear::for_each_operand(Backend& backend, const std::function<void(const T
 }
 
 Tensor Linear::forward(Backend& backend, const Tensor& input, const Epilogue& epilogue) const {
-  Tensor output = (epilogue.residual.defined() ? epilogue.residual : input).new_empty({input.size(0), outputs()});
+  const Tensor& like = epilogue.residual.defined() ? epilogue.residual : input;
+  Tensor output = epilogue.output.defined() ? epilogue.output : like.new_empty({input.size(0), outputs()});
   const Pointwise step{.bias = bias(),
                        .activation = epilogue.activation,
                        .dropout = epilogue.dropout,

@@ -19,6 +19,7 @@ struct Epilogue {
   Tensor* normed = nullptr;
 
   Tensor relu_mask;  // Optional: see Pointwise.
+  Tensor output;     // Optional: its room, if that was taken beforehand.
 };
 
 // An input that is computed again, or handed over, only if a weight's gradient needs it. It is freed right after.

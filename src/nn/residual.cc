@@ -4,12 +4,15 @@
 
 namespace nmt {
 
-Stream Residual::forward(const Context& context, Stream input, const Norm& next, Tape* tape) const {
+Stream Residual::forward(const Context& context, Stream input, const Norm& next, Tape* tape, Tensor room) const {
   liveness::tick();
   const Tensor normed = input.take_normed(context, norm_);
   Stream output;
-  Epilogue epilogue{
-      .dropout = dropout(context), .residual = input.values, .next_norm = next.weights(), .normed = &output.normed};
+  Epilogue epilogue{.dropout = dropout(context),
+                    .residual = input.values,
+                    .next_norm = next.weights(),
+                    .normed = &output.normed,
+                    .output = std::move(room)};
   if (!pre_norm_)
     epilogue.residual = context.type == at::kFloat ? normed : norm_.forward(context.backend, input.values, at::kFloat);
   const bool recomputes = context.retention == Retention::kSublayerInputs;

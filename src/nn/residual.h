@@ -46,8 +46,8 @@ class Residual {
   Residual(std::unique_ptr<Branch> branch, Norm norm, bool pre_norm, double dropout)
       : branch_(std::move(branch)), norm_(norm), pre_norm_(pre_norm), dropout_(dropout) {}
 
-  // With recomputation, only the input goes on the tape.
-  Stream forward(const Context& context, Stream input, const Norm& next, Tape* tape) const;
+  // With recomputation, only the input goes on the tape. `room` is optional, and takes the output's values.
+  Stream forward(const Context& context, Stream input, const Norm& next, Tape* tape, Tensor room) const;
 
   // What the backward of the norm above fills for this sublayer, from a gradient like `gradient`.
   BranchGradient start_backward(const Context& context, const Tensor& gradient) const;
