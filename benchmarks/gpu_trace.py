@@ -1,6 +1,7 @@
 """Counts the calls in a trace of the GPU simulator, as means over each kind of NVTX range."""
 
 import argparse
+import math
 import re
 import statistics
 from collections import Counter, defaultdict
@@ -42,7 +43,8 @@ def read(path: Path) -> Trace:
     open_ranges: list[Range] = []
     last_kernel = ""
     with path.open() as lines:
-        for kind, *fields in (line.rstrip("\n").split("\t") for line in lines):
+        # A process that was killed may have left half a line.
+        for kind, *fields in (line[:-1].split("\t") for line in lines if line.endswith("\n")):
             if kind == "kernel":
                 kernels[fields[0]] = short_name(fields[1])
                 trace.ptx[kernels[fields[0]]] = fields[3]
@@ -64,6 +66,8 @@ def read(path: Path) -> Trace:
                     each.calls[kind, name] += int(fields[0]) if kind == "bytes" else 1
                     if kind == "copy" and not name.startswith("D2D"):
                         each.calls["bus", name] += int(fields[1])
+                    elif kind == "blas":
+                        each.calls["flops", name] += 2 * math.prod(map(int, fields[2:6]))
                     elif (kind, name) == ("event", "wait"):
                         each.calls["stream_wait", fields[1]] += 1
     return trace

@@ -23,6 +23,7 @@ SHAPES: dict[str, tuple[Settings, int]] = {
     "NLLB-1.3B, trimmed": (model(24, 1024, 16, 8192), 32000),
     "NLLB-1.3B": (model(24, 1024, 16, 8192), 256206),
     "MADLAD-3B": (model(32, 1024, 16, 8192, head_dim=128, share_embeddings="source_target_input", **T5), 256000),
+    "NLLB-3.3B, trimmed": (model(24, 2048, 16, 8192), 32000),
     "NLLB-3.3B": (model(24, 2048, 16, 8192), 256206),
 }
 EIGHT_BYTES = ["train.master_weights=bfloat16", "train.optimizer_state=8bit"]
@@ -42,25 +43,44 @@ def write_pairs(path: Path, words: list[str], pairs: int, length: int) -> None:
     path.write_text("".join("\t".join(pair) + "\n" for pair in sides))
 
 
+def write_config(scratch: Path, name: str) -> Path:
+    """For that shape, on pairs of LENGTH tokens."""
+    shape, tokens = SHAPES[name]
+    write_pairs(scratch / "pairs.tsv", ["w1", "w2"], 1000, LENGTH)
+    vocabulary = scratch / f"{tokens}.txt"
+    vocabulary.write_text("<blank>\n<s>\n</s>\n" + "".join(f"w{i}\n" for i in range(tokens - 4)))
+    data = dict.fromkeys(["source_vocabulary", "target_vocabulary"], str(vocabulary))
+    data |= dict.fromkeys(["train_features_file", "train_labels_file"], str(scratch / "pairs.tsv"))
+    train = {"precision": "auto", "batch_type": "tokens", "batch_size": 0, "save_summary_steps": 1}
+    config = {"model": shape, "data": data, "params": {"learning_rate": 0.0001}, "train": train}
+    (scratch / "config.yml").write_text(json.dumps(config))
+    return scratch / "config.yml"
+
+
+def method_of_init(methods: list[Settings]) -> str:
+    full = [each for each in methods if not each["name"].startswith("LoRA")]
+    choices = [(each["name"], each) for each in full]
+    choices += [
+        (f"{each['name']}, {each['offloaded']['host_bytes'] / 2**30:.0f} GiB in RAM", each["offloaded"])
+        for each in full
+        if "offloaded" in each
+    ]
+    choices += [(each["name"], each) for each in methods[len(full) :]]
+    return next((name for name, estimate in choices if estimate["largest"] >= 512), "None")
+
+
 def table(scratch: Path) -> None:
-    sizes = [6, 8, 12, 16, 24, 32]
-    print("| Model | " + " | ".join(f"{size} GB" for size in sizes) + " |", "|---" * (len(sizes) + 1) + "|", sep="\n")
-    write_pairs(scratch / "pairs.tsv", ["w1", "w2"], 20, LENGTH)
-    for name, (shape, tokens) in SHAPES.items():
-        vocabulary = scratch / f"{tokens}.txt"
-        vocabulary.write_text("<blank>\n<s>\n</s>\n" + "".join(f"w{i}\n" for i in range(tokens - 4)))
-        data = dict.fromkeys(["source_vocabulary", "target_vocabulary"], str(vocabulary))
-        data |= dict.fromkeys(["train_features_file", "train_labels_file"], str(scratch / "pairs.tsv"))
-        train = {"precision": "auto", "recompute": True, "effective_batch_size": 1024}
-        (scratch / "config.yml").write_text(json.dumps({"model": shape, "data": data, "train": train}))
-        command = [str(BINARY), "--config", str(scratch / "config.yml"), "--model_dir", str(scratch / name), "autotune"]
+    machines = [(6, 16), (8, 16), (8, 32), (12, 32), (16, 32), (24, 64)]
+    titles = " | ".join(f"{gpu} GB, RAM {ram}" for gpu, ram in machines)
+    print(f"| Model | {titles} |", "|---" * (len(machines) + 1) + "|", sep="\n")
+    for name in SHAPES:
+        command = [str(BINARY), "--config", str(write_config(scratch, name)), "--model_dir", str(scratch / name)]
+        command += ["--set", "train={recompute: true, effective_batch_size: 2048}", "autotune", "--predict"]
         cells = []
-        for size in sizes:  # Where exact training doesn't fit, it fails after printing the methods.
-            predicted = subprocess.run(
-                [*command, "--predict", "--memory", f"{size}GiB"], capture_output=True, check=False
-            )
-            methods = json.loads(predicted.stdout)["methods"]
-            cells.append(next((method["name"] for method in methods if method["largest"] >= 512), "None"))
+        for gpu, ram in machines:  # Where exact training doesn't fit, it fails after printing the methods.
+            sizes = ["--memory", f"{gpu}GiB", "--host_memory", f"{ram}GiB"]
+            predicted = subprocess.run([*command, *sizes], capture_output=True, check=False)
+            cells.append(method_of_init(json.loads(predicted.stdout)["methods"]))
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
@@ -151,7 +171,12 @@ def runs(scratch: Path) -> None:
         shutil.rmtree(folder / "run")
         os.environ["GPU_SIM_MIB"] = str(1024 * size)
         simulate = [str(REPO / "scripts/simulate-gpu.sh"), "--log-only", gpu, "--device", "cuda", *start]
-        simulate += [f"train.memory_limit={size - 1}GiB", "--model_dir", str(folder / "gpu"), "autotune"]
+        simulate += [
+            f"train={{memory_limit: {size - 1}GiB, offload: none}}",
+            "--model_dir",
+            str(folder / "gpu"),
+            "autotune",
+        ]
         found = json.loads(run(simulate).stdout)["batch_size"]
         peaks = f"{search['peak_bytes'] / 2**30:.2f} GiB | {importing / 2**30:.2f}, {training / 2**30:.2f} GiB"
         print(

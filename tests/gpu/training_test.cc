@@ -87,6 +87,18 @@ TEST_F(GpuRuns, TrainAndTranslateAsTheCpuDoes) {
   }
 }
 
+TEST_F(GpuRuns, OffloadingChangesNoLoss) {
+  options.device.name = "cuda";
+  for (const char* variant : {"train.moving_average_decay=0.9", "params.optimizer=Muon"}) {
+    for (const std::string level : {"none", "optimizer", "gradients"}) {
+      remove_all(folder(level));
+      train(level, {variant, "train={max_step: 3, batch_size: 40, effective_batch_size: 80, precision: float16}",
+                    "train.offload=" + level});
+      if (level != "none") expect_same_training(level, "none");
+    }
+  }
+}
+
 TEST_F(GpuRuns, CountsASampleAndAShortlistServeAsOnTheCpu) {
   const Settings settings = {"model={num_layers: 1, initialization: counts}", "params.sampled_softmax=2",
                              "infer.shortlist=true", "train={max_step: 3, batch_size: 7, effective_batch_size: 14}"};

@@ -146,6 +146,22 @@ TEST(Recipe, FineTuningWithinAnEpochHasNoDropoutAndAHigherRate) {
   }
 }
 
+TEST(Recipe, FullTrainingOnTheGpuComesBeforeOffloadingAndThatBeforeLora) {
+  const auto chosen = [](int64_t exact_offloaded, int64_t in_8_bytes) {
+    const std::vector<Method>& all = all_methods();
+    Recipe recipe;
+    choose_method({{&all[0], kGiB, 0},
+                   {&all[0], kGiB, exact_offloaded, Offload::kGradients},
+                   {&all[2], kGiB, in_8_bytes},
+                   {&all[3], kGiB, 2000}},
+                  kSmallGpu, recipe);
+    return recipe.method.name;
+  };
+  EXPECT_EQ(chosen(2000, 600), "8 bytes a weight");
+  EXPECT_EQ(chosen(2000, 300), "exact");
+  EXPECT_EQ(chosen(300, 300), "LoRA on 16 bits");
+}
+
 TEST(Recipe, FineTunesAsTheShippedConfigDoes) {
   const Scratch scratch;
   const std::string text = config_text({scratch.path(), {{"en", "de"}}}, recipe_to_fine_tune(facts(5000)));
