@@ -7,6 +7,9 @@ target_link_libraries(data_speed PRIVATE nmt_core)
 add_executable(match_recall match_recall.cc)
 target_link_libraries(match_recall PRIVATE nmt_core)
 
+add_executable(opennmt_tokenize opennmt_tokenize.cc)
+target_link_libraries(opennmt_tokenize PRIVATE nmt_core)
+
 add_executable(sentence_ends sentence_ends.cc)
 target_link_libraries(sentence_ends PRIVATE nmt_core)
 
