@@ -29,11 +29,16 @@ ScheduleConfig read_schedule(Section& params, bool trains) {
   params.read("start_decay_steps", schedule.start_decay_steps, kNonNegative);
   params.read("decay_step_duration", schedule.decay_step_duration, kPositive);
   params.read_choice("decay_type", schedule.decay_type,
-                     {"Constant", "NoamDecay", "InvSqrtDecay", "RsqrtDecay", "WarmupHoldDecay"});
+                     {"Constant", "NoamDecay", "InvSqrtDecay", "RsqrtDecay", "WarmupHoldDecay", "CosineAnnealing"});
   Section decay = params.section("decay_params");
   if (schedule.decay_type == DecayType::kWarmupHoldDecay) {
     decay.read("warmup_steps", schedule.warmup, kNonNegative);
     decay.read("decay_fraction", schedule.decay_fraction, {kPositive.low, 1});
+  } else if (schedule.decay_type == DecayType::kCosine) {
+    decay.read("warmup_steps", schedule.warmup, kNonNegative);
+    if (!decay.raw("eta_max").IsNull()) decay.read("eta_max", schedule.learning_rate, kNonNegative);
+    decay.read("eta_min", schedule.lowest_rate, kNonNegative);
+    decay.read("max_step", schedule.step_of_lowest, kPositive);
   } else if (schedule.decay_type != DecayType::kConstant) {
     decay.read("warmup_steps", schedule.warmup, kPositive);
   }
@@ -42,8 +47,9 @@ ScheduleConfig read_schedule(Section& params, bool trains) {
     decay.read("initial_learning_rate", schedule.initial_learning_rate, kNonNegative);
   }
   if (trains || params.has("decay_type")) decay.refuse_unknown_keys();
-  const bool needs_warmup =
-      schedule.decay_type != DecayType::kConstant && schedule.decay_type != DecayType::kWarmupHoldDecay;
+  const bool needs_warmup = schedule.decay_type != DecayType::kConstant &&
+                            schedule.decay_type != DecayType::kWarmupHoldDecay &&
+                            schedule.decay_type != DecayType::kCosine;
   if (needs_warmup && !decay.has("warmup_steps"))
     decay.refuse("warmup_steps", "the length of the warm-up, such as 4000");
   return schedule;

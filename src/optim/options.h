@@ -29,7 +29,7 @@ struct OptimizerConfig {
   bool uses_few_rows = false;  // Of a large vocabulary's tables, in one update.
 };
 
-enum class DecayType : uint8_t { kConstant, kNoam, kInvSqrt, kRsqrt, kWarmupHoldDecay };
+enum class DecayType : uint8_t { kConstant, kNoam, kInvSqrt, kRsqrt, kWarmupHoldDecay, kCosine };
 
 struct ScheduleConfig {
   std::optional<double> learning_rate;
@@ -38,6 +38,8 @@ struct ScheduleConfig {
   std::optional<int64_t> model_dim;  // Noam; the model's width if absent.
   double initial_learning_rate = 0;  // InvSqrt.
   double decay_fraction = 0.5;       // WarmupHoldDecay: the share of the run over which the rate falls to zero.
+  double lowest_rate = 0;            // Cosine, which reaches it at the next.
+  int64_t step_of_lowest = 1'000'000;
   int64_t start_decay_steps = 0;
   int64_t decay_step_duration = 1;
   double minimum_learning_rate = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 namespace nmt {
 
@@ -22,6 +23,10 @@ double Schedule::factor(double step, double progress) const {
       return 1 / std::sqrt(std::max(step, warmup_steps_));
     case DecayType::kWarmupHoldDecay:
       return std::clamp(std::min(warmed, (1 - progress) / config_.decay_fraction), 0.0, 1.0);
+    case DecayType::kCosine:
+      return is_warming(step)
+                 ? step / warmup_steps_
+                 : (1 + std::cos(std::numbers::pi * step / static_cast<double>(config_.step_of_lowest))) / 2;
     case DecayType::kConstant:
       break;
   }
@@ -29,7 +34,8 @@ double Schedule::factor(double step, double progress) const {
 }
 
 double Schedule::peak_rate() const {
-  return std::max(config_.learning_rate.value_or(0) * factor(warmup_steps_ - 1, 0), config_.minimum_learning_rate);
+  const double share = config_.decay_type == DecayType::kCosine ? 1 : factor(warmup_steps_ - 1, 0);
+  return std::max(config_.learning_rate.value_or(0) * share, config_.minimum_learning_rate);
 }
 
 double Schedule::rate(int64_t step, double progress) const {
@@ -37,6 +43,7 @@ double Schedule::rate(int64_t step, double progress) const {
   const double share = factor(static_cast<double>(decay_step), progress);
   double rate = config_.learning_rate.value_or(0) * share;
   if (static_cast<double>(decay_step + 1) <= warmup_steps_) rate += config_.initial_learning_rate * (1 - share);
+  if (!is_warming(static_cast<double>(decay_step))) rate += config_.lowest_rate * (1 - share);
   return std::max(rate, config_.minimum_learning_rate);
 }
 

@@ -17,6 +17,7 @@ class Schedule {
 
  private:
   double factor(double step, double progress) const;
+  bool is_warming(double step) const { return config_.warmup.amount > 0 && step < warmup_steps_; }
 
   ScheduleConfig config_;
   double model_width_;

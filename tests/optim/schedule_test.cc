@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "config/config.h"
+
 namespace nmt {
 namespace {
 
@@ -20,6 +22,17 @@ TEST(Schedule, FollowsOpenNmtsFormulas) {
     EXPECT_NEAR(rate(DecayType::kInvSqrt, step), next <= 100 ? 2 * next / 100 : 2 * std::sqrt(100 / next), 1e-12);
     EXPECT_NEAR(rate(DecayType::kRsqrt, step), 2 / std::sqrt(std::max(next - 1, 100.0)), 1e-12);
   }
+}
+
+TEST(Schedule, CosineAnnealingFollowsOpenNmtsFormula) {
+  const Schedule schedule(
+      load_config({.assignments = {"params={decay_type: CosineAnnealing, decay_params: {eta_max: 3, "
+                                   "eta_min: 1, max_step: 300, warmup_steps: 50}}"}})
+          .params.schedule,
+      64, 1);
+  EXPECT_DOUBLE_EQ(schedule.rate(25, 0), 1.5);
+  EXPECT_DOUBLE_EQ(schedule.rate(100, 0), 2.5);
+  EXPECT_DOUBLE_EQ(schedule.rate(300, 0), 1);
 }
 
 TEST(Schedule, WarmsUpHoldsAndFallsToZero) {
