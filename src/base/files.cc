@@ -168,6 +168,13 @@ void rename_durably(const Path& from, const Path& to) {
   File(std::filesystem::absolute(to).parent_path(), File::Mode::kRead).sync();
 }
 
+Path new_temporary_folder() {
+  std::string name = std::filesystem::temp_directory_path() / "nmt-train-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr)
+    throw RunError("no folder could be made as '{}'. Set TMPDIR to one with room.", name);
+  return name;
+}
+
 void make_directories(const Path& path) {
   std::error_code error;
   std::filesystem::create_directories(path, error);

@@ -71,6 +71,9 @@ struct ScratchFolder {
   Path path;
 };
 
+// Only its owner can read it.
+Path new_temporary_folder();
+
 // Refuses a file of more than `most_bytes`.
 std::string read_file(const Path& path, int64_t most_bytes = INT64_MAX);
 

@@ -1,12 +1,11 @@
 #include "report/tensorboard.h"
 
-#include <boost/crc.hpp>
-
 #include <bit>
 #include <chrono>
 #include <cmath>
 #include <utility>
 
+#include "base/crc32c.h"
 #include "base/log.h"
 #include "base/protobuf.h"
 
@@ -24,11 +23,7 @@ std::string little_endian(T value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
-std::string with_masked_crc(const std::string& bytes) {
-  boost::crc_optimal<32, 0x1EDC6F41, 0xFFFFFFFF, 0xFFFFFFFF, true, true> crc32c;
-  crc32c.process_bytes(bytes.data(), bytes.size());
-  return bytes + little_endian(std::rotr(static_cast<uint32_t>(crc32c.checksum()), 15) + 0xA282EAD8U);
-}
+std::string with_masked_crc(const std::string& bytes) { return bytes + little_endian(masked_crc32c(bytes)); }
 
 double wall_time() {
   return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
