@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <ranges>
 #include <regex>
 #include <utility>
 
@@ -147,7 +148,6 @@ Config read_sections(Section& root, const ConfigSources& sources) {
   Config config;
   std::vector<std::string> freeze_layers;
   root.read("model_dir", config.model_dir);
-  config.model_type = sources.model_type;
   read_model_keys(root, config);
   const auto section_with_options = [&](const char* name) {
     Section section = root.section(name);
@@ -238,16 +238,24 @@ std::vector<std::string> InferConfig::files_in_use() const {
 }
 
 Config load_config(const ConfigSources& sources) {
-  std::vector<std::string> faults;
-  const YAML::Node tree = merge_layers(sources, faults);
+  MergedLayers merged = merge_layers(sources);
+  const YAML::Node& tree = merged.tree;
+  std::vector<std::string>& faults = merged.faults;
   try {
     Section root(tree, "");
     Config config = read_sections(root, sources);
+    config.model_type = merged.model_type;
+    config.params.opennmt_sums_sentences = !merged.averages_loss_in_time;
     config.named_files = sources.files;
+    if (!sources.model_file.empty()) config.named_files.push_back(sources.model_file);
     if (tree["data"]) add_named_files(tree["data"], config.named_files);
     if (tree["infer"]) add_named_files(tree["infer"], config.named_files);
     if (const auto& subwords = config.data.subwords)
       config.named_files.insert(config.named_files.end(), {subwords->source.model, subwords->target.model});
+    for (const Tokenization* each : {&config.data.source_tokenization, &config.data.target_tokenization}) {
+      if (each->opennmt)
+        std::ranges::copy(std::views::values(each->opennmt->files), std::back_inserter(config.named_files));
+    }
     if (faults.empty()) return config;
   } catch (const KeyError& error) {
     const size_t earlier = faults.size();
@@ -258,6 +266,17 @@ Config load_config(const ConfigSources& sources) {
   }
   if (faults.size() == 1) throw UserError("{}", faults.front());
   throw UserError("the configuration has {} faults:\n- {}", faults.size(), fmt::join(faults, "\n- "));
+}
+
+Path model_dir_in(const ConfigSources& sources) {
+  try {
+    const log::Silence silence;
+    Path model_dir;
+    Section(merge_layers(sources).tree, "").read("model_dir", model_dir);
+    return model_dir;
+  } catch (const UserError&) {
+    return {};
+  }
 }
 
 std::string config_to_yaml(const Config& config, const ModelSpec& model, const TranslateOptions& options,

@@ -29,7 +29,8 @@ struct ParamsConfig {
   ScheduleConfig schedule;
   double label_smoothing = 0;
   double consistency_weight = 0;
-  int64_t sampled_softmax = 0;  // The tokens that an update draws. 0: it scores all.
+  int64_t sampled_softmax = 0;         // The tokens that an update draws. 0: it scores all.
+  bool opennmt_sums_sentences = true;  // In OpenNMT-tf, this configuration's loss would be a mean over pairs.
 };
 
 struct WorkersConfig {
@@ -102,6 +103,7 @@ struct ConfigSources {
   std::vector<Path> files;
   std::vector<std::string> assignments;  // section.key=value
   std::optional<std::string> model_type;
+  Path model_file;  // In its place: OpenNMT-tf's model.py.
   std::optional<Path> model_dir;
   std::optional<Path> run_dir;
   std::optional<Path> data_dir;
@@ -143,6 +145,9 @@ struct Config {
 // the keys that are at fault.
 Config load_config(const ConfigSources& sources);
 
+// Empty if it has none, or can't be read. Logs nothing.
+Path model_dir_in(const ConfigSources& sources);
+
 // The configuration in force, as a file that --config accepts.
 std::string config_to_yaml(const Config& config, const ModelSpec& model, const TranslateOptions& options,
                            uint64_t seed);
@@ -151,8 +156,8 @@ std::string config_to_yaml(const Config& config, const ModelSpec& model, const T
 // Returns the name.
 std::string save_config_in_force(const Path& model_dir, const std::string& text, std::span<const Path> inputs);
 
-// The SentencePiece model that an OpenNMT-tf tokenizer configuration (a file, or JSON) names. Empty for spaces.
-Path subword_model_of(const std::string& tokenizer_config, const Path& example_file);
+// That of `build_vocab`.
+Tokenization read_tokenizer_config(const std::string& file_or_json);
 
 // How the program runs, from the command line. None of it is stored with a model.
 struct RunOptions {

@@ -111,7 +111,7 @@ const std::vector<RefusedKey> kRefusedKeys = {
     {"params.optimizer_params.amsgrad", "only the plain Adam exists", "false"},
     {"params.optimizer_params.clipnorm", kOnlyGlobalClipping},
     {"params.optimizer_params.clipvalue", kOnlyGlobalClipping},
-    {"params.regularization", "use params.optimizer_params.weight_decay"},
+    {"params.regularization", "its strength would depend on the memory; use params.optimizer_params.weight_decay"},
     {"params.scheduled_sampling_read_probability", kNoScheduledSampling, "1"},
     {"params.scheduled_sampling_type", kNoScheduledSampling, "constant"},
 };
@@ -182,12 +182,35 @@ void rename_values(YAML::Node params) {
   }
 }
 
+// It is OpenNMT-tf's default, which many files spell out.
+void replace_saved_model(const YAML::Node& user) {
+  const auto format = take_key(user, "eval.export_format");
+  if (!format) return;
+  if (!has_value(*format, "saved_model")) return static_cast<void>(offer_key(user, "eval.export_format", *format));
+  log::warning("eval.export_format saved_model needs TensorFlow, so it is read as ctranslate2.");
+}
+
+// OpenNMT-tf adds the penalty to a batch's summed loss, so each token has only a few thousandths of it.
+void drop_faint_regularization(const YAML::Node& user) {
+  constexpr double kFaintScale = 1e-4;
+  const auto penalty = take_key(user, "params.regularization");
+  if (!penalty) return;
+  const bool is_faint = penalty->IsMap() && (*penalty)["type"] && has_value((*penalty)["type"], "l2") &&
+                        (*penalty)["scale"].as<double>(1) <= kFaintScale;
+  if (!is_faint) return static_cast<void>(offer_key(user, "params.regularization", *penalty));
+  log::info(
+      "Note: params.regularization has no effect: OpenNMT-tf divides it by a batch's tokens, which leaves next to "
+      "nothing. For a real one, set params.optimizer_params.weight_decay.");
+}
+
 }  // namespace
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param)
 std::vector<std::string> translate_foreign_keys(YAML::Node user, bool auto_config) {
   std::vector<std::string> faults;
   if (std::as_const(user)["params"]) rename_values(user["params"]);
+  replace_saved_model(user);
+  drop_faint_regularization(user);
   for (const RenamedKey& renamed : kRenamedKeys) rename_key(user, renamed, auto_config);
   for (const auto& [key, reason, refused_value] : kHarmlessKeys) {
     const auto value = take_key(user, key);

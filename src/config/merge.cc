@@ -13,6 +13,7 @@
 #include "base/yaml_section.h"
 #include "config/auto_config.h"
 #include "config/foreign_keys.h"
+#include "config/model_file.h"
 #include "config/opennmt_py.h"
 #include "io/line_reader.h"
 
@@ -32,7 +33,8 @@ void drop_outdated_options(YAML::Node params, const YAML::Node& layer) {
   };
   if (changes("optimizer", "optimizer_params")) params["optimizer_params"].remove("momentum");
   if (!changes("decay_type", "decay_params")) return;
-  for (const char* key : {"model_dim", "initial_learning_rate", "decay_fraction"}) params["decay_params"].remove(key);
+  for (const char* key : {"model_dim", "initial_learning_rate", "decay_fraction", "eta_max", "eta_min", "max_step"})
+    params["decay_params"].remove(key);
   if (layer["decay_type"].IsNull() || name_in(layer, "decay_type") == "constant") params.remove("decay_params");
 }
 
@@ -133,9 +135,28 @@ void apply_folders(YAML::Node user, const ConfigSources& sources) {
   prefix_paths(user["data"], "data", model_dir_of(user), true);
 }
 
-YAML::Node over_auto_config(const YAML::Node& user, const std::string& model_type) {
+YAML::Node yaml_of(const Json& json) { return YAML::Load(json.dump(-1, ' ', false, Json::error_handler_t::replace)); }
+
+void note_loss_in_time(const YAML::Node& layer, MergedLayers& merged) {
+  if (const YAML::Node params = layer["params"]; params && params.IsMap() && params["average_loss_in_time"])
+    merged.averages_loss_in_time = params["average_loss_in_time"].as<bool>(false);
+}
+
+YAML::Node auto_config_of(const ModelFile& model, MergedLayers& result) {
   YAML::Node merged(YAML::NodeType::Map);
-  for (const char* layer : auto_config_layers(model_type)) merge_into(merged, YAML::Load(layer), 0);
+  for (const char* layer : auto_config_layers(model.model_type)) merge_into(merged, YAML::Load(layer), 0);
+  result.averages_loss_in_time = true;
+  for (const Json& recipe : model.recipes) {
+    const YAML::Node layer = yaml_of(recipe);
+    note_loss_in_time(layer, result);
+    std::ranges::move(translate_foreign_keys(layer, /*auto_config=*/true), std::back_inserter(result.faults));
+    merge_into(merged, layer, 0);
+  }
+  return merged;
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
+YAML::Node over_auto_config(const YAML::Node& user, YAML::Node merged) {
   const YAML::Node params = user["params"];
   if (params && params.IsMap() && params["decay_type"] &&
       ascii_lowercase(params["decay_type"].Scalar()) != ascii_lowercase(merged["params"]["decay_type"].Scalar())) {
@@ -156,7 +177,7 @@ YAML::Node read_yaml_file(const Path& path) {
   return parse_yaml(fmt::format("{}\n", fmt::join(lines, "\n")), origin);
 }
 
-YAML::Node merge_layers(const ConfigSources& sources, std::vector<std::string>& faults) {
+MergedLayers merge_layers(const ConfigSources& sources) {
   YAML::Node user(YAML::NodeType::Map);
   merge_into(user, YAML::Load(sources.text), 0);
   for (const Path& file : sources.files) merge_into(user, load_file(file), 0);
@@ -172,9 +193,17 @@ YAML::Node merge_layers(const ConfigSources& sources, std::vector<std::string>& 
   Section(user, "").read("auto_config", auto_config);
   user.remove("auto_config");
   auto_config = auto_config || sources.auto_config;
-  faults = translate_foreign_keys(user, auto_config);
+  const bool has_file = !sources.model_file.empty();
+  const ModelFile model = has_file ? read_model_file(sources.model_file) : ModelFile{sources.model_type.value_or("")};
+  MergedLayers merged{.tree = YAML::Node(YAML::NodeType::Map),
+                      .model_type = has_file ? model.model_type : sources.model_type};
+  const YAML::Node recipe = auto_config ? auto_config_of(model, merged) : YAML::Node();
+  note_loss_in_time(user, merged);
+  std::ranges::move(translate_foreign_keys(user, auto_config), std::back_inserter(merged.faults));
   apply_folders(user, sources);
-  return auto_config ? over_auto_config(user, sources.model_type.value_or("")) : user;
+  if (!model.model.empty()) merged.tree["model"] = yaml_of(model.model);
+  merge_into(merged.tree, auto_config ? over_auto_config(user, recipe) : user, 0);
+  return merged;
 }
 
 }  // namespace nmt

@@ -12,9 +12,15 @@ namespace nmt {
 
 YAML::Node read_yaml_file(const Path& path);
 
-// --auto_config, the files and --set as one tree, in our own keys. Maps merge key by key; any other value replaces the
-// earlier one.
-// `faults` gets the reason for each key of another toolkit that is refused.
-YAML::Node merge_layers(const ConfigSources& sources, std::vector<std::string>& faults);
+struct MergedLayers {
+  YAML::Node tree;
+  std::vector<std::string> faults;  // The reason for each key of another toolkit that is refused.
+  std::optional<std::string> model_type;
+  bool averages_loss_in_time = false;  // As OpenNMT-tf would read them.
+};
+
+// --model, --auto_config, the files and --set as one tree, in our own keys. Maps merge key by key; any other value
+// replaces the earlier one.
+MergedLayers merge_layers(const ConfigSources& sources);
 
 }  // namespace nmt

@@ -130,10 +130,11 @@ void read_splitting(Section& data, DataConfig& config) {
                 "a vocabulary file (the same file may serve both sides)");
   }
   const bool has_vocabularies = !config.source_vocabulary.empty();
-  const ParallelFiles example = config.train_files.empty() ? ParallelFiles{} : config.train_files.front();
-  const SubwordConfig tokenization{false,
-                                   read_tokenization(data, key_for(data, "source", "tokenization"), example.source),
-                                   read_tokenization(data, key_for(data, "target", "tokenization"), example.target)};
+  config.source_tokenization = read_tokenization(data, key_for(data, "source", "tokenization"));
+  config.target_tokenization = read_tokenization(data, key_for(data, "target", "tokenization"));
+  if (config.needs_opennmt() && !has_vocabularies)
+    data.refuse("source_vocabulary", "a vocabulary file, and data.target_vocabulary too. build_vocab makes them");
+  const SubwordConfig tokenization{false, config.source_tokenization.subwords, config.target_tokenization.subwords};
   if (!data.raw("subwords").IsNull()) {
     if (data.has("source_tokenization") || data.has("target_tokenization") || data.has("tokenization"))
       throw UserError(
@@ -180,9 +181,8 @@ DataConfig read_data_section(Section data) {
   read_splitting(data, config);
   if (!config.marks.empty() && !config.source_vocabulary.empty() && !config.subwords)
     throw UserError(
-        "data.augmentation.terms and matches are for raw text, and this model takes text that is split by spaces. "
-        "Remove "
-        "them, or use data.subwords. A glossary works without them.");
+        "data.augmentation.terms and matches are for raw text with SentencePiece, which this model lacks. Remove them, "
+        "or use data.subwords. A glossary works without them.");
   read_sequence_controls(data, config);
   data.refuse_unknown_keys();
   return config;

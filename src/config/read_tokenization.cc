@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/json.h"
-#include "base/shell_quote.h"
 #include "config/merge.h"
 #include "config/readers.h"
 
@@ -27,20 +26,18 @@ Json yaml_to_json(const YAML::Node& node) {
   return json;
 }
 
-// `prefix` is that of the two sampling keys.
-SubwordSide read_sentencepiece(Section& options, const std::string& model_key, const std::string& prefix,
-                               double alpha) {
+SubwordSide read_sentencepiece(Section& options) {
   SubwordSide side;
-  SubwordSampling sampling{.alpha = alpha, .nbest_size = 0};
-  options.read(model_key, side.model);
-  options.read(prefix + "nbest_size", sampling.nbest_size, {-1, 512});
-  options.read(prefix + "alpha", sampling.alpha, {0, 1});
-  if (side.model.empty()) options.refuse(model_key, "a SentencePiece .model file");
+  SubwordSampling sampling{.alpha = 1, .nbest_size = 0};
+  options.read("model", side.model);
+  options.read("nbest_size", sampling.nbest_size, {-1, 512});
+  options.read("alpha", sampling.alpha, {0, 1});
+  if (side.model.empty()) options.refuse("model", "a SentencePiece .model file");
   if (sampling.nbest_size != 0 && sampling.nbest_size != 1) side.sampling = sampling;
   return side;
 }
 
-// Whether the OpenNMT Tokenizer, with these options, does no more than split by spaces or run SentencePiece.
+// Whether the OpenNMT Tokenizer, with these options, does little more than split by spaces or run SentencePiece.
 bool is_plain_mode(const Json& options) {
   if (!options.contains("mode")) return false;
   const bool is_sentencepiece = options["mode"] == "none" && options.contains("sp_model_path");
@@ -51,18 +48,32 @@ bool is_plain_mode(const Json& options) {
   });
 }
 
-[[noreturn]] void refuse_tokenizer(const std::string& key, const std::string& settings, const Path& example_file) {
-  const std::string file = example_file.empty() ? "train.txt" : example_file.string();
-  throw UserError(
-      "{} asks for a tokenizer that nmt-train lacks: it splits only by spaces or by SentencePiece. Tokenize each "
-      "file of that language beforehand with OpenNMT-tf, name the new files, and remove the key:\n"
-      "zcat -f < {} | onmt-tokenize-text --tokenizer_config {} > {}",
-      key, shell_quote(file), shell_quote(settings), shell_quote(file + ".tok"));
+// `folder` is that of the file with these options. OpenNMT-tf's exports name their files from there.
+Tokenization read_opennmt_options(Section& section, Json options, const std::string& name, const Path& folder) {
+  OpenNmtConfig config{.is_plain = is_plain_mode(options), .name = name};
+  opennmt::Description outline;  // Its files are read only if a model needs them.
+  for (const char* key : {opennmt::kBpeFile, opennmt::kSentencePieceFile, opennmt::kRestrictionFile}) {
+    Path file;
+    if (options.value(key, Json("")) != "") section.read(key, file);
+    options.erase(key);
+    if (file.empty()) continue;
+    std::error_code missing;
+    config.files[key] = !exists(file, missing) && exists(folder / file, missing) ? folder / file : file;
+    outline.files[key];
+  }
+  outline.options = options;
+  config.options = opennmt::without_sampling(options);
+  const opennmt::Settings settings = opennmt::Settings::from(outline, name);
+  if (settings.samples()) config.sampling = {settings.sp_alpha, settings.sp_nbest_size, settings.bpe_dropout};
+  const bool is_sentencepiece = config.is_plain && config.files.contains(opennmt::kSentencePieceFile);
+  return {
+      is_sentencepiece ? SubwordSide{config.files[opennmt::kSentencePieceFile], {}, config.sampling} : SubwordSide{},
+      config};
 }
 
 }  // namespace
 
-SubwordSide read_tokenization(Section& data, const std::string& key, const Path& example_file) {
+Tokenization read_tokenization(Section& data, const std::string& key) {
   const YAML::Node given = data.raw(key);
   if (given.IsNull()) return {};
   Path file;
@@ -71,33 +82,31 @@ SubwordSide read_tokenization(Section& data, const std::string& key, const Path&
   const YAML::Node settings = !file.empty()      ? read_yaml_file(file)
                               : given.IsScalar() ? parse_yaml(given.Scalar(), name)
                                                  : given;
-  if (settings.IsNull()) return {};
+  if (settings.IsNull() || (settings.IsMap() && settings.size() == 0)) return {};
 
   Section tokenizer(settings, name);
   const bool has_type = tokenizer.has("type");  // Otherwise these are the OpenNMT Tokenizer's options.
-  std::string type = "OpenNMTTokenizer";
-  tokenizer.read("type", type);
+  const std::vector<std::string> types = {"OpenNMTTokenizer", "SpaceTokenizer", "SentencePieceTokenizer",
+                                          opennmt::kCharacterTokenizer};
+  const std::string& type = types[tokenizer.choice("type", 0, types)];
   Section options = has_type ? tokenizer.section("params") : tokenizer;
   if (has_type) tokenizer.refuse_unknown_keys();
-
-  if (type == "SpaceTokenizer" || type == "SentencePieceTokenizer") {
-    SubwordSide side = type == "SpaceTokenizer" ? SubwordSide{} : read_sentencepiece(options, "model", "", 1);
-    options.refuse_unknown_keys();
-    return side;
+  if (type == "OpenNMTTokenizer") {
+    const Json json = yaml_to_json(has_type ? tokenizer.raw("params") : settings);
+    return read_opennmt_options(options, json.is_null() ? Json::object() : json, name, file.parent_path());
   }
-  Json json = yaml_to_json(settings);
-  const std::string text = json.dump(-1, ' ', false, Json::error_handler_t::replace);
-  if (has_type) json = json["params"];
-  if (type != "OpenNMTTokenizer" || !is_plain_mode(json))
-    refuse_tokenizer(name, file.empty() ? text : file.string(), example_file);
-  return json["mode"] == "space" ? SubwordSide{} : read_sentencepiece(options, "sp_model_path", "sp_", 0.1);
+  Tokenization read;
+  if (type == "SentencePieceTokenizer") read.subwords = read_sentencepiece(options);
+  if (type == opennmt::kCharacterTokenizer) read.opennmt = {.options = {{"mode", type}}, .name = name};
+  options.refuse_unknown_keys();
+  return read;
 }
 
-Path subword_model_of(const std::string& tokenizer_config, const Path& example_file) {
+Tokenization read_tokenizer_config(const std::string& file_or_json) {
   YAML::Node flags;
-  flags["--tokenizer_config"] = tokenizer_config;
+  flags["--tokenizer_config"] = file_or_json;
   Section section(flags, "");
-  return read_tokenization(section, "--tokenizer_config", example_file).model;
+  return read_tokenization(section, "--tokenizer_config");
 }
 
 }  // namespace nmt

@@ -13,7 +13,7 @@ ParamsConfig read_params_section(Section params, std::vector<std::string>& freez
 // Its keys belong to several components.
 void read_train_section(Section train, const std::vector<std::string>& freeze_layers, Config& all);
 
-// OpenNMT-tf's `source_tokenization` or `target_tokenization`. Without a model, the text is split by spaces.
-SubwordSide read_tokenization(Section& data, const std::string& key, const Path& example_file);
+// OpenNMT-tf's `source_tokenization` or `target_tokenization`.
+Tokenization read_tokenization(Section& data, const std::string& key);
 
 }  // namespace nmt

@@ -113,7 +113,7 @@ std::string oldest_argos_for(const TextPipeline& pipeline, const ModelUsage& usa
 Languages check_for_argos(const DataConfig& data, const TextPipeline& pipeline, const ModelUsage& usage) {
   if (!pipeline.has_subwords()) {
     throw UserError(
-        "an Argos package needs a SentencePiece model, and this model has text split by spaces. Export as ctranslate2, "
+        "an Argos package needs a SentencePiece model, and this model has none. Export as ctranslate2, "
         "or train a new model with data.subwords.");
   }
   if (pipeline.target.spells_in_bytes() && !pipeline.source.has_piece("<0x80>")) {

@@ -172,6 +172,9 @@ void write_imported_weights(ct2::Reader& file, const ModelSpec& model, Vocabular
 // An export of ours brings its own rules.
 TextPipeline imported_pipeline(const ImportFiles& files, const std::optional<ConvertedModel>& converted,
                                const Vocabulary& source, const Vocabulary& target) {
+  if (!files.own_checkpoint().empty()) {
+    if (TextPipeline own = read_pipeline(files.own_checkpoint()); own.has_opennmt()) return own;
+  }
   const auto [of_source, of_target] =
       converted ? converted->tokenizers(files, source, target) : files.tokenizers(source, target);
   if (files.own_checkpoint().empty()) return {of_source, of_target};

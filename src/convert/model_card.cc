@@ -9,6 +9,7 @@
 #include "base/utf8.h"
 #include "checkpoint/evaluations.h"
 #include "io/languages.h"
+#include "text/pipeline_files.h"
 #include "text/plain_marks.h"
 #include "text/sentences.h"
 #include "text/unknown_characters.h"
@@ -163,21 +164,23 @@ Json settings_for_script(const TextPipeline& pipeline, const ModelUsage& usage) 
   std::vector<std::string> kept = pipeline.protected_tokens;
   std::erase_if(kept, [](const std::string& token) { return token.starts_with("｟"); });
   const Json target_prefix = tokens_of(pipeline, Side::kTarget, prefixes.target);
-  return {{"subwords", {file_of(pipeline.source, "source.model"), file_of(pipeline.target, "target.model")}},
-          {"source_prefix", tokens_of(pipeline, Side::kSource, prefixes.source)},
-          {"target_prefix", target_prefix},
-          {"tags", tags},
-          {"tags_in_place_of_prefix", replacing},
-          {"placeholders", pipeline.masker.patterns()},
-          {"protected_tokens", kept},
-          {"plain_marks", marks_to_make_plain(pipeline.source)},
-          {"stand_ins", stand_ins_of(pipeline.source)},
-          {"split_sentences", usage.options.split_sentences},
-          {"splitting", splitting_for_script(pipeline, usage)},
-          {"match_capitals", usage.options.match_capitals},
-          {"source_language", usage.options.languages.source},
-          {"target_language", usage.options.languages.target},
-          {"decoding", decoding_for_script(usage.options, std::ssize(target_prefix))}};
+  return {
+      {"subwords", {file_of(pipeline.source, "source.model"), file_of(pipeline.target, "target.model")}},
+      {"opennmt", Json::array({opennmt_options(pipeline, Side::kSource), opennmt_options(pipeline, Side::kTarget)})},
+      {"source_prefix", tokens_of(pipeline, Side::kSource, prefixes.source)},
+      {"target_prefix", target_prefix},
+      {"tags", tags},
+      {"tags_in_place_of_prefix", replacing},
+      {"placeholders", pipeline.masker.patterns()},
+      {"protected_tokens", kept},
+      {"plain_marks", marks_to_make_plain(pipeline.source)},
+      {"stand_ins", stand_ins_of(pipeline.source)},
+      {"split_sentences", usage.options.split_sentences},
+      {"splitting", splitting_for_script(pipeline, usage)},
+      {"match_capitals", usage.options.match_capitals},
+      {"source_language", usage.options.languages.source},
+      {"target_language", usage.options.languages.target},
+      {"decoding", decoding_for_script(usage.options, std::ssize(target_prefix))}};
 }
 
 constexpr const char* kExampleText = "text = \"The house is wonderful.\"\n";
@@ -239,8 +242,9 @@ void write_instructions(const Checkpoint& checkpoint, const TextPipeline& pipeli
              settings_for_script(pipeline, usage).dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
   write_model_card(
       checkpoint, pipeline, usage, "ctranslate2",
-      "It needs `pip install ctranslate2 sentencepiece`. Then `python translate.py < IN.txt` translates a file, with "
-      "the settings of `translate.json`.\n" +
+      fmt::format("It needs `pip install ctranslate2 sentencepiece{}`. Then `python translate.py < IN.txt` translates "
+                  "a file, with the settings of `translate.json`.\n",
+                  pipeline.has_opennmt() ? " pyonmttok" : "") +
           python_example(fmt::format(
               "from translate import Translator\n\n{}print(Translator(\".\").translate([text])[0])\n", kExampleText)),
       folder);

@@ -26,6 +26,12 @@ int64_t room_for_sampling(int64_t longest, int64_t marks, std::optional<int64_t>
   return std::min(2 * (longest - marks), limit.value_or(INT64_MAX)) + marks;
 }
 
+std::optional<SubwordSampling> sampling_of(const DataConfig& data, SubwordSide SubwordConfig::* side,
+                                           const Tokenization& tokenization) {
+  if (tokenization.opennmt) return tokenization.opennmt->sampling;
+  return data.subwords ? (*data.subwords.*side).sampling : std::nullopt;
+}
+
 }  // namespace
 
 std::vector<double> DataConfig::weights_for(const std::vector<int64_t>& sizes) const {
@@ -40,8 +46,8 @@ Corpus::Corpus(std::unique_ptr<CorpusCache> cache, const DataConfig& data, const
     : cache_(std::move(cache)),
       order_(summary().part_sizes, data.weights_for(summary().part_sizes)),
       longest_(summary().longest),
-      source_sampling_(data.subwords ? data.subwords->source.sampling : std::nullopt),
-      target_sampling_(data.subwords ? data.subwords->target.sampling : std::nullopt),
+      source_sampling_(sampling_of(data, &SubwordConfig::source, data.source_tokenization)),
+      target_sampling_(sampling_of(data, &SubwordConfig::target, data.target_tokenization)),
       augmentation_(data.augmentation) {
   const bool augments = augmentation_ != AugmentationConfig();
   if (source_sampling_ || augments) {

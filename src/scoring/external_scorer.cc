@@ -23,12 +23,6 @@
 namespace nmt {
 namespace {
 
-Path new_temporary_folder() {
-  std::string name = std::filesystem::temp_directory_path() / "nmt-train-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) throw RunError("no folder could be made as '{}'", name);
-  return name;
-}
-
 // In a process group of its own, so that all that it starts can be ended with it.
 pid_t start_scorer(std::vector<std::string> words, const Path& output) {
   std::vector<char*> arguments(words.size() + 1);

@@ -98,7 +98,8 @@ TokenIds TextPipeline::resample(Side side, TokenSpan ids, const SubwordSampling&
 
 bool TextPipeline::is_tag(const Tokenizer& side, const std::string& word) const {
   if (side.rules() != nullptr) return side.is_added_token(word);
-  return (prefix_tokens.contains(word) || is_shaped_like_tag(word)) && side.has_whole(word);
+  const bool looks_like_one = side.opennmt() == nullptr && is_shaped_like_tag(word);  // That has its own placeholders.
+  return (prefix_tokens.contains(word) || looks_like_one) && side.has_whole(word);
 }
 
 bool TextPipeline::takes_place_of_prefix(const Tokenizer& side, const std::string& typed,
@@ -140,8 +141,11 @@ std::vector<std::string> TextPipeline::missing_tokens(const TextConfig& data) co
   std::set<std::string> known(protected_tokens.begin(), protected_tokens.end());
   std::ranges::copy_if(prefix_tokens, std::inserter(known, known.end()),
                        [&](const std::string& word) { return source.has_whole(word) || target.has_whole(word); });
-  std::vector<std::string> tokens = find_protected_tokens(data);
-  std::erase_if(tokens, [&](const std::string& token) { return known.contains(token); });
+  std::vector<std::string> tokens = find_protected_tokens(data, /*reads_text=*/!has_opennmt());
+  std::erase_if(tokens, [&](const std::string& token) {
+    const bool is_a_word = !has_subwords() && (source.vocabulary().has(token) || target.vocabulary().has(token));
+    return known.contains(token) || (is_a_word && token.starts_with(opennmt::kOpening));
+  });
   return tokens;
 }
 

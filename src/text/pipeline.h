@@ -79,6 +79,7 @@ struct TextPipeline {
   bool takes_place_of_prefix(const Tokenizer& side, const std::string& typed, const std::string& prefix) const;
   const Tokenizer& tokenizer(Side side) const { return side == Side::kSource ? source : target; }
   bool has_subwords() const { return !source.subword_model().empty() && !target.subword_model().empty(); }
+  bool has_opennmt() const { return source.opennmt() != nullptr || target.opennmt() != nullptr; }
   VocabularySizes vocabulary() const { return {source.vocabulary().size(), target.vocabulary().size()}; }
   bool has_numbered_tokens() const;
   // The protected tokens that stand inside the text.

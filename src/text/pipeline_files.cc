@@ -13,6 +13,15 @@ constexpr const char* kDescriptionFile = "tokenizer.json";
 Path subword_file(const std::string& side) { return side == "shared" ? "sentencepiece.model" : side + ".model"; }
 Path vocabulary_file(const std::string& side) { return side + "_vocabulary.json"; }
 
+// For one of the OpenNMT Tokenizer's options that name a file.
+std::string opennmt_file(const std::string& side, const std::string& option) {
+  return fmt::format("{}.{}.model", side, option.substr(0, option.find('_')));
+}
+
+std::string name_of_side(const TextPipeline& pipeline, Side side) {
+  return pipeline.source == pipeline.target ? "shared" : side == Side::kSource ? "source" : "target";
+}
+
 std::string as_text(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace) + "\n";
 }
@@ -38,6 +47,10 @@ Json description_of(const TextPipeline& pipeline) {
     if (rules->joins_after_tokens) description["joins_after_tokens"] = true;
   }
   if (pipeline.masker.is_on()) description["placeholders"] = pipeline.masker.kinds();
+  for (const Side side : kSides) {
+    if (const Json options = opennmt_options(pipeline, side); !options.is_null())
+      description["opennmt"][name_of_side(pipeline, side)] = options;
+  }
   return description;
 }
 
@@ -46,18 +59,31 @@ std::map<Path, std::string> saved_form(const TextPipeline& pipeline) {
   const Json description = description_of(pipeline);
   std::map<Path, std::string> files = {{kDescriptionFile, as_text(description, 2)}};
   for (const Side side : kSides) {
-    const std::string name = description["shared"] ? "shared" : side == Side::kSource ? "source" : "target";
+    const std::string name = name_of_side(pipeline, side);
     if (files.contains(vocabulary_file(name))) continue;
     const Tokenizer& tokenizer = pipeline.tokenizer(side);
     files[vocabulary_file(name)] = as_text(tokenizer.vocabulary().tokens(), 0);
     if (!tokenizer.subword_model().empty()) files[subword_file(name)] = tokenizer.subword_model();
+    if (tokenizer.opennmt() == nullptr) continue;
+    for (const auto& [option, content] : tokenizer.opennmt()->files) files[opennmt_file(name, option)] = content;
   }
   return files;
+}
+
+opennmt::Description read_opennmt(Json options, const std::string& side, const Path& folder) {
+  std::map<std::string, std::string> files;
+  for (const char* option : {opennmt::kBpeFile, opennmt::kSentencePieceFile, opennmt::kRestrictionFile}) {
+    if (options.erase(option) > 0) files[option] = read_file(folder / opennmt_file(side, option), kMaxVocabularyBytes);
+  }
+  return {options, files};
 }
 
 Tokenizer read_tokens(const Json& description, const std::string& side, const Path& folder) {
   const Json tokens = parse_json(read_file(folder / vocabulary_file(side), kMaxVocabularyBytes));
   Vocabulary vocabulary(tokens.get<std::vector<std::string>>());
+  if (const Json all = description.value("opennmt", Json::object()); all.contains(side))
+    return {read_opennmt(all[side], side, folder), fmt::format("the tokenizer of '{}'", folder.string()),
+            std::move(vocabulary)};
   const Path model = folder / subword_file(side);
   if (!description.at("subwords").get<bool>() || !exists(model)) return Tokenizer(std::move(vocabulary));
   std::optional<PublishedRules> rules;
@@ -81,7 +107,22 @@ void write_vocabulary(const Vocabulary& vocabulary, const std::string& side, con
   write_file(folder / vocabulary_file(side), as_text(vocabulary.tokens(), 0));
 }
 
+Json opennmt_options(const TextPipeline& pipeline, Side side) {
+  const opennmt::Description* description = pipeline.tokenizer(side).opennmt();
+  if (description == nullptr) return {};
+  Json options = description->options;
+  for (const auto& file : description->files)
+    options[file.first] = opennmt_file(name_of_side(pipeline, side), file.first);
+  return options;
+}
+
 void write_subword_models(const TextPipeline& pipeline, const Path& folder) {
+  for (const Side side : kSides) {
+    const opennmt::Description* description = pipeline.tokenizer(side).opennmt();
+    if (description == nullptr) continue;
+    for (const auto& [option, content] : description->files)
+      write_file(folder / opennmt_file(name_of_side(pipeline, side), option), content);
+  }
   const auto write = [&](const Tokenizer& tokenizer, const std::string& side) {
     if (!tokenizer.subword_model().empty()) write_file(folder / subword_file(side), tokenizer.subword_model());
   };

@@ -15,5 +15,7 @@ uint64_t fingerprint_of(const TextPipeline& pipeline);
 void write_vocabulary(const Vocabulary& vocabulary, const std::string& side, const Path& folder);
 // One file if both languages have the same model, whatever their vocabularies.
 void write_subword_models(const TextPipeline& pipeline, const Path& folder);
+// As pyonmttok takes them, with the names of those files. Null for another tokenizer.
+Json opennmt_options(const TextPipeline& pipeline, Side side);
 
 }  // namespace nmt

@@ -17,11 +17,26 @@ Tokenizer prepare_subwords(const SubwordSide& side, const std::vector<TextColumn
   return {learn_subwords(texts, options, model_file, masker), model_file};
 }
 
-// `subword_model` may be empty.
-Tokenizer read_tokenizer(const Path& subword_model, const Path& vocabulary_file) {
-  Vocabulary vocabulary = Vocabulary::from_file(vocabulary_file);
+// `subword_model` may be empty. `opennmt` is optional, and takes its place.
+Tokenizer make_tokenizer(const Path& subword_model, const OpenNmtConfig* opennmt, Vocabulary vocabulary) {
+  if (opennmt != nullptr) return {opennmt->read(), opennmt->name, std::move(vocabulary)};
   if (subword_model.empty()) return Tokenizer(std::move(vocabulary));
   return {read_file(subword_model, kMaxVocabularyBytes), subword_model, std::move(vocabulary)};
+}
+
+// A model that OpenNMT-tf has trained must get the very tokens that it got there.
+std::pair<Tokenizer, Tokenizer> read_tokenizers(const TextConfig& data, bool is_trained_by_opennmt) {
+  const auto read = [&](const SubwordSide& side, const Tokenization& tokenization, const Path& file) {
+    Vocabulary vocabulary = Vocabulary::from_file(file);
+    const bool differs_from_ours =
+        side.model.empty() || std::ranges::any_of(vocabulary.tokens(), opennmt::is_placeholder);
+    const bool takes_opennmt = tokenization.needs_opennmt() || (is_trained_by_opennmt && differs_from_ours);
+    return make_tokenizer(side.model, takes_opennmt && tokenization.opennmt ? &*tokenization.opennmt : nullptr,
+                          std::move(vocabulary));
+  };
+  const SubwordConfig subwords = data.subwords.value_or(SubwordConfig{});
+  return {read(subwords.source, data.source_tokenization, data.source_vocabulary),
+          read(subwords.target, data.target_tokenization, data.target_vocabulary)};
 }
 
 // `sides` holds 0 for the source and 1 for the target.
@@ -39,11 +54,7 @@ std::vector<TextColumn> training_text(const TextConfig& data, std::initializer_l
 std::pair<Tokenizer, Tokenizer> prepare_tokenizers(const TextConfig& data, const Path& model_dir,
                                                    const std::vector<std::string>& protected_tokens) {
   const Masker masker(data.placeholders, protected_tokens);
-  if (!data.source_vocabulary.empty()) {
-    const SubwordConfig subwords = data.subwords.value_or(SubwordConfig{});
-    return {read_tokenizer(subwords.source.model, data.source_vocabulary),
-            read_tokenizer(subwords.target.model, data.target_vocabulary)};
-  }
+  if (!data.source_vocabulary.empty()) return read_tokenizers(data, /*is_trained_by_opennmt=*/false);
   if (data.subwords && data.subwords->shared) {
     const Tokenizer both = prepare_subwords(data.subwords->source, training_text(data, {0, 1}),
                                             model_dir / "sentencepiece.model", protected_tokens, masker);
@@ -75,17 +86,33 @@ bool contradicts(const SubwordSide& side, const Tokenizer& trained, const Subwor
                                                 pipeline.protected_tokens) != trained.subword_model();
 }
 
+bool contradicts(const Tokenization& tokenization, const Tokenizer& trained) {
+  const opennmt::Description* own = trained.opennmt();
+  if (own == nullptr || !tokenization.opennmt) return own != nullptr || tokenization.needs_opennmt();
+  const auto& files = tokenization.opennmt->files;
+  return own->options != tokenization.opennmt->options || own->files.size() != files.size() ||
+         std::ranges::any_of(files, [&](const auto& file) {
+           return !own->files.contains(file.first) ||
+                  (exists(file.second) && read_file(file.second, kMaxVocabularyBytes) != own->files.at(file.first));
+         });
+}
+
 }  // namespace
+
+TextPipeline pipeline_of_opennmt_tf(const TextConfig& data) {
+  const auto [source, target] = read_tokenizers(data, /*is_trained_by_opennmt=*/true);
+  return {source, target, data.source_sequence_controls.value_or(SequenceControls{})};
+}
 
 void require_subwords_to_mask(const TextPipeline& pipeline) {
   if (!pipeline.has_subwords())
     throw UserError(
-        "data.placeholders is for raw text, and this model takes text that is split by spaces. Remove it, or use "
-        "data.subwords.");
+        "data.placeholders is for raw text with SentencePiece, and this model {}. Remove it, or use data.subwords.",
+        pipeline.has_opennmt() ? "has OpenNMT's tokenizer" : "takes text that is split by spaces");
 }
 
 TextPipeline prepare_pipeline(const TextConfig& data, const Path& model_dir) {
-  const std::vector<std::string> tokens = find_protected_tokens(data);
+  const std::vector<std::string> tokens = find_protected_tokens(data, /*reads_text=*/!data.needs_opennmt());
   const auto [source, target] = prepare_tokenizers(data, model_dir, tokens);
   const SubwordConfig subwords = data.subwords.value_or(SubwordConfig{});
   TextPipeline pipeline{protect(source, tokens),
@@ -112,10 +139,16 @@ void require_same_pipeline(const TextConfig& data, const TextPipeline& trained, 
   refuse_if(contradicts(data.target_vocabulary, trained.target, trained), "target_vocabulary");
   if (const bool has_vocabulary = !data.source_vocabulary.empty(); has_vocabulary || data.subwords) {
     const SubwordConfig subwords = data.subwords.value_or(SubwordConfig{});
-    refuse_if(contradicts(subwords.source, trained.source, trained.source_options, trained, has_vocabulary),
-              has_vocabulary ? "source_tokenization" : "subwords");
-    refuse_if(contradicts(subwords.target, trained.target, trained.target_options, trained, has_vocabulary),
-              has_vocabulary ? "target_tokenization" : "subwords");
+    for (const auto& [key, side, tokenization, tokenizer, options] :
+         {std::tuple{"source_tokenization", &subwords.source, &data.source_tokenization, &trained.source,
+                     &trained.source_options},
+          {"target_tokenization", &subwords.target, &data.target_tokenization, &trained.target,
+           &trained.target_options}}) {
+      refuse_if(
+          contradicts(*tokenization, *tokenizer) ||
+              (tokenizer->opennmt() == nullptr && contradicts(*side, *tokenizer, *options, trained, has_vocabulary)),
+          has_vocabulary ? key : "subwords");
+    }
   }
   const bool has_other_controls =
       data.source_sequence_controls.value_or(trained.source_controls) != trained.source_controls;

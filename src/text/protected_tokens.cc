@@ -75,10 +75,10 @@ std::vector<std::string> prefix_words(const TextConfig& data, std::string Prefix
   return all;
 }
 
-std::vector<std::string> find_protected_tokens(const TextConfig& data) {
+std::vector<std::string> find_protected_tokens(const TextConfig& data, bool reads_text) {
   std::set<std::string, std::less<>> placeholders;
   ProgressBar progress("Looking for placeholders", 0);
-  for (const ParallelFiles& files : data.train_files) {
+  for (const ParallelFiles& files : std::span(data.train_files).first(reads_text ? data.train_files.size() : 0)) {
     PairReader reader(files);
     for (TextPair pair; reader.next(pair); progress.advance(1)) {
       for (const std::string* line : {&pair.source, &pair.target}) {

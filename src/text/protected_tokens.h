@@ -27,8 +27,9 @@ bool is_shaped_like_tag(std::string_view word);
 // The words of the training text's prefixes on one side. A prefix of several plain words is text, and gives none.
 std::vector<std::string> prefix_words(const TextConfig& data, std::string Prefixes::* side);
 
-// The listed ones, then those of the prefixes, then the placeholders in the training text. Reads all of it.
-std::vector<std::string> find_protected_tokens(const TextConfig& data);
+// The listed ones, then those of the prefixes, then the placeholders in the training text. The OpenNMT Tokenizer
+// keeps those whole by itself, so for that the text is not read.
+std::vector<std::string> find_protected_tokens(const TextConfig& data, bool reads_text = true);
 
 // A SentencePiece model in which the tokens are user-defined symbols. New pieces go last, so old ones keep their ids.
 std::string protect_in_model(std::string_view model, std::span<const std::string> tokens);

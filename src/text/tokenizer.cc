@@ -12,6 +12,20 @@
 #include "base/utf8.h"
 
 namespace nmt {
+namespace {
+
+RandomStream& draws_of_this_thread() {
+  thread_local RandomStream random(kDefaultSeed);
+  return random;
+}
+
+}  // namespace
+
+opennmt::Description OpenNmtConfig::read() const {
+  opennmt::Description description{options};
+  for (const auto& [option, path] : files) description.files[option] = read_file(path, kMaxVocabularyBytes);
+  return description;
+}
 
 Tokenizer::Tokenizer(std::string subword_model, const Path& origin, std::optional<Vocabulary> vocabulary,
                      std::optional<PublishedRules> rules)
@@ -38,6 +52,7 @@ Tokenizer Tokenizer::with(std::string subword_model, Vocabulary vocabulary) cons
                           : Tokenizer(std::move(subword_model), "the changed subwords", std::move(vocabulary),
                                       splitter_ ? std::optional(*rules()) : std::nullopt);
   changed.spells_tags_out_ = spells_tags_out_;
+  changed.opennmt_ = opennmt_;
   return changed;
 }
 
@@ -66,6 +81,7 @@ TokenIds Tokenizer::encode(std::string_view line) const {
 }
 
 std::vector<std::string> Tokenizer::split(std::string_view line) const {
+  if (opennmt_) return opennmt_->split(line);
   if (splitter_) return splitter_->split(line);
   if (processor_) return processor_->EncodeAsPieces({line.data(), line.size()});
   constexpr std::string_view kSeparators = " \t\r\v\f";
@@ -78,6 +94,11 @@ std::vector<std::string> Tokenizer::split(std::string_view line) const {
   return words;
 }
 
+std::vector<std::string> Tokenizer::split(std::string_view line, const SubwordSampling& sampling) const {
+  const opennmt::Draws draws{&draws_of_this_thread(), sampling.bpe_dropout, sampling.nbest_size, sampling.alpha};
+  return opennmt_->split(line, &draws);
+}
+
 bool Tokenizer::has_piece(const std::string& token) const {
   return processor_ && !processor_->IsUnknown(processor_->PieceToId(token));
 }
@@ -88,6 +109,10 @@ TokenIds Tokenizer::resample(std::span<const TokenId> ids, const SubwordSampling
   };
   if (std::ranges::any_of(ids, would_be_lost)) return {ids.begin(), ids.end()};
   TokenIds sampled;
+  if (opennmt_) {
+    for (const std::string& token : split(decode(ids), sampling)) sampled.push_back(vocabulary_.id(token));
+    return sampled;
+  }
   const auto status = processor_->SampleEncode(decode(ids), static_cast<int>(sampling.nbest_size),
                                                static_cast<float>(sampling.alpha), &sampled);
   if (!status.ok()) {
@@ -105,13 +130,15 @@ std::string Tokenizer::decode(std::span<const TokenId> ids) const {
 }
 
 std::string Tokenizer::join(const std::vector<std::string>& tokens) const {
-  if (!processor_) return fmt::format("{}", fmt::join(tokens, " "));
-  std::string text;
-  const auto status = processor_->Decode(tokens, &text);
-  if (!status.ok()) throw RunError("SentencePiece could not join a line: {}", status.ToString());
-  // SentencePiece leaves a piece that it doesn't know as it is, and a vocabulary may have many of those.
-  if (text.find(kSpacer) != std::string::npos) text = utf8::trim(utf8::replace_all(text, kSpacer, " "));
-  // Byte pieces let a model spell a line break.
+  if (!processor_ && !opennmt_) return fmt::format("{}", fmt::join(tokens, " "));
+  std::string text = opennmt_ ? opennmt_->join(tokens) : "";
+  if (processor_) {
+    const auto status = processor_->Decode(tokens, &text);
+    if (!status.ok()) throw RunError("SentencePiece could not join a line: {}", status.ToString());
+    // SentencePiece leaves a piece that it doesn't know as it is, and a vocabulary may have many of those.
+    if (text.find(kSpacer) != std::string::npos) text = utf8::trim(utf8::replace_all(text, kSpacer, " "));
+  }
+  // Byte pieces and escapes let a model spell a line break.
   std::ranges::replace_if(text, [](char letter) { return letter == '\n' || letter == '\r'; }, ' ');
   return text;
 }
@@ -121,7 +148,10 @@ void with_sampling_seed(uint64_t seed, const std::function<void()>& work) {
   static std::mutex seed_mutex;
   const std::scoped_lock lock(seed_mutex);
   sentencepiece::SetRandomGeneratorSeed(seed % INT32_MAX);
-  std::packaged_task<void()> task(work);
+  std::packaged_task<void()> task([&] {
+    draws_of_this_thread() = RandomStream(seed);
+    work();
+  });
   auto outcome = task.get_future();
   std::thread(std::move(task)).join();
   outcome.get();

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "text/opennmt/opennmt_tokenizer.h"
 #include "text/options.h"
 #include "text/published_splitter.h"
 #include "text/vocabulary.h"
@@ -25,6 +26,11 @@ class Tokenizer {
   Tokenizer(std::string subword_model, const Path& origin, std::optional<Vocabulary> vocabulary = std::nullopt,
             std::optional<PublishedRules> rules = std::nullopt);
 
+  // For raw text, as OpenNMT-tf splits it.
+  Tokenizer(opennmt::Description description, const std::string& name, Vocabulary vocabulary)
+      : vocabulary_(std::move(vocabulary)),
+        opennmt_(std::make_shared<opennmt::Tokenizer>(std::move(description), name)) {}
+
   // The same with another model and vocabulary. Added tokens that it lacks are dropped.
   Tokenizer with(std::string subword_model, Vocabulary vocabulary) const;
 
@@ -32,6 +38,8 @@ class Tokenizer {
   TokenIds encode(std::string_view line) const;
 
   std::vector<std::string> split(std::string_view line) const;
+  // Drawn at random; see with_sampling_seed(). For the OpenNMT Tokenizer only.
+  std::vector<std::string> split(std::string_view line, const SubwordSampling& sampling) const;
   // Another split of the same text, drawn at random; see with_sampling_seed(). For subwords only.
   TokenIds resample(std::span<const TokenId> ids, const SubwordSampling& sampling) const;
 
@@ -52,7 +60,8 @@ class Tokenizer {
   bool spells_in_bytes() const { return has_piece("<0x80>") && vocabulary_.has("<0x80>"); }
 
   const Vocabulary& vocabulary() const { return vocabulary_; }
-  const std::string& subword_model() const { return subword_model_; }  // Empty for tokenized text.
+  const std::string& subword_model() const { return subword_model_; }  // Empty without SentencePiece.
+  const opennmt::Description* opennmt() const { return opennmt_ ? &opennmt_->description() : nullptr; }
 
   // Null unless it was imported from Hugging Face.
   const PublishedRules* rules() const { return splitter_ ? &splitter_->rules() : nullptr; }
@@ -60,7 +69,8 @@ class Tokenizer {
 
   bool operator==(const Tokenizer& other) const {
     return vocabulary_ == other.vocabulary_ && subword_model_ == other.subword_model_ &&
-           (splitter_ && other.splitter_ ? *rules() == *other.rules() : splitter_ == other.splitter_);
+           (splitter_ && other.splitter_ ? *rules() == *other.rules() : splitter_ == other.splitter_) &&
+           (opennmt_ && other.opennmt_ ? *opennmt() == *other.opennmt() : opennmt_ == other.opennmt_);
   }
 
  private:
@@ -68,6 +78,7 @@ class Tokenizer {
   std::string subword_model_;
   std::shared_ptr<sentencepiece::SentencePieceProcessor> processor_;
   std::shared_ptr<const PublishedSplitter> splitter_;
+  std::shared_ptr<const opennmt::Tokenizer> opennmt_;
   TokenIds token_of_piece_;
   bool spells_tags_out_ = false;
 };

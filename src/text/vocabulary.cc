@@ -14,7 +14,8 @@ namespace {
 
 void check_format(const Path& path, const std::vector<std::string>& lines) {
   for (size_t i = 0; i < lines.size(); ++i) {
-    if (lines[i].find_first_of(" \t") != std::string::npos) {
+    // The OpenNMT Tokenizer's `with_separators` makes tokens of spaces.
+    if (lines[i].find_first_of(" \t") != std::string::npos && !utf8::is_blank(lines[i])) {
       throw UserError(
           "'{}', line {}: '{}' is not a single token. A vocabulary holds one token a line, with no counts or scores. "
           "For SentencePiece, give the .model file as data.subwords.model instead.",

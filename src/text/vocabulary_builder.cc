@@ -64,13 +64,16 @@ void add_vocabulary(const VocabularyRequest& request, TokenCounts& counts) {
   }
 }
 
-void add_text(const Path& file, const Tokenizer& tokenizer, TokenCounts& counts) {
+// With BPE's dropout, the pieces that training will draw are counted, as OpenNMT-tf does.
+void add_text(const Path& file, const Tokenizer& tokenizer, const std::optional<SubwordSampling>& sampling,
+              TokenCounts& counts) {
   LineReader reader(file);
   InvalidLines invalid;
   ProgressBar progress("Counting tokens", 0);
   for (std::string line; reader.next(line); progress.advance(1)) {
     if (!invalid.check(line, reader.lines_read())) continue;
-    for (const std::string& token : tokenizer.split(line)) counts.add(token);
+    for (const std::string& token : sampling ? tokenizer.split(line, *sampling) : tokenizer.split(line))
+      counts.add(token);
   }
   if (invalid.count() * 100 > reader.lines_read()) invalid.refuse(file);
   if (invalid.count() > 0)
@@ -86,11 +89,16 @@ void save_vocabulary(const std::vector<std::string>& tokens, const Path& path) {
 void build_from_text(const VocabularyRequest& request) {
   TokenCounts counts = special_tokens(request);
   if (!request.from_vocab.empty()) add_vocabulary(request, counts);
-  const Tokenizer tokenizer =
-      request.subword_model.empty()
-          ? Tokenizer(Vocabulary())
-          : Tokenizer(read_file(request.subword_model, kMaxVocabularyBytes), request.subword_model);
-  for (const Path& file : request.files) add_text(file, tokenizer, counts);
+  const auto& [subwords, opennmt] = request.tokenization;
+  const bool is_theirs = opennmt && !opennmt->is_plain;
+  const Tokenizer tokenizer = is_theirs ? Tokenizer(opennmt->read(), opennmt->name, Vocabulary())
+                              : subwords.model.empty()
+                                  ? Tokenizer(Vocabulary())
+                                  : Tokenizer(read_file(subwords.model, kMaxVocabularyBytes), subwords.model);
+  const std::optional<SubwordSampling> sampling = is_theirs ? opennmt->sampling : std::nullopt;
+  with_sampling_seed(kDefaultSeed, [&] {
+    for (const Path& file : request.files) add_text(file, tokenizer, sampling, counts);
+  });
   std::vector<std::string> tokens = counts.most_frequent(request.min_frequency, request.size);
   for (int filler = 0; (std::ssize(tokens) + 1) % request.size_multiple != 0; ++filler) {
     std::string token = fmt::format("averyunlikelytoken{}", filler);
@@ -127,7 +135,8 @@ void build_vocabulary(const VocabularyRequest& request) {
   if (request.files.empty() && (request.sentencepiece || request.from_vocab.empty()))
     throw UserError("build_vocab has no text to read. Name its files after the options.");
   if (!request.sentencepiece) return build_from_text(request);
-  if (request.min_frequency > 1 || !request.from_vocab.empty() || !request.subword_model.empty())
+  if (request.min_frequency > 1 || !request.from_vocab.empty() || !request.tokenization.subwords.model.empty() ||
+      request.tokenization.needs_opennmt())
     throw UserError(
         "--sentencepiece chooses the tokens itself. Remove --min_frequency, --from_vocab and --tokenizer_config.");
   build_from_subwords(request, *request.sentencepiece);

@@ -14,7 +14,7 @@ struct VocabularyRequest {
   int64_t size = 0;  // With the special tokens; 0 is no limit.
   int64_t size_multiple = 1;
   bool without_sequence_tokens = false;
-  Path subword_model;                           // Splits the files; otherwise spaces do.
+  Tokenization tokenization;
   std::optional<SubwordOptions> sentencepiece;  // Learn a model, and take its pieces.
 
   std::vector<Path> outputs() const {

@@ -180,7 +180,7 @@ struct VocabularyEditor::SideEdit {
 VocabularyEditor::VocabularyEditor(TextPipeline& pipeline) : pipeline_(pipeline) {
   if (!pipeline.has_subwords()) {
     throw UserError(
-        "this model takes text that is split by spaces, so it has no subwords to change. Give it new vocabularies with "
+        "this model has no SentencePiece model, so it has no subwords to change. Give it new vocabularies with "
         "--src_vocab and --tgt_vocab instead.");
   }
 }

@@ -24,6 +24,11 @@ void RequiredTerms::add_spellings(size_t term, const std::string& translation) {
     lengths_[term] = std::max(lengths_[term], static_cast<int>(ids.size()));
     spellings_.push_back({term, std::move(ids), last_word, needs_a_sign});
   };
+  if (target_->opennmt() != nullptr) {  // Its spacers leave a line's first word bare, so a word goes before.
+    const TokenIds word = target_->encode("a");
+    const TokenIds after_word = target_->encode("a " + translation);
+    return add({std::ranges::mismatch(word, after_word).in2, after_word.end()}, false);
+  }
   add(target_->encode(translation), false);
   if (target_->subword_model().empty()) return;
   // SentencePiece puts a space before every line, so a sign takes that.

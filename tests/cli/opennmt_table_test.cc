@@ -26,6 +26,8 @@ std::vector<std::string> arguments_for(const std::string& item) {
             item.starts_with("params.sampling") ? "params={beam_width: 1, sampling_topk: 2}" : "params={}",
             item.substr(0, colon) + "=" + item.substr(colon + 2)};
   }
+  if (item == "--model model.py")
+    return {"--model", NMT_DOCS "/../tests/fixtures/opennmt-tf/run/model_description.py", "train"};
   std::istringstream stream(item.starts_with("-") ? item + " train" : item);
   return {std::istream_iterator<std::string>(stream), {}};
 }
@@ -41,7 +43,7 @@ std::string treatment_of(const std::string& item) {
   const std::string log = testing::internal::GetCapturedStderr();
   if (reason.starts_with("unknown") || reason.starts_with("there is no")) return reason;
   if (!reason.starts_with("(nothing")) return "Refused";
-  if (log.find("its name here") != std::string::npos) return "Mapped";
+  if (std::regex_search(log, std::regex("its name here| is read as "))) return "Mapped";
   return !command.arguments.notes.empty() || log.find("Note:") != std::string::npos ? "Harmless" : "Works";
 }
 

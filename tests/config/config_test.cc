@@ -90,14 +90,6 @@ TEST(Config, DataDirGoesBeforeThePathsThatItHas) {
   EXPECT_EQ(subwords.target.model, tokenization);
 }
 
-TEST(Config, AnotherTokenizerGetsACommandInWhichPathsStayText) {
-  EXPECT_THAT(
-      why_refused(
-          "data: {train_features_file: \"it's $(x)\", source_tokenization: {mode: aggressive, joiner_annotate: true}}"),
-      HasSubstr(
-          R"(< 'it'\''s $(x)' | onmt-tokenize-text --tokenizer_config '{"joiner_annotate":true,"mode":"aggressive"}')"));
-}
-
 TEST(Config, OnlyTheLastExtensionBeforeAnArchivesMakesATmxFile) {
   EXPECT_TRUE(pair_files("a.TMX.gz", "a.TMX.gz").is_memory());
   EXPECT_FALSE(pair_files("a.tmx.en", "a.tmx.de").is_memory());

@@ -23,9 +23,9 @@ TEST(ForeignConfig, OneErrorNamesEveryFaultAndNoFalseOne) {
       faults_of(R"(
 model: {num_unit: 8}
 data: {train_alignments: a}
-params: {optimizer: SGD, optimizer_params: {momentum: 0.9}, decay_type: CosineAnnealing, decay_params: {max_step: 9}}
+params: {optimizer: SGD, optimizer_params: {momentum: 0.9}, decay_type: RNMTPlusDecay, decay_params: {max_step: 9}}
 train: {early_stopping: {steps: 4}, max_steps: 5, colour: red}
-eval: {scorers: [rouge, chrf], export_on_best: chrf, export_format: saved_model}
+eval: {scorers: [rouge, chrf], export_on_best: chrf, export_format: tflite}
 )"),
       AllOf(HasSubstr("has 9 faults"), HasSubstr("Did you mean model.num_units?"), HasSubstr("data.train_alignments"),
             HasSubstr("params.optimizer is"), HasSubstr("params.decay_type is"), HasSubstr("as eval.early_stopping?"),

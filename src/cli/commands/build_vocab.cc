@@ -30,10 +30,12 @@ Command build_vocab_command() {
   const auto prepare = [](Arguments& given) -> Action {
     return
         [request = read_vocabulary_request(given), tokenizer = given.text("tokenizer_config").value_or("")]() mutable {
-          if (!tokenizer.empty())
-            request.subword_model = subword_model_of(tokenizer, request.files.empty() ? "" : request.files.front());
+          if (!tokenizer.empty()) request.tokenization = read_tokenizer_config(tokenizer);
           std::vector<Path> inputs = request.files;
-          inputs.insert(inputs.end(), {request.from_vocab, request.subword_model, tokenizer});
+          inputs.insert(inputs.end(), {request.from_vocab, request.tokenization.subwords.model, tokenizer});
+          if (const auto& opennmt = request.tokenization.opennmt) {
+            for (const auto& [option, file] : opennmt->files) inputs.push_back(file);
+          }
           for (const Path& output : request.outputs()) refuse_overwriting("--save_vocab", output, inputs);
           build_vocabulary(request);
           return 0;
@@ -49,8 +51,7 @@ Command build_vocab_command() {
            option::text("from_vocab", "FILE", "Start from this vocabulary"),
            option::text("from_format", "NAME", "Its format: default or sentencepiece"),
            option::flag("without_sequence_tokens", "Leave out <s> and </s>"),
-           option::text("tokenizer_config", "FILE",
-                        "A SentencePiece or space tokenizer's configuration, or the same as JSON"),
+           option::text("tokenizer_config", "FILE", "An OpenNMT-tf tokenizer's configuration, or the same as JSON"),
            {"sentencepiece", Option::Takes::kListOrNothing, "KEY=VALUE...",
             "Learn a SentencePiece model, with these options"},
            option::list("data", "FILE...", "The text; the option's name may be left out")},

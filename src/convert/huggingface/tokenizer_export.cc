@@ -56,7 +56,7 @@ Json merges_of(std::vector<SubwordModel::Piece> pieces, const Tokenizer& tokeniz
 void require_expressible(const TextPipeline& pipeline, const std::string& tokenizer_class) {
   if (!pipeline.has_subwords()) {
     throw UserError(
-        "a Hugging Face model needs a SentencePiece model, and this one has text split by spaces. Export as "
+        "a Hugging Face model needs a SentencePiece model, and this one has none. Export as "
         "ctranslate2, or train a new model with data.subwords.");
   }
   if (tokenizer_class == kPlainTokenizer &&

@@ -1,4 +1,5 @@
 """Translates raw text with this model. It needs: pip install ctranslate2 sentencepiece
+A model with the OpenNMT Tokenizer needs pyonmttok too.
 
 python translate.py < source.txt > translation.txt
 
@@ -15,6 +16,7 @@ import sentencepiece  # type: ignore[import-not-found]
 from characters import Characters, in_capitals, in_sentence_case, is_in_capitals
 from placeholders import Line, message_syntax_in
 from sentences import Splitter
+from tokenization import OpenNmtTokenizer
 
 
 class Translator:
@@ -28,15 +30,22 @@ class Translator:
             sentencepiece.SentencePieceProcessor(str(Path(folder) / name)) if name else None
             for name in self.settings["subwords"]
         )
+        self.opennmt_source, self.opennmt_target = (
+            None if each is None else OpenNmtTokenizer(Path(folder), each) for each in self.settings["opennmt"]
+        )
 
     def line(self, text: str, is_part_of_message: bool = False) -> Line:
         number = [re.compile("#")] if is_part_of_message and self.patterns else []
         return Line(text, self.patterns + number, self.settings["protected_tokens"], [])
 
     def encode(self, text: str) -> list[str]:
+        if self.opennmt_source:
+            return self.opennmt_source.split(text)
         return list(self.source.encode(text, out_type=str) if self.source else text.split())
 
     def decode(self, tokens: list[str]) -> str:
+        if self.opennmt_target:
+            return re.sub("[\r\n]", " ", self.opennmt_target.join(tokens))
         text: str = self.target.decode_pieces(tokens) if self.target else " ".join(tokens)
         return re.sub("[▁\r\n]", " ", text).strip()
 
@@ -74,7 +83,7 @@ class Translator:
         return translations
 
     def is_too_long(self, text: str) -> bool:
-        tokens = self.source.encode(self.line(text).text) if self.source else text.split()
+        tokens = self.source.encode(self.line(text).text) if self.source else self.encode(text)
         return len(tokens) > int(self.settings["splitting"]["longest_sentence"])
 
     def split(self, line: str) -> list[str]:
