@@ -27,15 +27,44 @@ const char* trainer_behind(const std::string& name) {
   return nullptr;
 }
 
-std::string how_to_import_opennmt_tf(const Path& model_dir) {
-  return fmt::format(
-      " To bring an OpenNMT-tf model over:\n"
-      "onmt-main --config YOUR.yml --model_dir {} --auto_config export --output_dir exported --format ctranslate2\n"
-      "nmt-train import --input_dir exported --output_dir imported",
-      shell_quote(model_dir.string()));
+// As the folder's file `checkpoint` has it. That may hold a whole path, of another machine.
+Path named_as_latest(const Path& folder) {
+  constexpr std::string_view kStart = "model_checkpoint_path: \"";
+  std::error_code missing;
+  const std::string state =
+      is_regular_file(folder / "checkpoint", missing) ? read_file(folder / "checkpoint", kMaxSettingsBytes) : "";
+  if (!state.starts_with(kStart)) return {};
+  return folder / Path(state.substr(kStart.size(), state.find('"', kStart.size()) - kStart.size())).filename();
+}
+
+// Empty unless the name is of such a checkpoint or of one of its files, and its index is there.
+Path prefix_of(const Path& path) {
+  static const std::regex kName(R"((ckpt-\d{1,15})(\.index|\.data-\d+-of-\d+)?)");
+  const std::string name = path.filename().string();
+  std::smatch parts;
+  std::error_code missing;
+  if (!std::regex_match(name, parts, kName)) return {};
+  const Path prefix = (path.has_parent_path() ? path.parent_path() : ".") / parts[1].str();
+  return is_regular_file(Path(prefix.string() + ".index"), missing) ? prefix : Path();
 }
 
 }  // namespace
+
+int64_t step_of_opennmt_tf(const Path& prefix) {
+  return std::stoll(prefix.string().substr(prefix.string().rfind('-') + 1));
+}
+
+Path find_opennmt_tf_checkpoint(const Path& path) {
+  std::error_code missing;
+  if (!is_directory(path, missing)) return prefix_of(path);
+  Path newest;
+  for (const auto& entry : std::filesystem::directory_iterator(path, missing)) {
+    const Path prefix = prefix_of(entry.path());
+    if (!prefix.empty() && (newest.empty() || step_of_opennmt_tf(prefix) > step_of_opennmt_tf(newest))) newest = prefix;
+  }
+  const Path named = newest.empty() ? Path() : prefix_of(named_as_latest(path));
+  return named.empty() ? newest : named;
+}
 
 bool is_hugging_face_folder(const Path& folder) {
   std::error_code missing;
@@ -57,9 +86,18 @@ void refuse_other_trainers_files(const Path& model_dir) {
 }
 
 void refuse_checkpoints_of(std::string_view trainer, const Path& model_dir, const Path& example) {
+  if (!find_opennmt_tf_checkpoint(model_dir).empty()) {
+    throw UserError(
+        "'{}' holds checkpoints of OpenNMT-tf's, which this command can't take or write beside. Import the model "
+        "first:\n"
+        "nmt-train --config YOUR.yml --auto_config import --input_dir {} --output_dir imported",
+        model_dir.string(), shell_quote(model_dir.string()));
+  }
   throw UserError("'{}' holds {} checkpoints, such as '{}', which nmt-train can't read. Choose another model_dir.{}",
                   model_dir.string(), trainer, example.filename().string(),
-                  trainer == "TensorFlow" ? how_to_import_opennmt_tf(model_dir) : "");
+                  example.filename().string().starts_with("model.ckpt-")
+                      ? " OpenNMT-tf 2 can upgrade those of its first version."
+                      : "");
 }
 
 }  // namespace nmt

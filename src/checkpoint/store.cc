@@ -135,6 +135,8 @@ Checkpoint verify(const Path& folder, CheckpointUse use) {
             state.at("crc32").contains(kOptimizerFile),
             fmt::format("{:016x}", fingerprint),
             verified_frozen_file(folder, use),
+            {},
+            {},
             held};
   } catch (const Json::exception&) {
     throw DamagedCheckpoint(folder, "state.json is unreadable");
@@ -243,7 +245,8 @@ Checkpoint open_checkpoint(const Path& path, CheckpointUse use) {
         "'{}' is a Hugging Face model. Import it first:\nnmt-train import --input_dir {} --output_dir imported",
         path.string(), shell_quote(path.string()));
   }
-  refuse_foreign_checkpoints(path);
+  const Path of_opennmt_tf = find_opennmt_tf_checkpoint(path);
+  refuse_foreign_checkpoints(of_opennmt_tf.empty() ? path : of_opennmt_tf.parent_path());
   if (auto latest = latest_checkpoint(path, use)) return *latest;
   throw UserError("there is no checkpoint in '{}'. Train first, or name a ckpt-STEP folder with --checkpoint_path.",
                   path.string());

@@ -47,6 +47,11 @@ struct Checkpoint {
 
   Path frozen_file;  // Empty if it has none.
 
+  // `folder` may be a converted copy of another trainer's checkpoint, which lasts as long as this.
+  Path original;
+  std::shared_ptr<ScratchFolder> scratch;
+  std::string name() const { return (original.empty() ? folder : original).string(); }
+
   // Keeps a running training from pruning it, until release() or the end of its last copy.
   std::shared_ptr<File> hold;
   void release() const {

@@ -194,8 +194,10 @@ void Optimizer::step(Backend& backend, std::span<const ParameterStep> parts, con
   Work work;
   for (const ParameterStep& part : parts) plan_step(part, settings.rounding_key, work);
   const auto adam = [&](const Work::Kind& key) {
-    return AdamParams{key.step,        learning_rate,    config_.beta_1,         config_.beta_2,
-                      config_.epsilon, key.weight_decay, settings.average_share, key.lets_rest};
+    const double correction = has_epsilon_of_keras_ ? std::sqrt(1 - std::pow(config_.beta_2, key.step)) : 1;
+    return AdamParams{
+        key.step,         learning_rate,          config_.beta_1, config_.beta_2, config_.epsilon / correction,
+        key.weight_decay, settings.average_share, key.lets_rest};
   };
   const MuonParams muon{learning_rate, config_.momentum, config_.weight_decay, parameters_.type(), workspace_};
   for (const auto& [key, buffers] : work.adam) backend.adam(buffers, adam(key), clip);

@@ -70,6 +70,9 @@ class Optimizer {
   std::map<std::string, GroupState>& state() { return state_; }
   const std::map<std::string, GroupState>& state() const { return state_; }
 
+  // Keras adds epsilon before it corrects the second moment's bias, which makes it larger in the first steps.
+  void use_epsilon_of_keras() { has_epsilon_of_keras_ = true; }
+
   const OptimizerConfig& config() const { return config_; }
   std::vector<NumberFormat> moment_formats(const Parameter& parameter) const;  // One for each that it has.
 
@@ -93,6 +96,7 @@ class Optimizer {
   const Parameters& parameters_;
   std::map<std::string, GroupState> state_;
   Tensor workspace_;  // Muon's.
+  bool has_epsilon_of_keras_ = false;
 };
 
 }  // namespace nmt

@@ -4,7 +4,9 @@
 #include "base/log.h"
 #include "base/shell_quote.h"
 #include "checkpoint/best_checkpoint.h"
+#include "checkpoint/other_trainers.h"
 #include "io/pair_reader.h"
+#include "run/opennmt_tf_model.h"
 #include "text/pipeline_setup.h"
 
 namespace nmt {
@@ -77,9 +79,11 @@ ModelDescription describe_checkpoint(const Config& config, const Checkpoint& che
   ModelDescription model = describe_model(checkpoint);
   const ModelSpec trained = std::exchange(model.spec, config.model(model.spec));
   model.spec.lora = trained.lora;
+  if (model.spec.share_embeddings == EmbeddingSharing::kAuto && trained.shares_output_embeddings())
+    model.spec.share_embeddings = trained.share_embeddings;
   resolve_sharing(model);
-  require_same_shape(model.spec, trained, checkpoint.folder.string());
-  require_same_pipeline(config.data, model.pipeline, checkpoint.folder);
+  require_same_shape(model.spec, trained, checkpoint.name());
+  require_same_pipeline(config.data, model.pipeline, checkpoint.name());
   if (const auto& kinds = config.data.placeholders; !kinds.empty()) {
     require_subwords_to_mask(model.pipeline);
     if (model.pipeline.has_numbered_tokens()) model.pipeline.set_placeholders(kinds);
@@ -106,8 +110,14 @@ const Path& trained_model_path(const Config& config, const RunOptions& options) 
   return options.checkpoint_path.empty() ? require_model_dir(config) : options.checkpoint_path;
 }
 
+Checkpoint open_model(const Path& path, const Config& config, bool wants_latest) {
+  const Path prefix = find_opennmt_tf_checkpoint(path);
+  return prefix.empty() ? open_best_checkpoint(path, wants_latest)
+                        : open_opennmt_tf(prefix, config, CheckpointUse::kTranslate);
+}
+
 Checkpoint open_trained_model(const Config& config, const RunOptions& options) {
-  return open_best_checkpoint(trained_model_path(config, options), options.wants_latest);
+  return open_model(trained_model_path(config, options), config, options.wants_latest);
 }
 
 ModelDescription describe_trained_model(const Config& config, const RunOptions& options) {
@@ -120,7 +130,7 @@ ModelDescription describe_trained_model(const Config& config, const RunOptions& 
 }
 
 Config load_config_to_train(const ConfigSources& sources, const RunOptions& options) {
-  Config config = load_config(sources);
+  Config config = load_config_with_description(sources, options);
   const bool resumes = !checkpoint_steps(config.model_dir).empty();
   const Path& path = resumes ? config.model_dir : options.checkpoint_path;
   const auto [checkpoint, usage] =
@@ -130,7 +140,7 @@ Config load_config_to_train(const ConfigSources& sources, const RunOptions& opti
 }
 
 Config load_config_of_model(const ConfigSources& sources, const RunOptions& options) {
-  Config config = load_config(sources);
+  Config config = load_config_with_description(sources, options);
   const auto [checkpoint, usage] =
       peek_at_model(options.checkpoint_path.empty() ? config.model_dir : options.checkpoint_path, options.wants_latest);
   if (checkpoint.folder.empty()) return config;

@@ -9,7 +9,10 @@ namespace nmt {
 // --checkpoint_path, or else model_dir.
 const Path& trained_model_path(const Config& config, const RunOptions& options);
 
-// The checkpoint that that path names, or else its best or, if asked, its latest.
+// The checkpoint that `path` names, or else its best or, if asked, its latest. It may be one of OpenNMT-tf's.
+Checkpoint open_model(const Path& path, const Config& config, bool wants_latest);
+
+// That of trained_model_path().
 Checkpoint open_trained_model(const Config& config, const RunOptions& options);
 ModelDescription describe_trained_model(const Config& config, const RunOptions& options);
 

@@ -6,7 +6,9 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/shell_quote.h"
+#include "checkpoint/other_trainers.h"
 #include "checkpoint/store.h"
+#include "config/model_file.h"
 #include "data/cache_builder.h"
 
 namespace nmt {
@@ -23,6 +25,8 @@ bool is_file_of_model(const Path& file) {
       R"((sentencepiece|source|target)\.model(\.origin)?|config(-in-force)?\.yml|metrics\.jsonl|\.lock|frozen-.*\.safetensors)");
   const Path folder = file.parent_path();
   const std::string name = file.filename().string();
+  const bool describes_opennmt_tf = name == "checkpoint" || name == kModelDescriptionFile;
+  if (!find_opennmt_tf_checkpoint(describes_opennmt_tf ? folder : file).empty()) return true;
   if (!kind_of_model_folder(folder).empty()) return std::regex_match(name, kInModel);
   std::error_code missing;
   if (folder.filename() == kCacheFolder) return exists(folder.parent_path() / kLockFile, missing);

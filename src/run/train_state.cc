@@ -22,7 +22,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TrainState, step, seed, cursor, 
                                                 loss_scaler, overflows_in_a_row, last_good_step, unreported, optimizer,
                                                 optimizer_steps, validation_set, evaluations, evaluation_due, origin,
                                                 other_plans, deciding_metric, export_metric, previous_checkpoint,
-                                                stop_steps, kept_steps, penalty_due)
+                                                stop_steps, kept_steps, penalty_due, has_epsilon_of_keras)
 
 namespace {
 
@@ -59,7 +59,7 @@ void TrainingTotals::add(const TrainingTotals& update) {
 }
 
 std::set<std::string> TrainState::events_to_redo() const {
-  std::set<std::string> events;
+  std::set<std::string> events = {"end"};
   if (evaluation_due) events.insert("eval");
   if (unreported.updates > 0) events.insert("train");
   return events;

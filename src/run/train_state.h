@@ -51,6 +51,7 @@ struct TrainState {
   int64_t last_good_step = 0;  // While they last: the latest step whose weights are not under suspicion.
   TrainingTotals unreported;
   std::string optimizer;
+  bool has_epsilon_of_keras = false;               // The run began in OpenNMT-tf.
   std::map<std::string, int64_t> optimizer_steps;  // By parameter group.
   std::string validation_set;                      // A fingerprint of what the evaluations scored.
   std::vector<EvalRecord> evaluations;             // The latest, and the best.

@@ -218,6 +218,7 @@ void load_optimizer(const Checkpoint& checkpoint, const TrainState& state, Train
                  trainable.optimizer().name());
     return;
   }
+  if (state.has_epsilon_of_keras) trainable.optimizer().use_epsilon_of_keras();
   read_tensors(checkpoint.folder / kOptimizerFile, moments_of(trainable, state.optimizer_steps));
   for (auto& [group, moments] : trainable.optimizer().state())
     moments.steps = steps_of(group, state.optimizer_steps).value_or(moments.steps);

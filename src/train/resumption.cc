@@ -14,12 +14,13 @@ namespace {
 
 TrainState saved_state(const TrainingSetup& setup, const Checkpoint& checkpoint) {
   TrainState state = state_from_json_text(checkpoint.training_state, checkpoint.folder);
-  if (const int64_t pairs = setup.inputs.corpus.size(); state.corpus_pairs != pairs) {
+  if (const int64_t pairs = setup.inputs.corpus.size(); state.corpus_pairs != pairs && state.corpus_pairs > 0) {
     log::warning("the corpus had {} pairs and now has {}, so the current epoch starts again.",
                  format_count(state.corpus_pairs), format_count(pairs));
     state.cursor.position = 0;
   }
-  if (setup.options.seed.value_or(state.seed) != state.seed)
+  // One that comes from OpenNMT-tf has no corpus yet, and no seed.
+  if (setup.options.seed.value_or(state.seed) != state.seed && state.corpus_pairs > 0)
     log::warning("this run had --seed {}. The new seed changes the order of the pairs from here on.", state.seed);
   // A worker that is new to the run starts from the first one's plan, and searches if that isn't made for it.
   const auto plans = std::exchange(state.other_plans, {});
@@ -104,11 +105,10 @@ void load_starting_tensors(const TrainingSetup& setup, const TrainState& state, 
   Parameters& parameters = trainable.model().parameters();
   const Checkpoint* resumed = inputs.resumed_checkpoint();
   if (resumed != nullptr) {
-    log::info("Resuming:    '{}', step {}, epoch {:.2f}", resumed->folder.string(), state.step, state.epochs());
+    log::info("Resuming:    '{}', step {}, epoch {:.2f}", resumed->name(), state.step, state.epochs());
     load_weights(*resumed, parameters);
   } else if (const auto& checkpoint = inputs.model.checkpoint) {
-    log::info("Starting:    from the weights of '{}', with a fresh optimizer and schedule",
-              checkpoint->folder.string());
+    log::info("Starting:    from the weights of '{}', with a fresh optimizer and schedule", checkpoint->name());
     if (counts) log::info("Note: model.initialization is for a new model, so these weights stay as they are.");
     parameters.initialize(state.seed, [](const Parameter& parameter) { return !parameter.adapted_blocks.empty(); });
     load_weights_to_translate({&*checkpoint, 1}, parameters);

@@ -8,6 +8,7 @@
 #include "base/shell_quote.h"
 #include "base/units.h"
 #include "checkpoint/best_checkpoint.h"
+#include "checkpoint/other_trainers.h"
 #include "checkpoint/saved_model.h"
 #include "convert/exports.h"
 #include "data/cache_builder.h"
@@ -16,6 +17,7 @@
 #include "eval/set_references.h"
 #include "lexicon/shortlist.h"
 #include "run/model_dir.h"
+#include "run/opennmt_tf_model.h"
 #include "run/train_state.h"
 #include "text/new_characters.h"
 #include "text/pipeline_files.h"
@@ -23,6 +25,9 @@
 
 namespace nmt {
 namespace {
+
+// In model_dir, which all workers see.
+constexpr const char* kConvertedStart = ".converted-start";
 
 std::string origin_of(const Path& checkpoint_path) {
   return checkpoint_path.empty()
@@ -35,7 +40,7 @@ void require_resumable(const Checkpoint& checkpoint) {
   throw UserError(
       "'{}' holds only weights, so its run can't go on. To train from them, choose a new model_dir and give "
       "--checkpoint_path {} (without --continue_from_checkpoint).",
-      checkpoint.folder.string(), shell_quote(checkpoint.folder.string()));
+      checkpoint.name(), shell_quote(checkpoint.name()));
 }
 
 // The command that started a run from --checkpoint_path also resumes it.
@@ -58,7 +63,7 @@ void require_protected(const DataConfig& data, const TextPipeline& pipeline, con
       "'{}' lacks the protected token {}. Add all such tokens with the same configuration, then train from the new "
       "folder:\n"
       "nmt-train --config ... --checkpoint_path {} update_vocab --output_dir with-tags",
-      checkpoint.folder.string(), missing.front(), shell_quote(checkpoint.folder.string()));
+      checkpoint.name(), missing.front(), shell_quote(checkpoint.name()));
 }
 
 // Of a model that was trained before, on other text.
@@ -103,7 +108,7 @@ void warn_of_unwritable_characters(const DataConfig& data, const TextPipeline& p
       "this model can't write {} of the targets, such as '{}', and won't learn to. init adds those by itself. With "
       "this configuration, add them and then train from the new folder:\n"
       "nmt-train --config ... --checkpoint_path {} update_vocab --add_characters --output_dir with-characters",
-      count_of(std::ssize(lacking), "character"), lacking.front(), shell_quote(checkpoint.folder.string()));
+      count_of(std::ssize(lacking), "character"), lacking.front(), shell_quote(checkpoint.name()));
 }
 
 // That of the main validation set, or else of all the training text.
@@ -186,8 +191,7 @@ ModelDescription describe_to_train(const Config& config, const Checkpoint& check
   if (start == Start::kFineTune) model.pipeline.take_newest_rules();
   const ModelSpec trained = model.spec;
   LoraSpec& lora = model.spec.lora = config.model(trained).lora;
-  if (trained.has_lora() || start != Start::kFineTune)
-    require_same_lora(model.spec, trained, checkpoint.folder.string());
+  if (trained.has_lora() || start != Start::kFineTune) require_same_lora(model.spec, trained, checkpoint.name());
   if (model.spec.has_lora() && !trained.has_lora()) {
     const auto [source, target] = lora.new_tokens.value_or(model.usage.new_tokens);
     if (source >= model.vocabulary().source || target >= model.vocabulary().target)
@@ -212,16 +216,23 @@ std::optional<Checkpoint> starting_checkpoint(const RunOptions& options) {
 
 TrainingInputs prepare_training(const Config& config, const RunOptions& options, int threads,
                                 std::span<const ValidationSet> validation) {
+  refuse_training_in_opennmt_tf(config, options);
   require_folder_for_training(require_model_dir(config));
+  const Path of_opennmt_tf = find_opennmt_tf_checkpoint(options.checkpoint_path);
   // A first start checks the files before it creates anything. A later one needn't read them at all.
   std::optional<int64_t> lines;
   std::optional<Checkpoint> checkpoint;
   if (checkpoint_steps(config.model_dir).empty()) {
-    checkpoint = starting_checkpoint(options);
+    if (of_opennmt_tf.empty()) checkpoint = starting_checkpoint(options);
     lines = check_training_files(config.data);
   }
-  Start start = !checkpoint ? Start::kFresh : options.continue_from_checkpoint ? Start::kContinue : Start::kFineTune;
   auto lock = lock_model_dir(config.model_dir);
+  std::filesystem::remove_all(config.model_dir / kConvertedStart);
+  if (lines && !of_opennmt_tf.empty()) {
+    const CheckpointUse use = options.continue_from_checkpoint ? CheckpointUse::kTrain : CheckpointUse::kTranslate;
+    checkpoint = open_opennmt_tf(of_opennmt_tf, config, use, config.model_dir / kConvertedStart);
+  }
+  Start start = !checkpoint ? Start::kFresh : options.continue_from_checkpoint ? Start::kContinue : Start::kFineTune;
   Folder folder(config.model_dir);
   if (const auto latest = latest_checkpoint(config.model_dir, CheckpointUse::kTrain)) {
     const bool is_imported = latest->step == 0 && !latest->can_resume;

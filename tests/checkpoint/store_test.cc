@@ -78,7 +78,7 @@ TEST_F(Store, AChangedStateOrALinkIsDamage) {
 }
 
 TEST_F(Store, OtherTrainersFoldersAreRefused) {
-  for (const std::string name : {"ckpt-5.index", "model_step_10.pt", "step_10/config.json", "model.iter5.npz",
+  for (const std::string name : {"model.ckpt-5.index", "model_step_10.pt", "step_10/config.json", "model.iter5.npz",
                                  "checkpoint_last.pt", "checkpoint-500/config.json", "ckpt-5/weights.bin"}) {
     const Scratch other;
     other.write(name, "");

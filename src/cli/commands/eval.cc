@@ -1,3 +1,5 @@
+#include "base/log.h"
+#include "checkpoint/other_trainers.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/trained_model.h"
 #include "eval/deciding_metric.h"
@@ -112,6 +114,10 @@ Command eval_command() {
           "--all_checkpoints compares the checkpoints of one run, so it takes no ensemble. Give one folder.");
     return [=] {
       Config config = load_config_to_translate(given);
+      if (!find_opennmt_tf_checkpoint(config.model_dir).empty() &&
+          std::exchange(config.eval.save_eval_predictions, false))
+        log::info(
+            "Note: the predictions are not saved, since model_dir is OpenNMT-tf's. infer writes them where you like.");
       if (given.has("glossary") && !config.eval.has_scorer("terms"))
         config.eval.scorers.insert(config.eval.scorers.end() - (config.eval.external_scorer ? 1 : 0), "terms");
       if (!features.empty()) {

@@ -1,7 +1,9 @@
 #include "convert/import.h"
 
 #include "base/error.h"
+#include "checkpoint/other_trainers.h"
 #include "cli/commands/commands.h"
+#include "run/opennmt_tf_model.h"
 
 namespace nmt {
 
@@ -18,13 +20,21 @@ Command import_command() {
                                 given.has("hub") ? given.required_path("hub").string() : "",
                                 given.path("adapter"),
                                 given.has("revision") ? given.required_path("revision").string() : ""};
-    return [request] {
-      import_model(request);
+    return [request, given] {
+      if (const Path prefix = find_opennmt_tf_checkpoint(request.input); !prefix.empty()) {
+        if (given.has("source_tokenizer") || given.has("target_tokenizer") || given.has("adapter"))
+          throw UserError(
+              "an OpenNMT-tf model takes its tokenizers from --config, and has no adapter. Leave out those options.");
+        import_opennmt_tf(prefix, load_config_with_description(given.sources, {.checkpoint_path = prefix}),
+                          request.output_dir);
+      } else {
+        import_model(request);
+      }
       return 0;
     };
   };
   return {"import",
-          "Turn a Hugging Face or CTranslate2 model, or an Argos package, into a model_dir",
+          "Turn a Hugging Face, CTranslate2 or OpenNMT-tf model, or an Argos package, into a model_dir",
           "import --input_dir translate-en_de.argosmodel --output_dir general",
           {option::text("input_dir", "PATH", "The model's folder, or the package"),
            option::text("hub", "NAME", "A model on Hugging Face, such as facebook/nllb-200-distilled-600M"),

@@ -4,7 +4,6 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "base/units.h"
-#include "checkpoint/best_checkpoint.h"
 #include "runtime/gpu_failure.h"
 
 namespace nmt {
@@ -13,7 +12,7 @@ namespace {
 std::vector<ModelDescription> describe_members(const Config& config, const RunOptions& options) {
   std::vector<ModelDescription> members = {describe_trained_model(config, options)};
   for (const Path& path : options.ensemble)
-    members.push_back(describe_model(open_best_checkpoint(path, options.wants_latest)));
+    members.push_back(describe_model(open_model(path, config, options.wants_latest)));
   return members;
 }
 
@@ -30,7 +29,7 @@ uint64_t stamp_of(const std::vector<ModelDescription>& members) {
 }
 
 Device open_device_for(const Checkpoint& checkpoint, const RunOptions& options) {
-  gpu_failure::set_checkpoint_note([folder = checkpoint.folder.string()] {
+  gpu_failure::set_checkpoint_note([folder = checkpoint.name()] {
     return fmt::format("The checkpoint '{}' is unharmed, but any output is incomplete.", folder);
   });
   return Device(options.device);
@@ -61,7 +60,7 @@ TrainedModel::TrainedModel(const Config& config, const RunOptions& options,
       device(open_device_for(checkpoint, options)),
       model(members, device, prepare_to_load(config, members.front().spec, checkpoint, device)) {
   for (const ModelDescription& member : members)
-    log::info("Using '{}' on {}", member.checkpoint.value_or(checkpoint).folder.string(), device.name());
+    log::info("Using '{}' on {}", member.checkpoint.value_or(checkpoint).name(), device.name());
 }
 
 BatchLimit TrainedModel::batch_for(const InferConfig& config, const TranslateOptions& options) const {

@@ -1,7 +1,7 @@
 #include "base/log.h"
-#include "checkpoint/best_checkpoint.h"
 #include "cli/commands/commands.h"
 #include "run/configured_model.h"
+#include "run/opennmt_tf_model.h"
 #include "run/vocabulary_update.h"
 
 namespace nmt {
@@ -17,14 +17,14 @@ Command update_vocab_command() {
         given.has("add_subwords") ? given.count("add_subwords", 0, 1, kMaxVocabularySize) : 0,
         given.has("trim")};
     return [given, asked] {
-      const Config config = load_config(given.sources);
+      const Config config = load_config_with_description(given.sources, given.run);
       VocabularyUpdate update = asked;
       update.starts_from_counts = config.initialization == Initialization::kCounts;
       // A run's own model_dir is continued, and another checkpoint is where a new run starts.
       const RunOptions& run = given.run;
       const bool continues = run.checkpoint_path.empty() || run.continue_from_checkpoint || run.wants_latest;
-      log::info("{}", update_vocabulary(open_best_checkpoint(trained_model_path(config, run), continues), update,
-                                        config.data));
+      log::info("{}",
+                update_vocabulary(open_model(trained_model_path(config, run), config, continues), update, config.data));
       return 0;
     };
   };
