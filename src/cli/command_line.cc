@@ -16,10 +16,6 @@ namespace {
 namespace po = boost::program_options;
 using Words = std::vector<std::string>;
 
-const std::map<std::string, std::string> kRefusedOptions = {
-    {"--model", "models are not Python files here. Use --model_type, and the configuration's model section"},
-};
-
 const std::map<std::string, std::string> kHarmlessOptions = {
     {"gpu_allow_growth", "memory always grows on demand"},
     {"inter_op_parallelism_threads", "operations run one after another"},
@@ -37,6 +33,7 @@ const std::vector<Option> kGlobalOptions = {
         "model_type", "NAME",
         "Transformer (the default), TransformerTiny or TransformerBig, each also with SharedEmbeddings or Relative "
         "after its name"),
+    option::text("model", "FILE", "In its place, an OpenNMT-tf model.py, which is read and never run"),
     option::flag("auto_config", "Start from OpenNMT-tf's recommended settings"),
     option::flag("mixed_precision", "Use 16 bits where they are faster, as train.precision: auto does"),
     option::text("model_dir", "FOLDER", "Replaces the configuration's model_dir"),
@@ -122,7 +119,6 @@ void store(const Words& words, const po::options_description& options, po::varia
     po::store(parsed, values);
   } catch (const po::unknown_option& error) {
     const std::string name = error.get_option_name().substr(0, error.get_option_name().find('='));
-    if (kRefusedOptions.contains(name)) throw UserError("{} is not supported: {}.", name, kRefusedOptions.at(name));
     Words names;
     for (const auto& option : options.options()) names.push_back("--" + option->long_name());
     throw UserError("unknown option {}.{} See nmt-train --help.", name, did_you_mean(name, names));
@@ -151,6 +147,9 @@ void read_global_options(Arguments& given) {
   if (given.has("set")) sources.assignments = given.words.at("set");
   sources.trains = given.run_type == "train" || given.run_type == "autotune";
   sources.model_type = given.text("model_type");
+  sources.model_file = given.path("model");
+  if (given.has("model") && given.has("model_type"))
+    throw UserError("--model and --model_type both describe the model. Give only one.");
   sources.model_dir = given.text("model_dir");
   sources.run_dir = given.text("run_dir");
   sources.data_dir = given.text("data_dir");

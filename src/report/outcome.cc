@@ -70,4 +70,13 @@ Outcome outcome_of(const Config& config, const RunOptions& options, const Path& 
   return outcome;
 }
 
+Event end_event(const Outcome& outcome, const TrainState& state, const std::string& reason) {
+  return {"end",
+          {{"step", state.step},
+           {"reason", reason},
+           {"seconds", state.seconds},
+           {"best_step", outcome.best_step},
+           {"best_checkpoint", checkpoint_folder("", outcome.best_step).string()}}};
+}
+
 }  // namespace nmt

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/event.h"
 #include "config/config.h"
 #include "run/train_state.h"
 
@@ -24,5 +25,7 @@ struct Outcome {
 // `config_in_force` lies in model_dir. `reason` is why the run has stopped, if it has.
 Outcome outcome_of(const Config& config, const RunOptions& options, const Path& config_in_force,
                    const TrainState& state, const std::optional<std::string>& reason);
+
+Event end_event(const Outcome& outcome, const TrainState& state, const std::string& reason);
 
 }  // namespace nmt

@@ -121,6 +121,7 @@ void Trainer::finish() {
   checkpoints_.prune();
   if (!reporter_) return;
   const Outcome result = outcome(reason);
+  metrics_.write(end_event(result, state_, reason));
   reporter_->refresh_report(result);
   if (signal_ == 0) average_at_end(config_, setup_.inputs.model_dir);
   announce_samples(reporter_->samples());

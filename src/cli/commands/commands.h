@@ -22,6 +22,7 @@ Command average_checkpoints_command();
 Command import_command();
 Command update_vocab_command();
 Command build_vocab_command();
+Command compare_command();
 Command bleu_command();
 Command doctor_command();
 
@@ -33,8 +34,8 @@ inline std::vector<Command> all_commands() {
           serve_command(),       score_command(),
           export_command(),      average_checkpoints_command(),
           import_command(),      update_vocab_command(),
-          build_vocab_command(), bleu_command(),
-          doctor_command()};
+          build_vocab_command(), compare_command(),
+          bleu_command(),        doctor_command()};
 }
 
 // Writes to standard output, and returns the status of success.
