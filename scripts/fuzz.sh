@@ -9,7 +9,7 @@ seconds=${1:-600}
 [[ $seconds =~ ^[1-9][0-9]*$ ]] || fail "'$seconds' is not a number of seconds. Usage: scripts/fuzz.sh [SECONDS [TARGET...]]"
 targets=("${@:2}")
 ((${#targets[@]} > 0)) || targets=(text config checkpoint cache tmx po tables placeholders glossary ctranslate2 weights huggingface
-  xliff_job po_job request)
+  xliff_job po_job request bundle model_file opennmt_tokenizer)
 
 prefix=$(ensure_environment fuzz build)
 use_toolchain "$prefix"

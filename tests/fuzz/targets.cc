@@ -358,6 +358,7 @@ std::vector<std::string> huggingface_examples(const Path& folder) {
 const std::map<std::string, Target>& targets() {
   static const std::map<std::string, Target> kTargets = [] {
     std::map<std::string, Target> all = job_targets();
+    all.merge(opennmt_targets());
     all.insert({{"text", {run_text, text_examples}},
                 {"config", {run_config, config_examples}},
                 {"checkpoint", {run_checkpoint, checkpoint_examples}},

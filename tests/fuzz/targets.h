@@ -16,6 +16,9 @@ struct Target {
 };
 
 const std::map<std::string, Target>& targets();
-std::map<std::string, Target> job_targets();  // A part of those.
+
+// Parts of those.
+std::map<std::string, Target> job_targets();
+std::map<std::string, Target> opennmt_targets();
 
 }  // namespace nmt::fuzz
