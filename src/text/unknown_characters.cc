@@ -57,6 +57,12 @@ std::vector<size_t> places_of(const std::string& word, std::string_view text, bo
   return places;
 }
 
+// A vocabulary that was cut to a size may lack the piece for a letter at a word's start, and still has the letter.
+bool has_letter(const Tokenizer& tokenizer, char32_t letter) {
+  const std::string own = utf8::encode({&letter, 1});
+  return knows(tokenizer, own) || (tokenizer.has_piece(own) && (letter < 0x80 || tokenizer.vocabulary().has(own)));
+}
+
 }  // namespace
 
 std::optional<std::string> stand_in_for(char32_t letter, const Tokenizer& tokenizer) {
@@ -64,7 +70,7 @@ std::optional<std::string> stand_in_for(char32_t letter, const Tokenizer& tokeni
   const std::string own = utf8::encode({&letter, 1});
   const bool is_raised = is_raised_or_joined(letter);
   if (!is_raised && !is_alphabetic(letter)) return std::nullopt;
-  if (knows(tokenizer, own) && (!is_raised || tokenizer.normalize(own).find(own) != std::string::npos))
+  if (has_letter(tokenizer, letter) && (!is_raised || tokenizer.normalize(own).find(own) != std::string::npos))
     return std::nullopt;
   for (const std::string& like : {is_raised ? lowered_form(letter) : without_accents(own), in_ascii(own)}) {
     if (like != own && !like.empty() && knows(tokenizer, like)) return like;
@@ -78,9 +84,7 @@ UnknownCharacters::UnknownCharacters(const Tokenizer& source, std::string_view s
   const std::u32string whole = utf8::decode(readable_);
   if (knows(source, readable_) && std::ranges::none_of(whole, is_raised_or_joined)) return;
 
-  const auto can_read = [&](char32_t letter) {
-    return knows(source, utf8::encode({&letter, 1})) || stand_in_for(letter, source);
-  };
+  const auto can_read = [&](char32_t letter) { return has_letter(source, letter) || stand_in_for(letter, source); };
   const auto bypasses = [&](char32_t letter) {
     return letter == U' ' || (!is_alphabetic(letter) && !can_read(letter));
   };

@@ -35,6 +35,12 @@ TEST(Characters, AMarkThatAModelLacksIsReadAsItsPlainForm) {
   EXPECT_EQ(with_plain_marks(Tokenizer(Vocabulary({"a"})), "“a”"), "“a”") << "text that is split by spaces";
 }
 
+TEST(Characters, AWordIsNotUnknownBecauseTheVocabularyWasCutToASize) {
+  const Tokenizer cut(published_tokenizer().subword_model(), "cut", Vocabulary({"▁", "d", "o", "a"}));
+  EXPECT_EQ(UnknownCharacters(cut, "a dog").readable(), "a dog");
+  EXPECT_THAT(UnknownCharacters(cut, "a dog").restore("Hund"), is_restored_as("Hund", false));
+}
+
 TEST(Characters, ACopiedWordGetsItsSpellingBack) {
   EXPECT_EQ(readable("Ñandú 10⁻³ 2½ dog™ ö Øo"), "Nandu 10-3 2 1/2 dogTM ö Oo");
   EXPECT_THAT(restored("103 Ñandú 10³ 2½", "in Nandu 103 1034 103 2 1/2"),
