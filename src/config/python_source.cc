@@ -238,7 +238,12 @@ std::vector<Statement> parse_statements(std::string_view source, const std::stri
   return top;
 }
 
-Value evaluate(Words words, const Scope& scope) { return Evaluator(scope).of(words, 0); }
+Value evaluate(Words words, const Scope& scope) {
+  int depth = 0;
+  const auto closes_too_many = [&](const Word& word) { return (depth += opens(word) ? 1 : closes(word) ? -1 : 0) < 0; };
+  if (std::ranges::any_of(words, closes_too_many) || depth > 0) return {.line = words.front().line};
+  return Evaluator(scope).of(words, 0);
+}
 
 std::vector<Words> split_at(Words words, std::string_view sign) {
   std::vector<Words> parts;
