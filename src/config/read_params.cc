@@ -46,6 +46,10 @@ ScheduleConfig read_schedule(Section& params, bool trains) {
   if (schedule.decay_type == DecayType::kInvSqrt) {
     decay.read("initial_learning_rate", schedule.initial_learning_rate, kNonNegative);
   }
+  if (const YAML::Node given = params.raw("decay_params");
+      trains && !params.has("decay_type") && given.IsMap() && given.size() > 0)
+    throw UserError("{} has no schedule. Set params.decay_type, or add --auto_config for NoamDecay.",
+                    decay.path_of(given.begin()->first.Scalar()));
   if (trains || params.has("decay_type")) decay.refuse_unknown_keys();
   const bool needs_warmup = schedule.decay_type != DecayType::kConstant &&
                             schedule.decay_type != DecayType::kWarmupHoldDecay &&

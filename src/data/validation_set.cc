@@ -91,7 +91,8 @@ std::string ValidationSet::fingerprint(uint64_t key) const {
 std::vector<ValidationSet> load_validation_sets(const DataConfig& data) {
   if (data.eval_sets.empty())
     throw UserError(
-        "data.eval_features_file is missing. Evaluation needs it: set it to a text file with one sentence a line.");
+        "data.eval_features_file is missing. Evaluation needs it: set it to a text file with one sentence a line, "
+        "or train without --with_eval.");
   std::vector<ValidationSet> sets;
   std::ranges::transform(data.eval_sets, std::back_inserter(sets), load_set);
   return sets;

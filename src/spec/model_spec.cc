@@ -262,7 +262,7 @@ void require_same_lora(const ModelSpec& wanted, const ModelSpec& trained, std::s
   if (!trained.has_lora()) {
     throw UserError(
         "'{}' was trained without model.lora, so its run can't go on with it. Choose a new model_dir, and give that "
-        "checkpoint as --checkpoint_path.",
+        "checkpoint as --checkpoint_path, without --continue_from_checkpoint.",
         checkpoint);
   }
   throw UserError(

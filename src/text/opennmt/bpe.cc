@@ -21,6 +21,12 @@ class Bpe final : public Subwords {
  public:
   Bpe(std::string codes, const std::vector<std::string>& allowed, Settings settings, const std::string& name)
       : allowed_(allowed.begin(), allowed.end()), settings_(std::move(settings)) {
+    if (codes.starts_with("\xEF\xBB\xBF#version"))
+      throw UserError(
+          "in {}, bpe_model_path starts with a byte-order mark, with which OpenNMT-tf splits words in another way. "
+          "Save "
+          "it without one. If a model was trained with the mark, remove the whole first line instead.",
+          name);
     std::erase(codes, '\r');
     bool is_first = true;
     for (const std::string_view line : fields_of(codes, '\n')) {
