@@ -10,6 +10,7 @@
 
 #include "base/log.h"
 #include "config/merge.h"
+#include "config/paths.h"
 #include "config/readers.h"
 
 namespace nmt {
@@ -245,9 +246,10 @@ Config load_config(const ConfigSources& sources) {
     Section root(tree, "");
     Config config = read_sections(root, sources);
     config.model_type = merged.model_type;
+    config.is_movable = merged.is_movable;
     config.params.opennmt_sums_sentences = !merged.averages_loss_in_time;
     config.named_files = sources.files;
-    if (!sources.model_file.empty()) config.named_files.push_back(sources.model_file);
+    if (!merged.model_file.empty()) config.named_files.push_back(merged.model_file);
     if (tree["data"]) add_named_files(tree["data"], config.named_files);
     if (tree["infer"]) add_named_files(tree["infer"], config.named_files);
     if (const auto& subwords = config.data.subwords)
@@ -268,17 +270,6 @@ Config load_config(const ConfigSources& sources) {
   throw UserError("the configuration has {} faults:\n- {}", faults.size(), fmt::join(faults, "\n- "));
 }
 
-Path model_dir_in(const ConfigSources& sources) {
-  try {
-    const log::Silence silence;
-    Path model_dir;
-    Section(merge_layers(sources).tree, "").read("model_dir", model_dir);
-    return model_dir;
-  } catch (const UserError&) {
-    return {};
-  }
-}
-
 std::string config_to_yaml(const Config& config, const ModelSpec& model, const TranslateOptions& options,
                            uint64_t seed) {
   YAML::Node root = YAML::Load(config.other_sections_yaml);
@@ -292,6 +283,7 @@ std::string config_to_yaml(const Config& config, const ModelSpec& model, const T
   if (seed != kDefaultSeed) root["train"]["seed"] = static_cast<int64_t>(seed);
   root["model"] = YAML::Load(model_to_yaml(model));
   if (config.initialization == Initialization::kCounts) root["model"]["initialization"] = "counts";
+  if (config.is_movable && !config.model_dir.empty()) make_paths_movable(root, config.model_dir);
   return to_yaml(root);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -41,6 +42,7 @@ struct WorkersConfig {
 
 // The training loop's limits and intervals. The other keys of `train` go to the components that they are for.
 struct TrainConfig {
+  Path start_from;  // In place of --checkpoint_path, until the run has a checkpoint.
   std::optional<int64_t> max_step;
   std::optional<double> max_epochs;
   std::optional<double> max_seconds;
@@ -103,7 +105,8 @@ struct ConfigSources {
   std::vector<Path> files;
   std::vector<std::string> assignments;  // section.key=value
   std::optional<std::string> model_type;
-  Path model_file;  // In its place: OpenNMT-tf's model.py.
+  Path model_file;                                             // In its place: OpenNMT-tf's model.py.
+  std::function<Path(const Path& model_dir)> find_model_file;  // Optional, for when both are absent.
   std::optional<Path> model_dir;
   std::optional<Path> run_dir;
   std::optional<Path> data_dir;
@@ -128,6 +131,7 @@ struct Config {
   OptionValues translate = Json::object();  // A model supplies the rest.
   std::optional<uint64_t> seed;             // --seed, or else train.seed.
   std::vector<Path> named_files;            // The configuration's own files, and all that it names.
+  bool is_movable = false;  // Its paths started from its own folder, and so will those of the one in force.
 
   // The model is settled late, since a checkpoint supplies whatever these two leave out.
   std::optional<std::string> model_type;
@@ -144,9 +148,6 @@ struct Config {
 // Merges --auto_config, the files and --set, in rising priority, and validates the result. One error names all
 // the keys that are at fault.
 Config load_config(const ConfigSources& sources);
-
-// Empty if it has none, or can't be read. Logs nothing.
-Path model_dir_in(const ConfigSources& sources);
 
 // The configuration in force, as a file that --config accepts.
 std::string config_to_yaml(const Config& config, const ModelSpec& model, const TranslateOptions& options,

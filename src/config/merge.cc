@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 #include <set>
 #include <utility>
 
@@ -15,6 +14,7 @@
 #include "config/foreign_keys.h"
 #include "config/model_file.h"
 #include "config/opennmt_py.h"
+#include "config/paths.h"
 #include "io/line_reader.h"
 
 namespace nmt {
@@ -103,36 +103,21 @@ YAML::Node load_assignment(const std::string& assignment) {
   return nest(key, value);
 }
 
-// As in OpenNMT-tf, a path stays as it is unless the folder has it.
-// NOLINTNEXTLINE(performance-unnecessary-value-param)
-void prefix_paths(YAML::Node node, const std::string& key, const Path& folder, bool only_if_missing) {
-  for (auto entry : node) {
-    prefix_paths(node.IsMap() ? entry.second : YAML::Node(entry), node.IsMap() ? entry.first.Scalar() : key, folder,
-                 only_if_missing);
-  }
-  const bool names_path =
-      key == "model" || std::ranges::any_of(std::array{"_file", "vocabulary", "tokenization", "_path", "_tsv"},
-                                            [&](const char* end) { return key.ends_with(end); });
-  std::error_code unreadable;
-  if (!node.IsScalar() || !names_path || node.Scalar().empty() ||
-      (only_if_missing && exists(Path(node.Scalar()), unreadable)))
-    return;
-  if (exists(folder / node.Scalar(), unreadable)) node = (folder / node.Scalar()).string();
-}
-
 Path model_dir_of(const YAML::Node& user) { return user["model_dir"] ? expand_home(user["model_dir"].Scalar()) : ""; }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param)
-void apply_folders(YAML::Node user, const ConfigSources& sources) {
+void place_model_dir(YAML::Node user, const ConfigSources& sources) {
   if (sources.model_dir) user["model_dir"] = sources.model_dir->string();
   if (const YAML::Node model_dir = std::as_const(user)["model_dir"];
       sources.run_dir && model_dir && model_dir.IsScalar())
     user["model_dir"] = (*sources.run_dir / model_dir.Scalar()).string();
+}
+
+void place_data(const YAML::Node& user, const ConfigSources& sources) {
   if (sources.data_dir && !is_directory(*sources.data_dir))
     throw UserError("--data_dir '{}' is not a folder. Check its name.", sources.data_dir->string());
-  if (!std::as_const(user)["data"]) return;
-  if (sources.data_dir) prefix_paths(user["data"], "data", *sources.data_dir, false);
-  prefix_paths(user["data"], "data", model_dir_of(user), true);
+  if (sources.data_dir) prefix_data_paths(user, *sources.data_dir, /*only_if_missing=*/false);
+  prefix_data_paths(user, model_dir_of(user), /*only_if_missing=*/true);
 }
 
 YAML::Node yaml_of(const Json& json) { return YAML::Load(json.dump(-1, ' ', false, Json::error_handler_t::replace)); }
@@ -179,8 +164,14 @@ YAML::Node read_yaml_file(const Path& path) {
 
 MergedLayers merge_layers(const ConfigSources& sources) {
   YAML::Node user(YAML::NodeType::Map);
-  merge_into(user, YAML::Load(sources.text), 0);
-  for (const Path& file : sources.files) merge_into(user, load_file(file), 0);
+  bool is_movable = false;
+  const auto add_layer = [&](const YAML::Node& layer, const Path& file) {
+    is_movable = resolve_paths_from(layer, file.parent_path() / ".") || is_movable;
+    merge_into(user, layer, 0);
+  };
+  add_layer(YAML::Load(sources.text), "");
+  for (const Path& file : sources.files)
+    add_layer(load_file(file), is_symlink(file) && !is_pipe(file) ? weakly_canonical(file) : file);
   refuse_opennmt_py(user);
   if (sources.mixed_precision) {
     const YAML::Node train = std::as_const(user)["train"];
@@ -193,14 +184,18 @@ MergedLayers merge_layers(const ConfigSources& sources) {
   Section(user, "").read("auto_config", auto_config);
   user.remove("auto_config");
   auto_config = auto_config || sources.auto_config;
-  const bool has_file = !sources.model_file.empty();
-  const ModelFile model = has_file ? read_model_file(sources.model_file) : ModelFile{sources.model_type.value_or("")};
+  place_model_dir(user, sources);
+  const bool looks_for_file = sources.find_model_file && !sources.model_type && sources.model_file.empty();
+  const Path file = looks_for_file ? sources.find_model_file(model_dir_of(user)) : sources.model_file;
+  const ModelFile model = file.empty() ? ModelFile{sources.model_type.value_or("")} : read_model_file(file);
   MergedLayers merged{.tree = YAML::Node(YAML::NodeType::Map),
-                      .model_type = has_file ? model.model_type : sources.model_type};
+                      .model_type = file.empty() ? sources.model_type : model.model_type,
+                      .model_file = file,
+                      .is_movable = is_movable};
   const YAML::Node recipe = auto_config ? auto_config_of(model, merged) : YAML::Node();
   note_loss_in_time(user, merged);
   std::ranges::move(translate_foreign_keys(user, auto_config), std::back_inserter(merged.faults));
-  apply_folders(user, sources);
+  place_data(user, sources);
   if (!model.model.empty()) merged.tree["model"] = yaml_of(model.model);
   merge_into(merged.tree, auto_config ? over_auto_config(user, recipe) : user, 0);
   return merged;

@@ -118,6 +118,7 @@ void read_train_section(Section train, const std::vector<std::string>& freeze_la
   train.read("moving_average_decay", all.params.optimizer.moving_average_decay, kProbability);
   read_storage(train, all.params.optimizer);
   batching.stages = read_stages(train, freeze_layers);
+  train.read("start_from", config.start_from);
   train.read("max_step", config.max_step, kPositive);
   train.read("max_epochs", config.max_epochs, kPositive);
   config.max_seconds = train.seconds("max_time");

@@ -19,6 +19,9 @@ std::string line(std::string_view setting, std::string_view comment = "") {
 // A JSON string is a YAML string.
 std::string whole_path(const Path& path) { return Json(absolute(path).lexically_normal().string()).dump(); }
 
+// Of a file in the project's folder. Its name is made of languages' codes.
+std::string own_path(const Path& path) { return path.filename(); }
+
 std::string model_section(const Project& project, const NewModel& model) {
   return "\nmodel:\n" +
          line(fmt::format("num_layers: {}", model.layers), "A larger model needs more text, and more time.") +
@@ -47,8 +50,8 @@ std::string subword_lines(const NewModel& model) {
 
 std::string set_lines(const std::string& indent, const std::string& start, const std::pair<Path, Path>& files,
                       const Prefixes& prefixes) {
-  std::string text = line(indent + start + "features_file: " + whole_path(files.first)) +
-                     line(indent + start + "labels_file: " + whole_path(files.second));
+  std::string text = line(indent + start + "features_file: " + own_path(files.first)) +
+                     line(indent + start + "labels_file: " + own_path(files.second));
   for (const auto& [side, prefix] : {std::pair{"features", prefixes.source}, {"labels", prefixes.target}})
     text += prefix.empty() ? "" : line(fmt::format("{}{}{}_prefix: {}", indent, start, side, Json(prefix).dump()));
   return text;
@@ -61,8 +64,8 @@ std::string lines_of_several_parts(const Project& project) {
     return text;
   };
   std::string text =
-      list("train_features_file", [&](const auto& part) { return whole_path(project.files_of(part, "train").first); }) +
-      list("train_labels_file", [&](const auto& part) { return whole_path(project.files_of(part, "train").second); });
+      list("train_features_file", [&](const auto& part) { return own_path(project.files_of(part, "train").first); }) +
+      list("train_labels_file", [&](const auto& part) { return own_path(project.files_of(part, "train").second); });
   for (const auto& [key, side] :
        {std::pair{"train_features_prefix", &Prefixes::source}, {"train_labels_prefix", &Prefixes::target}}) {
     if (std::ranges::any_of(project.parts, [&](const auto& part) { return !(part.prefixes.*side).empty(); }))
@@ -140,6 +143,8 @@ std::string changes_to_model(const Project& project, const Recipe& recipe) {
   std::string text;
   if (recipe.method.has_lora && !project.starts_with_adapters)
     text += line("lora: {rank: 16}", "Only small adapters train.");
+  if (recipe.keeps_dropout && project.starts_without_dropout)
+    text += line("dropout: 0.1", "The model has none, and pairs are read several times.");
   if (!recipe.keeps_dropout)
     text += line("dropout: 0", "No pair is read twice in this time.") + line("attention_dropout: 0") +
             line("ffn_dropout: 0");
@@ -159,9 +164,17 @@ std::string exact_time(double seconds) {
                                        : fmt::format("{}s", seconds);
 }
 
-std::string train_section(const Recipe& recipe) {
-  return "\ntrain:\n" + line("precision: auto", "16 bits where they are faster.") + storage_lines(recipe.method) +
-         line("batch_type: tokens") + line("batch_size: 0", "Search for what the memory holds.") +
+std::string start_line(const Project& project) {
+  if (project.start_from.empty()) return "";
+  const bool is_its_own = project.start_from == project.folder / kStartFolder;
+  return line("start_from: " + (is_its_own ? own_path(project.start_from) : whole_path(project.start_from)),
+              "The model to adapt.");
+}
+
+std::string train_section(const Project& project, const Recipe& recipe) {
+  return "\ntrain:\n" + start_line(project) + line("precision: auto", "16 bits where they are faster.") +
+         storage_lines(recipe.method) + line("batch_type: tokens") +
+         line("batch_size: 0", "Search for what the memory holds.") +
          line(fmt::format("effective_batch_size: {}", recipe.update_tokens), "Tokens in an update.") +
          line(fmt::format("maximum_features_length: {}", recipe.longest_sentence), "Longer pairs are left out.") +
          line(fmt::format("maximum_labels_length: {}", recipe.longest_sentence)) +
@@ -201,12 +214,10 @@ std::pair<Path, Path> Project::files_of(const Part& part, const std::string& set
 }
 
 std::string config_text(const Project& project, const Recipe& recipe) {
-  return fmt::format(
-             "# Written by 'nmt-train init'. {}\nmodel_dir: {}\n",
-             recipe.model ? "It is yours to change." : "The model's shape and tokenizer come from --checkpoint_path.",
-             whole_path(project.folder / "run")) +
+  return "# Written by 'nmt-train init'. It is yours to change.\n"
+         "paths_from: this_file               # So the folder may be moved.\nmodel_dir: run\n" +
          (recipe.model ? model_section(project, *recipe.model) : changes_to_model(project, recipe)) +
-         data_section(project, recipe) + params_section(recipe) + train_section(recipe) +
+         data_section(project, recipe) + params_section(recipe) + train_section(project, recipe) +
          eval_section(project, recipe) + infer_section(project, recipe);
 }
 

@@ -7,6 +7,7 @@ namespace nmt {
 
 constexpr const char* kGeneralSources = "general.source";
 constexpr const char* kGeneralTargets = "general.target";
+constexpr const char* kStartFolder = "start";
 
 // Where `init` puts things.
 struct Project {
@@ -22,8 +23,10 @@ struct Project {
   std::vector<Part> parts;          // One for each pair of languages.
   std::optional<Prefixes> general;  // Those of a further validation set, which shows forgetting.
   bool starts_with_adapters = false;
+  bool starts_without_dropout = false;
   std::optional<ExportFormat> export_format;  // If the user has named one.
   Path glossary;                              // Likewise.
+  Path start_from;                            // The model to fine-tune, if any.
 
   bool needs_transformers() const { return export_format && is_for_transformers(*export_format); }
   bool masks_placeholders() const { return !export_format || restores_placeholders(*export_format); }
@@ -35,7 +38,7 @@ struct Project {
   std::pair<Path, Path> files_of(const Part& part, const std::string& set) const;
 };
 
-// Commented YAML. Its paths are whole, so that it runs from any folder.
+// Commented YAML. Its paths start from the project's folder.
 std::string config_text(const Project& project, const Recipe& recipe);
 
 }  // namespace nmt

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "base/shell_quote.h"
 #include "base/units.h"
 #include "checkpoint/model_usage.h"
 #include "checkpoint/saved_weights.h"
@@ -115,13 +114,6 @@ void explain_choices(const CorpusFacts& corpus, const CorpusSplit::Counts& count
             !recipe.max_seconds                              ? ". To plan for another time, give init --max_time"
             : *recipe.expected_seconds < *recipe.max_seconds ? ", since more training would not help on this much text"
                                                              : ", with the last evaluation");
-}
-
-std::string next_command(const InitRequest& request, const Project& project, const Path& start) {
-  std::vector<std::string> words = {request.program, "--config", project.folder / "config.yml"};
-  if (!start.empty()) words.insert(words.end(), {"--checkpoint_path", start});
-  words.insert(words.end(), {"train", "--with_eval"});
-  return shell_command(words) + "\n";
 }
 
 // `written` is the project under its temporary name.
@@ -242,6 +234,7 @@ TrainingPlan plan_fine_tuning(const InitRequest& request, const Path& start, con
   const VocabularySizes vocabulary = pipeline.vocabulary();
   const ModelUsage usage = read_usage(checkpoint.folder);
   project.starts_with_adapters = spec.has_lora();
+  project.starts_without_dropout = spec.dropout == 0;
   std::vector<MethodFit> fits = request.estimate(spec, vocabulary, usage.origin, recipe);
   if (project.export_format == ExportFormat::kPeft)
     std::erase_if(fits, [](const MethodFit& fit) { return !fit.method->has_lora; });
@@ -266,12 +259,12 @@ bool adapt_to_corpus(const StartingModel& model, const Project& written, Recipe&
     const auto [source, target] = written.files_of(part, "train");
     data.train_files.push_back({source, target, part.prefixes});
   }
-  return model.adapt(data, written.folder / "start");
+  return model.adapt(data, written.folder / kStartFolder);
 }
 
 }  // namespace
 
-std::string init_project(const InitRequest& request, const Machine& machine) {
+Path init_project(const InitRequest& request, const Machine& machine) {
   if (request.checkpoint_path.empty() && !request.general_files.empty())
     throw UserError("--general shows what a model forgets, so it needs --checkpoint_path.");
   NewProject made(request);
@@ -287,14 +280,14 @@ std::string init_project(const InitRequest& request, const Machine& machine) {
 
   const Project written = made.written();
   const DividedText text = divide_text(made.directions, made.read_training_text(request.cleans), written);
-  bool is_adapted = false;
   const auto plan_from_model = [&] {
     Recipe recipe = recipe_to_fine_tune(text.facts, model->usage(), model->survey(text.sample, text.counts.training),
                                         model->has_one_vocabulary());
     set_up_general_set(request, made.directions.front().training.front(), *model, written, project);
-    is_adapted = adapt_to_corpus(*model, written, recipe);
-    return plan_fine_tuning(request, is_adapted ? written.folder / "start" : model->folder(), machine, text, project,
-                            recipe);
+    const bool is_adapted = adapt_to_corpus(*model, written, recipe);
+    project.start_from = is_adapted ? project.folder / kStartFolder : request.checkpoint_path;
+    return plan_fine_tuning(request, is_adapted ? written.folder / kStartFolder : model->folder(), machine, text,
+                            project, recipe);
   };
   const TrainingPlan plan = model ? plan_from_model() : plan_new_model(request, machine, project, text);
   write_file(written.folder / "config.yml", config_text(project, plan.recipe));
@@ -303,8 +296,7 @@ std::string init_project(const InitRequest& request, const Machine& machine) {
   explain_choices(text.facts, text.counts, machine, plan.recipe);
   warn_of_prepared_text(text.facts);
   plan.exports.explain();
-  log::info("Wrote '{}', and the text beside it. Next:", (project.folder / "config.yml").string());
-  return next_command(request, project, is_adapted ? project.folder / "start" : request.checkpoint_path);
+  return project.folder / "config.yml";
 }
 
 }  // namespace nmt

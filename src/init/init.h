@@ -17,7 +17,6 @@ using TimeFunction =
 
 struct InitRequest : TextRequest {
   bool cleans = true;
-  std::string program = "nmt-train";
   std::vector<Path> general_files;  // Text of the kind that the model to start from translates well.
   TranslateFunction translate;
   EstimateFunction estimate;
@@ -27,7 +26,7 @@ struct InitRequest : TextRequest {
   Path glossary;
 };
 
-// Makes a new folder with the divided corpus and a configuration. Returns the commands to run next, a line each.
-std::string init_project(const InitRequest& request, const Machine& machine);
+// Makes a new folder with the divided corpus and a configuration. Returns the configuration's file.
+Path init_project(const InitRequest& request, const Machine& machine);
 
 }  // namespace nmt

@@ -79,7 +79,7 @@ float our_share_of_their_gradients(const Config& config, const TextPipeline& pip
 }
 
 TrainState state_to_go_on(const Path& prefix, const tf::Variables& variables) {
-  const int64_t steps = variables.adam_steps().value_or(0);
+  const int64_t steps = tf::adam_steps_of(tf::TensorBundle(prefix)).value_or(0);
   if (steps <= 0)
     throw UserError(
         "'{}' holds no moments of Adam's, so its run can't go on. To train from its weights, leave out "
@@ -106,12 +106,13 @@ std::vector<std::string> without_options(const std::vector<std::string>& words, 
 
 Config load_config_with_description(const ConfigSources& sources, const RunOptions& options) {
   ConfigSources all = sources;
-  if (!sources.model_type && sources.model_file.empty()) {
-    const Path path = options.checkpoint_path.empty() ? model_dir_in(sources) : options.checkpoint_path;
-    const Path description = find_opennmt_tf_checkpoint(path).parent_path() / kModelDescriptionFile;
-    if (std::error_code missing; description.has_parent_path() && exists(description, missing))
-      all.model_file = description;
-  }
+  all.find_model_file = [&](const Path& model_dir) {
+    const Path prefix =
+        find_opennmt_tf_checkpoint(options.checkpoint_path.empty() ? model_dir : options.checkpoint_path);
+    const Path description = prefix.parent_path() / kModelDescriptionFile;
+    std::error_code missing;
+    return !prefix.empty() && exists(description, missing) ? description : Path();
+  };
   return load_config(all);
 }
 
@@ -137,6 +138,11 @@ Checkpoint open_opennmt_tf(const Path& prefix, const Config& config, CheckpointU
   return checkpoint;
 }
 
+Checkpoint open_all_of_opennmt_tf(const Path& prefix, const Config& config) {
+  const bool can_go_on = tf::adam_steps_of(tf::TensorBundle(prefix)).value_or(0) > 0;
+  return open_opennmt_tf(prefix, config, can_go_on ? CheckpointUse::kTrain : CheckpointUse::kTranslate);
+}
+
 void import_opennmt_tf(const Path& prefix, const Config& config, const Path& output_dir) {
   require_no_checkpoints(output_dir);
   const OpenNmtModel model(prefix, config);
@@ -156,7 +162,7 @@ void refuse_training_in_opennmt_tf(const Config& config, const RunOptions& optio
     if (std::ranges::count(command, "train") > 0 && !options.continue_from_checkpoint)
       command.emplace_back("--continue_from_checkpoint");
   }
-  throw UserError("model_dir '{}' is OpenNMT-tf's, and nmt-train never writes there. To go on in a new folder:\n{}",
+  throw UserError("model_dir '{}' is OpenNMT-tf's, and nmt-train never trains there. To go on in a new folder:\n{}",
                   folder, shell_command(command));
 }
 

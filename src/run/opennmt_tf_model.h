@@ -14,6 +14,9 @@ Config load_config_with_description(const ConfigSources& sources, const RunOptio
 // train on has the step and the moments.
 Checkpoint open_opennmt_tf(const Path& prefix, const Config& config, CheckpointUse use, const Path& scratch = {});
 
+// With the step and the moments, if it has any.
+Checkpoint open_all_of_opennmt_tf(const Path& prefix, const Config& config);
+
 // Writes output_dir/ckpt-0.
 void import_opennmt_tf(const Path& prefix, const Config& config, const Path& output_dir);
 

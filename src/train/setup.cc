@@ -29,10 +29,11 @@ namespace {
 // In model_dir, which all workers see.
 constexpr const char* kConvertedStart = ".converted-start";
 
-std::string origin_of(const Path& checkpoint_path) {
-  return checkpoint_path.empty()
-             ? ""
-             : fmt::format("{:016x}", hash_bytes(weakly_canonical(absolute(checkpoint_path) / "").string()));
+std::string fingerprint_of_path(const Path& path) { return fmt::format("{:016x}", hash_bytes((path / "").string())); }
+
+// By the way from model_dir, which holds when both are moved.
+std::string origin_of(const Path& checkpoint_path, const Path& model_dir) {
+  return checkpoint_path.empty() ? "" : fingerprint_of_path(relative(absolute(checkpoint_path), absolute(model_dir)));
 }
 
 void require_resumable(const Checkpoint& checkpoint) {
@@ -47,7 +48,10 @@ void require_resumable(const Checkpoint& checkpoint) {
 void require_same_origin(const Checkpoint& latest, const Config& config, const RunOptions& options) {
   const Path& path = options.checkpoint_path;
   if (path.empty()) return;
-  if (latest.can_resume && state_from_json_text(latest.training_state, latest.folder).origin == origin_of(path)) return;
+  const std::string origin = latest.can_resume ? state_from_json_text(latest.training_state, latest.folder).origin : "";
+  // Formats 1 and 2 have that of the whole path.
+  if (origin == origin_of(path, config.model_dir) || origin == fingerprint_of_path(weakly_canonical(absolute(path))))
+    return;
   const bool is_its_own = is_same_file(path, latest.folder) || is_same_file(path, config.model_dir);
   if (is_its_own && (options.continue_from_checkpoint || !latest.can_resume)) return;
   throw UserError(
@@ -275,7 +279,7 @@ TrainingInputs prepare_training(const Config& config, const RunOptions& options,
           std::move(model),
           std::move(corpus),
           start,
-          origin_of(options.checkpoint_path)};
+          origin_of(options.checkpoint_path, config.model_dir)};
 }
 
 TrainingInputs read_prepared_training(const Config& config, Start start, const Path& checkpoint) {

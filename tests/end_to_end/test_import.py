@@ -6,7 +6,7 @@ import ctranslate2
 import numpy as np
 import pytest
 import sentencepiece
-from conftest import REPO, SMALL_DEMO, events, run, weights_of
+from conftest import REPO, events, run, weights_of
 from ctranslate2 import specs
 from deployed import export, share_equal, translate
 
@@ -241,10 +241,3 @@ def test_an_argos_package_imports_and_writes_nothing_outside(trained, tmp_path):
     damaged[len(damaged) // 2] ^= 1
     package.write_bytes(damaged)
     assert "damaged" in run("import", "--input_dir", package, "--output_dir", tmp_path / "c", status=2).stderr
-
-
-def test_an_opennmt_tf_folder_is_refused_with_the_way_to_bring_it_over(tmp_path):
-    (tmp_path / "ckpt-5000.index").touch()
-    log = run(*SMALL_DEMO, "--model_dir", tmp_path, "train", status=2).stderr
-    assert "--format ctranslate2" in log
-    assert "nmt-train import" in log

@@ -258,7 +258,7 @@ def test_init_takes_the_most_exact_method_that_fits_and_the_run_then_does(tmp_pa
 
 
 def test_offloading_is_not_silently_ignored_on_the_cpu(tmp_path):
-    demo = ["--device", "cpu", *SMALL_DEMO, "train={max_step: 1, offload: gradients}", "--model_dir", tmp_path]
+    demo = [*SMALL_DEMO, "train={max_step: 1, offload: gradients}", "--model_dir", tmp_path]
     assert "train.offload is for a GPU" in run(*demo, "train").stderr
     assert "Add --memory" in run(*demo, "autotune", "--predict", "--host_memory", "16GiB", status=2).stderr
     assert "goes with --predict" in run(*demo, "autotune", "--host_memory", "16GiB", status=2).stderr

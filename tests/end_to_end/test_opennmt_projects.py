@@ -68,6 +68,15 @@ def test_training_in_its_folder_is_refused_with_a_command_that_goes_on_and_resum
     assert len(project.run(f"--model_dir run-nmt {INFER}").stdout.splitlines()) == 20
 
 
+def test_another_vocabulary_keeps_the_step_and_the_moments(project):
+    project.run(f"{OWN} update_vocab --src_vocab source.vocab --tgt_vocab target.vocab --output_dir changed")
+    going_on = "--checkpoint_path run train --continue_from_checkpoint"
+    project.run(f"{OWN} --model_dir same {going_on}", "train.max_step=602")
+    project.run(f"{OWN} --model_dir changed train", "train.max_step=602")
+    same, changed = ([event["loss"] for event in events(project / name, "train")] for name in ("same", "changed"))
+    assert changed == same
+
+
 def test_its_weights_start_a_new_run(project):
     project.run(f"{OWN} --model_dir tuned --checkpoint_path run train", "train.max_step=1")
     (first,) = events(project / "tuned", "train")
@@ -82,7 +91,8 @@ def test_its_weights_start_a_new_run(project):
         (f"{OWN} --model_type TransformerTiny {INFER}", "is not the model that was described"),
         (f"{OWN} --set data.source_vocabulary=short.vocab {INFER}", "Give the vocabularies"),
         (f"{OWN} --checkpoint_path copy {INFER}", "fails its checksum"),
-        (f"{OWN} autotune", "never writes there"),
+        ("--config config.yml --model_dir new --checkpoint_path run train", "or add --auto_config"),
+        (f"{OWN} autotune", "never trains there"),
     ],
 )
 def test_what_does_not_belong_together_is_refused(project, words, reason):

@@ -53,7 +53,8 @@ TEST(Recipe, EverySizeLoadsAndIsEvaluatedSeveralTimes) {
   for (int64_t pairs = 90; pairs < 1'000'000'000; pairs *= 3) {
     for (const Recipe& recipe : {recipe_from_nothing(facts(pairs), kCpu), recipe_to_fine_tune(facts(pairs)),
                                  recipe_from_nothing(facts(pairs, "dog", "狗"), kLargeGpu)}) {
-      const Config config = load_config({.files = {scratch.write("config.yml", config_text(project, recipe))}});
+      const Config config =
+          load_config({.files = {scratch.write(project.folder / "config.yml", config_text(project, recipe))}});
       EXPECT_EQ(config.data.train_files.at(0).target, project.folder / "train.no");
       EXPECT_EQ(config.data.reading.target_language, "no");
       EXPECT_EQ(config.batching.batch.size, 0);

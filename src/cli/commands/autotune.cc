@@ -165,8 +165,8 @@ Command autotune_command() {
     if (memory.host && !given.has("predict"))
       throw UserError("--host_memory goes with --predict. A real search takes the RAM that is free.");
     return [given, memory] {
-      const Config config = load_config_to_train(given.sources, given.run);
       RunOptions options = given.run;
+      const Config config = load_config_to_train(given.sources, options);
       options.seed = config.seed;
       return print(
           (given.has("predict") ? run_autotune_prediction(config, options, memory) : run_autotune(config, options)) +

@@ -12,6 +12,7 @@ namespace nmt {
 Command init_command();
 Command clean_command();
 Command train_command();
+Command retrain_command();
 Command autotune_command();
 Command eval_command();
 Command infer_command();
@@ -28,14 +29,23 @@ Command doctor_command();
 
 // In the order of --help.
 inline std::vector<Command> all_commands() {
-  return {init_command(),        clean_command(),
-          train_command(),       autotune_command(),
-          eval_command(),        infer_command(),
-          serve_command(),       score_command(),
-          export_command(),      average_checkpoints_command(),
-          import_command(),      update_vocab_command(),
-          build_vocab_command(), compare_command(),
-          bleu_command(),        doctor_command()};
+  return {init_command(),
+          clean_command(),
+          train_command(),
+          retrain_command(),
+          autotune_command(),
+          eval_command(),
+          infer_command(),
+          serve_command(),
+          score_command(),
+          export_command(),
+          average_checkpoints_command(),
+          import_command(),
+          update_vocab_command(),
+          build_vocab_command(),
+          compare_command(),
+          bleu_command(),
+          doctor_command()};
 }
 
 // Writes to standard output, and returns the status of success.
@@ -62,6 +72,9 @@ PlannedMemory read_memory_options(const Arguments& given);
 int planned_capability();
 
 // What follows is the work of some of them, which tests call too.
+
+// Returns the file of the configuration.
+Path run_init(const Arguments& given);
 
 // Returns the exit status: 0, or 128 + N after saving on signal N. A worker of a job also returns that of an error,
 // once it has been logged.

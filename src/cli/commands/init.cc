@@ -5,6 +5,7 @@
 #include "backend/precision.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/shell_quote.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/given_text.h"
 
@@ -84,27 +85,38 @@ std::optional<double> read_time_option(const Arguments& given) {
   return seconds;
 }
 
+std::optional<ExportFormat> read_format_option(const Arguments& given) {
+  if (!given.has("export_format")) return std::nullopt;
+  return static_cast<ExportFormat>(given.choice("export_format", kExportFormatNames));
+}
+
 }  // namespace
+
+Path run_init(const Arguments& given) {
+  const PlannedMemory memory = read_memory_options(given);
+  PlannedDevice planned(given.run.device, memory);
+  const InitRequest request{text_request("init", given),
+                            !given.has("no_cleaning"),
+                            given.paths("general"),
+                            std::bind_front(translate_with, given.run),
+                            std::bind_front(&PlannedDevice::estimate, &planned),
+                            memory.device ? TimeFunction() : std::bind_front(&PlannedDevice::time, &planned),
+                            read_time_option(given),
+                            read_format_option(given),
+                            given.path("glossary")};
+  return init_project(request, planned.machine());
+}
 
 Command init_command() {
   const auto prepare = [](Arguments& given) -> Action {
     check_text_options(given);
-    std::optional<ExportFormat> format;
-    if (given.has("export_format"))
-      format = static_cast<ExportFormat>(given.choice("export_format", kExportFormatNames));
-    return [given, format, memory = read_memory_options(given), seconds = read_time_option(given)] {
-      PlannedDevice planned(given.run.device, memory);
-      const InitRequest request{text_request("init", given),
-                                !given.has("no_cleaning"),
-                                given.run.invocation.front(),
-                                given.paths("general"),
-                                std::bind_front(translate_with, given.run),
-                                std::bind_front(&PlannedDevice::estimate, &planned),
-                                memory.device ? TimeFunction() : std::bind_front(&PlannedDevice::time, &planned),
-                                seconds,
-                                format,
-                                given.path("glossary")};
-      return print(init_project(request, planned.machine()));
+    read_format_option(given);
+    read_memory_options(given);
+    read_time_option(given);
+    return [given] {
+      const Path config = run_init(given);
+      log::info("Wrote '{}', and the text beside it. Next:", config.string());
+      return print(shell_command({given.run.invocation.front(), "--config", config, "train", "--with_eval"}) + "\n");
     };
   };
   return {

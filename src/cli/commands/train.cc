@@ -135,8 +135,8 @@ Command train_command() {
     }
     return [given, workers] {
       if (const auto status = start_job(given, workers)) return *status;
-      const Config config = load_config_to_train(given.sources, given.run);
       RunOptions options = given.run;
+      const Config config = load_config_to_train(given.sources, options);
       options.seed = config.seed;
       return run_train(config, options, given.has("with_eval"));
     };

@@ -1,4 +1,5 @@
 #include "base/log.h"
+#include "checkpoint/other_trainers.h"
 #include "cli/commands/commands.h"
 #include "run/configured_model.h"
 #include "run/opennmt_tf_model.h"
@@ -23,8 +24,11 @@ Command update_vocab_command() {
       // A run's own model_dir is continued, and another checkpoint is where a new run starts.
       const RunOptions& run = given.run;
       const bool continues = run.checkpoint_path.empty() || run.continue_from_checkpoint || run.wants_latest;
-      log::info("{}",
-                update_vocabulary(open_model(trained_model_path(config, run), config, continues), update, config.data));
+      const Path& path = trained_model_path(config, run);
+      const Path prefix = find_opennmt_tf_checkpoint(path);
+      const Checkpoint checkpoint =
+          prefix.empty() ? open_model(path, config, continues) : open_all_of_opennmt_tf(prefix, config);
+      log::info("{}", update_vocabulary(checkpoint, update, config.data));
       return 0;
     };
   };

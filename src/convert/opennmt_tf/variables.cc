@@ -137,13 +137,13 @@ void Variables::write_weights(const Path& file) const {
   writer.finish();
 }
 
-std::optional<int64_t> Variables::adam_steps() const {
+std::optional<int64_t> adam_steps_of(const TensorBundle& bundle) {
   const auto is_second_moment = [](const auto& entry) {
     return entry.first.ends_with("/.OPTIMIZER_SLOT/optimizer/v" + kValue);
   };
-  if (!bundle_.entries().contains(kSteps) || std::ranges::none_of(bundle_.entries(), is_second_moment))
+  if (!bundle.entries().contains(kSteps) || std::ranges::none_of(bundle.entries(), is_second_moment))
     return std::nullopt;
-  return bundle_.read_integer(kSteps);
+  return bundle.read_integer(kSteps);
 }
 
 void Variables::write_moments(const Path& file, float gradient_scale) const {

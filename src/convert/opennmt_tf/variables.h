@@ -12,6 +12,9 @@ struct TokenRows {
   int64_t count = 0;  // Of theirs.
 };
 
+// The updates that its Adam has made. Nothing if it has no moments of Adam's.
+std::optional<int64_t> adam_steps_of(const TensorBundle& bundle);
+
 // The variables of a Transformer of OpenNMT-tf's, as our tensors.
 class Variables {
  public:
@@ -22,9 +25,6 @@ class Variables {
   const ModelSpec& model() const { return model_; }
 
   void write_weights(const Path& file) const;
-
-  // The updates that its Adam has made. Nothing if it has no moments of Adam's.
-  std::optional<int64_t> adam_steps() const;
 
   // Our gradients are `gradient_scale` times theirs.
   void write_moments(const Path& file, float gradient_scale) const;
