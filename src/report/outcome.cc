@@ -31,10 +31,39 @@ std::vector<std::string> settings_to_go_on(const Config& config, const TrainStat
   return settings;
 }
 
+// A setting takes the place of the command's last for that key, unless a later one may hold the key too.
+std::vector<std::string> with_settings(std::vector<std::string> command, const std::vector<std::string>& settings) {
+  std::vector<std::string> added;
+  for (const std::string& setting : settings) {
+    const std::string key = setting.substr(0, setting.find('=') + 1);
+    const auto last = std::find_if(command.rbegin(), command.rend(), [&](const std::string& word) {
+      return word.starts_with(key) || word.find("={") != std::string::npos;
+    });
+    (last != command.rend() && last->starts_with(key) ? *last : added.emplace_back()) = setting;
+  }
+  if (!added.empty()) command.emplace_back("--set");
+  command.insert(command.end(), added.begin(), added.end());
+  return command;
+}
+
 const char* trend_of(const EvalRecord& best, const TrainState& state, bool has_stopped) {
   if (&best != &state.evaluations.back()) return "Later evaluations did not improve on it.";
   if (state.evaluations.size() == 1) return "One evaluation can't tell whether it is still improving.";
   return has_stopped ? "It was still improving, so more training may help." : "It is still improving.";
+}
+
+// A model_dir gives its best checkpoint once the latest is scored, with all but the client's files and the memory's
+// settings.
+std::string command_to_use(const Config& config, const RunOptions& options, const Path& config_in_force,
+                           const TrainState& state, int64_t best_step) {
+  const bool needs_config = !config.infer.files_in_use().empty() || config.params.optimizer.storage != StorageConfig();
+  const bool needs_checkpoint = best_step != state.step && !state.is_scored();
+  std::vector<std::string> words = {options.invocation.front()};
+  if (needs_config) words.insert(words.end(), {"--config", config_in_force});
+  if (needs_checkpoint)
+    words.insert(words.end(), {"--checkpoint_path", checkpoint_folder(config.model_dir, best_step)});
+  if (words.size() == 1) words.insert(words.end(), {"--model_dir", config.model_dir});
+  return shell_command(words);
 }
 
 }  // namespace
@@ -60,13 +89,10 @@ Outcome outcome_of(const Config& config, const RunOptions& options, const Path& 
         config.data.judges_by_mean ? " as the mean of the sets" : "", trend_of(*best, state, reason.has_value()));
   }
   if (options.invocation.empty()) return outcome;
-  const std::string use = shell_command({options.invocation.front(), "--config", config_in_force, "--checkpoint_path",
-                                         checkpoint_folder(model_dir, outcome.best_step)});
+  const std::string use = command_to_use(config, options, config_in_force, state, outcome.best_step);
   outcome.translate = use + " infer --features_file IN.txt --predictions_file OUT.txt";
   outcome.export_model = use + " export --output_dir exported --format ctranslate2_int8";
-  std::vector<std::string> again = options.invocation;
-  for (const std::string& setting : settings_to_go_on(config, state)) again.insert(again.end(), {"--set", setting});
-  if (reason) outcome.go_on = shell_command(again);
+  if (reason) outcome.go_on = shell_command(with_settings(options.invocation, settings_to_go_on(config, state)));
   return outcome;
 }
 

@@ -37,6 +37,7 @@ std::map<std::string, std::string> settings_of(const Path& model_dir) {
   if (exists(file)) add_settings(parse_yaml(read_file(file, 16 * kMaxSettingsBytes), file.string()), "", settings);
   if (!exists(file)) log::warning("'{}' has no config.yml, so its settings are unknown.", model_dir.string());
   settings.erase("model_dir");
+  settings.erase("paths_from");
   return settings;
 }
 
@@ -112,6 +113,7 @@ RunSummary summarize_run(const Path& model_dir) {
                  .validation_set = state.validation_set,
                  .settings = settings_of(model_dir)};
   run.settings[kSeedKey] = std::to_string(static_cast<int64_t>(state.seed));
+  run.settings["pairs"] = std::to_string(state.corpus_pairs);
   if (!state.origin.empty()) run.settings["checkpoint_path"] = "#" + state.origin.substr(0, 8);
   if (const EvalRecord* best = best_evaluation(state.evaluations, run.deciding_metric)) {
     run.scores = best->metrics;

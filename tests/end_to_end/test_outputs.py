@@ -94,7 +94,7 @@ def test_a_new_run_replaces_no_file_that_it_finds(toy, name):
 def test_config_yml_stays_if_it_is_the_users_or_an_input(toy):
     (toy / "run").mkdir()
     shutil.copy(toy / "toy.yml", toy / "run/config.yml")
-    assert "--config run/config-in-force.yml" in toy.train()
+    assert "in force are in 'run/config-in-force.yml'" in toy.train()
     assert (toy / "run/config.yml").read_text() == (toy / "toy.yml").read_text()
 
     (toy / "run/config.yml").unlink()
