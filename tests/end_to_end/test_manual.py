@@ -3,32 +3,36 @@
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 
-import transformers
-from conftest import REPO, lines_of
+import pytest
+from conftest import REPO, events, lines_of
 from published import write_random_model
-from toy import sentence_pairs
+from sacrebleu.metrics import CHRF
+from serving import serving
+from toy import Toy, sentence_pairs
 
 SHORT = ["train.max_step=3", "params.maximum_decoding_length=8", "params.beam_width=1"]
 
 
 def blocks_of(page, language=""):
-    blocks = re.findall(r"(?ms)^```(\w*)\n(.*?)^```", (REPO / "docs" / page).read_text())
+    blocks = re.findall(r"(?ms)^ *```(\w*)\n(.*?)^ *```", (REPO / "docs" / page).read_text())
     return [text for kind, text in blocks if kind == language]
 
 
-def follow(toy, page, published=None):
+def follow(toy, page, published=None, short=SHORT):
     """A `published` folder stands in for the hub. Each `init` starts a new project. Returns the commands' results."""
     results = []
-    for line in "".join(blocks_of(page)).splitlines():
+    for line in map(str.strip, "".join(blocks_of(page)).splitlines()):
         if echo := re.fullmatch('echo "(.*)" > (.*)', line):
             toy.write(echo[2], [echo[1]])
-        if not line.startswith("nmt-train "):
+        if not line.startswith("nmt-train ") or line.endswith(" serve"):
             continue
         words = shlex.split(re.sub(r"--hub \S+", f"--input_dir {published}", line))[1:]
         if "init" in words:
             shutil.rmtree(toy / "en-de", ignore_errors=True)
-        results.append(toy.run(" ".join(words), *(SHORT if "train" in words else [])))
+        results.append(toy.run(" ".join(words), *(short if {"train", "retrain"} & set(words) else [])))
     return results
 
 
@@ -63,17 +67,89 @@ def test_from_html_to_html(toy):
     assert re.findall("<[^>]*>", (toy / "page.de").read_text()) == ['<a href="x">', "</a>"]
 
 
-def test_from_a_published_model_to_transformers(toy):
-    (toy / "configs").symlink_to(REPO / "configs")
-    write_corpus(toy, "corpus")
-    write_corpus(toy, "news", count=10)
+def test_a_translators_month(toy):
     write_memory(toy / "client.tmx", 1)
-    write_memory(toy / "held-out.tmx", 2, 10)
-    (toy / "client.yml").write_text(blocks_of("fine-tuning.md", "yaml")[0])
-    results = follow(toy, "fine-tuning.md", write_random_model("t5", toy / "hub"))
-    assert results[2].args[-len(results[1].stdout.split()) - 3 : -4] == results[1].stdout.split()[1:]
-    assert transformers.AutoModelForSeq2SeqLM.from_pretrained(toy / "adapted").config.model_type == "t5"
-    assert (toy / "client-en-de/model.bin").exists()
+    write_memory(toy / "new.tmx", 2, 50)
+    dirty = '<tu><tuv xml:lang="en"><seg>sun rain</seg></tuv><tuv xml:lang="de"><seg>Ã¤ Ã¶</seg></tuv></tu></body>'
+    (toy / "client.tmx").write_text((toy / "client.tmx").read_text().replace("</body>", dirty), encoding="utf-16")
+    messages = "".join(f'\nmsgid "{en}"\nmsgstr "{de}"\n' for en, de in dict(sentence_pairs(60, 3)).items())
+    (toy / "messages.po").write_text(f'msgid ""\nmsgstr "Language: de\\n"\n{messages}')
+    (toy / "terms.csv").write_text("English;German\r\nmoon;mund\r\n", encoding="utf-8-sig")
+    (toy / "job.xlf").write_text(
+        '<xliff version="1.2"><file source-language="en" target-language="de"><body>'
+        '<trans-unit id="1"><source>moon <x id="1"/>tree</source></trans-unit></body></file></xliff>'
+    )
+    short = [*SHORT, "params.maximum_decoding_length=20"]
+    *_, comparison = follow(toy, "fine-tuning.md", write_random_model("t5", toy / "hub"), short)
+    assert "garbled" in (toy / "en-de/rejected.tsv").read_text()
+    assert re.search("<target.*mund.*</target>", (toy / "done.xlf").read_text())
+    with serving(toy.command("--config en-de-2/config.yml serve", *short), toy.folder) as server:
+        assert "mund" in server.post(q="moon")["translatedText"].lower()
+
+    old, new = (set(lines_of(toy / name / "train.en")) for name in ("en-de", "en-de-2"))
+    assert len(new - old) > 30
+    assert len(old - new) < 5
+    assert lines_of(toy / "en-de-2/test.de") == lines_of(toy / "en-de/test.de")
+    assert not new & set(lines_of(toy / "en-de/test.en"))
+    untagged = [
+        [re.sub("｟.*?｠", "", line) for line in lines_of(toy / f"en-de-2/test.de{end}")]
+        for end in ("", ".before", ".after")
+    ]
+    printed = re.search(r"chrF  (\S+) for en-de, and (\S+) for en-de-2", comparison.stdout).groups()
+    expected = [CHRF().corpus_score(lines, untagged[:1]).score for lines in untagged[1:]]
+    assert list(map(float, printed)) == pytest.approx(expected, abs=0.1)
+    assert toy.run("retrain en-de new.tmx", *short).stdout == comparison.stdout
+    assert "has other text" in toy.run("retrain en-de messages.po", status=2).stderr
+
+
+def test_a_project_goes_on_in_another_place_as_if_it_had_stayed(toy):
+    write_corpus(toy, "corpus", "am")
+    toy.write(
+        "corpus.am",
+        ["".join(chr(0x1200 + ord(c)) if c.isalpha() else c for c in line) for line in lines_of(toy / "corpus.am")],
+    )
+    toy.run(f"init corpus.en corpus.am --checkpoint_path {write_random_model('nllb', toy / 'hub')} --memory 6GiB")
+    steady = [*SHORT, "params={decay_type: Constant}", "train.save_summary_steps=1"]
+    toy.run("--config en-am/config.yml --model_dir unbroken train", *steady, "train.max_step=6")
+    toy.run("--config en-am/config.yml train", *steady)
+
+    (toy / "elsewhere").mkdir()
+    moved = Toy(toy / "elsewhere")
+    shutil.copytree(toy / "en-am", moved / "en-am", copy_function=shutil.copy)
+    shutil.rmtree(toy / "en-am")
+    moved.run("--config en-am/run/config.yml train", "train.max_step=4")
+    moved.run("--config en-am/config.yml --checkpoint_path en-am/start train", *steady, "train.max_step=5")
+    log = toy.run("--config elsewhere/en-am/config.yml train", *steady, "train.max_step=6").stderr
+    assert not (toy / "en-am").exists()
+    losses = [[event["loss"] for event in events(run, "train")] for run in (toy / "unbroken", moved / "en-am/run")]
+    assert losses[0] == losses[1]
+    assert " --model_dir elsewhere/en-am/run infer " in log
+
+
+def test_an_engineers_project(toy):
+    shutil.copytree(REPO / "tests/fixtures/opennmt-tf", toy.folder, dirs_exist_ok=True)
+    for side in ("src", "tgt"):
+        toy.write(f"train.{side}", lines_of(REPO / f"data/train.{side}")[:400])
+    translations, *_ = follow(toy, "opennmt.md", short=["train.max_step=602"])
+    assert translations.stdout == (toy / "last.hyp").read_text()
+
+    scored = "data={eval_features_file: test.src, eval_labels_file: test.tgt}"
+    going_on = "--config config.yml --auto_config --checkpoint_path run train --continue_from_checkpoint --with_eval"
+    for seed in (1, 2, 3):
+        toy.run(f"{going_on} --model_dir seed-{seed} --seed {seed}", scored, "train.max_step=603")
+    assert "mean of 3 seeds" in toy.run("compare seed-1 seed-2 seed-3").stdout
+
+    toy.run("init train.tgt train.src --output_dir back")
+    toy.run("--config back/config.yml train", *SHORT)
+    toy.run(
+        "--model_dir back/run infer --features_file update.tgt --predictions_file made.src", "params.sampling_topp=0.9"
+    )
+    mixed = "data={train_features_file: [train.src, made.src], train_labels_file: [train.tgt, update.tgt]}"
+    toy.run(f"{going_on} --model_dir mixed", scored, mixed, "train.max_step=603")
+    toy.run("--model_dir mixed export --output_dir exported")
+    script = [sys.executable, toy / "exported/translate.py"]
+    deployed = subprocess.check_output(script, input=(toy / "test.src").read_text(), text=True)
+    assert deployed == toy.run("--model_dir mixed infer --features_file test.src").stdout
 
 
 def test_adding_languages(toy):
