@@ -130,7 +130,9 @@ void set_up_general_set(const InitRequest& request, const ParallelFiles& corpus,
     const ParallelFiles& files = corpora.front();
     copy_general_set(files, source, target);
     const auto [from, to] = languages_of(files);  // A multilingual model may be watched in other languages.
-    const Prefixes own = from.empty() || to.empty() ? Prefixes() : model.usage().languages.signalled({}, {from, to});
+    const bool has_others =
+        !from.empty() && !to.empty() && (from != first.source_language || to != first.target_language);
+    const Prefixes own = !has_others ? Prefixes() : model.usage().languages.signalled({}, {from, to});
     project.general = own.source.empty() ? first.prefixes : own;
     log::info("Forgetting:  the set 'general' is scored beside the validation set");
     return;
