@@ -151,6 +151,18 @@ Config load_config_of_model(const ConfigSources& sources, const RunOptions& opti
   return config;
 }
 
+void tell_languages_of(const ParallelFiles& files, const RunOptions& options, Config& config) {
+  const ModelUsage usage = peek_at_model(trained_model_path(config, options), options.wants_latest).second;
+  const Languages named = languages_in(config.translate);
+  std::error_code missing;
+  if (!usage.origin.is_published() || !usage.languages.is_told() || !named.source.empty() || !named.target.empty() ||
+      !usage.options_with(config.translate).prefixes.source.empty() || !exists(files.source, missing))
+    return;
+  const auto [source, target] = languages_of(files);
+  if (!source.empty() && !target.empty())
+    config.translate.update({{"source_language", source}, {"target_language", target}});
+}
+
 TranslateOptions options_to_translate(const Config& config, const ModelUsage& usage, const Prefixes* prefixes) {
   TranslateOptions options =
       prefixes != nullptr ? usage.options.with(config.translate) : usage.options_with(config.translate);

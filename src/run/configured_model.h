@@ -22,6 +22,9 @@ Config load_config_to_train(const ConfigSources& sources, RunOptions& options); 
 // The same, and with the checkpoint's way of scoring where it has none of its own.
 Config load_config_of_model(const ConfigSources& sources, const RunOptions& options);
 
+// For a published model that nothing else tells its languages. They come from these files, as in training.
+void tell_languages_of(const ParallelFiles& files, const RunOptions& options, Config& config);
+
 // The configuration's over the model's. A validation set has its own `prefixes`.
 TranslateOptions options_to_translate(const Config& config, const ModelUsage& usage,
                                       const Prefixes* prefixes = nullptr);

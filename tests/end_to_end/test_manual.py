@@ -80,7 +80,11 @@ def test_a_translators_month(toy):
         '<trans-unit id="1"><source>moon <x id="1"/>tree</source></trans-unit></body></file></xliff>'
     )
     short = [*SHORT, "params.maximum_decoding_length=20"]
-    *_, comparison = follow(toy, "fine-tuning.md", write_random_model("t5", toy / "hub"), short)
+    *_, published, _, _, comparison = follow(toy, "fine-tuning.md", write_random_model("t5", toy / "hub"), short)
+    assert (
+        toy.run(" ".join(published.args[5:]), "data={source_language: en, target_language: de}").stdout
+        == published.stdout
+    )
     assert "garbled" in (toy / "en-de/rejected.tsv").read_text()
     assert re.search("<target.*mund.*</target>", (toy / "done.xlf").read_text())
     with serving(toy.command("--config en-de-2/config.yml serve", *short), toy.folder) as server:
@@ -108,7 +112,10 @@ def test_a_project_goes_on_in_another_place_as_if_it_had_stayed(toy):
         "corpus.am",
         ["".join(chr(0x1200 + ord(c)) if c.isalpha() else c for c in line) for line in lines_of(toy / "corpus.am")],
     )
-    toy.run(f"init corpus.en corpus.am --checkpoint_path {write_random_model('nllb', toy / 'hub')} --memory 6GiB")
+    for side in ("en", "am"):
+        toy.write(f"news.{side}", lines_of(toy / f"corpus.{side}")[:5])
+    model = write_random_model("nllb", toy / "hub")
+    toy.run(f"init corpus.en corpus.am --checkpoint_path {model} --memory 6GiB --general news.en news.am")
     steady = [*SHORT, "params={decay_type: Constant}", "train.save_summary_steps=1"]
     toy.run("--config en-am/config.yml --model_dir unbroken train", *steady, "train.max_step=6")
     toy.run("--config en-am/config.yml train", *steady)

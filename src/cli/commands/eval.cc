@@ -124,6 +124,7 @@ Command eval_command() {
         ValidationFiles set = config.data.validation_files(features.filename(), features, labels);
         set.is_configured = false;
         config.data.eval_sets = {set};
+        tell_languages_of(set.files, given.run, config);
       }
       return print((given.has("all_checkpoints") ? run_eval_of_all(config, given.run) : run_eval(config, given.run)) +
                    "\n");

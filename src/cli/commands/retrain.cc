@@ -30,6 +30,7 @@ struct EarlierProject {
           "retrain takes one pair of languages, as init sets it up. For '{}', give init the old and the new text, with "
           "--validation and --test.",
           folder.string());
+    const log::Silence silence;
     open_best_checkpoint(config.model_dir, /*wants_latest=*/false, CheckpointUse::kDescribe);
   }
 
