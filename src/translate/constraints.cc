@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "text/source_marks.h"
+
 namespace nmt {
 namespace {
 
@@ -46,7 +48,41 @@ void correct_row(const PendingTokens& pending, const NumberedIds& numbered, std:
   ids.front() = last_resort ? numbered.id(*last_resort) : kEosId;
 }
 
+TokenIds ids_of_marks(const Vocabulary& vocabulary) {
+  TokenIds ids;
+  for (const char* mark : {kHintMarks[0], kHintMarks[1], kHintMarks[2], kMatchMark}) {
+    if (vocabulary.has(mark)) ids.push_back(vocabulary.id(mark));
+  }
+  return ids;
+}
+
 }  // namespace
+
+ExtendFunction without_source_marks(ExtendFunction extend, const TextPipeline& pipeline,
+                                    const PackedSentences& sources) {
+  const TokenIds given = ids_of_marks(pipeline.source.vocabulary());
+  std::vector<bool> rows;  // Whether the source has any.
+  rows.reserve(sources.count());
+  for (int64_t i = 0; i < sources.count(); ++i) {
+    const TokenSpan ids = TokenSpan(sources.ids).first(sources.offsets[i + 1]).subspan(sources.offsets[i]);
+    rows.push_back(std::ranges::find_first_of(ids, given) != ids.end());
+  }
+  if (std::ranges::count(rows, true) == 0) return extend;
+  return [extend = std::move(extend), marks = ids_of_marks(pipeline.target.vocabulary()), rows = std::move(rows)](
+             std::span<const int32_t> parents, TokenSpan tokens, TokenRequest request) mutable {
+    std::vector<bool> next(parents.size());
+    for (size_t i = 0; i < parents.size(); ++i) next[i] = rows[parents[i]];
+    rows = std::move(next);
+    request.count += std::ssize(marks);
+    TopTokens top = extend(parents, tokens, request);
+    for (size_t row = 0; row < rows.size(); ++row) {
+      const auto ids = std::span(top.ids).subspan(row * top.per_row, top.per_row);
+      std::ranges::replace_if(ids, [&](TokenId id) { return rows[row] && std::ranges::count(marks, id) > 0; }, kPadId);
+      if (std::ranges::all_of(ids, [](TokenId id) { return id == kPadId || id == kBosId; })) ids.front() = kEosId;
+    }
+    return top;
+  };
+}
 
 ExtendFunction keeping_placeholders(ExtendFunction extend, const TextPipeline& pipeline,
                                     const PackedSentences& sources) {

@@ -161,6 +161,7 @@ void SentenceSearch::search_together(std::span<SentenceInWork*> batch, Attempt a
   }
   rules.wants_tokens = requires_terms;
   rules.constrain = [&](ExtendFunction extend) {
+    extend = without_source_marks(std::move(extend), pipeline_, source);
     if (pipeline_.masker.is_on()) extend = keeping_placeholders(std::move(extend), pipeline_, rules.plain_source);
     return requires_terms ? requiring_terms(std::move(extend), terms) : extend;
   };

@@ -59,6 +59,16 @@ def test_a_term_is_text_in_a_line_with_markup(plain):
     assert [(line.count("Luna & Co"), line.count("Luna &amp; Co")) for line in lines] == [(1, 0), (0, 1)]
 
 
+def test_a_model_that_would_copy_a_hints_marks_does_not(toy):
+    toy.write("train.de", [f"｟=｠ {line}" for line in lines_of(toy / "train.de")])
+    toy.train(*QUICK, "data.augmentation={terms: 0.1}", "train.max_step=250")
+    toy.write("terms.csv", ["moon,mond"])
+    hinted, plain = infer(toy, ["sun moon star", "sun rain star"], "--glossary terms.csv").stdout.splitlines()
+    assert "｟=｠" in plain
+    assert "｟=｠" not in hinted
+    assert "mond" in hinted
+
+
 def test_a_term_that_a_model_of_whole_words_lacks_is_named(toy):
     toy.write("words", ["<blank>", "<s>", "</s>", *WORDS, *WORDS.values()])
     toy.train("data={subwords: null, source_vocabulary: words, target_vocabulary: words}")
