@@ -34,7 +34,7 @@ Json answer(const Json& request) {
 }  // namespace
 }  // namespace nmt
 
-int main() {
+int main() try {
   std::ios::sync_with_stdio(false);
   for (std::string line; std::getline(std::cin, line);) {
     try {
@@ -43,4 +43,6 @@ int main() {
       std::cout << nmt::Json{{"error", error.what()}}.dump() << '\n' << std::flush;
     }
   }
+} catch (...) {
+  return 1;
 }

@@ -54,7 +54,7 @@ Tokenization read_opennmt_options(Section& section, Json options, const std::str
   opennmt::Description outline;  // Its files are read only if a model needs them.
   for (const char* key : {opennmt::kBpeFile, opennmt::kSentencePieceFile, opennmt::kRestrictionFile}) {
     Path file;
-    if (options.value(key, Json("")) != "") section.read(key, file);
+    if (options.contains(key) && options[key] != Json("")) section.read(key, file);
     options.erase(key);
     if (file.empty()) continue;
     std::error_code missing;

@@ -125,15 +125,15 @@ RunSummary summarize_run(const Path& model_dir) {
 Comparison::Comparison(std::vector<RunSummary> all) : runs(std::move(all)) {
   std::set<std::string> differing;
   std::set<size_t> grouped;
-  for (size_t i = 0; i < runs.size(); ++i) {
+  for (const RunSummary& run : runs) {
     std::vector<size_t> members;
     std::set<std::string> seeds;
     for (size_t other = 0; other < runs.size(); ++other) {
-      for (const auto& [key, value] : runs[i].settings) {
+      for (const auto& [key, value] : run.settings) {
         if (setting_of(runs[other], key) != value) differing.insert(key);
       }
-      const bool is_alike = without_seed(runs[other].settings) == without_seed(runs[i].settings) &&
-                            runs[other].validation_set == runs[i].validation_set && !runs[other].scores.empty();
+      const bool is_alike = without_seed(runs[other].settings) == without_seed(run.settings) &&
+                            runs[other].validation_set == run.validation_set && !runs[other].scores.empty();
       if (is_alike && seeds.insert(setting_of(runs[other], kSeedKey)).second && grouped.insert(other).second)
         members.push_back(other);
     }

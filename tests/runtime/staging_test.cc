@@ -14,6 +14,7 @@ using Access = StagedTask::Access;
 std::vector<StagedTask> additions(const std::vector<Tensor>& totals, const std::vector<Tensor>& terms,
                                   std::vector<const void*>& places) {
   std::vector<StagedTask> tasks;
+  tasks.reserve(totals.size());
   for (size_t i = 0; i < totals.size(); ++i) {
     tasks.push_back(
         {{{totals[i], Access::kReadWrite}, {}, {terms[i], Access::kRead}}, [&places](std::span<const Tensor> near) {
