@@ -132,7 +132,10 @@ ModelDescription describe_trained_model(const Config& config, const RunOptions& 
 Config load_config_to_train(const ConfigSources& sources, RunOptions& options) {
   Config config = load_config_with_description(sources, options);
   const bool resumes = !checkpoint_steps(config.model_dir).empty();
-  if (!resumes && options.checkpoint_path.empty()) options.checkpoint_path = config.train.start_from;
+  if (!resumes && options.checkpoint_path.empty()) {
+    options.checkpoint_path = config.train.start_from;
+    options.continue_from_checkpoint = false;  // That flag is for --checkpoint_path alone.
+  }
   const Path& path = resumes ? config.model_dir : options.checkpoint_path;
   const auto [checkpoint, usage] =
       peek_at_model(path, resumes || options.continue_from_checkpoint || options.wants_latest);

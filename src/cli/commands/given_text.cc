@@ -7,7 +7,7 @@
 namespace nmt {
 namespace {
 
-// The commands that init prints have no --latest, so they name that checkpoint itself.
+// The configuration that init writes has no --latest, so it names that checkpoint itself.
 Path starting_path(const RunOptions& options) {
   const Path& path = options.checkpoint_path;
   if (!options.wants_latest || checkpoint_steps(path).empty()) return path;
