@@ -1,6 +1,8 @@
-# Adapts a trained or imported model to a few thousand segments. docs/fine-tuning.md has the steps.
-# Put your own file names in a second file, and run:
-#   nmt-train --config configs/fine-tune.yml my-files.yml --checkpoint_path general train --with_eval
+# Adapts a trained or imported model to a few thousand segments, for those who don't use init.
+# Put your own file names and validation sets in a second file. The first command gives the model tokens for the
+# memory's inline codes and characters:
+#   nmt-train --config configs/fine-tune.yml my.yml --checkpoint_path general update_vocab --add_characters --output_dir with-tags
+#   nmt-train --config configs/fine-tune.yml my.yml --checkpoint_path with-tags train --with_eval
 # The model's shape and tokenizer come from the checkpoint.
 model_dir: runs/fine-tuned
 
