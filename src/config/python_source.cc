@@ -17,6 +17,16 @@ bool opens(const Word& word) { return word.is("(") || word.is("[") || word.is("{
 bool closes(const Word& word) { return word.is(")") || word.is("]") || word.is("}"); }
 bool is_of_name(char letter) { return std::isalnum(static_cast<uint8_t>(letter)) != 0 || letter == '_'; }
 
+// A whole line is, but a part of a malformed one need not be.
+bool is_balanced(Words words) {
+  int depth = 0;
+  for (const Word& word : words) {
+    depth += opens(word) ? 1 : closes(word) ? -1 : 0;
+    if (depth < 0) return false;
+  }
+  return depth == 0;
+}
+
 class Scanner {
  public:
   Scanner(std::string_view source, const std::string& origin) : rest_(source), origin_(origin) {}
@@ -111,7 +121,7 @@ class Evaluator {
 
   Value of(Words words, size_t depth) const {
     if (words.empty()) return {};
-    Value value = depth < kMostDepth ? of_any(words, depth + 1) : Value();
+    Value value = depth < kMostDepth && is_balanced(words) ? of_any(words, depth + 1) : Value();
     if (value.size > kLargestValue) value = {};
     value.line = words.front().line;
     return value;
@@ -238,12 +248,7 @@ std::vector<Statement> parse_statements(std::string_view source, const std::stri
   return top;
 }
 
-Value evaluate(Words words, const Scope& scope) {
-  int depth = 0;
-  const auto closes_too_many = [&](const Word& word) { return (depth += opens(word) ? 1 : closes(word) ? -1 : 0) < 0; };
-  if (std::ranges::any_of(words, closes_too_many) || depth > 0) return {.line = words.front().line};
-  return Evaluator(scope).of(words, 0);
-}
+Value evaluate(Words words, const Scope& scope) { return Evaluator(scope).of(words, 0); }
 
 std::vector<Words> split_at(Words words, std::string_view sign) {
   std::vector<Words> parts;

@@ -71,6 +71,7 @@ def model():
   EXPECT_THAT(fault_in("import opennmt\nmodel = opennmt.models.NMTBigV1"), HasSubstr("line 2: NMTBigV1"));
   EXPECT_THAT(fault_in("def model():\n  return model()"), HasSubstr("line 2: "));
   EXPECT_THAT(fault_in("def model(a=b).c(d, e): return a"), HasSubstr("line 1: "));
+  EXPECT_THAT(fault_in("model = Transformer({=a, 1})"), HasSubstr("line 1: "));
   EXPECT_THAT(fault_in("a = 1"), HasSubstr("defines no `model`"));
 }
 
