@@ -29,11 +29,12 @@ namespace {
 // In model_dir, which all workers see.
 constexpr const char* kConvertedStart = ".converted-start";
 
-std::string fingerprint_of_path(const Path& path) { return fmt::format("{:016x}", hash_bytes((path / "").string())); }
+std::string fingerprint_of_path(const Path& path) { return fmt::format("{:016x}", hash_bytes(path.string())); }
 
 // By the way from model_dir, which holds when both are moved.
 std::string origin_of(const Path& checkpoint_path, const Path& model_dir) {
-  return checkpoint_path.empty() ? "" : fingerprint_of_path(relative(absolute(checkpoint_path), absolute(model_dir)));
+  return checkpoint_path.empty() ? ""
+                                 : fingerprint_of_path(relative(absolute(checkpoint_path), absolute(model_dir)) / "");
 }
 
 void require_resumable(const Checkpoint& checkpoint) {
@@ -50,7 +51,8 @@ void require_same_origin(const Checkpoint& latest, const Config& config, const R
   if (path.empty()) return;
   const std::string origin = latest.can_resume ? state_from_json_text(latest.training_state, latest.folder).origin : "";
   // Formats 1 and 2 have that of the whole path.
-  if (origin == origin_of(path, config.model_dir) || origin == fingerprint_of_path(weakly_canonical(absolute(path))))
+  if (origin == origin_of(path, config.model_dir) ||
+      origin == fingerprint_of_path(weakly_canonical(absolute(path) / "")))
     return;
   const bool is_its_own = is_same_file(path, latest.folder) || is_same_file(path, config.model_dir);
   if (is_its_own && (options.continue_from_checkpoint || !latest.can_resume)) return;
