@@ -103,7 +103,8 @@ def test_a_translators_month(toy):
     expected = [CHRF().corpus_score(lines, untagged[:1]).score for lines in untagged[1:]]
     assert list(map(float, printed)) == pytest.approx(expected, abs=0.1)
     assert toy.run("retrain en-de new.tmx", *short).stdout == comparison.stdout
-    assert "has other text" in toy.run("retrain en-de messages.po", status=2).stderr
+    (toy / "new.tmx").write_text((toy / "new.tmx").read_text().replace("baum", "raum"))
+    assert "has other text" in toy.run("retrain en-de new.tmx", status=2).stderr
 
 
 def test_a_project_goes_on_in_another_place_as_if_it_had_stayed(toy):

@@ -56,9 +56,7 @@ Path folder_after(const Path& folder) {
 
 std::string job_of(const std::vector<Path>& new_files) {
   uint64_t key = 0;
-  std::error_code missing;  // init names such a file.
-  for (const Path& file : new_files)
-    key = derive_key(hash_bytes(file.filename().string(), key), file_size(file, missing));
+  for (const Path& file : new_files) key = hash_bytes(read_file(file), key);
   return fmt::format("{:016x}\n", key);
 }
 
