@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
@@ -125,13 +125,6 @@ class Benchmark:
             if name != self.precision:
                 self.row(f"{workload.model}, {name}", "nmt-train", partial(self.train, workload, name, settings))
 
-    def time_offloading(self, workload: Workload) -> None:
-        model = f"{workload.model}, {self.precision}, updates of {workload.update:,}"
-        ours = self.row(model, "nmt-train", partial(self.train, workload, "offload-none", {"offload": "none"}))
-        for level in ("optimizer", "gradients"):
-            offloading = partial(self.train, workload, f"offload-{level}", {"offload": level})
-            self.row(model, f"nmt-train, offload: {level}", offloading, ours)
-
     def time_inits_model(self) -> None:
         """On real text, with Muon and augmentation."""
         config = self.check.init() / "config.yml"
@@ -156,8 +149,6 @@ class Benchmark:
         for workload in workloads:
             self.compare(workload)
         self.time_other_precisions(workloads[0])
-        if self.check.device == "cuda":
-            self.time_offloading(replace(workloads[-1], update=8192))
 
 
 def main() -> int:

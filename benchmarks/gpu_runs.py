@@ -130,9 +130,9 @@ def checking(options: argparse.Namespace) -> Iterator[Check]:
         yield Check(options.binary, options.logs, options.device, Path(scratch), options.text, limit)
 
 
-def largest_difference(ours: Reports, theirs: Reports) -> float:
-    """Between two runs' losses, relative. Infinite if they trained on other pairs."""
+def largest_difference(ours: Reports, theirs: Reports, key: str = "loss") -> float:
+    """Between two runs' figures, relative. Infinite if they trained on other pairs."""
     if [each["pairs_checksum"] for each in ours] != [each["pairs_checksum"] for each in theirs]:
         return float("inf")
     pairs = zip(ours, theirs, strict=True)
-    return float(max(abs(a["loss"] - b["loss"]) / max(b["loss"], 1e-9) for a, b in pairs))
+    return float(max(abs(a[key] - b[key]) / max(b[key], 1e-9) for a, b in pairs))

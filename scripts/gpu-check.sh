@@ -7,9 +7,9 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 # shellcheck source=scripts/portable_dependencies.sh
 source "$repo/scripts/portable_dependencies.sh"
 
-all_stages=(build tests sanitizer text job search benchmark kernels workers)
+all_stages=(build tests sanitizer text job search offloading benchmark kernels workers)
 # In seconds, so that a stage which hangs leaves time for the others. All depend on the build, so it has none.
-declare -A limits=([tests]=240 [sanitizer]=180 [text]=180 [job]=900 [search]=240 [benchmark]=1200 [kernels]=180 [workers]=300)
+declare -A limits=([tests]=240 [sanitizer]=180 [text]=180 [job]=900 [search]=240 [offloading]=400 [benchmark]=1200 [kernels]=180 [workers]=300)
 usage="Usage: scripts/gpu-check.sh [STAGE...] [options]
 The stages, all of them by default: ${all_stages[*]}
   --build FOLDER               check this build or installed copy, such as build/cuda or ~/.local; needs no CUDA toolkit
@@ -121,6 +121,11 @@ stage_job() { measure gpu_text.py job; }
 stage_search() { measure gpu_stages.py search; }
 stage_kernels() { needs_tool ncu && measure gpu_stages.py kernels; }
 stage_workers() { measure gpu_workers.py; }
+
+stage_offloading() {
+  [[ $device == cuda ]] || { echo "Offloading needs a GPU." && exit "$not_run"; }
+  measure gpu_offload.py
+}
 
 stage_benchmark() {
   measure gpu.py
@@ -273,7 +278,7 @@ run_together build
 # On a GPU that they share, a backend's timing would be chance. On cores that they share, threads would wait for each other.
 OMP_NUM_THREADS=$((($(nproc) + 2) / 3)) NMT_TRAIN_TIMING=0 run_together text sanitizer tests
 stop_stages
-for stage in job search benchmark kernels workers; do run_together "$stage"; done
+for stage in job search offloading benchmark kernels workers; do run_together "$stage"; done
 archive
 say "The report is $output/report.md, and $output/gpu-check.tar.gz has it with the logs."
 exit "$status"
