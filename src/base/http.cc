@@ -14,7 +14,7 @@ namespace nmt {
 namespace {
 
 struct Transfer {
-  const HttpRequest& request;
+  const HttpGet& request;
   HttpAnswer answer;
   std::exception_ptr failure;  // It may not pass through libcurl.
   bool has_enough = false;
@@ -56,7 +56,7 @@ const char* certificate_file() {
 
 }  // namespace
 
-HttpAnswer http_get(const HttpRequest& request) {
+HttpAnswer http_get(const HttpGet& request) {
   const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> curl(curl_easy_init(), curl_easy_cleanup);
   if (!curl) throw std::bad_alloc();
   const auto set = [&](CURLoption option, auto value) { curl_easy_setopt(curl.get(), option, value); };

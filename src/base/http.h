@@ -8,7 +8,7 @@ namespace nmt {
 
 using HttpHeaders = std::map<std::string, std::string>;  // By their names in lower case.
 
-struct HttpRequest {
+struct HttpGet {
   std::string url;
   std::string bearer_token;  // For the URL's host alone, never for one that it redirects to.
   int64_t first_byte = 0;
@@ -27,6 +27,6 @@ struct HttpAnswer {
   int64_t seconds_to_wait = 0;  // As Retry-After asks.
 };
 
-HttpAnswer http_get(const HttpRequest& request);
+HttpAnswer http_get(const HttpGet& request);
 
 }  // namespace nmt

@@ -99,7 +99,7 @@ void HubRepository::remember() const {
   replace_file(reference, commit_);
 }
 
-HttpAnswer HubRepository::ask(const std::string& file, HttpRequest request) const {
+HttpAnswer HubRepository::ask(const std::string& file, HttpGet request) const {
   constexpr int kMostRetries = 4;
   constexpr int64_t kLongestWait = 310;  // The hub counts requests over five minutes.
   request.url = fmt::format("{}/{}/resolve/{}/{}", settings_.endpoint, name_,

@@ -50,7 +50,7 @@ class HubRepository {
     int64_t size = 0;
   };
 
-  HttpAnswer ask(const std::string& file, HttpRequest request) const;
+  HttpAnswer ask(const std::string& file, HttpGet request) const;
   void refuse_status(const HttpAnswer& answer) const;
   std::optional<RemoteFile> describe(const std::string& file) const;
   std::unique_ptr<File> lock_blob(const std::string& file, const std::string& hash) const;
