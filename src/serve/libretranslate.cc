@@ -24,9 +24,9 @@ SegmentRules rules_for(const Masker& of_model, const std::string& format) {
 int64_t alternatives_wanted(const RequestFields& fields) {
   const std::string text = fields.text("alternatives");
   uint16_t count = 0;
-  if (!text.empty() && std::from_chars(text.data(), text.data() + text.size(), count).ptr != text.data() + text.size())
-    throw Refusal(400, "'alternatives' must be a number from 0 on.");
-  return count;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  if (end != text.data() + text.size()) throw Refusal(400, "'alternatives' must be a number from 0 on.");
+  return error == std::errc::result_out_of_range ? UINT16_MAX : count;
 }
 
 Json texts_in(const RequestFields& fields) {

@@ -58,7 +58,8 @@ std::vector<Option> with_text_options(const Option& output_dir, const std::vecto
 }
 
 void check_text_options(const Arguments& given) {
-  for (const char* name : {"config", "set", "model_type", "auto_config", "model_dir", "run_dir", "data_dir", "seed"}) {
+  for (const char* name :
+       {"config", "set", "model", "model_type", "auto_config", "model_dir", "run_dir", "data_dir", "seed"}) {
     if (given.has(name))
       throw UserError("{} needs no configuration, and reads none. Give --{} to train instead.", given.run_type, name);
   }

@@ -17,9 +17,16 @@ namespace {
 // In the new folder. It tells a stopped job from another one.
 constexpr const char* kJobFile = ".retrain";
 
+// With a last part that is a name, which "." and "en-de/" lack.
+Path named_folder(const Path& given) {
+  Path folder = given.lexically_normal();
+  if (!folder.has_filename()) folder = folder.parent_path();
+  return folder.filename() == "." || folder.filename() == ".." ? canonical(folder) : folder;
+}
+
 // A folder that init or retrain has made.
 struct EarlierProject {
-  explicit EarlierProject(const Path& given) : folder((given / "").lexically_normal().parent_path()) {
+  explicit EarlierProject(const Path& given) : folder(named_folder(given)) {
     if (!is_regular_file(folder / "config.yml"))
       throw UserError("'{}' is not a folder that init has made. Name that first, as in: retrain en-de new.tmx",
                       given.string());
@@ -48,7 +55,7 @@ struct EarlierProject {
 
 // en-de, en-de-2, en-de-3.
 Path folder_after(const Path& folder) {
-  const std::string name = (folder.filename() == "." ? canonical(folder) : folder).string();
+  const std::string name = folder.string();
   std::smatch parts;
   if (!std::regex_match(name, parts, std::regex(R"((.*-)(\d{1,2}))"))) return name + "-2";
   return parts.str(1) + std::to_string(std::stoi(parts[2]) + 1);
