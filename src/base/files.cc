@@ -168,6 +168,11 @@ void rename_durably(const Path& from, const Path& to) {
   File(std::filesystem::absolute(to).parent_path(), File::Mode::kRead).sync();
 }
 
+Path expand_home(const std::string& text) {
+  const char* home = std::getenv("HOME");
+  return text.starts_with("~/") && home != nullptr ? Path(home) / text.substr(2) : Path(text);
+}
+
 Path new_temporary_folder() {
   std::string name = std::filesystem::temp_directory_path() / "nmt-train-XXXXXX";
   if (mkdtemp(name.data()) == nullptr)

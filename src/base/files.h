@@ -71,6 +71,9 @@ struct ScratchFolder {
   Path path;
 };
 
+// Takes ~/ at its start for the home folder.
+Path expand_home(const std::string& text);
+
 // Only its owner can read it.
 Path new_temporary_folder();
 

@@ -38,11 +38,6 @@ YAML::Node empty_list() {
 
 }  // namespace
 
-Path expand_home(const std::string& text) {
-  const char* home = std::getenv("HOME");
-  return text.starts_with("~/") && home != nullptr ? Path(home) / text.substr(2) : Path(text);
-}
-
 UnknownKey::UnknownKey(const YAML::Node& map, const std::string& key, std::string section,
                        std::vector<std::string> known)
     : KeyError(fmt::format("unknown key {}.", dotted(section, key)), map, key),

@@ -132,6 +132,4 @@ class Section {
   std::shared_ptr<std::vector<std::string>> all_keys_ = std::make_shared<std::vector<std::string>>();
 };
 
-Path expand_home(const std::string& text);
-
 }  // namespace nmt

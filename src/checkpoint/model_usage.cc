@@ -81,7 +81,7 @@ void write_usage(const ModelUsage& usage, const Path& checkpoint) {
   Json fields = usage;
   fields.update(usage.options.named(&OptionRow::stored_as));
   if (!usage.origin.is_published()) fields.erase("origin");
-  replace_file(checkpoint / kUsageFile, fields.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+  replace_file(checkpoint / kUsageFile, dump_json(fields, 2) + "\n");
   if (!usage.sentence_splitter.empty() && !exists(checkpoint / kSentenceSplitterFile))
     write_file(checkpoint / kSentenceSplitterFile, usage.sentence_splitter);
   if (!usage.shortlist.empty() && !exists(checkpoint / kShortlistFile))

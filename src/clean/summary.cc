@@ -74,8 +74,7 @@ void CleaningSummary::log() const {
 
 void CleaningSummary::save(const std::vector<Path>& kept_files) {
   for (const Path& file : kept_files) file_sizes[file.filename()] = file_size(file);
-  write_file(kept_files.front().parent_path() / kSummaryFile,
-             Json(*this).dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+  write_file(kept_files.front().parent_path() / kSummaryFile, dump_json(Json(*this), 2) + "\n");
 }
 
 }  // namespace nmt

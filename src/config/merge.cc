@@ -120,7 +120,7 @@ void place_data(const YAML::Node& user, const ConfigSources& sources) {
   prefix_data_paths(user, model_dir_of(user), /*only_if_missing=*/true);
 }
 
-YAML::Node yaml_of(const Json& json) { return YAML::Load(json.dump(-1, ' ', false, Json::error_handler_t::replace)); }
+YAML::Node yaml_of(const Json& json) { return YAML::Load(dump_json(json)); }
 
 void note_loss_in_time(const YAML::Node& layer, MergedLayers& merged) {
   if (const YAML::Node params = layer["params"]; params && params.IsMap() && params["average_loss_in_time"])

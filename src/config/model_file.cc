@@ -47,8 +47,7 @@ class ModelReader {
     build(globals_.contains("model") ? globals_.at("model") : Value{.kind = Value::Kind::kName, .name = "model"}, 0);
     if (faults_.empty()) return std::move(file_);
     std::string understood = fmt::format("--model_type {}, with this in the configuration:\nmodel:", file_.model_type);
-    for (const auto& [key, value] : file_.model.items())
-      understood += fmt::format("\n  {}: {}", key, value.dump(-1, ' ', false, Json::error_handler_t::replace));
+    for (const auto& [key, value] : file_.model.items()) understood += fmt::format("\n  {}: {}", key, dump_json(value));
     throw UserError(
         "{} is read as data and never run, and it has more than a Transformer's sizes:\n- {}\nWhat was understood is "
         "{}",

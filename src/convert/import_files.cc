@@ -80,19 +80,9 @@ ImportFiles::ImportFiles(const ImportRequest& request, Path scratch)
   }
   package_ = folder_;
   if (is_directory(folder_)) return;
-  std::filesystem::remove_all(scratch_);
-  make_directories(scratch_);
-  try {
-    unzip_files(std::exchange(folder_, scratch_), kPackageFiles, scratch_, 16 * kGiB);
-  } catch (const std::runtime_error&) {
-    std::filesystem::remove_all(scratch_);
-    throw;
-  }
-}
-
-ImportFiles::~ImportFiles() {
-  std::error_code ignored;
-  std::filesystem::remove_all(scratch_, ignored);
+  std::filesystem::remove_all(scratch_.path);
+  make_directories(scratch_.path);
+  unzip_files(std::exchange(folder_, scratch_.path), kPackageFiles, scratch_.path, 16 * kGiB);
 }
 
 Path ImportFiles::find(const std::vector<std::string>& names) const {

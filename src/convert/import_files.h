@@ -11,9 +11,6 @@ namespace nmt {
 class ImportFiles {
  public:
   ImportFiles(const ImportRequest& request, Path scratch);
-  ~ImportFiles();
-  ImportFiles(const ImportFiles&) = delete;
-  ImportFiles& operator=(const ImportFiles&) = delete;
 
   Path find(const std::vector<std::string>& names) const;  // The first that exists, or an empty path.
   Path model() const { return find({"model.bin"}); }
@@ -32,7 +29,7 @@ class ImportFiles {
 
  private:
   const ImportRequest& request_;
-  Path scratch_;
+  ScratchFolder scratch_;
   Path package_;  // The input's folder or archive.
   Path folder_;
 };

@@ -18,9 +18,7 @@ namespace nmt {
 namespace {
 
 // As Python and YAML read it, and harmless in Markdown.
-std::string literal(const Json& value) {
-  return utf8::replace_all(value.dump(-1, ' ', false, Json::error_handler_t::replace), "`", "\\u0060");
-}
+std::string literal(const Json& value) { return utf8::replace_all(dump_json(value), "`", "\\u0060"); }
 
 // A model that was never given its prefixes gets some that it knows, for the reader to change.
 Prefixes example_prefixes(const ModelUsage& usage) {
@@ -197,7 +195,7 @@ void write_model_card(const Checkpoint& checkpoint, const TextPipeline& pipeline
                         origin.license.empty() ? "may still apply" : "is " + as_code(origin.license));
   }
   const std::string facts = facts_of(pipeline, usage) + scores_of(checkpoint, usage);
-  write_file(folder / "README.md", text + "\n\n" + facts + (facts.empty() ? "" : "\n") + how_to_use);
+  write_file(folder / "README.md", text + "\n\n" + facts + "\n" + how_to_use);
 }
 
 std::string example_for_transformers(const TextPipeline& pipeline, const ModelUsage& usage,
@@ -238,8 +236,7 @@ void write_instructions(const Checkpoint& checkpoint, const TextPipeline& pipeli
                             "Install the `.argosmodel` file in Argos Translate or LibreTranslate.\n", folder);
   }
   write_file(folder / "translate.py", translate_script());
-  write_file(folder / "translate.json",
-             settings_for_script(pipeline, usage).dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+  write_file(folder / "translate.json", dump_json(settings_for_script(pipeline, usage), 2) + "\n");
   write_model_card(
       checkpoint, pipeline, usage, "ctranslate2",
       fmt::format("It needs `pip install ctranslate2 sentencepiece{}`. Then `python translate.py < IN.txt` translates "

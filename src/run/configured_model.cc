@@ -140,6 +140,7 @@ Config load_config_to_train(const ConfigSources& sources, RunOptions& options) {
   const auto [checkpoint, usage] =
       peek_at_model(path, resumes || options.continue_from_checkpoint || options.wants_latest);
   if (path.empty() || !checkpoint.folder.empty()) fit_to_model(config, usage, /*trains=*/true);
+  options.seed = config.seed;
   return config;
 }
 

@@ -17,7 +17,7 @@ Checkpoint open_trained_model(const Config& config, const RunOptions& options);
 ModelDescription describe_trained_model(const Config& config, const RunOptions& options);
 
 // The configuration, with the prefixes for its languages and the precisions that that checkpoint allows.
-Config load_config_to_train(const ConfigSources& sources, RunOptions& options);  // It may set their checkpoint.
+Config load_config_to_train(const ConfigSources& sources, RunOptions& options);  // It sets their seed and checkpoint.
 
 // The same, and with the checkpoint's way of scoring where it has none of its own.
 Config load_config_of_model(const ConfigSources& sources, const RunOptions& options);

@@ -27,9 +27,7 @@ struct HttpResponse {
   std::string body;
   std::string content_type = "application/json; charset=utf-8";
 
-  static HttpResponse of_json(const Json& value, int status = 200) {
-    return {status, value.dump(-1, ' ', false, Json::error_handler_t::replace)};
-  }
+  static HttpResponse of_json(const Json& value, int status = 200) { return {status, dump_json(value)}; }
 };
 
 // Why a request gets no result. Only its client hears of it.

@@ -16,9 +16,7 @@ namespace {
 constexpr size_t kLongestKey = 6;
 constexpr size_t kLongestWordLikeAbbreviation = 3;  // Such as IT, US and WHO.
 
-uint64_t longer_key(uint64_t key, char32_t letter) {
-  return mix64(key ^ (letter == U'ä' ? U'a' : letter == U'ö' ? U'o' : letter == U'ü' ? U'u' : letter));
-}
+uint64_t longer_key(uint64_t key, char32_t letter) { return mix64(key ^ without_umlaut(letter)); }
 
 uint64_t key_of_entry(std::u32string_view folded) {
   const auto word = static_cast<size_t>(std::ranges::find_if_not(folded, is_word_letter) - folded.begin());

@@ -50,8 +50,7 @@ bool is_accent(char32_t letter) {
 
 std::u32string without_umlauts(std::u32string_view word) {
   std::u32string plain(word);
-  for (char32_t& letter : plain)
-    letter = letter == U'ä' ? U'a' : letter == U'ö' ? U'o' : letter == U'ü' ? U'u' : letter;
+  for (char32_t& letter : plain) letter = without_umlaut(letter);
   return plain;
 }
 

@@ -21,6 +21,10 @@ struct FoldedText {
 // A letter, digit or accent of a script that has spaces. A term can't start or end between two of these.
 bool is_word_letter(char32_t letter);
 
+inline char32_t without_umlaut(char32_t letter) {
+  return letter == U'ä' ? U'a' : letter == U'ö' ? U'o' : letter == U'ü' ? U'u' : letter;
+}
+
 class Inflection {
  public:
   // `language` is a code, or empty.

@@ -22,9 +22,7 @@ std::string name_of_side(const TextPipeline& pipeline, Side side) {
   return pipeline.source == pipeline.target ? "shared" : side == Side::kSource ? "source" : "target";
 }
 
-std::string as_text(const Json& json, int indent) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace) + "\n";
-}
+std::string as_text(const Json& json, int indent) { return dump_json(json, indent) + "\n"; }
 
 Json description_of(const TextPipeline& pipeline) {
   Json description = {

@@ -41,18 +41,21 @@ std::vector<Link> LineAlignment::links() const {
 }
 
 std::string LineAlignment::field(AlignmentFormat format) const {
-  if (format == AlignmentFormat::kNone) return "";
+  return format == AlignmentFormat::kNone ? "" : " ||| " + text(format);
+}
+
+std::string LineAlignment::text(AlignmentFormat format) const {
   std::vector<std::string> parts;
   if (format == AlignmentFormat::kHard) {
     for (const size_t column : strongest()) parts.push_back(fmt::format("{}-{}", column, parts.size()));
-    return fmt::format(" ||| {}", fmt::join(parts, " "));
+    return fmt::format("{}", fmt::join(parts, " "));
   }
   for (const auto& [first, weights] : rows_) {
     std::vector<float> all(columns_);
     std::ranges::copy(weights, &all[first]);
     parts.push_back(fmt::format("{:f}", fmt::join(all, " ")));
   }
-  return fmt::format(" ||| {}", fmt::join(parts, " ; "));
+  return fmt::format("{}", fmt::join(parts, " ; "));
 }
 
 }  // namespace nmt

@@ -23,6 +23,7 @@ class LineAlignment {
 
   // What follows a line: nothing, " ||| 0-0 2-1" or " ||| 0.9 0.1 ; 0.2 0.8".
   std::string field(AlignmentFormat format) const;
+  std::string text(AlignmentFormat format) const;  // Without the separator.
 
  private:
   struct Row {

@@ -131,8 +131,8 @@ std::string run_autotune(const Config& config, const RunOptions& options) {
 std::string run_autotune_prediction(const Config& config, const RunOptions& options, PlannedMemory planned) {
   const std::optional<int64_t> memory = planned.device;
   const BatchingConfig& batching = config.batching;
-  const bool is_gpu = memory > kSmallestGpu && options.device.name != "cpu";
-  Device device(memory ? DeviceRequest{"cpu", options.device.threads} : options.device);
+  const bool is_gpu = planned.is_gpu(options.device);
+  Device device(planned.device_to_open(options.device));
   const int64_t host_limit = planned.host_limit(device, is_gpu || device.gpu());
   const TrainingInputs inputs = prepare_training(config, options, device.threads());
   const std::optional<int64_t> configured = config.device.memory_limit;
@@ -167,7 +167,6 @@ Command autotune_command() {
     return [given, memory] {
       RunOptions options = given.run;
       const Config config = load_config_to_train(given.sources, options);
-      options.seed = config.seed;
       return print(
           (given.has("predict") ? run_autotune_prediction(config, options, memory) : run_autotune(config, options)) +
           "\n");

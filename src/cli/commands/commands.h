@@ -65,13 +65,18 @@ struct PlannedMemory {
   std::optional<int64_t> device;
   std::optional<int64_t> host;
 
+  bool is_gpu(const DeviceRequest& request) const { return device > kSmallestGpu && request.name != "cpu"; }
+  // A plan for another machine needs no GPU here.
+  DeviceRequest device_to_open(const DeviceRequest& request) const {
+    return device ? DeviceRequest{"cpu", request.threads} : request;
+  }
   int64_t host_limit(const Device& here, bool is_for_gpu) const;  // For offloaded tensors.
 };
 
 PlannedMemory read_memory_options(const Arguments& given);
 int planned_capability();
 
-// What follows is the work of some of them, which tests call too.
+// What follows is the work of some of them, which other commands and the tests call.
 
 // Returns the file of the configuration.
 Path run_init(const Arguments& given);
@@ -85,16 +90,6 @@ int run_train(const Config& config, const RunOptions& options, bool with_eval,
 std::string run_autotune(const Config& config, const RunOptions& options);
 std::string run_autotune_prediction(const Config& config, const RunOptions& options, PlannedMemory planned = {});
 std::string run_eval(const Config& config, const RunOptions& options);  // One for each set.
-
-// A table of every checkpoint, and of their average, on the main set.
-std::string run_eval_of_all(const Config& config, const RunOptions& options);
-
-struct Diagnosis {
-  std::string text;
-  bool healthy = true;  // No self-test failed.
-};
-
-Diagnosis run_doctor(const RunOptions& options);
 
 // Such as "LibTorch 2.10.0, CUDA 13.0".
 std::string describe_libraries();

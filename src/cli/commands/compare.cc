@@ -31,8 +31,7 @@ Command compare_command() {
       std::ranges::transform(folders, std::back_inserter(runs), summarize_run);
       warn_of_other_sets(runs);
       const Comparison comparison(runs);
-      return print(as_json ? comparison.to_json().dump(-1, ' ', false, Json::error_handler_t::replace) + "\n"
-                           : comparison.table());
+      return print(as_json ? dump_json(comparison.to_json()) + "\n" : comparison.table());
     };
   };
   return {"compare",

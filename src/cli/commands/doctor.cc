@@ -31,13 +31,10 @@ std::string describe_device(const Device& device) {
   return text + line("Memory:", format_bytes(device.memory().default_limit()) + " can be used now");
 }
 
-}  // namespace
-
-std::string describe_libraries() {
-  const std::string cuda = cuda::built_version();
-  return fmt::format("LibTorch {}, {}, {}", TORCH_VERSION, cuda.empty() ? "without CUDA" : "CUDA " + cuda,
-                     has_mpi() ? "with MPICH" : "without MPI");
-}
+struct Diagnosis {
+  std::string text;
+  bool healthy = true;  // No self-test failed.
+};
 
 Diagnosis run_doctor(const RunOptions& options) {
   const Device device(options.device);
@@ -63,6 +60,14 @@ Diagnosis run_doctor(const RunOptions& options) {
     }
   }
   return diagnosis;
+}
+
+}  // namespace
+
+std::string describe_libraries() {
+  const std::string cuda = cuda::built_version();
+  return fmt::format("LibTorch {}, {}, {}", TORCH_VERSION, cuda.empty() ? "without CUDA" : "CUDA " + cuda,
+                     has_mpi() ? "with MPICH" : "without MPI");
 }
 
 Command doctor_command() {

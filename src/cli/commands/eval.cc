@@ -50,22 +50,7 @@ Evaluation evaluate_checkpoint(const Evaluator& evaluator, const Checkpoint& che
   return evaluation;
 }
 
-}  // namespace
-
-std::string run_eval(const Config& config, const RunOptions& options) {
-  const std::vector<ValidationSet> sets = load_validation_sets(config.data);
-  const TrainedModel trained(config, options);
-  std::string lines;
-  for (const ValidationSet& set : sets) {
-    Evaluator evaluator(config, trained.model, set);
-    if (&set == sets.data()) evaluator.follow_client(sets);
-    lines +=
-        (lines.empty() ? "" : "\n") +
-        evaluate_checkpoint(evaluator, trained.checkpoint, config.model_dir, !options.ensemble.empty()).event.to_json();
-  }
-  return lines;
-}
-
+// A table of every checkpoint, and of their average, on the main set.
 std::string run_eval_of_all(const Config& config, const RunOptions& options) {
   std::vector<ValidationSet> sets = load_validation_sets(config.data);
   if (!config.data.judges_by_mean) sets.resize(1);
@@ -99,6 +84,22 @@ std::string run_eval_of_all(const Config& config, const RunOptions& options) {
   EvalConfig eval = config.eval;
   fit_metrics_to_main_set(eval, sets.front(), trained.model.description().pipeline);
   return table_of_scores(eval, labels, records);
+}
+
+}  // namespace
+
+std::string run_eval(const Config& config, const RunOptions& options) {
+  const std::vector<ValidationSet> sets = load_validation_sets(config.data);
+  const TrainedModel trained(config, options);
+  std::string lines;
+  for (const ValidationSet& set : sets) {
+    Evaluator evaluator(config, trained.model, set);
+    if (&set == sets.data()) evaluator.follow_client(sets);
+    lines +=
+        (lines.empty() ? "" : "\n") +
+        evaluate_checkpoint(evaluator, trained.checkpoint, config.model_dir, !options.ensemble.empty()).event.to_json();
+  }
+  return lines;
 }
 
 Command eval_command() {

@@ -23,13 +23,24 @@ Config config_to_try(const RunOptions& options) {
   return load_config_of_model(sources, options);
 }
 
-std::vector<double> score_with(RunOptions options, const Path& model, const Prefixes& prefixes,
+RunOptions with_checkpoint(RunOptions options, const Path& model) {
+  options.checkpoint_path = model;
+  return options;
+}
+
+// Loaded without a word, before any project exists.
+struct ModelAsItIs {
+  explicit ModelAsItIs(const RunOptions& options) : config(config_to_try(options)), trained(config, options) {}
+
+  log::Silence silence;
+  Config config;
+  TrainedModel trained;
+};
+
+std::vector<double> score_with(const RunOptions& options, const Path& model, const Prefixes& prefixes,
                                const std::vector<TextPair>& pairs) {
   log::info("Scoring the pairs with the model as it is");
-  const log::Silence silence;
-  options.checkpoint_path = model;
-  const Config config = config_to_try(options);
-  const TrainedModel trained(config, options);
+  const auto [silence, config, trained] = ModelAsItIs(with_checkpoint(options, model));
   std::vector<Example> examples;
   examples.reserve(pairs.size());
   for (const TextPair& pair : pairs) examples.push_back({std::ssize(examples) + 1, pair.source, pair.target});
@@ -80,13 +91,10 @@ TextRequest text_request(const char* command, const Arguments& given) {
           given.paths("test")};
 }
 
-std::vector<std::string> translate_with(RunOptions options, const Path& model, const Prefixes& prefixes,
+std::vector<std::string> translate_with(const RunOptions& options, const Path& model, const Prefixes& prefixes,
                                         const std::vector<std::string>& lines) {
   log::info("Translating {} sentences with the model as it is", lines.size());
-  const log::Silence silence;
-  options.checkpoint_path = model;
-  const Config config = config_to_try(options);
-  const TrainedModel trained(config, options);
+  const auto [silence, config, trained] = ModelAsItIs(with_checkpoint(options, model));
   std::vector<Example> examples;
   examples.reserve(lines.size());
   for (const std::string& line : lines) examples.push_back({std::ssize(examples) + 1, line});

@@ -14,7 +14,7 @@ void check_text_options(const Arguments& given);
 TextRequest text_request(const char* command, const Arguments& given);
 
 // With the beam that init's recipes have.
-std::vector<std::string> translate_with(RunOptions options, const Path& model, const Prefixes& prefixes,
+std::vector<std::string> translate_with(const RunOptions& options, const Path& model, const Prefixes& prefixes,
                                         const std::vector<std::string>& lines);
 
 }  // namespace nmt

@@ -34,11 +34,9 @@ int64_t count_lines_to_translate(const Path& file) {
 }
 
 Json describe_translation(const Translation& translation, const InferConfig& config) {
-  constexpr size_t kSeparator = std::string_view(" ||| ").size();
   Json fields = {{"translation", translation.text}};
   if (config.with_scores) fields["score"] = translation.log_probability;
-  if (config.alignments != AlignmentFormat::kNone)
-    fields["alignment"] = translation.alignment.field(config.alignments).substr(kSeparator);
+  if (config.alignments != AlignmentFormat::kNone) fields["alignment"] = translation.alignment.text(config.alignments);
   return fields;
 }
 
@@ -48,7 +46,7 @@ std::string format_translations(const TranslatedLine& line, const InferConfig& c
     fields.update(line.assessment.to_json());
     for (const Translation& other : std::span(line.best).subspan(1))
       fields["alternatives"].push_back(describe_translation(other, config));
-    return fields.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+    return dump_json(fields) + "\n";
   }
   std::string lines;
   for (const auto& [text, score, alignment] : line.best)
@@ -60,14 +58,9 @@ std::string format_translations(const TranslatedLine& line, const InferConfig& c
 // Changes with anything that would change a translation. Nothing if the input can't be read again.
 std::optional<uint64_t> key_of_job(const Config& config, const TranslationJob& job, const Path& input) {
   const InferConfig& infer = config.infer;
-  const std::vector<Path> files = [&] {
-    std::vector<Path> all = {input};
-    if (!infer.glossary.empty()) all.push_back(infer.glossary);
-    for (const ParallelFiles& each :
-         corpora_of(infer.translation_memory, config.data.reading, "infer.translation_memory"))
-      all.insert(all.end(), {each.source, each.file_of_targets()});
-    return all;
-  }();
+  std::vector<Path> files = infer.translation_memory;
+  files.push_back(input);
+  if (!infer.glossary.empty()) files.push_back(infer.glossary);
   if (std::ranges::any_of(files, is_pipe)) return std::nullopt;
   const Json settings = {job.options().named(&OptionRow::key),
                          job.options().seed,

@@ -19,10 +19,10 @@ constexpr double kShortestRun = 60;  // Seconds. A bare "20" was probably meant 
 class PlannedDevice {
  public:
   PlannedDevice(const DeviceRequest& request, const PlannedMemory& memory)
-      : device_(memory.device ? DeviceRequest{"cpu", request.threads} : request),
+      : device_(memory.device_to_open(request)),
         machine_{device_.name(), device_.gpu().has_value(), memory.device.value_or(device_.memory().default_limit())},
         capability_(device_.capability()) {
-    if (memory.device && *memory.device > kSmallestGpu && request.name != "cpu") {
+    if (memory.device && memory.is_gpu(request)) {
       machine_ = {"a GPU of " + format_bytes(*memory.device), true, *memory.device - kGpuReserve};
       capability_ = planned_capability();
     }

@@ -96,7 +96,6 @@ int train_project(const Path& folder, Arguments given) {
   given.sources.files = {folder / "config.yml"};
   given.run.invocation = {given.run.invocation.front(), "--config", folder / "config.yml", "train", "--with_eval"};
   const Config config = load_config_to_train(given.sources, given.run);
-  given.run.seed = config.seed;
   return run_train(config, given.run, /*with_eval=*/true);
 }
 

@@ -137,7 +137,6 @@ Command train_command() {
       if (const auto status = start_job(given, workers)) return *status;
       RunOptions options = given.run;
       const Config config = load_config_to_train(given.sources, options);
-      options.seed = config.seed;
       return run_train(config, options, given.has("with_eval"));
     };
   };

@@ -14,10 +14,7 @@ std::string setting(const char* variable, const std::string& usual = "") {
   return value != nullptr && *value != 0 ? value : usual;
 }
 
-Path path_setting(const char* variable, const Path& usual) {
-  const std::string path = setting(variable, usual);
-  return path.starts_with("~/") ? setting("HOME") + path.substr(1) : path;
-}
+Path path_setting(const char* variable, const Path& usual) { return expand_home(setting(variable, usual)); }
 
 bool is_switched_on(const char* variable) {
   const std::string value = ascii_lowercase(setting(variable));

@@ -84,7 +84,7 @@ void write_adapter(const Checkpoint& checkpoint, const ModelUsage& usage, const 
                        {"lora_dropout", model.lora.dropout},
                        {"target_modules", endings},
                        {"base_model_name_or_path", base}};
-  write_file(folder / kAdapterConfigFile, config.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+  write_file(folder / kAdapterConfigFile, dump_json(config, 2) + "\n");
   const TextPipeline pipeline = read_pipeline(checkpoint.folder);
   const bool adds_language = ExportedTokenizer(pipeline, usage, model).adds_language();
   write_model_card(checkpoint, pipeline, usage, "peft",

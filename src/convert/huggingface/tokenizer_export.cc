@@ -107,7 +107,7 @@ std::array<int64_t, 4> ExportedTokenizer::special_ids_for(const ModelSpec& model
 
 // What vocab.json or the SentencePiece model lists comes first, then the added tokens, and then the spare rows.
 int ExportedTokenizer::rank_of(Side side, TokenId id, const std::vector<std::string>& codes) const {
-  const Tokenizer& tokenizer = tokenizer_of(side);
+  const Tokenizer& tokenizer = pipeline_.tokenizer(side);
   const std::string& token = tokenizer.vocabulary().tokens()[id];
   if (class_ == kMarianTokenizer)
     return has_two_vocabularies_ && is_added_in(pipeline_, tokenizer, token) && !token.starts_with(">>") ? -1 : 0;
@@ -117,7 +117,7 @@ int ExportedTokenizer::rank_of(Side side, TokenId id, const std::vector<std::str
 }
 
 void ExportedTokenizer::order_tokens(Side side, const ModelSpec& model) {
-  const Vocabulary& vocabulary = tokenizer_of(side).vocabulary();
+  const Vocabulary& vocabulary = pipeline_.tokenizer(side).vocabulary();
   const std::vector<std::string> codes = m2m100_language_tokens();
   const auto rank = [&](TokenId id) { return rank_of(side, id, codes); };
   TokenIds& order = orders_.at(static_cast<size_t>(side));
@@ -157,7 +157,7 @@ std::optional<int64_t> ExportedTokenizer::id_of(TokenId target_token) const {
 }
 
 std::string ExportedTokenizer::name_of(Side side, TokenId id) const {
-  const Vocabulary& vocabulary = tokenizer_of(side).vocabulary();
+  const Vocabulary& vocabulary = pipeline_.tokenizer(side).vocabulary();
   return id <= kEosId || id == vocabulary.unknown_id() ? kTheirSpecialTokens.at(std::min(id, kEosId + 1))
                                                        : vocabulary.tokens()[id];
 }

@@ -53,7 +53,6 @@ class ExportedTokenizer {
   void write(const Path& folder) const;
 
  private:
-  const Tokenizer& tokenizer_of(Side side) const { return side == Side::kSource ? pipeline_.source : pipeline_.target; }
   std::array<int64_t, 4> special_ids_for(const ModelSpec& model) const;
   int rank_of(Side side, TokenId id, const std::vector<std::string>& codes) const;
   void order_tokens(Side side, const ModelSpec& model);

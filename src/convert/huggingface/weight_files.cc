@@ -102,8 +102,7 @@ std::set<std::string> shards_of(const Path& index) {
 WeightFiles::WeightFiles(const Path& folder) {
   const auto* name = std::ranges::find_if(kWeightFileNames, [&](const char* each) { return exists(folder / each); });
   if (name == kWeightFileNames.end()) {
-    throw UserError("'{}' has no model.safetensors or pytorch_model.bin. Copy the whole model{}.", folder.string(),
-                    exists(folder / "adapter_config.json") ? ", with its adapter merged into it" : "");
+    throw UserError("'{}' has no model.safetensors or pytorch_model.bin. Copy the whole model.", folder.string());
   }
   const Path file = folder / *name;
   for (const std::string& shard : file.extension() == ".json" ? shards_of(file) : std::set<std::string>{*name})
