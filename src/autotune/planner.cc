@@ -109,7 +109,7 @@ std::string BatchPlanner::settings() const {
              corpus_.longest.target, batching_.stages[stage_].freeze_layers, trainable_.model().spec().dropout,
              fmt::underlying(search.mode), search.min, search.max.value_or(0), search.precision, search.scale) +
          (storage.empty() ? "" : fmt::format(", storage {}", storage)) +
-         (trainable_.loss().may_sample ? ", sampled" : "") +
+         (trainable_.loss().may_sample ? ", sampled" : "") + (trainable_.loss().consistency > 0 ? ", two passes" : "") +
          (trainable_.offload() != Offload::kNone ? ", offload " + name_of(trainable_.offload()) : "");
 }
 

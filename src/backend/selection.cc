@@ -7,6 +7,7 @@
 
 #include "backend/cpu/kernel_sets.h"
 #include "backend/dispatcher.h"
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/liveness.h"
 #include "base/log.h"
@@ -16,14 +17,9 @@ namespace {
 
 constexpr auto kReluGroup = static_cast<size_t>(OpGroup::kRelu);
 
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 std::vector<std::string> groups_kept_on_reference() {
   std::vector<std::string> groups;
-  std::istringstream list(environment("NMT_TRAIN_PORTABLE"));
+  std::istringstream list(environment_variable("NMT_TRAIN_PORTABLE"));
   for (std::string group; std::getline(list, group, ',');) {
     if (std::ranges::count(kOpGroupNames, group) == 0)
       throw UserError("NMT_TRAIN_PORTABLE names '{}'. Give some of these, with commas: {}.", group,
@@ -57,7 +53,7 @@ GroupReport choose_relu(const std::shared_ptr<Backend>& candidate, const Backend
 }  // namespace
 
 const kernels::KernelSet* cpu_kernels() {
-  const std::string wanted = environment("NMT_TRAIN_KERNELS");
+  const std::string wanted = environment_variable("NMT_TRAIN_KERNELS");
   if (wanted == "reference") return nullptr;
   std::vector<std::string_view> names;
   for (const kernels::KernelSet* set : kernels::available_kernel_sets()) {

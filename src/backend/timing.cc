@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "backend/op_cases.h"
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/liveness.h"
 #include "base/random.h"
@@ -58,14 +59,14 @@ std::vector<OpCase> round_of(OpGroup group, const BackendUse& use, const OpShape
 
 // Empty if the user has none.
 Path cache_folder() {
-  if (const char* own = std::getenv("NMT_TRAIN_CACHE")) return own;
-  if (const char* all = std::getenv("XDG_CACHE_HOME")) return Path(all) / "nmt-train";
-  const char* home = std::getenv("HOME");
-  return home != nullptr ? Path(home) / ".cache/nmt-train" : Path();
+  if (Path own = environment_variable("NMT_TRAIN_CACHE"); !own.empty()) return own;
+  if (const Path all = environment_variable("XDG_CACHE_HOME"); !all.empty()) return all / "nmt-train";
+  const Path home = environment_variable("HOME");
+  return home.empty() ? home : home / ".cache/nmt-train";
 }
 
 bool is_timing_off() {
-  const std::string_view setting = std::getenv("NMT_TRAIN_TIMING") != nullptr ? std::getenv("NMT_TRAIN_TIMING") : "1";
+  const std::string setting = environment_variable("NMT_TRAIN_TIMING", "1");
   if (setting != "0" && setting != "1") throw UserError("NMT_TRAIN_TIMING is '{}'. Give 0 or 1.", setting);
   return setting == "0";
 }

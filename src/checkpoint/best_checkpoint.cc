@@ -24,11 +24,10 @@ Checkpoint open_best_checkpoint(const Path& path, bool wants_latest, CheckpointU
   const std::optional<RunScores> run = wants_latest ? std::nullopt : scores_of_run(path);
   if (!run) return open_checkpoint(path, use);
   const std::string& metric = run->deciding_metric;
-  const EvalRecord* best = best_evaluation(run->evaluations, metric);
+  const EvalRecord* best = chosen_evaluation(run->evaluations, metric);
   const EvalRecord& latest = run->evaluations.back();
-  const bool is_latest_worse =
-      best != nullptr && latest.metrics.contains(metric) && merit(latest, metric) < merit(*best, metric);
-  if (!is_latest_worse || !exists(checkpoint_folder(path, best->step))) return open_checkpoint(path, use);
+  if (best == nullptr || best == &latest || !exists(checkpoint_folder(path, best->step)))
+    return open_checkpoint(path, use);
   try {
     Checkpoint checkpoint = open_checkpoint(checkpoint_folder(path, best->step), use);
     log::info("Using the best checkpoint, '{}', with {} {:.2f}. The latest, step {}, has {:.2f}; --latest takes that.",

@@ -27,6 +27,14 @@ const EvalRecord* best_evaluation(std::span<const EvalRecord> history, const std
   return best;
 }
 
+const EvalRecord* chosen_evaluation(std::span<const EvalRecord> history, const std::string& metric) {
+  const EvalRecord* best = best_evaluation(history, metric);
+  if (best == nullptr) return nullptr;
+  const EvalRecord& latest = history.back();
+  if (!latest.metrics.contains(metric)) return nullptr;
+  return merit(latest, metric) < merit(*best, metric) ? best : &latest;
+}
+
 std::set<int64_t> best_steps(std::span<const EvalRecord> history) {
   std::set<std::string> metrics;
   for (const EvalRecord& record : history) {

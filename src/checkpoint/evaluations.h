@@ -27,6 +27,10 @@ EvalRecord mean_of(std::span<const EvalRecord> records);
 // The first of the best; null if no evaluation has that metric.
 const EvalRecord* best_evaluation(std::span<const EvalRecord> history, const std::string& metric);
 
+// The one that the commands use: the latest if it is as good, and otherwise the best. Null if the latest lacks
+// that metric, so that they can't be compared.
+const EvalRecord* chosen_evaluation(std::span<const EvalRecord> history, const std::string& metric);
+
 // The steps that are the best by any metric.
 std::set<int64_t> best_steps(std::span<const EvalRecord> history);
 

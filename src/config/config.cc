@@ -229,6 +229,12 @@ bool is_config_in_force(std::string_view text) {
          text.find("\n#") == std::string_view::npos && text.find(" #") == std::string_view::npos;
 }
 
+// The names to try, where the user owns those before.
+std::string name_of_config(int attempt) {
+  if (attempt < 2) return attempt == 0 ? "config.yml" : "config-in-force.yml";
+  return fmt::format("config-in-force-{}.yml", attempt);
+}
+
 }  // namespace
 
 std::vector<std::string> InferConfig::files_in_use() const {
@@ -287,6 +293,12 @@ std::string config_to_yaml(const Config& config, const ModelSpec& model, const T
   return to_yaml(root);
 }
 
+Path config_in_force_of(const Path& model_dir) {
+  int last = 0;
+  while (exists(model_dir / name_of_config(last + 1))) ++last;
+  return model_dir / name_of_config(last);
+}
+
 std::string save_config_in_force(const Path& model_dir, const std::string& text, std::span<const Path> inputs) {
   const auto content = [](const Path& file) {
     return is_regular_file(file) && file_size(file) < 16 * kMaxSettingsBytes ? read_file(file) : "";
@@ -297,9 +309,7 @@ std::string save_config_in_force(const Path& model_dir, const std::string& text,
     }) && is_config_in_force(content(file)));
   };
   for (int attempt = 0;; ++attempt) {
-    const std::string name = attempt == 0
-                                 ? "config.yml"
-                                 : fmt::format("config-in-force{}.yml", attempt > 1 ? fmt::format("-{}", attempt) : "");
+    const std::string name = name_of_config(attempt);
     const bool is_there = content(model_dir / name) == text;
     if (!is_there && !may_replace(model_dir / name)) continue;
     if (!is_there) replace_file(model_dir / name, text);

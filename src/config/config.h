@@ -156,6 +156,7 @@ std::string config_to_yaml(const Config& config, const ModelSpec& model, const T
 // Writes that to config.yml, or to config-in-force.yml where that name is taken by the user's file or by an input.
 // Returns the name.
 std::string save_config_in_force(const Path& model_dir, const std::string& text, std::span<const Path> inputs);
+Path config_in_force_of(const Path& model_dir);
 
 // That of `build_vocab`.
 Tokenization read_tokenizer_config(const std::string& file_or_json);

@@ -46,8 +46,9 @@ std::vector<std::string> with_settings(std::vector<std::string> command, const s
   return command;
 }
 
-const char* trend_of(const EvalRecord& best, const TrainState& state, bool has_stopped) {
+const char* trend_of(const EvalRecord& best, const std::string& metric, const TrainState& state, bool has_stopped) {
   if (&best != &state.evaluations.back()) return "Later evaluations did not improve on it.";
+  if (&best != best_evaluation(state.evaluations, metric)) return "An earlier one was as good.";
   if (state.evaluations.size() == 1) return "One evaluation can't tell whether it is still improving.";
   return has_stopped ? "It was still improving, so more training may help." : "It is still improving.";
 }
@@ -80,13 +81,14 @@ Outcome outcome_of(const Config& config, const RunOptions& options, const Path& 
                                   "written again after each evaluation.",
                                   state.step, state.epochs(), time);
   const std::string metric = deciding_metric(config.eval);
-  const EvalRecord* best = best_evaluation(state.evaluations, metric);
+  const EvalRecord* best = chosen_evaluation(state.evaluations, metric);
   if (best != nullptr && exists(checkpoint_folder(model_dir, best->step))) {
     outcome.best_step = best->step;
-    outcome.verdict = fmt::format(
-        "The best checkpoint is '{}', with {} {:.2f}{}. {}", checkpoint_folder(model_dir, best->step).string(),
-        metric_title(metric, config.eval.main_scoring), best->metrics.at(metric),
-        config.data.judges_by_mean ? " as the mean of the sets" : "", trend_of(*best, state, reason.has_value()));
+    outcome.verdict =
+        fmt::format("The best checkpoint is '{}', with {} {:.2f}{}. {}",
+                    checkpoint_folder(model_dir, best->step).string(), metric_title(metric, config.eval.main_scoring),
+                    best->metrics.at(metric), config.data.judges_by_mean ? " as the mean of the sets" : "",
+                    trend_of(*best, metric, state, reason.has_value()));
   }
   if (options.invocation.empty()) return outcome;
   const std::string use = command_to_use(config, options, config_in_force, state, outcome.best_step);

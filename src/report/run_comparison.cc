@@ -12,6 +12,8 @@
 #include "base/utf8.h"
 #include "base/yaml.h"
 #include "checkpoint/other_trainers.h"
+#include "config/config.h"
+#include "run/model_dir.h"
 #include "run/train_state.h"
 
 namespace nmt {
@@ -32,7 +34,7 @@ void add_settings(const YAML::Node& node, const std::string& key, std::map<std::
 }
 
 std::map<std::string, std::string> settings_of(const Path& model_dir) {
-  const Path file = model_dir / (exists(model_dir / "config-in-force.yml") ? "config-in-force.yml" : "config.yml");
+  const Path file = config_in_force_of(model_dir);
   std::map<std::string, std::string> settings;
   if (exists(file)) add_settings(parse_yaml(read_file(file, 16 * kMaxSettingsBytes), file.string()), "", settings);
   if (!exists(file)) log::warning("'{}' has no config.yml, so its settings are unknown.", model_dir.string());

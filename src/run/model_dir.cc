@@ -20,9 +20,9 @@ constexpr const char* kEarlierFolder = "earlier";
 bool is_file_of_model(const Path& file) {
   static const std::regex kInModel(
       R"(.*\.(safetensors|model|spm|argosmodel)|(state|storage|tokenizer|usage|config|adapter_config|export|metadata)\.json|model\.(bin|yml)|)"
-      R"((shared|source|target)_vocabulary\.(json|txt)|sentence_splitter\.zip)");
+      R"((shared|source|target)_vocabulary\.(json|txt)|sentence_splitter\.zip|vmap\.txt)");
   static const std::regex kInRun(
-      R"((sentencepiece|source|target)\.model(\.origin)?|config(-in-force)?\.yml|metrics\.jsonl|\.lock|frozen-.*\.safetensors)");
+      R"((sentencepiece|source|target)\.model(\.origin)?|config(-in-force(-\d+)?)?\.yml|metrics\.jsonl|\.lock|frozen-.*\.safetensors)");
   const Path folder = file.parent_path();
   const std::string name = file.filename().string();
   const bool describes_opennmt_tf = name == "checkpoint" || name == kModelDescriptionFile;

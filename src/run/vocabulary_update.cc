@@ -261,6 +261,7 @@ std::string state_to_go_on_with(const Checkpoint& checkpoint) {
   TrainState state = state_from_json_text(checkpoint.training_state, checkpoint.folder);
   state.evaluations.clear();
   state.plan.settings.clear();
+  state.other_plans.clear();
   state.origin.clear();
   state.kept_steps.clear();
   state.stop_steps.clear();

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "base/environment.h"
 #include "base/units.h"
 
 namespace nmt {
@@ -25,7 +26,7 @@ int64_t gpu_limit(int64_t free_bytes, bool spills) {
 
 std::optional<std::string> allocator_settings(bool spills, bool has_virtual_memory) {
   for (const char* name : {"PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"}) {
-    if (const char* value = std::getenv(name); value != nullptr && *value != '\0') return std::nullopt;
+    if (!environment_variable(name).empty()) return std::nullopt;
   }
   // Sizes change with every batch, which fragments fixed segments. Expandable ones are reported to fail under WSL2,
   // and need calls that some virtual GPUs lack.

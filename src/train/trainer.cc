@@ -344,11 +344,8 @@ bool Trainer::choose_length_penalty(int64_t step) {
 void Trainer::give_the_best_its_penalty() {
   if (evaluators_.empty()) return;
   setup_.enter_phase(state_.step, "evaluation");
-  const EvalRecord* best = best_evaluation(state_.evaluations, state_.deciding_metric);
-  // Of two that are equal, the commands take the latest.
-  const bool is_earlier =
-      best != nullptr && state_.evaluations.back().metrics.contains(state_.deciding_metric) &&
-      merit(*best, state_.deciding_metric) > merit(state_.evaluations.back(), state_.deciding_metric);
+  const EvalRecord* best = chosen_evaluation(state_.evaluations, state_.deciding_metric);
+  const bool is_earlier = best != nullptr && best != &state_.evaluations.back();
   const int64_t step = is_earlier && load_model_of(best->step) ? best->step : state_.step;
   if (step_with_penalty_ != step && !choose_length_penalty(step)) return;
   if (reporter_) export_again(config_, setup_.inputs.model_dir, step);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/nearest_name.h"
 #include "base/utf8.h"
@@ -9,21 +10,18 @@
 namespace nmt::hf {
 namespace {
 
-std::string setting(const char* variable, const std::string& usual = "") {
-  const char* value = std::getenv(variable);
-  return value != nullptr && *value != 0 ? value : usual;
+Path path_setting(const char* variable, const Path& usual) {
+  return expand_home(environment_variable(variable, usual));
 }
 
-Path path_setting(const char* variable, const Path& usual) { return expand_home(setting(variable, usual)); }
-
 bool is_switched_on(const char* variable) {
-  const std::string value = ascii_lowercase(setting(variable));
+  const std::string value = ascii_lowercase(environment_variable(variable));
   return value == "1" || value == "true" || value == "yes" || value == "on";
 }
 
 std::string find_token(const Path& home) {
   if (is_switched_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return "";
-  std::string token = setting("HF_TOKEN", setting("HUGGING_FACE_HUB_TOKEN"));
+  std::string token = environment_variable("HF_TOKEN", environment_variable("HUGGING_FACE_HUB_TOKEN"));
   if (const Path file = path_setting("HF_TOKEN_PATH", home / "token"); utf8::is_blank(token) && is_regular_file(file))
     token = read_file(file, kMaxSettingsBytes);
   token = std::string(utf8::trim(utf8::replace_all(utf8::replace_all(token, "\n", " "), "\r", " ")));
@@ -35,10 +33,10 @@ std::string find_token(const Path& home) {
 
 }  // namespace
 
-HubSettings::HubSettings() : endpoint(setting("HF_ENDPOINT", "https://huggingface.co")) {
+HubSettings::HubSettings() : endpoint(environment_variable("HF_ENDPOINT", "https://huggingface.co")) {
   while (endpoint.ends_with('/')) endpoint.pop_back();
-  const Path home =
-      path_setting("HF_HOME", path_setting("XDG_CACHE_HOME", setting("HOME", ".") + "/.cache") / "huggingface");
+  const Path home = path_setting(
+      "HF_HOME", path_setting("XDG_CACHE_HOME", environment_variable("HOME", ".") + "/.cache") / "huggingface");
   token = find_token(home);
   cache = path_setting("HF_HUB_CACHE", path_setting("HUGGINGFACE_HUB_CACHE", home / "hub"));
   for (const char* variable : {"TRANSFORMERS_OFFLINE", "HF_HUB_OFFLINE"}) {
@@ -46,8 +44,9 @@ HubSettings::HubSettings() : endpoint(setting("HF_ENDPOINT", "https://huggingfac
   }
   constexpr int64_t kShortestSilence = 60;
   constexpr int64_t kLongestSilence = 3600;
-  seconds_of_silence = std::clamp<int64_t>(std::strtoll(setting("HF_HUB_DOWNLOAD_TIMEOUT").c_str(), nullptr, 10),
-                                           kShortestSilence, kLongestSilence);
+  seconds_of_silence =
+      std::clamp<int64_t>(std::strtoll(environment_variable("HF_HUB_DOWNLOAD_TIMEOUT").c_str(), nullptr, 10),
+                          kShortestSilence, kLongestSilence);
 }
 
 }  // namespace nmt::hf
