@@ -1,5 +1,6 @@
 #include "autotune/timing.h"
 
+#include "autotune/probe.h"
 #include "base/stopwatch.h"
 
 namespace nmt {
@@ -9,13 +10,6 @@ constexpr int64_t kFirstTokens = 256;
 constexpr double kSecondsWorthTiming = 0.25;
 constexpr int kMostTimings = 5;
 constexpr double kMostSecondsToRepeat = 1;
-
-Batch batch_of(int64_t pairs, PairShape shape) {
-  Batch batch;
-  while (batch.size() < pairs)
-    batch.add(batch.size(), TokenIds(shape.source, kEosId), TokenIds(shape.target - 1, kEosId));
-  return batch;
-}
 
 LevelEstimate level_for(const TrainableModel& trainable, PairShape shape, int64_t update_tokens, int64_t host_limit) {
   const Device& device = trainable.device();
@@ -59,7 +53,7 @@ std::optional<UpdateTiming> time_update(TrainableModel& trainable, PairShape sha
   const TokenSample* scored = std::ssize(sample.ids) < vocabulary ? &sample : nullptr;
   bool recompute = false;
   const auto time_pass = [&](int64_t pairs) {
-    const Batch batch = batch_of(pairs, shape);
+    const Batch batch = worst_batch(shape, {pairs, BatchUnit::kExamples});
     return seconds_of(device, [&] {
       trainable.accumulate(batch, /*dropout_key=*/0, {update_tokens}, retention_for(recompute), scored);
     });

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <fmt/ranges.h>
+
 #include <cstdint>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <string_view>
 
@@ -36,5 +39,10 @@ struct Period {
   double amount = 0;
   bool in_epochs = false;
 };
+
+// Such as "a, b and more".
+std::string list_first(const auto& items, size_t most) {
+  return fmt::format("{}{}", fmt::join(items | std::views::take(most), ", "), items.size() > most ? " and more" : "");
+}
 
 }  // namespace nmt

@@ -13,6 +13,12 @@ PackedSentences slice_sentences(const PackedSentences& whole, IndexRange sentenc
 
 }  // namespace
 
+int64_t PackedSentences::longest() const {
+  int64_t most = 0;
+  for (int64_t sentence = 0; sentence < count(); ++sentence) most = std::max(most, length(sentence));
+  return most;
+}
+
 void PackedSentences::add(TokenSpan sentence) {
   ids.insert(ids.end(), sentence.begin(), sentence.end());
   offsets.push_back(static_cast<int32_t>(ids.size()));

@@ -25,6 +25,7 @@ struct PackedSentences {
   void add(TokenSpan sentence);
   int64_t count() const { return std::ssize(offsets) - 1; }
   int64_t length(int64_t sentence) const { return offsets[sentence + 1] - offsets[sentence]; }
+  int64_t longest() const;
 };
 
 // Consecutive items, [begin, end).

@@ -24,4 +24,11 @@ inline ModelDescription describe_model(const Checkpoint& checkpoint) {
   return {checkpoint, read_model_spec(checkpoint), read_pipeline(checkpoint.folder), read_usage(checkpoint.folder)};
 }
 
+inline void write_description(const ModelSpec& spec, const TextPipeline& pipeline, const ModelUsage& usage,
+                              const Path& folder) {
+  write_file(folder / kModelConfigFile, model_to_yaml(spec));
+  write_pipeline(pipeline, folder);
+  write_usage(usage, folder);
+}
+
 }  // namespace nmt

@@ -5,14 +5,10 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "checkpoint/model_description.h"
 #include "text/pipeline_files.h"
 
 namespace nmt {
-namespace {
-
-constexpr int64_t kHighestLoraRank = 1024;  // That model.lora accepts.
-
-}  // namespace
 
 void write_mean_model(std::span<const Checkpoint> checkpoints, const TranslateOptions& options, const Path& folder,
                       bool merges) {
@@ -41,12 +37,10 @@ void write_mean_model(std::span<const Checkpoint> checkpoints, const TranslateOp
   for (const ArrayInfo& array : arrays) weights.append_to(writer, array);
   writer.finish();
   model.lora = weights.lora();
-  write_file(folder / kModelConfigFile, model_to_yaml(merges ? model.without_lora() : model));
-  write_pipeline(pipeline, folder);
   ModelUsage usage = read_usage(checkpoints.back().folder);
   usage.options = options;
   if (merges && model.has_lora()) usage.origin.is_unchanged = false;
-  write_usage(usage, folder);
+  write_description(merges ? model.without_lora() : model, pipeline, usage, folder);
 }
 
 void write_imported_model(const Path& output_dir, const ModelSpec& model, const TextPipeline& pipeline,
@@ -54,9 +48,7 @@ void write_imported_model(const Path& output_dir, const ModelSpec& model, const 
   make_directories(output_dir);
   write_checkpoint(output_dir, 0, "{}", [&](const Path& folder) {
     write_weights(folder / kWeightsFile);
-    write_file(folder / kModelConfigFile, model_to_yaml(model));
-    write_pipeline(pipeline, folder);
-    write_usage(usage, folder);
+    write_description(model, pipeline, usage, folder);
   });
   log::info("Imported {} + {} layers of width {}, with vocabularies of {} and {}, into '{}'.", model.encoder.num_layers,
             model.decoder.num_layers, model.decoder.num_units, format_count(pipeline.vocabulary().source),

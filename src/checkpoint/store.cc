@@ -214,7 +214,7 @@ void refuse_foreign_checkpoints(const Path& model_dir) {
 
 std::string kind_of_model_folder(const Path& folder) {
   std::error_code missing;
-  if (exists(folder / "export.json", missing) || exists(folder / "model.bin", missing)) return "an export";
+  if (exists(folder / kExportManifestFile, missing) || exists(folder / "model.bin", missing)) return "an export";
   if (is_hugging_face_folder(folder)) return "a Hugging Face model";
   return exists(folder / kStateFile, missing) && exists(folder / kModelConfigFile, missing) ? "a checkpoint" : "";
 }

@@ -69,7 +69,7 @@ std::vector<int64_t> checkpoint_steps(const Path& model_dir);
 
 // Refuses a folder that another trainer has saved into.
 void refuse_foreign_checkpoints(const Path& model_dir);
-// "a checkpoint" or "an export" for a folder that is one, and otherwise empty.
+// "a checkpoint", "an export" or "a Hugging Face model" for a folder that is one, and otherwise empty.
 std::string kind_of_model_folder(const Path& folder);
 
 // For a folder that is to become a model_dir.

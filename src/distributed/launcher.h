@@ -13,7 +13,7 @@ struct Launch {
   bool on_gpus = false;
 };
 
-// Starts the workers, passes SIGINT and SIGTERM on to them, and returns the job's exit status. If one dies, names it
+// Starts the workers, passes the stop signals on to them, and returns the job's exit status. If one dies, names it
 // and ends the rest. None outlives this process.
 int run_workers(const Launch& launch);
 

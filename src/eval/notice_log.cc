@@ -15,8 +15,7 @@ constexpr int64_t kMostLinesNamed = 100;  // Of those that someone must check by
 
 std::string list_of(std::set<std::string> prefixes) {
   prefixes.erase("");
-  return fmt::format("{}{}", fmt::join(prefixes | std::views::take(kMostReported), ", "),
-                     prefixes.size() > kMostReported ? " and more" : "");
+  return list_first(prefixes, kMostReported);
 }
 
 }  // namespace

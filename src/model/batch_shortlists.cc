@@ -7,8 +7,7 @@ namespace {
 
 // [sentences, the longest's length]. A shorter list repeats its last token.
 Tensor upload_padded(const PackedSentences& lists, c10::Device device) {
-  int64_t longest = 0;
-  for (int64_t list = 0; list < lists.count(); ++list) longest = std::max(longest, lists.length(list));
+  const int64_t longest = lists.longest();
   TokenIds ids;
   for (int64_t list = 0; list < lists.count(); ++list) {
     ids.insert(ids.end(), lists.ids.begin() + lists.offsets[list], lists.ids.begin() + lists.offsets[list + 1]);

@@ -2,10 +2,10 @@
 
 namespace nmt {
 
-UploadedSentences::UploadedSentences(const PackedSentences& sentences, c10::Device device) : host(sentences) {
+UploadedSentences::UploadedSentences(const PackedSentences& sentences, c10::Device device)
+    : host(sentences), longest(sentences.longest()) {
   std::vector<int32_t> all = sentences.ids;  // One copy carries all three.
   for (int64_t sentence = 0; sentence < sentences.count(); ++sentence) {
-    longest = std::max(longest, sentences.length(sentence));
     for (int32_t position = 0; position < sentences.length(sentence); ++position) all.push_back(position);
   }
   all.insert(all.end(), sentences.offsets.begin(), sentences.offsets.end());

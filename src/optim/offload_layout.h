@@ -29,7 +29,7 @@ class OffloadLayout {
   bool has_gradient_on_host(const Parameter& parameter) const;
 
   // Adam runs where the master weights lie. On the host, it needs 2 or 6 bytes a weight to cross the bus, where a GPU
-  // would need 12 or more. Muon's GEMMs are too much for a processor, so it always runs on the GPU.
+  // would need 24 or more. Muon's GEMMs are too much for a processor, so it always runs on the GPU.
   bool steps_on_host(const Parameter& parameter) const;
 
   int64_t buffer_bytes() const;  // Of each pinned buffer. Workers agree on it, whatever their levels.

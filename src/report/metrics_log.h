@@ -8,6 +8,7 @@
 
 #include "base/event.h"
 #include "base/files.h"
+#include "run/model_dir.h"
 
 namespace nmt {
 
@@ -30,7 +31,7 @@ class MetricsLog {
   void write_relayed(const std::string& line);
 
  private:
-  Path path() const { return model_dir_.path() / "metrics.jsonl"; }
+  Path path() const { return model_dir_.path() / kMetricsFile; }
 
   Folder model_dir_;
   int worker_;

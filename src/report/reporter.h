@@ -38,9 +38,9 @@ class Reporter {
 
 // These two do only what is missing, so a run that was killed before them makes up for it.
 void export_if_best(const Config& config, const Folder& model_dir, const TrainState& state);
+void average_at_end(const Config& config, const Folder& model_dir);
+
 // If that step has an export, and its checkpoint has changed since.
 void export_again(const Config& config, const Folder& model_dir, int64_t step);
-
-void average_at_end(const Config& config, const Folder& model_dir);
 
 }  // namespace nmt

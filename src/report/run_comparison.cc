@@ -45,7 +45,7 @@ std::map<std::string, std::string> settings_of(const Path& model_dir) {
 
 // That of its last event, unless the run has gone on since.
 std::string end_of(const Path& model_dir) {
-  std::istringstream lines(exists(model_dir / "metrics.jsonl") ? read_file(model_dir / "metrics.jsonl") : "");
+  std::istringstream lines(exists(model_dir / kMetricsFile) ? read_file(model_dir / kMetricsFile) : "");
   std::string last;
   for (std::string line; std::getline(lines, line);) last = line;
   Json event = parse_json(last);

@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "clean/summary.h"
 #include "report/html.h"
+#include "run/model_dir.h"
 #include "scoring/metrics.h"
 
 namespace nmt {
@@ -134,7 +135,7 @@ void RunReport::Events::add(const Json& event) {
 }
 
 void RunReport::read_new_events() {
-  const Path path = model_dir_.path() / "metrics.jsonl";
+  const Path path = model_dir_.path() / kMetricsFile;
   if (!is_regular_file(path)) return;
   std::ifstream file(path);
   file.seekg(bytes_read_);

@@ -63,7 +63,7 @@ void require_folder_for_training(const Path& model_dir) {
         model_dir.string(), kind, shell_quote(model_dir.string()));
   }
   if (has_run || exists(model_dir / kLockFile, missing)) return;
-  for (const char* name : {"metrics.jsonl", "report.html", kCacheFolder}) {
+  for (const char* name : {kMetricsFile, "report.html", kCacheFolder}) {
     if (!is_symlink(model_dir / name, missing) && exists(model_dir / name, missing)) {
       throw UserError(
           "'{}' holds no run, but it has a {} that training would replace. Move that away, or choose another "

@@ -10,6 +10,7 @@
 namespace nmt {
 
 constexpr const char* kLockFile = ".lock";
+constexpr const char* kMetricsFile = "metrics.jsonl";
 
 // For a file that `option` names. "-" is standard output, which may have been sent to a file too.
 void refuse_overwriting(std::string_view option, const Path& output, std::span<const Path> inputs);

@@ -4,6 +4,7 @@
 
 #include <ranges>
 
+#include "base/units.h"
 #include "io/languages.h"
 #include "io/translation_unit.h"
 
@@ -75,8 +76,7 @@ std::optional<TranslateOptions> ModelDirections::options_for(const std::string& 
 std::string ModelDirections::describe() const {
   constexpr size_t kMostNamed = 6;
   const auto named = [](const Pair& pair) { return pair.first + " to " + pair.second; };
-  return fmt::format("{}{}", fmt::join(pairs_ | std::views::take(kMostNamed) | std::views::transform(named), ", "),
-                     pairs_.size() > kMostNamed ? " and more" : "");
+  return list_first(pairs_ | std::views::transform(named), kMostNamed);
 }
 
 }  // namespace nmt

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/shell_quote.h"
+#include "checkpoint/model_description.h"
 #include "checkpoint/other_trainers.h"
 #include "checkpoint/saved_model.h"
 #include "config/model_file.h"
@@ -125,9 +126,7 @@ Checkpoint open_opennmt_tf(const Path& prefix, const Config& config, CheckpointU
   model.variables.write_weights(folder->path / kWeightsFile);
   if (state)
     model.variables.write_moments(folder->path / kOptimizerFile, our_share_of_their_gradients(config, model.pipeline));
-  write_file(folder->path / kModelConfigFile, model_to_yaml(model.variables.model()));
-  write_pipeline(model.pipeline, folder->path);
-  write_usage({}, folder->path);
+  write_description(model.variables.model(), model.pipeline, {}, folder->path);
   seal_checkpoint(folder->path, state ? state->step : step_of_opennmt_tf(prefix), state ? to_json_text(*state) : "{}");
   // A job that goes on after a stop knows its model by the times of these files.
   for (const auto& file : std::filesystem::directory_iterator(folder->path))

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "base/units.h"
+#include "checkpoint/model_description.h"
 #include "checkpoint/saved_model.h"
 #include "run/new_token_translations.h"
 #include "run/train_state.h"
@@ -310,9 +311,7 @@ std::string update_vocabulary(const Checkpoint& checkpoint, const VocabularyUpda
                      if (can_resume)
                        map_arrays(SafetensorsReader(checkpoint.folder / kOptimizerFile), folder / kOptimizerFile, model,
                                   source, target);
-                     write_file(folder / kModelConfigFile, model_to_yaml(model));
-                     write_pipeline(after, folder);
-                     write_usage(usage, folder);
+                     write_description(model, after, usage, folder);
                    });
   return fmt::format("Saved '{}', with {}.", checkpoint_folder(update.output_dir, step).string(),
                      count_of(std::ssize(after.protected_tokens), "protected token"));

@@ -125,10 +125,4 @@ std::u32string tokenize_for_bleu(std::u32string_view line, BleuTokenizer tokeniz
   return text;
 }
 
-std::string lowercase(const std::string& text) {
-  std::string lowered;
-  icu::UnicodeString::fromUTF8(text).toLower(icu::Locale::getRoot()).toUTF8String(lowered);
-  return lowered;
-}
-
 }  // namespace nmt

@@ -10,9 +10,6 @@ namespace nmt {
 // Puts spaces between the tokens that sacreBLEU's tokenizer of the same name finds.
 std::u32string tokenize_for_bleu(std::u32string_view line, BleuTokenizer tokenizer);
 
-// Full Unicode lower-casing, as Python's str.lower().
-std::string lowercase(const std::string& text);
-
 bool is_ascii_punctuation(char32_t letter);
 
 }  // namespace nmt

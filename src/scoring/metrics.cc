@@ -154,7 +154,7 @@ Metric::Metric(std::string_view name, const ScoringConfig& options)
 std::vector<LineCounts> Metric::count(std::span<const std::string> hypotheses,
                                       std::span<const Lines> references) const {
   const auto prepare = [&](const std::string& line) {
-    const std::u32string text = utf8::decode(options_.lowercase || is_ter_ ? lowercase(line) : line);
+    const std::u32string text = utf8::decode(options_.lowercase || is_ter_ ? utf8::to_lower(line) : line);
     return is_bleu_ ? tokenize_for_bleu(text, options_.tokenize) : text;
   };
   std::vector<LineCounts> counts;

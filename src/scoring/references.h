@@ -24,8 +24,8 @@ class References {
   // Then BLEU means nothing.
   bool lack_spaces_for(BleuTokenizer tokenizer) const;
 
-  // `setting` names the option that chooses the tokenizer.
   void warn_if_unspaced_for_ter() const;
+  // `setting` names the option that chooses the tokenizer.
   void warn_if_unspaced(BleuTokenizer tokenizer, std::string_view setting) const;
 
  private:

@@ -107,7 +107,7 @@ void read_lora_targets(Section& section, std::set<LoraTarget>& targets) {
 
 void read_lora(Section section, LoraSpec& lora) {
   if (lora.rank == 0) lora.rank = 16;
-  section.read("rank", lora.rank, {1, 1024});
+  section.read("rank", lora.rank, {1, kHighestLoraRank});
   if (lora.alpha == 0) lora.alpha = 2 * static_cast<double>(lora.rank);
   section.read("alpha", lora.alpha, {1e-6, 1e6});
   section.read("dropout", lora.dropout, kProbability);

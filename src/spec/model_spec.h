@@ -23,6 +23,8 @@ enum class FfnActivation : uint8_t { kRelu, kGelu, kSwish, kGeluTanh };
 enum class NormKind : uint8_t { kLayer, kRms };
 enum class PositionKind : uint8_t { kSinusoids, kRotary, kBuckets };
 
+constexpr int64_t kHighestLoraRank = 1024;
+
 // In the order of kSpecialTokens.
 enum class StartToken : uint8_t { kPad, kBos, kEos, kUnknown };
 

@@ -1,6 +1,7 @@
 #include "train/checkpointer.h"
 
 #include "base/log.h"
+#include "checkpoint/model_description.h"
 #include "checkpoint/saved_model.h"
 #include "checkpoint/tensor_files.h"
 #include "run/model_dir.h"
@@ -86,7 +87,6 @@ Checkpointer::Checkpointer(const TrainingSetup& setup, const TrainableModel& tra
     : setup_(setup),
       trainable_(trainable),
       state_(state),
-      usage_(setup.inputs.model.usage),
       model_dir_(setup.inputs.model_dir),
       last_seen_at_(setup.config.model_dir),
       trusted_step_(state.overflows_in_a_row == 0 ? state.step : 0),
@@ -137,7 +137,7 @@ void Checkpointer::set_length_penalty(int64_t step, double penalty) {
   check_folder();
   if (!setup_.workers.is_rank_zero()) return;
   const Path folder = checkpoint_folder(last_seen_at_, step);
-  ModelUsage usage = exists(folder / kUsageFile) ? read_usage(folder) : usage_;
+  ModelUsage usage = exists(folder / kUsageFile) ? read_usage(folder) : setup_.inputs.model.usage;
   usage.options.length_penalty = penalty;
   replace_checkpoint_file(folder, kUsageFile, [&] { write_usage(usage, folder); });
 }
@@ -204,9 +204,7 @@ void Checkpointer::write_files() {
     write_tensors(folder / kWeightsFile, weights_of(model.parameters()));
     write_tensors(folder / kOptimizerFile, moments_of(trainable_, state_.optimizer_steps));
     if (trainable_.average() != nullptr) write_tensors(folder / kAverageFile, average_of(trainable_));
-    write_file(folder / kModelConfigFile, model_to_yaml(model.spec()));
-    write_pipeline(description.pipeline, folder);
-    write_usage(usage_, folder);
+    write_description(model.spec(), description.pipeline, description.usage, folder);
   });
 }
 

@@ -49,7 +49,6 @@ class Checkpointer {
   const TrainingSetup& setup_;
   const TrainableModel& trainable_;
   TrainState& state_;
-  ModelUsage usage_;
   const Folder& model_dir_;
   Path last_seen_at_;
   int64_t trusted_step_;  // Overflows don't blame the checkpoint that this start found: its settings may be at fault.
