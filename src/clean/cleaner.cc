@@ -14,16 +14,17 @@ namespace {
 bool is_blank_row(const TextPair& pair) { return utf8::is_blank(pair.source) && utf8::is_blank(pair.target); }
 
 std::string describe_slip(const ParallelFiles& files, const Stretch& stretch, bool is_last, bool is_all) {
-  const char* row = files.is_memory() ? "unit" : files.is_one_file() ? "row" : "line";
-  const std::string place = fmt::format("from about {} {} to {} of '{}'", row, format_count(stretch.begin + 1),
-                                        is_last ? "the end" : format_count(stretch.end), files.source.string());
+  const std::string place =
+      fmt::format("from about {} {} to {} of '{}'", files.name_of_a_row(), format_count(stretch.begin + 1),
+                  is_last ? "the end" : format_count(stretch.end), files.source.string());
   if (stretch.is_unrelated) {
     return fmt::format(
         "the two sides may be misaligned {}, and no shift mends that. {} Compare the sides there.", place,
         is_all ? "Those pairs are still in the copy, since they are all of it." : "Those pairs are left out.");
   }
   return fmt::format("the two sides are misaligned {}: each translation stands {} too {}. That is mended in the copy.",
-                     place, count_of(std::abs(stretch.shift), row), stretch.shift > 0 ? "late" : "early");
+                     place, count_of(std::abs(stretch.shift), files.name_of_a_row()),
+                     stretch.shift > 0 ? "late" : "early");
 }
 
 LineLengths lengths_of(const KeptPairs& corpus) {

@@ -84,11 +84,11 @@ void report_noise(const CorpusSummary& summary, const std::vector<ParallelFiles>
   for (const auto& [part, first_line, last_line] : summary.misalignments) {
     const ParallelFiles& files = corpora[part];
     log::warning(
-        "the two sides may be misaligned: from about line {} to line {}, the length of a line in '{}' says nothing of "
-        "that of its translation in '{}'. Look there for a line that was added, lost or split. This mends what it "
-        "can:\n{}",
-        format_count(first_line), format_count(last_line), files.source.string(), files.file_of_targets().string(),
-        command_to_clean(files, part));
+        "the two sides may be misaligned: from about {0} {1} to {0} {2}, the length of a line in '{3}' says nothing of "
+        "that of its translation in '{4}'. Look there for a line that was added, lost or split. This mends what it "
+        "can:\n{5}",
+        files.name_of_a_row(), format_count(first_line), format_count(last_line), files.source.string(),
+        files.file_of_targets().string(), command_to_clean(files, part));
   }
   for (size_t part = 0; part < summary.suspects.size(); ++part) {
     const auto [sampled, copies, others] = summary.suspects[part];

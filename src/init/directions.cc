@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/nearest_name.h"
+#include "io/languages.h"
 #include "io/pair_reader.h"
 
 namespace nmt {
@@ -10,6 +12,10 @@ namespace {
 
 std::pair<std::string, std::string> known_languages(const ParallelFiles& files) {
   auto [source, target] = languages_of(files);
+  for (std::string* code : {&source, &target}) {  // Tags and file names take DE-at only as de-at.
+    const std::string language = without_region(*code);
+    code->replace(0, language.size(), ascii_lowercase(code->substr(0, language.size())));
+  }
   if (source == target || !is_language_code(source) || !is_language_code(target)) return {};
   return {source, target};
 }

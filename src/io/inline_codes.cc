@@ -17,15 +17,8 @@ using CodeNumbers = std::vector<int>;  // For each code; 0 until it has one.
 // For each closing code, the index of its opening one. Any other code, and one that was opened in an earlier segment,
 // stands for itself.
 std::vector<size_t> leaders_of(const std::vector<InlineCode>& codes) {
-  std::vector<size_t> leaders;
-  std::map<std::string_view, std::vector<size_t>> open;
-  for (size_t i = 0; i < codes.size(); ++i) {
-    std::vector<size_t>& waiting = open[codes[i].pairing];
-    const bool closes_one = codes[i].kind == CodeKind::kClosing && !waiting.empty();
-    leaders.push_back(closes_one ? waiting.back() : i);
-    if (closes_one) waiting.pop_back();
-    if (codes[i].kind == CodeKind::kOpening) waiting.push_back(i);
-  }
+  std::vector<size_t> leaders = partners_of(codes);
+  for (size_t i = 0; i < leaders.size(); ++i) leaders[i] = std::min(i, leaders[i]);
   return leaders;
 }
 
@@ -91,6 +84,20 @@ std::string with_placeholders(const MarkedText& segment, const CodeNumbers& numb
 }
 
 }  // namespace
+
+std::vector<size_t> partners_of(const std::vector<InlineCode>& codes) {
+  std::vector<size_t> partners;
+  std::map<std::string_view, std::vector<size_t>> open;
+  for (size_t i = 0; i < codes.size(); ++i) {
+    std::vector<size_t>& waiting = open[codes[i].pairing];
+    partners.push_back(i);
+    if (codes[i].kind == CodeKind::kOpening) waiting.push_back(i);
+    if (codes[i].kind != CodeKind::kClosing || waiting.empty()) continue;
+    std::swap(partners[i], partners[waiting.back()]);
+    waiting.pop_back();
+  }
+  return partners;
+}
 
 // The types of TMX and XLIFF for one, and the markup of HTML, Word, OpenDocument, RTF and program strings. memoQ wraps
 // markup in tags of its own.

@@ -12,4 +12,7 @@ bool is_break(const InlineCode& code);
 // alone, numbered in the source's order. Otherwise they are left out, and one that breaks the line becomes a space.
 TextPair as_lines(const MarkedText& source, const MarkedText& target, bool placeholders);
 
+// For each code, the index of the other half of its pair. One without a partner has itself.
+std::vector<size_t> partners_of(const std::vector<InlineCode>& codes);
+
 }  // namespace nmt

@@ -134,7 +134,18 @@ const MarkedText* MemoryReader::text_in(const std::string& language, const Trans
     is_ambiguous = is_ambiguous || variant->language != text.language;
   }
   if (is_ambiguous) refuse_languages(fmt::format("has several kinds of '{}' side by side", language));
-  return variant;
+  if (variant != nullptr) return variant;
+  const auto found = std::ranges::find_if(
+      unit.texts, [&](const MarkedText& text) { return &text != taken && is_other_name(text.language, language); });
+  return found != unit.texts.end() ? &*found : nullptr;
+}
+
+// Such as zh-tw for zh-hant. ICU is too slow to be asked for each unit.
+bool MemoryReader::is_other_name(const std::string& code, const std::string& language) {
+  if (other_names_.size() > kMostLanguagesListed * kMostLanguagesListed) other_names_.clear();
+  const auto [entry, is_new] = other_names_.try_emplace({code, language});
+  if (is_new) entry->second = may_be_same_language(code, language);
+  return entry->second;
 }
 
 // From de to de-ch, a text in de-ch is the target, though it would also fit the source.

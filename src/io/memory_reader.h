@@ -25,6 +25,7 @@ class MemoryReader : public FormatReader {
   void guess_languages(const TranslationUnit& unit);
   void guess_other_language(const TranslationUnit& unit, const std::string& known, std::string& other);
   const MarkedText* text_in(const std::string& language, const TranslationUnit& unit, const MarkedText* taken);
+  bool is_other_name(const std::string& code, const std::string& language);
   std::pair<const MarkedText*, const MarkedText*> sides_of(const TranslationUnit& unit);
   void require_one_script(const MarkedText& text, std::set<std::string>& earlier);
   Omission take_pair(const TranslationUnit& unit, TextPair& pair);
@@ -36,6 +37,7 @@ class MemoryReader : public FormatReader {
   bool placeholders_;
   std::string given_source_;
   std::string given_target_;
+  std::map<std::pair<std::string, std::string>, bool> other_names_;
   std::string source_;  // These two are as given or guessed.
   std::string target_;
   bool guesses_source_ = false;          // The given target is the file's own source.

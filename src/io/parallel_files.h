@@ -39,6 +39,7 @@ struct ParallelFiles {
 
   bool is_one_file() const { return target.empty(); }
   bool is_memory() const;  // TMX, XLIFF or PO.
+  const char* name_of_a_row() const { return is_memory() ? "unit" : is_one_file() ? "row" : "line"; }
   const Path& file_of_targets() const { return is_one_file() ? source : target; }
 };
 

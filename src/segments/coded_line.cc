@@ -6,29 +6,24 @@
 #include <map>
 
 #include "base/utf8.h"
+#include "io/inline_codes.h"
+#include "text/unknown_characters.h"
 
 namespace nmt {
 namespace {
 
-constexpr int kFirstNumberForACode = 731;  // Apart from those that stand for terms and for unknown characters.
+constexpr int kFirstNumberForACode = 731;  // Those for terms and unknown characters avoid the line's numbers.
 
 bool has_digit_at(std::string_view text, size_t at) { return at < text.size() && text[at] >= '0' && text[at] <= '9'; }
 bool has_letter_or_digit_at(std::string_view text, size_t at) {
   return at < text.size() && std::isalnum(static_cast<uint8_t>(text[at])) != 0;
 }
 
-std::vector<size_t> partners_of(const std::vector<InlineCode>& codes) {
-  std::vector<size_t> partners;
-  std::map<std::string_view, std::vector<size_t>> open;
-  for (size_t i = 0; i < codes.size(); ++i) {
-    std::vector<size_t>& waiting = open[codes[i].pairing];
-    partners.push_back(i);
-    if (codes[i].kind == InlineCode::Kind::kOpening) waiting.push_back(i);
-    if (codes[i].kind != InlineCode::Kind::kClosing || waiting.empty()) continue;
-    std::swap(partners[i], partners[waiting.back()]);
-    waiting.pop_back();
-  }
-  return partners;
+bool is_inside_word(std::string_view text, size_t at) {
+  if (at == 0 || at >= text.size()) return false;
+  size_t before = at - 1;
+  while (before > 0 && utf8::boundary_from(text, before) != before) --before;
+  return is_of_a_word(utf8::next(text, before).value_or(0)) && is_of_a_word(utf8::next(text, at).value_or(0));
 }
 
 // In any letter case, from the start of a word, and with the ending that it has there.
@@ -38,9 +33,9 @@ std::optional<std::pair<size_t, size_t>> find_phrase(std::string_view phrase, co
   const std::string wanted = utf8::to_lower(phrase);
   if (phrase.empty() || folded.size() != text.size()) return std::nullopt;
   for (size_t at = folded.find(wanted); at != std::string::npos; at = folded.find(wanted, at + 1)) {
-    if (has_letter_or_digit_at(text, at - 1) && has_letter_or_digit_at(text, at)) continue;
+    if (is_inside_word(text, at)) continue;
     size_t end = at + wanted.size();
-    while (has_letter_or_digit_at(text, end - 1) && has_letter_or_digit_at(text, end)) ++end;
+    while (is_inside_word(text, end)) utf8::next(text, end);
     return std::pair(at, end);
   }
   return std::nullopt;

@@ -26,11 +26,6 @@ std::string lowered_form(char32_t letter) {
   return utf8::replace_all(utf8::replace_all(utf8::normalized(utf8::encode({&letter, 1})), "⁄", "/"), "−", "-");
 }
 
-bool is_of_a_word(char32_t letter) {
-  return is_raised_or_joined(letter) || ((U_GET_GC_MASK(letter) & (U_GC_L_MASK | U_GC_M_MASK | U_GC_N_MASK)) != 0 &&
-                                         !is_written_without_spaces(letter));
-}
-
 std::string in_ascii(const std::string& text) {
   UErrorCode status = U_ZERO_ERROR;
   thread_local const std::unique_ptr<icu::Transliterator> kToAscii(
@@ -64,6 +59,11 @@ bool has_letter(const Tokenizer& tokenizer, char32_t letter) {
 }
 
 }  // namespace
+
+bool is_of_a_word(char32_t letter) {
+  return is_raised_or_joined(letter) || ((U_GET_GC_MASK(letter) & (U_GC_L_MASK | U_GC_M_MASK | U_GC_N_MASK)) != 0 &&
+                                         !is_written_without_spaces(letter));
+}
 
 std::optional<std::string> stand_in_for(char32_t letter, const Tokenizer& tokenizer) {
   if (letter < 0x80) return std::nullopt;

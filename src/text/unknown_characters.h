@@ -6,6 +6,9 @@
 
 namespace nmt {
 
+// In a script that has spaces between its words.
+bool is_of_a_word(char32_t letter);
+
 // What a model is given in place of a letter that it lacks or would change, such as n for ñ, L for Ł and 3 for ³. None
 // if it reads that letter as it is, or if there is nothing like it.
 std::optional<std::string> stand_in_for(char32_t letter, const Tokenizer& tokenizer);
