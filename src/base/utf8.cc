@@ -85,6 +85,19 @@ bool is_space(char32_t code_point) {
   return (code_point >= 0x2000 && code_point <= 0x200a) || kSingles.find(code_point) != std::u32string_view::npos;
 }
 
+std::string abridged(const std::string& text, size_t bytes) {
+  return text.size() <= bytes ? text : text.substr(0, boundary_from(text, bytes)) + "…";
+}
+
+bool is_alphabetic(char32_t code_point) { return u_isalpha(static_cast<UChar32>(code_point)) != 0; }
+
+bool has_letters(std::string_view text) {
+  for (size_t position = 0; position < text.size();) {
+    if (is_alphabetic(next(text, position).value_or(U'a'))) return true;
+  }
+  return false;
+}
+
 bool is_blank(std::string_view text) {
   for (size_t position = 0; position < text.size();) {
     if (!is_space(next(text, position).value_or(U'\uFFFD'))) return false;

@@ -28,6 +28,14 @@ std::string to_upper(std::string_view text, const std::string& language = "");
 std::string to_lower(std::string_view text, const std::string& language = "");
 std::string to_title(std::string_view text);
 
+// Cut after about that many bytes, with an ellipsis.
+std::string abridged(const std::string& text, size_t bytes);
+
+bool is_alphabetic(char32_t code_point);
+
+// Ill-formed bytes count as letters, so that such text is refused for its encoding, and not passed over.
+bool has_letters(std::string_view text);
+
 // White space as Python's str.split() sees it, which sacreBLEU's scores depend on.
 bool is_space(char32_t code_point);
 

@@ -19,7 +19,6 @@ constexpr double kShareRenumbered = 0.25;  // So that the rare high numbers are 
 constexpr uint64_t kMostJoined = 4;
 constexpr uint64_t kMostDigits = 7;
 
-bool is_alphabetic(char32_t letter) { return u_isalpha(static_cast<UChar32>(letter)) != 0; }
 bool is_ascii_digit(char32_t letter) { return letter >= U'0' && letter <= U'9'; }
 
 char32_t one_of(std::u32string_view letters, RandomStream& random) { return letters[random.below(letters.size())]; }
@@ -49,7 +48,8 @@ Letters with_neighbouring_key(char32_t letter, RandomStream& random) {
 
 void add_typo(Letters& text, RandomStream& random) {
   const auto places = places_where(text, [&](size_t i) {
-    return i + 1 < text.size() && is_alphabetic(text[i]) && (is_alphabetic(text[i + 1]) || text[i + 1] == U' ');
+    return i + 1 < text.size() && utf8::is_alphabetic(text[i]) &&
+           (utf8::is_alphabetic(text[i + 1]) || text[i + 1] == U' ');
   });
   if (places.empty()) return;
   const size_t at = places[random.below(places.size())];

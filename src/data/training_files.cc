@@ -21,10 +21,7 @@ uint64_t stamp_training_file(const Path& file, std::string_view key) {
   }
 }
 
-std::string start_of_sentence(const std::string& text) {
-  constexpr size_t kLongest = 100;  // Bytes.
-  return text.size() <= kLongest ? text : text.substr(0, utf8::boundary_from(text, kLongest)) + "…";
-}
+std::string start_of_sentence(const std::string& text) { return utf8::abridged(text, 100); }
 
 // So that a wrong column or direction is seen at once.
 void show_first_pair(const ParallelFiles& files, const TextPair& pair) {

@@ -81,11 +81,7 @@ Prefixes StartingModel::choose_prefixes(const Languages& languages) {
 
 std::vector<std::string> StartingModel::placeholders_with(const std::vector<std::string>& of_corpus) const {
   const TextPipeline pipeline = read_pipeline(checkpoint_.folder);
-  std::vector<std::string> kinds = pipeline.masker.kinds();
-  for (const std::string& kind : of_corpus) {
-    if (pipeline.has_subwords() && std::ranges::count(kinds, kind) == 0) kinds.push_back(kind);
-  }
-  return kinds;
+  return pipeline.has_subwords() ? with_kinds(pipeline.masker.kinds(), of_corpus) : pipeline.masker.kinds();
 }
 
 bool StartingModel::has_one_vocabulary() const {

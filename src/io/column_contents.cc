@@ -50,7 +50,7 @@ struct CellCounts {
     const bool is_name = is_phrase && std::ranges::all_of(words, [](std::u32string_view word) {
                            return u_isupper(static_cast<UChar32>(word.front())) != 0;
                          });
-    const bool is_number = !has_any_letter(cell);
+    const bool is_number = !utf8::has_letters(cell);
     const bool is_long =
         words.size() >= kWordsOfASentence ||
         static_cast<size_t>(std::ranges::count_if(letters, is_written_without_spaces)) >= kUnspacedLettersOfASentence;
@@ -82,14 +82,6 @@ struct CellCounts {
 };
 
 }  // namespace
-
-// Bytes that are not UTF-8 count as letters, so that the file is refused for its encoding.
-bool has_any_letter(std::string_view text) {
-  for (size_t position = 0; position < text.size();) {
-    if (u_isalpha(static_cast<UChar32>(utf8::next(text, position).value_or(U'a'))) != 0) return true;
-  }
-  return false;
-}
 
 bool is_short_phrase(std::string_view text) {
   if (text.size() > kLongestPhrase) return false;

@@ -26,8 +26,6 @@ struct ColumnContent {
 
 std::vector<ColumnContent> survey_columns(std::span<const TableRow> rows, size_t columns);
 
-bool has_any_letter(std::string_view text);
-
 // Up to four words, without a sentence's final mark.
 bool is_short_phrase(std::string_view text);
 

@@ -28,10 +28,7 @@ struct WantedColumn {
   std::optional<size_t> column;
 };
 
-std::string start_of_cell(const std::string& text) {
-  constexpr size_t kLongest = 30;
-  return text.size() <= kLongest ? text : text.substr(0, utf8::boundary_from(text, kLongest)) + "…";
-}
+std::string start_of_cell(const std::string& text) { return utf8::abridged(text, 30); }
 
 class ColumnChooser {
  public:

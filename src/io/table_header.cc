@@ -40,7 +40,7 @@ size_t count_meanings(const Titles& titles, const Test& counts) {
 
 bool has_named_column(const Titles& titles, const ReadOptions& options) {
   return std::ranges::any_of(titles, [&](const ColumnTitle& title) {
-    return has_any_letter(title.text) &&
+    return utf8::has_letters(title.text) &&
            (is_title_of(title, options.source_column) || is_title_of(title, options.target_column));
   });
 }
@@ -74,7 +74,7 @@ bool has_telling_title(const Titles& titles, bool is_above_sentences, const Read
 bool has_title_above_numbers(const TableRow& row, const std::vector<ColumnContent>& below) {
   for (size_t i = 0; i < below.size(); ++i) {
     if (below[i].kind == ColumnContent::Kind::kNumbers &&
-        (has_any_letter(row.cell(i)) || (i == 0 && row.cell(i).empty())))
+        (utf8::has_letters(row.cell(i)) || (i == 0 && row.cell(i).empty())))
       return std::ranges::any_of(below, &ColumnContent::is_text);
   }
   return false;

@@ -88,8 +88,7 @@ struct Repeat {
 Repeat longest_repeat(std::u32string_view text) {
   constexpr size_t kLongestUnit = 80;
   constexpr size_t kLeastLettersRepeated = 6;
-  const auto is_letter = [](char32_t each) { return u_isalpha(static_cast<UChar32>(each)) != 0; };
-  const auto is_spaced_letter = [&](size_t at) { return at < text.size() && is_letter(text[at]); };
+  const auto is_spaced_letter = [&](size_t at) { return at < text.size() && utf8::is_alphabetic(text[at]); };
   Repeat longest;
   for (size_t period = 1; period <= std::min(kLongestUnit, text.size() / 2); ++period) {
     for (size_t at = period, same = 0; at < text.size(); ++at) {
@@ -100,7 +99,7 @@ Repeat longest_repeat(std::u32string_view text) {
       // Said twice, a word is a fault, but the letters of "oberen linken link" are chance.
       const bool is_whole_words = !is_spaced_letter(at) && !is_spaced_letter(at - 2 * period);
       const bool may_count = times > 1 || is_whole_words || is_written_without_spaces(text[at]);
-      if (may_count && std::ranges::any_of(unit, is_letter)) longest = {times, unit};
+      if (may_count && std::ranges::any_of(unit, utf8::is_alphabetic)) longest = {times, unit};
     }
   }
   return longest;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/nearest_name.h"
 #include "segments/coded_line.h"
 
 namespace nmt {
@@ -33,8 +34,7 @@ std::optional<size_t> end_of_element(std::string_view html, size_t start, const 
 
 MarkedText with_program_text_as_codes(const std::string& html) {
   constexpr int kMostWithoutEnd = 20;  // Each is a search to the text's end.
-  std::string folded = html;
-  for (char& letter : folded) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  const std::string folded = ascii_lowercase(html);
   MarkedText marked;
   size_t done = 0;
   int without_end = 0;

@@ -1,7 +1,5 @@
 #include "segments/segment.h"
 
-#include <unicode/uchar.h>
-
 #include <algorithm>
 
 #include "base/utf8.h"
@@ -55,11 +53,6 @@ void wrap_at(size_t width, std::string& text) {
 }
 
 }  // namespace
-
-bool has_letters(std::string_view text) {
-  return std::ranges::any_of(utf8::decode(text),
-                             [](char32_t each) { return u_isalpha(static_cast<UChar32>(each)) != 0; });
-}
 
 std::string written_out(const MarkedText& text, const std::function<std::string(std::string_view)>& escape) {
   std::string written;
@@ -138,7 +131,7 @@ Segment::Segment(const MarkedText& source, const SegmentRules& rules, bool keeps
 // The spaces at its ends are kept, as far as no code stands outside them.
 void Segment::add_part(const MarkedText& source, size_t width, const SegmentRules& rules, bool keeps_order) {
   const bool is_plain = source.codes.empty() && !rules.is_message;
-  if (is_plain ? utf8::is_blank(source.text) : !has_letters(source.text))
+  if (is_plain ? utf8::is_blank(source.text) : !utf8::has_letters(source.text))
     return append_marked(source, parts_.back().kept);
   size_t begin = source.text.find_first_not_of(" \t");
   size_t end = source.text.find_last_not_of(" \t") + 1;

@@ -49,7 +49,4 @@ class Segment {
 // Turns what `masker` finds in the text into codes of the type kVariableCode.
 MarkedText with_variables_as_codes(const MarkedText& source, const Masker& masker);
 
-// Whether there is anything to translate.
-bool has_letters(std::string_view text);
-
 }  // namespace nmt

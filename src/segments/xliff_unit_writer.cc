@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "base/utf8.h"
 #include "io/xliff_content.h"
 #include "io/xliff_states.h"
 
@@ -101,7 +102,7 @@ class UnitWriter {
     for (const XliffSegment& each : segments_of(unit_)) {
       if (filled != segments_.end() && filled->place.source == each.source) {
         put(*each.source, content_of(*filled++));
-      } else if (has_letters(xliff_content(*each.source, {}).text)) {
+      } else if (utf8::has_letters(xliff_content(*each.source, {}).text)) {
         put(*each.source, "");
       }
     }

@@ -1,7 +1,5 @@
 #include "text/line_encoder.h"
 
-#include <unicode/uchar.h>
-
 #include <algorithm>
 
 #include "base/utf8.h"
@@ -21,9 +19,7 @@ bool is_in_capitals(const std::string& text, const TextPipeline& pipeline) {
       letters, [](char32_t letter) { return std::u32string_view(U".,:;!?｟｠").find(letter) != std::u32string::npos; },
       U' ');
   return std::ranges::count_if(utf8::split_on_space(letters), [](std::u32string_view word) {
-           return word.size() > 1 && std::ranges::all_of(word, [](char32_t letter) {
-                    return u_isalpha(static_cast<UChar32>(letter)) != 0;
-                  });
+           return word.size() > 1 && std::ranges::all_of(word, utf8::is_alphabetic);
          }) > 1;
 }
 

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/utf8.h"
+
 namespace nmt {
 namespace {
 
@@ -15,11 +17,7 @@ constexpr const char* kAccented =
     R"(\u00C0-\u00D6\u00D8-\u00F6\u00F8-\u024F\u0300-\u052F\u0531-\u0556\u0561-\u0587)"
     R"(\u05D0-\u05EA\u0620-\u0669\u066E-\u06D3\u0900-\u0963\u0966-\u0DFF\u10A0-\u10FA\u1E00-\u1FFF)";
 
-std::string with_letters(const char* pattern) {
-  std::string text = pattern;
-  for (size_t at = text.find("\\L"); at != std::string::npos; at = text.find("\\L", at)) text.replace(at, 2, kAccented);
-  return text;
-}
+std::string with_letters(const char* pattern) { return utf8::replace_all(pattern, "\\L", kAccented); }
 
 std::string markup_pattern() {
   const std::string name = with_letters(R"([A-Za-z][A-Za-z0-9_:.\L-]*)");
@@ -95,11 +93,15 @@ const std::map<std::string, std::string>& placeholder_kinds(TextRules rules) {
   return rules == TextRules::kFormat2 ? kFormat2 : kFormat3;
 }
 
-std::vector<std::string> with_usual_kinds(std::vector<std::string> kinds) {
-  for (const char* kind : {"markup", "printf", "braces", "urls"}) {
+std::vector<std::string> with_kinds(std::vector<std::string> kinds, const std::vector<std::string>& more) {
+  for (const std::string& kind : more) {
     if (std::ranges::count(kinds, kind) == 0) kinds.emplace_back(kind);
   }
   return kinds;
+}
+
+std::vector<std::string> with_usual_kinds(std::vector<std::string> kinds) {
+  return with_kinds(std::move(kinds), {"markup", "printf", "braces", "urls"});
 }
 
 }  // namespace nmt

@@ -13,5 +13,6 @@ const std::map<std::string, std::string>& placeholder_kinds(TextRules rules = Te
 
 // Those, and each of the named kinds that they lack.
 std::vector<std::string> with_usual_kinds(std::vector<std::string> kinds);
+std::vector<std::string> with_kinds(std::vector<std::string> kinds, const std::vector<std::string>& more);
 
 }  // namespace nmt

@@ -22,10 +22,7 @@ struct Stretch {
 };
 
 std::vector<std::string> with_markup_and_braces(std::vector<std::string> kinds) {
-  for (const char* kind : {"markup", "braces"}) {
-    if (std::ranges::count(kinds, kind) == 0) kinds.emplace_back(kind);
-  }
-  return kinds;
+  return with_kinds(std::move(kinds), {"markup", "braces"});
 }
 
 // A line break before a small letter only wraps a sentence, and a lone <option> or <title> there stands for a word.

@@ -13,7 +13,7 @@ namespace {
 
 std::string with_first_capital(std::string_view token) {
   std::u32string letters = utf8::decode(token);
-  const auto first = std::ranges::find_if(letters, [](char32_t each) { return u_isalpha(static_cast<UChar32>(each)); });
+  const auto first = std::ranges::find_if(letters, utf8::is_alphabetic);
   if (first != letters.end()) *first = static_cast<char32_t>(u_totitle(static_cast<UChar32>(*first)));
   return utf8::encode(letters);
 }

@@ -13,13 +13,11 @@
 namespace nmt {
 namespace {
 
-bool is_alphabetic(char32_t letter) { return u_isalpha(static_cast<UChar32>(letter)) != 0; }
-
 // Such as ³, ½ and ™, whose plain forms mean something else. Not º, which is a letter.
 bool is_raised_or_joined(char32_t letter) {
   const int32_t type = u_getIntPropertyValue(static_cast<UChar32>(letter), UCHAR_DECOMPOSITION_TYPE);
   return (type == U_DT_SUPER || type == U_DT_SUB || type == U_DT_FRACTION || type == U_DT_CIRCLE) &&
-         !is_alphabetic(letter);
+         !utf8::is_alphabetic(letter);
 }
 
 std::string lowered_form(char32_t letter) {
@@ -69,7 +67,7 @@ std::optional<std::string> stand_in_for(char32_t letter, const Tokenizer& tokeni
   if (letter < 0x80) return std::nullopt;
   const std::string own = utf8::encode({&letter, 1});
   const bool is_raised = is_raised_or_joined(letter);
-  if (!is_raised && !is_alphabetic(letter)) return std::nullopt;
+  if (!is_raised && !utf8::is_alphabetic(letter)) return std::nullopt;
   if (has_letter(tokenizer, letter) && (!is_raised || tokenizer.normalize(own).find(own) != std::string::npos))
     return std::nullopt;
   for (const std::string& like : {is_raised ? lowered_form(letter) : without_accents(own), in_ascii(own)}) {
@@ -86,7 +84,7 @@ UnknownCharacters::UnknownCharacters(const Tokenizer& source, std::string_view s
 
   const auto can_read = [&](char32_t letter) { return has_letter(source, letter) || stand_in_for(letter, source); };
   const auto bypasses = [&](char32_t letter) {
-    return letter == U' ' || (!is_alphabetic(letter) && !can_read(letter));
+    return letter == U' ' || (!utf8::is_alphabetic(letter) && !can_read(letter));
   };
   // A symbol that touches a word, as in £5, belongs to it.
   auto first = std::ranges::find_if_not(whole, bypasses);
@@ -148,8 +146,8 @@ void UnknownCharacters::add_unreadable(const std::string& text, std::string_view
 
 UnknownCharacters::Restored UnknownCharacters::restore(std::string translation) const {
   // A sentence of nothing but unknown words comes through untranslated.
-  bool is_in_doubt =
-      std::ranges::any_of(words_, &Word::is_number) && std::ranges::none_of(utf8::decode(readable_), is_alphabetic);
+  bool is_in_doubt = std::ranges::any_of(words_, &Word::is_number) &&
+                     std::ranges::none_of(utf8::decode(readable_), utf8::is_alphabetic);
   std::string left_out;
   for (const Word& word : words_ | std::views::reverse) {
     const std::vector<size_t> places = places_of(word.copied, translation, word.is_number);

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "base/utf8.h"
 #include "cli/commands/output_file.h"
 #include "cli/commands/translation_job.h"
 #include "io/po_units.h"
@@ -41,7 +42,7 @@ std::set<std::pair<std::string, std::string>> finished_translations(const Path& 
   if (format == PairFormat::kXliff) units = std::make_unique<XmlUnits>(file);
   std::set<std::pair<std::string, std::string>> pairs;
   for (TranslationUnit unit; units->next(unit);) {
-    if (unit.omission == Omission::kNone && unit.texts.size() == 2 && has_letters(unit.texts[1].text))
+    if (unit.omission == Omission::kNone && unit.texts.size() == 2 && utf8::has_letters(unit.texts[1].text))
       pairs.emplace(unit.texts[0].text, unit.texts[1].text);
   }
   return pairs;
