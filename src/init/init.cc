@@ -276,6 +276,7 @@ Path init_project(const InitRequest& request, const Machine& machine) {
   check_wanted_format(project, model.has_value());
   if (project.glossary = request.glossary;
       !project.glossary.empty()) {  // Its faults are named before any work is done.
+    require_nameable(project.glossary, "name for --glossary");
     const Project::Part& first = project.parts.front();
     read_glossary(project.glossary, {first.source_language, first.target_language});
   }

@@ -41,9 +41,8 @@ Project project_for(const TextRequest& request, const std::vector<TranslationDir
   if (!directions.empty() && !directions.front().source_language.empty())
     project.folder = name_of(&Project::Part::source_language) + "-" + name_of(&Project::Part::target_language);
   if (!request.output_dir.empty()) project.folder = (request.output_dir / "").parent_path();
-  if (!utf8::is_valid(absolute(project.folder).string()))
-    throw UserError("a configuration can't name '{}', which is not UTF-8. Choose another --output_dir.",
-                    absolute(project.folder).string());
+  require_nameable(project.folder, "--output_dir");
+  require_nameable(request.checkpoint_path, "name for --checkpoint_path");
   if (exists(symlink_status(project.folder)))
     throw UserError("'{}' exists, and {} overwrites nothing. Choose a new --output_dir.", project.folder.string(),
                     request.command);
@@ -69,6 +68,12 @@ void check_files_of(TranslationDirection direction, bool may_slip) {
 }
 
 }  // namespace
+
+void require_nameable(const Path& path, std::string_view option) {
+  if (path.empty() || utf8::is_valid(absolute(path).string())) return;
+  throw UserError("a configuration can't name '{}', which is not UTF-8. Choose another {}.", absolute(path).string(),
+                  option);
+}
 
 NewProject::NewProject(const TextRequest& request)
     : request_(request),

@@ -48,6 +48,9 @@ class NewProject {
   std::optional<CleaningSummary> cleaning_;
 };
 
+// For a path that goes into a configuration.
+void require_nameable(const Path& path, std::string_view option);
+
 // Writes the pairs that `init` would keep, and lists the others.
 void clean_text(const TextRequest& request);
 

@@ -116,7 +116,8 @@ RunSummary summarize_run(const Path& model_dir) {
                  .settings = settings_of(model_dir)};
   run.settings[kSeedKey] = std::to_string(static_cast<int64_t>(state.seed));
   run.settings["pairs"] = std::to_string(state.corpus_pairs);
-  if (!state.origin.empty()) run.settings["checkpoint_path"] = "#" + state.origin.substr(0, 8);
+  if (const std::string& start = state.start_model.empty() ? state.origin : state.start_model; !start.empty())
+    run.settings["checkpoint_path"] = "#" + start.substr(0, 8);
   if (const EvalRecord* best = best_evaluation(state.evaluations, run.deciding_metric)) {
     run.scores = best->metrics;
     run.best_step = best->step;

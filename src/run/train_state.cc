@@ -21,8 +21,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LossScaler, scale, calm_updates)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TrainState, step, seed, cursor, corpus_pairs, seconds, plan,
                                                 loss_scaler, overflows_in_a_row, last_good_step, unreported, optimizer,
                                                 optimizer_steps, validation_set, evaluations, evaluation_due, origin,
-                                                other_plans, deciding_metric, export_metric, previous_checkpoint,
-                                                stop_steps, kept_steps, penalty_due, has_epsilon_of_keras)
+                                                start_model, other_plans, deciding_metric, export_metric,
+                                                previous_checkpoint, stop_steps, kept_steps, penalty_due,
+                                                has_epsilon_of_keras)
 
 namespace {
 

@@ -40,7 +40,8 @@ struct TrainingTotals {
 struct TrainState {
   int64_t step = 0;
   uint64_t seed = kDefaultSeed;
-  std::string origin;  // A fingerprint of the --checkpoint_path that the run started from, if any.
+  std::string origin;       // A fingerprint of the --checkpoint_path that the run started from, if any.
+  std::string start_model;  // That checkpoint's own fingerprint.
   DataCursor cursor;
   int64_t corpus_pairs = 0;  // The size that the cursor refers to.
   double seconds = 0;        // Over all starts.

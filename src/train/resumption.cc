@@ -92,7 +92,10 @@ TrainState starting_state(const TrainingSetup& setup) {
   TrainState state = resumed != nullptr ? saved_state(setup, *resumed) : TrainState();
   state.seed = setup.options.seed.value_or(state.seed);
   state.corpus_pairs = inputs.corpus.size();
-  if (inputs.start != Start::kResume) state.origin = inputs.origin;
+  if (inputs.start != Start::kResume) {
+    state.origin = inputs.origin;
+    state.start_model = inputs.model.checkpoint ? inputs.model.checkpoint->fingerprint : "";
+  }
   state.evaluation_due = !setup.validation.empty() && (state.evaluation_due || inputs.start == Start::kFineTune);
   if (inputs.start == Start::kContinue) state.stop_steps.clear();
   follow_scoring(setup, state);
