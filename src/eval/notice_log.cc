@@ -104,6 +104,12 @@ void NoticeLog::warn_of_results(const TranslateOptions& options, int64_t lines) 
         "teach it those characters, adapt it with init --checkpoint_path.",
         lines_[kLostCharacters].list(kMostLinesNamed)));
   }
+  if (lines_[kGuessedVariable].count() > 0) {
+    log::warning_once(fmt::format(
+        "the place of a tag or a variable is a guess in the translation of {}. Check it. To teach this model "
+        "placeholders, adapt it with init --checkpoint_path.",
+        lines_[kGuessedVariable].list(kMostLinesNamed)));
+  }
   if (const LineNumbers& cut = lines_[kCutTranslation]; cut.count() > 0) {
     log::warning("{} of {} translations were cut at params.maximum_decoding_length ({} tokens): {}.", cut.count(),
                  lines, options.maximum_decoding_length, cut.list());

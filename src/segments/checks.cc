@@ -167,11 +167,16 @@ double confidence_of(const Likelihood& likelihood, size_t bytes, size_t tags, co
   return std::sqrt(std::exp(logarithm) * likelihood.mean_probability) * (checks.empty() ? 1 : kFactorOfAFailedCheck);
 }
 
+const Masker& variables_and_markup() {
+  static const Masker kAll({"markup", "printf", "braces"});
+  return kAll;
+}
+
 // An entity may rightly become its letter, and a tag's attributes may be translated.
-std::optional<Check> check_variables(const std::string& source, const std::string& translation) {
-  static const Masker kVariables({"markup", "printf", "braces"});
+std::optional<Check> check_variables(const std::string& source, const std::string& translation,
+                                     const Masker& variables) {
   if (source.find_first_of("%{<") == std::string::npos) return std::nullopt;
-  for (const Placeholder& each : kVariables.find(source)) {
+  for (const Placeholder& each : variables.find(source)) {
     std::string_view text = each.in(source);
     if (text.starts_with('<')) text = text.substr(0, text.find(' '));
     if (!text.starts_with('&') && !each.is_message_syntax && translation.find(text) == std::string::npos)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "segments/assessment.h"
+#include "text/masker.h"
 
 namespace nmt {
 
@@ -19,7 +20,10 @@ struct Likelihood {
 // translation's without its `tags`.
 double confidence_of(const Likelihood& likelihood, size_t bytes, size_t tags, const std::vector<Check>& checks);
 
+const Masker& variables_and_markup();
+
 // A variable or a tag of the source that the translation lacks. Both are as the user sees them.
-std::optional<Check> check_variables(const std::string& source, const std::string& translation);
+std::optional<Check> check_variables(const std::string& source, const std::string& translation,
+                                     const Masker& variables = variables_and_markup());
 
 }  // namespace nmt

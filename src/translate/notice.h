@@ -25,6 +25,7 @@ struct Notice {
     kHalved,
     kUnfamiliarLength,
     kLostCharacters,
+    kGuessedVariable,
     kCutTranslation,
     kCutSide,
     kMissedTerm,

@@ -10,6 +10,7 @@
 #include "segments/checks.h"
 #include "text/protected_tokens.h"
 #include "text/source_marks.h"
+#include "translate/lost_variables.h"
 #include "translate/sentence_search.h"
 
 namespace nmt {
@@ -220,15 +221,26 @@ class Translator {
 
 std::vector<TranslatedLine> LoadedModel::translate(std::span<const Example> lines, const TranslateOptions& options,
                                                    const Batching& batching, const ClientWords& client) const {
-  Translator translator(models_, description_, options, options.shortlist && shortlist_ ? &*shortlist_ : nullptr,
-                        client, lines.size());
-  std::vector<TranslatedLine> results(lines.size());
-  parallel_for(lines.size(), at::get_num_threads(), [&](size_t i) {
-    translator.set(i, lines[i]);
-    results[i].notices = input_check_.check_source(lines[i].source, options.prefixes.source);
-  });
-  translator.decode(batching);
-  parallel_for(lines.size(), at::get_num_threads(), [&](size_t i) { translator.restore(i, results[i]); });
+  const auto translate_once = [&](std::span<const Example> these, const Batching& in_batches) {
+    Translator translator(models_, description_, options, options.shortlist && shortlist_ ? &*shortlist_ : nullptr,
+                          client, these.size());
+    std::vector<TranslatedLine> results(these.size());
+    parallel_for(these.size(), at::get_num_threads(), [&](size_t i) {
+      translator.set(i, these[i]);
+      results[i].notices = input_check_.check_source(these[i].source, options.prefixes.source);
+    });
+    translator.decode(in_batches);
+    parallel_for(these.size(), at::get_num_threads(), [&](size_t i) { translator.restore(i, results[i]); });
+    return results;
+  };
+  std::vector<TranslatedLine> results = translate_once(lines, batching);
+  // Text in tokens stays as the model wrote it, and so does text that an alignment has to fit.
+  if (description_.pipeline.has_subwords() && !options.wants_alignments) {
+    const auto again = [&](std::span<const Example> these) {
+      return translate_once(these, {batching.limit, batching.on_split});
+    };
+    recover_lost_variables(description_, lines, again, results);
+  }
   return results;
 }
 

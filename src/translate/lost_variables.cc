@@ -1,0 +1,61 @@
+#include "translate/lost_variables.h"
+
+#include <algorithm>
+
+#include "segments/checks.h"
+#include "segments/segment.h"
+
+namespace nmt {
+namespace {
+
+// Someone's own model may have learnt to drop tags that only mark its source. A published one has not.
+const Masker& variables_for(const Origin& origin) {
+  static const Masker kVariables({"printf", "braces"});
+  return origin.is_published() ? variables_and_markup() : kVariables;
+}
+
+struct Retry {
+  size_t place;  // Among the lines.
+  Segment segment;
+};
+
+void replace_result(const Segment& segment, std::span<const TranslatedLine> parts, TranslatedLine& result) {
+  std::vector<LineAnswer> answers;
+  std::ranges::transform(parts, std::back_inserter(answers), &TranslatedLine::answer);
+  for (size_t rank = 0; rank < result.best.size(); ++rank) {
+    Filling filling = segment.fill(answers, rank);
+    result.best[rank] = {std::move(filling.text.text), parts.empty() ? 0 : parts.front().best[rank].log_probability};
+    if (rank == 0) result.assessment = std::move(filling.assessment);
+  }
+  result.notices = parts.empty() ? Notices() : parts.front().notices;
+  if (std::ranges::count(result.assessment.checks, Check::Kind::kCodes, &Check::kind) > 0)
+    result.notices.push_back({Notice::Kind::kGuessedVariable});
+}
+
+}  // namespace
+
+void recover_lost_variables(const ModelDescription& model, std::span<const Example> lines,
+                            const TranslateLines& translate, std::span<TranslatedLine> results) {
+  const Masker& variables = variables_for(model.usage.origin);
+  std::vector<Retry> retries;
+  std::vector<Example> again;
+  for (size_t place = 0; place < lines.size(); ++place) {
+    const auto [tags, rest] = model.pipeline.take_tags(Side::kSource, lines[place].source);
+    const std::string text(rest);
+    const auto has_lost = [&](const Translation& each) {
+      return check_variables(text, each.text, variables).has_value();
+    };
+    if (results[place].exact_matches > 0 || std::ranges::none_of(results[place].best, has_lost)) continue;
+    retries.push_back({place, Segment({.text = text}, {model.pipeline.masker.is_on(), variables})});
+    for (const std::string& line : retries.back().segment.lines()) again.push_back({lines[place].line, tags + line});
+  }
+  if (retries.empty()) return;
+  const std::vector<TranslatedLine> translated = translate(again);
+  std::span<const TranslatedLine> rest = translated;
+  for (const auto& [place, segment] : retries) {
+    replace_result(segment, rest.first(segment.lines().size()), results[place]);
+    rest = rest.subspan(segment.lines().size());
+  }
+}
+
+}  // namespace nmt
