@@ -11,7 +11,7 @@ namespace {
 constexpr size_t kLongestLabel = 80;
 constexpr size_t kLongestCountedMessage = 1000;
 
-// As in "_File" and "Save &As", but not in file_name, &amp; or AT&T.
+// As in "_File" and "Save &As", but not in file_name, %(user_name)s, &amp; or AT&T.
 std::optional<size_t> place_of_accelerator(const std::string& label) {
   static const std::regex kLabel(R"(([A-Z][^_&~]*)?[_&~][A-Za-z][^_&~;]*)");
   if (label.size() > kLongestLabel || !std::regex_match(label, kLabel)) return std::nullopt;
@@ -19,7 +19,10 @@ std::optional<size_t> place_of_accelerator(const std::string& label) {
   const size_t place = label.find_first_of("_&~");
   const size_t word = label.rfind(' ', place) + 1;
   const bool is_in_first_word = word == 0 && is_small(place + 1) && (place == 1 || is_small(place - 1));
-  const bool is_in_a_name = label[place] == '_' && is_small(word) && place > word + 2;
+  const std::string before = label.substr(word, place - word);
+  if (before.find_first_of("%{$<:/\\=.@") != std::string::npos || before.starts_with("--")) return std::nullopt;
+  const size_t first_letter = std::min(label.find_first_not_of("(['\"`", word), place);
+  const bool is_in_a_name = label[place] == '_' && is_small(first_letter) && place > first_letter + 2;
   if (place == word) return place > 0 || !is_small(1) ? std::optional(place) : std::nullopt;
   return is_in_first_word || (is_small(place + 1) && !is_in_a_name) ? std::optional(place) : std::nullopt;
 }
