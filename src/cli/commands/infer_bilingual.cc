@@ -65,6 +65,19 @@ void refuse_losing_translations(const Path& features_file, const Path& predictio
       predictions_file.string(), features_file.string());
 }
 
+// A draft that someone has corrected can't be told from one of ours.
+void keep_earlier_result(const Path& file, const std::string& replacement) {
+  std::error_code missing;
+  if (format_of(file) == PairFormat::kOther || !is_regular_file(file, missing) || file_size(file) == 0 ||
+      read_file(file) == replacement)
+    return;
+  Path copy;
+  for (int number = 1; copy.empty() || exists(symlink_status(copy)); ++number)
+    copy = Path(file).replace_extension(fmt::format("earlier-{}{}", number, file.extension().string()));
+  write_file(copy, read_file(file));
+  log::info("Note: what '{}' held is kept as '{}'.", file.string(), copy.string());
+}
+
 // A model of several languages would only copy the source.
 void require_target(const SegmentsByPair& by_pair, const ModelDirections& directions, const Path& file) {
   const TranslateOptions& usual = directions.usual();
@@ -175,7 +188,9 @@ void translate_bilingual_file(const Config& config, const RunOptions& options, c
       log::warning("a part of {}. That part is left as it was.", describe_mismatch(pair, directions, features_file));
     }
   }
-  output.write(file->filled(filler.fillings()));
+  const std::string filled = file->filled(filler.fillings());
+  keep_earlier_result(predictions_file, filled);
+  output.write(filled);
   output.finish();
   job.report(log_time);
   report_segments(*file, filler.fillings(), features_file);
