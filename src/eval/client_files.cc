@@ -100,6 +100,9 @@ ClientWords load_client_words(const InferConfig& config, const ReadOptions& read
   in_languages.target_language = languages.target;
   ClientWords client;
   if (!config.glossary.empty()) {
+    if (std::error_code missing; !exists(config.glossary, missing))
+      throw UserError("the glossary '{}' is not there. Correct --glossary, or infer.glossary in the configuration.",
+                      config.glossary.string());
     client.glossary = std::make_shared<Glossary>(read_glossary(config.glossary, in_languages), languages.source,
                                                  languages.target, model.pipeline.masker.kinds());
     log::info("Glossary:    {}", count_of(static_cast<int64_t>(client.glossary->size()), "term"));
@@ -107,6 +110,10 @@ ClientWords load_client_words(const InferConfig& config, const ReadOptions& read
   if (!config.translation_memory.empty())
     client.memory = std::make_shared<TranslationMemory>(
         load_memory(config.translation_memory, in_languages, model, languages, held_out));
+  if (config.files_in_use().empty() && !model.usage.scored_with.empty() && held_out.empty()) {
+    log::note_once(fmt::format("this model's run had a {}, which no checkpoint holds. To use that, give its --config.",
+                               fmt::join(model.usage.scored_with, " and a ")));
+  }
   return client;
 }
 

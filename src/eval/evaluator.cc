@@ -60,8 +60,8 @@ void Evaluator::follow_client(std::span<const ValidationSet> held_out) {
         "there is no score for terms without a glossary. Set infer.glossary, or take terms out of eval.scorers.");
   } else if (!score_terms(*client_.glossary, set_.sources, set_.references).percent) {
     log::warning(
-        "no line of '{}' has a term of the glossary, so it gets no score for terms. Check which column has the "
-        "sources.",
+        "no line of '{}' has a term of the glossary, so it gets no score for terms. If it should have, check which of "
+        "the glossary's columns has the sources.",
         set_.files.source.string());
   }
 }

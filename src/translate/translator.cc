@@ -154,7 +154,7 @@ class Translator {
     Assessment result{.bytes = utf8::trim(source).size(),
                       .match = sentence.used_match,
                       .is_all_from_memory = sentence.exact.has_value()};
-    if (!sentence.exact) result.checks = check_translation(source, translation);
+    result.checks = check_translation(source, translation);
     if (hypothesis.cut_short) result.add(Check{Check::Kind::kOmission});
     for (const FoundTerm& term : sentence.terms) result.terms.push_back({term.source, term.translations.front()});
     for (const size_t place : glossary_ != nullptr ? glossary_->missing(sentence.terms, text) : std::vector<size_t>()) {
