@@ -53,13 +53,15 @@ bool resolve_paths_from(YAML::Node layer, const Path& folder) {
   return true;
 }
 
+Path movable_path(const Path& path, const Path& folder) {
+  const Path own = whole_path(folder, ".");
+  const Path whole = whole_path(".", path);
+  return is_inside(whole, own.parent_path()) ? whole.lexically_relative(own) : whole;
+}
+
 // NOLINTNEXTLINE(performance-unnecessary-value-param)
 void make_paths_movable(YAML::Node tree, const Path& model_dir) {
-  const Path own = whole_path(model_dir, ".");
-  change_paths(tree, "", [&](const Path& path) {
-    const Path whole = whole_path(".", path);
-    return is_inside(whole, own.parent_path()) ? whole.lexically_relative(own) : whole;
-  });
+  change_paths(tree, "", [&](const Path& path) { return movable_path(path, model_dir); });
   tree[kPathsFromKey] = kThisFile;
 }
 

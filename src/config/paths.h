@@ -19,4 +19,7 @@ void make_paths_movable(YAML::Node tree, const Path& model_dir);
 // As in OpenNMT-tf, a path of `data` stays as it is unless the folder has it.
 void prefix_data_paths(const YAML::Node& tree, const Path& folder, bool only_if_missing);
 
+// The way from `folder` to what lies in it or beside it, and any other path whole.
+Path movable_path(const Path& path, const Path& folder);
+
 }  // namespace nmt

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/json.h"
+#include "config/paths.h"
 #include "text/placeholder_kinds.h"
 
 namespace nmt {
@@ -16,8 +17,11 @@ std::string line(std::string_view setting, std::string_view comment = "") {
                          : fmt::format("  {:<34}# {}\n", fmt::format("{} ", setting), comment);
 }
 
-// A JSON string is a YAML string.
-std::string whole_path(const Path& path) { return Json(absolute(path).lexically_normal().string()).dump(); }
+// What lies beside the project is named from there, so that the folder which holds both may be moved. A JSON string is
+// a YAML string.
+std::string outer_path(const Path& path, const Project& project) {
+  return Json(movable_path(path, project.folder).string()).dump();
+}
 
 // Of a file in the project's folder. Its name is made of languages' codes.
 std::string own_path(const Path& path) { return path.filename(); }
@@ -118,7 +122,7 @@ std::string infer_section(const Project& project, const Recipe& recipe) {
          (recipe.matches_capitals ? line("match_capitals: true", "A line in capitals is read as a plain one.") : "") +
          (project.glossary.empty()
               ? ""
-              : line("glossary: " + whole_path(project.glossary), "A change to it needs no training."));
+              : line("glossary: " + outer_path(project.glossary, project), "A change to it needs no training."));
 }
 
 std::string params_section(const Recipe& recipe) {
@@ -167,7 +171,7 @@ std::string exact_time(double seconds) {
 std::string start_line(const Project& project) {
   if (project.start_from.empty()) return "";
   const bool is_its_own = project.start_from == project.folder / kStartFolder;
-  return line("start_from: " + (is_its_own ? own_path(project.start_from) : whole_path(project.start_from)),
+  return line("start_from: " + (is_its_own ? own_path(project.start_from) : outer_path(project.start_from, project)),
               "The model to adapt.");
 }
 
