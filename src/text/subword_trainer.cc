@@ -4,6 +4,7 @@
 #include <sentencepiece_trainer.h>
 
 #include <charconv>
+#include <fstream>
 #include <utility>
 
 #include "base/error.h"
@@ -131,6 +132,26 @@ std::string run_trainer(const SubwordOptions& options, const std::vector<std::st
   throw UserError("SentencePiece refused its options. Correct the one that it names: {}", reason);
 }
 
+bool has_origin(const Path& model_file, const std::string& origin) {
+  std::ifstream record(model_file.string() + ".origin");
+  std::string line;
+  std::error_code missing;
+  return exists(model_file, missing) && std::getline(record, line) && line + "\n" == origin;
+}
+
+// SentencePiece breaks ties between rare pairs anew in each process. So that runs side by side can be compared or be an
+// ensemble, they share what was learnt from the same text with the same options.
+std::optional<std::string> model_of_neighbour(const Path& model_file, const std::string& origin) {
+  std::error_code unreadable;
+  for (const auto& run : std::filesystem::directory_iterator(absolute(model_file).parent_path() / "..", unreadable)) {
+    const Path theirs = run.path() / model_file.filename();
+    if (!has_origin(theirs, origin)) continue;
+    log::info("Subwords:    those of '{}', which were learnt from the same text", run.path().filename().string());
+    return read_file(theirs);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::string train_subwords_on(const std::vector<std::string>& lines, SubwordOptions options) {
@@ -166,7 +187,7 @@ std::string learn_subwords(const std::vector<TextColumn>& texts, const SubwordOp
   for (const std::string& kind : masker.kinds()) complete["placeholders"] += kind + "\n";
   const std::string origin = fingerprint(complete, texts);
   const Path origin_file = model_file.string() + ".origin";
-  if (exists(model_file) && exists(origin_file) && read_file(origin_file) == origin) return read_file(model_file);
+  if (has_origin(model_file, origin)) return read_file(model_file);
 
   if (exists(model_file) && !exists(origin_file)) {
     throw UserError(
@@ -174,7 +195,8 @@ std::string learn_subwords(const std::vector<TextColumn>& texts, const SubwordOp
         "data.subwords.model. Otherwise move it away, or choose another model_dir.",
         model_file.string());
   }
-  std::string model = train_subword_model(texts, options, model_file, masker);
+  const std::optional<std::string> shared = model_of_neighbour(model_file, origin);
+  std::string model = shared ? *shared : train_subword_model(texts, options, model_file, masker);
   replace_file(origin_file, "unfinished\n");
   replace_file(model_file, model);
   replace_file(origin_file, origin);
