@@ -82,7 +82,8 @@ Outcome outcome_of(const Config& config, const RunOptions& options, const Path& 
                                   state.step, state.epochs(), time);
   const std::string metric = deciding_metric(config.eval);
   const EvalRecord* best = chosen_evaluation(state.evaluations, metric);
-  if (best != nullptr && exists(checkpoint_folder(model_dir, best->step))) {
+  // The model that the run started from is no rival of one that has yet to be scored.
+  if (best != nullptr && (best->step > 0 || state.is_scored()) && exists(checkpoint_folder(model_dir, best->step))) {
     outcome.best_step = best->step;
     outcome.verdict =
         fmt::format("The best checkpoint is '{}', with {} {:.2f}{}. {}",

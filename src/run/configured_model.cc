@@ -133,8 +133,12 @@ Config load_config_to_train(const ConfigSources& sources, RunOptions& options) {
   Config config = load_config_with_description(sources, options);
   const bool resumes = !checkpoint_steps(config.model_dir).empty();
   if (!resumes && options.checkpoint_path.empty()) {
+    if (options.continue_from_checkpoint)
+      throw UserError(
+          "--continue_from_checkpoint has nothing to go on from, since '{}' holds no run. Name the run with "
+          "--checkpoint_path, or leave the flag out to start a new one.",
+          config.model_dir.string());
     options.checkpoint_path = config.train.start_from;
-    options.continue_from_checkpoint = false;  // That flag is for --checkpoint_path alone.
   }
   const Path& path = resumes ? config.model_dir : options.checkpoint_path;
   const auto [checkpoint, usage] =

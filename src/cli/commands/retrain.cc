@@ -24,6 +24,12 @@ Path named_folder(const Path& given) {
   return folder.filename() == "." || folder.filename() == ".." ? canonical(folder) : folder;
 }
 
+// Refuses a run without a checkpoint.
+int64_t best_step_of(const Path& model_dir) {
+  const log::Silence silence;
+  return open_best_checkpoint(model_dir, /*wants_latest=*/false, CheckpointUse::kDescribe).step;
+}
+
 // A folder that init or retrain has made.
 struct EarlierProject {
   explicit EarlierProject(const Path& given) : folder(named_folder(given)) {
@@ -37,8 +43,7 @@ struct EarlierProject {
           "retrain takes one pair of languages, as init sets it up. For '{}', give init the old and the new text, with "
           "--validation and --test.",
           folder.string());
-    const log::Silence silence;
-    open_best_checkpoint(config.model_dir, /*wants_latest=*/false, CheckpointUse::kDescribe);
+    best_step_of(config.model_dir);
   }
 
   // The files of "train", "valid" or "test", here or in the next project.
@@ -152,7 +157,14 @@ int retrain(const Arguments& given) {
     log::info("To go on and then compare: {}", shell_command(given.run.invocation));
     return status;
   }
-  return print(compare_projects(earlier, folder, given));
+  const std::string comparison = compare_projects(earlier, folder, given);
+  if (best_step_of(load_config({.files = {folder / "config.yml"}}).model_dir) == 0) {
+    log::warning(
+        "no step of training did better on the validation set, so '{}' translates with the old model. --latest takes "
+        "the one that has learnt the new text.",
+        folder.string());
+  }
+  return print(comparison);
 }
 
 }  // namespace

@@ -129,10 +129,6 @@ Command train_command() {
   const auto prepare = [](Arguments& given) -> Action {
     const WorkerCounts workers = read_worker_options(given);
     given.run.continue_from_checkpoint = given.has("continue_from_checkpoint");
-    if (given.run.continue_from_checkpoint && given.run.checkpoint_path.empty()) {
-      given.notes.emplace_back(
-          "--continue_from_checkpoint has no effect without --checkpoint_path: a run in model_dir always goes on.");
-    }
     return [given, workers] {
       if (const auto status = start_job(given, workers)) return *status;
       RunOptions options = given.run;
