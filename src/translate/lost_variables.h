@@ -4,6 +4,7 @@
 
 namespace nmt {
 
+// With assessments.
 using TranslateLines = std::function<std::vector<TranslatedLine>(std::span<const Example>)>;
 
 // A model without placeholders sees %s, {name} and <b> as text, and may drop or change one. Each line of `results` for

@@ -221,26 +221,28 @@ class Translator {
 
 std::vector<TranslatedLine> LoadedModel::translate(std::span<const Example> lines, const TranslateOptions& options,
                                                    const Batching& batching, const ClientWords& client) const {
-  const auto translate_once = [&](std::span<const Example> these, const Batching& in_batches) {
-    Translator translator(models_, description_, options, options.shortlist && shortlist_ ? &*shortlist_ : nullptr,
-                          client, these.size());
+  const auto translate_once = [&](std::span<const Example> these, const TranslateOptions& own,
+                                  const Batching& batches) {
+    Translator translator(models_, description_, own, own.shortlist && shortlist_ ? &*shortlist_ : nullptr, client,
+                          these.size());
     std::vector<TranslatedLine> results(these.size());
     parallel_for(these.size(), at::get_num_threads(), [&](size_t i) {
       translator.set(i, these[i]);
-      results[i].notices = input_check_.check_source(these[i].source, options.prefixes.source);
+      results[i].notices = input_check_.check_source(these[i].source, own.prefixes.source);
     });
-    translator.decode(in_batches);
+    translator.decode(batches);
     parallel_for(these.size(), at::get_num_threads(), [&](size_t i) { translator.restore(i, results[i]); });
     return results;
   };
-  std::vector<TranslatedLine> results = translate_once(lines, batching);
+  std::vector<TranslatedLine> results = translate_once(lines, options, batching);
   // Text in tokens stays as the model wrote it, and so does text that an alignment has to fit.
-  if (description_.pipeline.has_subwords() && !options.wants_alignments) {
-    const auto again = [&](std::span<const Example> these) {
-      return translate_once(these, {batching.limit, batching.on_split});
-    };
-    recover_lost_variables(description_, lines, again, results);
-  }
+  if (!description_.pipeline.has_subwords() || options.wants_alignments) return results;
+  const auto translate_again = [&](std::span<const Example> these) {
+    TranslateOptions assessing = options;
+    assessing.wants_assessments = true;
+    return translate_once(these, assessing, {batching.limit, batching.on_split});
+  };
+  recover_lost_variables(description_, lines, translate_again, results);
   return results;
 }
 
