@@ -71,3 +71,16 @@ def test_the_best_model_gets_its_length_penalty_however_the_run_ends(toy, best, 
     assert f"Step {step} is saved with it" in toy.log
     again = toy.train(*OVERFITS, "params={beam_width: 4, length_penalty: auto}", ending, options="--with_eval")
     assert "Nothing to train" in again
+
+
+def test_of_two_equal_checkpoints_the_one_that_is_named_is_used(toy):
+    log = toy.train("eval={steps: 2, scorers: bleu}", "params.learning_rate=1e-20", options="--with_eval")
+    assert len({event["bleu"] for event in toy.events("eval")}) == 1
+    assert "The best checkpoint is 'run/ckpt-4'" in log
+    assert evaluated(toy, "")["step"] == toy.events("end")[-1]["best_step"] == 4
+
+
+def test_there_is_no_going_on_from_nothing(toy):
+    assert "nothing to go on from" in toy.train(options="--continue_from_checkpoint", status=2)
+    toy.train()
+    assert "Resuming:" in toy.train("train.max_step=5", options="--continue_from_checkpoint")

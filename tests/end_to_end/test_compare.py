@@ -39,3 +39,19 @@ def test_scores_of_other_text_are_not_averaged(toy):
     result = toy.run("compare a b")
     assert "can't be compared" in result.stderr
     assert "mean" not in result.stdout
+
+
+def test_runs_from_two_models_are_no_seeds_of_one_recipe(toy):
+    for seed, name in enumerate("ab"):
+        toy.train(options=f"--model_dir {name}/base --seed {seed}")
+        toy.train(options=f"--with_eval --model_dir {name}/tuned --checkpoint_path {name}/base --seed {seed}")
+    toy.train(options="--with_eval --model_dir again --checkpoint_path a/base --seed 5")
+    (mean,) = json.loads(toy.run("compare a/tuned b/tuned again --json").stdout)["means"]
+    assert mean["runs"] == ["a/tuned", "again"]
+
+
+def test_runs_side_by_side_share_their_subwords(toy):
+    toy.train()
+    assert "Learning subwords" not in toy.train(options="--model_dir second --seed 2")
+    assert (toy / "second/sentencepiece.model").read_bytes() == (toy / "run/sentencepiece.model").read_bytes()
+    assert "Learning subwords" in toy.train("data.subwords.vocab_size=300", options="--model_dir third")

@@ -53,3 +53,31 @@ def test_its_best_checkpoint_is_scored_again_without_the_tags(stored):
     state = json.loads((stored / f"run/ckpt-{STOP + 20}/state.json").read_text())["training"]
     assert [record["step"] for record in state["evaluations"]] == [EXPECTED["best"], STOP + 20]
     assert state["evaluations"][0]["metrics"]["bleu"] == pytest.approx(without)
+
+
+def origin_of(path):
+    """How that release recorded a --checkpoint_path."""
+
+    def mix(value):
+        value = (value + 0x9E3779B97F4A7C15) % 2**64
+        value = (value ^ value >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        value = (value ^ value >> 27) * 0x94D049BB133111EB % 2**64
+        return value ^ value >> 31
+
+    text = str(path).encode()
+    key = mix(mix(0) ^ len(text))
+    for at in range(0, len(text), 8):
+        key = mix(key ^ int.from_bytes(text[at : at + 8], "little"))
+    return f"{key:016x}"
+
+
+def test_a_fine_tuning_run_goes_on_with_the_command_that_started_it(stored):
+    assert origin_of("/tmp/nmt-train-base") == "4544b7f9c0fb576a", "which that release wrote"
+    file = stored / f"run/ckpt-{STOP}/state.json"
+    state = json.loads(file.read_text())
+    state["training"]["origin"] = origin_of(stored / "export")
+    del state["checksum"]
+    file.write_text(json.dumps(state))
+    command = [*CONFIG, "--model_dir", stored / "run", "--set", f"train.max_step={STOP + 1}", "train"]
+    assert "didn't start from" in run("--checkpoint_path", RELEASE / "export", *command, status=2).stderr
+    assert "Resuming:" in run("--checkpoint_path", stored / "export", *command).stderr

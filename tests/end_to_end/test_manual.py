@@ -1,5 +1,6 @@
 """The commands of the manual's pages for the main jobs, word for word, at toy size."""
 
+import json
 import re
 import shlex
 import shutil
@@ -81,10 +82,10 @@ def test_a_translators_month(toy):
     )
     short = [*SHORT, "params.maximum_decoding_length=20"]
     *_, published, _, _, comparison = follow(toy, "fine-tuning.md", write_random_model("t5", toy / "hub"), short)
-    assert (
-        toy.run(" ".join(published.args[5:]), "data={source_language: en, target_language: de}").stdout
-        == published.stdout
-    )
+    assert [json.loads(published.stdout)[key] >= 0 for key in ("bleu", "chrf")] == [True, True]
+    alone = "--checkpoint_path en-de/start eval --features_file en-de/test.en --labels_file en-de/test.de"
+    assert toy.run(alone, "data={source_language: en, target_language: de}").stdout == toy.run(alone).stdout
+    assert "run had a glossary" in toy.infer("en-de/run", "moon").stderr
     assert "garbled" in (toy / "en-de/rejected.tsv").read_text()
     assert re.search("<target.*mund.*</target>", (toy / "done.xlf").read_text())
     with serving(toy.command("--config en-de-2/config.yml serve", *short), toy.folder) as server:
@@ -105,6 +106,20 @@ def test_a_translators_month(toy):
     assert toy.run("retrain en-de new.tmx", *short).stdout == comparison.stdout
     (toy / "new.tmx").write_text((toy / "new.tmx").read_text().replace("baum", "raum"))
     assert "has other text" in toy.run("retrain en-de new.tmx", status=2).stderr
+
+    moved = Toy(shutil.move(toy.folder, toy.folder.with_suffix(".moved")))
+    assert (
+        "mund" in moved.run("--config en-de-2/config.yml infer --features_file -", *short, input="moon").stdout.lower()
+    )
+
+
+def test_a_model_from_a_hurried_run_gets_dropout_and_its_folder_may_be_a_dot(toy):
+    write_corpus(toy, "corpus")
+    write_corpus(toy, "new", seed=2, count=50)
+    toy.run("init corpus.en corpus.de")
+    toy.run("--config en-de/config.yml train", *SHORT, "model.dropout=0")
+    subprocess.run(toy.command("retrain . ../new.en ../new.de", *SHORT), cwd=toy / "en-de", check=True)
+    assert "\ndropout: 0.1" in re.sub("(?m)^ +", "", (toy / "en-de-2/run/ckpt-3/model.yml").read_text())
 
 
 def test_a_project_goes_on_in_another_place_as_if_it_had_stayed(toy):
@@ -168,3 +183,11 @@ def test_adding_languages(toy):
     for folder in ("en-gsw/start", "small"):
         assert "gsw_Latn" in next((toy / folder).glob("ckpt-*/shared_vocabulary.json")).read_text()
     assert "<2fr>" in (toy / results[-1].stdout.split()[2]).read_text()
+    units = "".join(
+        f'<tu><tuv xml:lang="en"><seg>{en}</seg></tuv><tuv xml:lang="de"><seg>{de}</seg></tuv>'
+        f'<tuv xml:lang="fr"><seg>{de[::-1]}</seg></tuv></tu>'
+        for en, de in sentence_pairs(300, 1)
+    )
+    (toy / "all.tmx").write_text(f'<tmx version="1.4"><header srclang="en"/><body>{units}</body></tmx>')
+    toy.run("init all.tmx --source_language EN --target_language DE,FR --output_dir capitals")
+    assert "<2fr>" in (toy / "capitals/config.yml").read_text()

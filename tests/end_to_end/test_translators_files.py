@@ -55,6 +55,12 @@ def test_its_own_drafts_are_replaced_but_not_a_reviewed_file(fluent, tmp_path, e
     job.write_text(content)
     translate(fluent, job, done)
     translate(fluent, job, done)
+    corrected = done.read_text().replace("regen", "Regen")
+    done.write_text(corrected)
+    translate(fluent, job, done)
+    assert {file.name: file.read_text() for file in tmp_path.glob("*earlier*")} == {
+        f"done.earlier-1.{ending}": corrected
+    }
     after_review = done.read_text().replace(draft, reviewed)
     done.write_text(after_review)
     assert "would be lost" in translate(fluent, job, done, status=2)
@@ -75,6 +81,22 @@ def test_a_template_keeps_its_variables_with_any_model(fluent, toy, has_placehol
     assert (catalogue.metadata["Language"], plain.flags, plural.flags) == ("de", ["fuzzy", "c-format"], ["fuzzy"])
     assert [plain.msgstr.count(each) for each in ("%s", "<b>", "</b>", "{name}", "\n")] == [1] * 5
     assert [form.count("%d") for form in plural.msgstr_plural.values()] == [1, 1]
+
+
+def test_plain_text_keeps_its_variables_without_placeholders(toy):
+    toy.train()
+    result = toy.infer("run", "sun %s star {name} rain\nsun star", "params.beam_width=2", "infer.n_best=2")
+    counts = [(line.count("%s"), line.count("{name}")) for line in result.stdout.splitlines()]
+    assert counts == [(1, 1), (1, 1), (0, 0), (0, 0)]
+    assert "is a guess in the translation of line 1." in result.stderr
+
+
+def test_a_dirty_memorys_match_fails_its_check(fluent, tmp_path):
+    (tmp_path / "memory.tsv").write_text("sun star rain wind\tsun star rain wind\n")
+    settings = f"infer={{output_format: jsonl, translation_memory: {tmp_path}/memory.tsv}}"
+    row = json.loads(fluent.infer("run", "sun star rain wind", settings).stdout)
+    assert "copy" in json.dumps(row["checks"])
+    assert row["confidence"] < 1
 
 
 @pytest.mark.parametrize(

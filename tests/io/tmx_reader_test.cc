@@ -68,6 +68,8 @@ TEST(Tmx, PicksSidesByLanguageOrListsThem) {
   EXPECT_THAT(read_tmx(tuv("en-GB", "colour") + tuv("en-US", "color")), ElementsAre("color", "colour"));
   EXPECT_THAT(read_tmx(tuv("en", "a") + tuv("de", "b"), {"", "en"}), ElementsAre("b", "a"));
   EXPECT_THAT(read_tmx(tuv("de-CH", "ss") + tuv("de-DE", "ß"), {"de", "de-CH"}), ElementsAre("ß", "ss"));
+  EXPECT_THAT(read_tmx(tuv("en", "a") + tuv("zh-CN", "猫") + tuv("zh-TW", "貓"), {"en", "zh-Hant"}),
+              ElementsAre("a", "貓"));
 }
 
 TEST(Tmx, IsReadInTheEncodingThatItDeclares) {

@@ -77,7 +77,9 @@ TEST(PoFile, AnAcceleratorIsKeptFromTheModel) {
   EXPECT_EQ(translation_of("Sav&e As"), "\"Sp&eichern unter\"\n");
   EXPECT_EQ(translation_of("Save _As"), "\"_Speichern unter\"\n");
   EXPECT_EQ(translation_of("_File"), "\"ファイル(_F)\"\n");
-  for (const std::string plain : {"file_name", "AT&T", "The value of max_size", "Drag & drop"})
+  EXPECT_EQ(translation_of("Auto-re_fresh"), "\"Auto-re_fresh\"\n");
+  for (const std::string plain : {"Comments on %(site_name)s", "Cannot open {file_name}", "Use --dry_run",
+                                  "Set 'max_size'", "file_name", "AT&T", "The value of max_size", "Drag & drop"})
     EXPECT_EQ(translation_of(plain), "\"" + plain + "\"\n");
 }
 

@@ -37,6 +37,12 @@ TEST(Segment, AModelWithoutPlaceholdersGetsNumbersAndPhrases) {
   EXPECT_THAT(filling.assessment.checks, testing::IsEmpty());
 }
 
+TEST(Segment, APairStandsAroundWholeWordsInAnyScript) {
+  const Filling filling = translated_by(from_table({{"Run tests now", "Протест и тесты"}, {"tests", "тест"}}),
+                                        Segment({.text = "Run <b>tests</b> now"}, message_rules(false)));
+  EXPECT_EQ(filling.text.text, "Протест и <b>тесты</b>");
+}
+
 TEST(Segment, ALostVariableIsPutBackAndReported) {
   const Filling filling = translated_by([](const std::string&) { return "eins zwei drei"; },
                                         Segment({.text = "one %s two three"}, message_rules(false)));
