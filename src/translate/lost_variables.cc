@@ -4,6 +4,7 @@
 
 #include "segments/checks.h"
 #include "segments/segment.h"
+#include "text/plain_marks.h"
 
 namespace nmt {
 namespace {
@@ -37,6 +38,8 @@ void replace_result(const Segment& segment, std::span<const TranslatedLine> part
 void recover_lost_variables(const ModelDescription& model, std::span<const Example> lines,
                             const TranslateLines& translate, std::span<TranslatedLine> results) {
   const Masker& variables = variables_for(model.usage.origin);
+  // A word that touches an unknown character is carried over, and so would stay untranslated beside a tag.
+  const bool carries_tagged_words = !model.pipeline.masker.is_on() && !knows(model.pipeline.source, "<");
   std::vector<Retry> retries;
   std::vector<Example> again;
   for (size_t place = 0; place < lines.size(); ++place) {
@@ -45,7 +48,10 @@ void recover_lost_variables(const ModelDescription& model, std::span<const Examp
     const auto has_lost = [&](const Translation& each) {
       return check_variables(text, each.text, variables).has_value();
     };
-    if (results[place].exact_matches > 0 || std::ranges::none_of(results[place].best, has_lost)) continue;
+    const bool has_carried_words =
+        carries_tagged_words && std::ranges::any_of(variables.find(text), &Placeholder::is_paired);
+    if (results[place].exact_matches > 0 || !(has_carried_words || std::ranges::any_of(results[place].best, has_lost)))
+      continue;
     retries.push_back({place, Segment({.text = text}, {model.pipeline.masker.is_on(), variables})});
     for (const std::string& line : retries.back().segment.lines()) again.push_back({lines[place].line, tags + line});
   }

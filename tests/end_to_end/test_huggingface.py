@@ -485,5 +485,8 @@ def test_the_real_t5_small_agrees_with_transformers(shared_data, tmp_path):
         tmp_path / "t5", Theirs("google-t5/t5-small", prefixes), tmp_path, *EN_DE, sources=sources, targets=targets
     )
     assert our_translations(tmp_path / "t5", ["The house is wonderful."], *EN_DE) == ["Das Haus ist wunderbar."]
+    assert our_translations(tmp_path / "t5", ["The <b>house</b> is wonderful."], *EN_DE) == [
+        "Das <b>Haus</b> ist wunderbar."
+    ]
     export(tmp_path / "t5", tmp_path / "hf", "huggingface")
     assert_same_losses(Theirs(tmp_path / "hf", prefixes).losses(sources, targets), losses)
