@@ -85,3 +85,19 @@ def fluent(tmp_path_factory):
     toy = Toy(tmp_path_factory.mktemp("fluent"))
     toy.train_with_tags()
     return toy
+
+
+@pytest.fixture(scope="session")
+def models(tmp_path_factory):
+    """Gives a family's folder, and its import."""
+    from published import write_random_model  # They need this module.
+    from published_folders import import_folder
+
+    root = tmp_path_factory.mktemp("published")
+
+    def model_of(family):
+        if not (root / family).exists():
+            import_folder(write_random_model(family, root / family), root / family / "imported")
+        return root / family / "model", root / family / "imported"
+
+    return model_of

@@ -6,18 +6,16 @@ import os
 import pickle
 import re
 import shutil
-import subprocess
 
 import huggingface_hub
 import pytest
-from conftest import BINARY, SMALL_DEMO, events, lines_of, run, weights_of
+from conftest import SMALL_DEMO, run, weights_of
 from deployed import export
 from published import (
     EN_DE,
     FAMILIES,
     SOURCES,
     TARGETS,
-    TRAIN,
     Theirs,
     assert_agrees,
     assert_same_losses,
@@ -28,44 +26,9 @@ from published import (
     run_example,
     torch,
     transformers,
-    write_lines,
-    write_random_model,
 )
+from published_folders import EACH_FAMILY, SHORT_RUN, copy_of, corpus, import_folder, letters
 from safetensors.torch import load_file, save_file
-
-EACH_FAMILY = pytest.mark.parametrize("family", FAMILIES)
-GREEK = str.maketrans("abcdefghiklmnoprstuvz", "αβψδεφγηικλμνοπρστθωζ")
-SHORT_RUN = ["params={learning_rate: 0.01, label_smoothing: 0.1}", "train={batch_size: 20, max_step: 3}"]
-
-
-def import_folder(folder, output, status=0):
-    return run("import", "--input_dir", folder, "--output_dir", output, status=status).stderr
-
-
-@pytest.fixture(scope="module")
-def models(tmp_path_factory):
-    """Gives a family's folder, and its import."""
-    root = tmp_path_factory.mktemp("published")
-
-    def model_of(family):
-        if not (root / family).exists():
-            import_folder(write_random_model(family, root / family), root / family / "imported")
-        return root / family / "model", root / family / "imported"
-
-    return model_of
-
-
-def copy_of(folder, tmp_path, without=()):
-    return shutil.copytree(folder, tmp_path / "copy", ignore=lambda _, names: [n for n in names if n in without])
-
-
-def corpus(folder, sources=TRAIN[0][:400], targets=TRAIN[1][:400]):
-    files = write_lines(folder / "sources", sources), write_lines(folder / "targets", targets)
-    return [f"data.train_features_file={files[0]}", f"data.train_labels_file={files[1]}"]
-
-
-def letters(text):
-    return "".join(text.replace("<unk>", "⁇").replace("▁", " ").split())
 
 
 @EACH_FAMILY
@@ -154,78 +117,6 @@ def test_a_fine_tuned_model_goes_back_with_its_ids_and_to_ctranslate2(models, fa
     for kind in ("hf", "ct2"):
         printed = letters(run_example(tmp_path / kind, monkeypatch, capsys))
         assert printed[:3] == letters(ours)[:3] or "<" in ours or "_" in ours  # They leave out special tokens.
-
-
-@EACH_FAMILY
-def test_after_adding_and_trimming_transformers_gives_our_ids(models, family, tmp_path):
-    imported = models(family)[1]
-    greek = [line.translate(GREEK) for line in TRAIN[1][:400]]
-    new = {"marian": ">>xyz<<", "m2m100": "__xyz__", "nllb": "xyz_Grek", "mt5": "<2xyz>"}.get(family)
-    settings = ["data.source_language=en", *([f"data.target_language_token='{new}'"] if new else [])]
-    data = ["--set", *settings, *corpus(tmp_path, targets=greek), "update_vocab", "--output_dir"]
-    grown, trimmed = tmp_path / "grown", tmp_path / "trimmed"
-    language = ["--add_language", f"{new}=de"] if new else []
-    run("--checkpoint_path", imported, *data, grown, "--add_subwords", 60, *language)
-    run("--checkpoint_path", grown, *data, trimmed, "--trim")
-    run("--checkpoint_path", imported, *data, tmp_path / "spelt", "--add_characters", *language)
-
-    def pieces(model, lines, given=settings):
-        return our_scores(model, tmp_path, lines, lines, *given)[0]
-
-    spelt, learnt = pieces(tmp_path / "spelt", greek), pieces(grown, greek)
-    assert not any("<unk>" in line for line in spelt + learnt)
-    assert sum(map(len, learnt)) < 0.7 * sum(map(len, spelt))
-    assert pieces(trimmed, greek) == learnt
-    assert pieces(grown, TARGETS, EN_DE) == pieces(imported, TARGETS, EN_DE)
-    rows = [len(weights_of(each / "ckpt-0")["decoder/output_layer/bias"]) for each in (imported, grown, trimmed)]
-    assert rows[0] + 60 < rows[1] > rows[2]
-
-    source_prefix, target_prefix = FAMILIES[family][1:]
-    prefixes = (source_prefix, new) if target_prefix else (new or "", "")
-    for model in (grown, trimmed):
-        export(model, tmp_path / "hf", "huggingface")
-        theirs = Theirs(tmp_path / "hf", prefixes)
-        assert_agrees(model, theirs, tmp_path, *settings, sources=TRAIN[0][:30] + SOURCES, targets=greek[:30] + TARGETS)
-
-
-def test_new_rows_start_from_their_parts(models, tmp_path):
-    imported = models("nllb")[1]
-    data = ["--set", *corpus(tmp_path, targets=[line.translate(GREEK) for line in TRAIN[1][:400]]), "update_vocab"]
-    run(
-        "--checkpoint_path",
-        imported,
-        *data,
-        "--output_dir",
-        tmp_path / "new",
-        "--add_subwords",
-        20,
-        "--add_language",
-        "gsw=de",
-    )
-    tokens = json.loads((tmp_path / "new/ckpt-0/shared_vocabulary.json").read_text())
-    rows = dict(zip(tokens, weights_of(tmp_path / "new/ckpt-0")["embeddings/shared/weight"], strict=True))
-    assert (rows["gsw_Latn"] == rows["deu_Latn"]).all()
-    piece = next(token for token in tokens if len(token) == 2 and all("α" <= letter <= "ω" for letter in token))
-    assert rows[piece] == pytest.approx((rows[piece[0]] + rows[piece[1]]) / 2, abs=1e-6)
-
-
-def test_with_counts_a_new_subword_starts_near_its_translation(models, tmp_path):
-    """The targets are the sources in Greek letters, so a word's translation is known."""
-    sources = TRAIN[0][:400]
-    data = ["--set", *corpus(tmp_path, sources, [line.translate(GREEK) for line in sources])]
-    found = {}
-    for start in ("random", "counts"):
-        update = ["update_vocab", "--output_dir", tmp_path / start, "--add_subwords", 100]
-        run("--checkpoint_path", models("nllb")[1], *data, f"model.initialization={start}", *update)
-        tokens = json.loads((tmp_path / start / "ckpt-0/shared_vocabulary.json").read_text())
-        rows = dict(zip(tokens, weights_of(tmp_path / start / "ckpt-0")["embeddings/shared/weight"], strict=True))
-        latin = [token for token in tokens if token.translate(GREEK) != token]
-        words = [token for token in latin if len(token) > 3 and token[0] == "▁" and token.translate(GREEK) in rows]
-        nearest = [
-            min(latin, key=lambda other: ((rows[other] - rows[word.translate(GREEK)]) ** 2).sum()) for word in words
-        ]  # noqa: B023
-        found[start] = sum(a == b for a, b in zip(words, nearest, strict=True)) / len(words)
-    assert found["random"] < 0.2 < 0.7 < found["counts"]
 
 
 def test_pieces_and_tokens_that_only_tokenizer_json_has_are_used(models, tmp_path):
@@ -438,30 +329,6 @@ def test_other_commands_say_to_import_a_folder_and_write_nothing_into_it(models,
     assert "import --input_dir" in run("--checkpoint_path", copy, "infer", "--features_file", "-", status=2).stderr
     assert "Hugging Face" in run(*SMALL_DEMO, "--model_dir", copy, "train", status=2).stderr
     assert sorted(copy.iterdir()) == names
-
-
-def init(folder, *arguments, status=0):
-    result = subprocess.run([BINARY, "init", *arguments], cwd=folder, capture_output=True, text=True, check=False)
-    assert result.returncode == status, result.stderr
-    return result
-
-
-def test_init_adapts_a_folder_to_a_new_language_and_watches_the_old_ones(models, tmp_path):
-    corpus(tmp_path, TRAIN[0], [line.translate(GREEK) for line in TRAIN[1]])
-    arguments = ["sources", "targets", "--checkpoint_path", models("nllb")[0]]
-    assert "--source_language" in init(tmp_path, *arguments, status=2).stderr
-    assert (
-        "zho_Hant" in init(tmp_path, *arguments, "--source_language", "en", "--target_language", "zh", status=2).stderr
-    )
-    result = init(tmp_path, *arguments, "--source_language", "en", "--target_language", "tsd")
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["en-tsd", "sources", "targets"]
-    assert "new to the model" in result.stderr
-    short = " --set train.max_step=2 params.maximum_decoding_length=4"
-    subprocess.run(result.stdout.strip() + short, shell=True, cwd=tmp_path, check=True)
-    assert {event["set"] for event in events(tmp_path / "en-tsd/run", "eval")} == {"validation", "general"}
-    targets = lines_of(tmp_path / "en-tsd/valid.tsd")[:20]
-    tokens, _ = our_scores(tmp_path / "en-tsd/run", tmp_path, targets, targets)
-    assert all(line[0] == "tsd_Grek" and "<unk>" not in line for line in tokens)
 
 
 def test_the_real_t5_small_agrees_with_transformers(shared_data, tmp_path):
