@@ -167,6 +167,12 @@ run_suite() {
   }
 }
 
+# The tests share the cores. A thread that spun while it waited would hold up another test's threads.
+pytest() {
+  OMP_WAIT_POLICY=passive "$(test_python)" -I -m pytest -q -rs --durations=5 --numprocesses "$(build_jobs)" --maxprocesses 8 \
+    --dist worksteal "$@"
+}
+
 # timed WHAT COMMAND...
 timed() {
   local start=$SECONDS

@@ -26,7 +26,7 @@ for kind in "$@"; do
       export UBSAN_OPTIONS=print_stacktrace=1
       run_suite "$folder/bin/core_tests"
       run_suite "$folder/bin/engine_tests"
-      NMT_TRAIN_TEST_BINARY=$folder/bin/nmt-train "$(test_python)" -I -m pytest -q -rs tests/end_to_end --ignore tests/end_to_end/gpu
+      NMT_TRAIN_TEST_BINARY=$folder/bin/nmt-train pytest tests/end_to_end --ignore tests/end_to_end/gpu
       ;;
     *) fail "unknown sanitizer '$kind'. Usage: scripts/sanitize.sh [address] [thread]" ;;
   esac

@@ -12,12 +12,6 @@ usage="Usage: scripts/test.sh [--cpu | --cuda] [--full] [--werror]
   --cuda     the CUDA build's GPU tests, on the simulator
   --full     the long loops at their whole length; with --cuda, all the other tests too"
 
-# The tests share the cores. A thread that spun while it waited would hold up another test's threads.
-pytest() {
-  OMP_WAIT_POLICY=passive "$python" -I -m pytest -q -rs --durations=5 --numprocesses "$(build_jobs)" --maxprocesses 8 \
-    --dist worksteal "$@"
-}
-
 test_on_cpu() {
   timed "The core tests" run_suite "$programs/core_tests"
   timed "The engine tests" run_suite "$programs/engine_tests"
@@ -36,7 +30,7 @@ for argument in "$@"; do
   esac
 done
 cd "$repo"
-python=$(test_python)
+test_python >/dev/null # So that a failure to install it comes before the build.
 if $simulates; then
   timed "The build" build_simulator 4090 "simulator_tests ${NMT_TRAIN_TEST_FULL:+all}" -DNMT_WERROR="$werror"
   programs=$simulated/bin
