@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 REPO = Path(__file__).resolve().parents[1]
-BINARY = REPO / "build/bin/nmt-train"
+BINARY = Path(os.environ.get("NMT_TRAIN_TEST_BINARY", REPO / "build/bin/nmt-train"))
 
 Settings = dict[str, Any]
 

@@ -7,13 +7,12 @@ import subprocess
 import sys
 
 import pytest
-from conftest import BINARY, REPO
+from conftest import REPO
 from published import write_random_model
 
 FOLDER = REPO / "benchmarks"
 SHRINK = """
-import pathlib, sys, workloads
-workloads.BINARY = pathlib.Path(sys.argv.pop(1))
+import sys, workloads
 for shape in workloads.MODELS.values():
     shape.update(num_layers=1, num_units=16, num_heads=2, ffn_inner_dim=16)
 workloads.vocabulary_size = lambda name: 500
@@ -28,7 +27,7 @@ NUMBER = r"[\d,]+(\.\d+)?"
 
 
 def benchmark(script, *arguments, changes=""):
-    command = [sys.executable, "-B", "-c", f"{SHRINK}{changes}\nscript.main()", BINARY, script, *map(str, arguments)]
+    command = [sys.executable, "-B", "-c", f"{SHRINK}{changes}\nscript.main()", script, *map(str, arguments)]
     result = subprocess.run(command, cwd=FOLDER, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     return result.stdout

@@ -177,6 +177,6 @@ def test_init_teaches_hints_and_where_lines_repeat_matches(toy):
     varied, alike = ((toy / name / "config.yml").read_text() for name in ("varied", "alike"))
     assert "terms: 0.15" in varied
     assert "matches:" not in varied
-    assert all(text in alike for text in ("terms: 0.15", "matches: 0.4", str(toy / "terms.csv"), "chrf, terms]"))
+    assert all(text in alike for text in ("terms: 0.15", "matches: 0.4", '"../terms.csv"', "chrf, terms]"))
     toy.run("init varied.tsv --output_dir other --glossary toy.yml", status=2)
     assert not (toy / "other").exists()
