@@ -68,9 +68,7 @@ void refuse_losing_translations(const Path& features_file, const Path& predictio
 // A draft that someone has corrected can't be told from one of ours.
 void keep_earlier_result(const Path& file, const std::string& replacement) {
   std::error_code missing;
-  if (format_of(file) == PairFormat::kOther || !is_regular_file(file, missing) || file_size(file) == 0 ||
-      read_file(file) == replacement)
-    return;
+  if (!is_regular_file(file, missing) || file_size(file) == 0 || read_file(file) == replacement) return;
   Path copy;
   for (int number = 1; copy.empty() || exists(symlink_status(copy)); ++number)
     copy = Path(file).replace_extension(fmt::format("earlier-{}{}", number, file.extension().string()));
@@ -189,7 +187,7 @@ void translate_bilingual_file(const Config& config, const RunOptions& options, c
     }
   }
   const std::string filled = file->filled(filler.fillings());
-  keep_earlier_result(predictions_file, filled);
+  if (!output.is_stream()) keep_earlier_result(predictions_file, filled);
   output.write(filled);
   output.finish();
   job.report(log_time);

@@ -17,6 +17,7 @@ class OutputFile {
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
 
+  bool is_stream() const { return whole_path_.empty(); }
   bool can_resume() const { return job_.has_value(); }
   // Of the input.
   int64_t lines_done() const { return lines_done_; }
