@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,20 @@ inline std::string shell_command(const std::vector<std::string>& words) {
   std::string command;
   for (const std::string& word : words) command += (command.empty() ? "" : " ") + shell_quote(word);
   return command;
+}
+
+// Each of `names` goes with its one value.
+inline std::vector<std::string> without_options(const std::vector<std::string>& words,
+                                                const std::set<std::string>& names) {
+  std::vector<std::string> kept;
+  for (size_t i = 0; i < words.size(); ++i) {
+    if (names.contains(words[i])) {
+      ++i;
+    } else if (!names.contains(words[i].substr(0, words[i].find('=')))) {
+      kept.push_back(words[i]);
+    }
+  }
+  return kept;
 }
 
 }  // namespace nmt

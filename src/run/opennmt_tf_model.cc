@@ -91,18 +91,6 @@ TrainState state_to_go_on(const Path& prefix, const tf::Variables& variables) {
   return state;
 }
 
-std::vector<std::string> without_options(const std::vector<std::string>& words, const std::set<std::string>& names) {
-  std::vector<std::string> kept;
-  for (size_t i = 0; i < words.size(); ++i) {
-    if (names.contains(words[i])) {
-      ++i;
-    } else if (!names.contains(words[i].substr(0, words[i].find('=')))) {
-      kept.push_back(words[i]);
-    }
-  }
-  return kept;
-}
-
 }  // namespace
 
 Config load_config_with_description(const ConfigSources& sources, const RunOptions& options) {

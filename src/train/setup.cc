@@ -62,14 +62,24 @@ void require_same_origin(const Checkpoint& latest, const Config& config, const R
       config.model_dir.string(), path.string());
 }
 
-void require_protected(const DataConfig& data, const TextPipeline& pipeline, const Checkpoint& checkpoint) {
+// The command that trains, with update_vocab and its `own` options in place of train and those of train.
+std::string command_to_update_vocab(const RunOptions& options, const Checkpoint& checkpoint, std::string_view own) {
+  std::vector<std::string> words =
+      without_options(options.invocation, {"--checkpoint_path", "--num_gpus", "--num_workers"});
+  for (const char* flag : {"--with_eval", "--continue_from_checkpoint", "--horovod"}) std::erase(words, flag);
+  if (const auto run_type = std::find(words.rbegin(), words.rend(), "train"); run_type != words.rend())
+    words.erase(std::prev(run_type.base()));
+  words.insert(words.end(), {"--checkpoint_path", checkpoint.name(), "update_vocab"});
+  return fmt::format("{} {}", shell_command(words), own);
+}
+
+void require_protected(const DataConfig& data, const RunOptions& options, const TextPipeline& pipeline,
+                       const Checkpoint& checkpoint) {
   const std::vector<std::string> missing = pipeline.missing_tokens(data);
   if (missing.empty()) return;
-  throw UserError(
-      "'{}' lacks the protected token {}. Add all such tokens with the same configuration, then train from the new "
-      "folder:\n"
-      "nmt-train --config ... --checkpoint_path {} update_vocab --output_dir with-tags",
-      checkpoint.name(), missing.front(), shell_quote(checkpoint.name()));
+  throw UserError("'{}' lacks the protected token {}. Add all such tokens, then train from the new folder:\n{}",
+                  checkpoint.name(), missing.front(),
+                  command_to_update_vocab(options, checkpoint, "--output_dir with-tags"));
 }
 
 // Of a model that was trained before, on other text.
@@ -98,7 +108,8 @@ void warn_of_other_usage(const DataConfig& data, const ModelDescription& model) 
   }
 }
 
-void warn_of_unwritable_characters(const DataConfig& data, const TextPipeline& pipeline, const Checkpoint& checkpoint) {
+void warn_of_unwritable_characters(const DataConfig& data, const RunOptions& options, const TextPipeline& pipeline,
+                                   const Checkpoint& checkpoint) {
   constexpr int64_t kPairsChecked = 100'000;
   if (!pipeline.has_subwords()) return;
   CharacterCounts targets;
@@ -112,9 +123,9 @@ void warn_of_unwritable_characters(const DataConfig& data, const TextPipeline& p
   if (lacking.empty()) return;
   log::warning(
       "this model can't write {} of the targets, such as '{}', and won't learn to. init adds those by itself. With "
-      "this configuration, add them and then train from the new folder:\n"
-      "nmt-train --config ... --checkpoint_path {} update_vocab --add_characters --output_dir with-characters",
-      count_of(std::ssize(lacking), "character"), lacking.front(), shell_quote(checkpoint.name()));
+      "this configuration, add them and then train from the new folder:\n{}",
+      count_of(std::ssize(lacking), "character"), lacking.front(),
+      command_to_update_vocab(options, checkpoint, "--add_characters --output_dir with-characters"));
 }
 
 // That of the main validation set, or else of all the training text.
@@ -251,7 +262,7 @@ TrainingInputs prepare_training(const Config& config, const RunOptions& options,
   model.usage.options.with(config.translate);  // A contradiction is refused before the text is read.
   model.pipeline.add_prefix_tokens(config.data);
   const auto check_files = [&] {
-    if (checkpoint) require_protected(config.data, model.pipeline, *checkpoint);
+    if (checkpoint) require_protected(config.data, options, model.pipeline, *checkpoint);
     return lines ? *lines : check_training_files(config.data);
   };
   Corpus corpus(prepare_cache(config.data, config.model_dir, model.pipeline, threads, validation, check_files),
@@ -259,7 +270,7 @@ TrainingInputs prepare_training(const Config& config, const RunOptions& options,
   report_corpus(corpus.summary(), config.data, model.pipeline);
   if (start == Start::kFineTune && checkpoint) {
     warn_of_other_usage(config.data, model);
-    warn_of_unwritable_characters(config.data, model.pipeline, *checkpoint);
+    warn_of_unwritable_characters(config.data, options, model.pipeline, *checkpoint);
   }
   update_usage(model.usage, config, corpus.summary(), start, model.pipeline.masker.is_on());
   update_shortlist(model, corpus, start, threads);

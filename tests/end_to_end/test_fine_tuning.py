@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shlex
 from xml.sax.saxutils import escape
 
 import numpy as np
@@ -155,8 +156,9 @@ train: {{max_epochs: 12}}
 eval: {{steps: 4 epochs}}
 """)
     config = ["--device", "cpu", "--config", "configs/fine-tune.yml", tmp_path / "my.yml"]
-    assert "update_vocab" in run(*config, "--checkpoint_path", trained, "train", status=2).stderr
-    run(*config, "--checkpoint_path", trained, "update_vocab", "--output_dir", tmp_path / "with-tags")
+    refusal = run(*config, "--checkpoint_path", trained, "train", "--with_eval", status=2).stderr
+    _, *printed, folder = shlex.split(refusal.splitlines()[-1])
+    run(*printed, tmp_path / folder)
     run(*config, "--checkpoint_path", tmp_path / "with-tags", "train", "--with_eval")
     scores = events(tmp_path / "run", "eval")
     assert [(event["step"], event["set"]) for event in scores[:2]] == [(0, "client"), (0, "general")]
