@@ -73,7 +73,8 @@ NoticeLog Evaluator::notice_log() const {
 void Evaluator::warn_of_set() const {
   if (config_.eval.has_scorer("bleu")) references_.warn_if_unspaced(scoring_.tokenize, "eval.tokenize");
   if (config_.eval.has_scorer("ter")) references_.warn_if_unspaced_for_ter();
-  if (config_.eval.has_scorer("tags") && !tags_.score(set_.sources, set_.sources))
+  const bool is_main = !set_.is_configured() || set_.name == config_.data.eval_sets.front().name;
+  if (is_main && config_.eval.has_scorer("tags") && !tags_.score(set_.sources, set_.sources))
     log::warning("no line of '{}' has a tag, so it gets no score for tags. Add lines that have some.",
                  set_.files.source.string());
   NoticeLog notices = notice_log();
