@@ -33,6 +33,7 @@ class TranslationMemory {
     double closeness = 0;
   };
   Found find(std::string_view line) const;
+  bool has_exact(std::string_view line) const { return exact_translation(masker_.mask(line)).has_value(); }
 
  private:
   std::optional<std::string> exact_translation(const MaskedLine& line) const;

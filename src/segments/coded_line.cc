@@ -7,6 +7,7 @@
 
 #include "base/utf8.h"
 #include "io/inline_codes.h"
+#include "io/one_line.h"
 #include "text/unknown_characters.h"
 
 namespace nmt {
@@ -43,12 +44,12 @@ std::optional<std::pair<size_t, size_t>> find_phrase(std::string_view phrase, co
 
 }  // namespace
 
-CodedLine::CodedLine(MarkedText source, bool model_keeps_codes, bool keeps_order)
+CodedLine::CodedLine(MarkedText source, StandIns kind, bool keeps_order)
     : source_(std::move(source)),
       keeps_order_(keeps_order),
       partners_(partners_of(source_.codes)),
       phrases_(source_.codes.size()) {
-  choose_stand_ins(model_keeps_codes);
+  choose_stand_ins(kind);
   std::string line;
   size_t done = 0;
   for (size_t i = 0; i < stand_ins_.size(); ++i) {
@@ -57,14 +58,16 @@ CodedLine::CodedLine(MarkedText source, bool model_keeps_codes, bool keeps_order
     const bool is_number = has_digit_at(stand_ins_[i], 0);
     line += (is_number && has_letter_or_digit_at(line, line.size() - 1) ? " " : "") + stand_ins_[i] +
             (is_number && has_letter_or_digit_at(source_.text, done) ? " " : "");
+    if (kind == StandIns::kOnlyForVariables && !is_variable(i) && is_break(source_.codes[i])) line += '\n';
   }
-  lines_.push_back(line.append(source_.text, done));
-  if (!model_keeps_codes) add_phrases();
+  line.append(source_.text, done);
+  lines_.push_back(kind == StandIns::kOnlyForVariables ? on_one_line(line) : line);
+  add_phrases();
 }
 
-bool CodedLine::is_lone_variable(size_t code) const {
+bool CodedLine::is_variable(size_t code) const {
   const std::string& type = source_.codes[code].type;
-  return (type == kVariableCode || type == kDirectiveCode) && !is_paired(code);
+  return type == kVariableCode || type == kDirectiveCode;
 }
 
 bool CodedLine::is_at_start(size_t code) const {
@@ -75,18 +78,18 @@ bool CodedLine::is_at_end(size_t code) const {
   return utf8::is_blank(std::string_view(source_.text).substr(source_.codes[code].place));
 }
 
-void CodedLine::choose_stand_ins(bool model_keeps_codes) {
+void CodedLine::choose_stand_ins(StandIns kind) {
   std::vector<int> numbers(partners_.size());
-  int next = model_keeps_codes ? 1 : kFirstNumberForACode;
+  int next = kind == StandIns::kNumbers ? kFirstNumberForACode : 1;
   for (size_t i = 0; i < partners_.size(); ++i) {
-    if (model_keeps_codes) {
+    if (kind == StandIns::kPlaceholders || (kind == StandIns::kOnlyForVariables && is_variable(i))) {
       numbers[i] = partners_[i] < i ? numbers[partners_[i]] : next++;
       stand_ins_.push_back(fmt::format("｟{}{}{}｠", partners_[i] < i ? "/" : "", numbers[i], is_paired(i) ? "" : "/"));
       continue;
     }
     const InlineCode& code = source_.codes[i];
-    const bool is_word =
-        code.kind == InlineCode::Kind::kAlone && (is_lone_variable(i) || !(is_at_start(i) || is_at_end(i)));
+    const bool is_word = kind == StandIns::kNumbers && code.kind == InlineCode::Kind::kAlone &&
+                         (is_lone_variable(i) || !(is_at_start(i) || is_at_end(i)));
     while (is_word && source_.text.find(std::to_string(next)) != std::string::npos) ++next;
     stand_ins_.push_back(is_word ? std::to_string(next++) : "");
   }
@@ -95,7 +98,7 @@ void CodedLine::choose_stand_ins(bool model_keeps_codes) {
 void CodedLine::add_phrases() {
   constexpr size_t kLongestPhrase = 200;
   for (size_t i = 0; i < partners_.size(); ++i) {
-    if (partners_[i] <= i || (is_at_start(i) && is_at_end(partners_[i]))) continue;
+    if (partners_[i] <= i || !stand_ins_[i].empty() || (is_at_start(i) && is_at_end(partners_[i]))) continue;
     const size_t begin = source_.codes[i].place;
     const std::string_view phrase =
         utf8::trim(std::string_view(source_.text).substr(begin, source_.codes[partners_[i]].place - begin));

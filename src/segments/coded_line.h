@@ -20,7 +20,13 @@ class CodedLine {
  public:
   static constexpr size_t kMostCodes = 1000;
 
-  CodedLine(MarkedText source, bool model_keeps_codes, bool keeps_order);
+  enum class StandIns : uint8_t {
+    kPlaceholders,
+    kNumbers,
+    kOnlyForVariables,  // Placeholders. Other codes are left out, as in a memory that was read without its codes.
+  };
+
+  CodedLine(MarkedText source, StandIns kind, bool keeps_order);
 
   // What the model must translate: the line, and then any phrases.
   const std::vector<std::string>& lines() const { return lines_; }
@@ -40,10 +46,11 @@ class CodedLine {
   };
 
   bool is_paired(size_t code) const { return partners_[code] != code; }
-  bool is_lone_variable(size_t code) const;
+  bool is_variable(size_t code) const;
+  bool is_lone_variable(size_t code) const { return is_variable(code) && !is_paired(code); }
   bool is_at_start(size_t code) const;
   bool is_at_end(size_t code) const;
-  void choose_stand_ins(bool model_keeps_codes);
+  void choose_stand_ins(StandIns kind);
   void add_phrases();
   Draft take_stand_ins(std::string_view translation) const;
   void place_missing_codes(std::span<const LineAnswer> answers, Draft& draft) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/utf8.h"
 #include "text/placeholder_kinds.h"
 
 namespace nmt {
@@ -51,10 +52,15 @@ MarkedText MessageFormat::read(const std::string& message) const {
   return marked;
 }
 
-std::string MessageFormat::write(const MarkedText& translation) const {
-  return written_out(translation, [this](std::string_view text) {
-    std::string escaped;
-    for (const char letter : text) escaped.append(doubled_.find(letter) != std::string::npos ? 2 : 1, letter);
+std::string MessageFormat::write(const MarkedText& translation, const MarkedText& source) const {
+  return written_out(translation, [&](std::string_view text) {
+    std::string escaped(text);
+    for (const char sign : doubled_) {
+      const std::string once(1, sign);
+      const std::string twice(2, sign);
+      if (source.text.find(twice) == std::string::npos) escaped = utf8::replace_all(escaped, twice, once);
+      escaped = utf8::replace_all(escaped, once, twice);
+    }
     return escaped;
   });
 }

@@ -27,6 +27,14 @@ std::optional<size_t> place_of_accelerator(const std::string& label) {
   return is_in_first_word || (is_small(place + 1) && !is_in_a_name) ? std::optional(place) : std::nullopt;
 }
 
+// From a memory, or from a model that has learnt them. The sign in a variable's name is none.
+bool has_accelerator(const std::string& translation, char sign) {
+  const size_t place = translation.find(sign);
+  if (place == std::string::npos || place + 1 == translation.size() || translation[place + 1] == ' ') return false;
+  const size_t word = translation.rfind(' ', place) + 1;
+  return translation.find_first_of("%{$<", word) > place;
+}
+
 // The one variable that can be the count, or nothing.
 std::string variable_for_count(const std::string& message) {
   static const std::regex kCount(R"(%(\d\$|\(\w+\))?'?[lzj]{0,2}[diun]|%\((count|n|num\w*)\)s|\{(count|n|num\w*)\})");
@@ -62,6 +70,7 @@ PoMessage::PoMessage(const PoEntry& entry, const MessageFormat& format, const st
     const std::optional<size_t> place = place_of_accelerator(label);
     if (place && format.read(label.substr(*place, 2)).codes.empty()) {
       accelerator_ = label.substr(*place, 2);
+      label_ = format.read(label);
       label.erase(*place, 1);
     }
     forms_.push_back({add_source(label)});
@@ -91,7 +100,7 @@ size_t PoMessage::add_source(const std::string& text) {
 
 // Before the same letter, or else before the first. A script without that alphabet gets it in brackets.
 std::string PoMessage::with_accelerator(std::string translation) const {
-  if (accelerator_.empty()) return translation;
+  if (accelerator_.empty() || has_accelerator(translation, accelerator_[0])) return translation;
   std::optional<size_t> first;
   bool is_in_variable = false;
   for (size_t at = 0; at < translation.size(); ++at) {
@@ -111,14 +120,14 @@ std::vector<std::string> PoMessage::translations(BilingualFile::Fillings filling
   std::vector<std::string> all;
   for (const auto& [source, count] : forms_) {
     Filling filling = filling_of(source);
-    std::string text = format_->write(filling.text);
+    std::string text = format_->write(filling.text, sources_[source]);
     if (!count.empty()) {
       const size_t place = text.find(count);
       if (place != std::string::npos && place == text.rfind(count)) {
         text.replace(place, count.size(), variable_);
       } else {
         filling = filling_of(0);
-        text = format_->write(filling.text);
+        text = format_->write(filling.text, sources_[0]);
       }
     }
     assessment.add(filling.assessment);

@@ -21,6 +21,8 @@ class PoMessage {
   PoMessage(const PoEntry& entry, const MessageFormat& format, const std::vector<PluralForm>& forms);
 
   const std::vector<MarkedText>& sources() const { return sources_; }
+  // The only source as it was written, if it has an accelerator.
+  const std::optional<MarkedText>& label() const { return label_; }
 
   // One for each plural form. `fillings` are those of sources(), and none is missing.
   std::vector<std::string> translations(BilingualFile::Fillings fillings, Assessment& assessment) const;
@@ -36,6 +38,7 @@ class PoMessage {
 
   const MessageFormat* format_;
   std::vector<MarkedText> sources_;  // With plural forms, the plural comes first.
+  std::optional<MarkedText> label_;
   std::vector<Form> forms_;
   std::string variable_;     // For the count, such as %d.
   std::string accelerator_;  // Its sign and its letter, such as _F.

@@ -52,6 +52,18 @@ void wrap_at(size_t width, std::string& text) {
   }
 }
 
+// A model without placeholders gets numbers for codes, but no unit of a memory has those.
+CodedLine line_to_translate(const MarkedText& source, const SegmentRules& rules, bool keeps_order) {
+  using enum CodedLine::StandIns;
+  if (rules.model_keeps_codes) return {source, kPlaceholders, keeps_order};
+  if (rules.is_in_memory && !source.codes.empty()) {
+    for (const CodedLine::StandIns kind : {kPlaceholders, kOnlyForVariables}) {
+      if (CodedLine line(source, kind, keeps_order); rules.is_in_memory(line.lines().front())) return line;
+    }
+  }
+  return {source, kNumbers, keeps_order};
+}
+
 }  // namespace
 
 std::string written_out(const MarkedText& text, const std::function<std::string(std::string_view)>& escape) {
@@ -142,7 +154,7 @@ void Segment::add_part(const MarkedText& source, size_t width, const SegmentRule
   Part& part = parts_.back();
   part.kept.text += source.text.substr(0, begin);
   part.width = width;
-  const CodedLine& line = part.line.emplace(slice_of(source, begin, end), rules.model_keeps_codes, keeps_order);
+  const CodedLine& line = part.line.emplace(line_to_translate(slice_of(source, begin, end), rules, keeps_order));
   lines_.insert(lines_.end(), line.lines().begin(), line.lines().end());
   parts_.push_back({{.text = source.text.substr(end)}});
 }

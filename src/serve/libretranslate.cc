@@ -12,13 +12,13 @@ namespace nmt::libretranslate {
 namespace {
 
 // Weblate writes [X12X] for each variable and tag.
-SegmentRules rules_for(const Masker& of_model, const std::string& format) {
+SegmentRules rules_for(const Order& order, const std::string& format) {
   constexpr const char* kWeblateCode = R"(\[X[0-9]{1,6}X\])";
   static const Masker kInText({kWeblateCode});
   static const Masker kInHtml({kWeblateCode, "markup"});
   if (!format.empty() && format != "text" && format != "html") throw Refusal(400, "'format' must be text or html.");
-  const bool needs_tags = format == "html" && std::ranges::count(of_model.kinds(), "markup") == 0;
-  return {of_model.is_on(), needs_tags ? kInHtml : kInText};
+  const bool needs_tags = format == "html" && std::ranges::count(order.model->masker().kinds(), "markup") == 0;
+  return order.segment_rules(needs_tags ? kInHtml : kInText);
 }
 
 int64_t alternatives_wanted(const RequestFields& fields) {
@@ -101,7 +101,7 @@ void translate(const Call& call) {
   TranslateOptions& options = request.order.options;
   const int64_t alternatives = alternatives_wanted(fields);
   options.n_best = std::min(alternatives + 1, options.beam_width);
-  const SegmentRules rules = rules_for(request.order.model->masker(), fields.text("format"));
+  const SegmentRules rules = rules_for(request.order, fields.text("format"));
   const bool is_html = fields.text("format") == "html";
   std::vector<Segment> segments;
   for (const Json& text : texts) {

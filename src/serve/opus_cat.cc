@@ -61,7 +61,7 @@ void translate(const Call& call) {
     throw Refusal(413, "The text has over {} tags.", CodedLine::kMostCodes);
   TranslationRequest request{.order = order_of(call), .reply = call.reply};
   // The plug-in puts its tags back in their old order anyway.
-  const Segment segment(source, {request.order.model->masker().is_on()}, /*keeps_order=*/true);
+  const Segment segment(source, request.order.segment_rules(), /*keeps_order=*/true);
   request.lines = segment.lines();
   request.order.options.n_best = 1;
   request.order.options.wants_alignments = source.codes.empty() && request.lines.size() == 1;

@@ -29,6 +29,12 @@ std::string only_source_for(std::span<const ServedModel* const> models, const st
 
 }  // namespace
 
+SegmentRules Order::segment_rules(Masker variables) const {
+  SegmentRules rules{model->masker().is_on(), std::move(variables)};
+  if (with_client_words) rules.is_in_memory = std::bind_front(&ServedModel::has_exact_match, model);
+  return rules;
+}
+
 Order find_model(std::span<const ServedModel* const> models, const std::string& name, const std::string& source,
                  const std::string& target) {
   for (const std::string& code : {source, target}) {

@@ -3,8 +3,7 @@
 #include <span>
 
 #include "run/model_directions.h"
-#include "segments/assessment.h"
-#include "text/masker.h"
+#include "segments/segment.h"
 
 namespace nmt {
 
@@ -21,6 +20,7 @@ class ServedModel {
   virtual const std::string& name() const = 0;
   virtual const ModelDirections& directions() const = 0;
   virtual const Masker& masker() const = 0;
+  virtual bool has_exact_match(const std::string& line) const = 0;
   // Its glossary and its memory, for the page.
   virtual Json describe_files() const = 0;
 
@@ -36,6 +36,7 @@ struct Order {
   TranslateOptions options;
   bool with_client_words = false;
 
+  SegmentRules segment_rules(Masker variables = {}) const;
   auto key() const {
     return std::tie(model, with_client_words, options.prefixes.source, options.prefixes.target,
                     options.languages.source, options.languages.target, options.n_best, options.wants_alignments);

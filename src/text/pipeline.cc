@@ -118,6 +118,14 @@ TokenIds TextPipeline::split(const Tokenizer& side, std::string_view line) const
   return tags.empty() ? side.encode(line) : joined({tags, side.encode(line)});
 }
 
+bool TextPipeline::takes_raw_text() const {
+  return std::ranges::all_of(kSides, [&](Side side) {
+    const opennmt::Description* const opennmt = tokenizer(side).opennmt();
+    return opennmt != nullptr ? opennmt->options.value("mode", "") != "space"
+                              : !tokenizer(side).subword_model().empty();
+  });
+}
+
 bool TextPipeline::has_numbered_tokens() const {
   return std::ranges::all_of(NumberedToken::all(), [&](const NumberedToken& token) {
     return source.has_piece(token.text()) && target.has_piece(token.text());

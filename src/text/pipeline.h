@@ -80,6 +80,7 @@ struct TextPipeline {
   const Tokenizer& tokenizer(Side side) const { return side == Side::kSource ? source : target; }
   bool has_subwords() const { return !source.subword_model().empty() && !target.subword_model().empty(); }
   bool has_opennmt() const { return source.opennmt() != nullptr || target.opennmt() != nullptr; }
+  bool takes_raw_text() const;  // Rather than tokens with spaces between them.
   VocabularySizes vocabulary() const { return {source.vocabulary().size(), target.vocabulary().size()}; }
   bool has_numbered_tokens() const;
   // The protected tokens that stand inside the text.

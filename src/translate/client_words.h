@@ -11,6 +11,8 @@ namespace nmt {
 struct ClientWords {
   std::shared_ptr<const Glossary> glossary;
   std::shared_ptr<const TranslationMemory> memory;
+
+  bool has_exact_match(std::string_view line) const { return memory && memory->has_exact(line); }
 };
 
 }  // namespace nmt

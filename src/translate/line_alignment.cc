@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/utf8.h"
+
 namespace nmt {
 
 void LineAlignment::add(const Alignment& whole, const EncodedLine& source, size_t target_prefix) {
@@ -22,9 +24,15 @@ std::vector<size_t> LineAlignment::strongest() const {
   return columns;
 }
 
-void LineAlignment::measure(const std::vector<size_t>& source, const std::vector<size_t>& target) {
-  for (const size_t letters : source) source_ends_.push_back(source_ends_.back() + letters);
-  for (const size_t letters : target) target_ends_.push_back(target_ends_.back() + letters);
+void LineAlignment::measure(const TextPipeline& pipeline, TokenSpan source, TokenSpan target) {
+  const auto add_ends = [](const Tokenizer& tokenizer, TokenSpan ids, std::vector<size_t>& ends) {
+    for (const TokenId id : ids) {
+      const std::u32string token = utf8::decode(tokenizer.vocabulary().tokens()[id]);
+      ends.push_back(ends.back() + token.size() - std::ranges::count(token, U'▁'));
+    }
+  };
+  add_ends(pipeline.source, source, source_ends_);
+  add_ends(pipeline.target, target, target_ends_);
 }
 
 std::vector<Link> LineAlignment::links() const {

@@ -17,8 +17,8 @@ class LineAlignment {
   // For each target token, the source token that it attends to most.
   std::vector<size_t> strongest() const;
 
-  // The letters in each token of the sentence that was added last. links() needs them.
-  void measure(const std::vector<size_t>& source, const std::vector<size_t>& target);
+  // Counts the letters in each token of the sentence that was added last. links() needs them.
+  void measure(const TextPipeline& pipeline, TokenSpan source, TokenSpan target);
   std::vector<Link> links() const;
 
   // What follows a line: nothing, " ||| 0-0 2-1" or " ||| 0.9 0.1 ; 0.2 0.8".

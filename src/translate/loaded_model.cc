@@ -119,7 +119,10 @@ std::vector<ScoredPair> LoadedModel::score(std::span<const Example> pairs, const
       score.losses.assign(losses.begin() + begin, losses.begin() + end);
       score.loss = std::accumulate(score.losses.begin(), score.losses.end(), 0.0);
       if (!std::isfinite(score.loss)) throw not_a_number("a score");
-      score.alignment.add(alignments[i], encoded[range.begin + i].source, encoded[range.begin + i].target.line_begin);
+      if (!options.wants_alignments) continue;
+      const EncodedPair& pair = encoded[range.begin + i];
+      score.alignment.add(alignments[i], pair.source, pair.target.line_begin);
+      score.alignment.measure(description_.pipeline, pair.source.line(), pair.target.line());
     }
   });
   return scores;

@@ -33,6 +33,7 @@ struct TranslatedLine {
   Notices notices;
   int64_t exact_matches = 0;  // Of its sentences, in the memory.
   int64_t close_matches = 0;
+  bool is_all_from_memory = false;
   Assessment assessment;  // Of the first, if it is wanted.
 
   LineAnswer answer() const;
@@ -88,6 +89,8 @@ class LoadedModel {
   const InputCheck& input_check() const { return input_check_; }
 
  private:
+  void align_again(const Example& line, const TranslateOptions& options, const Batching& batching,
+                   TranslatedLine& result) const;
   static std::optional<Shortlist> shortlist_of(const ModelDescription& model);
 
   std::vector<ModelDescription> own_descriptions_;

@@ -28,15 +28,18 @@ void replace_result(const Segment& segment, std::span<const TranslatedLine> part
     result.best[rank] = {std::move(filling.text.text), parts.empty() ? 0 : parts.front().best[rank].log_probability};
     if (rank == 0) result.assessment = std::move(filling.assessment);
   }
-  result.notices = parts.empty() ? Notices() : parts.front().notices;
+  const TranslatedLine line = parts.empty() ? TranslatedLine() : parts.front();  // The others are its phrases.
+  result.notices = line.notices;
+  result.exact_matches = line.exact_matches;
+  result.close_matches = line.close_matches;
   if (std::ranges::count(result.assessment.checks, Check::Kind::kCodes, &Check::kind) > 0)
     result.notices.push_back({Notice::Kind::kGuessedVariable});
 }
 
 }  // namespace
 
-void recover_lost_variables(const ModelDescription& model, std::span<const Example> lines,
-                            const TranslateLines& translate, std::span<TranslatedLine> results) {
+std::vector<size_t> recover_lost_variables(const ModelDescription& model, std::span<const Example> lines,
+                                           const TranslateLines& translate, std::span<TranslatedLine> results) {
   const Masker& variables = variables_for(model.usage.origin);
   // A word that touches an unknown character is carried over, and so would stay untranslated beside a tag.
   const bool carries_tagged_words = !model.pipeline.masker.is_on() && !knows(model.pipeline.source, "<");
@@ -50,18 +53,22 @@ void recover_lost_variables(const ModelDescription& model, std::span<const Examp
     };
     const bool has_carried_words =
         carries_tagged_words && std::ranges::any_of(variables.find(text), &Placeholder::is_paired);
-    if (results[place].exact_matches > 0 || !(has_carried_words || std::ranges::any_of(results[place].best, has_lost)))
+    if (results[place].is_all_from_memory || !(has_carried_words || std::ranges::any_of(results[place].best, has_lost)))
       continue;
     retries.push_back({place, Segment({.text = text}, {model.pipeline.masker.is_on(), variables})});
     for (const std::string& line : retries.back().segment.lines()) again.push_back({lines[place].line, tags + line});
   }
-  if (retries.empty()) return;
+  if (retries.empty()) return {};
   const std::vector<TranslatedLine> translated = translate(again);
   std::span<const TranslatedLine> rest = translated;
+  std::vector<size_t> places;
+  places.reserve(retries.size());
   for (const auto& [place, segment] : retries) {
+    places.push_back(place);
     replace_result(segment, rest.first(segment.lines().size()), results[place]);
     rest = rest.subspan(segment.lines().size());
   }
+  return places;
 }
 
 }  // namespace nmt

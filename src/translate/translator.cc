@@ -29,13 +29,8 @@ void escape_for_markup(std::string_view line, std::vector<FoundTerm>& terms) {
   }
 }
 
-std::vector<size_t> letters_in_tokens(const Tokenizer& tokenizer, TokenSpan ids) {
-  std::vector<size_t> letters;
-  for (const TokenId id : ids) {
-    const std::u32string token = utf8::decode(tokenizer.vocabulary().tokens()[id]);
-    letters.push_back(token.size() - std::ranges::count(token, U'▁'));
-  }
-  return letters;
+bool is_about_a_token(const Notice& notice) {
+  return notice.kind >= Notice::Kind::kUntrainedMarkup && notice.kind <= Notice::Kind::kUntrainedToken;
 }
 
 // The work of one call. Its lines can be set and restored on several threads at once.
@@ -93,6 +88,9 @@ class Translator {
       result.exact_matches += each.exact ? 1 : 0;
       result.close_matches += each.match.empty() ? 0 : 1;
     }
+    result.is_all_from_memory = !sentences.empty() && result.exact_matches == std::ssize(sentences);
+    // The model hasn't read such a line, so it needn't know its placeholders.
+    if (result.is_all_from_memory) std::erase_if(result.notices, is_about_a_token);
   }
 
  private:
@@ -198,8 +196,7 @@ class Translator {
       line.log_probability += hypothesis.log_probability;
       if (!options_.wants_alignments) continue;
       line.alignment.add(hypothesis.alignment, each.plain->encoded, target_prefix_);
-      line.alignment.measure(letters_in_tokens(pipeline_.source, each.plain->encoded.line()),
-                             letters_in_tokens(pipeline_.target, hypothesis.tokens));
+      line.alignment.measure(pipeline_, each.plain->encoded.line(), hypothesis.tokens);
     }
     line.text = split.join(parts);
     return line;
@@ -235,15 +232,24 @@ std::vector<TranslatedLine> LoadedModel::translate(std::span<const Example> line
     return results;
   };
   std::vector<TranslatedLine> results = translate_once(lines, options, batching);
-  // Text in tokens stays as the model wrote it, and so does text that an alignment has to fit.
-  if (!description_.pipeline.has_subwords() || options.wants_alignments) return results;
+  if (!description_.pipeline.takes_raw_text()) return results;  // Tokens such as %@@ only look like variables.
   const auto translate_again = [&](std::span<const Example> these) {
     TranslateOptions assessing = options;
     assessing.wants_assessments = true;
+    assessing.wants_alignments = false;
     return translate_once(these, assessing, {batching.limit, batching.on_split});
   };
-  recover_lost_variables(description_, lines, translate_again, results);
+  for (const size_t place : recover_lost_variables(description_, lines, translate_again, results)) {
+    if (options.wants_alignments) align_again(lines[place], options, batching, results[place]);
+  }
   return results;
+}
+
+// The search's alignment is of another text than the one that the user gets.
+void LoadedModel::align_again(const Example& line, const TranslateOptions& options, const Batching& batching,
+                              TranslatedLine& result) const {
+  for (Translation& each : result.best)
+    each.alignment = score(std::array{Example{line.line, line.source, each.text}}, options, batching).front().alignment;
 }
 
 LineAnswer TranslatedLine::answer() const {

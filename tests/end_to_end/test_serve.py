@@ -117,6 +117,15 @@ def test_the_plug_ins_can_put_their_tags_back(server):
     assert set(pair["SegmentedAlignmentTargetToSource"]) == set("0123")
 
 
+def test_a_model_without_placeholders_serves_variables_and_their_exact_matches(toy):
+    toy.train()
+    toy.write("memory.tsv", ["hill %s sun\tSonne am %s"])
+    with serve(toy, "--translation_memory memory.tsv") as own:
+        assert own.post(q="hill [X7X] sun")["translatedText"] == "Sonne am [X7X]"
+        pair = opus_cat(own, "TranslateJson", input="sun {name} star")
+        assert (pair["translation"].count("{name}"), len(pair["SegmentedAlignmentTargetToSource"]) > 0) == (1, True)
+
+
 def test_each_of_many_clients_gets_its_own_answer(fluent, server):
     sources = [source for source, _ in sentence_pairs(200, 5)]
     with ThreadPoolExecutor(32) as pool:

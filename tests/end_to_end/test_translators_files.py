@@ -9,7 +9,7 @@ import polib
 import pytest
 from conftest import lines_of
 from jobs import wait_until
-from toy import sentence_pairs
+from toy import WORDS, sentence_pairs
 
 LANGUAGES = "data={source_language: en, target_language: de}"
 XLIFF = """<?xml version="1.0" encoding="UTF-8"?>
@@ -67,6 +67,14 @@ def test_its_own_drafts_are_replaced_but_not_a_reviewed_file(fluent, tmp_path, e
     assert done.read_text() == after_review
 
 
+def test_an_earlier_result_is_kept_under_any_ending(fluent, tmp_path):
+    (tmp_path / "job.xlf").write_text(XLIFF)
+    (tmp_path / "done.xml").write_text("A day's work")
+    translate(fluent, tmp_path / "job.xlf", tmp_path / "done.xml")
+    assert (tmp_path / "done.earlier-1.xml").read_text() == "A day's work"
+    assert "schnee" in (tmp_path / "done.xml").read_text()
+
+
 @pytest.mark.parametrize("has_placeholders", [True, False])
 def test_a_template_keeps_its_variables_with_any_model(fluent, toy, has_placeholders):
     template = polib.POFile()
@@ -83,12 +91,66 @@ def test_a_template_keeps_its_variables_with_any_model(fluent, toy, has_placehol
     assert [form.count("%d") for form in plural.msgstr_plural.values()] == [1, 1]
 
 
+@pytest.mark.parametrize("has_placeholders", [True, False])
+def test_a_message_gets_its_exact_match_as_it_is(fluent, toy, has_placeholders):
+    messages = [
+        ("sun %s star", "%s ist ein Stern", "c-format"),
+        ("moon %d percent", "Mond zu %d%%", "c-format"),
+        ("tree {0}", "l''arbre {0}", "java-format"),
+        ("_Sun hill", "Sonnen_berg", "no-c-format"),
+        ("Snow &on %(hill_name)s", "Schnee auf %(hill_name)s, &oben", "python-format"),
+    ]
+    for name, is_filled in [("memory.po", True), ("job.po", False)]:
+        catalogue = polib.POFile()
+        catalogue.metadata = {"Content-Type": "text/plain; charset=UTF-8", "Language": "de"}
+        for source, target, flag in messages:
+            catalogue.append(polib.POEntry(msgid=source, msgstr=target if is_filled else "", flags=[flag]))
+        catalogue.save(str(toy / name), newline="\n")
+    if not has_placeholders:
+        toy.train()
+    memory = f"--translation_memory {toy / 'memory.po'}"
+    log = translate(fluent if has_placeholders else toy, toy / "job.po", toy / "de.po", options=memory)
+    assert [entry.msgstr for entry in polib.pofile(str(toy / "de.po"))] == [target for _, target, _ in messages]
+    assert "placeholder" not in log
+
+
+def test_a_segment_with_a_code_gets_its_exact_match_from_a_model_without_placeholders(toy):
+    toy.train()
+    source = '<source>sun <x id="1"/> star<x id="2" ctype="lb"/>rain</source>'
+    job = XLIFF.replace("<source>sun moon star 42</source><target/>", source)
+    (toy / "job.xlf").write_text(job)
+    (toy / "memory.xlf").write_text(job.replace(source, source + "<target>eins zwei drei</target>"))
+    translate(toy, "job.xlf", "done.xlf", options="--translation_memory memory.xlf")
+    target = ElementTree.parse(toy / "done.xlf").findall(".//{*}target")[-1]
+    assert ("".join(target.itertext()), [code.get("id") for code in target]) == ("eins zwei drei", ["1", "2"])
+
+
 def test_plain_text_keeps_its_variables_without_placeholders(toy):
     toy.train()
     result = toy.infer("run", "sun %s star {name} rain\nsun star", "params.beam_width=2", "infer.n_best=2")
     counts = [(line.count("%s"), line.count("{name}")) for line in result.stdout.splitlines()]
     assert counts == [(1, 1), (1, 1), (0, 0), (0, 0)]
     assert "is a guess in the translation of line 1." in result.stderr
+
+    toy.write("memory.tsv", ["Sun hill.\tEin Berg."])
+    settings = "infer={translation_memory: memory.tsv, split_sentences: true}"
+    beside_a_match = toy.infer("run", "Sun hill. Moon %s star.", settings).stdout
+    assert (beside_a_match.startswith("Ein Berg."), beside_a_match.count("%s")) == (True, 1)
+
+    text, alignment = toy.infer("run", "sun %s star", "infer.with_alignments=hard").stdout.split(" ||| ")
+    assert (text.count("%s"), text + "\n") == (1, toy.infer("run", "sun %s star").stdout)
+    assert len(alignment.split()) == len(toy.target_tokens("run", text)) - 1  # Without the end token.
+
+
+def test_plain_text_keeps_its_variables_through_an_opennmt_tokenizer(toy):
+    for side, words in [("source", WORDS), ("target", WORDS.values())]:
+        toy.write(f"{side}.vocab", ["<blank>", "<s>", "</s>", *words])
+    tokenization = "{type: OpenNMTTokenizer, params: {mode: aggressive, joiner_annotate: true}}"
+    toy.train(
+        "data={subwords: null, source_vocabulary: source.vocab, target_vocabulary: target.vocab}",
+        f"data={{source_tokenization: {tokenization}, target_tokenization: {tokenization}}}",
+    )
+    assert toy.infer("run", "sun %s star").stdout.count("%s") == 1
 
 
 def test_a_dirty_memorys_match_fails_its_check(fluent, tmp_path):

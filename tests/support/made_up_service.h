@@ -12,6 +12,7 @@ class ShoutingModel : public ServedModel {
   const std::string& name() const override { return name_; }
   const ModelDirections& directions() const override { return directions_; }
   const Masker& masker() const override { return masker_; }
+  bool has_exact_match(const std::string& /*line*/) const override { return false; }
   Json describe_files() const override { return Json::array(); }
 
   std::vector<LineAnswer> translate(std::span<const Line> lines, const TranslateOptions& options,

@@ -86,14 +86,28 @@ void require_target(const SegmentsByPair& by_pair, const ModelDirections& direct
                     file.string(), directions.describe());
 }
 
+// A model reads a label without its accelerator, and a memory has it with that.
+Segment segment_of(const OpenSegment& open, const SegmentRules& rules) {
+  if (open.with_accelerator && rules.is_in_memory) {
+    Segment label(*open.with_accelerator, rules, open.keeps_order);
+    if (std::ranges::all_of(label.lines(), rules.is_in_memory)) return label;
+  }
+  return {open.source, rules, open.keeps_order};
+}
+
 class Filler {
  public:
-  Filler(const BilingualFile& file, TranslationJob& job) : file_(file), job_(job), fillings_(file.segments.size()) {
+  Filler(const BilingualFile& file, TranslationJob& job, const ModelDirections& directions)
+      : file_(file), job_(job), fillings_(file.segments.size()) {
     const Masker& of_model = job.trained().model.description().pipeline.masker;
     const SegmentRules rules{of_model.is_on(), variables_of_messages(of_model), /*is_message=*/true};
+    SegmentRules with_memory = rules;
+    with_memory.is_in_memory = [&](const std::string& line) { return job.client().has_exact_match(line); };
     int64_t lines = 0;
-    for (const OpenSegment& each : file.segments)
-      lines += std::ssize(segments_.emplace_back(each.source, rules, each.keeps_order).lines());
+    for (const OpenSegment& each : file.segments) {
+      const bool is_clients = directions.is_usual(each.source_language, each.target_language);
+      lines += std::ssize(segments_.emplace_back(segment_of(each, is_clients ? with_memory : rules)).lines());
+    }
     job.show_progress(lines);
   }
 
@@ -178,7 +192,7 @@ void translate_bilingual_file(const Config& config, const RunOptions& options, c
     throw UserError("{}. Use another model, or correct the languages in the file.",
                     describe_mismatch(by_pair.begin()->first, directions, features_file));
   }
-  Filler filler(*file, job);
+  Filler filler(*file, job, directions);
   for (const auto& [pair, places] : by_pair) {
     if (const std::optional<TranslateOptions> own = directions.options_for(pair.first, pair.second)) {
       filler.fill(places, directions.is_usual(pair.first, pair.second) ? nullptr : &*own);

@@ -41,6 +41,7 @@ class ModelInService : public ServedModel {
   const std::string& name() const override { return name_; }
   const ModelDirections& directions() const override { return directions_; }
   const Masker& masker() const override { return trained_.model.description().pipeline.masker; }
+  bool has_exact_match(const std::string& line) const override { return files_.current().has_exact_match(line); }
   Json describe_files() const override { return files_.describe(); }
   void refresh_files() { files_.refresh(); }
 

@@ -13,6 +13,7 @@ class TranslationJob {
 
   const TrainedModel& trained() const { return trained_; }
   const TranslateOptions& options() const { return options_; }
+  const ClientWords& client() const { return client_; }
   // As many as are sorted by length, and saved, together.
   size_t lines_in_a_block() const;
 
