@@ -171,3 +171,14 @@ def test_a_refusal_leaves_nothing_behind(tmp_path, arguments, reason):
 
 def test_the_version_names_the_build():
     assert re.fullmatch(r"nmt-train [\d.]+ \(.*\d\)\nLibTorch 2\.\d+\.\d+, .*CUDA.*\n", run("--version").stdout)
+
+
+def test_a_model_file_is_refused_rather_than_ignored(toy):
+    assert "Give --model to train instead" in toy.run("--model toy.yml init train.en train.de", status=2).stderr
+
+
+def test_a_glossary_that_no_configuration_can_name_is_refused(toy):
+    name = b"terms\xff.csv".decode(errors="surrogateescape")
+    toy.write(name, ["moon,luna"])
+    log = toy.run(f"init train.en train.de --glossary {name}", status=2, errors="replace").stderr
+    assert "Choose another name for --glossary" in log

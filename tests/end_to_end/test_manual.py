@@ -122,6 +122,16 @@ def test_a_model_from_a_hurried_run_gets_dropout_and_its_folder_may_be_a_dot(toy
     assert "\ndropout: 0.1" in re.sub("(?m)^ +", "", (toy / "en-de-2/run/ckpt-3/model.yml").read_text())
 
 
+def test_retrain_says_when_the_old_model_stays_the_best(toy):
+    write_corpus(toy, "corpus")
+    write_corpus(toy, "new", seed=2, count=50)
+    toy.run("init corpus.en corpus.de")
+    toy.run("--config en-de/config.yml train", *SHORT, "train.max_step=150")
+    ruinous = "params={learning_rate: 1, decay_type: null, decay_params: null}"
+    log = toy.run("retrain en-de new.en new.de", *SHORT, ruinous).stderr
+    assert "'en-de-2' translates with the old model" in log
+
+
 def test_a_project_goes_on_in_another_place_as_if_it_had_stayed(toy):
     write_corpus(toy, "corpus", "am")
     toy.write(

@@ -9,7 +9,7 @@ import shutil
 import pytest
 from conftest import REPO, events, lines_of
 from jobs import assert_same_training
-from toy import sentence_pairs
+from toy import CONFIG, sentence_pairs
 
 SHORT = ["train.max_step=30", "params.maximum_decoding_length=8", "eval.steps=100", "model.num_units=32"]
 
@@ -86,3 +86,12 @@ def test_a_run_from_counts_with_a_sampled_softmax_keeps_the_promises(toy):
     assert sampled[0]["loss"] != plain[0]["loss"]
     assert "initialization" in (toy / "run/config.yml").read_text()
     assert "initialization" not in (toy / "run/ckpt-10/model.yml").read_text()
+
+
+def test_the_batch_size_is_searched_again_for_two_passes(toy):
+    toy.write("toy.yml", [CONFIG.replace("batch_size: 16", "batch_size: 0, batch_type: tokens")])
+    settings = "train={effective_batch_size: 2000, memory_limit: 8MiB, max_step: 1}"
+    toy.train(settings)
+    toy.train(settings, "train.max_step=2", "params.consistency_weight=1")
+    one_pass, two_passes = (toy.state(f"run/ckpt-{step}")["training"]["plan"]["sizer"]["size"] for step in (1, 2))
+    assert (two_passes < one_pass, toy.events("oom")) == (True, [])

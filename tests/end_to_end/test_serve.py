@@ -88,6 +88,7 @@ def test_an_answer_has_what_infers_json_lines_have(fluent, server):
     }
     more = server.post(q="sun star rain", alternatives=2)
     assert (more["translatedText"], len(set(more["alternatives"]))) == ("sonne stern regen", 2)
+    assert len(server.post(q="sun star rain", alternatives=100_000)["alternatives"]) == 3  # The rest of the beam.
 
 
 def test_the_requests_of_opus_cats_three_plug_ins(server, expected):

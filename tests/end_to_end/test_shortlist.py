@@ -94,3 +94,10 @@ def test_bytes_and_placeholders_are_always_allowed(toy):
 def test_a_model_without_a_list_says_so(toy):
     toy.train()
     assert "this model has no shortlist" in toy.infer("run", "sun moon", "infer.shortlist=true").stderr
+
+
+def test_no_output_replaces_a_checkpoints_shortlist(fluent):
+    shortlist = f"run/ckpt-{fluent.steps()[-1]}/vmap.txt"
+    stored = (fluent / shortlist).read_bytes()
+    fluent.run(f"--model_dir run infer --features_file valid.en --predictions_file {shortlist}", status=2)
+    assert (fluent / shortlist).read_bytes() == stored
