@@ -1,5 +1,7 @@
 """infer on XLIFF and PO files, read back by other readers, and on long text files."""
 
+import gzip
+import io
 import json
 import signal
 import subprocess
@@ -7,6 +9,7 @@ from xml.etree import ElementTree
 
 import polib
 import pytest
+import zstandard
 from conftest import lines_of
 from jobs import wait_until
 from toy import WORDS, sentence_pairs
@@ -20,6 +23,10 @@ XLIFF = """<?xml version="1.0" encoding="UTF-8"?>
 <trans-unit id="3"><source>sun moon star 42</source><target/></trans-unit>
 </body></file></xliff>
 """
+
+
+def unpack_zstd(archive):
+    return zstandard.ZstdDecompressor().stream_reader(io.BytesIO(archive), read_across_frames=True).read()
 
 
 def translate(toy, source, result, *settings, options="", status=0):
@@ -65,6 +72,22 @@ def test_its_own_drafts_are_replaced_but_not_a_reviewed_file(fluent, tmp_path, e
     done.write_text(after_review)
     assert "would be lost" in translate(fluent, job, done, status=2)
     assert done.read_text() == after_review
+
+
+def test_lines_of_text_never_replace_a_translators_file(fluent, tmp_path):
+    (tmp_path / "done.xlf").write_text(XLIFF)
+    assert "would take its place" in translate(fluent, "valid.en", tmp_path / "done.xlf", status=2)
+    assert (tmp_path / "done.xlf").read_text() == XLIFF
+
+
+@pytest.mark.parametrize(("ending", "unpack"), [("gz", gzip.decompress), ("zst", unpack_zstd)])
+def test_a_name_with_an_archives_ending_gets_one(fluent, tmp_path, ending, unpack):
+    (tmp_path / "many.en").write_text("sun star rain\n" * 1100)  # Two blocks.
+    (tmp_path / "none.en").write_text("")
+    for name, expected in [("many", b"sonne stern regen\n" * 1100), ("none", b"")]:
+        translate(fluent, tmp_path / f"{name}.en", tmp_path / f"{name}.de.{ending}")
+        archive = (tmp_path / f"{name}.de.{ending}").read_bytes()
+        assert (len(archive) > 0, unpack(archive)) == (True, expected)
 
 
 def test_an_earlier_result_is_kept_under_any_ending(fluent, tmp_path):

@@ -75,9 +75,19 @@ std::optional<uint64_t> key_of_job(const Config& config, const TranslationJob& j
   return key;
 }
 
+void refuse_replacing_translators_file(const Path& features_file, const Path& predictions_file) {
+  if (std::error_code missing; !ParallelFiles{predictions_file}.is_memory() || !exists(predictions_file, missing))
+    return;
+  throw UserError(
+      "'{}' is a translator's file, and the lines of '{}' would take its place. Choose another name for "
+      "--predictions_file.",
+      predictions_file.string(), features_file.string());
+}
+
 // Returns the exit status.
 int translate_text_file(const Config& config, const RunOptions& options, const Path& features_file,
                         const Path& predictions_file, bool log_time) {
+  refuse_replacing_translators_file(features_file, predictions_file);
   LineReader reader(features_file, LineReader::Content::kToTranslate);
   const int64_t total = is_pipe(features_file) ? 0 : count_lines_to_translate(features_file);
   TranslationJob job(config, options, features_file);

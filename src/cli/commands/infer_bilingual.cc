@@ -6,6 +6,7 @@
 #include "base/utf8.h"
 #include "cli/commands/output_file.h"
 #include "cli/commands/translation_job.h"
+#include "io/packing.h"
 #include "io/po_units.h"
 #include "io/xml_units.h"
 #include "run/model_directions.h"
@@ -201,7 +202,7 @@ void translate_bilingual_file(const Config& config, const RunOptions& options, c
     }
   }
   const std::string filled = file->filled(filler.fillings());
-  if (!output.is_stream()) keep_earlier_result(predictions_file, filled);
+  if (!output.is_stream()) keep_earlier_result(predictions_file, packed_for(predictions_file, filled));
   output.write(filled);
   output.finish();
   job.report(log_time);

@@ -2,12 +2,14 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "io/packing.h"
 #include "run/model_dir.h"
 
 namespace nmt {
 
 OutputFile::OutputFile(std::string_view option, const Path& path, std::vector<Path> inputs, const Config& config,
-                       const Checkpoint& checkpoint, std::optional<uint64_t> job) {
+                       const Checkpoint& checkpoint, std::optional<uint64_t> job)
+    : named_path_(path) {
   inputs.insert(inputs.end(), config.named_files.begin(), config.named_files.end());
   std::error_code pruned;
   for (const auto& entry : std::filesystem::directory_iterator(checkpoint.folder, pruned)) {
@@ -57,8 +59,9 @@ void OutputFile::take_up_partial_file() {
 }
 
 void OutputFile::write(std::string_view text, int64_t input_lines) {
-  file_->write(text);
-  bytes_ += text.size();
+  const std::string bytes = packed_for(named_path_, text);
+  file_->write(bytes);
+  bytes_ += bytes.size();
   lines_done_ += input_lines;
   if (!job_) return;
   file_->sync();
@@ -66,6 +69,7 @@ void OutputFile::write(std::string_view text, int64_t input_lines) {
 }
 
 void OutputFile::finish() {
+  if (bytes_ == 0) write("");  // An empty archive has a header.
   if (whole_path_.empty()) return;
   file_->sync();
   rename_durably(file_->path(), whole_path_);

@@ -6,7 +6,7 @@
 namespace nmt {
 
 // A file that the user named for a command's results. They grow in NAME.partial, and take the name once they are whole.
-// A pipe or a device is written at once.
+// A pipe or a device is written at once. A name that ends in .gz or .zst gets such an archive.
 class OutputFile {
  public:
   // Refuses one of `inputs`, a file that the configuration names, and a file of a model. With a `job`, which stands for
@@ -28,6 +28,7 @@ class OutputFile {
  private:
   void take_up_partial_file();
 
+  Path named_path_;
   Path whole_path_;   // Empty where it is written at once.
   Path record_path_;  // Of the job and how far it has come. It also shows that the partial file is ours.
   std::unique_ptr<File> file_;
