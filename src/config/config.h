@@ -89,6 +89,9 @@ struct InferConfig {
   AlignmentFormat alignments = AlignmentFormat::kNone;
   Path glossary;
   std::vector<Path> translation_memory;
+  // An option is for the job at hand, while a key is for the configuration's languages.
+  bool is_glossary_an_option = false;
+  bool is_memory_an_option = false;
 
   // "glossary" and "memory", as scores name them.
   std::vector<std::string> files_in_use() const;

@@ -48,7 +48,7 @@ ModelDirections::ModelDirections(const ModelUsage& usage, OptionValues given, Tr
 
 bool ModelDirections::is_usual(const std::string& source, const std::string& target) const {
   const Languages& own = usual_.languages;
-  if (own.target.empty() && !target.empty() && !pairs_.empty()) return false;
+  if (!has_usual_pair() && !target.empty()) return false;
   return serves_for(own.source, source) && serves_for(own.target, target);
 }
 

@@ -17,7 +17,9 @@ class ModelDirections {
   // The usual pair first. Empty if the model's languages are unknown.
   const std::vector<Pair>& pairs() const { return pairs_; }
 
-  // Whether that is the pair of the glossary and the memory. An empty code suits any, and so does a region.
+  // A model of several pairs has none, unless the configuration chooses.
+  bool has_usual_pair() const { return !usual_.languages.target.empty() || pairs_.empty(); }
+  // An empty code suits any, and so does a region.
   bool is_usual(const std::string& source, const std::string& target) const;
 
   // Nothing if the model has no such pair.

@@ -39,6 +39,7 @@ class Translator {
   Translator(const Ensemble& models, const ModelDescription& model, const TranslateOptions& options,
              const Shortlist* shortlist, const ClientWords& client, size_t lines)
       : pipeline_(model.pipeline),
+        languages_(model.usage.languages),
         options_(options),
         glossary_(client.glossary.get()),
         memory_(client.memory.get()),
@@ -53,7 +54,7 @@ class Translator {
     auto& [source, sentences] = lines_[place];
     source = encoder_.encode(line.source);
     const auto [tags, text] = pipeline_.take_tags(Side::kSource, line.source);
-    const bool is_clients = !names_other_language(tags);
+    const bool is_clients = !names_other_language(tags, line.source);
     std::vector<Found> matches(source.sentences.size());
     if (memory_ != nullptr && is_clients) matches = find_matches(line.source, text, source);
     const uint64_t key = derive_key(options_.seed, line.line - 1);
@@ -101,9 +102,15 @@ class Translator {
   };
 
   // A glossary and a memory are for one pair of languages.
-  bool names_other_language(const std::string& tags) const {
+  bool names_other_language(const std::string& tags, std::string_view line) const {
+    const std::string& own = options_.prefixes.source;
     const std::string tag = first_word(tags);
-    return is_language_tag(tag) && is_language_tag(options_.prefixes.source) && tag != options_.prefixes.source;
+    if (is_language_tag(tag)) return is_language_tag(own) && tag != own;
+    const auto is_typed = [&](const LanguagePair& pair) {
+      return !own.empty() && !pair.prefixes.source.empty() && !own.starts_with(pair.prefixes.source) &&
+             utf8::trim(line).starts_with(pair.prefixes.source);
+    };
+    return languages_.signal == LanguageSignal::kRequest && std::ranges::any_of(languages_.pairs, is_typed);
   }
 
   // One for each sentence. A memory's unit may hold several, so the line stays whole if it matches better that way.
@@ -203,6 +210,7 @@ class Translator {
   }
 
   const TextPipeline& pipeline_;
+  const ModelLanguages& languages_;
   const TranslateOptions& options_;
   const Glossary* glossary_;  // These two are optional.
   const TranslationMemory* memory_;

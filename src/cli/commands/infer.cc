@@ -91,6 +91,7 @@ int translate_text_file(const Config& config, const RunOptions& options, const P
   LineReader reader(features_file, LineReader::Content::kToTranslate);
   const int64_t total = is_pipe(features_file) ? 0 : count_lines_to_translate(features_file);
   TranslationJob job(config, options, features_file);
+  job.follow_client(config.infer, config.data.reading, job.options());
   OutputFile output("--predictions_file", predictions_file, {features_file}, config, job.trained().checkpoint,
                     key_of_job(config, job, features_file));
   for (std::string line; reader.lines_read() < output.lines_done() && reader.next(line);) continue;
@@ -105,7 +106,8 @@ int translate_text_file(const Config& config, const RunOptions& options, const P
   try {
     for (std::vector<Example> lines; !(lines = read_block(reader, job.lines_in_a_block())).empty();) {
       std::string text;
-      for (const TranslatedLine& result : job.translate(lines)) text += format_translations(result, config.infer);
+      for (const TranslatedLine& result : job.translate(lines, job.options(), job.client()))
+        text += format_translations(result, config.infer);
       output.write(text, std::ssize(lines));
       for (const Example& line : lines) {
         if (!utf8::is_valid(line.source)) invalid_lines.add(line.line);

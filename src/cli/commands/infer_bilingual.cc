@@ -5,13 +5,13 @@
 #include "base/units.h"
 #include "base/utf8.h"
 #include "cli/commands/output_file.h"
+#include "cli/commands/segment_filler.h"
 #include "cli/commands/translation_job.h"
 #include "io/packing.h"
 #include "io/po_units.h"
 #include "io/xml_units.h"
 #include "run/model_directions.h"
 #include "segments/bilingual_file.h"
-#include "segments/message_format.h"
 
 namespace nmt {
 namespace {
@@ -87,64 +87,57 @@ void require_target(const SegmentsByPair& by_pair, const ModelDirections& direct
                     file.string(), directions.describe());
 }
 
-// A model reads a label without its accelerator, and a memory has it with that.
-Segment segment_of(const OpenSegment& open, const SegmentRules& rules) {
-  if (open.with_accelerator && rules.is_in_memory) {
-    Segment label(*open.with_accelerator, rules, open.keeps_order);
-    if (std::ranges::all_of(label.lines(), rules.is_in_memory)) return label;
-  }
-  return {open.source, rules, open.keeps_order};
-}
-
-class Filler {
- public:
-  Filler(const BilingualFile& file, TranslationJob& job, const ModelDirections& directions)
-      : file_(file), job_(job), fillings_(file.segments.size()) {
-    const Masker& of_model = job.trained().model.description().pipeline.masker;
-    const SegmentRules rules{of_model.is_on(), variables_of_messages(of_model), /*is_message=*/true};
-    SegmentRules with_memory = rules;
-    with_memory.is_in_memory = [&](const std::string& line) { return job.client().has_exact_match(line); };
-    int64_t lines = 0;
-    for (const OpenSegment& each : file.segments) {
-      const bool is_clients = directions.is_usual(each.source_language, each.target_language);
-      lines += std::ssize(segments_.emplace_back(segment_of(each, is_clients ? with_memory : rules)).lines());
-    }
-    job.show_progress(lines);
-  }
-
-  void fill(std::span<const size_t> places, const TranslateOptions* other) {
-    std::vector<Example> lines;
-    for (const size_t place : places) {
-      for (const std::string& line : segments_[place].lines()) lines.push_back({file_.segments[place].line, line});
-    }
-    std::vector<LineAnswer> answers;
-    while (answers.size() < lines.size()) {
-      const std::span rest = std::span(lines).subspan(answers.size());
-      for (const TranslatedLine& line :
-           job_.translate(rest.first(std::min(rest.size(), job_.lines_in_a_block())), other))
-        answers.push_back(line.answer());
-    }
-    std::span<const LineAnswer> rest = answers;
-    for (const size_t place : places) {
-      const size_t count = segments_[place].lines().size();
-      fillings_[place] = segments_[place].fill(rest.first(count));
-      rest = rest.subspan(count);
-    }
-  }
-
-  BilingualFile::Fillings fillings() const { return fillings_; }
-
- private:
-  const BilingualFile& file_;
-  TranslationJob& job_;
-  std::vector<Segment> segments_;
-  std::vector<std::optional<Filling>> fillings_;
-};
-
 std::string describe_mismatch(const ModelDirections::Pair& pair, const ModelDirections& directions, const Path& file) {
   return fmt::format("'{}' asks for a translation{}{}, and this model translates only {}", file.string(),
                      pair.first.empty() ? "" : " from " + pair.first, pair.second.empty() ? "" : " to " + pair.second,
                      directions.describe());
+}
+
+// Without those that the model can't translate.
+std::vector<FilePart> parts_of(const BilingualFile& file, const ModelDirections& directions, const Path& path) {
+  SegmentsByPair by_pair;
+  for (size_t i = 0; i < file.segments.size(); ++i)
+    by_pair[{file.segments[i].source_language, file.segments[i].target_language}].push_back(i);
+  require_target(by_pair, directions, path);
+  std::vector<FilePart> parts;
+  std::vector<std::string> mismatches;
+  for (const auto& [pair, places] : by_pair) {
+    if (const std::optional<TranslateOptions> options = directions.options_for(pair.first, pair.second)) {
+      parts.push_back({*options, places});
+    } else {
+      mismatches.push_back(describe_mismatch(pair, directions, path));
+    }
+  }
+  if (parts.empty() && !mismatches.empty())
+    throw UserError("{}. Use another model, or correct the languages in the file.", mismatches.front());
+  for (const std::string& each : mismatches) log::warning("a part of {}. That part is left as it was.", each);
+  return parts;
+}
+
+// The glossary and the memory are for one pair: the configuration's if the file has it, and otherwise its first.
+void give_client_words(const Config& config, const ModelDirections& directions, TranslationJob& job,
+                       std::span<FilePart> parts) {
+  const auto is_for = [](const TranslateOptions& wanted, const FilePart& part) {
+    return part.options.languages.source == wanted.languages.source &&
+           part.options.languages.target == wanted.languages.target;
+  };
+  const bool has_usual = parts.empty() || std::ranges::any_of(parts, std::bind_front(is_for, directions.usual()));
+  const TranslateOptions& served = has_usual ? directions.usual() : parts.front().options;
+  InferConfig files = config.infer;
+  if (!has_usual && directions.has_usual_pair()) {
+    if (!files.is_glossary_an_option) files.glossary.clear();
+    if (!files.is_memory_an_option) files.translation_memory.clear();
+  }
+  job.follow_client(files, config.data.reading, served);
+  for (FilePart& part : parts) {
+    if (is_for(served, part)) part.client = job.client();
+    const std::vector<std::string> used = is_for(served, part) ? files.files_in_use() : std::vector<std::string>();
+    for (const std::string& kind : config.infer.files_in_use()) {
+      if (std::ranges::count(used, kind) > 0) continue;
+      log::warning_once(fmt::format("the {} is for other languages, so it is not used from {} to {}.", kind,
+                                    part.options.languages.source, part.options.languages.target));
+    }
+  }
 }
 
 void report_segments(const BilingualFile& file, BilingualFile::Fillings fillings, const Path& path) {
@@ -181,32 +174,16 @@ void translate_bilingual_file(const Config& config, const RunOptions& options, c
   const auto open = format_of(features_file) == PairFormat::kPo ? open_po_file : open_xliff_file;
   const std::unique_ptr<BilingualFile> file = open(features_file, job.options().languages.target);
   OutputFile output("--predictions_file", predictions_file, {features_file}, config, job.trained().checkpoint);
-  SegmentsByPair by_pair;
-  for (size_t i = 0; i < file->segments.size(); ++i)
-    by_pair[{file->segments[i].source_language, file->segments[i].target_language}].push_back(i);
   const ModelDirections directions(job.trained().usage(), config.translate, job.options());
-  require_target(by_pair, directions, features_file);
-  const auto has_pair = [&](const auto& each) {
-    return directions.options_for(each.first.first, each.first.second).has_value();
-  };
-  if (!by_pair.empty() && std::ranges::none_of(by_pair, has_pair)) {
-    throw UserError("{}. Use another model, or correct the languages in the file.",
-                    describe_mismatch(by_pair.begin()->first, directions, features_file));
-  }
-  Filler filler(*file, job, directions);
-  for (const auto& [pair, places] : by_pair) {
-    if (const std::optional<TranslateOptions> own = directions.options_for(pair.first, pair.second)) {
-      filler.fill(places, directions.is_usual(pair.first, pair.second) ? nullptr : &*own);
-    } else {
-      log::warning("a part of {}. That part is left as it was.", describe_mismatch(pair, directions, features_file));
-    }
-  }
-  const std::string filled = file->filled(filler.fillings());
+  std::vector<FilePart> parts = parts_of(*file, directions, features_file);
+  give_client_words(config, directions, job, parts);
+  const std::vector<std::optional<Filling>> fillings = fill_segments(*file, parts, job);
+  const std::string filled = file->filled(fillings);
   if (!output.is_stream()) keep_earlier_result(predictions_file, packed_for(predictions_file, filled));
   output.write(filled);
   output.finish();
   job.report(log_time);
-  report_segments(*file, filler.fillings(), features_file);
+  report_segments(*file, fillings, features_file);
 }
 
 }  // namespace nmt

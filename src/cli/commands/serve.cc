@@ -24,7 +24,7 @@ class ModelInService : public ServedModel {
         config_(std::move(config)),
         trained_(config_, options),
         directions_(trained_.usage(), config_.translate, usual_options()),
-        files_(config_, trained_.model.description(), directions_.usual()),
+        files_(config_, trained_.model.description(), options_of_files()),
         batching_{trained_.batch_for(config_.infer, directions_.usual()), log_split} {
     NoticeLog(trained_.usage(), "infer.", "-")
         .warn_of_input(trained_.model.input_check().check_prefixes(directions_.usual().prefixes));
@@ -69,6 +69,16 @@ class ModelInService : public ServedModel {
     TranslateOptions options = options_to_translate(config_, trained_.usage());
     options.wants_assessments = true;
     return options;
+  }
+
+  const TranslateOptions& options_of_files() const {
+    const std::vector<std::string> kinds = config_.infer.files_in_use();
+    if (kinds.empty() || directions_.has_usual_pair()) return directions_.usual();
+    const auto& [source, target] = directions_.pairs().front();
+    throw UserError(
+        "{} translates {}, and a {} is for one pair. Say which, as in: --set data.source_language={} "
+        "data.target_language={}",
+        name_, directions_.describe(), kinds.front(), source, target);
   }
 
   std::string name_;

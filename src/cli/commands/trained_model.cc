@@ -75,8 +75,10 @@ BatchLimit TrainedModel::batch_for(const InferConfig& config, const TranslateOpt
 Config load_config_to_translate(const Arguments& given) {
   Config config = load_config_of_model(given.sources, given.run);
   InferConfig& infer = config.infer;
-  if (given.has("glossary")) config.named_files.push_back(infer.glossary = given.path("glossary"));
-  if (given.has("translation_memory")) infer.translation_memory = given.paths("translation_memory");
+  infer.is_glossary_an_option = given.has("glossary");
+  infer.is_memory_an_option = given.has("translation_memory");
+  if (infer.is_glossary_an_option) config.named_files.push_back(infer.glossary = given.path("glossary"));
+  if (infer.is_memory_an_option) infer.translation_memory = given.paths("translation_memory");
   config.named_files.insert(config.named_files.end(), infer.translation_memory.begin(), infer.translation_memory.end());
   return config;
 }

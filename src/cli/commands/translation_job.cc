@@ -10,12 +10,17 @@ namespace nmt {
 TranslationJob::TranslationJob(const Config& config, const RunOptions& options, const Path& features_file)
     : trained_(config, options),
       options_(options_to_translate(config, trained_.usage())),
-      client_(load_client_words(config.infer, config.data.reading, trained_.model.description(), options_)),
       batch_(trained_.batch_for(config.infer, options_)),
       notices_(trained_.usage(), "infer.", features_file) {
   const PairFormat format = format_of(features_file);
   options_.wants_alignments = config.infer.alignments != AlignmentFormat::kNone;
   options_.wants_assessments = config.infer.writes_jsonl || format == PairFormat::kXliff || format == PairFormat::kPo;
+}
+
+void TranslationJob::follow_client(const InferConfig& files, const ReadOptions& reading,
+                                   const TranslateOptions& options) {
+  client_ = load_client_words(files, reading, trained_.model.description(), options);
+  stopwatch_ = {};
 }
 
 size_t TranslationJob::lines_in_a_block() const {
@@ -25,8 +30,8 @@ size_t TranslationJob::lines_in_a_block() const {
                              1024, 16'384);
 }
 
-std::vector<TranslatedLine> TranslationJob::translate(std::span<const Example> lines, const TranslateOptions* other) {
-  const TranslateOptions& options = other != nullptr ? *other : options_;
+std::vector<TranslatedLine> TranslationJob::translate(std::span<const Example> lines, const TranslateOptions& options,
+                                                      const ClientWords& client) {
   notices_.warn_of_input(lines_ == 0 ? trained_.model.input_check().check_prefixes(options.prefixes) : Notices());
   int64_t shown = 0;
   const auto on_progress = [&](double share) {
@@ -34,8 +39,8 @@ std::vector<TranslatedLine> TranslationJob::translate(std::span<const Example> l
     const int64_t done = std::max<int64_t>(shown, std::llround(share * static_cast<double>(lines.size())));
     if (progress_) progress_->advance(done - std::exchange(shown, done), /*is_slow=*/true);
   };
-  std::vector<TranslatedLine> results = trained_.model.translate(lines, options, {batch_, log_split, on_progress},
-                                                                 other != nullptr ? ClientWords() : client_);
+  std::vector<TranslatedLine> results =
+      trained_.model.translate(lines, options, {batch_, log_split, on_progress}, client);
   if (progress_) progress_->advance(std::ssize(lines) - shown);
   for (size_t i = 0; i < lines.size(); ++i) {
     notices_.warn_of_input(results[i].notices, lines[i].line);

@@ -13,6 +13,8 @@ class TranslationJob {
 
   const TrainedModel& trained() const { return trained_; }
   const TranslateOptions& options() const { return options_; }
+  // Reads the glossary and the memory of `files`, in the languages of `options`.
+  void follow_client(const InferConfig& files, const ReadOptions& reading, const TranslateOptions& options);
   const ClientWords& client() const { return client_; }
   // As many as are sorted by length, and saved, together.
   size_t lines_in_a_block() const;
@@ -20,9 +22,9 @@ class TranslationJob {
   // A `total` of 0 is unknown.
   void show_progress(int64_t total_lines) { progress_.emplace("Translating", total_lines); }
 
-  // With `other` options, which are for another pair of languages, the glossary and the memory are not used.
   // Throws Stopped once a StopSignal has come.
-  std::vector<TranslatedLine> translate(std::span<const Example> lines, const TranslateOptions* other = nullptr);
+  std::vector<TranslatedLine> translate(std::span<const Example> lines, const TranslateOptions& options,
+                                        const ClientWords& client);
   struct Stopped {};
 
   void report(bool with_time);

@@ -1,0 +1,63 @@
+#include "cli/commands/segment_filler.h"
+
+#include "segments/message_format.h"
+
+namespace nmt {
+namespace {
+
+// A model reads a label without its accelerator, and a memory has it with that.
+Segment segment_of(const OpenSegment& open, const SegmentRules& rules) {
+  if (open.with_accelerator) {
+    Segment label(*open.with_accelerator, rules, open.keeps_order);
+    if (std::ranges::all_of(label.lines(), rules.is_in_memory)) return label;
+  }
+  return {open.source, rules, open.keeps_order};
+}
+
+struct PartInWork {
+  PartInWork(const BilingualFile& file, const FilePart& part, const Masker& of_model) {
+    const SegmentRules rules{of_model.is_on(), variables_of_messages(of_model), /*is_message=*/true,
+                             std::bind_front(&ClientWords::has_exact_match, &part.client)};
+    for (const size_t place : part.places) {
+      const OpenSegment& open = file.segments[place];
+      for (const std::string& line : segments.emplace_back(segment_of(open, rules)).lines())
+        lines.push_back({open.line, line});
+    }
+  }
+
+  std::vector<Segment> segments;
+  std::vector<Example> lines;
+};
+
+std::vector<LineAnswer> translate_in_blocks(std::span<const Example> lines, const FilePart& part, TranslationJob& job) {
+  std::vector<LineAnswer> answers;
+  while (answers.size() < lines.size()) {
+    const std::span rest = lines.subspan(answers.size());
+    const std::span block = rest.first(std::min(rest.size(), job.lines_in_a_block()));
+    for (const TranslatedLine& line : job.translate(block, part.options, part.client)) answers.push_back(line.answer());
+  }
+  return answers;
+}
+
+}  // namespace
+
+std::vector<std::optional<Filling>> fill_segments(const BilingualFile& file, std::span<const FilePart> parts,
+                                                  TranslationJob& job) {
+  std::vector<PartInWork> work;
+  int64_t lines = 0;
+  for (const FilePart& part : parts)
+    lines += std::ssize(work.emplace_back(file, part, job.trained().model.description().pipeline.masker).lines);
+  job.show_progress(lines);
+  std::vector<std::optional<Filling>> fillings(file.segments.size());
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const std::vector<LineAnswer> answers = translate_in_blocks(work[i].lines, parts[i], job);
+    std::span<const LineAnswer> rest = answers;
+    for (size_t number = 0; const Segment& segment : work[i].segments) {
+      fillings[parts[i].places[number++]] = segment.fill(rest.first(segment.lines().size()));
+      rest = rest.subspan(segment.lines().size());
+    }
+  }
+  return fillings;
+}
+
+}  // namespace nmt
