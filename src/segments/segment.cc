@@ -130,8 +130,8 @@ Segment::Segment(const MarkedText& source, const SegmentRules& rules, bool keeps
     if (rules.is_message && is_wrap(text, line_start, at)) {
       width = std::max(width, at - std::exchange(line_start, at + 1));
       text[at] = ' ';
-    } else if (text[at] == '\n' || text[at] == '\r' ||
-               (rules.is_message && (text[at] == '\t' || (text.compare(at, 3, "   ") == 0 && !has_code_in(at))))) {
+    } else if (text[at] == '\n' || text[at] == '\r' || text[at] == '\t' ||
+               (rules.is_message && text.compare(at, 3, "   ") == 0 && !has_code_in(at))) {
       add_part(slice_of(whole, start, at), std::exchange(width, 0), rules, keeps_order);
       parts_.back().kept.text += text[at];
       start = line_start = at + 1;

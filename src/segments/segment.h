@@ -10,7 +10,7 @@ namespace nmt {
 struct SegmentRules {
   bool model_keeps_codes = false;
   Masker variables;  // What it finds is carried like a code.
-  // In a program's message, tabs and runs of spaces make columns, and a paragraph may be wrapped by hand.
+  // In a program's message, runs of spaces make columns as tabs do, and a paragraph may be wrapped by hand.
   bool is_message = false;
   std::function<bool(const std::string&)> is_in_memory;  // Whether a line has an exact match. Optional.
 };
