@@ -61,7 +61,13 @@ Path movable_path(const Path& path, const Path& folder) {
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param)
 void make_paths_movable(YAML::Node tree, const Path& model_dir) {
-  change_paths(tree, "", [&](const Path& path) { return movable_path(path, model_dir); });
+  // A run in a project's folder moves with all that the project's configuration names from there.
+  const Path own = whole_path(model_dir, ".");
+  const Path project = exists(own.parent_path() / "config.yml") ? own.parent_path() : own;
+  change_paths(tree, "", [&](const Path& path) {
+    const Path way = movable_path(path, project);
+    return way.is_absolute() ? way : (project / way).lexically_normal().lexically_relative(own);
+  });
   tree[kPathsFromKey] = kThisFile;
 }
 
