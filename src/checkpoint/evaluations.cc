@@ -1,6 +1,15 @@
 #include "checkpoint/evaluations.h"
 
 namespace nmt {
+namespace {
+
+// A BLEU below 1 comes from a few signs and names that match by chance, so the loss ranks those.
+double standing(const EvalRecord& record, const std::string& metric) {
+  const bool is_noise = metric == "bleu" && record.metrics.at(metric) < 1 && record.metrics.contains("loss");
+  return merit(record, is_noise ? "loss" : metric);
+}
+
+}  // namespace
 
 double merit(const EvalRecord& record, const std::string& metric) {
   const bool is_cost =
@@ -21,7 +30,7 @@ EvalRecord mean_of(std::span<const EvalRecord> records) {
 const EvalRecord* best_evaluation(std::span<const EvalRecord> history, const std::string& metric) {
   const EvalRecord* best = nullptr;
   for (const EvalRecord& record : history) {
-    if (record.metrics.contains(metric) && (best == nullptr || merit(record, metric) > merit(*best, metric)))
+    if (record.metrics.contains(metric) && (best == nullptr || standing(record, metric) > standing(*best, metric)))
       best = &record;
   }
   return best;
@@ -32,7 +41,7 @@ const EvalRecord* chosen_evaluation(std::span<const EvalRecord> history, const s
   if (best == nullptr) return nullptr;
   const EvalRecord& latest = history.back();
   if (!latest.metrics.contains(metric)) return nullptr;
-  return merit(latest, metric) < merit(*best, metric) ? best : &latest;
+  return standing(latest, metric) < standing(*best, metric) ? best : &latest;
 }
 
 std::set<int64_t> best_steps(std::span<const EvalRecord> history) {
