@@ -19,22 +19,17 @@ namespace {
 
 constexpr size_t kMostUnitsInAMemory = 20'000'000;
 
-// Two files are named for their languages, and may have been given in either order.
-ParallelFiles in_direction(ParallelFiles files, const Languages& wanted) {
-  if (files.is_one_file() || wanted.source.empty() || wanted.target.empty()) return files;
+// Two files may be named for their languages.
+void require_direction(const ParallelFiles& files, const Languages& wanted) {
+  if (files.is_one_file() || wanted.source.empty() || wanted.target.empty()) return;
   const std::string first = language_of_file(files.source);
   const std::string second = language_of_file(files.target);
-  const auto goes = [&](const std::string& from, const std::string& to) {
-    return may_be_same_language(first, from) && may_be_same_language(second, to);
-  };
-  if (first.empty() || second.empty() || goes(wanted.source, wanted.target)) return files;
-  if (!goes(wanted.target, wanted.source)) {
-    throw UserError(
-        "the memory '{}' goes from {} to {}, but this translation from {} to {}. Give another, or rename its files.",
-        files.source.string(), first, second, wanted.source, wanted.target);
-  }
-  std::swap(files.source, files.target);
-  return files;
+  if (first.empty() || second.empty() ||
+      (may_be_same_language(first, wanted.source) && may_be_same_language(second, wanted.target)))
+    return;
+  throw UserError(
+      "the memory '{}' goes from {} to {}, but this translation from {} to {}. Give another, or rename its files.",
+      files.source.string(), first, second, wanted.source, wanted.target);
 }
 
 void add_units(const ParallelFiles& files, std::vector<TextPair>& units) {
@@ -71,8 +66,10 @@ TranslationMemory load_memory(const std::vector<Path>& names, const ReadOptions&
                               const Languages& languages, std::span<const ValidationSet> held_out) {
   const Stopwatch stopwatch;
   std::vector<TextPair> units;
-  for (const ParallelFiles& files : corpora_of(names, reading, "infer.translation_memory"))
-    add_units(in_direction(files, languages), units);
+  for (const ParallelFiles& files : corpora_of(names, reading, "infer.translation_memory")) {
+    require_direction(files, languages);
+    add_units(files, units);
+  }
   TranslationMemory::Options options{.placeholders = model.pipeline.masker.kinds(),
                                      .finds_close_matches = model.has_learnt(kMatchMark),
                                      .threads = at::get_num_threads()};

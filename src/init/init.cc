@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <ranges>
+
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
@@ -253,6 +255,16 @@ TrainingPlan plan_fine_tuning(const InitRequest& request, const Path& start, con
   return {recipe, exports};
 }
 
+void require_new_text(const std::vector<std::vector<KeptPairs>>& directions) {
+  const auto keeps_a_pair = [](const KeptPairs& corpus) {
+    return corpus.is_rejected.empty() || std::ranges::count(corpus.is_rejected, false) > 0;
+  };
+  if (std::ranges::any_of(directions | std::views::join | std::views::drop(1), keeps_a_pair)) return;
+  throw UserError(
+      "cleaning leaves no pair of the new text, so there is nothing to learn. Check that the text is new, and that its "
+      "sources come first.");
+}
+
 // Gives the model what the corpus needs, as `start` in the project's folder. False if the original serves as it is.
 bool adapt_to_corpus(const StartingModel& model, const Project& written, Recipe& recipe) {
   if (!recipe.placeholders.empty()) recipe.placeholders = model.placeholders_with(recipe.placeholders);
@@ -282,7 +294,9 @@ Path init_project(const InitRequest& request, const Machine& machine) {
   }
 
   const Project written = made.written();
-  const DividedText text = divide_text(made.directions, made.read_training_text(request.cleans), written);
+  const std::vector<std::vector<KeptPairs>> kept = made.read_training_text(request.cleans);
+  if (request.adds_to_first_corpus) require_new_text(kept);
+  const DividedText text = divide_text(made.directions, kept, written);
   const auto plan_from_model = [&] {
     Recipe recipe = recipe_to_fine_tune(text.facts, model->usage(), model->survey(text.sample, text.counts.training),
                                         model->has_one_vocabulary());

@@ -16,6 +16,7 @@ using TimeFunction =
     std::function<std::optional<TrainingSpeed>(const Config&, const ModelSpec&, VocabularySizes, PairShape)>;
 
 struct InitRequest : TextRequest {
+  bool adds_to_first_corpus = false;  // Then the others must bring something.
   bool cleans = true;
   std::vector<Path> general_files;  // Text of the kind that the model to start from translates well.
   TranslateFunction translate;

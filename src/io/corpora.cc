@@ -5,9 +5,26 @@
 #include <regex>
 
 #include "base/error.h"
+#include "io/languages.h"
 #include "io/pair_reader.h"
 
 namespace nmt {
+namespace {
+
+// Two files that are named for their languages may be given in either order.
+void put_in_direction(ParallelFiles& files) {
+  const std::string first = language_of_file(files.source);
+  const std::string second = language_of_file(files.target);
+  const auto goes = [&](const std::string& from, const std::string& to) {
+    return may_be_same_language(first, from) && may_be_same_language(second, to);
+  };
+  const std::string& source = files.reading.source_language;
+  const std::string& target = files.reading.target_language;
+  if (first.empty() || second.empty() || source.empty() || target.empty()) return;
+  if (goes(target, source) && !goes(source, target)) std::swap(files.source, files.target);
+}
+
+}  // namespace
 
 bool is_language_code(const std::string& text) {
   static const std::regex kCode("[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,2}");
@@ -47,6 +64,7 @@ std::vector<ParallelFiles> corpora_of(const std::vector<Path>& names, const Read
       }
       files.target = pair_files(files.source, names[i]).target;
     }
+    if (!files.is_one_file()) put_in_direction(files);
     files.reading.placeholders = true;
     for (const std::string& target :
          targets.size() > 1 && !files.is_one_file() ? std::vector<std::string>{""} : targets) {

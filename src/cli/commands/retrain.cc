@@ -100,6 +100,10 @@ Arguments arguments_of_init(const EarlierProject& earlier, Arguments given, cons
 int train_project(const Path& folder, Arguments given) {
   given.sources.files = {folder / "config.yml"};
   given.run.invocation = {given.run.invocation.front(), "--config", folder / "config.yml", "train", "--with_eval"};
+  if (const std::vector<std::string>& settings = given.sources.assignments; !settings.empty()) {
+    given.run.invocation.emplace_back("--set");
+    std::ranges::copy(settings, std::back_inserter(given.run.invocation));
+  }
   const Config config = load_config_to_train(given.sources, given.run);
   return run_train(config, given.run, /*with_eval=*/true);
 }
@@ -146,8 +150,11 @@ int retrain(const Arguments& given) {
   const Path folder = given.path("output_dir", folder_after(earlier.folder));
   const std::string job = job_of({named.begin() + 1, named.end()});
   if (!exists(folder)) {
-    run_init(arguments_of_init(earlier, given, folder));
+    run_init(arguments_of_init(earlier, given, folder), /*adds_to_first_corpus=*/true);
     write_file(folder / kJobFile, job);
+    if (!earlier.config.infer.translation_memory.empty())
+      log::info("Note: to go on using the memory, copy infer.translation_memory into '{}'.",
+                (folder / "config.yml").string());
   } else if (!exists(folder / kJobFile) || read_file(folder / kJobFile) != job) {
     throw UserError(
         "'{}' exists, and has other text. To add to that, name it in place of '{}'. Or choose a new --output_dir.",
