@@ -261,8 +261,8 @@ void require_new_text(const std::vector<std::vector<KeptPairs>>& directions) {
   };
   if (std::ranges::any_of(directions | std::views::join | std::views::drop(1), keeps_a_pair)) return;
   throw UserError(
-      "cleaning leaves no pair of the new text, so there is nothing to learn. Check that the text is new, and that its "
-      "sources come first.");
+      "cleaning leaves no pair of the new text, so there is nothing to learn. Run clean on it to see why, or give "
+      "--no_cleaning.");
 }
 
 // Gives the model what the corpus needs, as `start` in the project's folder. False if the original serves as it is.

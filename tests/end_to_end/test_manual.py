@@ -108,9 +108,8 @@ def test_a_translators_month(toy):
     assert "has other text" in toy.run("retrain en-de new.tmx", status=2).stderr
 
     moved = Toy(shutil.move(toy.folder, toy.folder.with_suffix(".moved")))
-    assert (
-        "mund" in moved.run("--config en-de-2/config.yml infer --features_file -", *short, input="moon").stdout.lower()
-    )
+    for config in ("en-de-2/config.yml", "en-de-2/run/config.yml"):
+        assert "mund" in moved.run(f"--config {config} infer --features_file -", *short, input="moon").stdout.lower()
 
 
 def test_a_model_from_a_hurried_run_gets_dropout_and_its_folder_may_be_a_dot(toy):
@@ -122,13 +121,17 @@ def test_a_model_from_a_hurried_run_gets_dropout_and_its_folder_may_be_a_dot(toy
     assert "\ndropout: 0.1" in re.sub("(?m)^ +", "", (toy / "en-de-2/run/ckpt-3/model.yml").read_text())
 
 
-def test_retrain_says_when_the_old_model_stays_the_best(toy):
+def test_retrain_says_when_nothing_is_learnt(toy):
     write_corpus(toy, "corpus")
     write_corpus(toy, "new", seed=2, count=50)
     toy.run("init corpus.en corpus.de")
     toy.run("--config en-de/config.yml train", *SHORT, "train.max_step=150")
     ruinous = "params={learning_rate: 1, decay_type: null, decay_params: null}"
-    log = toy.run("retrain en-de new.en new.de", *SHORT, ruinous).stderr
+    toy.write("copies.tsv", [f"{line}\t{line}" for line in lines_of(toy / "new.en")])
+    refusal = toy.run("retrain en-de copies.tsv", status=2).stderr
+    assert ("leaves no pair of the new text" in refusal, list(toy.folder.glob("en-de-*"))) == (True, [])
+    log = toy.run("retrain en-de new.de new.en", *SHORT, ruinous).stderr
+    assert len(set(lines_of(toy / "new.en")) & set(lines_of(toy / "en-de-2/train.en"))) > 40
     assert "'en-de-2' translates with the old model" in log
 
 

@@ -19,6 +19,10 @@ TEST(Segment, LinesColumnsAndTheSpacesAroundThemStay) {
   EXPECT_EQ(translated_by(in_capitals, segment).text.text, "\n  -A, --ALL    SHOW ALL\r\nNAME:\t%s \n");
 }
 
+TEST(Segment, ATabStaysInAnyText) {
+  EXPECT_THAT(Segment({.text = "Name:\tprinter   one"}, {}).lines(), ElementsAre("Name:", "printer   one"));
+}
+
 TEST(Segment, AParagraphThatWasWrappedIsTranslatedWholeAndWrappedAgain) {
   const Segment segment({.text = "This program is free software, and you are\nwelcome to share it.\nNext."},
                         message_rules(true));

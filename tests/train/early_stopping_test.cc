@@ -23,6 +23,13 @@ TEST(EarlyStopping, ComparesWithTheEvaluationBeforeTheWindow) {
   EXPECT_FALSE(should_stop_early(history("bleu", {0, 0, 0}), {.metric = "bleu", .steps = 2, .min_step = 301}));
 }
 
+TEST(EarlyStopping, TheLossRanksCheckpointsWhoseBleuIsNoise) {
+  std::vector<EvalRecord> records = {{0, {{"bleu", 0.13}, {"loss", 7.5}}}, {16, {{"bleu", 0.12}, {"loss", 5.4}}}};
+  EXPECT_EQ(chosen_evaluation(records, "bleu")->step, 16);
+  records.front().metrics["bleu"] = 1.3;
+  EXPECT_EQ(chosen_evaluation(records, "bleu")->step, 0);
+}
+
 TEST(EarlyStopping, TheBestIsHighestOrLowestByMetric) {
   EXPECT_EQ(best_evaluation(history("bleu", {1, 3, 3, 2}), "bleu")->step, 200);
   EXPECT_EQ(best_evaluation(history("loss", {2, 3, 1}), "loss")->step, 300);
