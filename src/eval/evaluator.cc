@@ -20,6 +20,12 @@ namespace {
 
 constexpr double kHighestExponent = 700;  // Keeps the perplexity finite, since JSON has no infinity.
 
+// A published model has no placeholders, and is to be compared with one that the configuration has adapted.
+Masker masker_to_score(const Config& config, const TextPipeline& pipeline) {
+  return pipeline.masker.is_on() || config.data.placeholders.empty() ? pipeline.masker
+                                                                     : Masker(config.data.placeholders);
+}
+
 }  // namespace
 
 Evaluator::Evaluator(const Config& config, const LoadedModel& model, const ValidationSet& set,
@@ -30,9 +36,10 @@ Evaluator::Evaluator(const Config& config, const LoadedModel& model, const Valid
           options_to_translate(config, model.description().usage, set.is_configured() ? &set.files.prefixes : nullptr)),
       set_(set),
       workers_(workers),
-      references_(references_of(set, model.description().pipeline)),
+      masker_(masker_to_score(config, model.description().pipeline)),
+      references_(references_of(set, model.description().pipeline, &masker_)),
       scoring_(references_.fit(config.eval.scoring)),
-      tags_(model.description().pipeline.inline_tokens(), model.description().pipeline.masker) {
+      tags_(model.description().pipeline.inline_tokens(), masker_) {
   options_.n_best = 1;
   if (workers.is_rank_zero()) warn_of_set();
   int64_t cuts = 0;

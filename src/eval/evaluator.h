@@ -61,6 +61,7 @@ class Evaluator {
   TranslateOptions options_;
   const ValidationSet& set_;
   ProcessGroup workers_;
+  Masker masker_;
   References references_;
   ScoringConfig scoring_;
   TagScorer tags_;

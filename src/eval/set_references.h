@@ -6,7 +6,7 @@
 
 namespace nmt {
 
-// As an evaluation scores against them: without tags, if the set has any.
-References references_of(const ValidationSet& set, const TextPipeline& pipeline);
+// As an evaluation scores against them: without tags, if the set has any. `masker` is the model's by default.
+References references_of(const ValidationSet& set, const TextPipeline& pipeline, const Masker* masker = nullptr);
 
 }  // namespace nmt

@@ -123,9 +123,9 @@ Checkpoint open_trained_model(const Config& config, const RunOptions& options) {
 ModelDescription describe_trained_model(const Config& config, const RunOptions& options) {
   ModelDescription model = describe_checkpoint(config, open_trained_model(config, options));
   if (!config.data.placeholders.empty() && !model.pipeline.masker.is_on())
-    log::warning(
-        "data.placeholders has no effect on this model, which lacks their tokens. Add them with update_vocab, and "
-        "train it.");
+    log::info(
+        "Note: this model lacks the tokens of data.placeholders, so it reads tags and variables as text. To teach it, "
+        "add them with update_vocab, and train it.");
   return model;
 }
 

@@ -83,3 +83,14 @@ def test_markup_earns_nothing_where_the_model_copies_it_as_text(toy):
         json.loads(toy.run(f"{evaluate} {name}.de", "eval.scorers=chrf").stdout) for name in ("valid", "tagged")
     )
     assert tagged["chrf"] == plain["chrf"] > 0
+
+
+def test_a_model_without_placeholders_is_scored_without_those_of_the_configuration(toy):
+    toy.train()
+    toy.write("valid.en", ["sun %s moon %d star"])
+    toy.write("valid.de", ["%s %d"])
+    words = "--config toy.yml eval --features_file valid.en --labels_file valid.de --set eval.scorers=[chrf]"
+    as_text, without = (
+        json.loads(toy.run(words, *more).stdout)["chrf"] for more in ([], ["data.placeholders=[printf]"])
+    )
+    assert (as_text > 0, without) == (True, 0)
