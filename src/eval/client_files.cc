@@ -95,6 +95,7 @@ ClientWords load_client_words(const InferConfig& config, const ReadOptions& read
   ReadOptions in_languages = reading;
   in_languages.source_language = languages.source;
   in_languages.target_language = languages.target;
+  in_languages.keeps_breaks = true;
   ClientWords client;
   if (!config.glossary.empty()) {
     if (std::error_code missing; !exists(config.glossary, missing))

@@ -67,7 +67,7 @@ std::string without_codes(const MarkedText& segment) {
     text.append(segment.text, done, code.place - done).push_back('\n');
     done = code.place;
   }
-  return on_one_line(text.append(segment.text, done));
+  return text.append(segment.text, done);
 }
 
 std::string with_placeholders(const MarkedText& segment, const CodeNumbers& numbers) {
@@ -80,7 +80,7 @@ std::string with_placeholders(const MarkedText& segment, const CodeNumbers& numb
                         code.kind == CodeKind::kAlone ? "/" : "");
     done = code.place;
   }
-  return on_one_line(text.append(segment.text, done));
+  return text.append(segment.text, done);
 }
 
 }  // namespace
@@ -113,7 +113,7 @@ bool is_break(const InlineCode& code) {
          std::regex_match(native, kMarkup);
 }
 
-TextPair as_lines(const MarkedText& source, const MarkedText& target, bool placeholders) {
+TextPair as_text(const MarkedText& source, const MarkedText& target, bool placeholders) {
   if (!placeholders) return {without_codes(source), without_codes(target)};
   int highest = 0;
   CodeNumbers source_numbers(source.codes.size());

@@ -8,6 +8,7 @@
 #include "base/utf8.h"
 #include "io/inline_codes.h"
 #include "io/languages.h"
+#include "io/one_line.h"
 #include "io/po_units.h"
 #include "io/xml_units.h"
 
@@ -52,6 +53,7 @@ MemoryReader::MemoryReader(const Path& path, const ReadOptions& options)
       units_(units_in(path)),
       counts_(path),
       placeholders_(options.placeholders),
+      keeps_breaks_(options.keeps_breaks),
       given_source_(normal_language(options.source_language)),
       given_target_(normal_language(options.target_language)),
       source_(given_source_),
@@ -176,7 +178,8 @@ Omission MemoryReader::take_pair(const TranslationUnit& unit, TextPair& pair) {
   }
   require_one_script(*source, sources_taken_);
   require_one_script(*target, targets_taken_);
-  pair = as_lines(*source, *target, placeholders_);
+  pair = as_text(*source, *target, placeholders_);
+  if (!keeps_breaks_) pair = {on_one_line(pair.source), on_one_line(pair.target)};
   return Omission::kNone;
 }
 

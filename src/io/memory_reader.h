@@ -35,6 +35,7 @@ class MemoryReader : public FormatReader {
   std::unique_ptr<UnitSource> units_;
   OmissionCounts counts_;
   bool placeholders_;
+  bool keeps_breaks_;
   std::string given_source_;
   std::string given_target_;
   std::map<std::pair<std::string, std::string>, bool> other_names_;

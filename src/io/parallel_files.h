@@ -16,6 +16,7 @@ struct ReadOptions {
   std::string target_column;
   bool may_be_uneven = false;      // Then the shorter of two files is padded with blank lines.
   bool skips_blank_lines = false;  // In each of two files by itself.
+  bool keeps_breaks = false;       // In the units of a TMX, XLIFF or PO file.
 
   std::string fingerprint() const {
     return source_language + (placeholders ? "|" : "/") + target_language +

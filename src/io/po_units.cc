@@ -5,8 +5,6 @@
 namespace nmt {
 namespace {
 
-constexpr int kTypicalPlural = 5;  // Not 2, for which some languages have a form of its own.
-
 Omission omission_of_entry(const PoEntry& entry) {
   if (entry.is_obsolete) return Omission::kObsolete;
   if (entry.is_fuzzy) return Omission::kDraft;

@@ -1,5 +1,7 @@
 #include "matches/translation_memory.h"
 
+#include <boost/algorithm/string/trim.hpp>
+
 #include <algorithm>
 #include <ranges>
 #include <set>
@@ -8,6 +10,7 @@
 #include "base/parallel.h"
 #include "base/random.h"
 #include "base/utf8.h"
+#include "io/one_line.h"
 #include "text/protected_tokens.h"
 
 namespace nmt {
@@ -36,6 +39,17 @@ std::string without_paired_tags(const MaskedLine& line) {
 std::multiset<std::string_view> tokens_in(const std::string& masked) {
   const std::vector<std::string_view> tokens = bracketed_tokens_in(masked);
   return {tokens.begin(), tokens.end()};
+}
+
+std::multiset<std::string_view> placeholders_in(const std::string& text, const Masker& masker) {
+  std::multiset<std::string_view> all;
+  for (const Placeholder& each : masker.find(text)) all.insert(each.in(text));
+  return all;
+}
+
+// Without the line breaks and spaces at its ends.
+std::string inner_lines(const std::string& text) {
+  return boost::algorithm::trim_copy_if(text, boost::is_any_of(" \t\r\n"));
 }
 
 // A translator may have put a code where the source has none.
@@ -77,6 +91,18 @@ std::string with_variables_of(std::string_view line, const TextPair& match) {
   return translation;
 }
 
+TextPair without_accelerator(TextPair match, std::string_view line) {
+  for (const char sign : {'_', '&', '~'}) {
+    const size_t place = match.target.find(sign);
+    const bool is_once_on_each_side =
+        std::ranges::count(match.source, sign) == 1 && std::ranges::count(match.target, sign) == 1;
+    if (is_once_on_each_side && line.find(sign) == std::string_view::npos && match.target[place + 1] != ' ' &&
+        match.target.find(';', place) == std::string::npos)
+      match.target.erase(place, 1);
+  }
+  return match;
+}
+
 TranslationMemory::TranslationMemory(std::vector<TextPair> units, const Options& options)
     : masker_(with_usual_kinds(options.placeholders)) {
   std::unordered_set<uint64_t> held_out;
@@ -85,7 +111,11 @@ TranslationMemory::TranslationMemory(std::vector<TextPair> units, const Options&
 
   std::vector<MatchWords> words(units.size());
   std::vector<std::array<uint64_t, 2>> keys(units.size());  // Masked and untagged; 0 where that adds nothing.
+  std::vector<std::unique_ptr<TextPair>> written(units.size());
   parallel_for(units.size(), options.threads, [&](size_t i) {
+    if (const std::string source = inner_lines(units[i].source); source.find('\n') != std::string::npos)
+      written[i] = std::make_unique<TextPair>(source, inner_lines(units[i].target));
+    units[i] = {on_one_line(units[i].source), on_one_line(units[i].target)};
     const MaskedLine line = masker_.mask(units[i].source);
     words[i] = words_to_match(line.text);
     const std::string untagged = without_paired_tags(line);
@@ -100,6 +130,7 @@ TranslationMemory::TranslationMemory(std::vector<TextPair> units, const Options&
     for (const uint64_t key : {key_of_text(units[i].source, Spelling::kRaw), keys[i][0], keys[i][1]}) {
       if (key != 0) by_text_[key] = static_cast<uint32_t>(units_.size());
     }
+    if (written[i]) with_breaks_[key_of_text(written[i]->source, Spelling::kRaw)] = std::move(written[i]->target);
     units_.push_back(std::move(units[i]));
     kept_words.push_back(std::move(words[i]));
   }
@@ -112,17 +143,23 @@ std::optional<std::string> TranslationMemory::exact_translation(const MaskedLine
     const auto found = by_text_.find(key_of_text(text, spelling));
     return found != by_text_.end() ? &units_[found->second] : nullptr;
   };
-  if (const TextPair* same = unit_with(line.original, Spelling::kRaw)) {
+  const auto in_place_of_line = [&](const std::string& translation) {
     const std::string_view core = utf8::trim(line.original);
     return std::string(line.original)
         .replace(core.data() - line.original.data(), core.size(),
-                 utf8::trim(without_codes_but_of(line.original, same->target)));
-  }
+                 utf8::trim(without_codes_but_of(line.original, translation)));
+  };
+  if (const TextPair* same = unit_with(line.original, Spelling::kRaw)) return in_place_of_line(same->target);
+  if (const auto same = with_breaks_.find(key_of_text(line.original, Spelling::kRaw)); same != with_breaks_.end())
+    return in_place_of_line(same->second);
   const TextPair* like = unit_with(line.text, line.placeholders.empty() ? Spelling::kUntagged : Spelling::kMasked);
   if (like == nullptr) return std::nullopt;
   const TextPair masked = masker_.mask(*like);
   // A translation with other placeholders than its source doesn't say where the new ones go.
   if (tokens_in(masked.source) != tokens_in(masked.target)) return std::nullopt;
+  // Nor what they become, if it has %2$s for %s, or <Datei> for <file>.
+  if (!line.placeholders.empty() && placeholders_in(like->source, masker_) != placeholders_in(like->target, masker_))
+    return std::nullopt;
   return masker_.unmask(line, masked.target);
 }
 

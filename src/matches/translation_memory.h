@@ -12,6 +12,9 @@ constexpr double kLeastClosenessToUse = 0.7;  // Poorer matches teach a model, b
 // that place, so that a model which reads those as text can't copy a wrong one. All three are masked as for that model.
 std::string with_variables_of(std::string_view line, const TextPair& match);
 
+// A model would copy the sign of a label such as _File into the translation of a `line` that has none.
+TextPair without_accelerator(TextPair match, std::string_view line);
+
 // A client's earlier translations. Of units that serve equally well, the last is taken. Safe to share between threads.
 class TranslationMemory {
  public:
@@ -22,6 +25,7 @@ class TranslationMemory {
     int threads = 1;
   };
 
+  // Only a text with the same line breaks gets a translation that has some.
   TranslationMemory(std::vector<TextPair> units, const Options& options);
 
   size_t size() const { return units_.size(); }
@@ -42,6 +46,8 @@ class TranslationMemory {
   std::vector<TextPair> units_;
   size_t held_out_units_ = 0;
   std::unordered_map<uint64_t, uint32_t> by_text_;  // By the hashes of each source: raw, masked, and without its tags.
+  std::unordered_map<uint64_t, std::string>
+      with_breaks_;  // The targets of sources that have several lines, as they were written.
   std::optional<MatchIndex> index_;
 };
 

@@ -14,8 +14,8 @@ struct OpenSegment {
   std::string source_language;  // These two are empty where the file doesn't say.
   std::string target_language;
   int64_t line = 0;
-  bool keeps_order = false;                    // Of its codes.
-  std::optional<MarkedText> with_accelerator;  // If `source` has lost one, which a memory's unit would have.
+  bool keeps_order = false;  // Of its codes.
+  std::string as_written;    // As a memory has it, if `source` differs: with its accelerator and its escapes.
 };
 
 // A translator's XLIFF or PO file, which is written again with only its open segments changed.

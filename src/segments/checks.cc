@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <regex>
 #include <span>
 
 #include "base/utf8.h"
@@ -143,6 +144,12 @@ bool is_far_shorter(std::u32string_view source, std::u32string_view translation)
          (spoken_length(translation) == 0 && spoken_length(source) > 0);
 }
 
+// A translation that changes the order of printf's arguments writes %2$s for %s.
+std::string without_argument_numbers(const std::string& text) {
+  static const std::regex kNumbered(R"(%[0-9]{1,3}\$)");
+  return text.find('$') == std::string::npos ? text : std::regex_replace(text, kNumbered, "%");
+}
+
 }  // namespace
 
 std::vector<Check> check_translation(const std::string& source, const std::string& translation) {
@@ -176,10 +183,12 @@ const Masker& variables_and_markup() {
 std::optional<Check> check_variables(const std::string& source, const std::string& translation,
                                      const Masker& variables) {
   if (source.find_first_of("%{<") == std::string::npos) return std::nullopt;
+  const std::string unnumbered = without_argument_numbers(translation);
   for (const Placeholder& each : variables.find(source)) {
     std::string_view text = each.in(source);
     if (text.starts_with('<')) text = text.substr(0, text.find(' '));
-    if (!text.starts_with('&') && !each.is_message_syntax && translation.find(text) == std::string::npos)
+    if (!text.starts_with('&') && !each.is_message_syntax && translation.find(text) == std::string::npos &&
+        unnumbered.find(text) == std::string::npos)
       return Check{Check::Kind::kVariable, std::string(each.in(source))};
   }
   return std::nullopt;

@@ -17,7 +17,7 @@ class MessageFormat {
 
   // Its directives become codes, and a sign that is doubled to stand for itself becomes single.
   MarkedText read(const std::string& message) const;
-  // A memory, and a model that has learnt from one, give a sign that is doubled already. `source` tells it from two.
+  // A model that has learnt from such messages may give a sign that is doubled already. `source` tells it from two.
   std::string write(const MarkedText& translation, const MarkedText& source) const;
 
  private:

@@ -167,9 +167,9 @@ class PoFile : public BilingualFile {
       return source.codes.size() > CodedLine::kMostCodes;
     };
     if (std::ranges::any_of(message.sources(), has_too_many_codes)) return damaged.add(lines.first);
-    for (const MarkedText& source : message.sources())
+    for (size_t i = 0; const MarkedText& source : message.sources())
       segments.push_back(
-          {source, source_language_, named_target_, lines.first, /*keeps_order=*/false, message.label()});
+          {source, source_language_, named_target_, lines.first, /*keeps_order=*/false, message.as_written(i++)});
     messages_.push_back({std::move(message), lines, comments_start, entry.plural_source.has_value(), entry.is_fuzzy});
   }
 

@@ -27,7 +27,7 @@ std::optional<size_t> place_of_accelerator(const std::string& label) {
   return is_in_first_word || (is_small(place + 1) && !is_in_a_name) ? std::optional(place) : std::nullopt;
 }
 
-// From a memory, or from a model that has learnt them. The sign in a variable's name is none.
+// From a model that has learnt them. The sign in a variable's name is none.
 bool has_accelerator(const std::string& translation, char sign) {
   const size_t place = translation.find(sign);
   if (place == std::string::npos || place + 1 == translation.size() || translation[place + 1] == ' ') return false;
@@ -57,6 +57,7 @@ std::vector<PluralForm> plural_forms_in(const std::string& header_field) {
     const std::optional<int> form = plural_form_for(count, header_field);
     if (!form || *form >= std::ssize(forms)) return {};
     if (count == 1) forms[*form].is_for_one = true;
+    if (count == kTypicalPlural) forms[*form].is_typical = true;
     if (count != 1 && !forms[*form].other_count) forms[*form].other_count = count;
   }
   return forms;
@@ -70,32 +71,39 @@ PoMessage::PoMessage(const PoEntry& entry, const MessageFormat& format, const st
     const std::optional<size_t> place = place_of_accelerator(label);
     if (place && format.read(label.substr(*place, 2)).codes.empty()) {
       accelerator_ = label.substr(*place, 2);
-      label_ = format.read(label);
       label.erase(*place, 1);
     }
     forms_.push_back({add_source(label)});
+    written_.back() = entry.source;
     return;
   }
   const std::string& plural = *entry.plural_source;
   add_source(plural);
   variable_ = variable_for_count(plural);
-  for (const auto& [is_for_one, other_count] : forms) {
+  for (const auto& [is_for_one, is_typical, other_count] : forms) {
     // "One file" won't do for a form that 21 has too.
     const bool singular_will_do = other_count.value_or(0) == 0 || variable_for_count(entry.source) == variable_;
-    const std::string count = std::to_string(other_count.value_or(0));
     if (is_for_one && singular_will_do && forms.size() > 1) {
-      forms_.push_back({add_source(entry.source)});
-    } else if (forms.size() > 2 && other_count && !variable_.empty() && plural.find(count) == std::string::npos) {
-      forms_.push_back({add_source(utf8::replace_all(plural, variable_, count)), count});
+      const size_t singular = add_source(entry.source);
+      forms_.push_back(forms.size() > 2 ? form_with_count(singular, 1, /*is_in_memories=*/true) : Form{singular});
     } else {
-      forms_.emplace_back();
+      forms_.push_back(forms.size() > 2 && other_count ? form_with_count(0, *other_count, is_typical) : Form());
     }
   }
 }
 
 size_t PoMessage::add_source(const std::string& text) {
   sources_.push_back(format_->read(text));
+  written_.push_back(text);
   return sources_.size() - 1;
+}
+
+PoMessage::Form PoMessage::form_with_count(size_t source, int count, bool is_in_memories) {
+  const std::string text = written_[source];
+  const std::string number = std::to_string(count);
+  if (variable_.empty() || text.find(variable_) == std::string::npos || text.find(number) != std::string::npos)
+    return {source};
+  return {add_source(utf8::replace_all(text, variable_, number)), number, source, is_in_memories};
 }
 
 // Before the same letter, or else before the first. A script without that alphabet gets it in brackets.
@@ -115,23 +123,29 @@ std::string PoMessage::with_accelerator(std::string translation) const {
   return translation.insert(translation.find_last_not_of(".:\n ") + 1, "(" + utf8::to_upper(accelerator_) + ")");
 }
 
+std::string PoMessage::written_out(const Filling& filling, size_t source) const {
+  if (filling.is_as_written) return format_->write(format_->read(filling.text.text), sources_[source]);
+  return with_accelerator(format_->write(filling.text, sources_[source]));
+}
+
 std::vector<std::string> PoMessage::translations(BilingualFile::Fillings fillings, Assessment& assessment) const {
   const auto filling_of = [&](size_t source) { return fillings[source].value_or(Filling()); };
   std::vector<std::string> all;
-  for (const auto& [source, count] : forms_) {
+  for (const auto& [source, count, with_variable, is_in_memories] : forms_) {
     Filling filling = filling_of(source);
-    std::string text = format_->write(filling.text, sources_[source]);
+    std::string text = written_out(filling, source);
     if (!count.empty()) {
       const size_t place = text.find(count);
-      if (place != std::string::npos && place == text.rfind(count)) {
+      const bool is_matched = is_in_memories && filling_of(with_variable).assessment.is_exact_match();
+      if (!is_matched && place != std::string::npos && place == text.rfind(count)) {
         text.replace(place, count.size(), variable_);
       } else {
-        filling = filling_of(0);
-        text = format_->write(filling.text, sources_[0]);
+        filling = filling_of(with_variable);
+        text = written_out(filling, with_variable);
       }
     }
     assessment.add(filling.assessment);
-    all.push_back(with_accelerator(text));
+    all.push_back(text);
   }
   return all;
 }

@@ -9,6 +9,7 @@ namespace nmt {
 // The counts that a language's plural forms are for.
 struct PluralForm {
   bool is_for_one = false;
+  bool is_typical = false;         // A memory has this one for the plural.
   std::optional<int> other_count;  // The lowest above 1, or else 0.
 };
 
@@ -21,8 +22,7 @@ class PoMessage {
   PoMessage(const PoEntry& entry, const MessageFormat& format, const std::vector<PluralForm>& forms);
 
   const std::vector<MarkedText>& sources() const { return sources_; }
-  // The only source as it was written, if it has an accelerator.
-  const std::optional<MarkedText>& label() const { return label_; }
+  const std::string& as_written(size_t source) const { return written_[source]; }
 
   // One for each plural form. `fillings` are those of sources(), and none is missing.
   std::vector<std::string> translations(BilingualFile::Fillings fillings, Assessment& assessment) const;
@@ -30,15 +30,19 @@ class PoMessage {
  private:
   struct Form {
     size_t source = 0;
-    std::string count;  // That stands for the variable in the source, or empty.
+    std::string count;         // That stands for the variable in the source, or empty.
+    size_t with_variable = 0;  // The source to fall back on.
+    bool is_in_memories = false;
   };
 
   size_t add_source(const std::string& text);
+  Form form_with_count(size_t source, int count, bool is_in_memories);
+  std::string written_out(const Filling& filling, size_t source) const;
   std::string with_accelerator(std::string translation) const;
 
   const MessageFormat* format_;
   std::vector<MarkedText> sources_;  // With plural forms, the plural comes first.
-  std::optional<MarkedText> label_;
+  std::vector<std::string> written_;
   std::vector<Form> forms_;
   std::string variable_;     // For the count, such as %d.
   std::string accelerator_;  // Its sign and its letter, such as _F.

@@ -52,16 +52,33 @@ void wrap_at(size_t width, std::string& text) {
   }
 }
 
+// Without the spaces at its ends, as far as no code stands outside them. It is not blank.
+std::pair<size_t, size_t> core_of(const MarkedText& source) {
+  constexpr const char* kSpaces = " \t\r\n";
+  const size_t begin = source.text.find_first_not_of(kSpaces);
+  const size_t end = source.text.find_last_not_of(kSpaces) + 1;
+  if (source.codes.empty()) return {begin, end};
+  return {std::min(begin, source.codes.front().place), std::max(end, source.codes.back().place)};
+}
+
 // A model without placeholders gets numbers for codes, but no unit of a memory has those.
+std::optional<CodedLine> line_in_memory(const MarkedText& source, const SegmentRules& rules, bool keeps_order) {
+  using enum CodedLine::StandIns;
+  if (!rules.is_in_memory) return std::nullopt;
+  if (CodedLine line(source, kPlaceholders, keeps_order); rules.is_in_memory(line.lines().front())) return line;
+  if (rules.model_keeps_codes || source.codes.empty() || source.text.find_first_of("\t\r\n") != std::string::npos)
+    return std::nullopt;
+  if (CodedLine line(source, kOnlyForVariables, keeps_order); rules.is_in_memory(line.lines().front())) return line;
+  return std::nullopt;
+}
+
 CodedLine line_to_translate(const MarkedText& source, const SegmentRules& rules, bool keeps_order) {
   using enum CodedLine::StandIns;
-  if (rules.model_keeps_codes) return {source, kPlaceholders, keeps_order};
-  if (rules.is_in_memory && !source.codes.empty()) {
-    for (const CodedLine::StandIns kind : {kPlaceholders, kOnlyForVariables}) {
-      if (CodedLine line(source, kind, keeps_order); rules.is_in_memory(line.lines().front())) return line;
-    }
+  if (!source.codes.empty()) {
+    if (auto line = line_in_memory(with_variables_as_text(source), rules, keeps_order)) return std::move(*line);
+    if (auto line = line_in_memory(source, rules, keeps_order)) return std::move(*line);
   }
-  return {source, kNumbers, keeps_order};
+  return {source, rules.model_keeps_codes ? kPlaceholders : kNumbers, keeps_order};
 }
 
 }  // namespace
@@ -118,6 +135,7 @@ MarkedText with_variables_as_codes(const MarkedText& source, const Masker& maske
 Segment::Segment(const MarkedText& source, const SegmentRules& rules, bool keeps_order) {
   MarkedText whole = with_variables_as_codes(source, rules.variables);
   keeps_order = keeps_order || (rules.is_message && has_unnumbered_directives(whole));
+  if (take_whole_from_memory(source, rules, keeps_order)) return;
   std::string& text = whole.text;
   const auto has_code_in = [&](size_t at) {
     const auto code = std::ranges::upper_bound(whole.codes, at, {}, &InlineCode::place);
@@ -140,23 +158,31 @@ Segment::Segment(const MarkedText& source, const SegmentRules& rules, bool keeps
   add_part(slice_of(whole, start, text.size()), width, rules, keeps_order);
 }
 
-// The spaces at its ends are kept, as far as no code stands outside them.
+// With its variables as they are written, since the memory's translation may number or translate them.
+bool Segment::take_whole_from_memory(const MarkedText& source, const SegmentRules& rules, bool keeps_order) {
+  constexpr size_t kLongestUnit = 8 << 10;
+  if (source.text.size() > kLongestUnit || !utf8::has_letters(source.text)) return false;
+  const auto [begin, end] = core_of(source);
+  std::optional<CodedLine> line = line_in_memory(slice_of(source, begin, end), rules, keeps_order);
+  if (line) add_line(std::move(*line), source.text.substr(0, begin), source.text.substr(end));
+  return is_whole_in_memory_ = line.has_value();
+}
+
+void Segment::add_line(CodedLine line, std::string_view before, std::string_view after) {
+  lines_.insert(lines_.end(), line.lines().begin(), line.lines().end());
+  parts_.back().kept.text += before;
+  parts_.back().line = std::move(line);
+  parts_.push_back({{.text = std::string(after)}});
+}
+
 void Segment::add_part(const MarkedText& source, size_t width, const SegmentRules& rules, bool keeps_order) {
   const bool is_plain = source.codes.empty() && !rules.is_message;
   if (is_plain ? utf8::is_blank(source.text) : !utf8::has_letters(source.text))
     return append_marked(source, parts_.back().kept);
-  size_t begin = source.text.find_first_not_of(" \t");
-  size_t end = source.text.find_last_not_of(" \t") + 1;
-  if (!source.codes.empty()) {
-    begin = std::min(begin, source.codes.front().place);
-    end = std::max(end, source.codes.back().place);
-  }
-  Part& part = parts_.back();
-  part.kept.text += source.text.substr(0, begin);
-  part.width = width;
-  const CodedLine& line = part.line.emplace(line_to_translate(slice_of(source, begin, end), rules, keeps_order));
-  lines_.insert(lines_.end(), line.lines().begin(), line.lines().end());
-  parts_.push_back({{.text = source.text.substr(end)}});
+  const auto [begin, end] = core_of(source);
+  parts_.back().width = width;
+  add_line(line_to_translate(slice_of(source, begin, end), rules, keeps_order), source.text.substr(0, begin),
+           source.text.substr(end));
 }
 
 Filling Segment::fill(std::span<const LineAnswer> answers, size_t rank) const {

@@ -18,6 +18,7 @@ struct SegmentRules {
 struct Filling {
   MarkedText text;
   Assessment assessment;
+  bool is_as_written = false;  // It translates OpenSegment::as_written.
 };
 
 // `text` with each code's markup in its place. `escape` is for the rest.
@@ -30,6 +31,7 @@ class Segment {
   Segment(const MarkedText& source, const SegmentRules& rules, bool keeps_order = false);
 
   const std::vector<std::string>& lines() const { return lines_; }
+  bool is_whole_in_memory() const { return is_whole_in_memory_; }
 
   // `answers` are those of lines(). The assessment is that of the best, whatever the `rank`.
   Filling fill(std::span<const LineAnswer> answers, size_t rank = 0) const;
@@ -41,10 +43,13 @@ class Segment {
     size_t width = 0;  // In bytes, if it was wrapped.
   };
 
+  bool take_whole_from_memory(const MarkedText& source, const SegmentRules& rules, bool keeps_order);
+  void add_line(CodedLine line, std::string_view before, std::string_view after);
   void add_part(const MarkedText& source, size_t width, const SegmentRules& rules, bool keeps_order);
 
   std::vector<Part> parts_{1};  // The last has no line.
   std::vector<std::string> lines_;
+  bool is_whole_in_memory_ = false;
 };
 
 // Turns what `masker` finds in the text into codes of the type kVariableCode.

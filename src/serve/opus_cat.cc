@@ -66,10 +66,11 @@ void translate(const Call& call) {
   request.order.options.n_best = 1;
   request.order.options.wants_alignments = source.codes.empty() && request.lines.size() == 1;
   request.respond = [segment, text = source.text](std::span<const LineAnswer> answers) {
-    const auto [translation, assessment] = segment.fill(answers);
+    const Filling filling = segment.fill(answers);
+    const MarkedText& translation = filling.text;
     Json pair = describe_alignment(text, translation.text,
                                    answers.size() == 1 ? std::span(answers.front().links) : std::span<const Link>());
-    pair.update(assessment.to_json());
+    pair.update(filling.assessment.to_json());
     pair["translation"] = pair["Translation"] = with_codes_as_tag_words(translation);
     return HttpResponse::of_json(pair);
   };

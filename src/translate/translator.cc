@@ -131,8 +131,10 @@ class Translator {
 
   // Empty if it is too long to be shown.
   std::string masked_match(const Sentence& sentence, const TextPair& unit) const {
-    return encoder_.is_too_long(unit.target) ? ""
-                                             : with_variables_of(sentence.masked.text, pipeline_.masker.mask(unit));
+    return encoder_.is_too_long(unit.target)
+               ? ""
+               : with_variables_of(sentence.masked.text,
+                                   without_accelerator(pipeline_.masker.mask(unit), sentence.masked.text));
   }
 
   void add_notices(const SentenceInWork& sentence, const Hypothesis& hypothesis,

@@ -120,6 +120,10 @@ def test_a_message_gets_its_exact_match_as_it_is(fluent, toy, has_placeholders):
         ("sun %s star", "%s ist ein Stern", "c-format"),
         ("moon %d percent", "Mond zu %d%%", "c-format"),
         ("tree {0}", "l''arbre {0}", "java-format"),
+        ("%d trees on %s", "Auf %2$s stehen %1$d Bäume", "c-format"),
+        ("rain <name> <path>", "Regen <Name> <Pfad>", "no-c-format"),
+        ("\nsun:\n  moon   %s\n", "\nSonne\nund\n  Mond %s\n", "c-format"),
+        ("Wind_key", "Luft", "no-c-format"),
         ("_Sun hill", "Sonnen_berg", "no-c-format"),
         ("Snow &on %(hill_name)s", "Schnee auf %(hill_name)s, &oben", "python-format"),
     ]
@@ -135,6 +139,29 @@ def test_a_message_gets_its_exact_match_as_it_is(fluent, toy, has_placeholders):
     log = translate(fluent if has_placeholders else toy, toy / "job.po", toy / "de.po", options=memory)
     assert [entry.msgstr for entry in polib.pofile(str(toy / "de.po"))] == [target for _, target, _ in messages]
     assert "placeholder" not in log
+
+
+def test_numbered_arguments_are_kept_or_the_match_is_not_exact(fluent, tmp_path):
+    (tmp_path / "memory.tsv").write_text("%d sun %s\t%2$s Sonne %1$d\n")
+    settings = f"infer={{output_format: jsonl, translation_memory: {tmp_path}/memory.tsv}}"
+    same, other = map(json.loads, fluent.infer("run", "%d sun %s\n%s sun %d", settings).stdout.splitlines())
+    assert (same["translation"], same["checks"], other["match"]) == ("%2$s Sonne %1$d", [], None)
+    (tmp_path / "job.xlf").write_text(XLIFF.replace("sun moon star 42", "%d sun %s"))
+    translate(
+        fluent, tmp_path / "job.xlf", tmp_path / "done.xlf", options=f"--translation_memory {tmp_path}/memory.tsv"
+    )
+    assert ">%2$s Sonne %1$d</target>" in (tmp_path / "done.xlf").read_text()
+
+
+def test_a_memory_gives_the_plural_forms_that_it_has(fluent, tmp_path):
+    forms = "nplurals=3; plural=n==1 ? 0 : n%100<20 ? 1 : 2;"
+    entry = (
+        f'msgid ""\nmsgstr "Language: de\\nPlural-Forms: {forms}\\n"\n\nmsgid "%d tree"\nmsgid_plural "%d tree hill"\n'
+    )
+    for name, texts in [("memory", ["one %d", "few %d", "many %d"]), ("job", [""] * 3)]:
+        (tmp_path / f"{name}.po").write_text(entry + "".join(f'msgstr[{i}] "{text}"\n' for i, text in enumerate(texts)))
+    translate(fluent, tmp_path / "job.po", tmp_path / "de.po", options=f"--translation_memory {tmp_path}/memory.po")
+    assert list(polib.pofile(str(tmp_path / "de.po"))[0].msgstr_plural.values())[:2] == ["one %d", "few %d"]
 
 
 def test_a_segment_with_a_code_gets_its_exact_match_from_a_model_without_placeholders(toy):

@@ -93,5 +93,11 @@ TEST(TranslationMemory, LeavesOutHeldOutTextHoweverItIsWritten) {
   EXPECT_EQ(memory.find("Open the file.").closeness, 0);
 }
 
+TEST(CloseMatch, ItsAcceleratorIsShownOnlyForALineThatHasOne) {
+  EXPECT_EQ(without_accelerator({"_Open file", "Datei ö_ffnen"}, "Open files").target, "Datei öffnen");
+  EXPECT_EQ(without_accelerator({"_Open file", "Datei ö_ffnen"}, "_Open files").target, "Datei ö_ffnen");
+  EXPECT_EQ(without_accelerator({"Tom & Jerry", "Tom & Jerry"}, "Tom and Jerry").target, "Tom & Jerry");
+}
+
 }  // namespace
 }  // namespace nmt

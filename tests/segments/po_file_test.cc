@@ -50,6 +50,13 @@ TEST(PoFile, EachPluralFormIsTranslatedWithACountThatCallsForIt) {
               HasSubstr("msgstr[0] \"%d файл\"\nmsgstr[1] \"%d файла\"\nmsgstr[2] \"%d файлов\"\n"));
 }
 
+TEST(PoFile, TheSingularOfThreeFormsIsTranslatedWithAOne) {
+  const MadeUpModel polish = [](const std::string& line) { return line == "1 file" ? "1 plik" : "plików"; };
+  EXPECT_THAT(filled_po(po_header() + "msgid \"%d file\"\nmsgid_plural \"%d files\"\nmsgstr[0] \"\"\nmsgstr[1] \"\"\n",
+                        "a.pot", "pl", polish),
+              HasSubstr("msgstr[0] \"%d plik\"\n"));
+}
+
 // The forms for 0, 1, 2, 5, 11, 21, 22 and 100, as Unicode's CLDR has them.
 TEST(PoFile, TheLanguagesPluralFormsAreRight) {
   for (const auto& [language, expected] : std::map<std::string, std::string>{{"de-AT", "10111111"},

@@ -104,6 +104,10 @@ std::vector<FilePart> parts_of(const BilingualFile& file, const ModelDirections&
   for (const auto& [pair, places] : by_pair) {
     if (const std::optional<TranslateOptions> options = directions.options_for(pair.first, pair.second)) {
       parts.push_back({*options, places});
+      if (directions.has_usual_pair() && !directions.is_usual(pair.first, pair.second)) {
+        log::note_once(fmt::format("'{}' asks for a translation from {} to {}, and gets that.", path.string(),
+                                   options->languages.source, options->languages.target));
+      }
     } else {
       mismatches.push_back(describe_mismatch(pair, directions, path));
     }
@@ -128,7 +132,8 @@ void give_client_words(const Config& config, const ModelDirections& directions, 
     if (!files.is_glossary_an_option) files.glossary.clear();
     if (!files.is_memory_an_option) files.translation_memory.clear();
   }
-  job.follow_client(files, config.data.reading, served);
+  if (!files.files_in_use().empty() || config.infer.files_in_use().empty())
+    job.follow_client(files, config.data.reading, served);
   for (FilePart& part : parts) {
     if (is_for(served, part)) part.client = job.client();
     const std::vector<std::string> used = is_for(served, part) ? files.files_in_use() : std::vector<std::string>();

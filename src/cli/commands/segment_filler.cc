@@ -5,27 +5,23 @@
 namespace nmt {
 namespace {
 
-// A model reads a label without its accelerator, and a memory has it with that.
-Segment segment_of(const OpenSegment& open, const SegmentRules& rules) {
-  if (open.with_accelerator) {
-    Segment label(*open.with_accelerator, rules, open.keeps_order);
-    if (std::ranges::all_of(label.lines(), rules.is_in_memory)) return label;
-  }
-  return {open.source, rules, open.keeps_order};
-}
-
 struct PartInWork {
   PartInWork(const BilingualFile& file, const FilePart& part, const Masker& of_model) {
     const SegmentRules rules{of_model.is_on(), variables_of_messages(of_model), /*is_message=*/true,
                              std::bind_front(&ClientWords::has_exact_match, &part.client)};
     for (const size_t place : part.places) {
       const OpenSegment& open = file.segments[place];
-      for (const std::string& line : segments.emplace_back(segment_of(open, rules)).lines())
-        lines.push_back({open.line, line});
+      std::optional<Segment> written;
+      if (part.client.memory && !open.as_written.empty()) written.emplace(MarkedText{.text = open.as_written}, rules);
+      is_as_written.push_back(written && written->is_whole_in_memory());
+      segments.push_back(written && is_as_written.back() ? std::move(*written)
+                                                         : Segment(open.source, rules, open.keeps_order));
+      for (const std::string& line : segments.back().lines()) lines.push_back({open.line, line});
     }
   }
 
   std::vector<Segment> segments;
+  std::vector<bool> is_as_written;
   std::vector<Example> lines;
 };
 
@@ -53,7 +49,9 @@ std::vector<std::optional<Filling>> fill_segments(const BilingualFile& file, std
     const std::vector<LineAnswer> answers = translate_in_blocks(work[i].lines, parts[i], job);
     std::span<const LineAnswer> rest = answers;
     for (size_t number = 0; const Segment& segment : work[i].segments) {
-      fillings[parts[i].places[number++]] = segment.fill(rest.first(segment.lines().size()));
+      Filling filling = segment.fill(rest.first(segment.lines().size()));
+      filling.is_as_written = work[i].is_as_written[number];
+      fillings[parts[i].places[number++]] = std::move(filling);
       rest = rest.subspan(segment.lines().size());
     }
   }

@@ -36,6 +36,10 @@ class ModelInService : public ServedModel {
     } else {
       log::info("Model:       {}, for {}", name_, directions_.describe());
     }
+    for (const std::string& kind :
+         directions_.pairs().size() > 1 ? config_.infer.files_in_use() : std::vector<std::string>())
+      log::info("Note: its {} is only for {} to {}.", kind, directions_.pairs().front().first,
+                directions_.pairs().front().second);
   }
 
   const std::string& name() const override { return name_; }
