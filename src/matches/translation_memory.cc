@@ -47,9 +47,39 @@ std::multiset<std::string_view> placeholders_in(const std::string& text, const M
   return all;
 }
 
+// Such as %s and {}, which take their values in the order in which they stand.
+bool is_positional(std::string_view variable) {
+  return variable == "{}" || variable.starts_with("{:") ||
+         (variable.starts_with('%') && variable.find_first_of("$({") == std::string_view::npos &&
+          !variable.ends_with('%') && std::isdigit(static_cast<uint8_t>(variable.back())) == 0);
+}
+
+// Whether the masked `translation` of `source` is a valid message with the variables of `line` too.
+bool fits_variables_of(const MaskedLine& line, const MaskedLine& source, const std::string& translation) {
+  const bool has_escapes = std::ranges::any_of(
+      std::array{"%", "{{", "}}", "''"}, [&](const char* sign) { return translation.find(sign) != std::string::npos; });
+  size_t last = 0;
+  for (size_t i = 0; i < std::min(line.placeholders.size(), source.placeholders.size()); ++i) {
+    const std::string_view variable = line.placeholders[i].in(line.original);
+    if (has_escapes && variable.front() != source.placeholders[i].in(source.original).front()) return false;
+    if (!is_positional(variable)) continue;
+    const size_t place = translation.find(line.placeholders[i].token.text());
+    if (place < std::exchange(last, place)) return false;
+  }
+  return true;
+}
+
 // Without the line breaks and spaces at its ends.
 std::string inner_lines(const std::string& text) {
   return boost::algorithm::trim_copy_if(text, boost::is_any_of(" \t\r\n"));
+}
+
+// A source with tabs alone may be a line of a text file, and then its translation must be one line too.
+bool keeps_its_layout(const TextPair& unit) {
+  const auto has = [](const std::string& text, char sign) {
+    return text.find(sign) != std::string::npos && inner_lines(text).find(sign) != std::string::npos;
+  };
+  return has(unit.source, '\n') || (has(unit.source, '\t') && !has(unit.target, '\n'));
 }
 
 // A translator may have put a code where the source has none.
@@ -113,8 +143,8 @@ TranslationMemory::TranslationMemory(std::vector<TextPair> units, const Options&
   std::vector<std::array<uint64_t, 2>> keys(units.size());  // Masked and untagged; 0 where that adds nothing.
   std::vector<std::unique_ptr<TextPair>> written(units.size());
   parallel_for(units.size(), options.threads, [&](size_t i) {
-    if (const std::string source = inner_lines(units[i].source); source.find('\n') != std::string::npos)
-      written[i] = std::make_unique<TextPair>(source, inner_lines(units[i].target));
+    if (keeps_its_layout(units[i]))
+      written[i] = std::make_unique<TextPair>(inner_lines(units[i].source), inner_lines(units[i].target));
     units[i] = {on_one_line(units[i].source), on_one_line(units[i].target)};
     const MaskedLine line = masker_.mask(units[i].source);
     words[i] = words_to_match(line.text);
@@ -160,6 +190,7 @@ std::optional<std::string> TranslationMemory::exact_translation(const MaskedLine
   // Nor what they become, if it has %2$s for %s, or <Datei> for <file>.
   if (!line.placeholders.empty() && placeholders_in(like->source, masker_) != placeholders_in(like->target, masker_))
     return std::nullopt;
+  if (!fits_variables_of(line, masker_.mask(like->source), masked.target)) return std::nullopt;
   return masker_.unmask(line, masked.target);
 }
 

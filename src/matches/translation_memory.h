@@ -47,7 +47,7 @@ class TranslationMemory {
   size_t held_out_units_ = 0;
   std::unordered_map<uint64_t, uint32_t> by_text_;  // By the hashes of each source: raw, masked, and without its tags.
   std::unordered_map<uint64_t, std::string>
-      with_breaks_;  // The targets of sources that have several lines, as they were written.
+      with_breaks_;  // The targets of sources that have several lines or tabs, as they were written.
   std::optional<MatchIndex> index_;
 };
 

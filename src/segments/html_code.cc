@@ -4,6 +4,7 @@
 
 #include "base/nearest_name.h"
 #include "segments/coded_line.h"
+#include "segments/html_text.h"
 
 namespace nmt {
 namespace {
@@ -47,11 +48,11 @@ MarkedText with_program_text_as_codes(const std::string& html) {
     const std::optional<size_t> end = end_of_element(folded, at, name);
     without_end += end ? 0 : 1;
     if (!end) continue;
-    marked.text.append(html, done, at - done);
+    marked.text += with_letters_for_entities(std::string_view(html).substr(done, at - done));
     marked.add_code({.type = kVariableCode, .native = html.substr(at, *end - at)});
     done = *end;
   }
-  marked.text.append(html, done);
+  marked.text += with_letters_for_entities(std::string_view(html).substr(done));
   return marked;
 }
 

@@ -4,7 +4,8 @@
 
 namespace nmt {
 
-// Each script, style and <code>, and each element that is marked as not for translation, becomes one variable.
+// Each script, style and <code>, and each element that is marked as not for translation, becomes one variable. In the
+// rest, letters take the place of their entities.
 MarkedText with_program_text_as_codes(const std::string& html);
 
 }  // namespace nmt

@@ -4,9 +4,12 @@
 
 #include "base/utf8.h"
 #include "segments/message_format.h"
+#include "text/sentences.h"
 
 namespace nmt {
 namespace {
+
+constexpr const char* kSpaces = " \t\r\n";
 
 void append_marked(const MarkedText& more, MarkedText& to) {
   for (const InlineCode& code : more.codes) to.codes.emplace_back(code).place += to.text.size();
@@ -54,7 +57,6 @@ void wrap_at(size_t width, std::string& text) {
 
 // Without the spaces at its ends, as far as no code stands outside them. It is not blank.
 std::pair<size_t, size_t> core_of(const MarkedText& source) {
-  constexpr const char* kSpaces = " \t\r\n";
   const size_t begin = source.text.find_first_not_of(kSpaces);
   const size_t end = source.text.find_last_not_of(kSpaces) + 1;
   if (source.codes.empty()) return {begin, end};
@@ -66,7 +68,10 @@ std::optional<CodedLine> line_in_memory(const MarkedText& source, const SegmentR
   using enum CodedLine::StandIns;
   if (!rules.is_in_memory) return std::nullopt;
   if (CodedLine line(source, kPlaceholders, keeps_order); rules.is_in_memory(line.lines().front())) return line;
-  if (rules.model_keeps_codes || source.codes.empty() || source.text.find_first_of("\t\r\n") != std::string::npos)
+  // A model with placeholders puts codes into a match better than a guess does.
+  const auto is_inside = [&](const InlineCode& code) { return code.place > 0 && code.place < source.text.size(); };
+  if ((rules.model_keeps_codes && std::ranges::any_of(source.codes, is_inside)) || source.codes.empty() ||
+      source.text.find_first_of("\t\r\n") != std::string::npos)
     return std::nullopt;
   if (CodedLine line(source, kOnlyForVariables, keeps_order); rules.is_in_memory(line.lines().front())) return line;
   return std::nullopt;
@@ -132,10 +137,24 @@ MarkedText with_variables_as_codes(const MarkedText& source, const Masker& maske
   return result;
 }
 
+// A block's tag that became a code would no longer part the sentences.
 Segment::Segment(const MarkedText& source, const SegmentRules& rules, bool keeps_order) {
+  if (take_whole_from_memory(source, rules, keeps_order)) return;
+  size_t start = 0;
+  for (const Placeholder& each : rules.variables.find(source.text)) {
+    const auto code = std::ranges::upper_bound(source.codes, each.begin, {}, &InlineCode::place);
+    const bool holds_a_code = code != source.codes.end() && code->place < each.end;
+    if (holds_a_code || source.text[each.begin] != '<' || !is_block_edge(each, source.text)) continue;
+    add_block(slice_of(source, start, each.begin), rules, keeps_order);
+    parts_.back().kept.text += each.in(source.text);
+    start = each.end;
+  }
+  add_block(slice_of(source, start, source.text.size()), rules, keeps_order);
+}
+
+void Segment::add_block(const MarkedText& source, const SegmentRules& rules, bool keeps_order) {
   MarkedText whole = with_variables_as_codes(source, rules.variables);
   keeps_order = keeps_order || (rules.is_message && has_unnumbered_directives(whole));
-  if (take_whole_from_memory(source, rules, keeps_order)) return;
   std::string& text = whole.text;
   const auto has_code_in = [&](size_t at) {
     const auto code = std::ranges::upper_bound(whole.codes, at, {}, &InlineCode::place);
@@ -161,14 +180,16 @@ Segment::Segment(const MarkedText& source, const SegmentRules& rules, bool keeps
 // With its variables as they are written, since the memory's translation may number or translate them.
 bool Segment::take_whole_from_memory(const MarkedText& source, const SegmentRules& rules, bool keeps_order) {
   constexpr size_t kLongestUnit = 8 << 10;
-  if (source.text.size() > kLongestUnit || !utf8::has_letters(source.text)) return false;
+  if (source.text.size() > kLongestUnit || source.text.find_first_not_of(kSpaces) == std::string::npos) return false;
   const auto [begin, end] = core_of(source);
+  keeps_order = keeps_order || (rules.is_message && has_unnumbered_directives(source));
   std::optional<CodedLine> line = line_in_memory(slice_of(source, begin, end), rules, keeps_order);
   if (line) add_line(std::move(*line), source.text.substr(0, begin), source.text.substr(end));
   return is_whole_in_memory_ = line.has_value();
 }
 
 void Segment::add_line(CodedLine line, std::string_view before, std::string_view after) {
+  own_lines_.push_back(lines_.size());
   lines_.insert(lines_.end(), line.lines().begin(), line.lines().end());
   parts_.back().kept.text += before;
   parts_.back().line = std::move(line);

@@ -31,6 +31,8 @@ class Segment {
   Segment(const MarkedText& source, const SegmentRules& rules, bool keeps_order = false);
 
   const std::vector<std::string>& lines() const { return lines_; }
+  // The places of those that make up the text. The others are phrases, which only help to place codes.
+  const std::vector<size_t>& own_lines() const { return own_lines_; }
   bool is_whole_in_memory() const { return is_whole_in_memory_; }
 
   // `answers` are those of lines(). The assessment is that of the best, whatever the `rank`.
@@ -44,11 +46,13 @@ class Segment {
   };
 
   bool take_whole_from_memory(const MarkedText& source, const SegmentRules& rules, bool keeps_order);
+  void add_block(const MarkedText& source, const SegmentRules& rules, bool keeps_order);
   void add_line(CodedLine line, std::string_view before, std::string_view after);
   void add_part(const MarkedText& source, size_t width, const SegmentRules& rules, bool keeps_order);
 
   std::vector<Part> parts_{1};  // The last has no line.
   std::vector<std::string> lines_;
+  std::vector<size_t> own_lines_;
   bool is_whole_in_memory_ = false;
 };
 

@@ -5,6 +5,7 @@
 #include "base/utf8.h"
 #include "io/languages.h"
 #include "segments/html_code.h"
+#include "segments/html_text.h"
 #include "segments/segment.h"
 #include "serve/protocols.h"
 
@@ -37,6 +38,16 @@ Json texts_in(const RequestFields& fields) {
   if (texts.size() > Scheduler::kMostLines)
     throw Refusal(413, "The request has over {} texts. Send them in parts.", Scheduler::kMostLines);
   return texts;
+}
+
+// A memory holds text, which mustn't become a page's markup.
+std::vector<LineAnswer> with_matches_escaped(std::span<const LineAnswer> answers, const Segment& segment) {
+  std::vector<LineAnswer> escaped(answers.begin(), answers.end());
+  for (size_t i = 0; i < escaped.size(); ++i) {
+    if (!escaped[i].assessment.match) continue;
+    for (std::string& text : escaped[i].texts) text = escaped_as_html(text, segment.lines()[i]);
+  }
+  return escaped;
 }
 
 // What the answer has for one text.
@@ -112,11 +123,13 @@ void translate(const Call& call) {
   // Nothing is detected, which the confidence says.
   const Json assumed =
       source == "auto" ? Json{{"language", usual_spelling(options.languages.source)}, {"confidence", 0}} : Json();
-  request.respond = [segments = std::move(segments), alternatives, assumed,
+  request.respond = [segments = std::move(segments), alternatives, assumed, is_html,
                      is_list = fields.get("q").is_array()](std::span<const LineAnswer> answers) {
     std::vector<Json> described;
     for (const Segment& segment : segments) {
-      described.push_back(describe(segment, answers.first(segment.lines().size()), alternatives > 0));
+      const std::span own = answers.first(segment.lines().size());
+      described.push_back(is_html ? describe(segment, with_matches_escaped(own, segment), alternatives > 0)
+                                  : describe(segment, own, alternatives > 0));
       if (!assumed.is_null()) described.back()["detectedLanguage"] = assumed;
       answers = answers.subspan(segment.lines().size());
     }

@@ -25,17 +25,6 @@ std::vector<std::string> with_markup_and_braces(std::vector<std::string> kinds) 
   return with_kinds(std::move(kinds), {"markup", "braces"});
 }
 
-// A line break before a small letter only wraps a sentence, and a lone <option> or <title> there stands for a word.
-bool is_block_edge(const Placeholder& each, std::string_view line) {
-  const std::string_view text = each.in(line);
-  const std::string_view inside = text.substr(text.starts_with("</") ? 2 : 1);
-  const std::string name = ascii_lowercase(std::string(inside.substr(0, inside.find_first_of(" \t/>"))));
-  if (!(text.starts_with('<') && block_tag_names().contains(name)) && text != "\\n" && text != "\\r\\n") return false;
-  size_t next = line.find_first_not_of(' ', each.end);
-  return each.is_paired() || next == std::string_view::npos ||
-         u_islower(static_cast<UChar32>(utf8::next(line, next).value_or(U' '))) == 0;
-}
-
 // Where each sentence of `part` ends, with its spaces and closing tags. The rules see it without its pairs of tags, and
 // with a word for any other placeholder.
 void add_sentence_ends(std::string_view line, const Stretch& part, const std::vector<Placeholder>& found,
@@ -136,6 +125,17 @@ const std::set<std::string, std::less<>>& block_tag_names() {
       "nav",     "ol",      "option",   "p",          "pre",    "section", "summary", "table",  "tbody",   "td",
       "tfoot",   "th",      "thead",    "title",      "tr",     "ul"};
   return kNames;
+}
+
+// A line break before a small letter only wraps a sentence, and a lone <option> or <title> there stands for a word.
+bool is_block_edge(const Placeholder& each, std::string_view line) {
+  const std::string_view text = each.in(line);
+  const std::string_view inside = text.substr(text.starts_with("</") ? 2 : 1);
+  const std::string name = ascii_lowercase(std::string(inside.substr(0, inside.find_first_of(" \t/>"))));
+  if (!(text.starts_with('<') && block_tag_names().contains(name)) && text != "\\n" && text != "\\r\\n") return false;
+  size_t next = line.find_first_not_of(' ', each.end);
+  return each.is_paired() || next == std::string_view::npos ||
+         u_islower(static_cast<UChar32>(utf8::next(line, next).value_or(U' '))) == 0;
 }
 
 int64_t longest_in_one_piece(int64_t maximum_decoding_length, int64_t longest_trained) {

@@ -20,6 +20,8 @@ struct SplitLine {
 
 // HTML's elements that stand on lines of their own, and <br>.
 const std::set<std::string, std::less<>>& block_tag_names();
+// Whether no sentence reaches over this placeholder of `line`.
+bool is_block_edge(const Placeholder& each, std::string_view line);
 
 // In tokens. A model may leave out parts of a source that is far longer than any it was trained on.
 constexpr int64_t longest_familiar(int64_t longest_trained) { return longest_trained * 5 / 4 + 4; }

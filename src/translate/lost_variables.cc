@@ -25,13 +25,18 @@ void replace_result(const Segment& segment, std::span<const TranslatedLine> part
   std::ranges::transform(parts, std::back_inserter(answers), &TranslatedLine::answer);
   for (size_t rank = 0; rank < result.best.size(); ++rank) {
     Filling filling = segment.fill(answers, rank);
-    result.best[rank] = {std::move(filling.text.text), parts.empty() ? 0 : parts.front().best[rank].log_probability};
+    result.best[rank] = {std::move(filling.text.text)};
+    for (const size_t own : segment.own_lines())
+      result.best[rank].log_probability += parts[own].best[rank].log_probability;
     if (rank == 0) result.assessment = std::move(filling.assessment);
   }
-  const TranslatedLine line = parts.empty() ? TranslatedLine() : parts.front();  // The others are its phrases.
-  result.notices = line.notices;
-  result.exact_matches = line.exact_matches;
-  result.close_matches = line.close_matches;
+  result.notices.clear();
+  result.exact_matches = result.close_matches = 0;
+  for (const size_t own : segment.own_lines()) {
+    std::ranges::copy(parts[own].notices, std::back_inserter(result.notices));
+    result.exact_matches += parts[own].exact_matches;
+    result.close_matches += parts[own].close_matches;
+  }
   if (std::ranges::count(result.assessment.checks, Check::Kind::kCodes, &Check::kind) > 0)
     result.notices.push_back({Notice::Kind::kGuessedVariable});
 }

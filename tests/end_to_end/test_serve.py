@@ -74,6 +74,13 @@ def test_html_keeps_its_scripts_and_what_is_not_for_translation(server):
     assert [answer.count(each) for each in (*kept, "luft")] == [1, 1, 1]
 
 
+def test_a_memorys_text_stays_text_in_html(fluent, tmp_path):
+    (tmp_path / "memory.tsv").write_text("<b>sun</b> and moon\t<b>Sonne</b> & Mond <script> &amp; <bad>\n")
+    with serve(fluent, f"--translation_memory {tmp_path}/memory.tsv") as own:
+        answer = own.post(q="<b>sun</b> and moon", format="html")["translatedText"]
+    assert answer == "<b>Sonne</b> &amp; Mond &lt;script> &amp; &lt;bad>"
+
+
 def test_an_answer_has_what_infers_json_lines_have(fluent, server):
     for source, line in zip(SOURCES, inferred(fluent, SOURCES), strict=True):
         answer = server.post(q=source)

@@ -153,6 +153,18 @@ def test_numbered_arguments_are_kept_or_the_match_is_not_exact(fluent, tmp_path)
     assert ">%2$s Sonne %1$d</target>" in (tmp_path / "done.xlf").read_text()
 
 
+@pytest.mark.parametrize(
+    ("source", "expected"), [('<g id="1">sun hill</g>', '<g id="1">Gipfel</g>'), ("1,000.5", "1.000,5")]
+)
+def test_a_match_is_found_inside_outer_codes_and_without_words(fluent, tmp_path, source, expected):
+    (tmp_path / "memory.tsv").write_text("sun hill\tGipfel\n1,000.5\t1.000,5\n")
+    (tmp_path / "job.xlf").write_text(XLIFF.replace("sun moon star 42", source))
+    translate(
+        fluent, tmp_path / "job.xlf", tmp_path / "done.xlf", options=f"--translation_memory {tmp_path}/memory.tsv"
+    )
+    assert f">{expected}</target>" in (tmp_path / "done.xlf").read_text()
+
+
 def test_a_memory_gives_the_plural_forms_that_it_has(fluent, tmp_path):
     forms = "nplurals=3; plural=n==1 ? 0 : n%100<20 ? 1 : 2;"
     entry = (

@@ -93,6 +93,21 @@ TEST(TranslationMemory, LeavesOutHeldOutTextHoweverItIsWritten) {
   EXPECT_EQ(memory.find("Open the file.").closeness, 0);
 }
 
+TEST(ExactMatch, OtherVariablesMustLeaveAValidMessage) {
+  const TranslationMemory memory(
+      {{"Move {0} into {1}", "In {1} {0} verschieben"}, {"Share of {x}", "Anteil in % von {x}"}}, {});
+  EXPECT_EQ(memory.find("Move %(a)s into %(b)s").exact, "In %(b)s %(a)s verschieben");
+  for (const char* line : {"Move %s into %d", "Move {} into {}", "Share of %s"})
+    EXPECT_FALSE(memory.has_exact(line)) << line;
+}
+
+TEST(ExactMatch, TabsStayButNoLineGetsALineBreak) {
+  const TranslationMemory memory({{"Name\tSize\n", "Name\tGröße\n"}, {"a\tb", "c\nd"}}, {});
+  EXPECT_EQ(memory.find("Name\tSize").exact, "Name\tGröße");
+  EXPECT_EQ(memory.find("a b").exact, "c d");
+  EXPECT_FALSE(memory.has_exact("a\tb"));
+}
+
 TEST(CloseMatch, ItsAcceleratorIsShownOnlyForALineThatHasOne) {
   EXPECT_EQ(without_accelerator({"_Open file", "Datei ö_ffnen"}, "Open files").target, "Datei öffnen");
   EXPECT_EQ(without_accelerator({"_Open file", "Datei ö_ffnen"}, "_Open files").target, "Datei ö_ffnen");

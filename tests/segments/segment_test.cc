@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "segments/html_text.h"
 #include "support/made_up_translations.h"
 
 namespace nmt {
@@ -21,6 +22,18 @@ TEST(Segment, LinesColumnsAndTheSpacesAroundThemStay) {
 
 TEST(Segment, ATabStaysInAnyText) {
   EXPECT_THAT(Segment({.text = "Name:\tprinter   one"}, {}).lines(), ElementsAre("Name:", "printer   one"));
+}
+
+TEST(Segment, BlocksAreTranslatedApartByAModelWithoutPlaceholders) {
+  const Segment segment({.text = "<tr><td>red</td><td>a <b>car</b></td></tr>"}, message_rules(false));
+  EXPECT_THAT(segment.lines(), ElementsAre("red", "a car", "car"));
+  EXPECT_EQ(translated_by(in_capitals, segment).text.text, "<tr><td>RED</td><td>A <b>CAR</b></td></tr>");
+}
+
+TEST(Html, OnlyEntitiesForLettersAreWrittenOutAndNoneInATag) {
+  EXPECT_EQ(with_letters_for_entities(
+                "Tom&#39;s caf&eacute; &Uuml;&szlig;&#xE9; &amp;&#60;&nbsp;&#99999999999;&uml; <a b='&#39;'>&"),
+            "Tom's café Üßé &amp;&#60;&nbsp;&#99999999999;&uml; <a b='&#39;'>&");
 }
 
 TEST(Segment, AParagraphThatWasWrappedIsTranslatedWholeAndWrappedAgain) {
