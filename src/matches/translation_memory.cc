@@ -182,6 +182,7 @@ std::optional<std::string> TranslationMemory::exact_translation(const MaskedLine
   if (const TextPair* same = unit_with(line.original, Spelling::kRaw)) return in_place_of_line(same->target);
   if (const auto same = with_breaks_.find(key_of_text(line.original, Spelling::kRaw)); same != with_breaks_.end())
     return in_place_of_line(same->second);
+  if (!utf8::has_letters(line.text)) return std::nullopt;  // Without words, a line is like too many.
   const TextPair* like = unit_with(line.text, line.placeholders.empty() ? Spelling::kUntagged : Spelling::kMasked);
   if (like == nullptr) return std::nullopt;
   const TextPair masked = masker_.mask(*like);

@@ -46,8 +46,8 @@ class TranslationMemory {
   std::vector<TextPair> units_;
   size_t held_out_units_ = 0;
   std::unordered_map<uint64_t, uint32_t> by_text_;  // By the hashes of each source: raw, masked, and without its tags.
-  std::unordered_map<uint64_t, std::string>
-      with_breaks_;  // The targets of sources that have several lines or tabs, as they were written.
+  // The targets of sources that have several lines or tabs, as they were written.
+  std::unordered_map<uint64_t, std::string> with_breaks_;
   std::optional<MatchIndex> index_;
 };
 

@@ -17,8 +17,8 @@ char32_t numbered_character(std::string_view name) {
   const bool is_hexadecimal = name.starts_with("#x") || name.starts_with("#X");
   name.remove_prefix(is_hexadecimal ? 2 : 1);
   uint32_t number = 0;
-  const char* const end = name.data() + name.size();
-  return std::from_chars(name.data(), end, number, is_hexadecimal ? 16 : 10).ptr == end ? number : 0;
+  const auto read = std::from_chars(name.data(), name.data() + name.size(), number, is_hexadecimal ? 16 : 10);
+  return read.ptr == name.data() + name.size() ? number : 0;
 }
 
 // Such as eacute or szlig. It is 0 for anything else.

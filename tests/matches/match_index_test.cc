@@ -101,6 +101,12 @@ TEST(ExactMatch, OtherVariablesMustLeaveAValidMessage) {
     EXPECT_FALSE(memory.has_exact(line)) << line;
 }
 
+TEST(ExactMatch, ALineWithoutWordsMustBeTheSame) {
+  const TranslationMemory memory({{"%d", "%d."}}, {});
+  EXPECT_EQ(memory.find("%d").exact, "%d.");
+  EXPECT_FALSE(memory.has_exact("%s"));
+}
+
 TEST(ExactMatch, TabsStayButNoLineGetsALineBreak) {
   const TranslationMemory memory({{"Name\tSize\n", "Name\tGröße\n"}, {"a\tb", "c\nd"}}, {});
   EXPECT_EQ(memory.find("Name\tSize").exact, "Name\tGröße");
