@@ -161,7 +161,7 @@ def test_a_trained_model_gets_placeholders_through_update_vocab(toy):
     write_marked_up(toy, "train", 200, 3)
     start = "--config toy.yml --model_dir tuned --checkpoint_path"
     assert "update_vocab" in toy.run(f"{start} run train", PLACEHOLDERS, status=2).stderr
-    assert "no effect" in toy.infer("run", "sun", PLACEHOLDERS).stderr
+    assert "lacks the tokens of data.placeholders" in toy.infer("run", "sun", PLACEHOLDERS).stderr
     toy.run(f"{start} run update_vocab --output_dir start", PLACEHOLDERS)
     assert "never trained on one like it" in toy.infer("start", "<b>sun</b>").stderr
     toy.run(f"{start} start train")
