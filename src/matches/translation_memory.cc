@@ -11,6 +11,7 @@
 #include "base/random.h"
 #include "base/utf8.h"
 #include "io/one_line.h"
+#include "matches/negation.h"
 #include "text/protected_tokens.h"
 
 namespace nmt {
@@ -199,8 +200,13 @@ TranslationMemory::Found TranslationMemory::find(std::string_view line) const {
   if (utf8::is_blank(line)) return {};
   const MaskedLine masked = masker_.mask(line);
   if (auto exact = exact_translation(masked)) return {.exact = std::move(exact), .closeness = 1};
-  const std::optional<Match> match =
-      index_ ? index_->closest(words_to_match(masked.text), {}, kLeastClosenessToUse) : std::nullopt;
+  if (!index_) return {};
+  // A model follows a close match so faithfully that it would say the opposite of the line.
+  const int negations = count_negations(masked.text);
+  const auto agrees = [&](uint32_t unit) {
+    return count_negations(masker_.mask(units_[unit].source).text) == negations;
+  };
+  const std::optional<Match> match = index_->closest(words_to_match(masked.text), agrees, kLeastClosenessToUse);
   if (!match) return {};
   return {.close = &units_[match->unit], .closeness = match->closeness};
 }

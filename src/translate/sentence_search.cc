@@ -12,6 +12,7 @@
 #include "base/utf8.h"
 #include "batch/micro_batches.h"
 #include "decode/search.h"
+#include "matches/match_index.h"
 #include "text/plain_marks.h"
 #include "text/source_marks.h"
 #include "translate/constraints.h"
@@ -112,6 +113,16 @@ UnknownCharacters::Restored SentenceSearch::text_of(const SentenceInWork& senten
   return restored;
 }
 
+// The line has other words than its match, so the same translation has most likely ignored them.
+bool SentenceSearch::drop_copied_match(SentenceInWork& sentence) const {
+  if (sentence.match.empty() || sentence.used_match->closeness == 1) return false;
+  const std::string translation = pipeline_.target.decode(sentence.hypotheses.front().tokens);
+  if (words_to_match(translation) != words_to_match(sentence.match)) return false;
+  sentence.match.clear();
+  sentence.used_match.reset();
+  return true;
+}
+
 // A term is missed wherever it stands, since nothing says which of its places was left out.
 bool SentenceSearch::note_missed_terms(SentenceInWork& sentence) const {
   bool lacks_any = false;
@@ -206,8 +217,7 @@ void SentenceSearch::run(std::span<SentenceInWork* const> sentences, const Batch
     for (const FoundTerm& term : each->terms) each->is_missed.push_back(has_markup_signs(term.translations.front()));
     if (!each->exact && !each->plain->encoded.ids.empty()) open.push_back(each);
   }
-  const auto search_open = [&](Attempt attempt) {
-    search(open, attempt, batching);
+  const auto close_those_with_all_terms = [&](Attempt attempt) {
     parallel_for(open.size(), at::get_num_threads(), [&](size_t i) {
       const std::vector<bool> earlier = open[i]->is_missed;
       if (!note_missed_terms(*open[i]) || (attempt == Attempt::kRequiring && open[i]->is_missed == earlier))
@@ -215,7 +225,16 @@ void SentenceSearch::run(std::span<SentenceInWork* const> sentences, const Batch
     });
     std::erase(open, nullptr);
   };
-  search_open(Attempt::kHints);
+  const auto search_open = [&](Attempt attempt) {
+    search(open, attempt, batching);
+    close_those_with_all_terms(attempt);
+  };
+  search(open, Attempt::kHints, batching);
+  Sentences copied;
+  std::ranges::copy_if(open, std::back_inserter(copied),
+                       [&](SentenceInWork* each) { return drop_copied_match(*each); });
+  search(copied, Attempt::kHints, {batching.limit, batching.on_split});
+  close_those_with_all_terms(Attempt::kHints);
   search_open(Attempt::kStandIns);
   for (int round = 0; round < kSearchesThatRequireTerms; ++round) search_open(Attempt::kRequiring);
 }

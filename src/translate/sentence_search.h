@@ -32,6 +32,7 @@ struct SentenceInWork {
 // a stand-in in the term's place: the translation, which a model copies and fits the sentence around, or else a number.
 // Where that fails too, the search itself requires the stand-in. With the term still in the source, it would mostly
 // write the model's own word beside the client's.
+// A sentence whose translation only repeats its close match is searched again without that.
 class SentenceSearch {
  public:
   // `shortlist` and `glossary` may be null.
@@ -49,6 +50,7 @@ class SentenceSearch {
 
   std::string stand_in_for(const FoundTerm& term, SentenceInWork& sentence) const;
   void prepare(SentenceInWork& sentence) const;
+  bool drop_copied_match(SentenceInWork& sentence) const;
   bool note_missed_terms(SentenceInWork& sentence) const;
   RequiredTerms required_terms(const SentenceInWork& sentence) const;
   void search(Sentences sentences, Attempt attempt, const Batching& batching) const;

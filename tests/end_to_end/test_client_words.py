@@ -137,6 +137,18 @@ def test_a_model_learns_to_take_words_from_a_close_match(toy):
     assert right("--translation_memory memory.tsv") >= 0.9 * len(new)
     assert right("") <= 0.6 * len(new)
 
+    # A match that happens to be the very translation is what a model would write if it ignored the changed word.
+    toy.write("copies.tsv", [f"{source} hill\t{target}" for source, target in new])
+    sources = [source for source, _ in new]
+    rows = infer(toy, sources, "--translation_memory copies.tsv", "infer.output_format=jsonl").stdout.splitlines()
+    dropped = 0
+    for row, alone in zip(map(json.loads, rows), infer(toy, sources, "").stdout.splitlines(), strict=True):
+        dropped += row["match"] is None
+        assert (
+            row["translation"] == alone if row["match"] is None else row["translation"] != row["match"]["translation"]
+        )
+    assert dropped > len(new) / 2
+
 
 def test_training_with_both_keeps_its_promises_and_stores_neither_file(toy):
     toy.write("terms.csv", ["moon,geheimwort", "sun,Ω<script>"])

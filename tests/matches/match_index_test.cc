@@ -114,6 +114,22 @@ TEST(ExactMatch, TabsStayButNoLineGetsALineBreak) {
   EXPECT_FALSE(memory.has_exact("a\tb"));
 }
 
+TEST(CloseMatch, OneThatSaysTheOppositeIsNotTaken) {
+  const TranslationMemory memory({{"You can save this old file now.", "a"},
+                                  {"You can't save this new file now.", "b"},
+                                  {"Die Datei wird nicht sofort gespeichert.", "c"},
+                                  {"这个文件可以保存", "d"}},
+                                 {});
+  for (const char* line : {"You cannot save this new file now.", "You can’t save this old file now."}) {
+    ASSERT_NE(memory.find(line).close, nullptr) << line;
+    EXPECT_EQ(memory.find(line).close->target, "b") << line;
+  }
+  EXPECT_EQ(memory.find("Die Datei wird sofort gespeichert.").close, nullptr);
+  EXPECT_NE(memory.find("Die Datei wird nicht gleich gespeichert.").close, nullptr);
+  EXPECT_EQ(memory.find("这个文件不可以保存").close, nullptr);
+  EXPECT_NE(memory.find("这个文件也可以保存").close, nullptr);
+}
+
 TEST(CloseMatch, ItsAcceleratorIsShownOnlyForALineThatHasOne) {
   EXPECT_EQ(without_accelerator({"_Open file", "Datei ö_ffnen"}, "Open files").target, "Datei öffnen");
   EXPECT_EQ(without_accelerator({"_Open file", "Datei ö_ffnen"}, "_Open files").target, "Datei ö_ffnen");
