@@ -113,7 +113,7 @@ void explain_choices(const CorpusFacts& corpus, const CorpusSplit::Counts& count
   }
   if (!recipe.expected_seconds) return;
   log::info("Time:        about {}{}", format_seconds(*recipe.expected_seconds),
-            !recipe.max_seconds                              ? ". To plan for another time, give init --max_time"
+            !recipe.max_seconds                              ? ". To plan for another time, add --max_time"
             : *recipe.expected_seconds < *recipe.max_seconds ? ", since more training would not help on this much text"
                                                              : ", with the last evaluation");
 }

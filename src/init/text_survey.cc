@@ -1,5 +1,6 @@
 #include "init/text_survey.h"
 
+#include <unicode/uchar.h>
 #include <unicode/uscript.h>
 
 #include <algorithm>
@@ -40,6 +41,11 @@ std::string commonest_script(const std::unordered_map<char32_t, int64_t>& letter
   return script == USCRIPT_JAPANESE ? "Japanese" : uscript_getName(script);
 }
 
+// At the start of a sentence. Georgian has capitals only for whole headings.
+bool may_become_capital(char32_t letter) {
+  return u_totitle(static_cast<UChar32>(letter)) != static_cast<UChar32>(letter);
+}
+
 }  // namespace
 
 TextSurvey survey_text(std::span<const TextPair> sample, std::string TextPair::* side) {
@@ -53,7 +59,7 @@ TextSurvey survey_text(std::span<const TextPair> sample, std::string TextPair::*
     for (const char32_t letter : line) ++letters[letter];
     lengths.push_back(guess_length(line));
     with_capitals += utf8::to_lower(pair.*side) != pair.*side ? 1 : 0;
-    with_small_letters += utf8::to_upper(pair.*side) != pair.*side ? 1 : 0;
+    with_small_letters += std::ranges::any_of(line, may_become_capital) ? 1 : 0;
     if (line.ends_with(U'.')) spaced_stops += line.ends_with(U" .") ? 1 : -1;
   }
   int64_t spaced_lead = 0;

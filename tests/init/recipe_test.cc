@@ -22,6 +22,12 @@ NewModel model_for(const CorpusFacts& corpus, const Machine& machine) {
   return recipe_from_nothing(corpus, machine).model.value_or(NewModel{});
 }
 
+TEST(Survey, AScriptWhoseSentencesHaveNoCapitalsIsNotLowercased) {
+  const CorpusFacts corpus = facts(1, "a dog runs.", "ძაღლი გარბის.");
+  EXPECT_TRUE(corpus.source.is_lowercased);
+  EXPECT_FALSE(corpus.target.is_lowercased);
+}
+
 TEST(Recipe, TheModelGrowsWithTheCorpusAsFarAsTheMachineAllows) {
   EXPECT_EQ(model_for(facts(10'000), kLargeGpu).units, 128);
   EXPECT_EQ(model_for(facts(30'000), kCpu).units, 128);
