@@ -4,6 +4,7 @@
 #include <charconv>
 #include <map>
 
+#include "base/digest.h"
 #include "base/error.h"
 #include "base/json.h"
 #include "base/log.h"
@@ -47,6 +48,26 @@ std::optional<std::string> foreign_file(const Path& folder) {
   return std::nullopt;
 }
 
+// Of the files that people edit, such as the model card.
+Json digests_of_texts(const Path& folder) {
+  Json digests = Json::object();
+  for (const std::string& name : files_under(folder)) {
+    const bool is_text = name.ends_with(".md") || name.ends_with(".py") || name.ends_with("config.json");
+    if (is_text) digests[name] = sha256_of(folder / name);
+  }
+  return digests;
+}
+
+std::optional<std::string> edited_file(const Path& folder) {
+  if (!is_whole_export(folder)) return std::nullopt;
+  const Json written = parse_json(read_file(folder / kExportManifestFile, kMaxSettingsBytes)).value("sha256", Json());
+  const Json present = digests_of_texts(folder);
+  for (const auto& [name, digest] : present.items()) {
+    if (written.contains(name) && written[name] != digest) return name;
+  }
+  return std::nullopt;
+}
+
 void write_export(const Checkpoint& checkpoint, ExportFormat format, const DataConfig& data, const ModelUsage& usage,
                   const Path& folder) {
   const Path trainable = format == ExportFormat::kCheckpoint ? folder : folder / kExportedCheckpointFolder;
@@ -72,7 +93,8 @@ void write_export(const Checkpoint& checkpoint, ExportFormat format, const DataC
   const Json manifest = {{"format", name_of_format(format)},
                          {"step", checkpoint.step},
                          {"checkpoint", checkpoint.fingerprint},
-                         {"files", files_under(folder)}};
+                         {"files", files_under(folder)},
+                         {"sha256", digests_of_texts(folder)}};
   write_file(folder / kExportManifestFile, manifest.dump(2) + "\n");
 }
 
@@ -131,6 +153,10 @@ void export_checkpoint(const Checkpoint& checkpoint, ExportFormat format, const 
     throw UserError("'{}' holds '{}', which is not part of an earlier export. Choose a new or an empty folder.",
                     output_dir.string(), *file);
   }
+  if (const auto file = edited_file(output_dir)) {
+    throw UserError("'{}' has been edited, and this export would replace it. Move it out, or choose a new folder.",
+                    (output_dir / *file).string());
+  }
   const Path scratch = output_dir / kExportScratch;
   std::filesystem::remove_all(scratch);
   try {
@@ -158,7 +184,8 @@ void prune_exports(const Path& folder, int64_t count, const std::set<int64_t>& s
     if (name == std::to_string(step) && !is_symlink(entry) && is_whole_export(entry)) by_step[step] = entry;
   }
   for (const auto& [step, path] : by_step) {
-    if (--count < 0 && !spared.contains(step) && !foreign_file(path)) std::filesystem::remove_all(path);
+    if (--count < 0 && !spared.contains(step) && !foreign_file(path) && !edited_file(path))
+      std::filesystem::remove_all(path);
   }
 }
 

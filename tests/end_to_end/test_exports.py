@@ -84,6 +84,18 @@ def test_an_export_replaces_only_an_export(trained, tmp_path):
     assert "not part of an earlier export" in export(trained, trained, status=2).stderr
 
 
+@pytest.mark.parametrize("name", ["README.md", "translate.py", "config.json"])
+def test_an_export_does_not_replace_a_file_that_was_edited(trained, tmp_path, name):
+    export(trained, tmp_path)
+    edited = (tmp_path / name).read_text() + "\n"
+    (tmp_path / name).write_text(edited)
+    assert f"{name}' has been edited" in export(trained, tmp_path, status=2).stderr
+    assert (tmp_path / name).read_text() == edited
+    (tmp_path / name).unlink()
+    export(trained, tmp_path)
+    assert (tmp_path / name).read_text() == edited[:-1]
+
+
 def test_the_best_models_are_exported_as_training_goes(tmp_path):
     options = [
         *SMALL_DEMO,
