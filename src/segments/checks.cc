@@ -175,7 +175,7 @@ double confidence_of(const Likelihood& likelihood, size_t bytes, size_t tags, co
 }
 
 const Masker& variables_and_markup() {
-  static const Masker kAll({"markup", "printf", "braces"});
+  static const Masker kAll({"markup", "printf", "braces", "%%"});
   return kAll;
 }
 

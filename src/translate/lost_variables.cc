@@ -11,7 +11,7 @@ namespace {
 
 // Someone's own model may have learnt to drop tags that only mark its source. A published one has not.
 const Masker& variables_for(const Origin& origin) {
-  static const Masker kVariables({"printf", "braces"});
+  static const Masker kVariables({"printf", "braces", "%%"});
   return origin.is_published() ? variables_and_markup() : kVariables;
 }
 

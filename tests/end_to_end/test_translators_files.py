@@ -193,6 +193,8 @@ def test_plain_text_keeps_its_variables_without_placeholders(toy):
     counts = [(line.count("%s"), line.count("{name}")) for line in result.stdout.splitlines()]
     assert counts == [(1, 1), (1, 1), (0, 0), (0, 0)]
     assert "is a guess in the translation of line 1." in result.stderr
+    percent = toy.infer("run", "sun %d%% star").stdout
+    assert (percent.count("%d"), percent.count("%%"), percent.count("%")) == (1, 1, 3)
 
     toy.write("memory.tsv", ["Sun hill.\tEin Berg."])
     settings = "infer={translation_memory: memory.tsv, split_sentences: true}"
