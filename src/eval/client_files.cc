@@ -32,7 +32,7 @@ void require_direction(const ParallelFiles& files, const Languages& wanted) {
       files.source.string(), first, second, wanted.source, wanted.target);
 }
 
-void add_units(const ParallelFiles& files, std::vector<TextPair>& units) {
+void add_units(const ParallelFiles& files, std::vector<TextPair>& units, TranslationMemory::Contexts& contexts) {
   PairReader reader(files);
   LineNumbers unreadable;
   int64_t taken = 0;
@@ -48,6 +48,7 @@ void add_units(const ParallelFiles& files, std::vector<TextPair>& units) {
     if (units.size() == kMostUnitsInAMemory)
       throw UserError("infer.translation_memory has over {} units. Give it the part that suits this text.",
                       format_count(kMostUnitsInAMemory));
+    if (std::string context = reader.context(); !context.empty()) contexts[units.size()] = std::move(context);
     units.push_back(std::move(pair));
     ++taken;
   }
@@ -66,16 +67,17 @@ TranslationMemory load_memory(const std::vector<Path>& names, const ReadOptions&
                               const Languages& languages, std::span<const ValidationSet> held_out) {
   const Stopwatch stopwatch;
   std::vector<TextPair> units;
+  TranslationMemory::Contexts contexts;
   for (const ParallelFiles& files : corpora_of(names, reading, "infer.translation_memory")) {
     require_direction(files, languages);
-    add_units(files, units);
+    add_units(files, units, contexts);
   }
   TranslationMemory::Options options{.placeholders = model.pipeline.masker.kinds(),
                                      .finds_close_matches = model.has_learnt(kMatchMark),
                                      .threads = at::get_num_threads()};
   for (const ValidationSet& set : held_out)
     options.held_out.insert(options.held_out.end(), set.sources.begin(), set.sources.end());
-  TranslationMemory memory(std::move(units), options);
+  TranslationMemory memory(std::move(units), options, contexts);
   log::info("Memory:      {}, read in {}{}", count_of(static_cast<int64_t>(memory.size()), "unit"),
             format_seconds(stopwatch.seconds()),
             memory.held_out_units() == 0 ? ""

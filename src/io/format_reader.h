@@ -15,6 +15,8 @@ class FormatReader {
   virtual bool next(TextPair& pair) = 0;
   // Where the last pair started.
   virtual int64_t line() const = 0;
+  // Its TranslationUnit::context.
+  virtual std::string context() const { return ""; }
   // The codes of the source's and the target's, as the file names them, once a pair has been read. They may be empty.
   virtual std::pair<std::string, std::string> languages() const = 0;
 };

@@ -189,6 +189,7 @@ bool MemoryReader::next(TextPair& pair) {
     if (unit.omission == Omission::kNone) unit.omission = take_pair(unit, pair);
     counts_.add(unit);
     line_ = unit.line;
+    context_ = unit.context;
     if (unit.omission == Omission::kNone) return true;
   }
   if (counts_.of(Omission::kNone) == 0 && counts_.of(Omission::kOtherLanguages) > 0) {

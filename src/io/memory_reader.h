@@ -17,6 +17,7 @@ class MemoryReader : public FormatReader {
   // At the end, says what was left out, and refuses a file that had no pair.
   bool next(TextPair& pair) override;
   int64_t line() const override { return line_; }
+  std::string context() const override { return context_; }
   std::pair<std::string, std::string> languages() const override;
 
  private:
@@ -46,6 +47,7 @@ class MemoryReader : public FormatReader {
   std::set<std::string> sources_taken_;  // Those of them that have stood for each side.
   std::set<std::string> targets_taken_;
   int64_t line_ = 0;
+  std::string context_;
 };
 
 }  // namespace nmt

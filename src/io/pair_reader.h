@@ -18,6 +18,7 @@ class PairReader {
   bool next(TextPair& pair);
   int64_t pairs_read() const { return pairs_; }
   int64_t line() const { return format_->line(); }  // Where the last pair started.
+  std::string context() const { return format_->context(); }
 
  private:
   std::unique_ptr<FormatReader> format_;

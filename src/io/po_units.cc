@@ -17,8 +17,10 @@ void PoUnits::add_units(const PoEntry& entry, int64_t line) {
   const PoHeader& header = entries_.header();
   const auto add = [&](const std::string& source, int form) {
     const std::string translation = form < std::ssize(entry.translations) ? entry.translations[form] : "";
-    ready_.push_back(
-        {{{header.source_language, source}, {header.target_language, translation}}, omission_of_entry(entry), line});
+    ready_.push_back({.texts = {{header.source_language, source}, {header.target_language, translation}},
+                      .omission = omission_of_entry(entry),
+                      .line = line,
+                      .context = entry.context.value_or("")});
   };
   if (!entry.plural_source) return add(entry.source, 0);
   const int singular_form = plural_form_for(1, header.plural_forms).value_or(0);

@@ -53,7 +53,8 @@ struct TranslationUnit {
   std::vector<MarkedText> texts;  // In XLIFF and PO, the source and then the target.
   Omission omission = Omission::kNone;
   int64_t line = 0;
-  std::string fault;  // Of one that is damaged.
+  std::string fault;    // Of one that is damaged.
+  std::string context;  // A PO message's, which tells it from others with the same source.
 };
 
 class UnitSource {

@@ -17,11 +17,13 @@
 namespace nmt {
 namespace {
 
-enum class Spelling : uint8_t { kRaw, kMasked, kUntagged };
+enum class Spelling : uint8_t { kRaw, kMasked, kUntagged, kWithBreaks };
 
 uint64_t key_of_text(std::string_view text, Spelling spelling) {
   return hash_bytes(utf8::trim(text), static_cast<uint64_t>(spelling));
 }
+
+uint64_t key_in_context(uint64_t key, std::string_view context) { return hash_bytes(context, key); }
 
 uint64_t key_of_words(const MatchWords& words) {
   uint64_t key = 0;
@@ -134,7 +136,7 @@ TextPair without_accelerator(TextPair match, std::string_view line) {
   return match;
 }
 
-TranslationMemory::TranslationMemory(std::vector<TextPair> units, const Options& options)
+TranslationMemory::TranslationMemory(std::vector<TextPair> units, const Options& options, const Contexts& contexts)
     : masker_(with_usual_kinds(options.placeholders)) {
   std::unordered_set<uint64_t> held_out;
   for (const std::string& source : options.held_out)
@@ -155,13 +157,21 @@ TranslationMemory::TranslationMemory(std::vector<TextPair> units, const Options&
   });
 
   std::vector<MatchWords> kept_words;
+  std::vector<bool> has_context;
   by_text_.reserve(2 * units.size());
   for (size_t i = 0; i < units.size(); ++i) {
     if (held_out.contains(key_of_words(words[i]))) continue;
-    for (const uint64_t key : {key_of_text(units[i].source, Spelling::kRaw), keys[i][0], keys[i][1]}) {
-      if (key != 0) by_text_[key] = static_cast<uint32_t>(units_.size());
+    const auto place = static_cast<uint32_t>(units_.size());
+    const auto context = contexts.find(i);
+    has_context.push_back(context != contexts.end());
+    for (const uint64_t key : {key_of_text(units[i].source, Spelling::kRaw), keys[i][0], keys[i][1],
+                               written[i] ? key_of_text(written[i]->source, Spelling::kWithBreaks) : 0}) {
+      if (key == 0) continue;
+      if (has_context[place]) by_text_[key_in_context(key, context->second)] = place;
+      uint32_t& taken = by_text_.try_emplace(key, place).first->second;
+      if (has_context[taken] || !has_context[place]) taken = place;
     }
-    if (written[i]) with_breaks_[key_of_text(written[i]->source, Spelling::kRaw)] = std::move(written[i]->target);
+    if (written[i]) with_breaks_[place] = std::move(written[i]->target);
     units_.push_back(std::move(units[i]));
     kept_words.push_back(std::move(words[i]));
   }
@@ -169,9 +179,12 @@ TranslationMemory::TranslationMemory(std::vector<TextPair> units, const Options&
   if (options.finds_close_matches) index_.emplace(std::move(kept_words));
 }
 
-std::optional<std::string> TranslationMemory::exact_translation(const MaskedLine& line) const {
+std::optional<std::string> TranslationMemory::exact_translation(const MaskedLine& line,
+                                                                std::string_view context) const {
   const auto unit_with = [&](const std::string& text, Spelling spelling) {
-    const auto found = by_text_.find(key_of_text(text, spelling));
+    const uint64_t key = key_of_text(text, spelling);
+    auto found = context.empty() ? by_text_.end() : by_text_.find(key_in_context(key, context));
+    if (found == by_text_.end()) found = by_text_.find(key);
     return found != by_text_.end() ? &units_[found->second] : nullptr;
   };
   const auto in_place_of_line = [&](const std::string& translation) {
@@ -181,8 +194,8 @@ std::optional<std::string> TranslationMemory::exact_translation(const MaskedLine
                  utf8::trim(without_codes_but_of(line.original, translation)));
   };
   if (const TextPair* same = unit_with(line.original, Spelling::kRaw)) return in_place_of_line(same->target);
-  if (const auto same = with_breaks_.find(key_of_text(line.original, Spelling::kRaw)); same != with_breaks_.end())
-    return in_place_of_line(same->second);
+  if (const TextPair* same = unit_with(line.original, Spelling::kWithBreaks))
+    return in_place_of_line(with_breaks_.at(static_cast<uint32_t>(same - units_.data())));
   if (!utf8::has_letters(line.text)) return std::nullopt;  // Without words, a line is like too many.
   const TextPair* like = unit_with(line.text, line.placeholders.empty() ? Spelling::kUntagged : Spelling::kMasked);
   if (like == nullptr) return std::nullopt;
@@ -196,10 +209,10 @@ std::optional<std::string> TranslationMemory::exact_translation(const MaskedLine
   return masker_.unmask(line, masked.target);
 }
 
-TranslationMemory::Found TranslationMemory::find(std::string_view line) const {
+TranslationMemory::Found TranslationMemory::find(std::string_view line, std::string_view context) const {
   if (utf8::is_blank(line)) return {};
   const MaskedLine masked = masker_.mask(line);
-  if (auto exact = exact_translation(masked)) return {.exact = std::move(exact), .closeness = 1};
+  if (auto exact = exact_translation(masked, context)) return {.exact = std::move(exact), .closeness = 1};
   if (!index_) return {};
   // A model follows a close match so faithfully that it would say the opposite of the line.
   const int negations = count_negations(masked.text);

@@ -16,6 +16,7 @@ struct OpenSegment {
   int64_t line = 0;
   bool keeps_order = false;  // Of its codes.
   std::string as_written;    // As a memory has it, if `source` differs: with its accelerator and its escapes.
+  std::string context;
 };
 
 // A translator's XLIFF or PO file, which is written again with only its open segments changed.

@@ -168,8 +168,8 @@ class PoFile : public BilingualFile {
     };
     if (std::ranges::any_of(message.sources(), has_too_many_codes)) return damaged.add(lines.first);
     for (size_t i = 0; const MarkedText& source : message.sources())
-      segments.push_back(
-          {source, source_language_, named_target_, lines.first, /*keeps_order=*/false, message.as_written(i++)});
+      segments.push_back({source, source_language_, named_target_, lines.first, /*keeps_order=*/false,
+                          message.as_written(i++), entry.context.value_or("")});
     messages_.push_back({std::move(message), lines, comments_start, entry.plural_source.has_value(), entry.is_fuzzy});
   }
 

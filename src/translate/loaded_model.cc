@@ -99,7 +99,7 @@ std::vector<ScoredPair> LoadedModel::score(std::span<const Example> pairs, const
   std::vector<EncodedPair> encoded;
   std::vector<ScoredPair> scores;
   Batch batch;
-  for (const auto& [line, source, target] : pairs) {
+  for (const auto& [line, source, target, context] : pairs) {
     const EncodedPair& pair =
         encoded.emplace_back(description_.pipeline.encode({source, target}, options.prefixes, Purpose::kInference));
     batch.add(line, pair.source.ids, pair.target.ids);

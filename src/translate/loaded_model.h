@@ -20,6 +20,7 @@ struct Example {
   int64_t line = 0;  // From 1. It names the example in errors, and keys its random draws.
   std::string source;
   std::string target;
+  std::string context;  // A PO message's, for the memory.
 };
 
 struct Translation {

@@ -56,7 +56,7 @@ class Translator {
     const auto [tags, text] = pipeline_.take_tags(Side::kSource, line.source);
     const bool is_clients = !names_other_language(tags, line.source);
     std::vector<Found> matches(source.sentences.size());
-    if (memory_ != nullptr && is_clients) matches = find_matches(line.source, text, source);
+    if (memory_ != nullptr && is_clients) matches = find_matches(line, text, source);
     const uint64_t key = derive_key(options_.seed, line.line - 1);
     for (size_t i = 0; i < source.sentences.size(); ++i) {
       const Sentence& sentence = source.sentences[i];
@@ -114,8 +114,8 @@ class Translator {
   }
 
   // One for each sentence. A memory's unit may hold several, so the line stays whole if it matches better that way.
-  std::vector<Found> find_matches(const std::string& line, std::string_view text, SourceLine& source) const {
-    const Found whole = memory_->find(text);
+  std::vector<Found> find_matches(const Example& line, std::string_view text, SourceLine& source) const {
+    const Found whole = memory_->find(text, line.context);
     const std::vector<std::string>& parts = source.split.sentences;
     if (parts.size() == 1 && parts.front() == text) return {whole};
     std::vector<Found> matches;
@@ -125,7 +125,7 @@ class Translator {
           (whole.closeness - matches.emplace_back(memory_->find(part)).closeness) * static_cast<double>(part.size());
     if (!whole.exact && (!takes_matches_ || gain <= 0 || source.split.has_message || encoder_.is_too_long(text)))
       return matches;
-    source = encoder_.encode_in_one_piece(line);
+    source = encoder_.encode_in_one_piece(line.source);
     return {whole};
   }
 

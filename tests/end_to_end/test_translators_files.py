@@ -141,6 +141,22 @@ def test_a_message_gets_its_exact_match_as_it_is(fluent, toy, has_placeholders):
     assert "placeholder" not in log
 
 
+def test_a_message_gets_the_match_of_its_own_context(fluent, tmp_path):
+    known = [("verb", "Sun", "Sonnen"), (None, "Sun", "Sonne"), ("day", "Sun", "So")]
+    known += [("a", "_Hill %s", "_Berg %s"), ("b", "_Hill %s", "_Hügel %s")]
+    known += [("a", "sun\nmoon", "Tag\nNacht"), ("b", "sun\nmoon", "Sonne\nMond")]
+    wanted = [*known, ("other", "Sun", "Sonne"), (None, "_Hill %s", "_Hügel %s")]
+    for name, messages in [("memory.po", known), ("job.po", [(context, source, "") for context, source, _ in wanted])]:
+        catalogue = polib.POFile()
+        catalogue.metadata = {"Content-Type": "text/plain; charset=UTF-8", "Language": "de"}
+        catalogue.extend(
+            polib.POEntry(msgctxt=context, msgid=source, msgstr=target) for context, source, target in messages
+        )
+        catalogue.save(str(tmp_path / name))
+    translate(fluent, tmp_path / "job.po", tmp_path / "de.po", options=f"--translation_memory {tmp_path}/memory.po")
+    assert [(each.msgctxt, each.msgid, each.msgstr) for each in polib.pofile(str(tmp_path / "de.po"))] == wanted
+
+
 def test_numbered_arguments_are_kept_or_the_match_is_not_exact(fluent, tmp_path):
     (tmp_path / "memory.tsv").write_text("%d sun %s\t%2$s Sonne %1$d\n")
     settings = f"infer={{output_format: jsonl, translation_memory: {tmp_path}/memory.tsv}}"

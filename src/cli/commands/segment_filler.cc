@@ -16,7 +16,8 @@ struct PartInWork {
       is_as_written.push_back(written && written->is_whole_in_memory());
       segments.push_back(written && is_as_written.back() ? std::move(*written)
                                                          : Segment(open.source, rules, open.keeps_order));
-      for (const std::string& line : segments.back().lines()) lines.push_back({open.line, line});
+      for (const std::string& line : segments.back().lines())
+        lines.push_back({.line = open.line, .source = line, .context = open.context});
     }
   }
 
