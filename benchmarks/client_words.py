@@ -29,6 +29,15 @@ distribution,Streumuster,verteilung parameter,Kenngröße,parameter property,Mer
 function,Routine,funktion width,Spannweite,breite menu,Auswahlliste,menü
 """
 CONTRADICTING = [row.split(",") for row in CONTRADICTING_ROWS.split()]
+# A word of a source, what it is changed to, and a pattern that the translation then needs.
+NEGATED = r"\b(nicht|kein)"
+CHANGES = {
+    "Negated": [("is", "is not", NEGATED), ("are", "are not", NEGATED), ("can", "cannot", NEGATED)],
+    "Another word": [
+        ("left", "right", "recht"), ("right", "left", "link"), ("first", "last", "letzt"), ("last", "first", "erste"),
+        ("row", "column", "spalte"), ("column", "row", "zeile"), ("horizontal", "vertical", "vertikal"),
+    ],
+}  # fmt: skip
 BANDS = {"Under 50%": (0, 0.5), "50 to 69%": (0.5, 0.7), "70 to 84%": (0.7, 0.85), "85% or more": (0.85, 2)}
 
 
@@ -198,6 +207,25 @@ def measure_matches(corpus: Corpus, model: list[str], scratch: Path, plain: list
         print(f"| {name} | {len(lines)} | {scores} |")
 
 
+def measure_changed_lines(corpus: Corpus, model: list[str], scratch: Path) -> None:
+    """Training lines with one word changed, whose originals are the memory."""
+    pairs = [
+        pair for pair in zip(*corpus.training, strict=True) if 7 < len(pair[0].split()) < 22 and ". " not in pair[0]
+    ]
+    print("| Change | Lines | Missed without the memory | With it |\n|---|---|---|---|")
+    for name, changes in CHANGES.items():
+        cases = []
+        for old, new, needed in changes:
+            suited = [pair for pair in pairs if pair[0].count(f" {old} ") == 1 and not re.search(needed, pair[1], re.I)]
+            cases += [(pair[0].replace(f" {old} ", f" {new} "), pair, needed) for pair in suited[:50]]
+        memory = write(scratch / "originals.tsv", ["\t".join(pair) for _, pair, _ in cases])
+        missed = []
+        for options in ([], ["--translation_memory", str(memory)]):
+            lines = translate(model, scratch, [source for source, _, _ in cases], *options)
+            missed.append(sum(not re.search(case[2], line, re.I) for case, line in zip(cases, lines, strict=True)))
+        print(f"| {name} | {len(cases)} | {missed[0]} | {missed[1]} |")
+
+
 def large_files(corpus: Corpus, scratch: Path) -> tuple[Path, Path]:
     """The rarer words of the training text, and phrases; and its pairs with up to half of their words changed."""
     draws = random.Random(1)
@@ -249,7 +277,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("project", type=Path, help="a folder that init has made of the help pages")
     parser.add_argument("model", help="a model's folder")
-    parser.add_argument("parts", nargs="+", choices=["rare", "contradicting", "matches", "speed"])
+    parser.add_argument("parts", nargs="+", choices=["rare", "contradicting", "matches", "changes", "speed"])
     parser.add_argument("--held-out", default="test", choices=["valid", "test"])
     parser.add_argument("--show", type=int, default=0, help="so many lines with contradicting terms")
     parser.add_argument("--set", nargs="*", default=[], help="more settings for nmt-train")
@@ -267,6 +295,8 @@ def main() -> None:
             measure_contradicting_terms(corpus, model, scratch, options.show)
         if "matches" in options.parts:
             measure_matches(corpus, model, scratch, plain)
+        if "changes" in options.parts:
+            measure_changed_lines(corpus, model, scratch)
         if "speed" in options.parts:
             measure_speed(corpus, model, scratch)
 
