@@ -95,7 +95,8 @@ bool StartingModel::survey(std::span<const TextPair> corpus, int64_t pairs) {
   const PairSource sample = [&](const PairVisitor& visit) {
     for (const TextPair& pair : corpus) visit({without_placeholders(pair.source), without_placeholders(pair.target)});
   };
-  bool has_new_script = false;
+  enum class Need : uint8_t { kNothing, kSubwords, kCharacters };
+  std::vector<Need> needs;  // Of the sources and of the targets.
   for (const auto& [name, side, tokenizer] : {std::tuple{"Sources:", &TextPair::source, &pipeline.source},
                                               {"Targets:", &TextPair::target, &pipeline.target}}) {
     const TokenizerFit fit = measure_fit(*tokenizer, sample, side);
@@ -104,10 +105,14 @@ bool StartingModel::survey(std::span<const TextPair> corpus, int64_t pairs) {
     log::info("{:<13}{:.2f}% of the characters are new to the model, which takes {:.2f} tokens for a {}", name,
               100 * missing, ratio(fit.tokens, has_spaces ? fit.words : fit.characters),
               has_spaces ? "word" : "character");
-    has_new_script =
-        has_new_script || missing > kMissingInANewScript ||
-        (has_spaces && usage_.origin.is_published() && ratio(fit.tokens, fit.characters) > kTokensWhenSpeltOut);
+    const bool is_spelt_out =
+        has_spaces && usage_.origin.is_published() && ratio(fit.tokens, fit.characters) > kTokensWhenSpeltOut;
+    needs.push_back(missing > kMissingInANewScript ? Need::kCharacters
+                    : is_spelt_out                 ? Need::kSubwords
+                                                   : Need::kNothing);
   }
+  const bool has_new_script = std::ranges::max(needs) != Need::kNothing;
+  if (needs[0] != needs[1]) update_.side_of_subwords = needs[0] > needs[1] ? Side::kSource : Side::kTarget;
   update_.starts_from_counts = has_new_script;
   if (has_new_script) update_.subwords = std::clamp<int64_t>(pairs / kPairsForASubword, 200, 8000);
   if (pipeline.target.vocabulary().size() > kLargeVocabulary) {

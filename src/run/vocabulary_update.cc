@@ -251,7 +251,8 @@ TokenStarts change_pipeline(TextPipeline& pipeline, ModelUsage& usage, const Voc
     };
   };
   if (update.adds_characters || update.subwords > 0) editor->add_characters(masked(pairs_of(data.train_files)));
-  if (update.subwords > 0) editor->add_subwords(masked(pairs_of(data.train_files)), update.subwords);
+  if (update.subwords > 0)
+    editor->add_subwords(masked(pairs_of(data.train_files)), update.subwords, update.side_of_subwords);
   if (update.trims)
     editor->trim(masked(text_to_keep(data, usage)), {usage.languages.tags.begin(), usage.languages.tags.end()});
   return editor->starts();

@@ -2,6 +2,7 @@
 
 #include "checkpoint/store.h"
 #include "data/options.h"
+#include "spec/model_spec.h"
 
 namespace nmt {
 
@@ -14,7 +15,8 @@ struct VocabularyUpdate {
   bool adds_characters = false;
   int64_t subwords = 0;  // Above 0, the characters are added too.
   bool trims = false;
-  bool starts_from_counts = false;  // For the new tokens.
+  bool starts_from_counts = false;       // For the new tokens.
+  std::optional<Side> side_of_subwords;  // By default, the one that takes more tokens.
 };
 
 // Writes the checkpoint with those changes, and with the protected tokens that `data` lists or holds.

@@ -330,9 +330,9 @@ std::vector<std::string> tokens_replaced_by(const std::string& piece, const Toke
 
 }  // namespace
 
-void VocabularyEditor::add_subwords(const PairSource& corpus, int64_t count) {
+void VocabularyEditor::add_subwords(const PairSource& corpus, int64_t count, std::optional<Side> wanted) {
   auto lines = sample_sides(corpus);
-  const size_t side = side_with_more_tokens(pipeline_, lines);
+  const size_t side = wanted ? (wanted == Side::kTarget ? 1 : 0) : side_with_more_tokens(pipeline_, lines);
   const Scripts scripts = scripts_to_learn(lines[side], lines[1 - side]);
   const Tokenizer& tokenizer = pipeline_.*kSideTokenizers[side];
   const SubwordModel model = SubwordModel::parse(tokenizer.subword_model());

@@ -46,9 +46,9 @@ class VocabularyEditor {
   // split as before.
   void add_characters(const PairSource& corpus);
 
-  // Learns up to `count` pieces for the side that takes more tokens. If it has scripts that the other side lacks, each
-  // new piece has a letter of those, so text in other scripts is split as before.
-  void add_subwords(const PairSource& corpus, int64_t count);
+  // Learns up to `count` pieces for the `wanted` side, or else the one that takes more tokens. If it has scripts that
+  // the other side lacks, each new piece has a letter of those, so text in other scripts is split as before.
+  void add_subwords(const PairSource& corpus, int64_t count, std::optional<Side> wanted);
 
   // Drops what the corpus doesn't need, without changing how it is split. Tags, bytes and the single characters of
   // its scripts stay.
