@@ -113,7 +113,8 @@ std::vector<FilePart> parts_of(const BilingualFile& file, const ModelDirections&
     }
   }
   if (parts.empty() && !mismatches.empty())
-    throw UserError("{}. Use another model, or correct the languages in the file.", mismatches.front());
+    throw UserError("{}. Use another model, or correct the languages in the file, such as a PO header's Language.",
+                    mismatches.front());
   for (const std::string& each : mismatches) log::warning("a part of {}. That part is left as it was.", each);
   return parts;
 }
