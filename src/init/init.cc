@@ -2,8 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include <ranges>
-
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
@@ -135,7 +133,9 @@ void set_up_general_set(const InitRequest& request, const ParallelFiles& corpus,
     const bool has_others =
         !from.empty() && !to.empty() && (from != first.source_language || to != first.target_language);
     const Prefixes own = !has_others ? Prefixes() : model.usage().languages.signalled({}, {from, to});
-    project.general = own.source.empty() ? first.prefixes : own;
+    project.general = request.retraining   ? request.retraining->general_prefixes
+                      : own.source.empty() ? first.prefixes
+                                           : own;
     log::info("Forgetting:  the set 'general' is scored beside the validation set");
     return;
   }
@@ -255,16 +255,6 @@ TrainingPlan plan_fine_tuning(const InitRequest& request, const Path& start, con
   return {recipe, exports};
 }
 
-void require_new_text(const std::vector<std::vector<KeptPairs>>& directions) {
-  const auto keeps_a_pair = [](const KeptPairs& corpus) {
-    return corpus.is_rejected.empty() || std::ranges::count(corpus.is_rejected, false) > 0;
-  };
-  if (std::ranges::any_of(directions | std::views::join | std::views::drop(1), keeps_a_pair)) return;
-  throw UserError(
-      "cleaning leaves no pair of the new text, so there is nothing to learn. Run clean on it to see why, or give "
-      "--no_cleaning.");
-}
-
 // Gives the model what the corpus needs, as `start` in the project's folder. False if the original serves as it is.
 bool adapt_to_corpus(const StartingModel& model, const Project& written, Recipe& recipe) {
   if (!recipe.placeholders.empty()) recipe.placeholders = model.placeholders_with(recipe.placeholders);
@@ -294,16 +284,19 @@ Path init_project(const InitRequest& request, const Machine& machine) {
   }
 
   const Project written = made.written();
-  const std::vector<std::vector<KeptPairs>> kept = made.read_training_text(request.cleans);
-  if (request.adds_to_first_corpus) require_new_text(kept);
+  std::vector<std::vector<KeptPairs>> kept = made.read_training_text(request.cleans);
+  if (request.retraining) add_new_text(kept);
   const DividedText text = divide_text(made.directions, kept, written);
   const auto plan_from_model = [&] {
     Recipe recipe = recipe_to_fine_tune(text.facts, model->usage(), model->survey(text.sample, text.counts.training),
                                         model->has_one_vocabulary());
     set_up_general_set(request, made.directions.front().training.front(), *model, written, project);
     const bool is_adapted = adapt_to_corpus(*model, written, recipe);
-    project.start_from = is_adapted ? project.folder / kStartFolder : request.checkpoint_path;
-    return plan_fine_tuning(request, is_adapted ? written.folder / kStartFolder : model->folder(), machine, text,
+    // The earlier project may be deleted, or left behind in a move.
+    if (!is_adapted && request.retraining) model->copy_to(written.folder / kStartFolder);
+    const bool has_start = is_adapted || request.retraining;
+    project.start_from = has_start ? project.folder / kStartFolder : request.checkpoint_path;
+    return plan_fine_tuning(request, has_start ? written.folder / kStartFolder : model->folder(), machine, text,
                             project, recipe);
   };
   const TrainingPlan plan = model ? plan_from_model() : plan_new_model(request, machine, project, text);

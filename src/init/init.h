@@ -4,6 +4,7 @@
 #include "init/general_set.h"
 #include "init/new_project.h"
 #include "init/recipe.h"
+#include "init/retraining.h"
 
 namespace nmt {
 
@@ -16,7 +17,7 @@ using TimeFunction =
     std::function<std::optional<TrainingSpeed>(const Config&, const ModelSpec&, VocabularySizes, PairShape)>;
 
 struct InitRequest : TextRequest {
-  bool adds_to_first_corpus = false;  // Then the others must bring something.
+  std::optional<Retraining> retraining;
   bool cleans = true;
   std::vector<Path> general_files;  // Text of the kind that the model to start from translates well.
   TranslateFunction translate;

@@ -6,6 +6,7 @@
 #include "base/utf8.h"
 #include "checkpoint/best_checkpoint.h"
 #include "checkpoint/other_trainers.h"
+#include "checkpoint/saved_model.h"
 #include "convert/import.h"
 #include "init/text_survey.h"
 #include "io/languages.h"
@@ -140,6 +141,13 @@ bool StartingModel::adapt(const DataConfig& data, const Path& output_dir) const 
   }
   if (is_imported_) rename_durably(checkpoint_.folder.parent_path(), output_dir);
   return is_imported_;
+}
+
+void StartingModel::copy_to(const Path& output_dir) const {
+  const Path folder = checkpoint_folder(output_dir, checkpoint_.step);
+  make_directories(folder);
+  write_mean_model({&checkpoint_, 1}, usage_.options, folder);
+  seal_checkpoint(folder, checkpoint_.step, "{}");
 }
 
 }  // namespace nmt

@@ -32,6 +32,7 @@ class StartingModel {
   // Writes the model with those changes, and with the corpus's characters and protected tokens, into `output_dir`.
   // False if the original serves as it is.
   bool adapt(const DataConfig& data, const Path& output_dir) const;
+  void copy_to(const Path& output_dir) const;  // Without its optimizer.
 
  private:
   Checkpoint checkpoint_;

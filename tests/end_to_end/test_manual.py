@@ -9,7 +9,7 @@ import sys
 
 import pytest
 from conftest import REPO, events, lines_of
-from published import write_random_model
+from published import edit_json, write_random_model
 from sacrebleu.metrics import CHRF
 from serving import serving
 from toy import Toy, sentence_pairs
@@ -133,6 +133,46 @@ def test_retrain_says_when_nothing_is_learnt(toy):
     log = toy.run("retrain en-de new.de new.en", *SHORT, ruinous).stderr
     assert len(set(lines_of(toy / "new.en")) & set(lines_of(toy / "en-de-2/train.en"))) > 40
     assert "'en-de-2' translates with the old model" in log
+
+
+def test_retrain_takes_corrections_and_its_folder_stands_alone(toy):
+    write_corpus(toy, "corpus")
+    toy.run("init corpus.en corpus.de")
+    toy.run("--config en-de/config.yml train", *SHORT)
+    old = list(zip(lines_of(toy / "en-de/train.en"), lines_of(toy / "en-de/train.de"), strict=True))
+    corrected = (old[0][0], " ".join(reversed(old[0][1].split())))
+    toy.write("new.tsv", map("\t".join, [corrected, old[1]]))
+    log = toy.run("retrain en-de new.tsv --no_cleaning", *SHORT).stderr
+    new = set(zip(lines_of(toy / "en-de-2/train.en"), lines_of(toy / "en-de-2/train.de"), strict=True))
+    assert (new - set(old), set(old) - new) == ({corrected}, {old[0]})
+    assert "1 old pair whose source" in log
+
+    before = toy.infer("en-de/run", "sun moon").stdout
+    shutil.rmtree(toy / "en-de")
+    assert toy.infer("en-de-2/start", "sun moon").stdout == before
+    toy.run("--config en-de-2/config.yml --model_dir second train", *SHORT)
+
+
+def test_subwords_are_for_the_new_script_and_retrain_keeps_a_general_set_of_other_languages(toy):
+    def write_terse_corpus(name, seed, count):
+        sources = [source for source, _ in sentence_pairs(count, seed)]
+        toy.write(f"{name}.en", (f"{line} {line}" for line in sources))
+        toy.write(
+            f"{name}.zh", ("".join(chr(0x4E00 + sum(map(ord, word))) for word in line.split()) for line in sources)
+        )
+
+    write_terse_corpus("corpus", 1, 400)
+    write_terse_corpus("new", 2, 30)
+    write_corpus(toy, "news", count=5)
+    model = write_random_model("t5", toy / "hub")
+    requests = {"translation_en_to_de": {"prefix": "translate English to German: "}}
+    edit_json(model / "config.json", task_specific_params=requests)
+    log = toy.run(f"init corpus.zh corpus.en --no_cleaning --checkpoint_path {model} --general news.en news.de").stderr
+    assert re.search(r"Learnt \d+ subwords for the sources", log)
+    toy.run("--config zh-en/config.yml train", *SHORT)
+    toy.run("retrain zh-en new.zh new.en --no_cleaning", *SHORT)
+    assert lines_of(toy / "zh-en-2/general.target") == lines_of(toy / "news.de")
+    assert 'features_prefix: "translate English to German:"' in (toy / "zh-en-2/config.yml").read_text()
 
 
 def test_a_project_goes_on_in_another_place_as_if_it_had_stayed(toy):

@@ -5,6 +5,7 @@
 
 #include "cli/command.h"
 #include "config/config.h"
+#include "init/retraining.h"
 
 // The run types, one file each. This header is free of LibTorch.
 namespace nmt {
@@ -79,7 +80,7 @@ int planned_capability();
 // What follows is the work of some of them, which other commands and the tests call.
 
 // Returns the file of the configuration.
-Path run_init(const Arguments& given, bool adds_to_first_corpus = false);
+Path run_init(const Arguments& given, const std::optional<Retraining>& retraining = {});
 
 // Returns the exit status: 0, or 128 + N after saving on signal N. A worker of a job also returns that of an error,
 // once it has been logged.

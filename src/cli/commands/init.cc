@@ -92,11 +92,11 @@ std::optional<ExportFormat> read_format_option(const Arguments& given) {
 
 }  // namespace
 
-Path run_init(const Arguments& given, bool adds_to_first_corpus) {
+Path run_init(const Arguments& given, const std::optional<Retraining>& retraining) {
   const PlannedMemory memory = read_memory_options(given);
   PlannedDevice planned(given.run.device, memory);
   const InitRequest request{text_request("init", given),
-                            adds_to_first_corpus,
+                            retraining,
                             !given.has("no_cleaning"),
                             given.paths("general"),
                             std::bind_front(translate_with, given.run),

@@ -54,6 +54,12 @@ struct EarlierProject {
 
   bool has_test_set() const { return is_regular_file(Path(files_of("test", folder).front())); }
 
+  // Null if it has none.
+  const ParallelFiles* general_set() const {
+    const auto found = std::ranges::find(config.data.eval_sets, "general", &ValidationFiles::name);
+    return found != config.data.eval_sets.end() ? &found->files : nullptr;
+  }
+
   Path folder;
   Config config;
 };
@@ -90,10 +96,9 @@ Arguments arguments_of_init(const EarlierProject& earlier, Arguments given, cons
   if (!config.infer.glossary.empty()) words["glossary"] = {config.infer.glossary};
   if (config.eval.export_format != ExportFormat::kCtranslate2)
     words["export_format"] = {name_of_format(config.eval.export_format)};
-  for (const ValidationFiles& set : config.data.eval_sets) {
-    if (set.name == "general" && set.files.prefixes == text.prefixes)
-      words["general"] = {set.files.source, set.files.target};
-  }
+  if (const ParallelFiles* general = earlier.general_set())
+    words["general"] = general->is_one_file() ? std::vector<std::string>{general->source}
+                                              : std::vector<std::string>{general->source, general->target};
   return given;
 }
 
@@ -150,7 +155,9 @@ int retrain(const Arguments& given) {
   const Path folder = given.path("output_dir", folder_after(earlier.folder));
   const std::string job = job_of({named.begin() + 1, named.end()});
   if (!exists(folder)) {
-    run_init(arguments_of_init(earlier, given, folder), /*adds_to_first_corpus=*/true);
+    const ParallelFiles* const general = earlier.general_set();
+    run_init(arguments_of_init(earlier, given, folder),
+             Retraining{general != nullptr ? general->prefixes : Prefixes()});
     write_file(folder / kJobFile, job);
     if (!earlier.config.infer.translation_memory.empty())
       log::info("Note: to go on using the memory, copy infer.translation_memory into '{}'.",
