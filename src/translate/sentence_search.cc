@@ -115,7 +115,7 @@ UnknownCharacters::Restored SentenceSearch::text_of(const SentenceInWork& senten
 
 // The line has other words than its match, so the same translation has most likely ignored them.
 bool SentenceSearch::drop_copied_match(SentenceInWork& sentence) const {
-  if (sentence.match.empty() || sentence.used_match->closeness == 1) return false;
+  if (!sentence.used_match || sentence.used_match->closeness == 1) return false;
   const std::string translation = pipeline_.target.decode(sentence.hypotheses.front().tokens);
   if (words_to_match(translation) != words_to_match(sentence.match)) return false;
   sentence.match.clear();
